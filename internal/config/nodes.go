@@ -1,0 +1,27 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Node is one member of a pool.
+type Node struct {
+	Name string
+	Pool *Pool
+}
+
+// Has reports whether the node has the role.
+func (n Node) Has(role Role) bool { return slices.Contains(n.Pool.Roles, role) }
+
+// Nodes lists every node, in the order of the file.
+func (c *Cluster) Nodes() []Node {
+	var nodes []Node
+	for i := range c.Pools {
+		pool := &c.Pools[i]
+		for n := range *pool.Count {
+			nodes = append(nodes, Node{Name: fmt.Sprintf("%s-%d", pool.Name, n+1), Pool: pool})
+		}
+	}
+	return nodes
+}

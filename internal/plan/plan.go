@@ -1,0 +1,58 @@
+// Package plan holds a graph of steps and runs it. What is printed and what is run are the same value.
+package plan
+
+import "context"
+
+// Action says what a change does to its subject.
+type Action string
+
+// The actions, as they appear in JSON.
+const (
+	Create  Action = "create"
+	Update  Action = "update"
+	Delete  Action = "delete"
+	Start   Action = "start"
+	Restart Action = "restart"
+	// Verify is for a subject that cannot be seen yet: it is checked during the run, and repaired if it differs.
+	Verify Action = "verify"
+)
+
+// Unknown stands in for a value that exists only once earlier steps have run.
+const Unknown = "(known after apply)"
+
+// Change is one thing that a step does. It never holds a secret.
+type Change struct {
+	Action  Action `json:"action"`
+	Subject string `json:"subject"`
+	Detail  string `json:"detail,omitempty"`
+	// Diff is a unified diff without file headers.
+	Diff string `json:"diff,omitempty"`
+	// Basis identifies content that is not shown, so that a saved plan notices when it changes.
+	Basis string `json:"-"`
+}
+
+// Step is one unit of work. Run must be safe to kill and to run again.
+type Step struct {
+	// ID is stable from run to run, such as "node/cp-2/etcd".
+	ID string `json:"id"`
+	// Node is the machine that the step works on; empty for the cluster as a whole.
+	Node    string `json:"node,omitempty"`
+	Summary string `json:"summary"`
+	// After lists the steps that must finish first.
+	After   []string `json:"after,omitempty"`
+	Changes []Change `json:"changes,omitempty"`
+	// Disruption says what users of the cluster may notice; empty for nothing.
+	Disruption string `json:"disruption,omitempty"`
+	// Next is the advice given when Run fails with an error that has none of its own.
+	Next string                      `json:"-"`
+	Run  func(context.Context) error `json:"-"`
+}
+
+// Plan is every step that a run takes, in an order that respects After.
+type Plan struct {
+	Cluster  string
+	Steps    []Step
+	Warnings []string
+	// Basis identifies the file and the state that the plan was made from.
+	Basis string
+}
