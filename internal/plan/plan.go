@@ -48,7 +48,7 @@ type Step struct {
 	Run  func(context.Context) error `json:"-"`
 }
 
-// Plan is every step that a run takes, in an order that respects After.
+// Plan is every step that a run takes, in reading order. Only After decides what runs before what.
 type Plan struct {
 	Cluster  string
 	Steps    []Step

@@ -1,0 +1,96 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Add appends steps. Their After may name steps that are added later, or never.
+func (p *Plan) Add(steps ...Step) { p.Steps = append(p.Steps, steps...) }
+
+// Empty reports whether there is nothing to do.
+func (p *Plan) Empty() bool { return len(p.Steps) == 0 }
+
+// Seal checks that the plan can run, and trims each After to the steps that are in it.
+// Order is not inherited through an absent step, so After must name all that a step needs.
+func (p *Plan) Seal() error {
+	needs, err := p.resolve()
+	if err != nil {
+		return err
+	}
+	for i := range p.Steps {
+		// A new slice, because steps often share one list.
+		var after []string
+		for _, j := range needs[i] {
+			after = append(after, p.Steps[j].ID)
+		}
+		p.Steps[i].After = after
+	}
+	return nil
+}
+
+// resolve returns, for each step, the positions of the steps that must finish first.
+func (p *Plan) resolve() ([][]int, error) {
+	position := make(map[string]int, len(p.Steps))
+	for i, s := range p.Steps {
+		_, taken := position[s.ID]
+		switch {
+		case s.ID == "":
+			return nil, fmt.Errorf("step %q has no ID", s.Summary)
+		case taken:
+			return nil, fmt.Errorf("step %s is in the plan twice", s.ID)
+		case s.Run == nil:
+			return nil, fmt.Errorf("step %s has nothing to run", s.ID)
+		}
+		position[s.ID] = i
+	}
+	needs := make([][]int, len(p.Steps))
+	for i, s := range p.Steps {
+		seen := make(map[int]bool, len(s.After))
+		for _, id := range s.After {
+			if j, ok := position[id]; ok && !seen[j] {
+				seen[j] = true
+				needs[i] = append(needs[i], j)
+			}
+		}
+	}
+	if cycle := findCycle(needs); cycle != nil {
+		ids := make([]string, len(cycle))
+		for n, i := range cycle {
+			ids[n] = p.Steps[i].ID
+		}
+		return nil, fmt.Errorf("steps form a cycle: %s", strings.Join(ids, " after "))
+	}
+	return needs, nil
+}
+
+// findCycle returns a path that ends where it starts, or nil.
+func findCycle(needs [][]int) []int {
+	entered, cleared := make([]bool, len(needs)), make([]bool, len(needs))
+	var path []int
+	var visit func(int) []int
+	visit = func(i int) []int {
+		if cleared[i] {
+			return nil
+		}
+		path = append(path, i)
+		if entered[i] {
+			return path[slices.Index(path, i):]
+		}
+		entered[i] = true
+		for _, j := range needs[i] {
+			if cycle := visit(j); cycle != nil {
+				return cycle
+			}
+		}
+		path, cleared[i] = path[:len(path)-1], true
+		return nil
+	}
+	for i := range needs {
+		if cycle := visit(i); cycle != nil {
+			return cycle
+		}
+	}
+	return nil
+}

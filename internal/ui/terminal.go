@@ -1,0 +1,95 @@
+// Package ui shows plans, progress and tables to a person.
+package ui
+
+import (
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/term"
+)
+
+// Terminal is an output stream that redacts secrets, disarms control characters and keeps a live view
+// below whatever else is written. It is safe for concurrent use.
+type Terminal struct {
+	// size is nil unless w is a terminal that can move its cursor.
+	size   func() (width, height int)
+	colour bool
+
+	mu   sync.Mutex
+	w    io.Writer
+	view []string // the live lines now on screen, just above the cursor
+}
+
+// NewTerminal wraps w, which gets colour and a live view only if it is a capable terminal.
+func NewTerminal(w io.Writer) *Terminal {
+	t := &Terminal{w: w}
+	f, ok := w.(*os.File)
+	if !ok || !term.IsTerminal(int(f.Fd())) || os.Getenv("TERM") == "dumb" || !enableEscapes(f) {
+		return t
+	}
+	t.colour = os.Getenv("NO_COLOR") == ""
+	t.size = func() (int, int) {
+		width, height, err := term.GetSize(int(f.Fd()))
+		if err != nil || width == 0 || height == 0 {
+			return 80, 24
+		}
+		return width, height
+	}
+	return t
+}
+
+// Interactive reports whether the output is a terminal that can show a live view.
+func (t *Terminal) Interactive() bool { return t.size != nil }
+
+// Write prints one whole message.
+func (t *Terminal) Write(p []byte) (int, error) {
+	if err := t.write(clean(string(p))); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// print writes text that is already clean. Like fmt.Print's callers, it has nowhere to report a failure.
+func (t *Terminal) print(text string) { _ = t.write(text) }
+
+func (t *Terminal) write(text string) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.view) > 0 && text != "" {
+		text = t.rewind() + ansi.EraseScreenBelow + strings.TrimSuffix(text, "\n") + "\n" + frame(t.view)
+	}
+	_, err := io.WriteString(t.w, text)
+	return err
+}
+
+// draw replaces the live view. A final view stays on screen as ordinary output.
+func (t *Terminal) draw(lines []string, final bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// The cursor is hidden only within a frame, so that even a killed process leaves it visible.
+	_, _ = io.WriteString(t.w, ansi.HideCursor+t.rewind()+frame(lines)+ansi.EraseScreenBelow+ansi.ShowCursor)
+	t.view = lines
+	if final {
+		t.view = nil
+	}
+}
+
+// rewind moves the cursor to the start of the live view.
+func (t *Terminal) rewind() string {
+	if len(t.view) == 0 {
+		return ""
+	}
+	return "\r" + ansi.CursorUp(len(t.view))
+}
+
+// frame writes over the old lines, since erasing them first flickers.
+func frame(lines []string) string {
+	var b strings.Builder
+	for _, line := range lines {
+		b.WriteString(line + ansi.EraseLineRight + "\n")
+	}
+	return b.String()
+}
