@@ -25,7 +25,7 @@ var (
 	// Truncated output and the edge of a diff's context each leave part of a key.
 	keyHead = regexp.MustCompile(`(?m)` + pemBegin + `(?:` + pemLine + `)*(?:` + newline + margin + base64 + `+(\r?$|\\*"|\.\.\.))?`)
 	keyTail = regexp.MustCompile(`(?:` + base64 + `+` + newline + margin + `)+` + pemEnd)
-	ageKey  = regexp.MustCompile(`(?i)AGE-(?:SECRET-KEY|PLUGIN)-(?:[A-Z0-9]+-)*1[A-Z0-9]+`)
+	ageKey  = regexp.MustCompile(`(?i)AGE-(?:SECRET-KEY|PLUGIN)-(?:[A-Z0-9]+-)*1[A-Z0-9]{8,}`)
 )
 
 func keys(s string) string {

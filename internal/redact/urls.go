@@ -8,7 +8,7 @@ import (
 // URLs are not parsed, because the ones that end up in errors are those that do not parse.
 var (
 	scheme   = regexp.MustCompile(`[A-Za-z][A-Za-z0-9+.-]*://`)
-	hostPort = regexp.MustCompile(`^[^:@]*:\d{1,5}[/?,"'\\\s]`)
+	hostPort = regexp.MustCompile(`^[^:]*:\d{1,5}[/?,"'\\\s]`)
 	userPass = regexp.MustCompile(`^[^\s/:?#"\[]*:\S`)
 	userOnly = regexp.MustCompile(`^[^\s/:?#"',\[]+@`)
 	inQuotes = regexp.MustCompile(`^(?:[^"\\\n]|\\.)*"`)
@@ -48,7 +48,7 @@ func credentials(scheme, rest string, quoted bool) int {
 		}
 		// A password may hold any character, so it runs to the last @ that is not an image digest's.
 		word, _, _ = strings.Cut(word, "@sha256:")
-		if n := strings.LastIndexByte(word, '@'); n > 0 {
+		if n := strings.LastIndexByte(word, '@'); n > strings.IndexByte(word, ':') {
 			return n
 		}
 	}

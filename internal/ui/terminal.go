@@ -11,6 +11,10 @@ import (
 	"golang.org/x/term"
 )
 
+// eraseView erases from the cursor's line down. It takes two goes because tmux and others treat one
+// erasure from the top row as clearing the screen, and copy the old view to the scrollback.
+const eraseView = ansi.EraseLineRight + ansi.CUD1 + ansi.EraseScreenBelow + ansi.CUU1
+
 // Terminal is an output stream that redacts secrets, disarms control characters and keeps a live view
 // below whatever else is written. It is safe for concurrent use.
 type Terminal struct {
@@ -59,7 +63,7 @@ func (t *Terminal) write(text string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.view) > 0 && text != "" {
-		text = t.rewind() + ansi.EraseScreenBelow + strings.TrimSuffix(text, "\n") + "\n" + frame(t.view)
+		text = t.rewind() + eraseView + strings.TrimSuffix(text, "\n") + "\n" + frame(t.view)
 	}
 	_, err := io.WriteString(t.w, text)
 	return err
