@@ -20,8 +20,27 @@ func (c *Cluster) Nodes() []Node {
 	for i := range c.Pools {
 		pool := &c.Pools[i]
 		for n := range *pool.Count {
-			nodes = append(nodes, Node{Name: fmt.Sprintf("%s-%d", pool.Name, n+1), Pool: pool})
+			nodes = append(nodes, Node{Name: nodeName(pool.Name, n+1), Pool: pool})
 		}
 	}
 	return nodes
+}
+
+func nodeName(pool string, n int) string { return fmt.Sprintf("%s-%d", pool, n) }
+
+// count does not call Nodes, because it also serves files that ask for far too many.
+func (c *Cluster) count() (n int) {
+	for _, pool := range c.Pools {
+		n += *pool.Count
+	}
+	return n
+}
+
+func (c *Cluster) countWith(role Role) (n int) {
+	for _, pool := range c.Pools {
+		if slices.Contains(pool.Roles, role) {
+			n += *pool.Count
+		}
+	}
+	return n
 }
