@@ -1,0 +1,101 @@
+// Package atomicfile writes private files so that a reader, or a crash, finds the old content or the new.
+package atomicfile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+// Write replaces the file at path with data, with mode 0600. A symbolic link is followed, not replaced.
+func Write(path string, data []byte) error {
+	return publish(path, data, os.Rename)
+}
+
+// Create is Write for a file that must be new. Of several racing callers, all but one get fs.ErrExist.
+func Create(path string, data []byte) error {
+	return publish(path, data, os.Link)
+}
+
+// Sweep removes what killed writers left beside path. The caller must keep other writers out.
+func Sweep(path string) error {
+	path, err := Resolve(path)
+	if err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(filepath.Dir(path))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), tempPrefix(path)) {
+			err = errors.Join(err, os.Remove(filepath.Join(filepath.Dir(path), entry.Name())))
+		}
+	}
+	return err
+}
+
+// Resolve follows symbolic links to the file that Write would replace, which need not exist yet.
+func Resolve(path string) (string, error) {
+	const maxLinks = 40
+	for range maxLinks {
+		// Split, unlike Dir, keeps "link/..", which only the file system can resolve.
+		dir, name := filepath.Split(path)
+		dir, err := filepath.EvalSymlinks(dir + ".")
+		if err != nil {
+			return "", err
+		}
+		path = filepath.Join(dir, name)
+		if info, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+			return path, nil
+		} else if err != nil || info.Mode()&fs.ModeSymlink == 0 {
+			return path, err
+		}
+		if path, err = os.Readlink(path); err != nil {
+			return "", err
+		}
+		if !filepath.IsAbs(path) {
+			path = dir + string(filepath.Separator) + path
+		}
+	}
+	return "", fmt.Errorf("%s: too many symbolic links", path)
+}
+
+func publish(path string, data []byte, move func(from, to string) error) error {
+	path, err := Resolve(path)
+	if err != nil {
+		return err
+	}
+	// Renaming over a device such as /dev/null would destroy it.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file", path)
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), tempPrefix(path)+"*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(temp.Name()) }()
+	_, err = temp.Write(data)
+	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	if err := move(temp.Name(), path); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(path))
+}
+
+func tempPrefix(path string) string { return "." + filepath.Base(path) + ".slipway-tmp-" }
+
+// syncDir makes a rename survive a power cut. Windows cannot sync a folder.
+func syncDir(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}

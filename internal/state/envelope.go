@@ -1,0 +1,88 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+
+	"filippo.io/age"
+
+	"slipway/internal/fail"
+)
+
+const formatVersion = 1
+
+const findIdentity = "set " + identityVar + " to the identity that created the cluster, " +
+	"or have a teammate add your public key to state.recipients and apply"
+
+// envelope is the plaintext of the state file.
+type envelope struct {
+	Version int `json:"version"`
+	// Owner is the creator's public key, kept so that a teammate's save does not lock the creator out.
+	Owner string `json:"owner"`
+	// Recipients is every key that the file is encrypted to. The age header does not reveal them.
+	Recipients []string        `json:"recipients"`
+	Record     json.RawMessage `json:"record"`
+}
+
+func (e *envelope) seal() ([]byte, error) {
+	var recipients []age.Recipient
+	for _, key := range e.Recipients {
+		recipient, _, err := parseRecipient(key)
+		if err != nil {
+			return nil, err
+		}
+		recipients = append(recipients, recipient)
+	}
+	var sealed bytes.Buffer
+	w, err := age.Encrypt(&sealed, recipients...)
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(json.NewEncoder(w).Encode(e), w.Close())
+	return sealed.Bytes(), err
+}
+
+func unseal(sealed []byte, me []identity, path, identityName string) (*envelope, error) {
+	var identities []age.Identity
+	for _, id := range me {
+		identities = append(identities, id.Identity)
+	}
+	r, err := age.Decrypt(bytes.NewReader(sealed), identities...)
+	if noMatch := new(*age.NoIdentityMatchError); errors.As(err, noMatch) {
+		return nil, fail.Failed.
+			Errorf("cannot decrypt %s: it is not encrypted to %s (public key %s)", path, identityName, me[0].recipient).
+			Then(findIdentity)
+	}
+	if err != nil {
+		// age quotes the line it could not parse, and a state that was decrypted in place is full of keys.
+		return nil, damaged(path, errors.New("it has no valid age header"))
+	}
+	plain, err := io.ReadAll(r)
+	if err != nil {
+		return nil, damaged(path, err)
+	}
+	return decode(plain, path)
+}
+
+func decode(plain []byte, path string) (*envelope, error) {
+	var e envelope
+	err := json.Unmarshal(plain, &e)
+	switch {
+	case e.Version > formatVersion: // Before err: a later format's other fields may have other types.
+		return nil, fail.Refused.
+			Errorf("%s has format version %d, and this slipway reads only up to %d", path, e.Version, formatVersion).
+			Then("upgrade slipway")
+	case err != nil:
+		return nil, damaged(path, err)
+	case e.Version < 1 || e.Owner == "" || len(e.Record) == 0:
+		return nil, damaged(path, errors.New("it does not hold a slipway state"))
+	}
+	return &e, nil
+}
+
+func damaged(path string, err error) error {
+	return fail.Failed.Errorf("%s is truncated or corrupt: %w", path, err).
+		Then("restore it from a backup; do not delete it, since it holds the cluster's keys")
+}

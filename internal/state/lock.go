@@ -1,0 +1,119 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"slipway/internal/atomicfile"
+	"slipway/internal/fail"
+)
+
+var errHeld = errors.New("the lock is held")
+
+// Lock takes the cluster's lock, or fails at once with fail.Locked. The lock is the operating
+// system's, so it ends with the process. Calling unlock more than once is harmless.
+func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	folders := disposableFolders(s.dir)
+	lock, err := acquire(filepath.Join(s.dir, "lock"))
+	if errors.Is(err, errHeld) {
+		return nil, fail.Locked.Errorf("%s is locked by %s", s.Location(), describeHolder(s.dir)).
+			Then("wait for that run to finish, or stop it; the lock ends with its process")
+	}
+	if err != nil {
+		return nil, unwritable(s.dir, err)
+	}
+	unlock = sync.OnceFunc(func() {
+		s.setLocked(false)
+		_ = os.Remove(holderPath(s.dir))
+		release(lock)
+		removeEmpty(folders)
+	})
+	if err := errors.Join(writeHolder(s.dir), atomicfile.Sweep(s.Location())); err != nil {
+		unlock()
+		return nil, unwritable(s.dir, err)
+	}
+	s.setLocked(true)
+	return unlock, nil
+}
+
+// setLocked also waits for a Save that is under way.
+func (s *Store) setLocked(locked bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.locked = locked
+}
+
+// acquire starts again whenever a departing holder removes the file or its folder under it.
+func acquire(path string) (lock *flock.Flock, err error) {
+	const tries = 100
+	for range tries {
+		lock, err = tryAcquire(path)
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
+			break
+		}
+	}
+	return lock, err
+}
+
+func tryAcquire(path string) (*flock.Flock, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR))
+	if got, err := lock.TryLock(); err != nil {
+		return nil, err
+	} else if !got {
+		return nil, errHeld
+	}
+	// A lock on a file that was removed after we opened it keeps nobody out.
+	held, heldErr := lock.Stat()
+	current, currentErr := os.Stat(path)
+	if err := errors.Join(heldErr, currentErr); err != nil || !os.SameFile(held, current) {
+		return nil, errors.Join(cmp.Or(err, fs.ErrNotExist), lock.Unlock())
+	}
+	return lock, nil
+}
+
+// release never removes a file that another run has locked. On Unix that means removing it while
+// we still hold it. Windows refuses to remove a file that anyone has open, so there it comes last.
+func release(lock *flock.Flock) {
+	if runtime.GOOS == "windows" {
+		_ = lock.Unlock()
+		_ = os.Remove(lock.Path())
+		return
+	}
+	_ = os.Remove(lock.Path())
+	_ = lock.Unlock()
+}
+
+// disposableFolders is dir and those of its parents that locking is about to create, deepest first.
+func disposableFolders(dir string) []string {
+	folders := []string{dir}
+	for parent := filepath.Dir(dir); parent != dir; dir, parent = parent, filepath.Dir(parent) {
+		if _, err := os.Lstat(parent); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		folders = append(folders, parent)
+	}
+	return folders
+}
+
+func removeEmpty(folders []string) {
+	for _, dir := range folders {
+		// Remove spares a folder that has contents, but not a link to one.
+		if info, err := os.Lstat(dir); err != nil || !info.IsDir() || os.Remove(dir) != nil {
+			return
+		}
+	}
+}
