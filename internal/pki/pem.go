@@ -7,6 +7,7 @@ import (
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"strings"
 
 	"slipway/internal/config"
@@ -17,7 +18,7 @@ import (
 func readBlocks(secret config.Secret, field string) ([]*pem.Block, error) {
 	data, err := secret.Read()
 	if err != nil {
-		return nil, fail.Invalid.Errorf("%s: %w", field, err)
+		return nil, fmt.Errorf("%s: %w", field, err)
 	}
 	var blocks []*pem.Block
 	data = bytes.ReplaceAll(data, []byte("\ufeff"), nil)
