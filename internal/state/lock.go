@@ -9,11 +9,13 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 
 	"slipway/internal/atomicfile"
 	"slipway/internal/fail"
+	"slipway/internal/wait"
 )
 
 var errHeld = errors.New("the lock is held")
@@ -25,7 +27,7 @@ func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
 		return nil, err
 	}
 	folders := disposableFolders(s.dir)
-	lock, err := acquire(filepath.Join(s.dir, "lock"))
+	lock, err := acquire(ctx, filepath.Join(s.dir, "lock"))
 	if errors.Is(err, errHeld) {
 		return nil, fail.Locked.Errorf("%s is locked by %s", s.Location(), describeHolder(s.dir)).
 			Then("wait for that run to finish, or stop it; the lock ends with its process")
@@ -55,14 +57,15 @@ func (s *Store) setLocked(locked bool) {
 }
 
 // acquire starts again whenever a departing holder removes the file or its folder under it.
-func acquire(path string) (lock *flock.Flock, err error) {
-	const tries = 100
-	for range tries {
+func acquire(ctx context.Context, path string) (lock *flock.Flock, err error) {
+	const limit = 5 * time.Second
+	err = wait.Until(ctx, "the state's folder", limit, func(context.Context) (err error) {
 		lock, err = tryAcquire(path)
-		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
-			break
+		if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
+			return err
 		}
-	}
+		return wait.Permanent(err)
+	})
 	return lock, err
 }
 
