@@ -76,8 +76,12 @@ func (c *Cluster) checkPodRoom(r *report) {
 	if pods.Bits() <= nodeRangeBits {
 		room = 1 << (nodeRangeBits - pods.Bits())
 	}
+	path := "network.pods"
+	if !r.given(path) {
+		path = "pools"
+	}
 	if need := c.count(); need > room {
-		r.reject("network.pods", "each node takes a /24, and %s has room for %d of the %d needed; use a larger range", pods, room, need)
+		r.note(path, "each node takes a /24, and %s has room for %d of the %d needed; make network.pods larger", pods, room, need)
 	}
 }
 

@@ -49,7 +49,7 @@ func (w walker) advise(path, name string, keys []string) (meant, advice string) 
 		closest, near = "pools", true
 	}
 	switch homes := homesOf(name, "", w.root); {
-	case near:
+	case near && len(homes) != 1, strings.EqualFold(name, closest):
 		return closest, fmt.Sprintf("did you mean %q?", closest)
 	case len(homes) == 1 && homes[0] == "":
 		return "", "it belongs at the top level, with no indentation"
