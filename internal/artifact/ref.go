@@ -1,0 +1,46 @@
+package artifact
+
+import "strings"
+
+// The names of the images.
+const (
+	PauseImage   = "image/pause"
+	CoreDNSImage = "image/coredns"
+	BusyboxImage = "image/busybox"
+	NodeImage    = "image/node"
+)
+
+// Ref names one program or one image.
+type Ref struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	Arch    string `json:"arch"`
+}
+
+func (r Ref) String() string { return r.Name + " " + r.Version + " " + r.Arch }
+
+// IsImage reports whether r is an image rather than a program.
+func (r Ref) IsImage() bool { return strings.HasPrefix(r.Name, "image/") }
+
+// Image returns the reference by which a container runtime knows r, or "" for a program.
+func (r Ref) Image() string {
+	switch r.Name {
+	case PauseImage:
+		return "registry.k8s.io/pause:" + r.Version
+	case CoreDNSImage:
+		return "registry.k8s.io/coredns/coredns:v" + r.Version
+	case BusyboxImage:
+		return "docker.io/library/busybox:" + r.Version
+	case NodeImage:
+		return "localhost/slipway-node:" + r.Version
+	}
+	return ""
+}
+
+// CNIPlugins lists the reference plugins that nodes get. The artifact of each is named "cni/PLUGIN".
+func CNIPlugins() []string {
+	return []string{
+		"bandwidth", "bridge", "firewall", "host-device", "host-local", "ipvlan", "loopback",
+		"macvlan", "portmap", "ptp", "sbr", "static", "tuning", "vlan",
+	}
+}

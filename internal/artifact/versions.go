@@ -1,0 +1,118 @@
+package artifact
+
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/semver"
+)
+
+// Versions holds the version of each component, without a leading v. An empty Crictl leaves crictl out.
+type Versions struct {
+	Kubernetes string `json:"kubernetes"`
+	Etcd       string `json:"etcd"`
+	Containerd string `json:"containerd"`
+	Runc       string `json:"runc"`
+	CNI        string `json:"cni"`
+	Crictl     string `json:"crictl,omitempty"`
+	CoreDNS    string `json:"coredns"`
+	Pause      string `json:"pause"`
+	Busybox    string `json:"busybox"`
+}
+
+// A component is a project whose artifacts are released together, under one version.
+type component struct {
+	name      string
+	version   func(*Versions) *string
+	artifacts []string
+}
+
+func components() []component {
+	var plugins []string
+	for _, plugin := range CNIPlugins() {
+		plugins = append(plugins, "cni/"+plugin)
+	}
+	return []component{
+		{"kubernetes", func(v *Versions) *string { return &v.Kubernetes }, []string{
+			"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet", "kubectl", "kubeadm",
+		}},
+		{"etcd", func(v *Versions) *string { return &v.Etcd }, []string{"etcd", "etcdctl", "etcdutl"}},
+		{"containerd", func(v *Versions) *string { return &v.Containerd }, []string{"containerd", "containerd-shim-runc-v2", "ctr"}},
+		{"runc", func(v *Versions) *string { return &v.Runc }, []string{"runc"}},
+		{"cni", func(v *Versions) *string { return &v.CNI }, plugins},
+		{"crictl", func(v *Versions) *string { return &v.Crictl }, []string{"crictl"}},
+		{"coredns", func(v *Versions) *string { return &v.CoreDNS }, []string{CoreDNSImage}},
+		{"pause", func(v *Versions) *string { return &v.Pause }, []string{PauseImage}},
+		{"busybox", func(v *Versions) *string { return &v.Busybox }, []string{BusyboxImage}},
+	}
+}
+
+func componentOf(name string) (component, bool) {
+	for _, c := range components() {
+		if slices.Contains(c.artifacts, name) {
+			return c, true
+		}
+	}
+	return component{}, false
+}
+
+// Ref returns the named artifact at its component's version. An unknown name gets no version.
+func (v Versions) Ref(name, arch string) Ref {
+	ref := Ref{Name: name, Arch: arch}
+	if name == NodeImage {
+		ref.Version = nodeVersion()
+	} else if c, ok := componentOf(name); ok {
+		ref.Version = *c.version(&v)
+	}
+	return ref
+}
+
+// All lists what a complete bundle holds for one architecture.
+func (v Versions) All(arch string) []Ref {
+	var refs []Ref
+	for _, c := range components() {
+		if c.name == "crictl" && v.Crictl == "" {
+			continue
+		}
+		for _, name := range c.artifacts {
+			refs = append(refs, v.Ref(name, arch))
+		}
+	}
+	return append(refs, v.Ref(NodeImage, arch))
+}
+
+// trimmed drops the leading v that people copy from release pages.
+func (v Versions) trimmed() Versions {
+	for _, c := range components() {
+		version := c.version(&v)
+		*version = strings.TrimPrefix(*version, "v")
+	}
+	return v
+}
+
+func compare(a, b string) int { return semver.Compare("v"+a, "v"+b) }
+
+// minorOf returns 1.34 for 1.34.3, and "" for what is not a version.
+func minorOf(version string) string {
+	return strings.TrimPrefix(semver.MajorMinor("v"+version), "v")
+}
+
+func isBareMinor(version string) bool { return version != "" && version == minorOf(version) }
+
+// isExact reports whether version names one release of the component. Only pause has tags as short as 3.10.
+func (c component) isExact(version string) bool {
+	return semver.Canonical("v"+version) == "v"+version || c.name == "pause" && isBareMinor(version)
+}
+
+// bestMatch returns want itself if it is among the candidates, else the newest that an empty or bare want allows.
+func bestMatch(candidates []string, want string) (best string, found bool) {
+	if slices.Contains(candidates, want) {
+		return want, true
+	}
+	for _, version := range candidates {
+		if (want == "" || want == minorOf(version)) && (!found || compare(version, best) > 0) {
+			best, found = version, true
+		}
+	}
+	return best, found
+}
