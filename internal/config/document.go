@@ -80,9 +80,18 @@ func reportSyntax(r *report, text string, err error) {
 	}
 	at := position{max(syntax.Mark.Line, 1), max(syntax.Mark.Column, 1)}
 	line := lineOf(text, at.line)
+	// Text pasted from a web page often has these, and the parser may only stumble on the next line.
+	for n := max(at.line-1, 1); n <= at.line; n++ {
+		if before, _, found := strings.Cut(lineOf(text, n), "\u00a0"); found && !strings.ContainsAny(before, `#"'`) {
+			r.add(position{n, utf8.RuneCountInString(before) + 1}, "a no-break space (U+00A0); replace it with an ordinary space")
+			return
+		}
+	}
 	switch tab := strings.IndexByte(line, '\t'); {
 	case tab >= 0 && strings.Trim(line[:tab], " ") == "":
 		r.add(position{at.line, tab + 1}, "a tab is used for indentation; YAML takes only spaces")
+	case strings.HasPrefix(line, "```"):
+		r.add(at, "a Markdown code fence is not YAML; remove the line")
 	case strings.HasPrefix(syntax.Message, "unknown anchor"):
 		r.add(at, "this alias has no anchor above it; if the * is part of a value, put the value in quotes")
 	case syntax.ContextMark.Line > 0 && syntax.ContextMark.Line != at.line:

@@ -34,7 +34,7 @@ func (w walker) value(path string, n *yaml.Node, s *jsonschema.Schema) any {
 	case s.Type == "array":
 		return w.list(path, n, s)
 	case isNull(n):
-		w.reject(path, "has no value; give it %s or remove it", wanted(s))
+		w.reject(path, "has no value; give it %s", wanted(s))
 	case n.Kind != yaml.ScalarNode:
 		w.reject(path, "must be %s, not %s", wanted(s), describe(n))
 	default:
