@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 
 	"slipway/internal/fail"
@@ -42,14 +41,14 @@ func (*Bundle) HoldsImages() bool { return true }
 func (b *Bundle) Resolve(_ context.Context, want Versions) (Versions, error) {
 	v := want.trimmed()
 	var problems []string
-	var set Versions
+	// Kubernetes comes first, so the others are chosen knowing its version.
 	for _, c := range components() {
 		version, held := c.version(&v), b.index.versions(c)
 		if *version == "" && len(held) == 0 && c.name == "crictl" {
 			continue
 		}
-		wanted := *version
-		if bundled := *c.version(&set); !c.isExact(wanted) && (wanted == "" || wanted == minorOf(bundled)) {
+		wanted, set := *version, b.index.setOf(v.Kubernetes)
+		if bundled := *c.version(&set); wanted == "" || !c.isExact(wanted) && wanted == minorOf(bundled) {
 			wanted = bundled
 		}
 		match, ok := bestMatch(held, wanted)
@@ -57,9 +56,6 @@ func (b *Bundle) Resolve(_ context.Context, want Versions) (Versions, error) {
 			problems = append(problems, "no "+strings.TrimSpace(c.name+" "+wanted)+" (it holds "+listOrNone(held)+")")
 		}
 		*version = match
-		if i := slices.IndexFunc(b.index.Sets, func(s Versions) bool { return s.Kubernetes == v.Kubernetes }); i >= 0 {
-			set = b.index.Sets[i]
-		}
 	}
 	if problems != nil {
 		return Versions{}, fail.Refused.Errorf("bundle %s has %s", b.store.dir, strings.Join(problems, ", ")).

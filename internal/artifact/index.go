@@ -71,6 +71,16 @@ func (x *index) find(ref Ref) (entry, bool) {
 	return x.Artifacts[i], true
 }
 
+// setOf returns the versions bundled with a Kubernetes version, which are empty if none were recorded.
+func (x *index) setOf(kubernetes string) Versions {
+	for _, set := range x.Sets {
+		if set.Kubernetes == kubernetes {
+			return set
+		}
+	}
+	return Versions{}
+}
+
 func (x *index) uses(digest string) bool {
 	return slices.ContainsFunc(x.Artifacts, func(e entry) bool { return e.SHA256 == digest })
 }

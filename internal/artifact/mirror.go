@@ -3,6 +3,7 @@ package artifact
 import (
 	"net/http"
 	"net/url"
+	"strings"
 
 	"slipway/internal/fail"
 )
@@ -17,7 +18,7 @@ type mirror struct {
 
 func newMirror(raw string, next http.RoundTripper) (*mirror, error) {
 	base, err := url.Parse(raw)
-	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.RawQuery != "" || base.Fragment != "" {
+	if err != nil || !isPlain(base) {
 		// Neither raw nor err is shown: both may hold a password.
 		return nil, fail.Invalid.Errorf("the artifact mirror is not a plain http or https URL").
 			Then("write it as https://[USER:PASSWORD@]HOST[/PATH], with special characters percent-encoded")
@@ -28,6 +29,12 @@ func newMirror(raw string, next http.RoundTripper) (*mirror, error) {
 		base.Path = "/"
 	}
 	return m, nil
+}
+
+// isPlain also rejects what an unescaped /, ? or # in a password parses as, which would put it in messages.
+func isPlain(u *url.URL) bool {
+	return (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" &&
+		!strings.Contains(u.Path, "@") && u.RawQuery == "" && u.Fragment == ""
 }
 
 func (m *mirror) locate(official *url.URL) *url.URL {

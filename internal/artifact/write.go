@@ -13,7 +13,7 @@ import (
 
 const parallelFetches = 4
 
-// WriteBundle adds everything in versions.All but the node image to the bundle in dir, which it creates if need be.
+// WriteBundle adds All of the resolved versions, but the node image, to the bundle in dir, creating it if need be.
 // The index changes once, at the end. Unless progress is nil, it is called as each artifact starts, one call at a time.
 func WriteBundle(ctx context.Context, dir string, from Source, versions Versions, arches []string, progress func(Ref)) error {
 	if len(arches) == 0 {
