@@ -36,7 +36,7 @@ func (d *Downloads) get(ctx context.Context, official string, w io.Writer, limit
 	if err != nil {
 		return err
 	}
-	defer resp.Body.Close()
+	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode != http.StatusOK {
 		return statusError(resp.StatusCode)
 	}

@@ -101,7 +101,7 @@ func Describe(path string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	defer f.Close()
+	defer func() { _ = f.Close() }()
 	hash := sha256.New()
 	size, err := io.Copy(hash, f)
 	return File{Path: path, SHA256: hex.EncodeToString(hash.Sum(nil)), Size: size}, err
@@ -137,7 +137,7 @@ func (s *store) record(ctx context.Context, added index) error {
 	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
 		return fmt.Errorf("locking %s: %w", lock.Path(), err)
 	}
-	defer lock.Close()
+	defer func() { _ = lock.Close() }()
 
 	x, err := s.readIndexOrEmpty()
 	if err != nil {

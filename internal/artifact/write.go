@@ -68,7 +68,7 @@ func (s *store) copyFrom(ctx context.Context, from Source, ref Ref) (entry, erro
 	if err != nil {
 		return entry{}, err
 	}
-	defer content.Close()
+	defer func() { _ = content.Close() }()
 	got, err := s.put(ref, copying(content))
 	if err != nil {
 		return entry{}, fmt.Errorf("adding %s to bundle %s: %w", ref, s.dir, err)

@@ -43,6 +43,6 @@ func write(ctx context.Context, out string, from parts) error {
 	if err != nil {
 		return err
 	}
-	defer archive.Close()
+	defer func() { _ = archive.Close() }()
 	return artifact.AddToBundle(out, node, archive)
 }
