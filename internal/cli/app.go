@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"slipway/internal/cluster"
+	"slipway/internal/config"
+	"slipway/internal/fail"
+	"slipway/internal/redact"
+	"slipway/internal/ui"
+)
+
+// app holds the streams and the global flags of one run.
+type app struct {
+	stdin io.Reader
+	// out takes results and progress takes all else. Both redact; rawOut and rawErr do not.
+	out, progress  *ui.Terminal
+	rawOut, rawErr io.Writer
+
+	file, workspace, bundle, format string
+	yes, verbose                    bool
+	timeout                         time.Duration
+	// started is set once the command line has been accepted.
+	started bool
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "slipway",
+		Short:         "Create a Kubernetes cluster from one file, and operate it",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.file, "file", "f", "slipway.yaml", "the cluster file, or - for standard input")
+	flags.StringVar(&a.workspace, "workspace", os.Getenv("SLIPWAY_WORKSPACE"), "work on the separate cluster NAME-WORKSPACE ($SLIPWAY_WORKSPACE)")
+	flags.StringVar(&a.bundle, "bundle", os.Getenv("SLIPWAY_BUNDLE"), "take artifacts from this bundle instead of downloading ($SLIPWAY_BUNDLE)")
+	flags.StringVarP(&a.format, "output", "o", "text", "the form of the result: text or json")
+	flags.BoolVarP(&a.yes, "yes", "y", false, "go ahead without asking")
+	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show every change and every command")
+	flags.DurationVar(&a.timeout, "timeout", time.Hour, "give up after this long")
+
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"The file:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.schemaCommand(), a.renderCommand()}},
+		{"Change a cluster:", []*cobra.Command{a.planCommand(), a.applyCommand(), a.destroyCommand()}},
+		{"Use a cluster:", []*cobra.Command{a.statusCommand(), a.checkCommand(), a.kubeconfigCommand(), a.outputCommand(), a.sshCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(a.bundleCommand(), a.versionCommand())
+	return root
+}
+
+// action checks the global flags and runs work under --timeout.
+func (a *app) action(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		if a.format = strings.ToLower(a.format); a.format != "text" && a.format != "json" {
+			return fail.Invalid.Errorf("unknown output form %q", a.format).Then("use -o text or -o json")
+		}
+		if a.timeout <= 0 {
+			return fail.Invalid.Errorf("--timeout %s leaves no time", a.timeout).Then("give a duration such as 20m")
+		}
+		a.started = true
+		ctx, cancel := context.WithTimeout(command.Context(), a.timeout)
+		defer cancel()
+		return work(ctx, args)
+	}
+}
+
+// onCluster is an action on the cluster that the file describes.
+func (a *app) onCluster(options cluster.Options, work func(context.Context, *cluster.Cluster, []string) error) func(*cobra.Command, []string) error {
+	return a.action(func(ctx context.Context, args []string) error {
+		cfg, err := a.load()
+		if err != nil {
+			return err
+		}
+		c, err := a.open(ctx, cfg, options)
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return work(ctx, c, args)
+	})
+}
+
+func (a *app) load() (*config.Cluster, error) { return config.Load(a.file, a.stdin, a.workspace) }
+
+func (a *app) open(ctx context.Context, cfg *config.Cluster, options cluster.Options) (*cluster.Cluster, error) {
+	options.Log, options.Now = a.logger(), time.Now
+	if options.UsesArtifacts {
+		options.Bundle = a.bundle
+	}
+	return cluster.Open(ctx, cfg, options)
+}
+
+// say writes a line of progress or advice.
+func (a *app) say(format string, args ...any) { _, _ = fmt.Fprintf(a.progress, format+"\n", args...) }
+
+// print writes a line of the result.
+func (a *app) print(format string, args ...any) { _, _ = fmt.Fprintf(a.out, format+"\n", args...) }
+
+// report writes the result as JSON if that was asked for, and otherwise calls text.
+func (a *app) report(result any, text func()) error {
+	if a.format != "json" {
+		text()
+		return nil
+	}
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(result); err != nil {
+		return err
+	}
+	_, err := redact.Writer(a.rawOut).Write(encoded.Bytes())
+	return err
+}

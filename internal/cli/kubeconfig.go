@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"slipway/internal/cluster"
+	"slipway/internal/fail"
+	"slipway/internal/kubeconfig"
+)
+
+func (a *app) kubeconfigCommand() *cobra.Command {
+	var merge bool
+	var user string
+	var groups []string
+	var ttl time.Duration
+	command := &cobra.Command{
+		Use:   "kubeconfig",
+		Short: "Print a kubeconfig, or merge it into yours",
+		Long: "Print a kubeconfig with a newly issued certificate. It is an administrator's unless --user names\n" +
+			"someone else, who then has only what RBAC grants to that user and to each --group.",
+		Example: "  slipway kubeconfig --merge\n  slipway kubeconfig --user ana --group developers --ttl 4h > ana.yaml",
+		Args:    cobra.NoArgs,
+		PreRunE: func(command *cobra.Command, _ []string) error {
+			switch given := command.Flags().Changed; {
+			case user == "" && (given("user") || given("group")):
+				return fail.Invalid.Errorf("a lesser kubeconfig needs a user's name").Then("pass --user NAME")
+			case given("ttl") && ttl < time.Second:
+				return fail.Invalid.Errorf("--ttl %s leaves no time", ttl).Then("give a duration such as 8h")
+			}
+			return nil
+		},
+		RunE: a.onCluster(cluster.Options{}, func(_ context.Context, c *cluster.Cluster, _ []string) error {
+			access, err := c.Kubeconfig(user, groups, ttl)
+			if err != nil {
+				return err
+			}
+			if merge {
+				path := kubeconfig.DefaultPath()
+				if err = kubeconfig.Merge(path, access); err == nil {
+					a.say("Context %s is now current in %s.", access.Context(), path)
+				}
+				return err
+			}
+			text, err := access.YAML()
+			if err == nil && a.format == "json" {
+				text, err = yaml.YAMLToJSON(text)
+			}
+			if err == nil {
+				_, err = a.rawOut.Write(text)
+			}
+			return err
+		}),
+	}
+	command.Flags().BoolVar(&merge, "merge", false, "add it to $KUBECONFIG or ~/.kube/config, and make it current")
+	command.Flags().StringVar(&user, "user", "", "the user's name")
+	command.Flags().StringArrayVar(&groups, "group", nil, "a group of the user (repeatable)")
+	command.Flags().DurationVar(&ttl, "ttl", 0, "how long it is valid (default 8h with --user, else pki.validity)")
+	return command
+}

@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"slipway/internal/cluster"
+)
+
+func (a *app) outputCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:       "output [endpoint|uid|caCertificate|hostKeys]",
+		Short:     "Print the cluster's endpoint, addresses and host keys",
+		Example:   "  slipway output -o json\n  slipway output hostKeys >> ~/.ssh/known_hosts",
+		ValidArgs: []string{"endpoint", "uid", "caCertificate", "hostKeys"},
+		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
+		RunE: a.onCluster(cluster.Options{}, func(_ context.Context, c *cluster.Cluster, args []string) error {
+			out, err := c.Outputs()
+			if err != nil {
+				return err
+			}
+			var rows [][]string
+			var knownHosts []string
+			for _, n := range out.Nodes {
+				rows = append(rows, []string{n.Name, joinRoles(n.Roles), n.Address, n.HostKey})
+				knownHosts = append(knownHosts, n.Address+" "+n.HostKey)
+			}
+			if len(args) == 1 {
+				value := map[string]string{
+					"endpoint": out.Endpoint, "uid": out.UID, "caCertificate": out.CACertificate, "hostKeys": strings.Join(knownHosts, "\n"),
+				}[args[0]]
+				return a.report(value, func() { a.print("%s", strings.TrimSpace(value)) })
+			}
+			return a.report(out, func() {
+				a.print("name      %s\nuid       %s\nendpoint  %s\n", out.Name, out.UID, out.Endpoint)
+				a.out.Table([]string{"NODE", "ROLES", "ADDRESS", "HOST KEY"}, rows)
+			})
+		}),
+	}
+}

@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"slipway/internal/atomicfile"
+	"slipway/internal/cluster"
+)
+
+func (a *app) planCommand() *cobra.Command {
+	var out string
+	var detailedExitCode bool
+	command := &cobra.Command{
+		Use:     "plan",
+		Short:   "Show what apply would change, changing nothing",
+		Example: "  slipway plan\n  slipway plan --out reviewed.json && slipway apply --plan reviewed.json",
+		Args:    cobra.NoArgs,
+		RunE: a.onCluster(cluster.Options{UsesArtifacts: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+			p, err := c.Plan(ctx)
+			if err != nil {
+				return err
+			}
+			if out != "" {
+				var saved bytes.Buffer
+				if err := p.Save(&saved); err != nil {
+					return err
+				}
+				if err := atomicfile.Write(out, saved.Bytes()); err != nil {
+					return err
+				}
+			}
+			if err := a.report(p.Document(), func() { a.out.Plan(p, a.verbose) }); err != nil {
+				return err
+			}
+			if detailedExitCode && !p.Empty() {
+				return exitCode(exitChanges)
+			}
+			return nil
+		}),
+	}
+	command.Flags().StringVar(&out, "out", "", "save the plan to this file, for apply --plan")
+	command.Flags().BoolVar(&detailedExitCode, "detailed-exitcode", false, "exit with 2 if there are changes")
+	return command
+}

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"slipway/internal/cluster"
+	"slipway/internal/redact"
+)
+
+func (a *app) renderCommand() *cobra.Command {
+	var dir string
+	command := &cobra.Command{
+		Use:     "render --out DIR",
+		Short:   "Write every file that each node would get, with secrets masked",
+		Example: "  slipway render --out rendered && less rendered/cp-1/etc/systemd/system/etcd.service",
+		Args:    cobra.NoArgs,
+		RunE: a.action(func(ctx context.Context, _ []string) error {
+			cfg, err := a.load()
+			if err != nil {
+				return err
+			}
+			c, err := a.open(ctx, cfg, cluster.Options{})
+			if err != nil {
+				a.say("warning: rendering as for a new cluster, because the state cannot be read: %v", err)
+				if c, err = a.open(ctx, cfg, cluster.Options{WithoutState: true}); err != nil {
+					return err
+				}
+			}
+			defer c.Close()
+			files, err := c.Render()
+			if err != nil {
+				return err
+			}
+			var written []string
+			for _, file := range files {
+				path := filepath.Join(dir, file.Node, filepath.FromSlash(file.Path))
+				if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+					return err
+				}
+				if err := os.WriteFile(path, []byte(redact.Text(string(file.Content))), 0o644); err != nil {
+					return err
+				}
+				written = append(written, path)
+			}
+			return a.report(struct {
+				Files []string `json:"files"`
+			}{written}, func() { a.print("Wrote %s to %s.", count(len(written), "file"), dir) })
+		}),
+	}
+	command.Flags().StringVar(&dir, "out", "", "the folder to write to")
+	_ = command.MarkFlagRequired("out")
+	return command
+}

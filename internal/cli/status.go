@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"slipway/internal/cluster"
+	"slipway/internal/config"
+	"slipway/internal/fail"
+	"slipway/internal/kube"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "status",
+		Short:   "Show the health of nodes, etcd, certificates and add-ons",
+		Example: "  slipway status\n  slipway status -o json",
+		Args:    cobra.NoArgs,
+		RunE: a.onCluster(cluster.Options{}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+			status, err := c.Status(ctx)
+			if err != nil {
+				return err
+			}
+			if err := a.report(status, func() { a.printStatus(status) }); err != nil || status.Healthy {
+				return err
+			}
+			return fail.Unhealthy.Errorf("cluster %s has %s", status.Name, count(len(status.Problems), "problem")).
+				Then("slipway plan shows what apply can repair")
+		}),
+	}
+}
+
+func (a *app) printStatus(status *cluster.Status) {
+	health := map[bool]string{true: "healthy", false: "unhealthy"}
+	a.print("Cluster %s is %s: Kubernetes %s at %s\n", status.Name, health[status.Healthy], status.Versions.Kubernetes, status.Endpoint)
+	var rows [][]string
+	for _, n := range status.Nodes {
+		ready, member := "NotReady", "-"
+		if n.Ready {
+			ready = "Ready"
+		}
+		if n.Etcd != nil {
+			member = n.Etcd.Version + map[bool]string{true: " leader", false: " follower"}[n.Etcd.Leader]
+		}
+		rows = append(rows, []string{n.Name, joinRoles(n.Roles), n.Address, string(n.Machine), ready, cmp.Or(n.Version, "-"), member})
+	}
+	a.out.Table([]string{"NODE", "ROLES", "ADDRESS", "MACHINE", "STATUS", "VERSION", "ETCD"}, rows)
+	a.print("")
+	for _, addon := range status.Addons {
+		a.print("Add-on %s is %s.", addon.Name, health[addon.Healthy])
+	}
+	a.print("The first certificate to expire is %s, on %s.", status.FirstExpiry.Certificate, status.FirstExpiry.NotAfter.Format(time.DateOnly))
+	for _, warning := range status.Warnings {
+		a.print("warning: %s", warning)
+	}
+	for _, problem := range status.Problems {
+		a.print("problem: %s", problem)
+	}
+}
+
+func joinRoles(roles []config.Role) string {
+	names := make([]string, len(roles))
+	for i, role := range roles {
+		names[i] = string(role)
+	}
+	return strings.Join(names, ",")
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "check",
+		Short:   "Test the live cluster: pods, logs, exec, pod traffic, a Service and DNS",
+		Example: "  slipway check",
+		Args:    cobra.NoArgs,
+		RunE: a.onCluster(cluster.Options{}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+			result := struct {
+				OK     bool          `json:"ok"`
+				Checks []kube.Result `json:"checks"`
+			}{OK: true}
+			line := a.print
+			if a.format == "json" {
+				line = a.say
+			}
+			err := c.Check(ctx, func(check kube.Result) {
+				result.OK, result.Checks = result.OK && check.OK, append(result.Checks, check)
+				verdict := map[bool]string{true: "ok", false: "FAILED"}[check.OK]
+				if check.Skipped {
+					verdict = "skipped"
+				}
+				line("%-7s  %-10s  %s", verdict, check.Name, check.Detail)
+			})
+			if err != nil {
+				return err
+			}
+			if err := a.report(result, func() {}); err != nil || result.OK {
+				return err
+			}
+			return fail.Unhealthy.Errorf("cluster %s failed its check", c.Name()).Then("see slipway status")
+		}),
+	}
+}

@@ -1,0 +1,100 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"slipway/internal/artifact"
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/fail"
+	"slipway/internal/kubeconfig"
+	"slipway/internal/pki"
+)
+
+// defaultUserTTL applies to a named user, whose certificate cannot be revoked.
+const defaultUserTTL = 8 * time.Hour
+
+// endpoint is the URL at which users reach the API.
+func (c *Cluster) endpoint() string {
+	if name, port := c.config.Kubernetes.API.EndpointHostPort(); name != "" {
+		return "https://" + net.JoinHostPort(name, strconv.Itoa(port))
+	}
+	return "https://" + c.ledger.Read().Balancer.Outside
+}
+
+// Kubeconfig issues a client certificate: an administrator's, or else the named user's, with only the given groups.
+func (c *Cluster) Kubeconfig(user string, groups []string, ttl time.Duration) (kubeconfig.Access, error) {
+	if err := c.mustExist(); err != nil {
+		return kubeconfig.Access{}, err
+	}
+	settings := c.config.PKI
+	if user == "" {
+		user, groups = "admin", []string{distro.AdminGroup}
+	} else {
+		settings.Validity.Duration = defaultUserTTL
+	}
+	settings.Validity.Duration = cmp.Or(ttl, settings.Validity.Duration)
+	secrets := c.ledger.read().Secrets
+	pair, err := secrets.Issue(pki.Request{Signer: pki.ClusterCA, CommonName: user, Groups: groups, Client: true}, settings, c.options.Now())
+	return kubeconfig.Access{Cluster: c.Name(), Server: c.endpoint(), CA: secrets.Cluster.Cert, User: user, Credentials: pair}, err
+}
+
+// Outputs are the facts that other tools need. None is secret.
+type Outputs struct {
+	Name          string            `json:"name"`
+	UID           string            `json:"uid"`
+	Endpoint      string            `json:"endpoint"`
+	CACertificate string            `json:"caCertificate"`
+	Versions      artifact.Versions `json:"versions"`
+	Nodes         []NodeOutput      `json:"nodes"`
+}
+
+// NodeOutput says where a node is and how to recognise it.
+type NodeOutput struct {
+	Name           string        `json:"name"`
+	Roles          []config.Role `json:"roles"`
+	Address        string        `json:"address"`
+	PrivateAddress string        `json:"privateAddress"`
+	HostKey        string        `json:"hostKey"`
+}
+
+// Outputs reads the state alone.
+func (c *Cluster) Outputs() (*Outputs, error) {
+	if err := c.mustExist(); err != nil {
+		return nil, err
+	}
+	r := c.ledger.read()
+	out := &Outputs{Name: c.Name(), UID: r.UID, Endpoint: c.endpoint(), CACertificate: r.Secrets.Cluster.Cert, Versions: r.Versions}
+	for _, name := range slices.Sorted(maps.Keys(r.Infra.Machines)) {
+		machine := r.Infra.Machines[name]
+		out.Nodes = append(out.Nodes, NodeOutput{name, r.Nodes[name].Roles, machine.Address, machine.PrivateAddress, machine.HostKey})
+	}
+	return out, nil
+}
+
+// Shell runs a command line on a node, or a login shell if line is empty, and returns its exit status.
+func (c *Cluster) Shell(ctx context.Context, name, line string, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
+	if err := c.mustExist(); err != nil {
+		return 0, err
+	}
+	machines := c.ledger.Read().Machines
+	if _, known := machines[name]; !known {
+		return 0, fail.Invalid.Errorf("cluster %s has no node %q", c.Name(), name).
+			Then("name one of %s", strings.Join(slices.Sorted(maps.Keys(machines)), ", "))
+	}
+	if _, err := c.provider.Observe(ctx); err != nil {
+		return 0, err
+	}
+	if err := c.awaitLogin(ctx, name, statusPatience); err != nil {
+		return 0, fail.Failed.Errorf("%s: %w", name, err).Then("see slipway status")
+	}
+	return c.conn(name).Shell(ctx, line, stdin, stdout, stderr)
+}

@@ -1,0 +1,175 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"slipway/internal/artifact"
+	"slipway/internal/fail"
+	"slipway/internal/infra"
+	"slipway/internal/plan"
+)
+
+const (
+	artifactsStep    = "cluster/artifacts"
+	parallelFetching = 6
+)
+
+// chooseSource prefers the given bundle, then the one last used if it is still there, then downloads.
+func (c *Cluster) chooseSource() (err error) {
+	if c.options.Bundle != "" {
+		if c.options.Bundle, err = filepath.Abs(c.options.Bundle); err == nil {
+			c.source, err = artifact.OpenBundle(c.options.Bundle)
+		}
+		return err
+	}
+	if last := c.ledger.read().Bundle; last != "" {
+		if bundle, err := artifact.OpenBundle(last); err == nil {
+			c.source, c.options.Bundle = bundle, last
+			return nil
+		}
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = os.TempDir()
+	}
+	c.source = artifact.NewDownloads(artifact.Options{CacheDir: filepath.Join(cache, "slipway")})
+	return nil
+}
+
+// wantedVersions lays the file's versions over the recorded ones, so that only an edit moves a cluster.
+func (c *Cluster) wantedVersions() artifact.Versions {
+	file, v := c.config.Kubernetes, c.ledger.read().Versions
+	if file.Version != "" && !strings.HasPrefix(v.Kubernetes+".", file.Version+".") {
+		v.Kubernetes = file.Version
+	}
+	v.Etcd = cmp.Or(file.Components.Etcd, v.Etcd)
+	v.Containerd = cmp.Or(file.Components.Containerd, v.Containerd)
+	v.Runc = cmp.Or(file.Components.Runc, v.Runc)
+	v.CNI = cmp.Or(file.Components.CNI, v.CNI)
+	v.Crictl = cmp.Or(file.Components.Crictl, v.Crictl)
+	return v
+}
+
+func (c *Cluster) resolveVersions(ctx context.Context) (artifact.Versions, error) {
+	wanted := c.wantedVersions()
+	if c.exists && wanted == c.ledger.read().Versions {
+		return wanted, nil
+	}
+	return c.source.Resolve(ctx, wanted)
+}
+
+func (r *record) genuine(ref artifact.Ref, digest string) bool {
+	return slices.Contains(r.Digests[ref.String()], digest)
+}
+
+// fetch returns verified files, having recorded their digests.
+func (c *Cluster) fetch(ctx context.Context, refs ...artifact.Ref) ([]artifact.File, error) {
+	files := make([]artifact.File, len(refs))
+	group, fetching := errgroup.WithContext(ctx)
+	group.SetLimit(parallelFetching)
+	for i, ref := range refs {
+		group.Go(func() (err error) {
+			files[i], err = c.source.Fetch(fetching, ref)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	known := true
+	for i, ref := range refs {
+		known = known && c.ledger.read().genuine(ref, files[i].SHA256)
+	}
+	if known {
+		return files, nil
+	}
+	return files, c.ledger.write(ctx, func(r *record) {
+		r.Bundle = c.options.Bundle
+		for i, ref := range refs {
+			if !r.genuine(ref, files[i].SHA256) {
+				r.Digests[ref.String()] = append(slices.Clone(r.Digests[ref.String()]), files[i].SHA256)
+			}
+		}
+	})
+}
+
+func (c *Cluster) fetchOne(ctx context.Context, ref artifact.Ref) (artifact.File, error) {
+	files, err := c.fetch(ctx, ref)
+	if err != nil {
+		return artifact.File{}, err
+	}
+	return files[0], nil
+}
+
+// artifactSteps makes sure that all which must be sent can be had, before anything changes.
+func (p *planner) artifactSteps(ctx context.Context) ([]plan.Step, error) {
+	var refs []artifact.Ref
+	for _, m := range p.members {
+		if m.unseen() {
+			continue
+		}
+		for _, d := range m.deltas {
+			for _, program := range d.Programs {
+				refs = append(refs, program.Ref)
+			}
+			refs = append(refs, d.Images...)
+		}
+	}
+	slices.SortFunc(refs, func(a, b artifact.Ref) int { return strings.Compare(a.String(), b.String()) })
+	refs = slices.Compact(refs)
+	if err := each(refs, func(ref artifact.Ref) error { return p.source.Check(ctx, ref) }); err != nil {
+		return nil, fail.Refused.Errorf("%w", distinct(err))
+	}
+	step := plan.Step{
+		ID: artifactsStep, Summary: "download and verify artifacts", After: []string{recordStep},
+		Next: "check the network or the bundle, then apply again",
+		Run: func(ctx context.Context) error {
+			_, err := p.fetch(ctx, refs...)
+			return err
+		},
+	}
+	if p.source.HoldsImages() {
+		step.Summary = "verify artifacts in the bundle"
+	}
+	for _, ref := range refs {
+		if len(p.before.Digests[ref.String()]) == 0 {
+			step.Changes = append(step.Changes, plan.Change{Action: plan.Create, Subject: "digest of " + ref.String()})
+		}
+	}
+	if len(step.Changes) == 0 {
+		return nil, nil
+	}
+	return []plan.Step{step}, nil
+}
+
+// distinct drops repeats from joined errors: many programs come from one archive.
+func distinct(joined error) error {
+	var list interface{ Unwrap() []error }
+	if !errors.As(joined, &list) {
+		return joined
+	}
+	return errors.Join(slices.CompactFunc(list.Unwrap(), func(a, b error) bool { return a.Error() == b.Error() })...)
+}
+
+// WriteBundle puts all that this cluster needs offline into the folder, and returns the versions.
+func (c *Cluster) WriteBundle(ctx context.Context, dir string, arches []string, progress func(artifact.Ref)) (artifact.Versions, error) {
+	versions, err := c.resolveVersions(ctx)
+	if err != nil {
+		return versions, err
+	}
+	if err := artifact.WriteBundle(ctx, dir, c.source, versions, arches, progress); err != nil {
+		return versions, err
+	}
+	if bundler, ok := c.provider.(infra.Bundler); ok {
+		return versions, bundler.AddToBundle(ctx, dir)
+	}
+	return versions, nil
+}

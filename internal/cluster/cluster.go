@@ -1,0 +1,129 @@
+// Package cluster holds slipway's use cases: it observes a cluster, composes plans and reports.
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"slipway/internal/artifact"
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/fail"
+	"slipway/internal/host"
+	"slipway/internal/infra"
+	"slipway/internal/kube"
+	"slipway/internal/pki"
+	"slipway/internal/state"
+)
+
+// Options are the settings of one run.
+type Options struct {
+	// UsesArtifacts is set for work that may fetch artifacts; Bundle is then a folder to take them from.
+	UsesArtifacts bool
+	Bundle        string
+	// Write locks the state until Close. Without it, nothing can be saved.
+	Write bool
+	// WithoutState ignores any state, as if the cluster did not exist.
+	WithoutState bool
+	Log          *slog.Logger
+	Now          func() time.Time
+}
+
+// Cluster is a cluster file together with its state. Opening one contacts nothing.
+type Cluster struct {
+	config  *config.Cluster
+	options Options
+	ledger  *ledger
+	// exists is set if there was a state when the cluster was opened.
+	exists   bool
+	unlock   func()
+	provider infra.Provider
+	distro   distro.Distribution
+	source   artifact.Source
+
+	mu      sync.Mutex
+	conns   map[string]*host.SSH
+	clients map[string]*kube.Client
+}
+
+// Open reads the cluster's state. For a cluster that has none, it makes an identity that is saved
+// by the first step of the first apply.
+func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster, err error) {
+	c := &Cluster{
+		config: cfg, options: options, unlock: func() {},
+		ledger: &ledger{store: state.Open(cfg.State, cfg.Name)},
+		conns:  map[string]*host.SSH{}, clients: map[string]*kube.Client{},
+	}
+	if options.Write {
+		if c.unlock, err = c.ledger.store.Lock(ctx); err != nil {
+			return nil, err
+		}
+	}
+	defer func() {
+		if err != nil {
+			c.unlock()
+		}
+	}()
+	r := &c.ledger.record
+	if !options.WithoutState {
+		if c.exists, err = c.ledger.store.Load(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	if !c.exists {
+		r.UID = strings.ToLower(rand.Text())
+		if r.LoginKey, err = pki.NewSSHKey(); err != nil {
+			return nil, err
+		}
+	}
+	login, err := ssh.ParsePrivateKey([]byte(r.LoginKey))
+	if err != nil {
+		return nil, fmt.Errorf("reading the login key in %s: %w", c.ledger.store.Location(), err)
+	}
+	if err := c.chooseSource(); err != nil {
+		return nil, err
+	}
+	c.distro = chooseDistribution(cfg)
+	c.provider = chooseProvider(infra.Cluster{Config: cfg, UID: r.UID, Login: login, Ledger: c.ledger, Artifacts: c.source, Log: options.Log})
+	return c, nil
+}
+
+// Close ends every connection and releases the lock.
+func (c *Cluster) Close() {
+	for _, conn := range c.conns {
+		conn.Close()
+	}
+	c.unlock()
+}
+
+// Name is the cluster's name, with its workspace.
+func (c *Cluster) Name() string { return c.config.Name }
+
+// StateLocation says where the state is, or would be.
+func (c *Cluster) StateLocation() string { return c.ledger.store.Location() }
+
+// mustExist refuses a cluster whose first apply did not get as far as its keys and machines.
+func (c *Cluster) mustExist() error {
+	if r := c.ledger.read(); r.Secrets != nil && len(r.Infra.Machines) > 0 {
+		return nil
+	}
+	return fail.Failed.Errorf("cluster %s has not been created (state: %s)", c.Name(), c.StateLocation()).
+		Then("run slipway apply, or check -f and --workspace")
+}
+
+// Validate checks what the file refers to: its secrets, its CAs and its recipients.
+func Validate(cfg *config.Cluster, now time.Time) error {
+	err := cfg.CheckSecrets()
+	if err == nil {
+		err = pki.CheckOwnCAs(cfg.PKI, nil, now)
+	}
+	return errors.Join(err, state.CheckRecipients(cfg.State))
+}

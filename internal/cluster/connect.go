@@ -1,0 +1,134 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"slipway/internal/fail"
+	"slipway/internal/host"
+	"slipway/internal/kube"
+	"slipway/internal/node"
+	"slipway/internal/pki"
+	"slipway/internal/wait"
+)
+
+const (
+	parallelHosts = 64
+	apiLimit      = 3 * time.Minute
+	// ownCertificateLife bounds the certificates that slipway makes for one run and never stores.
+	ownCertificateLife = 12 * time.Hour
+)
+
+// each runs work on all items at once and returns every failure, in order.
+func each[T any](items []T, work func(T) error) error {
+	failures := make([]error, len(items))
+	var group errgroup.Group
+	group.SetLimit(parallelHosts)
+	for i, item := range items {
+		group.Go(func() error {
+			failures[i] = work(item)
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return errors.Join(failures...)
+}
+
+// conn returns the one connection to the machine.
+func (c *Cluster) conn(machine string) *host.SSH {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.conns[machine] == nil {
+		locate := func(ctx context.Context) (host.Target, error) { return c.provider.Locate(ctx, machine) }
+		c.conns[machine] = host.NewSSH(locate, c.options.Log.With("host", machine))
+	}
+	return c.conns[machine]
+}
+
+// awaitLogin allows for an sshd that is still starting, but not for one that is the wrong one.
+func (c *Cluster) awaitLogin(ctx context.Context, machine string, limit time.Duration) error {
+	return wait.Until(ctx, "SSH", limit, func(ctx context.Context) error {
+		err := c.conn(machine).Connect(ctx)
+		if fail.HasNext(err) {
+			return wait.Permanent(err)
+		}
+		return err
+	})
+}
+
+func (c *Cluster) trust(signer pki.Signer) *tls.Config {
+	roots := x509.NewCertPool()
+	if secrets := c.ledger.read().Secrets; secrets != nil {
+		roots.AppendCertsFromPEM([]byte(secrets.CA(signer).Cert))
+	}
+	return &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+}
+
+func (c *Cluster) installer(machine string) node.Installer {
+	conn := c.conn(machine)
+	return node.Installer{Conn: conn, Fetch: c.fetchOne, Probes: &http.Client{Transport: &http.Transport{
+		DialContext:       func(ctx context.Context, _, address string) (net.Conn, error) { return conn.Dial(ctx, address) },
+		TLSClientConfig:   c.trust(pki.ClusterCA),
+		DisableKeepAlives: true,
+	}}}
+}
+
+// ownCertificate issues a client certificate for this run. It is always ECDSA, which costs no time.
+func (c *Cluster) ownCertificate(signer pki.Signer, groups ...string) (pki.Pair, error) {
+	settings := c.config.PKI
+	settings.Algorithm, settings.Validity.Duration = "ecdsa-p256", ownCertificateLife
+	return c.ledger.read().Secrets.Issue(pki.Request{Signer: signer, CommonName: "slipway", Groups: groups, Client: true}, settings, c.options.Now())
+}
+
+func (c *Cluster) kubeClient(key, hostPort string, dial kube.Dialer) (*kube.Client, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.clients[key] == nil {
+		// system:masters works before, and in spite of, any role binding.
+		credentials, err := c.ownCertificate(pki.ClusterCA, "system:masters")
+		if err != nil {
+			return nil, err
+		}
+		if c.clients[key], err = kube.New(hostPort, c.ledger.read().Secrets.Cluster.Cert, credentials, dial); err != nil {
+			return nil, err
+		}
+	}
+	return c.clients[key], nil
+}
+
+// readyAPI returns a client for the first of the control planes whose API server is ready.
+// It goes through SSH, so it works whatever the state of the load balancer.
+func (c *Cluster) readyAPI(ctx context.Context, controlPlanes []string) (*kube.Client, error) {
+	failures := []error{errors.New("no API server is ready")}
+	for _, name := range controlPlanes {
+		client, err := c.kubeClient(name, net.JoinHostPort("127.0.0.1", strconv.Itoa(c.config.Kubernetes.API.Port)), c.conn(name).Dial)
+		if err == nil {
+			err = client.Ready(ctx)
+		}
+		if err == nil {
+			return client, nil
+		}
+		failures = append(failures, fmt.Errorf("%s: %.200w", name, err))
+	}
+	return nil, errors.Join(failures...)
+}
+
+// balancerReady asks the API the way a user's kubectl does.
+func (c *Cluster) balancerReady(ctx context.Context) error {
+	client, err := c.kubeClient("", c.ledger.Read().Balancer.Outside, func(ctx context.Context, address string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
+	})
+	if err != nil {
+		return err
+	}
+	return client.Ready(ctx)
+}

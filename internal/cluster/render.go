@@ -1,0 +1,35 @@
+package cluster
+
+import (
+	"slipway/internal/artifact"
+)
+
+// RenderedFile is a file that a node would get, with any secret masked.
+type RenderedFile struct {
+	Node, Path string
+	Content    []byte
+}
+
+// Render returns every node's files. It contacts nothing, so it takes each machine to be a typical one.
+func (c *Cluster) Render() ([]RenderedFile, error) {
+	d := c.newDraft(c.provider.Sketch(), artifact.Defaults(c.wantedVersions()))
+	var files []RenderedFile
+	for _, n := range d.Nodes {
+		services, err := c.distro.Services(&d.Cluster, n)
+		if err != nil {
+			return nil, err
+		}
+		done := map[string]bool{}
+		for _, s := range services {
+			for _, f := range s.Files {
+				if f.Masked != "" {
+					f.Content = []byte("(masked) " + f.Masked + "\n")
+				}
+				if !done[f.Path] {
+					files, done[f.Path] = append(files, RenderedFile{n.Name, f.Path, f.Content}), true
+				}
+			}
+		}
+	}
+	return files, nil
+}

@@ -1,0 +1,198 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"slipway/internal/artifact"
+	"slipway/internal/config"
+	"slipway/internal/etcd"
+	"slipway/internal/infra"
+	"slipway/internal/kube"
+	"slipway/internal/pki"
+)
+
+// statusPatience is short: a report should say that a machine is away, not wait for it.
+const statusPatience = 5 * time.Second
+
+// Status is the health of a cluster. It is healthy when there are no problems.
+type Status struct {
+	Name     string            `json:"name"`
+	Healthy  bool              `json:"healthy"`
+	Endpoint string            `json:"endpoint"`
+	Versions artifact.Versions `json:"versions"`
+	Nodes    []NodeStatus      `json:"nodes"`
+	Addons   []AddonStatus     `json:"addons"`
+	// FirstExpiry is the certificate that ends soonest.
+	FirstExpiry Expiry   `json:"firstExpiry"`
+	Problems    []string `json:"problems"`
+	Warnings    []string `json:"warnings"`
+}
+
+// NodeStatus is the health of one node.
+type NodeStatus struct {
+	Name    string        `json:"name"`
+	Roles   []config.Role `json:"roles"`
+	Address string        `json:"address"`
+	Machine infra.Status  `json:"machine"`
+	// Ready is the Node's condition; on a dedicated etcd host, the member's health.
+	Ready   bool         `json:"ready"`
+	Version string       `json:"version,omitempty"`
+	Etcd    *etcd.Status `json:"etcd,omitempty"`
+}
+
+// AddonStatus is the health of one set of objects.
+type AddonStatus struct {
+	Name    string `json:"name"`
+	Healthy bool   `json:"healthy"`
+}
+
+// Expiry is when a certificate ends.
+type Expiry struct {
+	Certificate string    `json:"certificate"`
+	NotAfter    time.Time `json:"notAfter"`
+}
+
+// look surveys a cluster that exists, as it was last applied.
+func (c *Cluster) look(ctx context.Context) (*survey, error) {
+	if err := c.mustExist(); err != nil {
+		return nil, err
+	}
+	layout, err := c.provider.Observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.survey(ctx, layout, c.newDraft(layout, c.ledger.read().Versions), statusPatience), nil
+}
+
+// Status inspects every machine, etcd member and Node.
+func (c *Cluster) Status(ctx context.Context) (*Status, error) {
+	s, err := c.look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	status := &Status{
+		Name: c.Name(), Endpoint: c.endpoint(), Versions: s.draft.Versions,
+		Nodes: make([]NodeStatus, len(s.members)), Addons: []AddonStatus{}, Problems: []string{}, Warnings: []string{},
+	}
+	var live map[string]*kube.Node
+	client, err := c.readyAPI(ctx, s.soundControlPlanes())
+	if err == nil {
+		live, err = client.Nodes(ctx)
+		status.note("endpoint", c.balancerReady(ctx))
+	}
+	status.note("API", err)
+
+	problems := make([][]error, len(s.members))
+	_ = each(s.members, func(m *member) error {
+		i := slices.Index(s.members, m)
+		status.Nodes[i], problems[i] = s.nodeStatus(ctx, m, live)
+		return nil
+	})
+	for i, m := range s.members {
+		status.note(m.Name, problems[i]...)
+	}
+	manifests, err := s.manifests()
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range manifests {
+		if client != nil {
+			err := m.healthy(ctx, client)
+			status.Addons = append(status.Addons, AddonStatus{Name: m.Name, Healthy: err == nil})
+			status.note(m.Name, err)
+		}
+	}
+	if err := status.noteExpiry(c.ledger.read(), c.options.Now()); err != nil {
+		return nil, err
+	}
+	status.Healthy = len(status.Problems) == 0
+	return status, context.Cause(ctx)
+}
+
+func (s *Status) note(subject string, problems ...error) {
+	for _, problem := range problems {
+		if problem != nil {
+			s.Problems = append(s.Problems, subject+": "+problem.Error())
+		}
+	}
+}
+
+func (s *survey) nodeStatus(ctx context.Context, m *member, live map[string]*kube.Node) (NodeStatus, []error) {
+	status := NodeStatus{Name: m.Name, Roles: m.Pool.Roles, Address: m.Address, Machine: m.status}
+	if node := live[m.Name]; node != nil {
+		status.Version = node.Status.NodeInfo.KubeletVersion
+	}
+	switch {
+	case m.trouble != nil:
+		return status, []error{m.trouble}
+	case m.seen == nil:
+		return status, []error{fmt.Errorf("the machine is %s", m.status)}
+	}
+	var problems []error
+	for i := range m.services {
+		service := &m.services[i]
+		if service.Unit != "" && !m.seen.Running(service) {
+			problems = append(problems, fmt.Errorf("%s is %s", service.Unit, m.seen.UnitState(service)))
+		} else if err := s.installer(m.Name).Probe(ctx, service); err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", service.Name, err))
+		}
+	}
+	var unready error
+	if m.Has(config.Etcd) {
+		status.Etcd, unready = s.etcdStatus(ctx, m.Name)
+		problems = append(problems, unready)
+	}
+	if m.RunsPods() {
+		if unready = kube.NodeReady(live[m.Name]); live != nil {
+			problems = append(problems, unready)
+		}
+	}
+	status.Ready = unready == nil
+	return status, problems
+}
+
+func (c *Cluster) etcdStatus(ctx context.Context, machine string) (*etcd.Status, error) {
+	pair, err := c.ownCertificate(pki.EtcdCA)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := pair.TLS()
+	if err != nil {
+		return nil, err
+	}
+	member := etcd.Member{Dial: c.conn(machine).Dial, TLS: c.trust(pki.EtcdCA)}
+	member.TLS.Certificates = []tls.Certificate{certificate}
+	return member.Status(ctx)
+}
+
+// noteExpiry finds the certificate that ends first, and warns when apply would renew it.
+func (s *Status) noteExpiry(r *record, now time.Time) error {
+	pairs := writable(r.Certificates)
+	for _, signer := range []pki.Signer{pki.ClusterCA, pki.EtcdCA, pki.FrontProxyCA} {
+		pairs[string(signer)+" CA"] = r.Secrets.CA(signer)
+	}
+	for _, name := range slices.Sorted(maps.Keys(pairs)) {
+		certificate, err := pairs[name].Certificate()
+		if err != nil {
+			return fmt.Errorf("certificate %s: %w", name, err)
+		}
+		if s.FirstExpiry.Certificate == "" || certificate.NotAfter.Before(s.FirstExpiry.NotAfter) {
+			s.FirstExpiry = Expiry{name, certificate.NotAfter}
+		}
+	}
+	const notice = 30 * 24 * time.Hour
+	switch left := s.FirstExpiry.NotAfter.Sub(now); {
+	case left <= 0:
+		s.note("certificate "+s.FirstExpiry.Certificate, errors.New("expired"))
+	case left < notice:
+		s.Warnings = append(s.Warnings, fmt.Sprintf("certificate %s expires in %s; apply renews a certificate in the last third of its life",
+			s.FirstExpiry.Certificate, left.Round(time.Minute)))
+	}
+	return nil
+}

@@ -1,0 +1,184 @@
+package cluster
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"slipway/internal/distro"
+	"slipway/internal/host"
+	"slipway/internal/infra"
+	"slipway/internal/node"
+	"slipway/internal/plan"
+)
+
+const bootLoginLimit = 3 * time.Minute
+
+func nodeStep(name, part string) string { return "node/" + name + "/" + part }
+
+// everywhere lists the steps of a service on every node that has it.
+func (p *planner) everywhere(service string) []string {
+	var ids []string
+	for _, m := range p.members {
+		if m.service(service) != nil {
+			ids = append(ids, nodeStep(m.Name, service))
+		}
+	}
+	return ids
+}
+
+func (p *planner) nodeSteps() []plan.Step {
+	var steps []plan.Step
+	for _, m := range p.members {
+		m.finalDeltas = sync.OnceValues(func() ([]node.Delta, error) {
+			r := p.ledger.read()
+			services, err := p.distro.Services(p.draft.final(r), m.Node)
+			return node.Compare(services, m.seen, r.genuine), err
+		})
+		if m.seen == nil {
+			steps = append(steps, p.inspectStep(m))
+		}
+		prerequisites := []string{recordStep, certificatesStep, nodeStep(m.Name, "inspect")}
+		// One transfer at a time on each node, so that what others wait for arrives first.
+		lastSend := artifactsStep
+		for _, d := range m.deltas {
+			if len(d.Changes) == 0 {
+				continue
+			}
+			if len(d.Programs) > 0 && !m.unseen() {
+				send := p.sendStep(m, d)
+				send.After = append([]string{lastSend}, prerequisites...)
+				steps, lastSend = append(steps, send), send.ID
+			}
+			step := p.serviceStep(m, d)
+			step.After = slices.Concat(step.After, prerequisites, p.rollOrder(m, d.Service))
+			steps = append(steps, step)
+		}
+	}
+	return steps
+}
+
+func (p *planner) inspectStep(m *member) plan.Step {
+	return plan.Step{
+		ID: nodeStep(m.Name, "inspect"), Node: m.Name, Summary: "log in and read the machine",
+		After:   []string{infra.MachineStep(m.Name), certificatesStep},
+		Changes: []plan.Change{{Action: plan.Verify, Subject: "host key"}},
+		Next:    "check that the machine boots and runs sshd, then apply again",
+		Run: func(ctx context.Context) error {
+			if err := p.awaitLogin(ctx, m.Name, bootLoginLimit); err != nil {
+				return err
+			}
+			if err := host.AwaitBoot(ctx, p.conn(m.Name)); err != nil {
+				return err
+			}
+			if err := p.learnFacts(ctx, m, bootLoginLimit); err != nil {
+				return err
+			}
+			services, err := p.distro.Services(p.draft.final(p.ledger.read()), m.Node)
+			if err != nil {
+				return err
+			}
+			if m.seen, err = node.Observe(ctx, p.conn(m.Name), services); err != nil {
+				return err
+			}
+			return p.refuseLostData(m, services, m.seen)
+		},
+	}
+}
+
+// withDelta runs work on the service's delta as it stands once nothing is unknown.
+func (m *member) withDelta(service string, work func(context.Context, node.Delta) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		deltas, err := m.finalDeltas()
+		if err != nil {
+			return err
+		}
+		return work(ctx, deltas[slices.IndexFunc(deltas, func(d node.Delta) bool { return d.Service.Name == service })])
+	}
+}
+
+func (p *planner) sendStep(m *member, d node.Delta) plan.Step {
+	step := plan.Step{
+		ID: nodeStep(m.Name, d.Service.Name+"/send"), Node: m.Name,
+		Next: "check the machine's free disk space, then apply again",
+		Run: m.withDelta(d.Service.Name, func(ctx context.Context, d node.Delta) error {
+			return p.installer(m.Name).Stage(ctx, d)
+		}),
+	}
+	var names []string
+	for _, program := range d.Programs {
+		names = append(names, path.Base(program.Path))
+		step.Changes = append(step.Changes, plan.Change{Action: plan.Create, Subject: "staged " + path.Base(program.Path)})
+	}
+	if len(names) > 3 {
+		names = append(names[:1], "and what it runs")
+	}
+	step.Summary = "send " + strings.ReplaceAll(strings.Join(names, ", "), ", and", " and")
+	return step
+}
+
+func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
+	s := d.Service
+	step := plan.Step{
+		ID: nodeStep(m.Name, s.Name), Node: m.Name, Changes: d.Changes,
+		After: []string{nodeStep(m.Name, s.Name+"/send")},
+		Next:  "fix the cause, then apply again; `slipway ssh " + m.Name + "` opens a shell there",
+		Run:   m.withDelta(s.Name, func(ctx context.Context, d node.Delta) error { return p.converge(ctx, m, d) }),
+	}
+	switch {
+	case m.unseen():
+		step.Summary = "check " + s.Title + ", and repair it if it differs"
+		step.Changes = []plan.Change{{Action: plan.Verify, Subject: s.Name, Detail: plan.Unknown, Basis: s.Revision()}}
+	case d.Fresh:
+		step.Summary = "install " + s.Title
+	case len(d.Changes) == 1 && d.Changes[0].Action == plan.Start:
+		step.Summary = "start " + s.Title
+	default:
+		step.Summary = "update " + s.Title
+	}
+	if m.serving[s.Name] {
+		step.Disruption = s.Disruption
+	}
+	if len(d.Images) > 0 {
+		step.After = append(step.After, artifactsStep)
+	}
+	for _, name := range s.After {
+		step.After = append(step.After, nodeStep(m.Name, name))
+	}
+	for _, name := range s.Needs {
+		step.After = append(step.After, p.everywhere(name)...)
+	}
+	if s.Name == distro.Kubelet {
+		step.After = append(step.After, infra.BalancerStep, registerStep(m.Name))
+	}
+	return step
+}
+
+// converge brings one service on one node to its wanted state.
+func (p *planner) converge(ctx context.Context, m *member, d node.Delta) error {
+	installer := p.installer(m.Name)
+	if m.unseen() {
+		if len(d.Changes) == 0 {
+			return installer.AwaitHealth(ctx, d.Service)
+		}
+		if err := installer.Stage(ctx, d); err != nil {
+			return err
+		}
+	}
+	if err := p.awaitPeers(ctx, m, d.Service); err != nil {
+		return err
+	}
+	return installer.Install(ctx, d, func() error {
+		if d.Service.Data == "" || p.before.Nodes[m.Name].HoldsData {
+			return nil
+		}
+		return p.ledger.write(ctx, func(r *record) {
+			n := r.Nodes[m.Name]
+			n.HoldsData = true
+			r.Nodes[m.Name] = n
+		})
+	})
+}

@@ -1,0 +1,128 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"slipway/internal/artifact"
+	"slipway/internal/pki"
+	"slipway/internal/plan"
+)
+
+const (
+	recordStep       = "cluster/state"
+	certificatesStep = "cluster/certificates"
+)
+
+// recordSteps saves every choice before anything is made from it.
+func (p *planner) recordSteps() []plan.Step {
+	var changes []plan.Change
+	note := func(action plan.Action, subject, detail string) {
+		changes = append(changes, plan.Change{Action: action, Subject: subject, Detail: detail})
+	}
+	if !p.exists {
+		note(plan.Create, "cluster identity and login key", "")
+	}
+	if before, after := p.before.Versions, p.draft.Versions; before == (artifact.Versions{}) {
+		note(plan.Create, "versions", describeVersions(after))
+	} else if before != after {
+		note(plan.Update, "versions", describeVersions(after))
+	}
+	for _, m := range p.members {
+		if _, known := p.before.Nodes[m.Name]; !known {
+			note(plan.Create, "node "+m.Name, fmt.Sprint(sortedRoles(m.Node.Node)))
+		}
+	}
+	added, removed := p.ledger.store.RecipientChanges()
+	for _, recipient := range added {
+		note(plan.Create, "recipient "+recipient, "")
+	}
+	for _, recipient := range removed {
+		note(plan.Delete, "recipient "+recipient, "")
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	return []plan.Step{{
+		ID: recordStep, Summary: "save the encrypted state", Changes: changes,
+		Next: "check that " + p.StateLocation() + " can be written",
+		Run: func(ctx context.Context) error {
+			return p.ledger.write(ctx, func(r *record) {
+				r.Fixed, r.Versions = fixedSettings(p.config), p.draft.Versions
+				for _, m := range p.members {
+					if _, known := r.Nodes[m.Name]; !known {
+						r.Nodes[m.Name] = nodeRecord{Roles: sortedRoles(m.Node.Node), PodRange: m.PodRange}
+					}
+				}
+			})
+		},
+	}}
+}
+
+func describeVersions(v artifact.Versions) string {
+	return fmt.Sprintf("Kubernetes %s, etcd %s, containerd %s, runc %s, CNI plugins %s", v.Kubernetes, v.Etcd, v.Containerd, v.Runc, v.CNI)
+}
+
+func (p *planner) certificateSteps() []plan.Step {
+	if len(p.draft.pending) == 0 {
+		return nil
+	}
+	step := plan.Step{
+		ID: certificatesStep, Summary: "issue certificates", After: []string{recordStep},
+		Next: "check the pki section of the file", Run: p.issueCertificates,
+	}
+	if p.before.Secrets == nil {
+		step.Summary = "make the CAs and keys, and issue certificates"
+		step.Changes = []plan.Change{
+			{Action: plan.Create, Subject: "cluster, etcd and front-proxy CAs", Detail: p.config.PKI.Algorithm},
+			{Action: plan.Create, Subject: "service account and encryption keys"},
+		}
+		if p.config.PKI.CA != nil {
+			step.Changes[0].Detail = "from pki.ca, where given"
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.draft.pending)) {
+		pending := p.draft.pending[key]
+		change := plan.Change{Action: plan.Create, Subject: "certificate " + key, Detail: pending.request.String()}
+		if _, had := p.before.Certificates[key]; had {
+			change.Action, change.Detail, change.Basis = plan.Update, pending.reason, change.Detail
+		}
+		step.Changes = append(step.Changes, change)
+	}
+	return []plan.Step{step}
+}
+
+func (p *planner) issueCertificates(ctx context.Context) (err error) {
+	secrets, now := p.before.Secrets, p.options.Now()
+	if secrets == nil {
+		if secrets, err = pki.NewSecrets(p.config.PKI, now); err != nil {
+			return err
+		}
+	}
+	keys := slices.Collect(maps.Keys(p.draft.pending))
+	issued := make([]pki.Pair, len(keys))
+	var group errgroup.Group
+	group.SetLimit(runtime.NumCPU())
+	for i, key := range keys {
+		group.Go(func() (err error) {
+			if err = context.Cause(ctx); err == nil {
+				issued[i], err = secrets.Issue(p.draft.pending[key].request, p.config.PKI, now)
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return p.ledger.write(ctx, func(r *record) {
+		r.Secrets = secrets
+		for i, key := range keys {
+			r.Certificates[key] = issued[i]
+		}
+	})
+}

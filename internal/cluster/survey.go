@@ -1,0 +1,107 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/host"
+	"slipway/internal/infra"
+	"slipway/internal/node"
+)
+
+// runningLoginLimit covers a machine that was restarted a moment ago.
+const runningLoginLimit = 20 * time.Second
+
+// survey is one look at every machine of a cluster.
+type survey struct {
+	*Cluster
+	draft   *draft
+	members []*member
+}
+
+// member is a node, with what it should run and what it was seen to run.
+type member struct {
+	*distro.Node
+	status   infra.Status
+	services []node.Service
+	// seen is nil until the machine has been read.
+	seen *node.Observed
+	// trouble is why a running machine could not be read.
+	trouble error
+
+	deltas []node.Delta
+	// serving holds the services that have changes ahead and are healthy now.
+	serving map[string]bool
+	// finalDeltas compares again once nothing is unknown. The result is never more than deltas.
+	finalDeltas func() ([]node.Delta, error)
+}
+
+// unseen reports whether the machine exists but could not be read for the plan.
+func (m *member) unseen() bool { return m.status == infra.Stopped || m.status == infra.Unpinned }
+
+func (m *member) service(name string) *node.Service {
+	if i := slices.IndexFunc(m.services, func(s node.Service) bool { return s.Name == name }); i >= 0 {
+		return &m.services[i]
+	}
+	return nil
+}
+
+// survey reads each running machine with two commands: one for its facts, one for its files and units.
+func (c *Cluster) survey(ctx context.Context, layout *infra.Layout, d *draft, patience time.Duration) *survey {
+	s := &survey{Cluster: c, draft: d}
+	for _, n := range d.Nodes {
+		s.members = append(s.members, &member{Node: n, status: layout.Machines[n.Name].Status})
+	}
+	// Rendering notes pending certificates in the draft.
+	var rendering sync.Mutex
+	_ = each(s.members, func(m *member) error {
+		m.trouble = func() (err error) {
+			if m.status == infra.Running {
+				if err := s.learnFacts(ctx, m, patience); err != nil {
+					return err
+				}
+			}
+			rendering.Lock()
+			m.services, err = c.distro.Services(&d.Cluster, m.Node)
+			rendering.Unlock()
+			if err == nil && m.status == infra.Running {
+				m.seen, err = node.Observe(ctx, c.conn(m.Name), m.services)
+			}
+			return err
+		}()
+		return nil
+	})
+	return s
+}
+
+func (s *survey) learnFacts(ctx context.Context, m *member, patience time.Duration) (err error) {
+	if err := s.awaitLogin(ctx, m.Name, patience); err != nil {
+		return err
+	}
+	m.Facts, err = host.Gather(ctx, s.conn(m.Name))
+	return err
+}
+
+// soundControlPlanes lists those whose API server, and the etcd beside it, were seen running.
+func (s *survey) soundControlPlanes() []string {
+	var names []string
+	for _, m := range s.members {
+		down := func(name string) bool { return m.service(name) != nil && !m.seen.Running(m.service(name)) }
+		if m.Has(config.ControlPlane) && m.seen != nil && !down(distro.APIServer) && !down(distro.Etcd) {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
+func (m *member) named(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", m.Name, err)
+}

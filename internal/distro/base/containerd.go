@@ -1,0 +1,81 @@
+package base
+
+import (
+	"fmt"
+	"strings"
+
+	"slipway/internal/artifact"
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/node"
+)
+
+// RuntimeEndpoint is containerd's CRI socket.
+const RuntimeEndpoint = "unix:///run/containerd/containerd.sock"
+
+const cniBinDir = "/opt/cni/bin"
+
+// Containerd is the container runtime, with runc and the CNI plugins that the network needs.
+func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
+	const configPath = "/etc/containerd/config.toml"
+	plugins := artifact.CNIPlugins()
+	if c.Config.Network.CNI == config.CNIBuiltin {
+		plugins = []string{"host-local", "loopback", "portmap", "ptp"}
+	}
+	programs := Programs(c, n, "containerd", "containerd-shim-runc-v2", "ctr", "runc")
+	for _, plugin := range plugins {
+		programs = append(programs, node.Program{Path: cniBinDir + "/" + plugin, Ref: c.Versions.Ref("cni/"+plugin, n.Facts.Arch)})
+	}
+	return node.Service{
+		Name: RuntimeService, Title: "containerd " + c.Versions.Containerd, Unit: RuntimeUnit,
+		After:      []string{HostService},
+		Disruption: "pods keep running; exec and attach sessions on the node end",
+		Programs:   programs,
+		Files: []node.File{
+			node.Text(configPath, Header+containerdConfig(c, n)),
+			Unit{
+				Name: RuntimeUnit, Description: "containerd", After: []string{HostUnit},
+				Settings: Daemon("notify", []string{Bin(n, "containerd"), "--config=" + configPath},
+					"Delegate=yes", "KillMode=process", "OOMScoreAdjust=-999", "TasksMax=infinity", "LimitNOFILE=1048576"),
+			}.File(),
+		},
+	}
+}
+
+// containerdConfig covers both layouts: containerd 2 split the CRI plugin in two.
+func containerdConfig(c *distro.Cluster, n *distro.Node) string {
+	pause := c.Versions.Ref("image/pause", n.Facts.Arch).Image()
+	version, runtime, images := 3, "io.containerd.cri.v1.runtime", "io.containerd.cri.v1.images"
+	head := fmt.Sprintf("[plugins.%q.pinned_images]\nsandbox = %q\n\n[plugins.%q]\n", images, pause, runtime)
+	if strings.HasPrefix(c.Versions.Containerd, "1.") {
+		version, runtime = 2, "io.containerd.grpc.v1.cri"
+		head = fmt.Sprintf("[plugins.%q]\nsandbox_image = %q\n", runtime, pause)
+	}
+	// A container may not lower the OOM score of its children, so asking to must not be fatal there.
+	return fmt.Sprintf(`version = %d
+
+%srestrict_oom_score_adj = %t
+
+[plugins.%[4]q.cni]
+bin_dir = %[5]q
+
+[plugins.%[4]q.containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+
+[plugins.%[4]q.containerd.runtimes.runc.options]
+BinaryName = %[6]q
+SystemdCgroup = true
+`, version, head, n.Facts.Container, runtime, cniBinDir, Bin(n, "runc"))
+}
+
+// Images imports the named images, and those that every node needs, when the node cannot pull them.
+func Images(c *distro.Cluster, n *distro.Node, names ...string) []node.Service {
+	if !c.Offline {
+		return nil
+	}
+	images := node.Service{Name: ImagesService, Title: "images from the bundle", After: []string{RuntimeService}}
+	for _, name := range append([]string{"pause", "coredns", "busybox"}, names...) {
+		images.Images = append(images.Images, c.Versions.Ref("image/"+name, n.Facts.Arch))
+	}
+	return []node.Service{images}
+}

@@ -1,0 +1,89 @@
+package base
+
+import (
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/pki"
+)
+
+// etcd's ports and data.
+const (
+	EtcdClientPort = 2379
+	EtcdPeerPort   = 2380
+	EtcdMetricsURL = "http://127.0.0.1:2381"
+	EtcdDataDir    = "/var/lib/etcd"
+)
+
+// HTTPS makes a URL from an address of either family.
+func HTTPS(address string, port int) string {
+	return "https://" + net.JoinHostPort(address, strconv.Itoa(port))
+}
+
+// LocalAPI is the host:port of a control plane's own API server.
+func LocalAPI(c *distro.Cluster) string {
+	return net.JoinHostPort("127.0.0.1", strconv.Itoa(c.Config.Kubernetes.API.Port))
+}
+
+// EtcdFounding returns the flags that name every member at once, so that all start together.
+// etcd reads them only while it has no data.
+func EtcdFounding(c *distro.Cluster) config.Args {
+	var members []string
+	for _, member := range c.With(config.Etcd) {
+		members = append(members, member.Name+"="+HTTPS(member.PrivateAddress, EtcdPeerPort))
+	}
+	slices.Sort(members)
+	return config.Args{"initial-cluster": strings.Join(members, ","), "initial-cluster-state": "new", "initial-cluster-token": c.UID}
+}
+
+// EtcdServers returns the member beside the API server if there is one, so that losing a node costs
+// the others nothing, and else every member.
+func EtcdServers(c *distro.Cluster, n *distro.Node) []string {
+	if n.Has(config.Etcd) {
+		return []string{HTTPS("127.0.0.1", EtcdClientPort)}
+	}
+	var urls []string
+	for _, member := range c.With(config.Etcd) {
+		urls = append(urls, HTTPS(member.PrivateAddress, EtcdClientPort))
+	}
+	slices.Sort(urls)
+	return urls
+}
+
+// APIServerHardening returns the API server flags that slipway sets under any distribution.
+func APIServerHardening() config.Args {
+	return config.Args{
+		"encryption-provider-config":      EncryptionPath,
+		"kubelet-certificate-authority":   CAPath(pki.ClusterCA),
+		"kubelet-preferred-address-types": "InternalIP",
+		"profiling":                       "false",
+		// On a restart, keep serving until load balancers have noticed, then hand watches over promptly.
+		"shutdown-delay-duration":                 "3s",
+		"shutdown-send-retry-after":               "true",
+		"shutdown-watch-termination-grace-period": "2s",
+	}
+}
+
+// ProxyMode is nftables wherever the kernel is new enough for it.
+func ProxyMode(n *distro.Node) string {
+	if n.Facts.KernelAtLeast(5, 13) {
+		return "nftables"
+	}
+	return "iptables"
+}
+
+// APIServerExtraArgs returns the user's flags. Their admission plugins add to NodeRestriction,
+// so that asking for one more does not quietly drop it.
+func APIServerExtraArgs(c *distro.Cluster) config.Args {
+	const enable, ours = "enable-admission-plugins", "NodeRestriction"
+	extra := maps.Clone(c.Config.Kubernetes.ExtraArgs.APIServer)
+	if plugins := extra[enable]; plugins != "" && !strings.Contains(plugins+extra["disable-admission-plugins"], ours) {
+		extra[enable] = ours + "," + plugins
+	}
+	return extra
+}

@@ -1,0 +1,125 @@
+package base
+
+import (
+	_ "embed"
+	"encoding/json"
+	"fmt"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"sigs.k8s.io/yaml"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/node"
+	"slipway/internal/pki"
+)
+
+// Where the kubelet's files live.
+const (
+	KubeletUnit       = "kubelet.service"
+	KubeletConfigPath = "/var/lib/kubelet/config.yaml"
+	KubeletKubeconfig = "/etc/kubernetes/kubelet.conf"
+	StaticPodDir      = "/etc/kubernetes/manifests"
+	containerHostPath = "/etc/slipway/container-host.sh"
+)
+
+//go:embed container-host.sh
+var containerHostScript string
+
+type toggle struct {
+	Enabled bool `json:"enabled"`
+}
+
+// kubeletSettings are the fields of a KubeletConfiguration that slipway sets. Upstream's type cannot
+// serve here: it writes every duration that was left out as 0s.
+type kubeletSettings struct {
+	APIVersion     string `json:"apiVersion"`
+	Kind           string `json:"kind"`
+	Authentication struct {
+		Anonymous toggle `json:"anonymous"`
+		Webhook   toggle `json:"webhook"`
+		X509      struct {
+			ClientCAFile string `json:"clientCAFile"`
+		} `json:"x509"`
+	} `json:"authentication"`
+	Authorization struct {
+		Mode string `json:"mode"`
+	} `json:"authorization"`
+	TLSCertFile                 string            `json:"tlsCertFile"`
+	TLSPrivateKeyFile           string            `json:"tlsPrivateKeyFile"`
+	CgroupDriver                string            `json:"cgroupDriver"`
+	ContainerRuntimeEndpoint    string            `json:"containerRuntimeEndpoint"`
+	ClusterDNS                  []string          `json:"clusterDNS"`
+	ClusterDomain               string            `json:"clusterDomain"`
+	StaticPodPath               string            `json:"staticPodPath"`
+	ResolvConf                  string            `json:"resolvConf,omitempty"`
+	FeatureGates                map[string]bool   `json:"featureGates,omitempty"`
+	FailSwapOn                  *bool             `json:"failSwapOn,omitempty"`
+	FailCgroupV1                *bool             `json:"failCgroupV1,omitempty"`
+	ImageGCHighThresholdPercent int               `json:"imageGCHighThresholdPercent,omitempty"`
+	EvictionHard                map[string]string `json:"evictionHard,omitempty"`
+}
+
+// kubeletConfig renders slipway's settings with the user's laid over them.
+func kubeletConfig(c *distro.Cluster, n *distro.Node, identity Identity) ([]byte, error) {
+	s := kubeletSettings{
+		APIVersion: "kubelet.config.k8s.io/v1beta1", Kind: "KubeletConfiguration",
+		TLSCertFile: identity.Cert, TLSPrivateKeyFile: identity.Key,
+		CgroupDriver: "systemd", ContainerRuntimeEndpoint: RuntimeEndpoint, StaticPodPath: StaticPodDir,
+		ClusterDNS: []string{c.Config.Network.DNSAddress.String()}, ClusterDomain: c.Config.Network.Domain,
+		FeatureGates: c.Config.Kubernetes.FeatureGates,
+	}
+	s.Authentication.Webhook.Enabled = true
+	s.Authentication.X509.ClientCAFile = CAPath(pki.ClusterCA)
+	s.Authorization.Mode = "Webhook"
+	if n.Facts.Resolved {
+		s.ResolvConf = "/run/systemd/resolve/resolv.conf"
+	}
+	if n.Facts.CgroupV1 {
+		s.FailCgroupV1 = new(false)
+	}
+	if n.Facts.Container {
+		// The swap and the disk belong to the container's host; evicting pods would free neither.
+		s.FailSwapOn, s.ImageGCHighThresholdPercent = new(false), 100
+		s.EvictionHard = map[string]string{"nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%"}
+	}
+	merged, err := json.Marshal(s)
+	if users := c.Config.Kubernetes.Kubelet; err == nil && len(users) > 0 {
+		merged, err = jsonpatch.MergePatch(merged, users)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("kubernetes.kubelet: %w", err)
+	}
+	return yaml.JSONToYAML(merged)
+}
+
+// Kubelet runs the node's pods, under a certificate of its own that it both presents and serves.
+func Kubelet(c *distro.Cluster, n *distro.Node) (node.Service, error) {
+	identity := NewIdentity(c, n, "kubelet", pki.Request{
+		Signer: pki.ClusterCA, CommonName: "system:node:" + n.Name, Groups: []string{"system:nodes"},
+		Names: []string{n.Name, n.PrivateAddress, n.Address}, Server: true, Client: true,
+	})
+	settings, err := kubeletConfig(c, n, identity)
+	if err != nil {
+		return node.Service{}, err
+	}
+	files := append(identity.Files, CA(c, pki.ClusterCA),
+		identity.Kubeconfig(KubeletKubeconfig, c.Endpoint), node.Text(KubeletConfigPath, Header+string(settings)))
+	before := []string{Exec("ExecStartPre=", "mkdir", "-p", StaticPodDir)}
+	if n.Facts.Container {
+		files = append(files, node.Text(containerHostPath, Header+containerHostScript))
+		before = append(before, Exec("ExecStartPre=", "/bin/sh", containerHostPath))
+	}
+	argv := Argv(Bin(n, "kubelet"), config.Args{
+		"config": KubeletConfigPath, "kubeconfig": KubeletKubeconfig, "hostname-override": n.Name, "node-ip": n.PrivateAddress,
+	}, c.Config.Kubernetes.ExtraArgs.Kubelet)
+	unit := Unit{Name: KubeletUnit, Description: "Kubernetes node agent", After: []string{RuntimeUnit, NetworkUnit}, Settings: Daemon("exec", argv, before...)}
+	return node.Service{
+		Name: distro.Kubelet, Title: "kubelet " + c.Versions.Kubernetes, Unit: KubeletUnit,
+		After:      []string{RuntimeService, ImagesService, NetworkService},
+		Probe:      "http://127.0.0.1:10248/healthz",
+		Disruption: "pods keep running; the node reports nothing for a few seconds",
+		Programs:   Programs(c, n, "kubelet"),
+		Files:      append(files, unit.File()),
+	}, nil
+}

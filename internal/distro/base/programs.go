@@ -1,0 +1,33 @@
+package base
+
+import (
+	"slipway/internal/distro"
+	"slipway/internal/node"
+)
+
+// Bin returns where a program lives on the node.
+func Bin(_ *distro.Node, name string) string { return "/usr/local/bin/" + name }
+
+// Programs places the named artifacts where Bin says.
+func Programs(c *distro.Cluster, n *distro.Node, names ...string) []node.Program {
+	var programs []node.Program
+	for _, name := range names {
+		programs = append(programs, node.Program{Path: Bin(n, name), Ref: c.Versions.Ref(name, n.Facts.Arch)})
+	}
+	return programs
+}
+
+// Tools installs programs that people use on the node and that no unit needs.
+func Tools(c *distro.Cluster, n *distro.Node, names ...string) []node.Service {
+	if n.RunsPods() && c.Versions.Crictl != "" {
+		names = append(names, "crictl")
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	tools := node.Service{Name: "tools", Title: "command-line tools", Programs: Programs(c, n, names...)}
+	if n.RunsPods() {
+		tools.Files = []node.File{node.Text("/etc/crictl.yaml", Header+"runtime-endpoint: "+RuntimeEndpoint+"\n")}
+	}
+	return []node.Service{tools}
+}

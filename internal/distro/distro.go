@@ -1,0 +1,83 @@
+// Package distro is the contract between slipway and a Kubernetes distribution.
+package distro
+
+import (
+	"net/netip"
+
+	"slipway/internal/artifact"
+	"slipway/internal/config"
+	"slipway/internal/host"
+	"slipway/internal/node"
+	"slipway/internal/pki"
+)
+
+// Distribution says what runs where. It is pure: no clock, disk or network, and nothing of providers.
+type Distribution interface {
+	// Services returns what the node runs, in the order in which its programs should be sent.
+	Services(c *Cluster, n *Node) ([]node.Service, error)
+	// Manifests returns the objects that the cluster itself needs.
+	Manifests(c *Cluster) ([]Manifest, error)
+}
+
+// Services that slipway itself waits for have the same name in every distribution.
+const (
+	Etcd      = "etcd"
+	APIServer = "kube-apiserver"
+	Kubelet   = "kubelet"
+)
+
+// AdminGroup is bound to cluster-admin. Unlike system:masters, it can be revoked.
+const AdminGroup = "slipway:cluster-admins"
+
+// Manifest is a named set of Kubernetes objects.
+type Manifest struct {
+	Name, Title string
+	YAML        []byte
+}
+
+// Cluster is all that a distribution may know. Until a value exists, it reads plan.Unknown.
+type Cluster struct {
+	Config   *config.Cluster
+	UID      string
+	Versions artifact.Versions
+	Nodes    []*Node
+	// Endpoint is the host:port at which nodes reach the API.
+	Endpoint string
+	// APINames are the further names and addresses under which the API is reached.
+	APINames []string
+	// Offline is set when images come from a bundle, not from their registries.
+	Offline bool
+	Secrets *pki.Secrets
+	// Leaf returns the node's certificate of that name, made to the request.
+	Leaf func(n *Node, name string, request pki.Request) pki.Pair
+}
+
+// Node is a member of the cluster and its machine.
+type Node struct {
+	config.Node
+	Address, PrivateAddress string
+	// PodRange is set under the builtin network.
+	PodRange netip.Prefix
+	Facts    host.Facts
+}
+
+// RunsPods reports whether the node is a Kubernetes Node; a dedicated etcd host is not.
+func (n *Node) RunsPods() bool { return n.Has(config.ControlPlane) || n.Has(config.Worker) }
+
+// With returns the nodes that have the role.
+func (c *Cluster) With(role config.Role) []*Node {
+	return c.where(func(n *Node) bool { return n.Has(role) })
+}
+
+// PodNodes returns the nodes that run pods.
+func (c *Cluster) PodNodes() []*Node { return c.where((*Node).RunsPods) }
+
+func (c *Cluster) where(keep func(*Node) bool) []*Node {
+	var nodes []*Node
+	for _, n := range c.Nodes {
+		if keep(n) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}

@@ -1,0 +1,65 @@
+package plain
+
+import (
+	"maps"
+	"strconv"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/distro/base"
+	"slipway/internal/node"
+	"slipway/internal/pki"
+)
+
+const (
+	controllerManagerPort = 10257
+	schedulerPort         = 10259
+)
+
+func controllerManager(c *distro.Cluster, n *distro.Node) node.Service {
+	flags := config.Args{
+		"cluster-name":                     c.Config.Name,
+		"cluster-cidr":                     c.Config.Network.Pods.String(),
+		"service-cluster-ip-range":         c.Config.Network.Services.String(),
+		"allocate-node-cidrs":              strconv.FormatBool(c.Config.Network.CNI != config.CNIBuiltin),
+		"root-ca-file":                     base.CAPath(pki.ClusterCA),
+		"cluster-signing-cert-file":        base.CAPath(pki.ClusterCA),
+		"cluster-signing-key-file":         base.CAKeyPath(pki.ClusterCA),
+		"service-account-private-key-file": base.ServiceAccountKeyPath,
+		"use-service-account-credentials":  "true",
+	}
+	return leaderElected(c, n, "controller-manager", controllerManagerPort, component{
+		description: "Kubernetes controller manager", flags: flags, extra: c.Config.Kubernetes.ExtraArgs.ControllerManager,
+		files: []node.File{base.CAKey(c, pki.ClusterCA), base.ServiceAccountKey(c)},
+	})
+}
+
+func scheduler(c *distro.Cluster, n *distro.Node) node.Service {
+	return leaderElected(c, n, "scheduler", schedulerPort, component{
+		description: "Kubernetes scheduler", flags: config.Args{}, extra: c.Config.Kubernetes.ExtraArgs.Scheduler,
+	})
+}
+
+// leaderElected completes a component that talks to its own node's API server and serves only on loopback.
+func leaderElected(c *distro.Cluster, n *distro.Node, short string, port int, p component) node.Service {
+	p.name, p.version = "kube-"+short, c.Versions.Kubernetes
+	id := base.NewIdentity(c, n, short, pki.Request{
+		Signer: pki.ClusterCA, CommonName: "system:" + p.name, Names: []string{"localhost", "127.0.0.1"}, Server: true, Client: true,
+	})
+	kubeconfig := id.Kubeconfig("/etc/kubernetes/"+short+".conf", base.LocalAPI(c))
+	p.files = append(append(id.Files, p.files...), base.CA(c, pki.ClusterCA), kubeconfig)
+	maps.Copy(p.flags, base.WithGates(config.Args{
+		"bind-address":              "127.0.0.1",
+		"tls-cert-file":             id.Cert,
+		"tls-private-key-file":      id.Key,
+		"kubeconfig":                kubeconfig.Path,
+		"authentication-kubeconfig": kubeconfig.Path,
+		"authorization-kubeconfig":  kubeconfig.Path,
+		"profiling":                 "false",
+	}, c.Config.Kubernetes.FeatureGates))
+	return p.service(c, n, node.Service{
+		After:      []string{distro.APIServer},
+		Probe:      base.HTTPS("127.0.0.1", port) + "/healthz",
+		Disruption: "if this is the leader, its work pauses for up to 15 s",
+	})
+}

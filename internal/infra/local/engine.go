@@ -1,0 +1,126 @@
+package local
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"slipway/internal/fail"
+)
+
+const (
+	docker = "docker"
+	podman = "podman"
+)
+
+// engine drives Docker or Podman through the part of their command lines that they share.
+type engine struct {
+	name string
+	log  *slog.Logger
+}
+
+// findEngine returns the named engine, or else the first that answers.
+func findEngine(ctx context.Context, name string, log *slog.Logger) (engine, error) {
+	if name != "" {
+		return engine{name, log}, nil
+	}
+	var failures []error
+	for _, name := range []string{docker, podman} {
+		e := engine{name, log}
+		_, err := e.output(ctx, "version")
+		if err == nil {
+			return e, nil
+		}
+		failures = append(failures, err)
+	}
+	return engine{}, fail.Refused.Errorf("no container engine answers:\n%w", errors.Join(failures...)).
+		Then("install and start Docker or Podman")
+}
+
+func (e engine) run(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
+	started := time.Now()
+	cmd := exec.CommandContext(ctx, e.name, args...)
+	var stderr bytes.Buffer
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
+	cmd.WaitDelay = 2 * time.Second
+	err := cmd.Run()
+	label := e.name + " " + strings.Join(args[:min(3, len(args))], " ")
+	e.log.Debug("engine", "command", label, "took", time.Since(started).Round(time.Millisecond), "ok", err == nil)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return fmt.Errorf("%s: %w", label, context.Cause(ctx))
+	}
+	message := strings.TrimSpace(stderr.String())
+	return fmt.Errorf("%s: %w: %s", label, err, message[max(0, len(message)-2000):])
+}
+
+// change runs a command that alters containers or networks. An engine that is killed part way leaves
+// addresses and mounts behind, so these few seconds of work are allowed to finish after Ctrl-C.
+func (e engine) change(ctx context.Context, args ...string) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
+	defer cancel()
+	return e.run(ctx, nil, nil, args...)
+}
+
+func (e engine) output(ctx context.Context, args ...string) (string, error) {
+	var out bytes.Buffer
+	err := e.run(ctx, nil, &out, args...)
+	return strings.TrimSpace(out.String()), err
+}
+
+func decode[T any](ctx context.Context, e engine, args ...string) (T, error) {
+	var value T
+	out, err := e.output(ctx, args...)
+	if err != nil {
+		return value, err
+	}
+	if err := json.Unmarshal([]byte(out), &value); err != nil {
+		return value, fmt.Errorf("reading the output of %s %s: %w", e.name, args[0], err)
+	}
+	return value, nil
+}
+
+// traits are what must be known of an engine before creating something with it.
+type traits struct {
+	arch string
+	// routable is set where this computer reaches containers at their own addresses.
+	routable bool
+	rootless bool
+	// native is set where containers run on this computer's own kernel.
+	native bool
+}
+
+func (e engine) traits(ctx context.Context) (traits, error) {
+	info, err := decode[struct {
+		// Docker's fields.
+		Architecture, OperatingSystem string
+		SecurityOptions               []string
+		// Podman's fields.
+		Host struct {
+			Arch            string
+			ServiceIsRemote bool
+			Security        struct{ Rootless bool }
+		}
+	}](ctx, e, "info", "--format", "{{json .}}")
+	t := traits{
+		arch:     strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(info.Architecture + info.Host.Arch),
+		rootless: info.Host.Security.Rootless || slices.Contains(info.SecurityOptions, "name=rootless"),
+		native:   runtime.GOOS == "linux" && !info.Host.ServiceIsRemote && !strings.Contains(info.OperatingSystem, "Docker Desktop"),
+	}
+	t.routable = t.native && !t.rootless
+	return t, err
+}

@@ -1,0 +1,23 @@
+# A machine's first process. Arguments: the login key, then DNS servers.
+login=$1
+shift
+key=/etc/ssh/ssh_host_ed25519_key
+if [ ! -e "$key.pub" ]; then
+	# These units would change the kernel that the machine shares with its host, or only cost time.
+	for unit in systemd-binfmt.service proc-sys-fs-binfmt_misc.automount systemd-sysctl.service \
+		systemd-modules-load.service systemd-udevd.service getty.target timers.target haproxy.service; do
+		ln -sf /dev/null "/etc/systemd/system/$unit"
+	done
+	mkdir -p -m 700 /root/.ssh
+	printf '%s\n' "$login" >/root/.ssh/authorized_keys
+	echo "HostKey $key" >/etc/ssh/sshd_config.d/slipway.conf
+	rm -f "$key"
+	ssh-keygen -q -t ed25519 -N '' -C '' -f "$key"
+fi
+# Docker's resolver listens on loopback, where pods cannot reach it.
+if [ $# -gt 0 ] && grep -q '^nameserver 127\.' /etc/resolv.conf; then
+	printf 'nameserver %s\n' "$@" >/etc/resolv.conf
+fi
+export container="${container:-docker}"
+[ -e /sys/fs/cgroup/cgroup.controllers ] || exec /sbin/init SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1
+exec /sbin/init

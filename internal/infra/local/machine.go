@@ -1,0 +1,97 @@
+package local
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"slipway/internal/infra"
+	"slipway/internal/plan"
+	"slipway/internal/wait"
+)
+
+//go:embed entry.sh
+var entryScript string
+
+func (p *Provider) machineSteps() []plan.Step {
+	var steps []plan.Step
+	for _, n := range p.Config.Nodes() {
+		status := p.status(n.Name)
+		if status == infra.Running {
+			continue
+		}
+		step := p.containerStep(infra.MachineStep(n.Name), p.machineSpec(n.Name))
+		step.Node = n.Name
+		if status == infra.Unpinned {
+			step.Summary = "pin the host key of " + p.containerName(n.Name)
+			step.Changes = []plan.Change{{Action: plan.Create, Subject: "host key pin"}}
+		}
+		boot := step.Run
+		step.Run = func(ctx context.Context) error {
+			if err := boot(ctx); err != nil {
+				return err
+			}
+			return p.pin(ctx, n.Name)
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+func (p *Provider) machineSpec(machine string) containerSpec {
+	spec := containerSpec{
+		suffix:  machine,
+		address: p.wanted.Machines[machine].Address,
+		flags: []string{
+			"--privileged", "--cgroupns", "private", "--pids-limit", "-1", "--stop-signal", "SIGRTMIN+3",
+			// /var is a volume because containerd's overlays cannot sit on the container's own.
+			"--tmpfs", "/run", "--tmpfs", "/tmp", "--volume", "/var",
+		},
+		script: entryScript,
+		args:   append([]string{authorizedKey(p.Login.PublicKey())}, upstreamResolvers()...),
+	}
+	if p.publishesPorts() {
+		spec.flags = append(spec.flags, "--publish", loopback+"::"+strconv.Itoa(sshPort))
+	}
+	return spec
+}
+
+func authorizedKey(key ssh.PublicKey) string {
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+}
+
+// pin records a new container's host key. It is read through the engine, so first contact is verified
+// and the private half never leaves the machine. A key once pinned is never read again.
+func (p *Provider) pin(ctx context.Context, machine string) error {
+	c, err := p.inspect(ctx, machine)
+	if err != nil {
+		return err
+	}
+	p.remember(machine, c)
+	identity := p.wanted.Machines[machine]
+	if identity.ID == c.ID {
+		return nil
+	}
+	identity.ID = c.ID
+	err = wait.Until(ctx, "the machine's host key", time.Minute, func(ctx context.Context) error {
+		out, err := p.engine.output(ctx, "exec", c.ID, "cat", "/etc/ssh/ssh_host_ed25519_key.pub")
+		if err != nil {
+			return err
+		}
+		key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(out))
+		if err != nil {
+			return fmt.Errorf("reading the host key: %w", err)
+		}
+		identity.HostKey = authorizedKey(key)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return p.Ledger.Write(ctx, func(r *infra.Record) { r.Machines[machine] = identity })
+}

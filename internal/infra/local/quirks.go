@@ -1,0 +1,63 @@
+package local
+
+import (
+	"net/netip"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+)
+
+// Linux hosts differ in ways that an engine's defaults do not cover. On other systems these files are absent.
+
+func submatch(path, pattern string) string {
+	content, _ := os.ReadFile(path)
+	if match := regexp.MustCompile("(?m)" + pattern).FindSubmatch(content); match != nil {
+		return string(match[1])
+	}
+	return ""
+}
+
+// memoryCgroupV1 returns the caller's memory cgroup, or "" on cgroup v2.
+func memoryCgroupV1() string { return submatch("/proc/self/cgroup", `^\d+:memory:(.*)$`) }
+
+func hostUsesCgroupV1() bool { return memoryCgroupV1() != "" }
+
+// podmanQuirks returns the global and the run flags that rootful Podman needs here.
+func podmanQuirks() (global, run []string) {
+	if _, err := exec.LookPath("runc"); err == nil && hostUsesCgroupV1() {
+		// crun refuses the hybrid cgroup layout.
+		global = []string{"--runtime", "runc"}
+	}
+	if _, err := os.Stat("/run/systemd/system"); err != nil && len(memoryCgroupV1()) > 1 {
+		// Without systemd to place them, machines stay within the caller's own memory limit.
+		run = append(run, "--cgroup-parent", memoryCgroupV1())
+	}
+	const capSysResource = 1 << 24
+	if capabilities, _ := strconv.ParseUint(submatch("/proc/self/status", `^CapEff:\s+(\w+)`), 16, 64); capabilities&capSysResource == 0 {
+		// Podman's default limits are higher than this process may set.
+		for _, limit := range [][2]string{{"nofile", "open files"}, {"nproc", "processes"}} {
+			if hard := submatch("/proc/self/limits", `^Max `+limit[1]+`\s+\w+\s+(\d+)`); hard != "" {
+				run = append(run, "--ulimit", limit[0]+"="+hard+":"+hard)
+			}
+		}
+	}
+	return global, run
+}
+
+// upstreamResolvers lists this computer's DNS servers that a container can reach.
+func upstreamResolvers() []string {
+	var resolvers []string
+	for _, path := range []string{"/etc/resolv.conf", "/run/systemd/resolve/resolv.conf"} {
+		content, _ := os.ReadFile(path)
+		for _, match := range regexp.MustCompile(`(?m)^nameserver\s+(\S+)`).FindAllSubmatch(content, -1) {
+			if address, err := netip.ParseAddr(string(match[1])); err == nil && address.Is4() && !address.IsLoopback() {
+				resolvers = append(resolvers, address.String())
+			}
+		}
+		if len(resolvers) > 0 {
+			break
+		}
+	}
+	return resolvers
+}

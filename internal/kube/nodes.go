@@ -1,0 +1,156 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+
+	"slipway/internal/config"
+	"slipway/internal/plan"
+)
+
+// These annotations list what slipway set, so that it removes only its own labels and taints.
+const (
+	ownedLabels = "slipway/labels"
+	ownedTaints = "slipway/taints"
+)
+
+// Node is a Kubernetes Node.
+type Node = corev1.Node
+
+// Registration is what slipway maintains on a Node. The Node is made before its kubelet starts,
+// so no pod can land on it ahead of its taints.
+type Registration struct {
+	Name     string
+	Labels   map[string]string
+	Taints   []config.Taint
+	PodRange string
+}
+
+// Nodes returns every Node by name.
+func (c *Client) Nodes(ctx context.Context) (map[string]*Node, error) {
+	list, err := c.typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing nodes: %w", err)
+	}
+	nodes := map[string]*Node{}
+	for i := range list.Items {
+		nodes[list.Items[i].Name] = &list.Items[i]
+	}
+	return nodes, nil
+}
+
+// Changes returns what Register would do to the Node, which is nil if there is none.
+func (r Registration) Changes(live *Node) []plan.Change {
+	change := plan.Change{Action: plan.Update, Subject: "Node " + r.Name}
+	if live == nil {
+		change.Action, live = plan.Create, &Node{}
+	}
+	before, after := registered(live), registered(r.onto(live))
+	if before == after {
+		return nil
+	}
+	change.Diff = plan.Diff(before, after)
+	return []plan.Change{change}
+}
+
+// Register creates or updates the Node.
+func (c *Client) Register(ctx context.Context, r Registration) error {
+	nodes := c.typed.CoreV1().Nodes()
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		live, err := nodes.Get(ctx, r.Name, metav1.GetOptions{})
+		switch {
+		case apierrors.IsNotFound(err):
+			// A kubelet sets these only when it registers, which it does once in its life.
+			blank := &Node{ObjectMeta: metav1.ObjectMeta{
+				Name:        r.Name,
+				Labels:      map[string]string{corev1.LabelHostname: r.Name},
+				Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
+			}}
+			_, err = nodes.Create(ctx, r.onto(blank), metav1.CreateOptions{FieldManager: fieldManager})
+		case err == nil:
+			_, err = nodes.Update(ctx, r.onto(live), metav1.UpdateOptions{FieldManager: fieldManager})
+		}
+		return err
+	})
+}
+
+func (r Registration) onto(live *Node) *Node {
+	node := live.DeepCopy()
+	for _, key := range strings.Fields(node.Annotations[ownedLabels]) {
+		delete(node.Labels, key)
+	}
+	for key, value := range r.Labels {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, key, value)
+	}
+	var taints []corev1.Taint
+	var owned []string
+	for _, t := range r.Taints {
+		taints = append(taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
+		owned = append(owned, t.Key+":"+t.Effect)
+	}
+	replaced := append(strings.Fields(node.Annotations[ownedTaints]), owned...)
+	node.Spec.Taints = append(slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return slices.Contains(replaced, t.Key+":"+string(t.Effect))
+	}), taints...)
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, ownedLabels, strings.Join(slices.Sorted(maps.Keys(r.Labels)), " "))
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, ownedTaints, strings.Join(owned, " "))
+	if node.Spec.PodCIDR == "" && r.PodRange != "" {
+		node.Spec.PodCIDR, node.Spec.PodCIDRs = r.PodRange, []string{r.PodRange}
+	}
+	return node
+}
+
+// registered renders the labels and taints that slipway maintains, a line each.
+func registered(node *Node) string {
+	var lines []string
+	for _, key := range strings.Fields(node.Annotations[ownedLabels]) {
+		if value, ok := node.Labels[key]; ok {
+			lines = append(lines, fmt.Sprintf("label %s=%s\n", key, value))
+		}
+	}
+	for _, t := range node.Spec.Taints {
+		if slices.Contains(strings.Fields(node.Annotations[ownedTaints]), t.Key+":"+string(t.Effect)) {
+			lines = append(lines, "taint "+t.ToString()+"\n")
+		}
+	}
+	if node.Spec.PodCIDR != "" {
+		lines = append(lines, "pods "+node.Spec.PodCIDR+"\n")
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "")
+}
+
+// Reporting returns nil once the Node's kubelet is in touch, even if it lacks a pod network.
+func Reporting(node *Node) error {
+	err := NodeReady(node)
+	if err != nil && strings.Contains(err.Error(), "NetworkPluginNotReady") {
+		return nil
+	}
+	return err
+}
+
+// NodeReady returns nil for a Ready Node, and otherwise why it is not.
+func NodeReady(node *Node) error {
+	if node == nil {
+		return errors.New("not registered")
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type != corev1.NodeReady {
+			continue
+		}
+		if condition.Status == corev1.ConditionTrue {
+			return nil
+		}
+		return fmt.Errorf("not Ready: %s", condition.Message)
+	}
+	return errors.New("the kubelet has not reported yet")
+}

@@ -1,0 +1,111 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"slipway/internal/wait"
+)
+
+// smokeLimit allows for kube-proxy and DNS to learn of a new Service.
+const smokeLimit = 30 * time.Second
+
+// Smoke describes a live test of a cluster.
+type Smoke struct {
+	Nodes         []string
+	Image, Domain string
+}
+
+// Result is the outcome of one part of a Smoke.
+type Result struct {
+	Name    string `json:"name"`
+	OK      bool   `json:"ok"`
+	Skipped bool   `json:"skipped,omitempty"`
+	Detail  string `json:"detail"`
+}
+
+// Check runs a pod on every node and reports each result as it is known. It removes what it made.
+func (c *Client) Check(ctx context.Context, smoke Smoke, report func(Result)) {
+	outcome := func(name, success string, err error) {
+		if err != nil {
+			success = err.Error()
+		}
+		report(Result{Name: name, OK: err == nil, Detail: success})
+	}
+	rig, err := c.setUpRig(ctx, smoke)
+	defer rig.remove(ctx)
+	outcome("pods", fmt.Sprintf("a pod runs on each of %d nodes", len(smoke.Nodes)), err)
+	if err != nil {
+		return
+	}
+	outcome("logs", "each pod's log can be read", rig.fromEach(ctx, rig.logs))
+	outcome("exec", "a command runs in each pod", rig.fromEach(ctx, func(ctx context.Context, pod *corev1.Pod) error {
+		return rig.expect(ctx, pod, pod.Name, "hostname")
+	}))
+	if len(rig.pods) > 1 {
+		outcome("pod-to-pod", "each pod reaches pods on other nodes", rig.fromEach(ctx, rig.reachPeers))
+	} else {
+		report(Result{Name: "pod-to-pod", OK: true, Skipped: true, Detail: "there is only one node"})
+	}
+	address := rig.service.Spec.ClusterIP
+	outcome("service", "each pod reaches a Service", rig.fromEach(ctx, func(ctx context.Context, pod *corev1.Pod) error {
+		return rig.expect(ctx, pod, rigPrefix, fetch(address)...)
+	}))
+	name := fmt.Sprintf("%s.%s.svc.%s.", rig.service.Name, rig.namespace, smoke.Domain)
+	outcome("dns", "each pod resolves the Service's name", rig.fromEach(ctx, func(ctx context.Context, pod *corev1.Pod) error {
+		return rig.expect(ctx, pod, address, "nslookup", "-type=a", name)
+	}))
+}
+
+func fetch(address string) []string {
+	return []string{"wget", "-q", "-T", "3", "-O", "-", "http://" + net.JoinHostPort(address, fmt.Sprint(rigPort))}
+}
+
+func (r *rig) fromEach(ctx context.Context, try func(context.Context, *corev1.Pod) error) error {
+	failures := make([]error, len(r.pods))
+	var group sync.WaitGroup
+	for i, pod := range r.pods {
+		group.Go(func() {
+			failures[i] = wait.Until(ctx, "the pod on "+pod.Spec.NodeName, smokeLimit, func(ctx context.Context) error { return try(ctx, pod) })
+		})
+	}
+	group.Wait()
+	return errors.Join(failures...)
+}
+
+func (r *rig) expect(ctx context.Context, pod *corev1.Pod, want string, argv ...string) error {
+	out, err := r.client.exec(ctx, pod, argv...)
+	if err == nil && !strings.Contains(out, want) {
+		return fmt.Errorf("%s printed %q, not %q", strings.Join(argv, " "), out, want)
+	}
+	return err
+}
+
+func (r *rig) logs(ctx context.Context, pod *corev1.Pod) error {
+	out, err := r.client.typed.CoreV1().Pods(r.namespace).GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(ctx)
+	if err == nil && !strings.Contains(string(out), pod.Name) {
+		return fmt.Errorf("the log is %q, without the pod's name", out)
+	}
+	return err
+}
+
+// reachPeers tries the next few pods around the ring: every pair in a small cluster, linear work in a large one.
+func (r *rig) reachPeers(ctx context.Context, pod *corev1.Pod) error {
+	const neighbours = 4
+	start := slices.Index(r.pods, pod)
+	for step := 1; step <= min(neighbours, len(r.pods)-1); step++ {
+		peer := r.pods[(start+step)%len(r.pods)]
+		if err := r.expect(ctx, pod, peer.Name, fetch(peer.Status.PodIP)...); err != nil {
+			return fmt.Errorf("to the pod on %s: %w", peer.Spec.NodeName, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,57 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+)
+
+// Healthy returns nil once a Deployment has rolled out, and for objects that have no health of their own.
+func (c *Client) Healthy(ctx context.Context, object Object) error {
+	if object.GetKind() != "Deployment" {
+		return nil
+	}
+	d, err := c.typed.AppsV1().Deployments(object.GetNamespace()).Get(ctx, object.GetName(), metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	want := *d.Spec.Replicas
+	if d.Status.ObservedGeneration >= d.Generation && min(d.Status.UpdatedReplicas, d.Status.AvailableReplicas) >= want && d.Status.Replicas == want {
+		return nil
+	}
+	reasons := []string{fmt.Sprintf("%s has %d of %d replicas available", describe(object), d.Status.AvailableReplicas, want)}
+	pods, err := c.typed.CoreV1().Pods(d.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(d.Spec.Selector)})
+	if err != nil {
+		return err
+	}
+	for i := range pods.Items {
+		if err := c.podReady(ctx, &pods.Items[i]); err != nil {
+			reasons = append(reasons, err.Error())
+		}
+	}
+	return fmt.Errorf("%s", strings.Join(reasons, "; "))
+}
+
+// podReady returns nil for a Ready pod, and otherwise its state with its latest warning.
+func (c *Client) podReady(ctx context.Context, pod *corev1.Pod) error {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+			return nil
+		}
+	}
+	state := string(pod.Status.Phase)
+	for _, container := range pod.Status.ContainerStatuses {
+		if container.State.Waiting != nil {
+			state = container.State.Waiting.Reason
+		}
+	}
+	warnings := fields.Set{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning}.String()
+	if events, err := c.typed.CoreV1().Events(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: warnings}); err == nil && len(events.Items) > 0 {
+		state += ": " + events.Items[len(events.Items)-1].Message
+	}
+	return fmt.Errorf("pod %s is %s", pod.Name, state)
+}

@@ -1,0 +1,136 @@
+package node
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"slipway/internal/artifact"
+	"slipway/internal/plan"
+)
+
+// Delta is the work that brings one service to its wanted state.
+type Delta struct {
+	Service *Service
+	// Changes describes the work; it is empty when there is none.
+	Changes []plan.Change
+	// Fresh is set when slipway has never written this service on the machine.
+	Fresh bool
+
+	Programs []Program
+	Images   []artifact.Ref
+	files    []File
+	obsolete []string
+}
+
+// Genuine reports whether a digest is one that slipway has verified for the artifact.
+type Genuine func(ref artifact.Ref, digest string) bool
+
+// Compare returns a Delta for each service, in order.
+func Compare(services []Service, seen *Observed, genuine Genuine) []Delta {
+	var wanted []string
+	for i := range services {
+		wanted = append(wanted, services[i].paths()...)
+	}
+	deltas := make([]Delta, len(services))
+	for i := range services {
+		s := &services[i]
+		rec, known := seen.records[s.Name]
+		d := Delta{Service: s, Fresh: !known}
+		d.comparePrograms(seen, genuine)
+		d.compareFiles(seen)
+		d.compareImages(seen, rec.revision == s.Revision())
+		for _, path := range rec.paths {
+			if !slices.Contains(wanted, path) {
+				d.obsolete = append(d.obsolete, path)
+				d.note(plan.Change{Action: plan.Delete, Subject: path})
+			}
+		}
+		d.compareUnit(seen, rec.revision == s.Revision())
+		deltas[i] = d
+	}
+	return deltas
+}
+
+func (d *Delta) note(change plan.Change) { d.Changes = append(d.Changes, change) }
+
+func (d *Delta) comparePrograms(seen *Observed, genuine Genuine) {
+	for _, p := range d.Service.Programs {
+		have, exists := seen.files[p.Path]
+		change := plan.Change{Action: plan.Update, Subject: p.Path, Detail: p.Ref.String(), Basis: have.digest}
+		switch {
+		case !exists:
+			change.Action = plan.Create
+		case !genuine(p.Ref, have.digest):
+		case have.permissionsAgainst(programMode) != "":
+			change.Detail = have.permissionsAgainst(programMode)
+		default:
+			continue
+		}
+		d.Programs = append(d.Programs, p)
+		d.note(change)
+	}
+}
+
+func (d *Delta) compareFiles(seen *Observed) {
+	for _, f := range d.Service.Files {
+		have, exists := seen.files[f.Path]
+		change := plan.Change{Action: plan.Update, Subject: f.Path, Detail: f.Masked, Basis: have.digest + f.digest()}
+		if !exists {
+			change.Action = plan.Create
+		}
+		switch {
+		case have.digest == f.digest():
+			if change.Detail = have.permissionsAgainst(f.Mode); change.Detail == "" {
+				continue
+			}
+		case f.Masked == "":
+			change.Diff = plan.Diff(have.content, string(f.Content))
+		}
+		d.files = append(d.files, f)
+		d.note(change)
+	}
+}
+
+func (f fileState) permissionsAgainst(want fs.FileMode) string {
+	switch {
+	case f.mode != want:
+		return fmt.Sprintf("mode %04o, should be %04o", uint32(f.mode), uint32(want))
+	case f.owner != 0:
+		return fmt.Sprintf("owned by user %d, should be root", f.owner)
+	}
+	return ""
+}
+
+func (d *Delta) compareImages(seen *Observed, stamped bool) {
+	for _, image := range d.Service.Images {
+		// While containerd is down, the stamp is the only evidence. An unstamped import may be half done.
+		if !stamped || seen.images != nil && !seen.images[image.Image()] {
+			d.Images = append(d.Images, image)
+			d.note(plan.Change{Action: plan.Create, Subject: "image " + image.Image()})
+		}
+	}
+}
+
+func (d *Delta) compareUnit(seen *Observed, stamped bool) {
+	s := d.Service
+	const unfinished = "not yet seen healthy on these files"
+	switch {
+	case s.Unit == "":
+		if !stamped && len(d.Changes) == 0 {
+			d.note(plan.Change{Action: plan.Verify, Subject: s.Name, Detail: unfinished})
+		}
+	case !seen.Running(s):
+		change := plan.Change{Action: plan.Start, Subject: s.Unit}
+		if !d.Fresh {
+			change.Detail = "not running"
+		}
+		d.note(change)
+	case len(d.Changes) > 0:
+		d.note(plan.Change{Action: plan.Restart, Subject: s.Unit})
+	case !stamped:
+		d.note(plan.Change{Action: plan.Restart, Subject: s.Unit, Detail: unfinished})
+	case !seen.units[s.Unit].enabled:
+		d.note(plan.Change{Action: plan.Restart, Subject: s.Unit, Detail: "disabled, so it would not start at boot"})
+	}
+}

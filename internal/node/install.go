@@ -1,0 +1,96 @@
+package node
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+
+	"slipway/internal/artifact"
+	"slipway/internal/host"
+)
+
+// Installer carries out Deltas on one machine.
+type Installer struct {
+	Conn  host.Conn
+	Fetch func(context.Context, artifact.Ref) (artifact.File, error)
+	// Probes reaches addresses as the machine sees them.
+	Probes *http.Client
+}
+
+// Stage sends the delta's programs beside their destinations. It disturbs nothing that runs.
+func (in Installer) Stage(ctx context.Context, d Delta) error {
+	for _, p := range d.Programs {
+		err := in.stream(ctx, p.Ref, func(size int64) host.Cmd {
+			return script("stage", stageScript, d.Service.Name, p.Path, strconv.FormatInt(size, 10))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in Installer) stream(ctx context.Context, ref artifact.Ref, receiver func(size int64) host.Cmd) error {
+	file, err := in.Fetch(ctx, ref)
+	if err != nil {
+		return err
+	}
+	content, err := os.Open(file.Path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = content.Close() }()
+	return in.Conn.Run(ctx, receiver(file.Size).Reading(content))
+}
+
+// Install follows Stage: it puts the files in place, restarts the unit and waits for its health.
+// Only then, and after calling healthy, does it stamp the revision, so that the next run finishes
+// whatever a killed one began.
+func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) error {
+	s := d.Service
+	orders, err := in.orders(ctx, d)
+	if err != nil {
+		return err
+	}
+	if err := in.Conn.Run(ctx, script("install", installScript, s.Name, s.Unit).Reading(strings.NewReader(orders))); err != nil {
+		return in.withJournal(ctx, s, err)
+	}
+	for _, image := range d.Images {
+		if err := in.stream(ctx, image, func(int64) host.Cmd { return script("import", importScript, image.Image()) }); err != nil {
+			return err
+		}
+	}
+	if err := in.AwaitHealth(ctx, s); err != nil {
+		return err
+	}
+	if err := healthy(); err != nil {
+		return err
+	}
+	return in.Conn.Run(ctx, script("stamp", stampScript, s.Name, s.Revision()))
+}
+
+// orders is the install script's input.
+func (in Installer) orders(ctx context.Context, d Delta) (string, error) {
+	var b strings.Builder
+	for _, path := range d.Service.paths() {
+		fmt.Fprintln(&b, "own -", path)
+	}
+	for _, p := range d.Programs {
+		file, err := in.Fetch(ctx, p.Ref)
+		if err != nil {
+			return "", err
+		}
+		fmt.Fprintln(&b, "program", file.SHA256, p.Path)
+	}
+	for _, f := range d.files {
+		fmt.Fprintf(&b, "file %o:%s %s\n", uint32(f.Mode), base64.StdEncoding.EncodeToString(f.Content), f.Path)
+	}
+	for _, path := range d.obsolete {
+		fmt.Fprintln(&b, "remove -", path)
+	}
+	return b.String() + "end\n", nil
+}

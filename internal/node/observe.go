@@ -1,0 +1,131 @@
+package node
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"slipway/internal/host"
+)
+
+// Observed is what a machine holds, as far as a set of services is concerned. The zero value is a blank machine.
+type Observed struct {
+	files   map[string]fileState
+	units   map[string]unitState
+	records map[string]record
+	data    map[string]bool
+	// images is nil when containerd could not be asked.
+	images map[string]bool
+}
+
+type fileState struct {
+	digest string
+	mode   fs.FileMode
+	owner  int
+	// content is read only for a file that differs and may be shown.
+	content string
+}
+
+type unitState struct {
+	state   string
+	enabled bool
+}
+
+type record struct {
+	revision string
+	paths    []string
+}
+
+// Running reports whether the service's unit is active.
+func (o *Observed) Running(s *Service) bool { return o.UnitState(s) == "active" }
+
+// UnitState is systemd's word for the state of the service's unit.
+func (o *Observed) UnitState(s *Service) string { return o.units[s.Unit].state }
+
+// HoldsData reports whether the service's Data is there.
+func (o *Observed) HoldsData(s *Service) bool { return o.data[s.Data] }
+
+// Observe reads the machine with one command, and changes nothing on it.
+func Observe(ctx context.Context, conn host.Conn, services []Service) (*Observed, error) {
+	var questions strings.Builder
+	ask := func(kind, digest, name string) { fmt.Fprintln(&questions, kind, digest, name) }
+	for _, s := range services {
+		for _, f := range s.Files {
+			if f.Masked != "" {
+				ask("masked", "-", f.Path)
+			} else {
+				ask("text", f.digest(), f.Path)
+			}
+		}
+		for _, p := range s.Programs {
+			ask("program", "-", p.Path)
+		}
+		if s.Unit != "" {
+			ask("unit", "-", s.Unit)
+		}
+		if s.Data != "" {
+			ask("data", "-", s.Data)
+		}
+		if len(s.Images) > 0 {
+			ask("images", "-", "-")
+		}
+	}
+	out, err := host.Output(ctx, conn, script("observe", observeScript).Reading(strings.NewReader(questions.String())))
+	if err != nil {
+		return nil, err
+	}
+	return parseObserved(out)
+}
+
+func parseObserved(out string) (*Observed, error) {
+	o := &Observed{files: map[string]fileState{}, units: map[string]unitState{}, records: map[string]record{}, data: map[string]bool{}}
+	for line := range strings.Lines(out) {
+		// Anything else is chatter from the login's start-up files.
+		if fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3); len(fields) == 3 {
+			if err := o.learn(fields[0], fields[1], fields[2]); err != nil {
+				return nil, fmt.Errorf("reading the %s of %s: %w", fields[0], fields[2], err)
+			}
+		}
+	}
+	return o, nil
+}
+
+func (o *Observed) learn(kind, value, name string) (err error) {
+	file, unit, rec := o.files[name], o.units[name], o.records[value]
+	switch kind {
+	case "digest":
+		file.digest = value
+		o.files[name] = file
+	case "mode":
+		_, err = fmt.Sscanf(value, "%o:%d", &file.mode, &file.owner)
+		o.files[name] = file
+	case "content":
+		var content []byte
+		content, err = base64.StdEncoding.DecodeString(strings.TrimPrefix(value, "="))
+		file.content = string(content)
+		o.files[name] = file
+	case "state":
+		unit.state = value
+		o.units[name] = unit
+	case "enabled":
+		unit.enabled = true
+		o.units[name] = unit
+	case "wrote":
+		rec.paths = append(rec.paths, name)
+		o.records[value] = rec
+	case "revision":
+		rec.revision = name
+		o.records[value] = rec
+	case "data":
+		o.data[name] = true
+	case "images":
+		o.images = map[string]bool{}
+	case "image":
+		if o.images != nil {
+			o.images[name] = true
+		}
+	}
+	return err
+}

@@ -1,0 +1,27 @@
+package node
+
+import (
+	_ "embed"
+
+	"slipway/internal/host"
+)
+
+var (
+	//go:embed common.sh
+	commonScript string
+	//go:embed observe.sh
+	observeScript string
+	//go:embed stage.sh
+	stageScript string
+	//go:embed install.sh
+	installScript string
+)
+
+const stampScript = `echo "$2" >"$records/$1.revision"`
+
+// Pinning keeps the kubelet from collecting an image that an offline node could not pull again.
+const importScript = `ctr -n k8s.io images import - && ctr -n k8s.io images label "$1" io.cri-containerd.pinned=pinned`
+
+func script(name, text string, args ...string) host.Cmd {
+	return host.Script(name, commonScript+text, args...)
+}

@@ -1,0 +1,96 @@
+// Package node brings one machine's files and systemd units to a wanted state: observe, compare, install.
+package node
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+
+	"slipway/internal/artifact"
+)
+
+// Service is a set of files that change together, and the unit that must restart when they do.
+type Service struct {
+	Name string
+	// Title is what a plan calls it, such as "etcd 3.6.5".
+	Title string
+	// Unit is empty for a service that is only files.
+	Unit     string
+	Files    []File
+	Programs []Program
+	// Images are imported into containerd.
+	Images []artifact.Ref
+
+	// After names services on the same node that must be healthy first.
+	After []string
+	// Needs names services that must be healthy first on every node that has them.
+	Needs []string
+	// Probe is a URL, as the node sees it, that answers 200 while the service is healthy.
+	Probe string
+	// Data is a path that, once the service has run, holds what nothing can make again.
+	Data string
+	// Disruption says what a restart costs. Such services restart on one node at a time.
+	Disruption string
+}
+
+// File is a small file, owned by root.
+type File struct {
+	Path    string
+	Mode    fs.FileMode
+	Content []byte
+	// Masked, if set, is shown in place of the content, which is never read back from the node.
+	Masked string
+}
+
+// Text makes a file that anyone may read.
+func Text(path, content string) File { return File{Path: path, Mode: 0o644, Content: []byte(content)} }
+
+// Certificate makes a readable file that is shown by description, since a diff of PEM says nothing.
+func Certificate(path, pem, description string) File {
+	return File{Path: path, Mode: 0o644, Content: []byte(pem), Masked: description}
+}
+
+// Secret makes a file that only root may read and that slipway never shows.
+func Secret(path, content, description string) File {
+	return File{Path: path, Mode: 0o600, Content: []byte(content), Masked: "secret: " + description}
+}
+
+func (f File) digest() string {
+	sum := sha256.Sum256(f.Content)
+	return hex.EncodeToString(sum[:])
+}
+
+// Program is an executable that comes from an artifact.
+type Program struct {
+	Path string
+	Ref  artifact.Ref
+}
+
+const programMode = 0o755
+
+// Revision identifies everything that the service is made of.
+func (s *Service) Revision() string {
+	hash := sha256.New()
+	for _, f := range s.Files {
+		_, _ = fmt.Fprintf(hash, "%q %o %s\n", f.Path, f.Mode, f.digest())
+	}
+	for _, p := range s.Programs {
+		_, _ = fmt.Fprintf(hash, "%q %s %s\n", p.Path, p.Ref.Name, p.Ref.Version)
+	}
+	for _, image := range s.Images {
+		_, _ = fmt.Fprintln(hash, image.Image())
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+func (s *Service) paths() []string {
+	var paths []string
+	for _, f := range s.Files {
+		paths = append(paths, f.Path)
+	}
+	for _, p := range s.Programs {
+		paths = append(paths, p.Path)
+	}
+	return paths
+}
