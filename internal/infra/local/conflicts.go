@@ -57,7 +57,6 @@ func (p *Provider) containerSuffixes() []string {
 
 func (p *Provider) createsContainers() bool {
 	return slices.ContainsFunc(p.containerSuffixes(), func(suffix string) bool {
-		_, exists := p.found[p.containerName(suffix)]
-		return !exists
+		return !p.found[p.containerName(suffix)].hasRun()
 	})
 }

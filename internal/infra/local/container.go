@@ -26,10 +26,17 @@ func (p *Provider) containerStep(id string, spec containerSpec) plan.Step {
 	}
 	c, exists := p.found[name]
 	switch {
-	case !exists:
+	case !c.hasRun():
 		step.Summary = "create container " + name + " at " + spec.address
 		step.Changes = []plan.Change{{Action: plan.Create, Subject: "container " + name, Detail: spec.address}}
-		step.Run = func(ctx context.Context) error { return p.create(ctx, spec) }
+		step.Run = func(ctx context.Context) error {
+			if exists {
+				if err := p.engine.change(ctx, p.engine.removeArgs(c)...); err != nil {
+					return err
+				}
+			}
+			return p.create(ctx, spec)
+		}
 	case c.runs():
 		step.Run = func(context.Context) error { return nil }
 	default:

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"time"
 
 	"slipway/internal/wait"
 )
@@ -17,9 +18,12 @@ const (
 
 // container is the part of `inspect` that both engines print alike.
 type container struct {
-	ID     string
-	Name   string
-	State  struct{ Running, Paused bool }
+	ID    string
+	Name  string
+	State struct {
+		Running, Paused bool
+		StartedAt       time.Time
+	}
 	Config struct{ Labels map[string]string }
 
 	NetworkSettings struct {
@@ -28,6 +32,9 @@ type container struct {
 }
 
 func (c container) runs() bool { return c.State.Running && !c.State.Paused }
+
+// hasRun is false for a container that is absent, and for one whose creation failed part way.
+func (c container) hasRun() bool { return c.State.Running || !c.State.StartedAt.IsZero() }
 
 // published returns the loopback address of a container's port, or "".
 func (c container) published(port int) string {

@@ -131,7 +131,9 @@ func (p *Provider) balancerIn(subnet netip.Prefix) infra.Balancer {
 	return infra.Balancer{Inside: address, Outside: address}
 }
 
-func (p *Provider) publishesPorts() bool { return p.wanted.Balancer.Outside != p.wanted.Balancer.Inside }
+func (p *Provider) publishesPorts() bool {
+	return p.wanted.Balancer.Outside != p.wanted.Balancer.Inside
+}
 
 func (p *Provider) layout(record infra.Record, arch string) *infra.Layout {
 	layout := &infra.Layout{Machines: map[string]infra.Machine{}, Balancer: record.Balancer}
@@ -146,9 +148,9 @@ func (p *Provider) layout(record infra.Record, arch string) *infra.Layout {
 }
 
 func (p *Provider) status(machine string) infra.Status {
-	c, exists := p.found[p.containerName(machine)]
+	c := p.found[p.containerName(machine)]
 	switch {
-	case !exists || !p.owns(c.Config.Labels):
+	case !c.hasRun() || !p.owns(c.Config.Labels):
 		return infra.Absent
 	case !c.runs():
 		return infra.Stopped

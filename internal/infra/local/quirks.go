@@ -1,6 +1,7 @@
 package local
 
 import (
+	"fmt"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -37,9 +38,15 @@ func podmanQuirks() (global, run []string) {
 	if capabilities, _ := strconv.ParseUint(submatch("/proc/self/status", `^CapEff:\s+(\w+)`), 16, 64); capabilities&capSysResource == 0 {
 		// Podman's default limits are higher than this process may set.
 		for _, limit := range [][2]string{{"nofile", "open files"}, {"nproc", "processes"}} {
-			if hard := submatch("/proc/self/limits", `^Max `+limit[1]+`\s+\w+\s+(\d+)`); hard != "" {
-				run = append(run, "--ulimit", limit[0]+"="+hard+":"+hard)
+			hard, err := strconv.Atoi(submatch("/proc/self/limits", `^Max `+limit[1]+`\s+\w+\s+(\d+)`))
+			if err != nil {
+				continue
 			}
+			// Podman lowers its own process limit to pid_max before it starts a container.
+			if pids, err := strconv.Atoi(submatch("/proc/sys/kernel/pid_max", `(\d+)`)); err == nil && limit[0] == "nproc" {
+				hard = min(hard, pids)
+			}
+			run = append(run, "--ulimit", fmt.Sprintf("%s=%d:%[2]d", limit[0], hard))
 		}
 	}
 	return global, run

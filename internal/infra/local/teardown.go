@@ -30,11 +30,7 @@ func (p *Provider) Teardown(ctx context.Context) ([]plan.Step, error) {
 	var steps []plan.Step
 	var emptied []string
 	for _, name := range slices.Sorted(maps.Keys(containers)) {
-		args := []string{"rm", "--force", "--volumes", containers[name].ID}
-		if p.engine.name == podman {
-			args = slices.Insert(args, 1, "--time", "0")
-		}
-		step := p.removal(infra.BalancerStep, "container "+name, args)
+		step := p.removal(infra.BalancerStep, "container "+name, p.engine.removeArgs(containers[name]))
 		if machine := strings.TrimPrefix(name, p.containerName("")); machine != balancerSuffix {
 			step.ID, step.Node, step.Disruption = infra.MachineStep(machine), machine, "all data on the machine is lost"
 		}
@@ -58,4 +54,12 @@ func (p *Provider) removal(id, subject string, args []string) plan.Step {
 		Next:    "destroy again",
 		Run:     func(ctx context.Context) error { return p.engine.change(ctx, args...) },
 	}
+}
+
+// removeArgs removes a container at once, with its volume.
+func (e engine) removeArgs(c container) []string {
+	if e.name == podman {
+		return []string{"rm", "--time", "0", "--force", "--volumes", c.ID}
+	}
+	return []string{"rm", "--force", "--volumes", c.ID}
 }
