@@ -1,0 +1,58 @@
+export CGO_ENABLED := 0
+
+# The version that the tests and the demo install, and those that test-full adds.
+KUBERNETES := 1.34.3
+OLDER_KUBERNETES := 1.31.4 1.32.3 1.33.4
+
+# RUN picks end-to-end tests, as in: make e2e RUN=TestHighlyAvailable/drift
+RUN ?= .
+E2E = scripts/sealed --root env SLIPWAY_BINARY="$(CURDIR)/bin/slipway" SLIPWAY_BUNDLE="$(CURDIR)/dist/$(1)" \
+	bin/e2e.test -test.v -test.timeout 30m
+
+.PHONY: build bundle lint test test-full unit e2e bench demo clean test-tools test-bundle test-programs
+.NOTPARALLEL:
+
+build:
+	go build -trimpath -ldflags='-s -w' -o bin/slipway ./cmd/slipway
+
+bundle:
+	VERSIONS="$(VERSIONS)" scripts/bundle
+
+demo:
+	@scripts/demo
+
+# Whatever needs the network happens first. The checks themselves run sealed off from it.
+test: test-tools test-bundle test-programs lint unit e2e
+
+test-full: test
+	VERSIONS="$(OLDER_KUBERNETES)" OUT=dist/bundle-full scripts/bundle
+	$(call E2E,bundle-full) -test.run '^TestOlderKubernetes$$' -older '$(OLDER_KUBERNETES)'
+
+lint:
+	go mod download
+	linter=$$(scripts/linter) && scripts/sealed "$$linter" run
+
+unit: test-tools test-programs
+	scripts/sealed go test ./...
+
+e2e: test-tools test-bundle test-programs
+	$(call E2E,bundle) -test.run '$(RUN)'
+
+bench: test-tools test-bundle test-programs
+	$(call E2E,bundle) -test.run '^$$' -test.bench . -test.benchtime 3x -example examples/local.yaml
+
+clean:
+	rm -rf bin dist
+
+test-tools:
+	@scripts/install sealing podman ssh openssl
+	@scripts/linter >/dev/null
+
+test-bundle:
+	VERSIONS=$(KUBERNETES) scripts/bundle
+
+# The end-to-end tests run as root. Compiling them here keeps root's files out of the user's Go cache.
+test-programs: build
+	go mod download
+	go test -c -o /dev/null ./...
+	go test -c -tags e2e -o bin/e2e.test ./test/e2e
