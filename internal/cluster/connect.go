@@ -76,9 +76,9 @@ func (c *Cluster) trust(signer pki.Signer) *tls.Config {
 func (c *Cluster) installer(machine string) node.Installer {
 	conn := c.conn(machine)
 	return node.Installer{Conn: conn, Fetch: c.fetchOne, Probes: &http.Client{Transport: &http.Transport{
-		DialContext:       func(ctx context.Context, _, address string) (net.Conn, error) { return conn.Dial(ctx, address) },
-		TLSClientConfig:   c.trust(pki.ClusterCA),
-		DisableKeepAlives: true,
+		DialContext:     func(ctx context.Context, _, address string) (net.Conn, error) { return conn.Dial(ctx, address) },
+		TLSClientConfig: c.trust(pki.ClusterCA),
+		IdleConnTimeout: time.Second,
 	}}}
 }
 

@@ -93,7 +93,7 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		if hidden {
 			step.Changes = []plan.Change{{Action: plan.Verify, Subject: subject, Detail: "the API does not answer now"}}
 		}
-		step.After = slices.Concat([]string{recordStep, certificatesStep}, p.everywhere(distro.Etcd), p.everywhere(distro.APIServer))
+		step.After = slices.Concat([]string{recordStep, certificatesStep}, p.needed(distro.Etcd), p.needed(distro.APIServer))
 		step.Next = "see slipway status, then apply again"
 		step.Run = func(ctx context.Context) error { return p.withAPI(ctx, "the API to accept "+subject, work) }
 		if len(step.Changes) > 0 {

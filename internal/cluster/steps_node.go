@@ -19,13 +19,17 @@ const bootLoginLimit = 3 * time.Minute
 
 func nodeStep(name, part string) string { return "node/" + name + "/" + part }
 
-// everywhere lists the steps of a service on every node that has it.
-func (p *planner) everywhere(service string) []string {
+// needed lists the steps to wait for before using a service: those on every node that has it.
+// In a new cluster the first API server is enough.
+func (p *planner) needed(service string) []string {
 	var ids []string
 	for _, m := range p.members {
 		if m.service(service) != nil {
 			ids = append(ids, nodeStep(m.Name, service))
 		}
+	}
+	if service == distro.APIServer && !p.before.holdsData() {
+		return ids[:1]
 	}
 	return ids
 }
@@ -149,7 +153,11 @@ func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
 		step.After = append(step.After, nodeStep(m.Name, name))
 	}
 	for _, name := range s.Needs {
-		step.After = append(step.After, p.everywhere(name)...)
+		step.After = append(step.After, p.needed(name)...)
+	}
+	if first := p.needed(distro.APIServer)[0]; s.Name == distro.APIServer && !p.before.holdsData() && step.ID != first {
+		// API servers that start together on an empty etcd race to write the same few hundred objects.
+		step.After = append(step.After, first)
 	}
 	if s.Name == distro.Kubelet {
 		step.After = append(step.After, infra.BalancerStep, registerStep(m.Name))

@@ -89,7 +89,7 @@ func parseFacts(out string) (Facts, error) {
 		var err error
 		switch key {
 		case "arch":
-			f.Arch = strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(value)
+			f.Arch = GoArch(value)
 		case "kernel":
 			_, err = fmt.Sscanf(value, "%d.%d", &f.KernelMajor, &f.KernelMinor)
 		case "container":
@@ -113,4 +113,9 @@ func parseFacts(out string) (Facts, error) {
 // AwaitBoot waits until systemd has started what it is going to start. A unit that failed is no obstacle.
 func AwaitBoot(ctx context.Context, conn Conn) error {
 	return conn.Run(ctx, Script("await-boot", "timeout 120 systemctl is-system-running --wait || :"))
+}
+
+// GoArch translates the kernel's name for an architecture.
+func GoArch(machine string) string {
+	return strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(machine)
 }

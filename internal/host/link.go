@@ -105,7 +105,7 @@ func connect(ctx context.Context, target Target) (*ssh.Client, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-	conn, channels, requests, err := ssh.NewClientConn(socket, target.Address, &ssh.ClientConfig{
+	conn, channels, requests, err := ssh.NewClientConn(&batchedConn{Conn: socket}, target.Address, &ssh.ClientConfig{
 		User:              target.User,
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(target.Login)},
 		HostKeyAlgorithms: []string{pinned.Type()},

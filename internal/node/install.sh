@@ -34,13 +34,9 @@ record() {
 record "$owned$removed"
 for path; do
 	staged "$path" "$service"
-	set -- "$@" "$staged"
-	shift
-done
-[ $# -eq 0 ] || sync -- "$@"
-for staged; do
-	name=${staged##*/.}
-	mv -fT -- "$staged" "${staged%/*}/${name%".slipway-$service"}"
+	# A power cut must not swap a good file for an empty one. A new file that is lost is simply sent again.
+	[ ! -e "$path" ] || sync -- "$staged"
+	mv -fT -- "$staged" "$path"
 done
 printf %s "$programs" | while read -r digest path; do
 	echo "$(signature "$path") $digest" >"$digests/${path##*/}"

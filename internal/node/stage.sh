@@ -3,7 +3,7 @@ service=$1 path=$2 size=$3
 staged "$path" "$service"
 mkdir -p -- "${path%/*}"
 rm -f -- "$staged"
-if ! cat >"$staged" || [ "$(stat -c %s -- "$staged")" != "$size" ]; then
+if ! dd of="$staged" bs=1M iflag=fullblock status=none || [ "$(stat -c %s -- "$staged")" != "$size" ]; then
 	rm -f -- "$staged"
 	echo "$path did not arrive whole" >&2
 	exit 1

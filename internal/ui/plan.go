@@ -50,7 +50,7 @@ func (p *planPage) line(text string) { p.out.WriteString(strings.TrimRight(text,
 func (p *planPage) step(s *plan.Step) {
 	head := fmt.Sprintf("  %s %s   %s", p.t.paint(stepSign(s)), pad(cleanLine(s.ID), p.idWidth), cleanLine(s.Summary))
 	if !p.verbose && len(s.Changes) > 0 && only(s.Changes, plan.Create, plan.Start, plan.Verify) {
-		p.line(head + " " + p.t.paint(faint, "("+p.summarise(s.Changes)+")"))
+		p.line(head + p.t.paint(faint, p.summarise(s.Changes)))
 	} else {
 		p.line(head)
 		p.changes(s.Changes)
@@ -61,16 +61,18 @@ func (p *planPage) step(s *plan.Step) {
 }
 
 func (p *planPage) summarise(changes []plan.Change) string {
-	// A lone change is often a repair, and naming it takes no more lines than counting it.
-	if c := changes[0]; len(changes) == 1 {
-		p.abridged = p.abridged || c.Detail != "" || c.Diff != ""
-		return cleanLine(string(c.Action) + " " + c.Subject)
+	if c := changes[0]; len(changes) == 1 && c.Action == plan.Start {
+		return " (" + cleanLine(c.Subject) + " is not running)"
 	}
 	p.abridged = true
-	if only(changes, plan.Verify) {
-		return count(len(changes), "check")
+	switch {
+	case len(changes) == 1:
+		// The step's summary has said it.
+		return ""
+	case only(changes, plan.Verify):
+		return " (" + count(len(changes), "check") + ")"
 	}
-	return count(len(changes), "change")
+	return " (" + count(len(changes), "change") + ")"
 }
 
 func (p *planPage) changes(changes []plan.Change) {

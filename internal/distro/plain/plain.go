@@ -19,7 +19,7 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 	var services []node.Service
 	var tools []string
 	if n.Has(config.Etcd) {
-		services, tools = append(services, etcd(c, n)), []string{"etcdctl", "etcdutl"}
+		services, tools = append(services, etcd(c, n)), []string{"etcdctl"}
 	}
 	if n.Has(config.ControlPlane) {
 		services = append(services, apiServer(c, n), controllerManager(c, n), scheduler(c, n))

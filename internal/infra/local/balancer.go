@@ -55,7 +55,7 @@ listen api
   bind :%s
   balance leastconn
   option httpchk GET /readyz
-  default-server check check-ssl verify none inter 1s fastinter 500ms downinter 250ms fall 2 rise 1 on-marked-down shutdown-sessions
+  default-server check check-ssl verify none inter 1s fastinter 500ms downinter 500ms fall 2 rise 1 on-marked-down shutdown-sessions
 `, port)
 	for i, server := range servers {
 		fmt.Fprintf(&b, "  server api-%d %s\n", i+1, server)

@@ -8,13 +8,16 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"os/exec"
+	"path"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"slipway/internal/fail"
+	"slipway/internal/host"
 )
 
 const (
@@ -104,23 +107,34 @@ type traits struct {
 	native bool
 }
 
-func (e engine) traits(ctx context.Context) (traits, error) {
-	info, err := decode[struct {
-		// Docker's fields.
-		Architecture, OperatingSystem string
-		SecurityOptions               []string
-		// Podman's fields.
-		Host struct {
-			Arch            string
-			ServiceIsRemote bool
-			Security        struct{ Rootless bool }
-		}
-	}](ctx, e, "info", "--format", "{{json .}}")
-	t := traits{
-		arch:     strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(info.Architecture + info.Host.Arch),
-		rootless: info.Host.Security.Rootless || slices.Contains(info.SecurityOptions, "name=rootless"),
-		native:   runtime.GOOS == "linux" && !info.Host.ServiceIsRemote && !strings.Contains(info.OperatingSystem, "Docker Desktop"),
+func (e engine) traits(ctx context.Context) (t traits, err error) {
+	if e.name == docker {
+		t, err = e.dockerTraits(ctx)
+	} else {
+		t, err = e.podmanTraits(ctx)
 	}
+	t.native = t.native && runtime.GOOS == "linux"
 	t.routable = t.native && !t.rootless
 	return t, err
+}
+
+func (e engine) dockerTraits(ctx context.Context) (traits, error) {
+	info, err := decode[struct {
+		Architecture, OperatingSystem string
+		SecurityOptions               []string
+	}](ctx, e, "info", "--format", "{{json .}}")
+	return traits{
+		arch:     host.GoArch(info.Architecture),
+		rootless: slices.Contains(info.SecurityOptions, "name=rootless"),
+		native:   !strings.Contains(info.OperatingSystem, "Docker Desktop"),
+	}, err
+}
+
+// podmanTraits avoids `podman info`, which spends a second asking the package manager.
+func (e engine) podmanTraits(ctx context.Context) (traits, error) {
+	version, err := decode[struct{ Server *struct{ OsArch string } }](ctx, e, "version", "--format", "{{json .}}")
+	if version.Server != nil {
+		return traits{arch: path.Base(version.Server.OsArch)}, err
+	}
+	return traits{arch: runtime.GOARCH, native: true, rootless: os.Geteuid() != 0}, err
 }

@@ -95,7 +95,6 @@ func (p *Provider) Observe(ctx context.Context) (*infra.Layout, error) {
 		if p.status(name) == infra.Running {
 			p.remember(name, p.found[p.containerName(name)])
 		} else if arch == "" {
-			// Podman takes a while to describe itself, so it is asked only when a machine cannot be.
 			t, err := p.traits()
 			if err != nil {
 				return nil, err
