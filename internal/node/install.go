@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"net/http"
 	"os"
@@ -87,10 +86,23 @@ func (in Installer) orders(ctx context.Context, d Delta) (string, error) {
 		fmt.Fprintln(&b, "program", file.SHA256, p.Path)
 	}
 	for _, f := range d.files {
-		fmt.Fprintf(&b, "file %o:%s %s\n", uint32(f.Mode), base64.StdEncoding.EncodeToString(f.Content), f.Path)
+		fmt.Fprintf(&b, "file %o:%s %s\n", uint32(f.Mode), escape(f.Content), f.Path)
 	}
 	for _, path := range d.obsolete {
 		fmt.Fprintln(&b, "remove -", path)
 	}
 	return b.String() + "end\n", nil
+}
+
+// escape makes content into one word that the shell's own `printf %b` turns back, with no process to start.
+func escape(content []byte) string {
+	var b strings.Builder
+	for _, c := range content {
+		if c <= ' ' || c > '~' || c == '\\' {
+			fmt.Fprintf(&b, `\0%03o`, c)
+		} else {
+			b.WriteByte(c)
+		}
+	}
+	return b.String()
 }

@@ -18,8 +18,10 @@ while read -r kind detail path; do
 		;;
 	file)
 		[ -d "${path%/*}/" ] || mkdir -p -- "${path%/*}"
-		(umask 077 && printf %s "${detail#*:}" | base64 -d >"$staged")
-		chmod "${detail%%:*}" -- "$staged"
+		umask 077
+		printf %b "${detail#*:}" >"$staged"
+		umask 022
+		[ "${detail%%:*}" = 600 ] || chmod "${detail%%:*}" -- "$staged"
 		set -- "$@" "$path"
 		;;
 	end) complete=1 ;;

@@ -49,8 +49,8 @@ func (p *Provider) machineSpec(machine string) containerSpec {
 		address: p.wanted.Machines[machine].Address,
 		flags: []string{
 			"--privileged", "--cgroupns", "private", "--pids-limit", "-1", "--stop-signal", "SIGRTMIN+3",
-			// /var is a volume because containerd's overlays cannot sit on the container's own.
-			"--tmpfs", "/run", "--tmpfs", "/tmp", "--volume", "/var",
+			// containerd's overlays cannot sit on the container's own, and the kubelet measures a real file system.
+			"--tmpfs", "/run", "--tmpfs", "/tmp", "--volume", "/var/lib/containerd", "--volume", "/var/lib/kubelet",
 		},
 		script: entryScript,
 		args:   append([]string{authorizedKey(p.Login.PublicKey())}, upstreamResolvers()...),
