@@ -91,6 +91,14 @@ func (p *planner) compose(ctx context.Context, machines []plan.Step) (*plan.Plan
 	if p.draft.Versions != p.before.Versions {
 		result.Warnings = append(result.Warnings, p.draft.Versions.Warnings()...)
 	}
+	for _, m := range p.members {
+		if m.seen == nil {
+			continue
+		}
+		for _, path := range m.seen.Overrides {
+			result.Warnings = append(result.Warnings, fmt.Sprintf("%s: %s overrides a unit; it is not slipway's, so apply leaves it", m.Name, path))
+		}
+	}
 	result.Add(slices.Concat(p.recordSteps(), work, p.readySteps(work))...)
 	if result.Basis, err = p.basis(); err != nil {
 		return nil, err

@@ -12,6 +12,9 @@ import (
 
 // Observed is what a machine holds, as far as a set of services is concerned. The zero value is a blank machine.
 type Observed struct {
+	// Overrides are drop-in files that change the services' units.
+	Overrides []string
+
 	files   map[string]fileState
 	units   map[string]unitState
 	records map[string]record
@@ -112,6 +115,8 @@ func (o *Observed) learn(kind, value, name string) (err error) {
 	case "enabled":
 		unit.enabled = true
 		o.units[name] = unit
+	case "override":
+		o.Overrides = append(o.Overrides, name)
 	case "wrote":
 		rec.paths = append(rec.paths, name)
 		o.records[value] = rec

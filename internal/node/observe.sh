@@ -26,6 +26,9 @@ while read -r kind want name; do
 		;;
 	unit)
 		units="$units $name"
+		for override in "/etc/systemd/system/$name.d"/*.conf; do
+			[ ! -e "$override" ] || printf 'override - %s\n' "$override"
+		done
 		[ ! -L "$wants/$name" ] || echo "enabled - $name"
 		;;
 	data) [ ! -e "$name" ] || printf 'data - %s\n' "$name" ;;

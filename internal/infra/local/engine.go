@@ -130,11 +130,12 @@ func (e engine) dockerTraits(ctx context.Context) (traits, error) {
 	}, err
 }
 
-// podmanTraits avoids `podman info`, which spends a second asking the package manager.
+// podmanTraits avoids `podman info` where it can, since that spends a second asking the package manager.
 func (e engine) podmanTraits(ctx context.Context) (traits, error) {
 	version, err := decode[struct{ Server *struct{ OsArch string } }](ctx, e, "version", "--format", "{{json .}}")
-	if version.Server != nil {
-		return traits{arch: path.Base(version.Server.OsArch)}, err
+	if err != nil || version.Server == nil {
+		return traits{arch: runtime.GOARCH, native: true, rootless: os.Geteuid() != 0}, err
 	}
-	return traits{arch: runtime.GOARCH, native: true, rootless: os.Geteuid() != 0}, err
+	rootless, err := e.output(ctx, "info", "--format", "{{.Host.Security.Rootless}}")
+	return traits{arch: path.Base(version.Server.OsArch), rootless: rootless == "true"}, err
 }

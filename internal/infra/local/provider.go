@@ -119,6 +119,10 @@ func (p *Provider) chooseNetwork(ctx context.Context) error {
 	}
 	p.wanted.Balancer = p.balancerIn(p.wanted.Network)
 	t, err := p.traits()
+	if err == nil && t.rootless {
+		return fail.Refused.Errorf("%s runs rootless, and a kubelet needs a real root", p.engine.name).
+			Then("run slipway with sudo, or use a rootful engine (for a Podman machine: podman machine set --rootful)")
+	}
 	if err == nil && (p.Config.Provider.Local.PublishPorts || !t.routable) {
 		p.wanted.Balancer.Outside, err = choosePort(ctx, p.Config.Name)
 	}
