@@ -1,0 +1,32 @@
+//go:build e2e
+
+// Package e2e tests slipway against real clusters. Each test makes its clusters once and takes them through
+// subtests, which leave them healthy for the next.
+package e2e
+
+import (
+	"os"
+	"testing"
+
+	"slipway/test/harness"
+)
+
+// kubernetes is the version in the default bundle.
+const kubernetes = "1.34.3"
+
+const (
+	exitFailed      = 1
+	exitChanges     = 2
+	exitInvalid     = 3
+	exitLocked      = 4
+	exitRefused     = 5
+	exitUnhealthy   = 6
+	exitInterrupted = 130
+)
+
+var (
+	allChecks     = []string{"api", "pods", "logs", "exec", "pod-to-pod", "service", "dns"}
+	oneNodeChecks = []string{"api", "pods", "logs", "exec", "service", "dns"}
+)
+
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
