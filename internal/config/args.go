@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -40,7 +41,7 @@ func (a *Args) check(r *report, component string) {
 	for _, key := range slices.Sorted(maps.Keys(*a)) {
 		flag, value := strings.TrimLeft(key, "-"), (*a)[key]
 		_, repeated := clean[flag]
-		switch reason := reservedFlag(component, flag); {
+		switch reason := cmp.Or(reservedFlag(component, flag), hidesHealth(component, flag, value)); {
 		case !flagPattern.MatchString(flag):
 			r.rejectKey(path, key, "%s is not a flag's name; use lower-case letters, digits and hyphens, as in audit-log-maxage: 30", quote(key))
 		case reason != "":
@@ -60,9 +61,9 @@ func (a *Args) check(r *report, component string) {
 func reservedFlag(component, flag string) string {
 	if component == "etcd" {
 		switch {
-		case flag == "name", strings.HasPrefix(flag, "initial-cluster"):
+		case flag == "name", flag == "force-new-cluster", strings.HasPrefix(flag, "initial-cluster"):
 			return "slipway derives etcd's members from pools"
-		case flag == "data-dir":
+		case flag == "data-dir", flag == "wal-dir":
 			return "slipway looks there to tell whether a node already holds a cluster"
 		case flag == "listen-metrics-urls":
 			return "slipway checks etcd's health at that address"

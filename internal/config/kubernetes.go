@@ -46,6 +46,7 @@ func (k *Kubernetes) check(r *report) {
 		}
 	}
 	k.ExtraArgs.check(r)
+	k.checkKubeletHealth(r)
 	k.Components.check(r)
 	k.API.check(r)
 }
