@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"slipway/internal/fail"
+	"slipway/internal/redact"
 )
 
 const (
@@ -15,9 +16,10 @@ const (
 	planAgain   = "run `slipway plan --out FILE` again, review it, and apply that file"
 )
 
-// Save writes the plan's Document, in one Write.
+// Save writes the plan's Document, in one Write. It is redacted, since a saved plan is passed round
+// for review; the fingerprint still covers what is hidden.
 func (p *Plan) Save(w io.Writer) error {
-	enc := json.NewEncoder(w)
+	enc := json.NewEncoder(redact.Writer(w))
 	enc.SetIndent("", "  ")
 	enc.SetEscapeHTML(false)
 	return enc.Encode(p.Document())
@@ -77,7 +79,7 @@ func compareSteps(saved, now []Step) string {
 		switch is, ok := unmatched[was.ID]; {
 		case !ok:
 			gone = append(gone, was.ID)
-		case is.shown() != was.shown():
+		case redact.Text(is.shown()) != redact.Text(was.shown()):
 			changed = append(changed, was.ID)
 		}
 		delete(unmatched, was.ID)
