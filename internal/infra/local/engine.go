@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"slipway/internal/fail"
@@ -39,9 +40,16 @@ func findEngine(ctx context.Context, name string, log *slog.Logger) (engine, err
 	var failures []error
 	for _, name := range []string{docker, podman} {
 		e := engine{name, log}
-		_, err := e.output(ctx, "version")
+		version, err := e.output(ctx, "version")
+		if client, _, _ := strings.Cut(version, "\n"); name == docker && strings.Contains(client, "Podman") {
+			// The podman-docker package answers to Docker's name, but needs Podman's flags.
+			continue
+		}
 		if err == nil {
 			return e, nil
+		}
+		if ctx.Err() != nil {
+			return engine{}, err
 		}
 		failures = append(failures, err)
 	}
@@ -50,8 +58,13 @@ func findEngine(ctx context.Context, name string, log *slog.Logger) (engine, err
 }
 
 func (e engine) run(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
+	return e.runWith(ctx, nil, stdin, stdout, args)
+}
+
+func (e engine) runWith(ctx context.Context, attributes *syscall.SysProcAttr, stdin io.Reader, stdout io.Writer, args []string) error {
 	started := time.Now()
 	cmd := exec.CommandContext(ctx, e.name, args...)
+	cmd.SysProcAttr = attributes
 	var stderr bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
 	cmd.WaitDelay = 2 * time.Second
@@ -76,7 +89,7 @@ func (e engine) change(ctx context.Context, args ...string) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
 	defer cancel()
-	return e.run(ctx, nil, nil, args...)
+	return e.runWith(ctx, ownProcessGroup(), nil, nil, args)
 }
 
 func (e engine) output(ctx context.Context, args ...string) (string, error) {

@@ -1,0 +1,8 @@
+package local
+
+import "syscall"
+
+// ownProcessGroup keeps the terminal's Ctrl-C from reaching a child.
+func ownProcessGroup() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
+}
