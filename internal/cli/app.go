@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -68,6 +69,27 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
+// addCompletion adds cobra's command, which by itself answers an unknown shell with help and success.
+// It binds the root's output, so that must be set first.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	if command, _, err := root.Find([]string{"completion"}); err == nil {
+		command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+	}
+}
+
+// requireOut adds --out. An empty value, as from an unset variable, would mean the working directory.
+func requireOut(command *cobra.Command, dir *string, usage string) {
+	command.Flags().StringVar(dir, "out", "", usage)
+	_ = command.MarkFlagRequired("out")
+	command.Args = cobra.MatchAll(command.Args, func(command *cobra.Command, _ []string) error {
+		if *dir == "" && command.Flags().Changed("out") {
+			return errors.New("--out names no folder")
+		}
+		return nil
+	})
+}
+
 // action checks the global flags and runs work under --timeout.
 func (a *app) action(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
@@ -78,7 +100,8 @@ func (a *app) action(work func(ctx context.Context, args []string) error) func(*
 			return fail.Invalid.Errorf("--timeout %s leaves no time", a.timeout).Then("give a duration such as 20m")
 		}
 		a.started = true
-		ctx, cancel := context.WithTimeout(command.Context(), a.timeout)
+		ranOut := fmt.Errorf("--timeout %s ran out (%w)", a.timeout, context.DeadlineExceeded)
+		ctx, cancel := context.WithTimeoutCause(command.Context(), a.timeout, ranOut)
 		defer cancel()
 		return work(ctx, args)
 	}
@@ -105,6 +128,10 @@ func (a *app) load() (*config.Cluster, error) { return config.Load(a.file, a.std
 func (a *app) open(ctx context.Context, cfg *config.Cluster, options cluster.Options) (*cluster.Cluster, error) {
 	options.Log, options.Now = a.logger(), time.Now
 	if options.UsesArtifacts {
+		// Read as a path, a URL loses a slash, and its password would no longer be recognised and hidden.
+		if strings.Contains(a.bundle, "://") {
+			return nil, fail.Invalid.Errorf("a bundle is a folder, not a URL").Then("download it, and give --bundle its path")
+		}
 		options.Bundle = a.bundle
 	}
 	return cluster.Open(ctx, cfg, options)

@@ -38,8 +38,7 @@ func (a *app) bundleCommand() *cobra.Command {
 			}{dir, versions}, func() { a.print("The bundle for Kubernetes %s is in %s.", versions.Kubernetes, dir) })
 		}),
 	}
-	command.Flags().StringVar(&dir, "out", "", "the bundle's folder; an existing bundle is added to")
+	requireOut(command, &dir, "the bundle's folder; an existing bundle is added to")
 	command.Flags().StringSliceVar(&arches, "arch", []string{runtime.GOARCH}, "the nodes' architectures")
-	_ = command.MarkFlagRequired("out")
 	return command
 }

@@ -47,6 +47,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(a.progress)
+	addCompletion(root)
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0

@@ -51,7 +51,6 @@ func (a *app) renderCommand() *cobra.Command {
 			}{written}, func() { a.print("Wrote %s to %s.", count(len(written), "file"), dir) })
 		}),
 	}
-	command.Flags().StringVar(&dir, "out", "", "the folder to write to")
-	_ = command.MarkFlagRequired("out")
+	requireOut(command, &dir, "the folder to write to")
 	return command
 }
