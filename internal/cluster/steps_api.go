@@ -46,7 +46,9 @@ func registration(n *distro.Node) kube.Registration {
 	}
 	maps.Copy(r.Labels, n.Pool.Labels)
 	reserved := config.Taint{Key: rolePrefix + string(config.ControlPlane), Effect: "NoSchedule"}
-	if !n.Has(config.Worker) && !slices.Contains(r.Taints, reserved) {
+	// The API allows one taint for each key and effect, whatever the values.
+	given := slices.ContainsFunc(r.Taints, func(t config.Taint) bool { return t.Key == reserved.Key && t.Effect == reserved.Effect })
+	if !n.Has(config.Worker) && !given {
 		r.Taints = append(r.Taints, reserved)
 	}
 	if n.PodRange.IsValid() {
