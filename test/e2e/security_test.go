@@ -36,7 +36,7 @@ func (c *ha) secretsAtRest(t *testing.T) {
 // strangers pairs each refusal with the same request under the right certificate.
 func (c *ha) strangers(t *testing.T) {
 	request := func(url, ca, identity string) harness.Result {
-		argv := []string{"curl", "-sS", "--noproxy", "*", "-o", "/dev/null", "-w", "%{http_code}", "--cacert", pkiDir + ca, url}
+		argv := []string{"curl", "-sS", "--http1.1", "--noproxy", "*", "-o", "/dev/null", "-w", "%{http_code}", "--cacert", pkiDir + ca, url}
 		if identity != "" {
 			argv = append(argv, "--cert", pkiDir+identity+".crt", "--key", pkiDir+identity+".key")
 		}
