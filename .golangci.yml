@@ -8,6 +8,8 @@ linters:
   enable: [errorlint, misspell, revive, unconvert, unparam]
   settings:
     # misspell has no locale, so it accepts both British and American spelling.
+    misspell:
+      ignore-rules: [netwrok] # a typo that the tests make on purpose
     revive:
       rules:
         - name: context-as-argument
