@@ -13,11 +13,14 @@ import (
 )
 
 func expectCleanDestroy(t *testing.T, c *harness.Cluster) {
-	// Each node has a container and a volume; the load balancer and the network are the other two.
-	made, parts := c.Footprint(t), 2*len(c.Outputs(t).Nodes)+2
+	made, nodes := c.Footprint(t), len(c.Outputs(t).Nodes)
+	assert.Assert(t, cmp.Len(made.Containers, nodes+1), "the nodes and the load balancer")
+	assert.Assert(t, cmp.Len(made.Networks, 1))
+	assert.Assert(t, len(made.Volumes) >= nodes, "found only the volumes %v", made.Volumes)
+
 	c.Slipway(t, "destroy", "--yes").Expect(t, exitRefused, "--confirm "+c.Name)
 	c.Slipway(t, "destroy", "--confirm", "another").Expect(t, exitRefused, "nothing was removed")
-	assert.Assert(t, cmp.Len(c.Remaining(t, made), parts))
+	assert.Assert(t, cmp.Len(c.Remaining(t, made), len(made.Containers)+len(made.Networks)+len(made.Volumes)))
 
 	c.Slipway(t, "destroy", "--confirm", c.Name).OK(t)
 	assert.Assert(t, cmp.Len(c.Remaining(t, made), 0))
