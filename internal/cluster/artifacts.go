@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -36,11 +35,7 @@ func (c *Cluster) chooseSource() (err error) {
 			return nil
 		}
 	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		cache = os.TempDir()
-	}
-	c.source = artifact.NewDownloads(artifact.Options{CacheDir: filepath.Join(cache, "slipway")})
+	c.source = artifact.NewDownloads(artifact.Options{})
 	return nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -48,6 +50,8 @@ type Cluster struct {
 	provider infra.Provider
 	distro   distro.Distribution
 	source   artifact.Source
+	// packer is nil for a user who has no cache folder.
+	packer *artifact.Packer
 
 	mu      sync.Mutex
 	conns   map[string]*host.SSH
@@ -90,6 +94,9 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 	}
 	if err := c.chooseSource(); err != nil {
 		return nil, err
+	}
+	if cache, err := os.UserCacheDir(); err == nil {
+		c.packer = artifact.NewPacker(filepath.Join(cache, "slipway", "packed"))
 	}
 	c.distro = chooseDistribution(cfg)
 	c.provider = chooseProvider(infra.Cluster{Config: cfg, UID: r.UID, Login: login, Ledger: c.ledger, Artifacts: c.source, Log: options.Log})

@@ -109,7 +109,7 @@ func (p *planner) sendStep(m *member, d node.Delta) plan.Step {
 		ID: nodeStep(m.Name, d.Service.Name+"/send"), Node: m.Name,
 		Next: "check the machine's free disk space, then apply again",
 		Run: m.withDelta(d.Service.Name, func(ctx context.Context, d node.Delta) error {
-			return p.installer(m.Name).Stage(ctx, d)
+			return p.stage(ctx, m, d)
 		}),
 	}
 	var names []string
@@ -122,6 +122,14 @@ func (p *planner) sendStep(m *member, d node.Delta) plan.Step {
 	}
 	step.Summary = "send " + strings.ReplaceAll(strings.Join(names, ", "), ", and", " and")
 	return step
+}
+
+func (p *planner) stage(ctx context.Context, m *member, d node.Delta) error {
+	installer := p.installer(m.Name)
+	if m.Facts.Zstd && p.packer != nil {
+		installer.Pack = p.packer.Pack
+	}
+	return installer.Stage(ctx, d)
 }
 
 func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
@@ -172,7 +180,7 @@ func (p *planner) converge(ctx context.Context, m *member, d node.Delta) error {
 		if len(d.Changes) == 0 {
 			return installer.AwaitHealth(ctx, d.Service)
 		}
-		if err := installer.Stage(ctx, d); err != nil {
+		if err := p.stage(ctx, m, d); err != nil {
 			return err
 		}
 	}

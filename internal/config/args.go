@@ -65,7 +65,7 @@ func reservedFlag(component, flag string) string {
 			return "slipway derives etcd's members from pools"
 		case flag == "data-dir", flag == "wal-dir":
 			return "slipway looks there to tell whether a node already holds a cluster"
-		case flag == "listen-metrics-urls":
+		case flag == "listen-metrics-urls", flag == "listen-client-urls":
 			return "slipway checks etcd's health at that address"
 		case flag == "config-file":
 			return "etcd would ignore every flag that slipway sets"

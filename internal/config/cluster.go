@@ -27,7 +27,7 @@ type Provider struct {
 type Local struct {
 	Engine       string       `json:"engine,omitempty" jsonschema:"enum=docker,enum=podman" jsonschema_description:"The container engine. Detected when left out."`
 	Subnet       netip.Prefix `json:"subnet,omitzero" jsonschema_description:"The machines' IPv4 network, /24 or larger. Chosen when left out."`
-	PublishPorts bool         `json:"publishPorts,omitempty" jsonschema:"default=false" jsonschema_description:"Reach the machines through ports published on loopback. Automatic on macOS, Windows, Docker Desktop and rootless engines."`
+	PublishPorts bool         `json:"publishPorts,omitempty" jsonschema:"default=false" jsonschema_description:"Reach the machines through ports published on loopback. Automatic on macOS, Windows and Docker Desktop."`
 }
 
 func (c *Cluster) check(r *report, src Source) {

@@ -22,8 +22,10 @@ type Facts struct {
 	CgroupV1  bool
 	// Resolved is set where /etc/resolv.conf names systemd-resolved's stub, which pods cannot reach.
 	Resolved bool
-	Links    []Link
-	Routes   []Route
+	// Zstd is set where programs can be sent compressed.
+	Zstd   bool
+	Links  []Link
+	Routes []Route
 }
 
 // Link is a network interface, as `ip -json` prints it.
@@ -98,6 +100,8 @@ func parseFacts(out string) (Facts, error) {
 			f.CgroupV1 = true
 		case "resolved":
 			f.Resolved = true
+		case "zstd":
+			f.Zstd = true
 		case "links":
 			err = json.Unmarshal([]byte(value), &f.Links)
 		case "routes":

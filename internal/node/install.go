@@ -16,6 +16,8 @@ import (
 type Installer struct {
 	Conn  host.Conn
 	Fetch func(context.Context, artifact.Ref) (artifact.File, error)
+	// Pack, if set, compresses a program for a machine that has zstd.
+	Pack func(context.Context, artifact.File) (string, error)
 	// Probes reaches addresses as the machine sees them.
 	Probes *http.Client
 }
@@ -23,27 +25,35 @@ type Installer struct {
 // Stage sends the delta's programs beside their destinations. It disturbs nothing that runs.
 func (in Installer) Stage(ctx context.Context, d Delta) error {
 	for _, p := range d.Programs {
-		err := in.stream(ctx, p.Ref, func(size int64) host.Cmd {
-			return script("stage", stageScript, d.Service.Name, p.Path, strconv.FormatInt(size, 10))
-		})
+		file, err := in.Fetch(ctx, p.Ref)
 		if err != nil {
+			return err
+		}
+		source, receiver := file.Path, []string{"dd", "bs=1M", "iflag=fullblock", "status=none"}
+		if in.Pack != nil {
+			if source, err = in.Pack(ctx, file); err != nil {
+				return err
+			}
+			receiver = []string{"zstd", "--decompress", "--stdout", "--quiet"}
+		}
+		args := append([]string{d.Service.Name, p.Path, strconv.FormatInt(file.Size, 10)}, receiver...)
+		if err := in.stream(ctx, source, script("stage", stageScript, args...)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (in Installer) stream(ctx context.Context, ref artifact.Ref, receiver func(size int64) host.Cmd) error {
-	file, err := in.Fetch(ctx, ref)
-	if err != nil {
-		return err
-	}
-	content, err := os.Open(file.Path)
+func (in Installer) stream(ctx context.Context, path string, receiver host.Cmd) error {
+	content, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = content.Close() }()
-	return in.Conn.Run(ctx, receiver(file.Size).Reading(content))
+	if err := in.Conn.Run(ctx, receiver.Reading(content)); err != nil {
+		return fmt.Errorf("sending %s: %w", path, err)
+	}
+	return nil
 }
 
 // Install follows Stage: it puts the files in place, restarts the unit and waits for its health.
@@ -59,7 +69,11 @@ func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) 
 		return in.withJournal(ctx, s, err)
 	}
 	for _, image := range d.Images {
-		if err := in.stream(ctx, image, func(int64) host.Cmd { return script("import", importScript, image.Image()) }); err != nil {
+		file, err := in.Fetch(ctx, image)
+		if err != nil {
+			return err
+		}
+		if err := in.stream(ctx, file.Path, script("import", importScript, image.Image(), strconv.FormatBool(s.PinImages))); err != nil {
 			return err
 		}
 	}

@@ -19,9 +19,9 @@ var (
 
 const stampScript = `echo "$2" >"$records/$1.revision"`
 
-// Pinning keeps the kubelet from collecting an image that an offline node could not pull again.
 // containerd unpacks an image when a pod first needs it, which most nodes never do.
-const importScript = `ctr -n k8s.io images import --no-unpack - && ctr -n k8s.io images label "$1" io.cri-containerd.pinned=pinned`
+const importScript = `ctr -n k8s.io images import --no-unpack -
+[ "$2" = false ] || ctr -n k8s.io images label "$1" io.cri-containerd.pinned=pinned`
 
 func script(name, text string, args ...string) host.Cmd {
 	return host.Script(name, commonScript+text, args...)

@@ -21,6 +21,8 @@ type Service struct {
 	Programs []Program
 	// Images are imported into containerd.
 	Images []artifact.Ref
+	// PinImages keeps the kubelet from collecting images that an offline node could not pull again.
+	PinImages bool
 
 	// After names services on the same node that must be healthy first.
 	After []string

@@ -1,9 +1,11 @@
-# Receives a program beside its destination. A transfer that was cut short is never left to be installed.
+# Receives a program beside its destination, through the command in the remaining arguments.
+# A transfer that was cut short is never left to be installed.
 service=$1 path=$2 size=$3
+shift 3
 staged "$path" "$service"
 mkdir -p -- "${path%/*}"
 rm -f -- "$staged"
-if ! dd of="$staged" bs=1M iflag=fullblock status=none || [ "$(stat -c %s -- "$staged")" != "$size" ]; then
+if ! "$@" >"$staged" || [ "$(stat -c %s -- "$staged")" != "$size" ]; then
 	rm -f -- "$staged"
 	echo "$path did not arrive whole" >&2
 	exit 1

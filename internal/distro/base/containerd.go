@@ -74,6 +74,8 @@ func Images(c *distro.Cluster, n *distro.Node, names ...string) []node.Service {
 		return nil
 	}
 	images := node.Service{Name: ImagesService, Title: "images from the bundle", After: []string{RuntimeService}}
+	// In a container the kubelet collects no images.
+	images.PinImages = !n.Facts.Container
 	for _, name := range append([]string{"pause", "coredns", "busybox"}, names...) {
 		images.Images = append(images.Images, c.Versions.Ref("image/"+name, n.Facts.Arch))
 	}

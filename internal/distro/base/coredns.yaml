@@ -80,6 +80,9 @@ spec:
       tolerations:
         - {key: CriticalAddonsOnly, operator: Exists}
         - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
+{{- if .AllTainted}}
+        - {operator: Exists}
+{{- end}}
       affinity:
         podAntiAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:

@@ -23,7 +23,8 @@ func CoreDNS(c *distro.Cluster) (distro.Manifest, error) {
 	values := struct {
 		Domain, Address, Image string
 		Replicas               int
-	}{c.Config.Network.Domain, c.Config.Network.DNSAddress.String(), c.Versions.Ref("image/coredns", "").Image(), min(2, max(1, len(eligible)))}
+		AllTainted             bool
+	}{c.Config.Network.Domain, c.Config.Network.DNSAddress.String(), c.Versions.Ref("image/coredns", "").Image(), min(2, max(1, len(eligible))), len(eligible) == 0}
 	var out bytes.Buffer
 	err := template.Must(template.New("coredns").Parse(corednsTemplate)).Execute(&out, values)
 	return distro.Manifest{Name: "coredns", Title: "CoreDNS " + c.Versions.CoreDNS, YAML: out.Bytes()}, err

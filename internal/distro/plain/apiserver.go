@@ -57,6 +57,10 @@ func apiServer(c *distro.Cluster, n *distro.Node) node.Service {
 		"requestheader-extra-headers-prefix": "X-Remote-Extra-",
 	}
 	maps.Copy(flags, base.APIServerHardening())
+	if _, given := kubernetes.ExtraArgs.APIServer["authorization-config"]; given {
+		// The API server takes one or the other.
+		delete(flags, "authorization-mode")
+	}
 	disruption := "clients move to the other API servers"
 	if len(c.With(config.ControlPlane)) == 1 {
 		disruption = "the API is away for a few seconds; pods keep running"

@@ -5,7 +5,9 @@ key=/etc/ssh/ssh_host_ed25519_key
 if [ ! -e "$key.pub" ]; then
 	# These units would change the kernel that the machine shares with its host, or only cost time.
 	for unit in systemd-binfmt.service proc-sys-fs-binfmt_misc.automount systemd-sysctl.service \
-		systemd-modules-load.service systemd-udevd.service getty.target timers.target haproxy.service; do
+		systemd-modules-load.service systemd-udevd.service getty.target timers.target haproxy.service \
+		ldconfig.service systemd-journal-catalog-update.service systemd-hwdb-update.service systemd-logind.service \
+		modprobe@.service e2scrub_reap.service sys-kernel-debug.mount sys-kernel-tracing.mount sys-kernel-config.mount; do
 		ln -sf /dev/null "/etc/systemd/system/$unit"
 	done
 	mkdir -p -m 700 /root/.ssh

@@ -33,6 +33,10 @@ func (p *Provider) machineSteps() []plan.Step {
 		}
 		boot := step.Run
 		step.Run = func(ctx context.Context) error {
+			// The address is saved before a container holds it, so no later run can give it to another.
+			if err := p.Ledger.Write(ctx, func(r *infra.Record) { r.Machines[n.Name] = p.wanted.Machines[n.Name] }); err != nil {
+				return err
+			}
 			if err := boot(ctx); err != nil {
 				return err
 			}
