@@ -7,16 +7,13 @@ import (
 	"unicode/utf8"
 
 	"github.com/aymanbagabas/go-udiff"
-
-	"slipway/internal/redact"
 )
 
 // maxDiffInput is far above any configuration file, and below what nobody would read.
 const maxDiffInput = 128 << 10
 
 // Diff returns a unified diff without file headers, or nothing for equal content.
-// Binary or very large content is summarised in one line. Secrets are masked here and not only on
-// the terminal, because a node's file may hold anything and a diff is also saved with its plan.
+// Binary or very large content is summarised in one line.
 func Diff(before, after string) string {
 	switch {
 	case before == after:
@@ -26,7 +23,7 @@ func Diff(before, after string) string {
 	case max(len(before), len(after)) > maxDiffInput:
 		return fmt.Sprintf("(too large to show: %s -> %s)\n", describe(before), describe(after))
 	}
-	return redact.Text(strings.TrimPrefix(udiff.Unified("a", "b", before, after), "--- a\n+++ b\n"))
+	return strings.TrimPrefix(udiff.Unified("a", "b", before, after), "--- a\n+++ b\n")
 }
 
 func isBinary(s string) bool { return strings.ContainsRune(s, 0) || !utf8.ValidString(s) }

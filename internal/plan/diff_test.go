@@ -17,9 +17,3 @@ func TestDiff(t *testing.T) {
 	assert.Check(t, cmp.Regexp(`^\(binary content: .*\)\n$`, Diff("\xff", "text")))
 	assert.Check(t, cmp.Regexp(`^\(too large to show: .*\)\n$`, Diff("a", strings.Repeat("a\n", maxDiffInput))))
 }
-
-func TestDiffMasksSecrets(t *testing.T) {
-	const key = "-----BEGIN EC PRIVATE KEY-----\nCANARY\n-----END EC PRIVATE KEY-----\n"
-	assert.Equal(t, Diff("a\n"+key, "a\n"), "@@ -1,4 +1 @@\n a\n-[redacted private key]\n")
-	assert.Check(t, !strings.Contains(Diff("", "proxy: http://user:CANARY@proxy\n"), "CANARY"))
-}
