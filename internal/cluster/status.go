@@ -11,6 +11,7 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/config"
+	"slipway/internal/distro"
 	"slipway/internal/etcd"
 	"slipway/internal/infra"
 	"slipway/internal/kube"
@@ -58,7 +59,7 @@ type Expiry struct {
 	NotAfter    time.Time `json:"notAfter"`
 }
 
-// look surveys a cluster that exists, as it was last applied.
+// look surveys a cluster that exists, leaving out nodes that the file has gained since the last apply.
 func (c *Cluster) look(ctx context.Context) (*survey, error) {
 	if err := c.mustExist(); err != nil {
 		return nil, err
@@ -67,7 +68,10 @@ func (c *Cluster) look(ctx context.Context) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.survey(ctx, layout, c.newDraft(layout, c.ledger.read().Versions), statusPatience), nil
+	r := c.ledger.read()
+	d := c.newDraft(layout, r.Versions)
+	d.Nodes = slices.DeleteFunc(d.Nodes, func(n *distro.Node) bool { return r.Nodes[n.Name].Roles == nil })
+	return c.survey(ctx, layout, d, statusPatience), nil
 }
 
 // Status inspects every machine, etcd member and Node.
@@ -79,6 +83,9 @@ func (c *Cluster) Status(ctx context.Context) (*Status, error) {
 	status := &Status{
 		Name: c.Name(), Endpoint: c.endpoint(), Versions: s.draft.Versions,
 		Nodes: make([]NodeStatus, len(s.members)), Addons: []AddonStatus{}, Problems: []string{}, Warnings: []string{},
+	}
+	if err := c.refuseUnsafeEdits(); err != nil {
+		status.Warnings = append(status.Warnings, "the file no longer describes this cluster, so this report may be wrong: "+err.Error())
 	}
 	var live map[string]*kube.Node
 	client, err := c.readyAPI(ctx, s.soundControlPlanes())

@@ -5,10 +5,11 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/semaphore"
 
 	"slipway/internal/fail"
 )
@@ -32,15 +33,18 @@ type Target struct {
 type link struct {
 	locate func(context.Context) (Target, error)
 
-	mu     sync.Mutex
-	client *ssh.Client
+	// dialling admits one caller at a time, and lets the others give up.
+	dialling *semaphore.Weighted
+	client   atomic.Pointer[ssh.Client]
 }
 
 func (l *link) get(ctx context.Context) (*ssh.Client, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.client != nil {
-		return l.client, nil
+	if err := l.dialling.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer l.dialling.Release(1)
+	if client := l.client.Load(); client != nil {
+		return client, nil
 	}
 	target, err := l.locate(ctx)
 	if err != nil {
@@ -50,7 +54,7 @@ func (l *link) get(ctx context.Context) (*ssh.Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("ssh %s@%s: %w", target.User, target.Address, err)
 	}
-	l.client = client
+	l.client.Store(client)
 	go l.watch(client)
 	return client, nil
 }
@@ -76,19 +80,12 @@ func (l *link) watch(client *ssh.Client) {
 }
 
 func (l *link) drop(client *ssh.Client) {
+	l.client.CompareAndSwap(client, nil)
 	_ = client.Close()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.client == client {
-		l.client = nil
-	}
 }
 
 func (l *link) close() {
-	l.mu.Lock()
-	client := l.client
-	l.mu.Unlock()
-	if client != nil {
+	if client := l.client.Load(); client != nil {
 		l.drop(client)
 	}
 }
