@@ -39,7 +39,7 @@ e2e: test-tools test-bundle test-programs
 	$(call E2E,bundle) -test.run '$(RUN)'
 
 bench: test-tools test-bundle test-programs
-	$(call E2E,bundle) -test.run '^$$' -test.bench . -test.benchtime 3x
+	$(call E2E,bundle) -test.run '^$$' -test.bench . -test.benchtime 5x
 
 clean:
 	rm -rf bin dist

@@ -106,7 +106,7 @@ func (c *Cluster) fetchOne(ctx context.Context, ref artifact.Ref) (artifact.File
 
 // artifactSteps makes sure that all which must be sent can be had, before anything changes.
 func (p *planner) artifactSteps(ctx context.Context) ([]plan.Step, error) {
-	var refs []artifact.Ref
+	var refs, compressed []artifact.Ref
 	for _, m := range p.members {
 		if m.unseen() {
 			continue
@@ -114,6 +114,9 @@ func (p *planner) artifactSteps(ctx context.Context) ([]plan.Step, error) {
 		for _, d := range m.deltas {
 			for _, program := range d.Programs {
 				refs = append(refs, program.Ref)
+				if p.compresses(m) {
+					compressed = append(compressed, program.Ref)
+				}
 			}
 			refs = append(refs, d.Images...)
 		}
@@ -127,8 +130,20 @@ func (p *planner) artifactSteps(ctx context.Context) ([]plan.Step, error) {
 		ID: artifactsStep, Summary: "download and verify artifacts", After: []string{recordStep},
 		Next: "check the network or the bundle, then apply again",
 		Run: func(ctx context.Context) error {
-			_, err := p.fetch(ctx, refs...)
-			return err
+			if _, err := p.fetch(ctx, refs...); err != nil {
+				return err
+			}
+			// Machines are still booting, so compressing now costs no time.
+			for _, ref := range compressed {
+				file, err := p.fetchOne(ctx, ref)
+				if err == nil {
+					_, err = p.packer.Pack(ctx, file)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
 		},
 	}
 	if p.source.HoldsImages() {

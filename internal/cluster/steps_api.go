@@ -95,7 +95,7 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		if hidden {
 			step.Changes = []plan.Change{{Action: plan.Verify, Subject: subject, Detail: "the API does not answer now"}}
 		}
-		step.After = slices.Concat([]string{recordStep, certificatesStep}, p.needed(distro.Etcd), p.needed(distro.APIServer))
+		step.After = slices.Concat(step.After, []string{recordStep, certificatesStep}, p.needed(distro.Etcd), p.needed(distro.APIServer))
 		step.Next = "see slipway status, then apply again"
 		step.Run = func(ctx context.Context) error { return p.withAPI(ctx, "the API to accept "+subject, work) }
 		if len(step.Changes) > 0 {
@@ -109,6 +109,9 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 	}
 	for _, m := range manifests {
 		step := plan.Step{ID: "addon/" + m.Name, Summary: "apply " + m.Title}
+		for _, service := range m.Needs {
+			step.After = append(step.After, p.needed(service)...)
+		}
 		if step.Changes, err = drift(ctx, client, m.objects); err != nil {
 			return nil, err
 		}

@@ -124,9 +124,11 @@ func (p *planner) sendStep(m *member, d node.Delta) plan.Step {
 	return step
 }
 
+func (p *planner) compresses(m *member) bool { return m.Facts.Zstd && p.packer != nil }
+
 func (p *planner) stage(ctx context.Context, m *member, d node.Delta) error {
 	installer := p.installer(m.Name)
-	if m.Facts.Zstd && p.packer != nil {
+	if p.compresses(m) {
 		installer.Pack = p.packer.Pack
 	}
 	return installer.Stage(ctx, d)

@@ -33,6 +33,8 @@ const AdminGroup = "slipway:cluster-admins"
 type Manifest struct {
 	Name, Title string
 	YAML        []byte
+	// Needs names services that must be healthy first, on every node that has them.
+	Needs []string
 }
 
 // Cluster is all that a distribution may know. Until a value exists, it reads plan.Unknown.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,7 +35,8 @@ func BenchmarkCreate(b *testing.B) {
 		run := c.Begin(b, "apply", "--yes")
 		peak = max(peak, peakMemory(run))
 		b.StopTimer()
-		run.Wait().OK(b)
+		output := run.Wait().OK(b)
+		b.Log(output[strings.LastIndex(output, "\n")+1:])
 		assert.NilError(b, c.Kubectl(b).Ready(b, allNodes...))
 		c.Slipway(b, "destroy", "--confirm", c.Name).OK(b)
 		b.StartTimer()

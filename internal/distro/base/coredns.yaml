@@ -113,7 +113,7 @@ spec:
             capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}
           readinessProbe:
             httpGet: {path: /ready, port: 8181}
-            periodSeconds: 2
+            periodSeconds: 1
             timeoutSeconds: 2
           livenessProbe:
             httpGet: {path: /health, port: 8080}

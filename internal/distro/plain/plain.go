@@ -42,6 +42,8 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 // Manifests implements distro.Distribution.
 func (Distribution) Manifests(c *distro.Cluster) ([]distro.Manifest, error) {
 	dns, err := base.CoreDNS(c)
+	// A pod that dials the API before Services work hangs until its connection times out.
+	dns.Needs = []string{proxyService}
 	return []distro.Manifest{base.Access(), dns}, err
 }
 

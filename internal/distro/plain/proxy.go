@@ -8,6 +8,8 @@ import (
 	"slipway/internal/pki"
 )
 
+const proxyService = "kube-proxy"
+
 // proxy takes flags and no configuration file, because a file would make it ignore extraArgs.
 func proxy(c *distro.Cluster, n *distro.Node) node.Service {
 	id := base.NewIdentity(c, n, "kube-proxy", pki.Request{Signer: pki.ClusterCA, CommonName: "system:kube-proxy", Client: true})
@@ -25,7 +27,7 @@ func proxy(c *distro.Cluster, n *distro.Node) node.Service {
 		flags["conntrack-tcp-timeout-established"], flags["conntrack-tcp-timeout-close-wait"] = "0s", "0s"
 	}
 	return component{
-		name: "kube-proxy", version: c.Versions.Kubernetes, description: "Kubernetes Service proxy",
+		name: proxyService, version: c.Versions.Kubernetes, description: "Kubernetes Service proxy",
 		flags: base.WithGates(flags, c.Config.Kubernetes.FeatureGates), extra: c.Config.Kubernetes.ExtraArgs.KubeProxy,
 		files: append(id.Files, base.CA(c, pki.ClusterCA), kubeconfig),
 	}.service(c, n, node.Service{

@@ -142,7 +142,7 @@ func (p *Provider) layout(record infra.Record, arch string) *infra.Layout {
 	layout := &infra.Layout{Machines: map[string]infra.Machine{}, Balancer: record.Balancer}
 	for name, identity := range record.Machines {
 		expected := host.Typical(arch, identity.Address)
-		expected.Container, expected.CgroupV1 = true, hostUsesCgroupV1()
+		expected.Container, expected.Zstd, expected.CgroupV1 = true, true, hostUsesCgroupV1()
 		layout.Machines[name] = infra.Machine{
 			Status: p.status(name), Address: identity.Address, PrivateAddress: identity.PrivateAddress, Expected: expected,
 		}
