@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -51,7 +52,7 @@ func (fakeSource) Resolve(_ context.Context, want artifact.Versions) (artifact.V
 func (fakeSource) Check(context.Context, artifact.Ref) error { return nil }
 func (fakeSource) HoldsImages() bool                         { return true }
 func (fakeSource) Fetch(context.Context, artifact.Ref) (artifact.File, error) {
-	return artifact.File{SHA256: "genuine"}, nil
+	return artifact.File{Path: os.DevNull, SHA256: "genuine"}, nil
 }
 
 // isolate keeps the user's identity out of the test.
