@@ -25,6 +25,7 @@ demo:
 test: test-tools test-bundle test-programs lint unit e2e
 
 test-full: test
+	$(call E2E,bundle) -test.run '^TestEtcdTier$$' -full
 	VERSIONS="$(OLDER_KUBERNETES)" OUT=dist/bundle-full scripts/bundle
 	$(call E2E,bundle-full) -test.run '^TestOlderKubernetes$$' -older '$(OLDER_KUBERNETES)'
 

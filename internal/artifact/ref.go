@@ -8,7 +8,18 @@ const (
 	CoreDNSImage = "image/coredns"
 	BusyboxImage = "image/busybox"
 	NodeImage    = "image/node"
+	EtcdImage    = "image/etcd"
+
+	APIServerImage         = "image/kube-apiserver"
+	ControllerManagerImage = "image/kube-controller-manager"
+	SchedulerImage         = "image/kube-scheduler"
+	ProxyImage             = "image/kube-proxy"
 )
+
+// ComponentImages are needed only where Kubernetes' own components run as pods, so All leaves them out.
+func ComponentImages() []string {
+	return []string{EtcdImage, APIServerImage, ControllerManagerImage, SchedulerImage, ProxyImage}
+}
 
 // Ref names one program or one image.
 type Ref struct {
@@ -31,6 +42,10 @@ func (r Ref) Image() string {
 		return "registry.k8s.io/coredns/coredns:v" + r.Version
 	case BusyboxImage:
 		return "docker.io/library/busybox:" + r.Version
+	case EtcdImage:
+		return "registry.k8s.io/etcd:" + r.Version + "-0"
+	case APIServerImage, ControllerManagerImage, SchedulerImage, ProxyImage:
+		return "registry.k8s.io/" + strings.TrimPrefix(r.Name, "image/") + ":v" + r.Version
 	case NodeImage:
 		return "localhost/slipway-node:" + r.Version
 	}

@@ -48,6 +48,9 @@ func components() []component {
 }
 
 func componentOf(name string) (component, bool) {
+	if slices.Contains(ComponentImages(), name) {
+		name = strings.TrimPrefix(name, "image/")
+	}
 	for _, c := range components() {
 		if slices.Contains(c.artifacts, name) {
 			return c, true

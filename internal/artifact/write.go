@@ -13,9 +13,9 @@ import (
 
 const parallelFetches = 4
 
-// WriteBundle adds All of the resolved versions, but the node image, to the bundle in dir, creating it if need be.
+// WriteBundle adds All of the resolved versions, but the node image, and the named extras to the bundle in dir, creating it if need be.
 // The index changes once, at the end. Unless progress is nil, it is called as each artifact starts, one call at a time.
-func WriteBundle(ctx context.Context, dir string, from Source, versions Versions, arches []string, progress func(Ref)) error {
+func WriteBundle(ctx context.Context, dir string, from Source, versions Versions, arches []string, progress func(Ref), extras ...string) error {
 	if len(arches) == 0 {
 		return errors.New("a bundle needs at least one architecture")
 	}
@@ -27,6 +27,9 @@ func WriteBundle(ctx context.Context, dir string, from Source, versions Versions
 	var refs []Ref
 	for _, arch := range slices.Compact(slices.Sorted(slices.Values(arches))) {
 		refs = append(refs, versions.All(arch)...)
+		for _, name := range extras {
+			refs = append(refs, versions.Ref(name, arch))
+		}
 	}
 	refs = slices.DeleteFunc(refs, func(ref Ref) bool { return ref.Name == NodeImage })
 

@@ -46,11 +46,15 @@ func (a *app) renderCommand() *cobra.Command {
 				}
 				written = append(written, path)
 			}
-			return a.report(struct {
-				Files []string `json:"files"`
-			}{written}, func() { a.print("Wrote %s to %s.", count(len(written), "file"), dir) })
+			return a.reportFiles(dir, written)
 		}),
 	}
 	requireOut(command, &dir, "the folder to write to")
 	return command
+}
+
+func (a *app) reportFiles(dir string, written []string) error {
+	return a.report(struct {
+		Files []string `json:"files"`
+	}{written}, func() { a.print("Wrote %s to %s.", count(len(written), "file"), dir) })
 }

@@ -175,7 +175,7 @@ func (c *Cluster) WriteBundle(ctx context.Context, dir string, arches []string, 
 	if err != nil {
 		return versions, err
 	}
-	if err := artifact.WriteBundle(ctx, dir, c.source, versions, arches, progress); err != nil {
+	if err := artifact.WriteBundle(ctx, dir, c.source, versions, arches, progress, c.distro.Images()...); err != nil {
 		return versions, err
 	}
 	if bundler, ok := c.provider.(infra.Bundler); ok {

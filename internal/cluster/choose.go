@@ -3,6 +3,7 @@ package cluster
 import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
+	"slipway/internal/distro/kubeadm"
 	"slipway/internal/distro/plain"
 	"slipway/internal/infra"
 	"slipway/internal/infra/local"
@@ -12,4 +13,9 @@ import (
 
 func chooseProvider(cluster infra.Cluster) infra.Provider { return local.New(cluster) }
 
-func chooseDistribution(*config.Cluster) distro.Distribution { return plain.Distribution{} }
+func chooseDistribution(cfg *config.Cluster) distro.Distribution {
+	if cfg.Kubernetes.Distribution == "kubeadm" {
+		return kubeadm.Distribution{}
+	}
+	return plain.Distribution{}
+}

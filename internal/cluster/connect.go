@@ -76,8 +76,9 @@ func (c *Cluster) trust(signer pki.Signer) *tls.Config {
 func (c *Cluster) installer(machine string) node.Installer {
 	conn := c.conn(machine)
 	return node.Installer{Conn: conn, Fetch: c.fetchOne, Probes: &http.Client{Transport: &http.Transport{
-		DialContext:     func(ctx context.Context, _, address string) (net.Conn, error) { return conn.Dial(ctx, address) },
-		TLSClientConfig: c.trust(pki.ClusterCA),
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) { return conn.Dial(ctx, address) },
+		// A probe carries nothing and goes to loopback on a verified host, and some components sign their own certificates.
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
 		IdleConnTimeout: time.Second,
 	}}}
 }

@@ -20,7 +20,8 @@ func drawFile(t *rapid.T) string {
 	roles := rapid.SampledFrom([][]string{
 		{"control-plane, etcd, worker"}, {"control-plane, etcd", "worker"}, {"control-plane", "etcd", "worker"}, {"control-plane, worker", "etcd, worker"},
 	}).Draw(t, "roles")
-	file := "network: {cni: " + rapid.SampledFrom([]string{"builtin", "none"}).Draw(t, "cni") + "}\npools:\n"
+	file := "kubernetes: {distribution: " + rapid.SampledFrom([]string{"plain", "kubeadm"}).Draw(t, "distribution") + "}\n"
+	file += "network: {cni: " + rapid.SampledFrom([]string{"builtin", "none"}).Draw(t, "cni") + "}\npools:\n"
 	for i, pool := range rapid.Permutation(roles).Draw(t, "order") {
 		file += fmt.Sprintf("- {name: p%d, roles: [%s], count: %d}\n", i, pool, rapid.IntRange(1, 3).Draw(t, "count"))
 	}
@@ -75,7 +76,11 @@ func TestNewClusterStartsNothingBeforeWhatItNeeds(t *testing.T) {
 			for _, n := range c.config.Nodes() {
 				at := func(part string) string { return nodeStep(n.Name, part) }
 				assert.Equal(r, o[at(distro.Etcd)] != nil, n.Has(config.Etcd))
-				o.demand(r, at(distro.Kubelet), at("containerd"), at("images"), at("network"), at("register"))
+				o.demand(r, at(distro.Kubelet), at("containerd"), at("images"), at("network"))
+				// Under kubeadm, a control plane's kubelet starts the API that it would be registered with.
+				if !o[at(distro.APIServer)][at(distro.Kubelet)] {
+					o.demand(r, at(distro.Kubelet), at("register"))
+				}
 				o.demand(r, at("kube-scheduler"), at(distro.APIServer))
 				for _, peer := range c.config.Nodes() {
 					o.demand(r, at(distro.APIServer), nodeStep(peer.Name, distro.Etcd))
@@ -97,7 +102,7 @@ func TestDriftIsRepairedWithoutLosingService(t *testing.T) {
 		drifts := map[string]condition{}
 		p, result, err := planRunning(r, c, func(m *member, s node.Service) condition {
 			id := nodeStep(m.Name, s.Name)
-			if drifts[id] = intact; s.Unit != "" {
+			if drifts[id] = intact; s.Unit+s.Pod != "" {
 				drifts[id] = rapid.SampledFrom([]condition{intact, edited, stopped}).Draw(r, id)
 			}
 			return drifts[id]

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"slipway/internal/distro"
 	"slipway/internal/node"
@@ -17,9 +18,11 @@ func (p *planner) rollOrder(m *member, s *node.Service) []string {
 	var down []string
 	previous, reached := "", false
 	for _, other := range p.members {
-		switch {
+		switch theirs := other.service(s.Name); {
 		case other == m:
 			reached = true
+		case theirs == nil || !slices.Equal(theirs.Needs, s.Needs):
+			// One that starts at another stage is already ordered by what it needs.
 		case !other.serving[s.Name]:
 			down = append(down, nodeStep(other.Name, s.Name))
 		case !reached:

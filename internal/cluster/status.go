@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -80,6 +79,11 @@ func (c *Cluster) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.status(ctx)
+}
+
+func (s *survey) status(ctx context.Context) (*Status, error) {
+	c := s.Cluster
 	status := &Status{
 		Name: c.Name(), Endpoint: c.endpoint(), Versions: s.draft.Versions,
 		Nodes: make([]NodeStatus, len(s.members)), Addons: []AddonStatus{}, Problems: []string{}, Warnings: []string{},
@@ -115,9 +119,11 @@ func (c *Cluster) Status(ctx context.Context) (*Status, error) {
 			status.note(m.Name, err)
 		}
 	}
-	if err := status.noteExpiry(c.ledger.read(), c.options.Now()); err != nil {
+	certificates, err := c.Certificates()
+	if err != nil {
 		return nil, err
 	}
+	status.noteExpiry(certificates, c.options.Now())
 	status.Healthy = len(status.Problems) == 0
 	return status, context.Cause(ctx)
 }
@@ -179,20 +185,9 @@ func (c *Cluster) etcdStatus(ctx context.Context, machine string) (*etcd.Status,
 }
 
 // noteExpiry finds the certificate that ends first, and warns when apply would renew it.
-func (s *Status) noteExpiry(r *record, now time.Time) error {
-	pairs := writable(r.Certificates)
-	for _, signer := range []pki.Signer{pki.ClusterCA, pki.EtcdCA, pki.FrontProxyCA} {
-		pairs[string(signer)+" CA"] = r.Secrets.CA(signer)
-	}
-	for _, name := range slices.Sorted(maps.Keys(pairs)) {
-		certificate, err := pairs[name].Certificate()
-		if err != nil {
-			return fmt.Errorf("certificate %s: %w", name, err)
-		}
-		if s.FirstExpiry.Certificate == "" || certificate.NotAfter.Before(s.FirstExpiry.NotAfter) {
-			s.FirstExpiry = Expiry{name, certificate.NotAfter}
-		}
-	}
+func (s *Status) noteExpiry(certificates []Certificate, now time.Time) {
+	first := slices.MinFunc(certificates, func(a, b Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
+	s.FirstExpiry = Expiry{first.Path(), first.NotAfter}
 	const notice = 30 * 24 * time.Hour
 	switch left := s.FirstExpiry.NotAfter.Sub(now); {
 	case left <= 0:
@@ -201,5 +196,4 @@ func (s *Status) noteExpiry(r *record, now time.Time) error {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("certificate %s expires in %s; apply renews a certificate in the last third of its life",
 			s.FirstExpiry.Certificate, left.Round(time.Minute)))
 	}
-	return nil
 }

@@ -115,7 +115,13 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		if step.Changes, err = drift(ctx, client, m.objects); err != nil {
 			return nil, err
 		}
+		step.After = append(step.After, "addon/"+m.After)
 		add(step, m.Title, func(ctx context.Context, client *kube.Client) error {
+			if i := slices.IndexFunc(manifests, func(other manifest) bool { return other.Name == m.After }); i >= 0 {
+				if err := manifests[i].healthy(ctx, client); err != nil {
+					return err
+				}
+			}
 			var failures []error
 			for _, object := range m.objects {
 				failures = append(failures, client.Apply(ctx, object))

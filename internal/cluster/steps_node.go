@@ -170,7 +170,11 @@ func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
 		step.After = append(step.After, first)
 	}
 	if s.Name == distro.Kubelet {
-		step.After = append(step.After, infra.BalancerStep, registerStep(m.Name))
+		step.After = append(step.After, infra.BalancerStep)
+		// A kubelet that must itself start the API server cannot wait to be registered.
+		if slices.Contains(s.Needs, distro.APIServer) {
+			step.After = append(step.After, registerStep(m.Name))
+		}
 	}
 	return step
 }

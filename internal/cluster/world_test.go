@@ -117,8 +117,13 @@ func (r report) Run(_ context.Context, cmd host.Cmd) error {
 
 func describeService(s node.Service, d condition) string {
 	var b strings.Builder
+	made := ""
+	if s.Pod != "" && d != stopped {
+		made = "manifest"
+		fmt.Fprintf(&b, "digest %s %s\n", made, s.Pod)
+	}
 	if d != edited {
-		fmt.Fprintf(&b, "revision %s %s\n", s.Name, s.Revision())
+		fmt.Fprintf(&b, "revision %s %s%s\n", s.Name, s.Revision(), made)
 	}
 	for _, f := range s.Files {
 		fmt.Fprintf(&b, "wrote %s %s\nmode %o:0 %[2]s\ndigest %[4]x %[2]s\n", s.Name, f.Path, uint32(f.Mode), sha256.Sum256(f.Content))
@@ -126,7 +131,7 @@ func describeService(s node.Service, d condition) string {
 	for _, p := range s.Programs {
 		fmt.Fprintf(&b, "mode 755:0 %s\ndigest genuine %[1]s\n", p.Path)
 	}
-	if d != stopped {
+	if d != stopped && s.Unit != "" {
 		fmt.Fprintf(&b, "state active %s\nenabled - %[1]s\n", s.Unit)
 	}
 	if d != wiped {

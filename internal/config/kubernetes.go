@@ -9,7 +9,7 @@ import (
 
 // Kubernetes chooses the distribution and configures its components.
 type Kubernetes struct {
-	Distribution string          `json:"distribution,omitempty" jsonschema:"enum=plain,default=plain" jsonschema_description:"How Kubernetes is installed. plain is the upstream binaries under systemd."`
+	Distribution string          `json:"distribution,omitempty" jsonschema:"enum=plain,enum=kubeadm,default=plain" jsonschema_description:"How Kubernetes is installed: upstream binaries under systemd, or kubeadm's static pods."`
 	Version      string          `json:"version,omitempty" jsonschema:"oneof_type=string;number" jsonschema_description:"A release such as 1.34.3, or a minor such as 1.34 whose patch is chosen once and recorded."`
 	FeatureGates map[string]bool `json:"featureGates,omitempty" jsonschema_description:"Feature gates for every Kubernetes component."`
 	ExtraArgs    ExtraArgs       `json:"extraArgs,omitzero" jsonschema_description:"Flags that add to or override those slipway sets."`

@@ -9,7 +9,7 @@ func unsupported(path, word string) bool {
 	words := map[string]string{
 		"":                        "registries proxy addons gitops updates",
 		"provider":                "ssh hetzner linode aws gke kubeconfig",
-		"kubernetes.distribution": "kubeadm rke2",
+		"kubernetes.distribution": "rke2",
 		"network.cni":             "flannel cilium calico canal",
 		"pools[]":                 "hosts type image disk location files join privateAddresses",
 		"state":                   "s3",

@@ -17,6 +17,8 @@ type Distribution interface {
 	Services(c *Cluster, n *Node) ([]node.Service, error)
 	// Manifests returns the objects that the cluster itself needs.
 	Manifests(c *Cluster) ([]Manifest, error)
+	// Images names the images that a bundle must hold beyond those that every distribution uses.
+	Images() []string
 }
 
 // Services that slipway itself waits for have the same name in every distribution.
@@ -35,6 +37,8 @@ type Manifest struct {
 	YAML        []byte
 	// Needs names services that must be healthy first, on every node that has them.
 	Needs []string
+	// After names a manifest that must be healthy first.
+	After string
 }
 
 // Cluster is all that a distribution may know. Until a value exists, it reads plan.Unknown.

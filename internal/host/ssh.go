@@ -17,6 +17,9 @@ import (
 // maxSessions stays under sshd's default MaxSessions of 10.
 const maxSessions = 8
 
+// ErrClosedPort is a Dial that the machine tried and could not complete.
+var ErrClosedPort = errors.New("nothing answers")
+
 // SSH is a Conn that keeps one connection to its machine.
 type SSH struct {
 	link     link
@@ -90,6 +93,9 @@ func (s *SSH) Dial(ctx context.Context, address string) (net.Conn, error) {
 	}
 	conn, err := client.DialContext(ctx, "tcp", address)
 	if refusal, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
+		if refusal.Reason == ssh.ConnectionFailed {
+			return nil, fmt.Errorf("dial %s: %w (%s)", address, ErrClosedPort, strings.ToLower(refusal.Message))
+		}
 		return nil, fmt.Errorf("dial %s: %s", address, strings.ToLower(refusal.Message))
 	}
 	return conn, err

@@ -126,7 +126,7 @@ func TestBrokenConnectionIsNotAnExitStatus(t *testing.T) {
 func TestDial(t *testing.T) {
 	conn := startServer(t).client(t)
 	_, err := conn.Dial(t.Context(), "closed:9")
-	assert.Error(t, err, "dial closed:9: connection refused")
+	assert.Error(t, err, "dial closed:9: nothing answers (connection refused)")
 	tunnel, err := conn.Dial(t.Context(), "echo:7")
 	assert.NilError(t, err)
 	_, err = io.WriteString(tunnel, "ping")

@@ -10,21 +10,34 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 )
 
-// Healthy returns nil once a Deployment has rolled out, and for objects that have no health of their own.
+// Healthy returns nil once a Deployment or DaemonSet has rolled out, and for objects that have no health of their own.
 func (c *Client) Healthy(ctx context.Context, object Object) error {
-	if object.GetKind() != "Deployment" {
+	var done bool
+	var available, want int32
+	var selector *metav1.LabelSelector
+	switch apps, namespace := c.typed.AppsV1(), object.GetNamespace(); object.GetKind() {
+	case "Deployment":
+		d, err := apps.Deployments(namespace).Get(ctx, object.GetName(), metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		available, want, selector = d.Status.AvailableReplicas, *d.Spec.Replicas, d.Spec.Selector
+		done = d.Status.ObservedGeneration >= d.Generation && d.Status.UpdatedReplicas >= want && d.Status.Replicas == want
+	case "DaemonSet":
+		d, err := apps.DaemonSets(namespace).Get(ctx, object.GetName(), metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		available, want, selector = d.Status.NumberAvailable, d.Status.DesiredNumberScheduled, d.Spec.Selector
+		done = d.Status.ObservedGeneration >= d.Generation && d.Status.UpdatedNumberScheduled >= want
+	default:
 		return nil
 	}
-	d, err := c.typed.AppsV1().Deployments(object.GetNamespace()).Get(ctx, object.GetName(), metav1.GetOptions{})
-	if err != nil {
-		return err
-	}
-	want := *d.Spec.Replicas
-	if d.Status.ObservedGeneration >= d.Generation && min(d.Status.UpdatedReplicas, d.Status.AvailableReplicas) >= want && d.Status.Replicas == want {
+	if done && available >= want {
 		return nil
 	}
-	reasons := []string{fmt.Sprintf("%s has %d of %d replicas available", describe(object), d.Status.AvailableReplicas, want)}
-	pods, err := c.typed.CoreV1().Pods(d.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(d.Spec.Selector)})
+	reasons := []string{fmt.Sprintf("%s has %d of %d replicas available", describe(object), available, want)}
+	pods, err := c.typed.CoreV1().Pods(object.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"slipway/internal/artifact"
 	"slipway/internal/plan"
@@ -23,6 +24,8 @@ type Delta struct {
 	obsolete []string
 }
 
+const unfinished = "not yet seen healthy on these files"
+
 // Genuine reports whether a digest is one that slipway has verified for the artifact.
 type Genuine func(ref artifact.Ref, digest string) bool
 
@@ -39,14 +42,19 @@ func Compare(services []Service, seen *Observed, genuine Genuine) []Delta {
 		d := Delta{Service: s, Fresh: !known}
 		d.comparePrograms(seen, genuine)
 		d.compareFiles(seen)
-		d.compareImages(seen, rec.revision == s.Revision())
+		made, stamped := strings.CutPrefix(rec.revision, s.Revision())
+		d.compareImages(seen, stamped)
 		for _, path := range rec.paths {
 			if !slices.Contains(wanted, path) {
 				d.obsolete = append(d.obsolete, path)
 				d.note(plan.Change{Action: plan.Delete, Subject: path})
 			}
 		}
-		d.compareUnit(seen, rec.revision == s.Revision())
+		if s.Pod != "" {
+			d.comparePod(seen, stamped, made)
+		} else {
+			d.compareUnit(seen, stamped)
+		}
 		deltas[i] = d
 	}
 	return deltas
@@ -114,7 +122,6 @@ func (d *Delta) compareImages(seen *Observed, stamped bool) {
 
 func (d *Delta) compareUnit(seen *Observed, stamped bool) {
 	s := d.Service
-	const unfinished = "not yet seen healthy on these files"
 	switch {
 	case s.Unit == "":
 		if !stamped && len(d.Changes) == 0 {

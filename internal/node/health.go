@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,11 +59,11 @@ func (in Installer) AwaitHealth(ctx context.Context, s *Service) error {
 	nextCheck, firstCount := time.Now().Add(crashCheckInterval), -1
 	err := wait.Until(ctx, s.Name+" to be healthy", healthLimit, func(ctx context.Context) error {
 		unhealthy := in.Probe(ctx, s)
-		if unhealthy == nil || s.Unit == "" || time.Now().Before(nextCheck) {
+		if unhealthy == nil || time.Now().Before(nextCheck) {
 			return unhealthy
 		}
 		nextCheck = time.Now().Add(crashCheckInterval)
-		count, err := in.restarts(ctx, s.Unit)
+		count, err := in.restarts(ctx, s)
 		if err != nil {
 			return errors.Join(unhealthy, err)
 		}
@@ -70,15 +71,19 @@ func (in Installer) AwaitHealth(ctx context.Context, s *Service) error {
 			firstCount = count
 		}
 		if count-firstCount >= crashLimit {
-			return wait.Permanent(fmt.Errorf("%s keeps exiting", s.Unit))
+			return wait.Permanent(fmt.Errorf("%s keeps exiting", cmp.Or(s.Unit, s.Name)))
 		}
 		return unhealthy
 	})
 	return in.withJournal(ctx, s, err)
 }
 
-func (in Installer) restarts(ctx context.Context, unit string) (int, error) {
-	out, err := host.Output(ctx, in.Conn, host.Command("systemctl", "show", "--property=NRestarts", "--value", "--", unit))
+func (in Installer) restarts(ctx context.Context, s *Service) (int, error) {
+	cmd := host.Command("systemctl", "show", "--property=NRestarts", "--value", "--", s.Unit)
+	if s.Pod != "" {
+		cmd = host.Script("pod-restarts", newestLogScript+`log=${log##*/} && log=${log%.log} && echo "${log:-0}"`, s.Name)
+	}
+	out, err := host.Output(ctx, in.Conn, cmd)
 	if err != nil {
 		return 0, err
 	}
@@ -87,14 +92,13 @@ func (in Installer) restarts(ctx context.Context, unit string) (int, error) {
 
 // withJournal adds the end of the unit's log to a failure.
 func (in Installer) withJournal(ctx context.Context, s *Service, cause error) error {
-	if cause == nil || s.Unit == "" || errors.Is(ctx.Err(), context.Canceled) {
+	if cause == nil || s.Unit+s.Pod == "" || errors.Is(ctx.Err(), context.Canceled) {
 		return cause
 	}
 	// The journal matters most when --timeout has just run out.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeTimeout)
 	defer cancel()
-	out, err := host.Output(ctx, in.Conn,
-		host.Command("journalctl", "--unit", s.Unit, "--lines", strconv.Itoa(journalLines), "--output", "cat", "--no-pager"))
+	out, err := Log(ctx, in.Conn, s, journalLines)
 	if err != nil || strings.TrimSpace(out) == "" {
 		return cause
 	}
@@ -102,5 +106,14 @@ func (in Installer) withJournal(ctx context.Context, s *Service, cause error) er
 	for line := range strings.Lines(out) {
 		fmt.Fprintf(&journal, "\n  | %.*s", journalLineLength, strings.TrimSpace(line))
 	}
-	return fmt.Errorf("%w\nthe journal of %s ends:%s", cause, s.Unit, journal.String())
+	return fmt.Errorf("%w\nthe journal of %s ends:%s", cause, cmp.Or(s.Unit, s.Name), journal.String())
+}
+
+// Log returns the last lines that the service's unit or pod wrote.
+func Log(ctx context.Context, conn host.Conn, s *Service, lines int) (string, error) {
+	if s.Pod != "" {
+		// Each line starts with the runtime's time, stream and flags.
+		return host.Output(ctx, conn, host.Script("pod-log", newestLogScript+`[ -z "$log" ] || tail -n "$2" "$log" | cut -d' ' -f4-`, s.Name, strconv.Itoa(lines)))
+	}
+	return host.Output(ctx, conn, host.Command("journalctl", "--unit", s.Unit, "--lines", strconv.Itoa(lines), "--output", "cat", "--no-pager"))
 }

@@ -77,13 +77,21 @@ func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) 
 			return err
 		}
 	}
+	if err := in.stopPod(ctx, s); err != nil {
+		return err
+	}
+	for _, argv := range s.Commands {
+		if err := in.Conn.Run(ctx, host.Command(argv...)); err != nil {
+			return err
+		}
+	}
 	if err := in.AwaitHealth(ctx, s); err != nil {
 		return err
 	}
 	if err := healthy(); err != nil {
 		return err
 	}
-	return in.Conn.Run(ctx, script("stamp", stampScript, s.Name, s.Revision()))
+	return in.Conn.Run(ctx, script("stamp", stampScript, s.Name, s.Revision(), s.Pod))
 }
 
 // orders is the install script's input.

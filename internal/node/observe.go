@@ -41,8 +41,10 @@ type record struct {
 	paths    []string
 }
 
-// Running reports whether the service's unit is active.
-func (o *Observed) Running(s *Service) bool { return o.UnitState(s) == "active" }
+// Running reports whether the service's unit is active, or its pod has a manifest.
+func (o *Observed) Running(s *Service) bool {
+	return o.UnitState(s) == "active" || o.files[s.Pod].digest != ""
+}
 
 // UnitState is systemd's word for the state of the service's unit.
 func (o *Observed) UnitState(s *Service) string { return o.units[s.Unit].state }
@@ -67,6 +69,9 @@ func Observe(ctx context.Context, conn host.Conn, services []Service) (*Observed
 		}
 		if s.Unit != "" {
 			ask("unit", "-", s.Unit)
+		}
+		if s.Pod != "" {
+			ask("masked", "-", s.Pod)
 		}
 		if s.Data != "" {
 			ask("data", "-", s.Data)

@@ -17,7 +17,10 @@ var (
 	installScript string
 )
 
-const stampScript = `echo "$2" >"$records/$1.revision"`
+// A pod's stamp ends with the digest of its manifest, since slipway cannot know that in advance.
+const stampScript = `made=''
+[ -z "$3" ] || made=$(sha256sum <"$3")
+echo "$2${made%% *}" >"$records/$1.revision"`
 
 // containerd unpacks an image when a pod first needs it, which most nodes never do.
 const importScript = `ctr -n k8s.io images import --no-unpack -

@@ -15,7 +15,11 @@ type Service struct {
 	Name string
 	// Title is what a plan calls it, such as "etcd 3.6.5".
 	Title string
-	// Unit is empty for a service that is only files.
+	// Pod is the path of a static pod's manifest, which Commands write. The pod has the service's name.
+	Pod string
+	// Commands run once the files are in place. Each must be safe to repeat.
+	Commands [][]string
+	// Unit is empty for a pod, and for a service that is only files.
 	Unit     string
 	Files    []File
 	Programs []Program
@@ -82,6 +86,9 @@ func (s *Service) Revision() string {
 	}
 	for _, image := range s.Images {
 		_, _ = fmt.Fprintln(hash, image.Image())
+	}
+	for _, argv := range s.Commands {
+		_, _ = fmt.Fprintf(hash, "%q\n", argv)
 	}
 	return hex.EncodeToString(hash.Sum(nil))
 }

@@ -44,6 +44,7 @@ func (p parts) pack(ctx context.Context, ref artifact.Ref) (string, error) {
 func (p parts) image(ctx context.Context, ref artifact.Ref) (v1.Image, error) {
 	config := v1.Config{Env: []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}}
 	var layer v1.Layer
+	var below []v1.Layer
 	var err error
 	switch ref.Name {
 	case artifact.PauseImage:
@@ -57,7 +58,14 @@ func (p parts) image(ctx context.Context, ref artifact.Ref) (v1.Image, error) {
 		config.Cmd = []string{"sh"}
 		layer, err = p.busyboxLayer(ctx)
 	case artifact.NodeImage:
-		layer, err = p.nodeLayer()
+		layer, err = p.archiveLayer("node.tar")
+	case artifact.EtcdImage, artifact.APIServerImage, artifact.ControllerManagerImage, artifact.SchedulerImage, artifact.ProxyImage:
+		// These builds need a C library, and kube-proxy needs nft and conntrack.
+		if layer, err = p.archiveLayer("netfilter.tar"); err == nil {
+			name := filepath.Base(ref.Name)
+			below = []v1.Layer{layer}
+			layer, err = p.layer(link("lib", "usr/lib"), link("lib64", "usr/lib64"), folder("tmp", 0o1777), program("usr/local/bin/"+name, name))
+		}
 	default:
 		err = errors.New("no recipe")
 	}
@@ -70,7 +78,7 @@ func (p parts) image(ctx context.Context, ref artifact.Ref) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	return mutate.AppendLayers(base, layer)
+	return mutate.AppendLayers(base, append(below, layer)...)
 }
 
 func (p parts) busyboxLayer(ctx context.Context) (v1.Layer, error) {
@@ -92,8 +100,8 @@ func (p parts) busyboxLayer(ctx context.Context) (v1.Layer, error) {
 	return p.layer(members...)
 }
 
-func (p parts) nodeLayer() (v1.Layer, error) {
-	root, err := p.find("node.tar")
+func (p parts) archiveLayer(name string) (v1.Layer, error) {
+	root, err := p.find(name)
 	if err != nil {
 		return nil, err
 	}

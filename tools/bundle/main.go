@@ -31,7 +31,7 @@ func write(ctx context.Context, out string, from parts) error {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "bundle: packing %+v\n", versions)
-	if err := artifact.WriteBundle(ctx, out, from, versions, []string{runtime.GOARCH}, nil); err != nil {
+	if err := artifact.WriteBundle(ctx, out, from, versions, []string{runtime.GOARCH}, nil, artifact.ComponentImages()...); err != nil {
 		return err
 	}
 	node := versions.Ref(artifact.NodeImage, runtime.GOARCH)

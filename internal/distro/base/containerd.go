@@ -1,7 +1,9 @@
 package base
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"slipway/internal/artifact"
@@ -14,6 +16,14 @@ import (
 const RuntimeEndpoint = "unix:///run/containerd/containerd.sock"
 
 const cniBinDir = "/opt/cni/bin"
+
+// Runtime is all that must run before a kubelet, with the named images beside those that every node needs.
+func Runtime(c *distro.Cluster, n *distro.Node, images ...string) ([]node.Service, error) {
+	host, hostErr := Host(c, n)
+	network, networkErr := Network(c, n)
+	services := slices.Concat([]node.Service{host}, network, []node.Service{Containerd(c, n)}, Images(c, n, images...))
+	return services, errors.Join(hostErr, networkErr)
+}
 
 // Containerd is the container runtime, with runc and the CNI plugins that the network needs.
 func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
@@ -76,8 +86,8 @@ func Images(c *distro.Cluster, n *distro.Node, names ...string) []node.Service {
 	images := node.Service{Name: ImagesService, Title: "images from the bundle", After: []string{RuntimeService}}
 	// In a container the kubelet collects no images.
 	images.PinImages = !n.Facts.Container
-	for _, name := range append([]string{"pause", "coredns", "busybox"}, names...) {
-		images.Images = append(images.Images, c.Versions.Ref("image/"+name, n.Facts.Arch))
+	for _, name := range append([]string{artifact.PauseImage, artifact.CoreDNSImage, artifact.BusyboxImage}, names...) {
+		images.Images = append(images.Images, c.Versions.Ref(name, n.Facts.Arch))
 	}
 	return []node.Service{images}
 }

@@ -4,9 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/url"
-	"slices"
 
-	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/node"
 	"slipway/internal/pki"
@@ -101,19 +99,6 @@ contexts:
     context: {cluster: default, user: default}
 current-context: default
 `, Header, (&url.URL{Scheme: "https", Host: hostPort}).String(), CAPath(pki.ClusterCA), id.Cert, id.Key))
-}
-
-// APIServerRequest is the same on every control plane, so that any can answer under any name.
-func APIServerRequest(c *distro.Cluster) pki.Request {
-	network := c.Config.Network
-	names := []string{
-		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + network.Domain,
-		network.APIServiceAddress().String(), "localhost", "127.0.0.1",
-	}
-	for _, n := range c.With(config.ControlPlane) {
-		names = append(names, n.Name, n.PrivateAddress, n.Address)
-	}
-	return pki.Request{Signer: pki.ClusterCA, CommonName: "kube-apiserver", Names: slices.Concat(names, c.APINames), Server: true}
 }
 
 // EtcdRequest serves clients and peers alike.

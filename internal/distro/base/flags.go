@@ -47,6 +47,11 @@ func EtcdServers(c *distro.Cluster, n *distro.Node) []string {
 	if n.Has(config.Etcd) {
 		return []string{HTTPS("127.0.0.1", EtcdClientPort)}
 	}
+	return EtcdMembers(c)
+}
+
+// EtcdMembers returns every member's client URL.
+func EtcdMembers(c *distro.Cluster) []string {
 	var urls []string
 	for _, member := range c.With(config.Etcd) {
 		urls = append(urls, HTTPS(member.PrivateAddress, EtcdClientPort))
@@ -69,12 +74,20 @@ func APIServerHardening() config.Args {
 	}
 }
 
-// ProxyMode is nftables wherever the kernel is new enough for it.
-func ProxyMode(n *distro.Node) string {
-	if n.Facts.KernelAtLeast(5, 13) {
-		return "nftables"
+// ProxyFlags returns the kube-proxy flags that suit all of the nodes: nftables wherever every kernel is new enough.
+func ProxyFlags(c *distro.Cluster, nodes ...*distro.Node) config.Args {
+	flags := config.Args{"cluster-cidr": c.Config.Network.Pods.String(), "proxy-mode": "nftables"}
+	for _, n := range nodes {
+		if !n.Facts.KernelAtLeast(5, 13) {
+			flags["proxy-mode"] = "iptables"
+		}
+		if n.Facts.Container {
+			// Connection tracking is tuned by whoever owns the kernel.
+			flags["conntrack-max-per-core"] = "0"
+			flags["conntrack-tcp-timeout-established"], flags["conntrack-tcp-timeout-close-wait"] = "0s", "0s"
+		}
 	}
-	return "iptables"
+	return WithGates(flags, c.Config.Kubernetes.FeatureGates)
 }
 
 // APIServerExtraArgs returns the user's flags. Their admission plugins add to NodeRestriction,

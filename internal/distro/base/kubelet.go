@@ -45,8 +45,8 @@ type kubeletSettings struct {
 	Authorization struct {
 		Mode string `json:"mode"`
 	} `json:"authorization"`
-	TLSCertFile                 string            `json:"tlsCertFile"`
-	TLSPrivateKeyFile           string            `json:"tlsPrivateKeyFile"`
+	TLSCertFile                 string            `json:"tlsCertFile,omitempty"`
+	TLSPrivateKeyFile           string            `json:"tlsPrivateKeyFile,omitempty"`
 	CgroupDriver                string            `json:"cgroupDriver"`
 	ContainerRuntimeEndpoint    string            `json:"containerRuntimeEndpoint"`
 	ClusterDNS                  []string          `json:"clusterDNS"`
@@ -60,8 +60,8 @@ type kubeletSettings struct {
 	EvictionHard                map[string]string `json:"evictionHard,omitempty"`
 }
 
-// kubeletConfig renders slipway's settings with the user's laid over them.
-func kubeletConfig(c *distro.Cluster, n *distro.Node, identity Identity) ([]byte, error) {
+// KubeletConfig renders slipway's settings with the user's laid over them.
+func KubeletConfig(c *distro.Cluster, n *distro.Node, identity Identity) ([]byte, error) {
 	s := kubeletSettings{
 		APIVersion: "kubelet.config.k8s.io/v1beta1", Kind: "KubeletConfiguration",
 		TLSCertFile: identity.Cert, TLSPrivateKeyFile: identity.Key,
@@ -99,7 +99,7 @@ func Kubelet(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 		Signer: pki.ClusterCA, CommonName: "system:node:" + n.Name, Groups: []string{"system:nodes"},
 		Names: []string{n.Name, n.PrivateAddress, n.Address}, Server: true, Client: true,
 	})
-	settings, err := kubeletConfig(c, n, identity)
+	settings, err := KubeletConfig(c, n, identity)
 	if err != nil {
 		return node.Service{}, err
 	}
@@ -116,7 +116,9 @@ func Kubelet(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 	unit := Unit{Name: KubeletUnit, Description: "Kubernetes node agent", After: []string{RuntimeUnit, NetworkUnit}, Settings: Daemon("exec", argv, before...)}
 	return node.Service{
 		Name: distro.Kubelet, Title: "kubelet " + c.Versions.Kubernetes, Unit: KubeletUnit,
-		After:      []string{RuntimeService, ImagesService, NetworkService},
+		After: []string{RuntimeService, ImagesService, NetworkService},
+		// A client that starts before the API backs off, and loses more time than it gains.
+		Needs:      []string{distro.APIServer},
 		Probe:      "http://127.0.0.1:10248/healthz",
 		Disruption: "pods keep running; the node reports nothing for a few seconds",
 		Programs:   Programs(c, n, "kubelet"),

@@ -2,7 +2,6 @@ package plain
 
 import (
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -13,23 +12,15 @@ import (
 	"slipway/internal/pki"
 )
 
-const frontProxyClient = "front-proxy-client"
-
 func apiServer(c *distro.Cluster, n *distro.Node) node.Service {
 	kubernetes, network := c.Config.Kubernetes, c.Config.Network
-	client := func(name string, signer pki.Signer, commonName string) base.Identity {
-		return base.NewIdentity(c, n, name, pki.Request{Signer: signer, CommonName: commonName, Client: true})
-	}
-	serving := base.NewIdentity(c, n, "apiserver", base.APIServerRequest(c))
-	toEtcd := client("apiserver-etcd-client", pki.EtcdCA, "kube-apiserver-etcd-client")
-	toKubelets := client("apiserver-kubelet-client", pki.ClusterCA, base.APIServerKubeletClient)
-	toExtensions := client(frontProxyClient, pki.FrontProxyCA, frontProxyClient)
+	keys := base.NewAPIServerKeys(c, n)
 	flags := config.Args{
 		"advertise-address":        n.PrivateAddress,
 		"secure-port":              strconv.Itoa(kubernetes.API.Port),
 		"service-cluster-ip-range": network.Services.String(),
-		"tls-cert-file":            serving.Cert,
-		"tls-private-key-file":     serving.Key,
+		"tls-cert-file":            keys.Serving.Cert,
+		"tls-private-key-file":     keys.Serving.Key,
 
 		"client-ca-file":           base.CAPath(pki.ClusterCA),
 		"authorization-mode":       "Node,RBAC",
@@ -38,20 +29,20 @@ func apiServer(c *distro.Cluster, n *distro.Node) node.Service {
 
 		"etcd-servers":  strings.Join(base.EtcdServers(c, n), ","),
 		"etcd-cafile":   base.CAPath(pki.EtcdCA),
-		"etcd-certfile": toEtcd.Cert,
-		"etcd-keyfile":  toEtcd.Key,
+		"etcd-certfile": keys.ToEtcd.Cert,
+		"etcd-keyfile":  keys.ToEtcd.Key,
 
-		"kubelet-client-certificate": toKubelets.Cert,
-		"kubelet-client-key":         toKubelets.Key,
+		"kubelet-client-certificate": keys.ToKubelets.Cert,
+		"kubelet-client-key":         keys.ToKubelets.Key,
 
 		"service-account-issuer":           "https://kubernetes.default.svc." + network.Domain,
 		"service-account-key-file":         base.ServiceAccountPublicPath,
 		"service-account-signing-key-file": base.ServiceAccountKeyPath,
 
-		"proxy-client-cert-file":             toExtensions.Cert,
-		"proxy-client-key-file":              toExtensions.Key,
+		"proxy-client-cert-file":             keys.ToExtensions.Cert,
+		"proxy-client-key-file":              keys.ToExtensions.Key,
 		"requestheader-client-ca-file":       base.CAPath(pki.FrontProxyCA),
-		"requestheader-allowed-names":        frontProxyClient,
+		"requestheader-allowed-names":        base.FrontProxyClient,
 		"requestheader-username-headers":     "X-Remote-User",
 		"requestheader-group-headers":        "X-Remote-Group",
 		"requestheader-extra-headers-prefix": "X-Remote-Extra-",
@@ -61,17 +52,10 @@ func apiServer(c *distro.Cluster, n *distro.Node) node.Service {
 		// The API server takes one or the other.
 		delete(flags, "authorization-mode")
 	}
-	disruption := "clients move to the other API servers"
-	if len(c.With(config.ControlPlane)) == 1 {
-		disruption = "the API is away for a few seconds; pods keep running"
-	}
-	return component{
-		name: distro.APIServer, version: c.Versions.Kubernetes, description: "Kubernetes API server",
-		flags: base.WithGates(flags, kubernetes.FeatureGates), extra: base.APIServerExtraArgs(c),
-		files: slices.Concat(serving.Files, toEtcd.Files, toKubelets.Files, toExtensions.Files, []node.File{
-			base.CA(c, pki.ClusterCA), base.CA(c, pki.EtcdCA), base.CA(c, pki.FrontProxyCA),
-			base.ServiceAccountKey(c), base.ServiceAccountPublic(c), base.Encryption(c),
-		}),
-		settings: []string{"OOMScoreAdjust=-997", "LimitNOFILE=65536", "TimeoutStopSec=30"},
-	}.service(c, n, node.Service{Needs: []string{distro.Etcd}, Probe: "https://" + base.LocalAPI(c) + "/readyz", Disruption: disruption})
+	return base.Component{
+		Name: distro.APIServer, Version: c.Versions.Kubernetes, Description: "Kubernetes API server",
+		Flags: base.WithGates(flags, kubernetes.FeatureGates), Extra: base.APIServerExtraArgs(c),
+		Files:    keys.Files,
+		Settings: []string{"OOMScoreAdjust=-997", "LimitNOFILE=65536", "TimeoutStopSec=30"},
+	}.Service(c, n, base.APIServerRole(c))
 }

@@ -11,11 +11,6 @@ import (
 	"slipway/internal/pki"
 )
 
-const (
-	controllerManagerPort = 10257
-	schedulerPort         = 10259
-)
-
 func controllerManager(c *distro.Cluster, n *distro.Node) node.Service {
 	flags := config.Args{
 		"cluster-name":                     c.Config.Name,
@@ -28,27 +23,27 @@ func controllerManager(c *distro.Cluster, n *distro.Node) node.Service {
 		"service-account-private-key-file": base.ServiceAccountKeyPath,
 		"use-service-account-credentials":  "true",
 	}
-	return leaderElected(c, n, "controller-manager", controllerManagerPort, component{
-		description: "Kubernetes controller manager", flags: flags, extra: c.Config.Kubernetes.ExtraArgs.ControllerManager,
-		files: []node.File{base.CAKey(c, pki.ClusterCA), base.ServiceAccountKey(c)},
+	return leaderElected(c, n, "controller-manager", base.ControllerManagerPort, base.Component{
+		Description: "Kubernetes controller manager", Flags: flags, Extra: c.Config.Kubernetes.ExtraArgs.ControllerManager,
+		Files: []node.File{base.CAKey(c, pki.ClusterCA), base.ServiceAccountKey(c)},
 	})
 }
 
 func scheduler(c *distro.Cluster, n *distro.Node) node.Service {
-	return leaderElected(c, n, "scheduler", schedulerPort, component{
-		description: "Kubernetes scheduler", flags: config.Args{}, extra: c.Config.Kubernetes.ExtraArgs.Scheduler,
+	return leaderElected(c, n, "scheduler", base.SchedulerPort, base.Component{
+		Description: "Kubernetes scheduler", Flags: config.Args{}, Extra: c.Config.Kubernetes.ExtraArgs.Scheduler,
 	})
 }
 
 // leaderElected completes a component that talks to its own node's API server and serves only on loopback.
-func leaderElected(c *distro.Cluster, n *distro.Node, short string, port int, p component) node.Service {
-	p.name, p.version = "kube-"+short, c.Versions.Kubernetes
+func leaderElected(c *distro.Cluster, n *distro.Node, short string, port int, p base.Component) node.Service {
+	p.Name, p.Version = "kube-"+short, c.Versions.Kubernetes
 	id := base.NewIdentity(c, n, short, pki.Request{
-		Signer: pki.ClusterCA, CommonName: "system:" + p.name, Names: []string{"localhost", "127.0.0.1"}, Server: true, Client: true,
+		Signer: pki.ClusterCA, CommonName: "system:" + p.Name, Names: []string{"localhost", "127.0.0.1"}, Server: true, Client: true,
 	})
 	kubeconfig := id.Kubeconfig("/etc/kubernetes/"+short+".conf", base.LocalAPI(c))
-	p.files = append(append(id.Files, p.files...), base.CA(c, pki.ClusterCA), kubeconfig)
-	maps.Copy(p.flags, base.WithGates(config.Args{
+	p.Files = append(append(id.Files, p.Files...), base.CA(c, pki.ClusterCA), kubeconfig)
+	maps.Copy(p.Flags, base.WithGates(config.Args{
 		"bind-address":              "127.0.0.1",
 		"tls-cert-file":             id.Cert,
 		"tls-private-key-file":      id.Key,
@@ -57,9 +52,5 @@ func leaderElected(c *distro.Cluster, n *distro.Node, short string, port int, p 
 		"authorization-kubeconfig":  kubeconfig.Path,
 		"profiling":                 "false",
 	}, c.Config.Kubernetes.FeatureGates))
-	return p.service(c, n, node.Service{
-		After:      []string{distro.APIServer},
-		Probe:      base.HTTPS("127.0.0.1", port) + "/healthz",
-		Disruption: "if this is the leader, its work pauses for up to 15 s",
-	})
+	return p.Service(c, n, base.LeaderElectedRole(port))
 }

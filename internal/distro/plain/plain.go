@@ -19,22 +19,18 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 	var services []node.Service
 	var tools []string
 	if n.Has(config.Etcd) {
-		services, tools = append(services, etcd(c, n)), []string{"etcdctl"}
+		services, tools = append(services, base.Etcd(c, n)), []string{"etcdctl"}
 	}
 	if n.Has(config.ControlPlane) {
 		services = append(services, apiServer(c, n), controllerManager(c, n), scheduler(c, n))
 	}
 	if n.RunsPods() {
-		host, hostErr := base.Host(c, n)
-		network, networkErr := base.Network(c, n)
+		runtime, err := base.Runtime(c, n)
 		kubelet, kubeletErr := base.Kubelet(c, n)
-		if err := errors.Join(hostErr, networkErr, kubeletErr); err != nil {
+		if err := errors.Join(err, kubeletErr); err != nil {
 			return nil, err
 		}
-		// A client that starts before the API backs off, and loses more time than it gains.
-		kubelet.Needs = []string{distro.APIServer}
-		services = slices.Concat(services, []node.Service{host}, network,
-			[]node.Service{base.Containerd(c, n)}, base.Images(c, n), []node.Service{kubelet, proxy(c, n)})
+		services = slices.Concat(services, runtime, []node.Service{kubelet, proxy(c, n)})
 	}
 	return append(services, base.Tools(c, n, tools...)...), nil
 }
@@ -47,19 +43,5 @@ func (Distribution) Manifests(c *distro.Cluster) ([]distro.Manifest, error) {
 	return []distro.Manifest{base.Access(), dns}, err
 }
 
-// component is one upstream program under a unit of the same name.
-type component struct {
-	name, version, description string
-	flags, extra               config.Args
-	files                      []node.File
-	settings                   []string
-}
-
-func (p component) service(c *distro.Cluster, n *distro.Node, s node.Service) node.Service {
-	s.Name, s.Title, s.Unit = p.name, p.name+" "+p.version, p.name+".service"
-	s.Programs = base.Programs(c, n, p.name)
-	argv := base.Argv(base.Bin(n, p.name), p.flags, p.extra)
-	unit := base.Unit{Name: s.Unit, Description: p.description, Settings: base.Daemon("exec", argv, p.settings...)}
-	s.Files = append(p.files, unit.File())
-	return s
-}
+// Images implements distro.Distribution.
+func (Distribution) Images() []string { return nil }

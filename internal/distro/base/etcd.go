@@ -1,0 +1,44 @@
+package base
+
+import (
+	"maps"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/node"
+	"slipway/internal/pki"
+)
+
+// Etcd is a member under systemd.
+func Etcd(c *distro.Cluster, n *distro.Node) node.Service {
+	id := NewIdentity(c, n, "etcd/server", EtcdRequest(n))
+	clientURL, peerURL := HTTPS(n.PrivateAddress, EtcdClientPort), HTTPS(n.PrivateAddress, EtcdPeerPort)
+	flags := config.Args{
+		"name":     n.Name,
+		"data-dir": EtcdDataDir,
+
+		"listen-client-urls":    clientURL + "," + HTTPS("127.0.0.1", EtcdClientPort),
+		"advertise-client-urls": clientURL,
+		"cert-file":             id.Cert,
+		"key-file":              id.Key,
+		"trusted-ca-file":       CAPath(pki.EtcdCA),
+		"client-cert-auth":      "true",
+
+		"listen-peer-urls":            peerURL,
+		"initial-advertise-peer-urls": peerURL,
+		"peer-cert-file":              id.Cert,
+		"peer-key-file":               id.Key,
+		"peer-trusted-ca-file":        CAPath(pki.EtcdCA),
+		"peer-client-cert-auth":       "true",
+
+		"listen-metrics-urls": EtcdMetricsURL,
+		"snapshot-count":      "10000",
+	}
+	maps.Copy(flags, EtcdFounding(c))
+	return Component{
+		Name: distro.Etcd, Version: c.Versions.Etcd, Description: "etcd",
+		Flags: flags, Extra: c.Config.Kubernetes.ExtraArgs.Etcd,
+		Files:    append(id.Files, CA(c, pki.EtcdCA)),
+		Settings: []string{"OOMScoreAdjust=-999", "LimitNOFILE=65536"},
+	}.Service(c, n, EtcdRole(c))
+}

@@ -1,0 +1,94 @@
+package kubeadm
+
+import (
+	"errors"
+	"slices"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/distro/base"
+	"slipway/internal/node"
+	"slipway/internal/pki"
+)
+
+// staticPod is one component whose manifest kubeadm writes. Each gets a configuration with only its own
+// settings, so that a change restarts only what it affects.
+type staticPod struct {
+	name, version string
+	phase         []string
+	config        clusterConfiguration
+	files         []node.File
+	role          node.Service
+}
+
+func controlPlane(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
+	services := []node.Service{tool(c, n)}
+	var failures []error
+	for _, pod := range staticPods(c, n) {
+		file, err := configFile(c, n, pod.name, pod.config)
+		failures = append(failures, err)
+		s := pod.role
+		s.Name, s.Title, s.Pod = pod.name, pod.name+" "+pod.version, base.StaticPodDir+"/"+pod.name+".yaml"
+		s.After = append(s.After, toolService, base.RuntimeService, base.ImagesService, distro.Kubelet)
+		s.Files, s.Commands = append(pod.files, file), [][]string{phase(n, file, pod.phase...)}
+		services = append(services, s)
+	}
+	if n.Name == c.With(config.ControlPlane)[0].Name {
+		s, err := publish(c, n)
+		services, failures = append(services, s), append(failures, err)
+	}
+	return services, errors.Join(failures...)
+}
+
+func phase(n *distro.Node, config node.File, words ...string) []string {
+	return slices.Concat([]string{base.Bin(n, "kubeadm"), "init", "phase"}, words, []string{"--config", config.Path})
+}
+
+func staticPods(c *distro.Cluster, n *distro.Node) []staticPod {
+	all, version := whole(c), c.Versions.Kubernetes
+	api := staticPod{
+		distro.APIServer, version, []string{"control-plane", "apiserver"}, outline(c), base.NewAPIServerKeys(c, n).Files, base.APIServerRole(c),
+	}
+	api.config.APIServer.ExtraArgs, api.config.Etcd.External = all.APIServer.ExtraArgs, all.Etcd.External
+	controllers := staticPod{
+		"kube-controller-manager", version, []string{"control-plane", "controller-manager"}, outline(c),
+		[]node.File{
+			kubeconfig(c, n, "controller-manager", "system:kube-controller-manager"),
+			base.CA(c, pki.ClusterCA), base.CAKey(c, pki.ClusterCA), base.ServiceAccountKey(c),
+		},
+		base.LeaderElectedRole(base.ControllerManagerPort),
+	}
+	controllers.config.ControllerManager = all.ControllerManager
+	scheduler := staticPod{
+		"kube-scheduler", version, []string{"control-plane", "scheduler"}, outline(c),
+		[]node.File{kubeconfig(c, n, "scheduler", "system:kube-scheduler")}, base.LeaderElectedRole(base.SchedulerPort),
+	}
+	scheduler.config.Scheduler = all.Scheduler
+	if !stacked(c) {
+		return []staticPod{api, controllers, scheduler}
+	}
+	member := staticPod{
+		distro.Etcd, c.Versions.Etcd, []string{"etcd", "local"}, outline(c),
+		slices.Concat(
+			base.NewIdentity(c, n, "etcd/server", base.EtcdRequest(n)).Files,
+			base.NewIdentity(c, n, "etcd/peer", base.EtcdRequest(n)).Files,
+			[]node.File{base.CA(c, pki.EtcdCA)},
+		),
+		base.EtcdRole(c),
+	}
+	member.config.Etcd.Local = localEtcd(c, base.EtcdFounding(c))
+	return []staticPod{member, api, controllers, scheduler}
+}
+
+// publish stores the configuration and the rules for joining in the cluster, as `kubeadm init` does.
+func publish(c *distro.Cluster, n *distro.Node) (node.Service, error) {
+	// A node that joins with kubeadm has no certificate from slipway to serve.
+	kubelet, kubeletErr := base.KubeletConfig(c, n, base.Identity{})
+	file, err := configFile(c, n, "cluster", whole(c), string(kubelet))
+	return node.Service{
+		Name: "kubeadm-config", Title: "kubeadm's records in the cluster",
+		After: []string{toolService, distro.Kubelet}, Needs: []string{distro.APIServer},
+		Files:    []node.File{file},
+		Commands: [][]string{phase(n, file, "upload-config", "all"), phase(n, file, "bootstrap-token")},
+	}, errors.Join(kubeletErr, err)
+}

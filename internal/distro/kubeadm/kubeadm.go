@@ -1,0 +1,70 @@
+// Package kubeadm makes an ordinary kubeadm cluster. slipway places the PKI first and runs kubeadm's phases
+// one by one, so every control plane starts at once and none needs a secret from another.
+package kubeadm
+
+import (
+	"errors"
+	"slices"
+
+	"slipway/internal/artifact"
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/distro/base"
+	"slipway/internal/node"
+)
+
+const toolService = "kubeadm"
+
+// Distribution implements distro.Distribution.
+type Distribution struct{}
+
+// Images implements distro.Distribution.
+func (Distribution) Images() []string { return artifact.ComponentImages() }
+
+// stacked reports whether etcd runs on exactly the control planes, where kubeadm can manage it.
+// Otherwise it is external to kubeadm, and runs under systemd.
+func stacked(c *distro.Cluster) bool {
+	return slices.Equal(c.With(config.Etcd), c.With(config.ControlPlane))
+}
+
+// Services implements distro.Distribution.
+func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
+	var services []node.Service
+	var tools []string
+	if n.Has(config.Etcd) {
+		tools = append(tools, "etcdctl")
+		if !stacked(c) {
+			services = append(services, base.Etcd(c, n))
+		}
+	}
+	if !n.RunsPods() {
+		return append(services, base.Tools(c, n, tools...)...), nil
+	}
+	images := []string{artifact.ProxyImage}
+	kubelet, kubeletErr := base.Kubelet(c, n)
+	var own []node.Service
+	var ownErr error
+	if n.Has(config.ControlPlane) {
+		images = append(images, artifact.APIServerImage, artifact.ControllerManagerImage, artifact.SchedulerImage)
+		if stacked(c) {
+			images = append(images, artifact.EtcdImage)
+		}
+		// This kubelet starts the API server, so it cannot wait for it.
+		kubelet.Needs = nil
+		own, ownErr = controlPlane(c, n)
+		tools = append(tools, "kubectl")
+	} else {
+		tools = append(tools, "kubeadm")
+	}
+	runtime, err := base.Runtime(c, n, images...)
+	return slices.Concat(services, runtime, []node.Service{kubelet}, own, base.Tools(c, n, tools...)), errors.Join(err, kubeletErr, ownErr)
+}
+
+// Manifests implements distro.Distribution.
+func (Distribution) Manifests(c *distro.Cluster) ([]distro.Manifest, error) {
+	dns, dnsErr := base.CoreDNS(c)
+	proxy, proxyErr := proxyManifest(c)
+	// A pod that dials the API before Services work hangs until its connection times out.
+	dns.After = proxy.Name
+	return []distro.Manifest{base.Access(), proxy, dns}, errors.Join(dnsErr, proxyErr)
+}

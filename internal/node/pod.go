@@ -1,0 +1,59 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"net/url"
+
+	"slipway/internal/host"
+	"slipway/internal/plan"
+	"slipway/internal/wait"
+)
+
+// newestLogScript sets $log to the static pod's latest log, whose name is the number of its restarts.
+const newestLogScript = `log=$(ls -t /var/log/pods/kube-system_"$1"-*/"$1"/*.log 2>/dev/null | head -n 1)
+`
+
+// comparePod is compareUnit for a static pod; made is the digest that its manifest had when last healthy.
+func (d *Delta) comparePod(seen *Observed, stamped bool, made string) {
+	s := d.Service
+	change := plan.Change{Action: plan.Restart, Subject: "static pod " + s.Name}
+	switch digest := seen.files[s.Pod].digest; {
+	case !seen.Running(s):
+		change.Action = plan.Start
+	case stamped && digest != made:
+		d.note(plan.Change{Action: plan.Update, Subject: s.Pod, Detail: "changed by hand", Basis: digest})
+	case len(d.Changes) > 0:
+	case !stamped:
+		change.Detail = unfinished
+	default:
+		return
+	}
+	d.note(change)
+}
+
+// stopPod takes the manifest away and waits for the pod's port to close. The kubelet would not restart
+// a pod for a new key alone, and a probe could not otherwise tell the old pod from the new.
+func (in Installer) stopPod(ctx context.Context, s *Service) error {
+	if s.Pod == "" {
+		return nil
+	}
+	probe, err := url.Parse(s.Probe)
+	if err != nil {
+		return err
+	}
+	if err := in.Conn.Run(ctx, host.Command("rm", "-f", "--", s.Pod)); err != nil {
+		return err
+	}
+	return wait.Until(ctx, "the old "+s.Name+" to stop", healthLimit, func(ctx context.Context) error {
+		conn, err := in.Conn.Dial(ctx, probe.Host)
+		if errors.Is(err, host.ErrClosedPort) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		_ = conn.Close()
+		return errors.New("it still listens on " + probe.Host)
+	})
+}
