@@ -35,7 +35,11 @@ func (c *Cluster) chooseSource() (err error) {
 			return nil
 		}
 	}
-	c.source = artifact.NewDownloads(artifact.Options{})
+	var options artifact.Options
+	if site := c.config.Artifacts; site != nil {
+		options.Mirror = site.At(site.Mirror, c.value)
+	}
+	c.source = artifact.NewDownloads(options)
 	return nil
 }
 

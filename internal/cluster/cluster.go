@@ -23,6 +23,7 @@ import (
 	"slipway/internal/infra"
 	"slipway/internal/kube"
 	"slipway/internal/pki"
+	"slipway/internal/plan"
 	"slipway/internal/state"
 )
 
@@ -45,8 +46,10 @@ type Cluster struct {
 	options Options
 	ledger  *ledger
 	// exists is set if there was a state when the cluster was opened.
-	exists   bool
-	unlock   func()
+	exists bool
+	unlock func()
+	// value returns what a secret in the file refers to.
+	value    func(config.Secret) string
 	provider infra.Provider
 	distro   distro.Distribution
 	source   artifact.Source
@@ -62,7 +65,7 @@ type Cluster struct {
 // by the first step of the first apply.
 func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster, err error) {
 	c := &Cluster{
-		config: cfg, options: options, unlock: func() {},
+		config: cfg, options: options, unlock: func() {}, value: cfg.ReadSiteSecrets(plan.Unknown),
 		ledger: &ledger{store: state.Open(cfg.State, cfg.Name)},
 		conns:  map[string]*host.SSH{}, clients: map[string]*kube.Client{},
 	}

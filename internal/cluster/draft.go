@@ -32,7 +32,7 @@ func certificateKey(n *distro.Node, name string) string { return n.Name + "/" + 
 func (c *Cluster) newDraft(layout *infra.Layout, versions artifact.Versions) *draft {
 	r, now := c.ledger.read(), c.options.Now()
 	d := &draft{pending: map[string]pendingCertificate{}, Cluster: distro.Cluster{
-		Config: c.config, UID: r.UID, Versions: versions, Secrets: r.Secrets,
+		Config: c.config, UID: r.UID, Versions: versions, Secrets: r.Secrets, Value: c.value,
 		Endpoint: layout.Balancer.Inside, APINames: c.apiNames(layout.Balancer), Offline: c.source.HoldsImages(),
 	}}
 	unknown := pki.Pair{Cert: plan.Unknown, Key: plan.Unknown}

@@ -15,6 +15,9 @@ type Cluster struct {
 	Network    Network    `json:"network,omitzero" jsonschema_description:"Address ranges and the pod network."`
 	PKI        PKI        `json:"pki,omitzero" jsonschema_description:"The certificates that slipway issues."`
 	Pools      []Pool     `json:"pools,omitempty" jsonschema_description:"Groups of like nodes. Without any, the cluster is one node with every role."`
+	Registries []Registry `json:"registries,omitempty" jsonschema_description:"Mirrors and credentials for image registries."`
+	Proxy      *Proxy     `json:"proxy,omitempty" jsonschema_description:"An HTTP proxy through which nodes pull images."`
+	Artifacts  *Artifacts `json:"artifacts,omitempty" jsonschema_description:"A mirror for slipway's own downloads."`
 	State      State      `json:"state,omitzero" jsonschema_description:"Where the encrypted record of the cluster is kept, and who can read it."`
 }
 
@@ -36,6 +39,7 @@ func (c *Cluster) check(r *report, src Source) {
 	c.Network.check(r)
 	c.PKI.check(r, src.Dir)
 	c.State.check(r, src.Dir)
+	c.checkSite(r, src.Dir)
 	c.checkPools(r)
 	c.checkPodRoom(r)
 	c.checkProvider(r)

@@ -19,6 +19,7 @@ type Pool struct {
 	Count  *int              `json:"count,omitempty" jsonschema:"minimum=0,maximum=5000,default=1" jsonschema_description:"The number of nodes."`
 	Labels map[string]string `json:"labels,omitempty" jsonschema_description:"Kubernetes labels for the nodes."`
 	Taints []Taint           `json:"taints,omitempty" jsonschema_description:"Kubernetes taints for the nodes, each as key=value:Effect or key:Effect."`
+	Files  []File            `json:"files,omitempty" jsonschema_description:"Files for the nodes, such as an audit policy."`
 }
 
 func (c *Cluster) checkPools(r *report) {
@@ -28,6 +29,7 @@ func (c *Cluster) checkPools(r *report) {
 		path := item("pools", i)
 		countable = countable && r.sound(field(path, "roles"), field(path, "count"))
 		pool.check(r, path)
+		pool.checkFiles(r, path)
 		// A node's name ends in its number, so distinct pools have distinct nodes.
 		if other, taken := first[pool.Name]; taken {
 			r.reject(field(path, "name"), "%s is also the name of %s, so their nodes' names would clash; rename one", quote(pool.Name), other)

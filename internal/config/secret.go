@@ -40,7 +40,7 @@ func (s Secret) Read() ([]byte, error) {
 // CheckSecrets reports every secret that cannot be read.
 func (c *Cluster) CheckSecrets() error {
 	var errs []error
-	for _, s := range c.PKI.secrets() {
+	for _, s := range append(c.PKI.secrets(), c.siteSecrets()...) {
 		if _, err := s.read(); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", s.path, err))
 		}

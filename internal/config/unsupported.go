@@ -7,11 +7,11 @@ const notSupported = "is not supported by this version of slipway"
 // unsupported reports whether word, a key or a value at path, is part of the format but not built.
 func unsupported(path, word string) bool {
 	words := map[string]string{
-		"":                        "registries proxy addons gitops updates",
+		"":                        "addons gitops updates",
 		"provider":                "ssh hetzner linode aws gke kubeconfig",
 		"kubernetes.distribution": "rke2",
 		"network.cni":             "flannel cilium calico canal",
-		"pools[]":                 "hosts type image disk location files join privateAddresses",
+		"pools[]":                 "hosts type image disk location join privateAddresses",
 		"state":                   "s3",
 	}[withoutIndexes(path)]
 	_, found := matchFold(word, strings.Fields(words))

@@ -54,6 +54,8 @@ type Cluster struct {
 	// Offline is set when images come from a bundle, not from their registries.
 	Offline bool
 	Secrets *pki.Secrets
+	// Value returns what a secret in the file refers to.
+	Value func(config.Secret) string
 	// Leaf returns the node's certificate of that name, made to the request.
 	Leaf func(n *Node, name string, request pki.Request) pki.Pair
 }

@@ -33,7 +33,7 @@ type Genuine func(ref artifact.Ref, digest string) bool
 func Compare(services []Service, seen *Observed, genuine Genuine) []Delta {
 	var wanted []string
 	for i := range services {
-		wanted = append(wanted, services[i].paths()...)
+		wanted = append(wanted, services[i].Paths()...)
 	}
 	deltas := make([]Delta, len(services))
 	for i := range services {
@@ -124,7 +124,8 @@ func (d *Delta) compareUnit(seen *Observed, stamped bool) {
 	s := d.Service
 	switch {
 	case s.Unit == "":
-		if !stamped && len(d.Changes) == 0 {
+		// A service with nothing in it is listed only so that what it once held is removed.
+		if !stamped && len(d.Changes) == 0 && (!d.Fresh || len(s.Paths()) > 0) {
 			d.note(plan.Change{Action: plan.Verify, Subject: s.Name, Detail: unfinished})
 		}
 	case !seen.Running(s):

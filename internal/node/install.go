@@ -97,7 +97,7 @@ func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) 
 // orders is the install script's input.
 func (in Installer) orders(ctx context.Context, d Delta) (string, error) {
 	var b strings.Builder
-	for _, path := range d.Service.paths() {
+	for _, path := range d.Service.Paths() {
 		fmt.Fprintln(&b, "own -", path)
 	}
 	for _, p := range d.Programs {

@@ -1,7 +1,9 @@
 # Reads lines of KIND DETAIL PATH, puts every file in place by renaming it, and restarts the unit.
 service=$1 unit=$2
 shift 2
-mkdir -p "$records" "$digests"
+mkdir -p "$digests"
+# A revision is a digest of files that may hold a password.
+mkdir -p -m 700 "$records"
 # Without a revision the service counts as unfinished, wherever this run is killed.
 rm -f "$records/$service.revision"
 

@@ -93,7 +93,8 @@ func (s *Service) Revision() string {
 	return hex.EncodeToString(hash.Sum(nil))
 }
 
-func (s *Service) paths() []string {
+// Paths lists the files and programs.
+func (s *Service) Paths() []string {
 	var paths []string
 	for _, f := range s.Files {
 		paths = append(paths, f.Path)

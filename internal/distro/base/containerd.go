@@ -36,33 +36,32 @@ func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
 	for _, plugin := range plugins {
 		programs = append(programs, node.Program{Path: cniBinDir + "/" + plugin, Ref: c.Versions.Ref("cni/"+plugin, n.Facts.Arch)})
 	}
+	settings := Daemon("notify", []string{Bin(n, "containerd"), "--config=" + configPath},
+		"Delegate=yes", "KillMode=process", "OOMScoreAdjust=-999", "TasksMax=infinity", "LimitNOFILE=1048576")
+	files := append(registryFiles(c), containerdConfig(c, n, configPath))
+	if c.Config.Proxy != nil {
+		files, settings = append(files, proxyFile(c)), append(settings, "EnvironmentFile="+proxyPath)
+	}
 	return node.Service{
 		Name: RuntimeService, Title: "containerd " + c.Versions.Containerd, Unit: RuntimeUnit,
 		After:      []string{HostService},
 		Disruption: "pods keep running; exec and attach sessions on the node end",
 		Programs:   programs,
-		Files: []node.File{
-			node.Text(configPath, Header+containerdConfig(c, n)),
-			Unit{
-				Name: RuntimeUnit, Description: "containerd", After: []string{HostUnit},
-				Settings: Daemon("notify", []string{Bin(n, "containerd"), "--config=" + configPath},
-					"Delegate=yes", "KillMode=process", "OOMScoreAdjust=-999", "TasksMax=infinity", "LimitNOFILE=1048576"),
-			}.File(),
-		},
+		Files:      append(files, Unit{Name: RuntimeUnit, Description: "containerd", After: []string{HostUnit}, Settings: settings}.File()),
 	}
 }
 
 // containerdConfig covers both layouts: containerd 2 split the CRI plugin in two.
-func containerdConfig(c *distro.Cluster, n *distro.Node) string {
+func containerdConfig(c *distro.Cluster, n *distro.Node, path string) node.File {
 	pause := c.Versions.Ref("image/pause", n.Facts.Arch).Image()
 	version, runtime, images := 3, "io.containerd.cri.v1.runtime", "io.containerd.cri.v1.images"
 	head := fmt.Sprintf("[plugins.%q.pinned_images]\nsandbox = %q\n\n[plugins.%q]\n", images, pause, runtime)
 	if strings.HasPrefix(c.Versions.Containerd, "1.") {
-		version, runtime = 2, "io.containerd.grpc.v1.cri"
+		version, runtime, images = 2, "io.containerd.grpc.v1.cri", "io.containerd.grpc.v1.cri"
 		head = fmt.Sprintf("[plugins.%q]\nsandbox_image = %q\n", runtime, pause)
 	}
 	// A container may not lower the OOM score of its children, so asking to must not be fatal there.
-	return fmt.Sprintf(`version = %d
+	content := Header + fmt.Sprintf(`version = %d
 
 %srestrict_oom_score_adj = %t
 
@@ -75,7 +74,14 @@ runtime_type = "io.containerd.runc.v2"
 [plugins.%[4]q.containerd.runtimes.runc.options]
 BinaryName = %[6]q
 SystemdCgroup = true
-`, version, head, n.Facts.Container, runtime, cniBinDir, Bin(n, "runc"))
+
+[plugins.%[7]q.registry]
+config_path = %[8]q
+`, version, head, n.Facts.Container, runtime, cniBinDir, Bin(n, "runc"), images, registriesDir)
+	if logins := registryLogins(c, images); logins != "" {
+		return node.Secret(path, content+logins, "containerd's settings, with registry passwords")
+	}
+	return node.Text(path, content)
 }
 
 // Images imports the named images, and those that every node needs, when the node cannot pull them.

@@ -62,9 +62,10 @@ type networking struct {
 }
 
 type component struct {
-	CertSANs  []string `json:"certSANs,omitempty"`
-	ImageTag  string   `json:"imageTag,omitempty"`
-	ExtraArgs []arg    `json:"extraArgs,omitempty"`
+	CertSANs     []string `json:"certSANs,omitempty"`
+	ImageTag     string   `json:"imageTag,omitempty"`
+	ExtraArgs    []arg    `json:"extraArgs,omitempty"`
+	ExtraVolumes []volume `json:"extraVolumes,omitempty"`
 }
 
 type arg struct {
@@ -116,7 +117,7 @@ func outline(c *distro.Cluster) clusterConfiguration {
 }
 
 // whole is the configuration that the cluster publishes, for kubeadm's own commands to read.
-func whole(c *distro.Cluster) clusterConfiguration {
+func whole(c *distro.Cluster, n *distro.Node) clusterConfiguration {
 	kubernetes := c.Config.Kubernetes
 	gated := func(flags config.Args) config.Args {
 		flags["profiling"] = "false"
@@ -129,6 +130,9 @@ func whole(c *distro.Cluster) clusterConfiguration {
 		"allocate-node-cidrs": strconv.FormatBool(c.Config.Network.CNI != config.CNIBuiltin),
 	}), kubernetes.ExtraArgs.ControllerManager)
 	cfg.Scheduler.ExtraArgs = args(gated(config.Args{}), kubernetes.ExtraArgs.Scheduler)
+	cfg.APIServer.ExtraVolumes = mounted(n.Pool, kubernetes.ExtraArgs.APIServer)
+	cfg.ControllerManager.ExtraVolumes = mounted(n.Pool, kubernetes.ExtraArgs.ControllerManager)
+	cfg.Scheduler.ExtraVolumes = mounted(n.Pool, kubernetes.ExtraArgs.Scheduler)
 	if stacked(c) {
 		cfg.Etcd.Local = localEtcd(c, nil)
 		return cfg

@@ -45,11 +45,11 @@ func phase(n *distro.Node, config node.File, words ...string) []string {
 }
 
 func staticPods(c *distro.Cluster, n *distro.Node) []staticPod {
-	all, version := whole(c), c.Versions.Kubernetes
+	all, version := whole(c, n), c.Versions.Kubernetes
 	api := staticPod{
 		distro.APIServer, version, []string{"control-plane", "apiserver"}, outline(c), base.NewAPIServerKeys(c, n).Files, base.APIServerRole(c),
 	}
-	api.config.APIServer.ExtraArgs, api.config.Etcd.External = all.APIServer.ExtraArgs, all.Etcd.External
+	api.config.APIServer, api.config.Etcd.External = all.APIServer, all.Etcd.External
 	controllers := staticPod{
 		"kube-controller-manager", version, []string{"control-plane", "controller-manager"}, outline(c),
 		[]node.File{
@@ -84,7 +84,7 @@ func staticPods(c *distro.Cluster, n *distro.Node) []staticPod {
 func publish(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 	// A node that joins with kubeadm has no certificate from slipway to serve.
 	kubelet, kubeletErr := base.KubeletConfig(c, n, base.Identity{})
-	file, err := configFile(c, n, "cluster", whole(c), string(kubelet))
+	file, err := configFile(c, n, "cluster", whole(c, n), string(kubelet))
 	return node.Service{
 		Name: "kubeadm-config", Title: "kubeadm's records in the cluster",
 		After: []string{toolService, distro.Kubelet}, Needs: []string{distro.APIServer},

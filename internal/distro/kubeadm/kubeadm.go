@@ -38,7 +38,7 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 		}
 	}
 	if !n.RunsPods() {
-		return append(services, base.Tools(c, n, tools...)...), nil
+		return base.WithPoolFiles(c, n, append(services, base.Tools(c, n, tools...)...))
 	}
 	images := []string{artifact.ProxyImage}
 	kubelet, kubeletErr := base.Kubelet(c, n)
@@ -57,7 +57,10 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 		tools = append(tools, "kubeadm")
 	}
 	runtime, err := base.Runtime(c, n, images...)
-	return slices.Concat(services, runtime, []node.Service{kubelet}, own, base.Tools(c, n, tools...)), errors.Join(err, kubeletErr, ownErr)
+	if err := errors.Join(err, kubeletErr, ownErr); err != nil {
+		return nil, err
+	}
+	return base.WithPoolFiles(c, n, slices.Concat(services, runtime, []node.Service{kubelet}, own, base.Tools(c, n, tools...)))
 }
 
 // Manifests implements distro.Distribution.

@@ -32,7 +32,7 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 		}
 		services = slices.Concat(services, runtime, []node.Service{kubelet, proxy(c, n)})
 	}
-	return append(services, base.Tools(c, n, tools...)...), nil
+	return base.WithPoolFiles(c, n, append(services, base.Tools(c, n, tools...)...))
 }
 
 // Manifests implements distro.Distribution.

@@ -1,0 +1,32 @@
+package config
+
+import (
+	"path"
+	"regexp"
+)
+
+// File is placed on every node of a pool.
+type File struct {
+	Path    string  `json:"path" jsonschema:"required" jsonschema_description:"The absolute path on the node."`
+	Content *string `json:"content,omitempty" jsonschema_description:"The text. Anyone on the node may read it, and plans show it."`
+	From    *Secret `json:"from,omitempty" jsonschema_description:"Where to read it from. Only root may read it, and plans mask it."`
+}
+
+var nodePathPattern = regexp.MustCompile(`^(/[A-Za-z0-9._@+-]+){2,}$`)
+
+func (p Pool) checkFiles(r *report, pool string) {
+	seen := map[string]bool{}
+	for i, file := range p.Files {
+		at := item(field(pool, "files"), i)
+		switch {
+		case !nodePathPattern.MatchString(file.Path) || path.Clean(file.Path) != file.Path:
+			r.reject(field(at, "path"), "%s must be a full path such as /etc/kubernetes/audit.yaml, of letters, digits and . _ @ + -", quote(file.Path))
+		case seen[file.Path]:
+			r.reject(field(at, "path"), "%s is listed twice; keep one", file.Path)
+		}
+		seen[file.Path] = true
+		if (file.Content == nil) == (file.From == nil) && r.sound(field(at, "content"), field(at, "from")) {
+			r.reject(at, "give exactly one of content and from")
+		}
+	}
+}

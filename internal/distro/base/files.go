@@ -1,0 +1,39 @@
+package base
+
+import (
+	"bytes"
+	"slices"
+
+	"slipway/internal/distro"
+	"slipway/internal/fail"
+	"slipway/internal/node"
+)
+
+const filesService = "files"
+
+// WithPoolFiles puts the pool's files on the node before anything starts. A service whose own settings
+// name one of them gets it too, so that it restarts when the file changes.
+func WithPoolFiles(c *distro.Cluster, n *distro.Node, services []node.Service) ([]node.Service, error) {
+	own := node.Service{Name: filesService, Title: "the files of pool " + n.Pool.Name}
+	for _, f := range n.Pool.Files {
+		if f.From != nil {
+			own.Files = append(own.Files, node.Secret(f.Path, c.Value(*f.From), "from the pool's files"))
+		} else {
+			own.Files = append(own.Files, node.Text(f.Path, *f.Content))
+		}
+	}
+	for i := range services {
+		s := &services[i]
+		settings, paths := s.Files, append(s.Paths(), s.Pod)
+		s.After = append(s.After, filesService)
+		for _, f := range own.Files {
+			if slices.Contains(paths, f.Path) {
+				return nil, fail.Invalid.Errorf("pool %s lists %s, which slipway writes for %s", n.Pool.Name, f.Path, s.Name).Then("choose another path")
+			}
+			if slices.ContainsFunc(settings, func(setting node.File) bool { return bytes.Contains(setting.Content, []byte(f.Path)) }) {
+				s.Files = append(s.Files, f)
+			}
+		}
+	}
+	return append([]node.Service{own}, services...), nil
+}

@@ -1,0 +1,36 @@
+package kubeadm
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"slipway/internal/config"
+)
+
+type volume struct {
+	Name      string `json:"name"`
+	HostPath  string `json:"hostPath"`
+	MountPath string `json:"mountPath"`
+	ReadOnly  bool   `json:"readOnly"`
+	PathType  string `json:"pathType"`
+}
+
+// mounted gives a pod the pool's files that its flags name. One such file may name another, so it then gets them all.
+func mounted(pool *config.Pool, flags config.Args) []volume {
+	var volumes []volume
+	named := slices.ContainsFunc(pool.Files, func(f config.File) bool {
+		return slices.ContainsFunc(args(nil, flags), func(a arg) bool { return strings.Contains(a.Value, f.Path) })
+	})
+	if named {
+		for i, f := range pool.Files {
+			volumes = append(volumes, volume{fmt.Sprintf("pool-file-%d", i+1), f.Path, f.Path, true, "File"})
+		}
+	}
+	// An audit log inside the container would be lost with it.
+	if log := flags["audit-log-path"]; path.IsAbs(log) && !strings.HasPrefix(log, "/dev/") {
+		volumes = append(volumes, volume{"audit-log", path.Dir(log), path.Dir(log), false, "DirectoryOrCreate"})
+	}
+	return volumes
+}
