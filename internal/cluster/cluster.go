@@ -19,7 +19,6 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/fail"
-	"slipway/internal/host"
 	"slipway/internal/infra"
 	"slipway/internal/kube"
 	"slipway/internal/pki"
@@ -38,6 +37,7 @@ type Options struct {
 	WithoutState bool
 	Log          *slog.Logger
 	Now          func() time.Time
+	User         infra.User
 }
 
 // Cluster is a cluster file together with its state. Opening one contacts nothing.
@@ -57,7 +57,6 @@ type Cluster struct {
 	packer *artifact.Packer
 
 	mu      sync.Mutex
-	conns   map[string]*host.SSH
 	clients map[string]*kube.Client
 }
 
@@ -66,8 +65,8 @@ type Cluster struct {
 func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster, err error) {
 	c := &Cluster{
 		config: cfg, options: options, unlock: func() {}, value: cfg.ReadSiteSecrets(plan.Unknown),
-		ledger: &ledger{store: state.Open(cfg.State, cfg.Name)},
-		conns:  map[string]*host.SSH{}, clients: map[string]*kube.Client{},
+		ledger:  &ledger{store: state.Open(cfg.State, cfg.Name)},
+		clients: map[string]*kube.Client{},
 	}
 	if options.Write {
 		if c.unlock, err = c.ledger.store.Lock(ctx); err != nil {
@@ -102,15 +101,13 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 		c.packer = artifact.NewPacker(filepath.Join(cache, "slipway", "packed"))
 	}
 	c.distro = chooseDistribution(cfg)
-	c.provider = chooseProvider(infra.Cluster{Config: cfg, UID: r.UID, Login: login, Ledger: c.ledger, Artifacts: c.source, Log: options.Log})
+	c.provider = chooseProvider(infra.Cluster{Config: cfg, UID: r.UID, Login: login, Ledger: c.ledger, Artifacts: c.source, Log: options.Log, User: options.User})
 	return c, nil
 }
 
 // Close ends every connection and releases the lock.
 func (c *Cluster) Close() {
-	for _, conn := range c.conns {
-		conn.Close()
-	}
+	c.provider.Close()
 	c.unlock()
 }
 

@@ -44,15 +44,7 @@ func each[T any](items []T, work func(T) error) error {
 }
 
 // conn returns the one connection to the machine.
-func (c *Cluster) conn(machine string) *host.SSH {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.conns[machine] == nil {
-		locate := func(ctx context.Context) (host.Target, error) { return c.provider.Locate(ctx, machine) }
-		c.conns[machine] = host.NewSSH(locate, c.options.Log.With("host", machine))
-	}
-	return c.conns[machine]
-}
+func (c *Cluster) conn(machine string) *host.SSH { return c.provider.Conn(machine) }
 
 // awaitLogin allows for an sshd that is still starting, but not for one that is the wrong one.
 func (c *Cluster) awaitLogin(ctx context.Context, machine string, limit time.Duration) error {

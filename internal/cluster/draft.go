@@ -56,7 +56,7 @@ func (c *Cluster) newDraft(layout *infra.Layout, versions artifact.Versions) *dr
 		d.pending[certificateKey(n, name)] = pendingCertificate{request, reason}
 		return unknown
 	}
-	for _, n := range c.config.Nodes() {
+	for _, n := range layout.Nodes {
 		machine := layout.Machines[n.Name]
 		d.Nodes = append(d.Nodes, &distro.Node{
 			Node: n, Address: machine.Address, PrivateAddress: machine.PrivateAddress,

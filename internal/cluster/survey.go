@@ -55,11 +55,14 @@ func (m *member) service(name string) *node.Service {
 func (c *Cluster) survey(ctx context.Context, layout *infra.Layout, d *draft, patience time.Duration) *survey {
 	s := &survey{Cluster: c, draft: d}
 	for _, n := range d.Nodes {
-		s.members = append(s.members, &member{Node: n, status: layout.Machines[n.Name].Status})
+		s.members = append(s.members, &member{Node: n, status: layout.Machines[n.Name].Status, trouble: layout.Machines[n.Name].Trouble})
 	}
 	// Rendering notes pending certificates in the draft.
 	var rendering sync.Mutex
 	_ = each(s.members, func(m *member) error {
+		if m.trouble != nil {
+			return nil
+		}
 		m.trouble = func() (err error) {
 			if m.status == infra.Running {
 				if err := s.learnFacts(ctx, m, patience); err != nil {

@@ -39,8 +39,8 @@ func (p fakeProvider) Plan(context.Context) ([]plan.Step, error) {
 
 var errNoMachine = errors.New("there is no such machine")
 
-func (fakeProvider) Locate(context.Context, string) (host.Target, error) {
-	return host.Target{}, errNoMachine
+func (fakeProvider) Conn(string) *host.SSH {
+	return host.NewSSH(func(context.Context) (host.Target, error) { return host.Target{}, errNoMachine }, slog.New(slog.DiscardHandler))
 }
 
 // fakeSource holds every artifact, with the same digest.

@@ -27,6 +27,8 @@ type Target struct {
 	Login   ssh.Signer
 	// HostKey is the pinned key, as in authorized_keys.
 	HostKey string
+	// Via, if set, opens the connection to Address in place of this computer's network.
+	Via func(ctx context.Context, address string) (net.Conn, error)
 }
 
 // link is one SSH connection, made on first use and again whenever it has broken.
@@ -97,7 +99,13 @@ func connect(ctx context.Context, target Target) (*ssh.Client, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", target.Address)
+	dial := target.Via
+	if dial == nil {
+		dial = func(ctx context.Context, address string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		}
+	}
+	socket, err := dial(ctx, target.Address)
 	if err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ func startServer(t *testing.T) *server {
 	assert.NilError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	hostKey, login := newKey(t), newKey(t)
-	s := &server{target: Target{listener.Addr().String(), "root", login, string(ssh.MarshalAuthorizedKey(hostKey.PublicKey()))}}
+	s := &server{target: Target{Address: listener.Addr().String(), User: "root", Login: login, HostKey: string(ssh.MarshalAuthorizedKey(hostKey.PublicKey()))}}
 	config := &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
 		if !bytes.Equal(key.Marshal(), login.PublicKey().Marshal()) {
 			return nil, errors.New("unknown key")

@@ -22,8 +22,10 @@ type Provider interface {
 	Observe(ctx context.Context) (*Layout, error)
 	// Plan returns the steps that make the last observed layout real, or refuses.
 	Plan(ctx context.Context) ([]plan.Step, error)
-	// Locate says how to log in to a machine, having made sure that it runs.
-	Locate(ctx context.Context, machine string) (host.Target, error)
+	// Conn returns the one connection to a machine of the last observed layout. It dials on first use.
+	Conn(machine string) *host.SSH
+	// Close ends every connection.
+	Close()
 	// Teardown returns the steps that remove what belongs to this cluster.
 	Teardown(ctx context.Context) ([]plan.Step, error)
 }
@@ -42,12 +44,26 @@ type Cluster struct {
 	Ledger    Ledger
 	Artifacts artifact.Source
 	Log       *slog.Logger
+	User      User
+}
+
+// User is the person who runs slipway. Questions come one at a time, and fail where there is no terminal.
+type User interface {
+	// TrustHostKey asks whether to accept a host key that nothing vouches for.
+	TrustHostKey(ctx context.Context, host, fingerprint string) error
+	// Password asks for a secret, without echo.
+	Password(ctx context.Context, question string) (string, error)
 }
 
 // Layout is the machines as they are, or will be once the provider's steps have run.
 type Layout struct {
+	// Nodes are the file's, in its order, each with a name of its own.
+	Nodes    []config.Node
 	Machines map[string]Machine
+	// Balancer is zero where the provider has none.
 	Balancer Balancer
+	// Borrowed is set where the machines outlast the cluster, so that what slipway put on them must be taken off.
+	Borrowed bool
 }
 
 // Balancer holds the host:port of the API's load balancer, as nodes and as the user reach it.
@@ -66,17 +82,23 @@ const (
 	// Unpinned is a machine that runs but whose host key is not recorded yet.
 	Unpinned Status = "unpinned"
 	Running  Status = "running"
+	// Unusable is a machine that cannot be reached or told apart from another. It may hold anything.
+	Unusable Status = "unusable"
 )
 
 // Machine is one node's computer.
 type Machine struct {
 	Status                  Status
 	Address, PrivateAddress string
+	// Trouble says why the machine is Unusable, and what to do.
+	Trouble error
+	// Hidden is set where the machine is reached only through another.
+	Hidden bool
 	// Expected stands in for the facts until the machine can be asked.
 	Expected host.Facts
 }
 
-// MachineStep is the ID of the step after which the machine runs and can be located.
+// MachineStep is the ID of the step after which the machine runs and its identity is recorded.
 func MachineStep(machine string) string { return "machine/" + machine }
 
 // BalancerStep is the ID of the step after which the load balancer runs.

@@ -39,11 +39,12 @@ type Provider struct {
 	mu sync.Mutex
 	// justSeen holds containers that were running a moment ago. Each saves one dial an inspection.
 	justSeen map[string]container
+	conns    map[string]*host.SSH
 }
 
 // New contacts nothing.
 func New(cluster infra.Cluster) *Provider {
-	return &Provider{Cluster: cluster, justSeen: map[string]container{}}
+	return &Provider{Cluster: cluster, justSeen: map[string]container{}, conns: map[string]*host.SSH{}}
 }
 
 func (p *Provider) containerName(machine string) string { return p.Config.Name + "-" + machine }
@@ -139,7 +140,7 @@ func (p *Provider) publishesPorts() bool {
 }
 
 func (p *Provider) layout(record infra.Record, arch string) *infra.Layout {
-	layout := &infra.Layout{Machines: map[string]infra.Machine{}, Balancer: record.Balancer}
+	layout := &infra.Layout{Nodes: p.Config.Nodes(), Machines: map[string]infra.Machine{}, Balancer: record.Balancer}
 	for name, identity := range record.Machines {
 		expected := host.Typical(arch, identity.Address)
 		expected.Container, expected.Zstd, expected.CgroupV1 = true, true, hostUsesCgroupV1()
@@ -182,8 +183,26 @@ func (p *Provider) remember(machine string, c container) {
 	p.justSeen[machine] = c
 }
 
-// Locate implements infra.Provider.
-func (p *Provider) Locate(ctx context.Context, machine string) (host.Target, error) {
+// Conn implements infra.Provider.
+func (p *Provider) Conn(machine string) *host.SSH {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.conns[machine] == nil {
+		locate := func(ctx context.Context) (host.Target, error) { return p.locate(ctx, machine) }
+		p.conns[machine] = host.NewSSH(locate, p.Log.With("host", machine))
+	}
+	return p.conns[machine]
+}
+
+// Close implements infra.Provider.
+func (p *Provider) Close() {
+	for _, conn := range p.conns {
+		conn.Close()
+	}
+}
+
+// locate says how to log in to a machine, having made sure that it runs.
+func (p *Provider) locate(ctx context.Context, machine string) (host.Target, error) {
 	identity := p.Ledger.Read().Machines[machine]
 	p.mu.Lock()
 	c, fresh := p.justSeen[machine]
