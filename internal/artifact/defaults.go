@@ -9,7 +9,7 @@ func table() []Versions {
 	row := func(kubernetes, etcd, containerd, crictl, coreDNS, pause string) Versions {
 		return Versions{
 			Kubernetes: kubernetes, Etcd: etcd, Containerd: containerd, Crictl: crictl, CoreDNS: coreDNS, Pause: pause,
-			Runc: "1.4.3", CNI: "1.9.1", Busybox: "1.37.0",
+			Runc: "1.4.3", CNI: "1.9.1", Busybox: "1.37.0", HAProxy: "3.2.12",
 		}
 	}
 	return []Versions{

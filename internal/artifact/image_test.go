@@ -38,7 +38,7 @@ func newFullMirror(t *testing.T) *httptest.Server {
 		assert.NilError(t, err)
 		assert.NilError(t, remote.Push(tag, content))
 	}
-	for _, path := range []string{"pause:3.10.1", "coredns/coredns:v1.12.1", "library/busybox:1.37.0"} {
+	for _, path := range []string{"pause:3.10.1", "coredns/coredns:v1.12.1", "library/busybox:1.37.0", "library/haproxy:3.2.12"} {
 		push(path, mutate.AppendManifests(empty.Index, imageFor(t, "amd64"), imageFor(t, "arm64")))
 	}
 	push("pause:3.9", imageFor(t, "amd64").Add.(v1.Image))

@@ -7,6 +7,7 @@ const (
 	PauseImage   = "image/pause"
 	CoreDNSImage = "image/coredns"
 	BusyboxImage = "image/busybox"
+	HAProxyImage = "image/haproxy"
 	NodeImage    = "image/node"
 	EtcdImage    = "image/etcd"
 
@@ -42,6 +43,8 @@ func (r Ref) Image() string {
 		return "registry.k8s.io/coredns/coredns:v" + r.Version
 	case BusyboxImage:
 		return "docker.io/library/busybox:" + r.Version
+	case HAProxyImage:
+		return "docker.io/library/haproxy:" + r.Version
 	case EtcdImage:
 		return "registry.k8s.io/etcd:" + r.Version + "-0"
 	case APIServerImage, ControllerManagerImage, SchedulerImage, ProxyImage:

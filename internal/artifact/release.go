@@ -15,6 +15,22 @@ type asset struct {
 	members map[string]Ref
 }
 
+// Origin returns the official URL of a program's asset, and the program's path in that .tar.gz, without a leading "./".
+// The path is "" when the asset is the program itself. Both are "" for an image or an unknown name.
+func Origin(ref Ref) (url, member string) {
+	c, ok := componentOf(ref.Name)
+	if !ok || ref.IsImage() {
+		return "", ""
+	}
+	a := c.assetOf(ref)
+	for name, held := range a.members {
+		if held == ref {
+			member = name
+		}
+	}
+	return a.url, member
+}
+
 // assetOf returns the official asset that holds a program of the component.
 func (c component) assetOf(ref Ref) asset {
 	github := func(repo, file string) string {

@@ -27,7 +27,7 @@ const (
 func published() Versions {
 	return Versions{
 		Kubernetes: "1.34.3", Etcd: "3.6.5", Containerd: "2.1.5", Runc: "1.4.3", CNI: "1.9.1", Crictl: "1.34.0",
-		CoreDNS: "1.12.1", Pause: "3.10.1", Busybox: "1.37.0",
+		CoreDNS: "1.12.1", Pause: "3.10.1", Busybox: "1.37.0", HAProxy: "3.2.12",
 	}
 }
 

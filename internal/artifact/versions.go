@@ -18,6 +18,7 @@ type Versions struct {
 	CoreDNS    string `json:"coredns"`
 	Pause      string `json:"pause"`
 	Busybox    string `json:"busybox"`
+	HAProxy    string `json:"haproxy"`
 }
 
 // A component is a project whose artifacts are released together, under one version.
@@ -44,6 +45,7 @@ func components() []component {
 		{"coredns", func(v *Versions) *string { return &v.CoreDNS }, []string{CoreDNSImage}},
 		{"pause", func(v *Versions) *string { return &v.Pause }, []string{PauseImage}},
 		{"busybox", func(v *Versions) *string { return &v.Busybox }, []string{BusyboxImage}},
+		{"haproxy", func(v *Versions) *string { return &v.HAProxy }, []string{HAProxyImage}},
 	}
 }
 

@@ -29,7 +29,7 @@ func TestDefaultsKeepWhatIsGiven(t *testing.T) {
 	got := Defaults(Versions{Kubernetes: "v1.36.1", Etcd: "3.5", Containerd: "2.2.9", Runc: "1.2", Pause: "3.10"})
 	assert.Equal(t, got, Versions{
 		Kubernetes: "1.36.1", Etcd: "3.5.33", Containerd: "2.2.9", Runc: "1.2.0", CNI: "1.9.1", Crictl: "1.36.0",
-		CoreDNS: "1.14.2", Pause: "3.10", Busybox: "1.37.0",
+		CoreDNS: "1.14.2", Pause: "3.10", Busybox: "1.37.0", HAProxy: "3.2.12",
 	})
 }
 

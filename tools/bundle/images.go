@@ -57,6 +57,13 @@ func (p parts) image(ctx context.Context, ref artifact.Ref) (v1.Image, error) {
 	case artifact.BusyboxImage:
 		config.Cmd = []string{"sh"}
 		layer, err = p.busyboxLayer(ctx)
+	case artifact.HAProxyImage:
+		config.Cmd, config.User, config.StopSignal = []string{"haproxy", "-f", "/usr/local/etc/haproxy/haproxy.cfg"}, "haproxy", "SIGUSR1"
+		if layer, err = p.archiveLayer("haproxy.tar"); err == nil {
+			below = []v1.Layer{layer}
+			layer, err = p.layer(link("lib", "usr/lib"), link("lib64", "usr/lib"), folder("tmp", 0o1777), folder("etc", 0o755),
+				text("etc/passwd", "root:x:0:0::/:\nhaproxy:x:99:99::/:\n"), text("etc/group", "root:x:0:\nhaproxy:x:99:\n"))
+		}
 	case artifact.NodeImage:
 		layer, err = p.archiveLayer("node.tar")
 	case artifact.EtcdImage, artifact.APIServerImage, artifact.ControllerManagerImage, artifact.SchedulerImage, artifact.ProxyImage:

@@ -40,6 +40,7 @@ func (p parts) Resolve(ctx context.Context, _ artifact.Versions) (artifact.Versi
 		Crictl:     firstVersion(p.run(ctx, "crictl", "--version")),
 		CoreDNS:    firstVersion(p.run(ctx, "coredns", "-version")),
 		Busybox:    firstVersion(p.run(ctx, "busybox", "--help")),
+		HAProxy:    firstVersion(p.read("haproxy.version")),
 	}
 	// The pause image is a stand-in, so it takes the tag that this Kubernetes expects.
 	return artifact.Defaults(v), errors.Join(problems...)
