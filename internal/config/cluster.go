@@ -24,6 +24,7 @@ type Cluster struct {
 // Provider has exactly one field set.
 type Provider struct {
 	Local *Local `json:"local,omitempty" jsonschema_description:"Machines that are containers on this computer."`
+	SSH   *SSH   `json:"ssh,omitempty" jsonschema_description:"Machines that already exist, reached over SSH."`
 }
 
 // Local makes machines from containers on this computer.
@@ -40,9 +41,10 @@ func (c *Cluster) check(r *report, src Source) {
 	c.PKI.check(r, src.Dir)
 	c.State.check(r, src.Dir)
 	c.checkSite(r, src.Dir)
+	c.checkHosts(r, src.Dir)
 	c.checkPools(r)
 	c.checkPodRoom(r)
-	c.checkProvider(r)
+	c.checkProvider(r, src.Dir)
 }
 
 func (c *Cluster) checkName(r *report, workspace string) {

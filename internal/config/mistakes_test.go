@@ -106,7 +106,7 @@ func TestKeyMistakes(t *testing.T) {
 			"f:6:16: network.cni: Cilium is not supported by this version of slipway; use builtin or none",
 			"f:7:28: kubernetes.distribution: rke2 is not supported by this version of slipway; use plain or kubeadm"),
 		wrong("pools: [{name: a, roles: [control-plane, etcd], hosts: []}]",
-			"f:4:49: pools[0].hosts is not supported by this version of slipway"),
+			"f:4:56: pools[0].hosts: only the ssh provider takes existing hosts; use count"),
 	)
 }
 

@@ -7,8 +7,11 @@ import (
 
 // Node is one member of a pool.
 type Node struct {
+	// Name is empty for a host that the file does not name, until the provider has learnt it.
 	Name string
 	Pool *Pool
+	// Host is set where the machine is the user's own.
+	Host *Host
 }
 
 // Has reports whether the node has the role.
@@ -20,7 +23,11 @@ func (c *Cluster) Nodes() []Node {
 	for i := range c.Pools {
 		pool := &c.Pools[i]
 		for n := range *pool.Count {
-			nodes = append(nodes, Node{Name: nodeName(pool.Name, n+1), Pool: pool})
+			node := Node{Name: nodeName(pool.Name, n+1), Pool: pool}
+			if n < len(pool.Hosts) {
+				node.Name, node.Host = pool.Hosts[n].Name, &pool.Hosts[n]
+			}
+			nodes = append(nodes, node)
 		}
 	}
 	return nodes

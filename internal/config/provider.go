@@ -7,8 +7,12 @@ const (
 	maxLocalNodes         = 200
 )
 
-func (c *Cluster) checkProvider(r *report) {
+func (c *Cluster) checkProvider(r *report, dir string) {
 	switch {
+	case c.Provider.Local != nil && c.Provider.SSH != nil:
+		r.reject("provider", "name exactly one provider, not both local and ssh")
+	case c.Provider.SSH != nil:
+		c.Provider.SSH.check(r, dir)
 	case c.Provider.Local != nil:
 		c.checkLocalSubnet(r)
 		c.checkLocalNodes(r)

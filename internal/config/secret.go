@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 
 	"slipway/internal/fail"
 )
@@ -40,7 +41,7 @@ func (s Secret) Read() ([]byte, error) {
 // CheckSecrets reports every secret that cannot be read.
 func (c *Cluster) CheckSecrets() error {
 	var errs []error
-	for _, s := range append(c.PKI.secrets(), c.siteSecrets()...) {
+	for _, s := range slices.Concat(c.PKI.secrets(), c.siteSecrets(), c.Provider.SSH.secrets()) {
 		if _, err := s.read(); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", s.path, err))
 		}

@@ -8,10 +8,10 @@ const notSupported = "is not supported by this version of slipway"
 func unsupported(path, word string) bool {
 	words := map[string]string{
 		"":                        "addons gitops updates",
-		"provider":                "ssh hetzner linode aws gke kubeconfig",
+		"provider":                "hetzner linode aws gke kubeconfig",
 		"kubernetes.distribution": "rke2",
 		"network.cni":             "flannel cilium calico canal",
-		"pools[]":                 "hosts type image disk location join privateAddresses",
+		"pools[]":                 "type image disk location join privateAddresses",
 		"state":                   "s3",
 	}[withoutIndexes(path)]
 	_, found := matchFold(word, strings.Fields(words))

@@ -12,13 +12,23 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/sync/semaphore"
+
+	"slipway/internal/fail"
 )
 
 // maxSessions stays under sshd's default MaxSessions of 10.
 const maxSessions = 8
 
-// ErrClosedPort is a Dial that the machine tried and could not complete.
-var ErrClosedPort = errors.New("nothing answers")
+var (
+	// ErrClosedPort is a Dial that reached its address and was refused there.
+	ErrClosedPort = errors.New("nothing answers")
+	// ErrNoRoute is a Dial that the machine tried, and that timed out or found no way to its address.
+	ErrNoRoute = errors.New("cannot be reached")
+	// ErrNoForwarding is a Dial that the machine's sshd would not try.
+	ErrNoForwarding = errors.New("sshd does not allow TCP forwarding")
+	// ErrBroken is a command whose connection broke under it. It may or may not have run.
+	ErrBroken = errors.New("the connection broke")
+)
 
 // SSH is a Conn that keeps one connection to its machine.
 type SSH struct {
@@ -93,12 +103,24 @@ func (s *SSH) Dial(ctx context.Context, address string) (net.Conn, error) {
 	}
 	conn, err := client.DialContext(ctx, "tcp", address)
 	if refusal, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
-		if refusal.Reason == ssh.ConnectionFailed {
-			return nil, fmt.Errorf("dial %s: %w (%s)", address, ErrClosedPort, strings.ToLower(refusal.Message))
-		}
-		return nil, fmt.Errorf("dial %s: %s", address, strings.ToLower(refusal.Message))
+		return nil, dialError(address, refusal)
 	}
 	return conn, err
+}
+
+func dialError(address string, refusal *ssh.OpenChannelError) error {
+	message := strings.ToLower(refusal.Message)
+	switch {
+	// OpenSSH says "open failed" when it did not try, under either reason; otherwise it gives the system's error.
+	case refusal.Reason == ssh.Prohibited, message == "open failed":
+		return fail.Refused.Errorf("dial %s: %w", address, ErrNoForwarding).
+			Then("in that host's sshd_config set AllowTcpForwarding local, and lift DisableForwarding and PermitOpen; take no-port-forwarding and restrict off the key")
+	case refusal.Reason != ssh.ConnectionFailed:
+		return fmt.Errorf("dial %s: %s", address, message)
+	case strings.Contains(message, "refused"):
+		return fmt.Errorf("dial %s: %w (%s)", address, ErrClosedPort, message)
+	}
+	return fmt.Errorf("dial %s: %w (%s)", address, ErrNoRoute, message)
 }
 
 // Close ends the connection, if there is one.

@@ -117,6 +117,8 @@ type Record struct {
 	Network  netip.Prefix        `json:"network,omitzero"`
 	Balancer Balancer            `json:"balancer,omitzero"`
 	Machines map[string]Identity `json:"machines,omitempty"`
+	// Bastions holds the host keys of the hosts on the way to the machines, by their known_hosts names.
+	Bastions map[string]string `json:"bastions,omitempty"`
 }
 
 // Identity pins a machine.
@@ -125,4 +127,15 @@ type Identity struct {
 	HostKey        string `json:"hostKey,omitempty"`
 	Address        string `json:"address"`
 	PrivateAddress string `json:"privateAddress"`
+	// Login is set for a machine that the user listed.
+	Login Login `json:"login,omitzero"`
+}
+
+// Login is what the file said about reaching a host, kept for when the host has left the file.
+type Login struct {
+	Address string `json:"address"`
+	User    string `json:"user,omitempty"`
+	Port    int    `json:"port,omitempty"`
+	// Key is a path.
+	Key string `json:"key,omitempty"`
 }
