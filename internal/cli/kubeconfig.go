@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"net/url"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,7 +15,7 @@ import (
 
 func (a *app) kubeconfigCommand() *cobra.Command {
 	var merge bool
-	var user string
+	var user, server string
 	var groups []string
 	var ttl time.Duration
 	command := &cobra.Command{
@@ -30,6 +31,8 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 				return fail.Invalid.Errorf("a lesser kubeconfig needs a user's name").Then("pass --user NAME")
 			case given("ttl") && ttl < time.Second:
 				return fail.Invalid.Errorf("--ttl %s leaves no time", ttl).Then("give a duration such as 8h")
+			case given("server") && !isServerURL(server):
+				return fail.Invalid.Errorf("--server is not an https URL").Then("write it as https://HOST:PORT")
 			}
 			return nil
 		},
@@ -37,6 +40,11 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			access, err := c.Kubeconfig(user, groups, ttl)
 			if err != nil {
 				return err
+			}
+			if server != "" {
+				access.Server = server
+			} else if c.NeedsTunnel() {
+				a.say("If %s cannot be reached from here, use `slipway tunnel`.", access.Server)
 			}
 			if merge {
 				path := kubeconfig.DefaultPath()
@@ -57,7 +65,13 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&merge, "merge", false, "add it to $KUBECONFIG or ~/.kube/config, and make it current")
 	command.Flags().StringVar(&user, "user", "", "the user's name")
+	command.Flags().StringVar(&server, "server", "", "the API's URL, such as that of slipway tunnel --port")
 	command.Flags().StringArrayVar(&groups, "group", nil, "a group of the user (repeatable)")
 	command.Flags().DurationVar(&ttl, "ttl", 0, "how long it is valid (default 8h with --user, else pki.validity)")
 	return command
+}
+
+func isServerURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && u.Scheme == "https" && u.Hostname() != "" && u.User == nil
 }

@@ -5,9 +5,7 @@ import (
 	"context"
 	"io"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,14 +19,6 @@ import (
 
 // defaultUserTTL applies to a named user, whose certificate cannot be revoked.
 const defaultUserTTL = 8 * time.Hour
-
-// endpoint is the URL at which users reach the API.
-func (c *Cluster) endpoint() string {
-	if name, port := c.config.Kubernetes.API.EndpointHostPort(); name != "" {
-		return "https://" + net.JoinHostPort(name, strconv.Itoa(port))
-	}
-	return "https://" + c.ledger.Read().Balancer.Outside
-}
 
 // Kubeconfig issues a client certificate: an administrator's, or else the named user's, with only the given groups.
 func (c *Cluster) Kubeconfig(user string, groups []string, ttl time.Duration) (kubeconfig.Access, error) {

@@ -15,13 +15,13 @@ func (c *Cluster) Check(ctx context.Context, report func(kube.Result)) error {
 	}
 	client, err := c.readyAPI(ctx, s.soundControlPlanes())
 	if err == nil {
-		err = c.balancerReady(ctx)
+		err = c.endpointReady(ctx, client.controlPlane)
 	}
 	if err != nil {
 		report(kube.Result{Name: "api", Detail: err.Error()})
 		return context.Cause(ctx)
 	}
-	report(kube.Result{Name: "api", OK: true, Detail: "the API answers through its load balancer"})
+	report(kube.Result{Name: "api", OK: true, Detail: "the API answers"})
 	smoke := kube.Smoke{Image: s.draft.Versions.Ref(artifact.BusyboxImage, "").Image(), Domain: c.config.Network.Domain}
 	for _, m := range s.members {
 		switch {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -98,30 +97,25 @@ func (c *Cluster) kubeClient(key, hostPort string, dial kube.Dialer) (*kube.Clie
 	return c.clients[key], nil
 }
 
-// readyAPI returns a client for the first of the control planes whose API server is ready.
+// api is a client of one control plane's API server.
+type api struct {
+	*kube.Client
+	controlPlane string
+}
+
+// readyAPI returns the first of the control planes whose API server is ready.
 // It goes through SSH, so it works whatever the state of the load balancer.
-func (c *Cluster) readyAPI(ctx context.Context, controlPlanes []string) (*kube.Client, error) {
+func (c *Cluster) readyAPI(ctx context.Context, controlPlanes []string) (api, error) {
 	failures := []error{errors.New("no API server is ready")}
 	for _, name := range controlPlanes {
-		client, err := c.kubeClient(name, net.JoinHostPort("127.0.0.1", strconv.Itoa(c.config.Kubernetes.API.Port)), c.conn(name).Dial)
+		client, err := c.kubeClient(name, c.apiAt("127.0.0.1"), c.conn(name).Dial)
 		if err == nil {
 			err = client.Ready(ctx)
 		}
 		if err == nil {
-			return client, nil
+			return api{client, name}, nil
 		}
 		failures = append(failures, fmt.Errorf("%s: %.200w", name, err))
 	}
-	return nil, errors.Join(failures...)
-}
-
-// balancerReady asks the API the way a user's kubectl does.
-func (c *Cluster) balancerReady(ctx context.Context) error {
-	client, err := c.kubeClient("", c.ledger.Read().Balancer.Outside, func(ctx context.Context, address string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "tcp", address)
-	})
-	if err != nil {
-		return err
-	}
-	return client.Ready(ctx)
+	return api{}, errors.Join(failures...)
 }

@@ -33,7 +33,7 @@ func (c *Cluster) newDraft(layout *infra.Layout, versions artifact.Versions) *dr
 	r, now := c.ledger.read(), c.options.Now()
 	d := &draft{pending: map[string]pendingCertificate{}, Cluster: distro.Cluster{
 		Config: c.config, UID: r.UID, Versions: versions, Secrets: r.Secrets, Value: c.value,
-		Endpoint: layout.Balancer.Inside, APINames: c.apiNames(layout.Balancer), Offline: c.source.HoldsImages(),
+		APINames: c.apiNames(layout.Balancer), Offline: c.source.HoldsImages(),
 	}}
 	unknown := pki.Pair{Cert: plan.Unknown, Key: plan.Unknown}
 	if !c.exists {
@@ -63,6 +63,7 @@ func (c *Cluster) newDraft(layout *infra.Layout, versions artifact.Versions) *dr
 			PodRange: r.Nodes[n.Name].PodRange, Facts: machine.Expected,
 		})
 	}
+	d.Endpoint = c.nodesEndpoint(layout.Balancer, d.APIServers())
 	if c.config.Network.CNI == config.CNIBuiltin {
 		assignPodRanges(d.PodNodes(), c.config.Network.Pods, r.Nodes)
 	}

@@ -95,7 +95,7 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 	client, err := c.readyAPI(ctx, s.soundControlPlanes())
 	if err == nil {
 		live, err = client.Nodes(ctx)
-		status.note("endpoint", c.balancerReady(ctx))
+		status.note("endpoint", c.endpointReady(ctx, client.controlPlane))
 	}
 	status.note("API", err)
 
@@ -113,8 +113,8 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 		return nil, err
 	}
 	for _, m := range manifests {
-		if client != nil {
-			err := m.healthy(ctx, client)
+		if client.Client != nil {
+			err := m.healthy(ctx, client.Client)
 			status.Addons = append(status.Addons, AddonStatus{Name: m.Name, Healthy: err == nil})
 			status.note(m.Name, err)
 		}

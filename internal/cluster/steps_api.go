@@ -58,7 +58,7 @@ func registration(n *distro.Node) kube.Registration {
 }
 
 // withAPI retries work against whichever API server is ready.
-func (p *planner) withAPI(ctx context.Context, what string, work func(context.Context, *kube.Client) error) error {
+func (p *planner) withAPI(ctx context.Context, what string, work func(context.Context, api) error) error {
 	var controlPlanes []string
 	for _, n := range p.draft.With(config.ControlPlane) {
 		controlPlanes = append(controlPlanes, n.Name)
@@ -82,7 +82,8 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		return nil, err
 	}
 	// With no API to ask, a new cluster's objects are all to be made, and an old one's are checked later.
-	client, _ := p.readyAPI(ctx, p.soundControlPlanes())
+	ready, _ := p.readyAPI(ctx, p.soundControlPlanes())
+	client := ready.Client
 	hidden := client == nil && p.before.holdsData()
 	var live map[string]*kube.Node
 	if client != nil {
@@ -91,7 +92,7 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		}
 	}
 	var steps []plan.Step
-	add := func(step plan.Step, subject string, work func(context.Context, *kube.Client) error) {
+	add := func(step plan.Step, subject string, work func(context.Context, api) error) {
 		if hidden {
 			step.Changes = []plan.Change{{Action: plan.Verify, Subject: subject, Detail: "the API does not answer now"}}
 		}
@@ -105,7 +106,7 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 	for _, n := range p.draft.PodNodes() {
 		r := registration(n)
 		step := plan.Step{ID: registerStep(n.Name), Node: n.Name, Summary: "register the Node with its labels and taints", Changes: r.Changes(live[n.Name])}
-		add(step, "Node "+n.Name, func(ctx context.Context, client *kube.Client) error { return client.Register(ctx, r) })
+		add(step, "Node "+n.Name, func(ctx context.Context, client api) error { return client.Register(ctx, r) })
 	}
 	for _, m := range manifests {
 		step := plan.Step{ID: "addon/" + m.Name, Summary: "apply " + m.Title}
@@ -116,9 +117,9 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 			return nil, err
 		}
 		step.After = append(step.After, "addon/"+m.After)
-		add(step, m.Title, func(ctx context.Context, client *kube.Client) error {
+		add(step, m.Title, func(ctx context.Context, client api) error {
 			if i := slices.IndexFunc(manifests, func(other manifest) bool { return other.Name == m.After }); i >= 0 {
-				if err := manifests[i].healthy(ctx, client); err != nil {
+				if err := manifests[i].healthy(ctx, client.Client); err != nil {
 					return err
 				}
 			}
@@ -162,7 +163,7 @@ func (p *planner) readySteps(work []plan.Step) []plan.Step {
 			if err := p.withAPI(ctx, "the cluster to be ready", p.ready); err != nil {
 				return err
 			}
-			return wait.Until(ctx, "the API endpoint", apiLimit, p.balancerReady)
+			return p.withAPI(ctx, "the API endpoint", func(ctx context.Context, client api) error { return p.endpointReady(ctx, client.controlPlane) })
 		},
 	}
 	for _, earlier := range work {
@@ -171,7 +172,7 @@ func (p *planner) readySteps(work []plan.Step) []plan.Step {
 	return []plan.Step{step}
 }
 
-func (p *planner) ready(ctx context.Context, client *kube.Client) error {
+func (p *planner) ready(ctx context.Context, client api) error {
 	live, err := client.Nodes(ctx)
 	if err != nil {
 		return err
@@ -193,7 +194,7 @@ func (p *planner) ready(ctx context.Context, client *kube.Client) error {
 	}
 	manifests, err := p.manifests()
 	for _, m := range manifests {
-		err = errors.Join(err, m.healthy(ctx, client))
+		err = errors.Join(err, m.healthy(ctx, client.Client))
 	}
 	return err
 }

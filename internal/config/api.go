@@ -65,6 +65,8 @@ func portUser(port int) string {
 		return "etcd"
 	case port >= 10248 && port <= 10259:
 		return "other Kubernetes components"
+	case port == 16443 || port == 16444:
+		return "the nodes' own load balancer"
 	}
 	return ""
 }

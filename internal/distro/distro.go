@@ -2,7 +2,10 @@
 package distro
 
 import (
+	"net"
 	"net/netip"
+	"slices"
+	"strconv"
 
 	"slipway/internal/artifact"
 	"slipway/internal/config"
@@ -27,6 +30,9 @@ const (
 	APIServer = "kube-apiserver"
 	Kubelet   = "kubelet"
 )
+
+// NodeBalancer is the Endpoint of a cluster whose nodes each balance across the control planes themselves.
+const NodeBalancer = "127.0.0.1:16443"
 
 // AdminGroup is bound to cluster-admin. Unlike system:masters, it can be revoked.
 const AdminGroup = "slipway:cluster-admins"
@@ -75,6 +81,24 @@ func (n *Node) RunsPods() bool { return n.Has(config.ControlPlane) || n.Has(conf
 // With returns the nodes that have the role.
 func (c *Cluster) With(role config.Role) []*Node {
 	return c.where(func(n *Node) bool { return n.Has(role) })
+}
+
+// APIServers returns the host:port of each control plane's API server, sorted.
+func (c *Cluster) APIServers() []string {
+	var servers []string
+	for _, n := range c.With(config.ControlPlane) {
+		servers = append(servers, net.JoinHostPort(n.PrivateAddress, strconv.Itoa(c.Config.Kubernetes.API.Port)))
+	}
+	slices.Sort(servers)
+	return servers
+}
+
+// Entrances returns where a machine that is not a node yet can reach the API.
+func (c *Cluster) Entrances() []string {
+	if c.Endpoint == NodeBalancer {
+		return c.APIServers()
+	}
+	return []string{c.Endpoint}
 }
 
 // PodNodes returns the nodes that run pods.

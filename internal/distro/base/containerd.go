@@ -89,6 +89,9 @@ func Images(c *distro.Cluster, n *distro.Node, names ...string) []node.Service {
 	if !c.Offline {
 		return nil
 	}
+	if c.Endpoint == distro.NodeBalancer {
+		names = append(names, artifact.HAProxyImage)
+	}
 	images := node.Service{Name: ImagesService, Title: "images from the bundle", After: []string{RuntimeService}}
 	// In a container the kubelet collects no images.
 	images.PinImages = !n.Facts.Container

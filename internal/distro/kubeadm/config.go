@@ -45,7 +45,7 @@ type clusterConfiguration struct {
 	Kind                 string     `json:"kind"`
 	ClusterName          string     `json:"clusterName"`
 	KubernetesVersion    string     `json:"kubernetesVersion"`
-	ControlPlaneEndpoint string     `json:"controlPlaneEndpoint"`
+	ControlPlaneEndpoint string     `json:"controlPlaneEndpoint,omitempty"`
 	Networking           networking `json:"networking"`
 	APIServer            component  `json:"apiServer,omitzero"`
 	ControllerManager    component  `json:"controllerManager,omitzero"`
@@ -109,7 +109,7 @@ func outline(c *distro.Cluster) clusterConfiguration {
 	network := c.Config.Network
 	return clusterConfiguration{
 		APIVersion: apiVersion, Kind: "ClusterConfiguration",
-		ClusterName: c.Config.Name, KubernetesVersion: "v" + c.Versions.Kubernetes, ControlPlaneEndpoint: c.Endpoint,
+		ClusterName: c.Config.Name, KubernetesVersion: "v" + c.Versions.Kubernetes,
 		Networking: networking{network.Pods.String(), network.Services.String(), network.Domain},
 		// slipway applies both add-ons itself, under kubeadm's names, so that their drift shows in the plan.
 		DNS: addon{Disabled: true}, Proxy: addon{Disabled: true},
@@ -124,6 +124,7 @@ func whole(c *distro.Cluster, n *distro.Node) clusterConfiguration {
 		return base.WithGates(flags, kubernetes.FeatureGates)
 	}
 	cfg := outline(c)
+	cfg.ControlPlaneEndpoint = c.Entrances()[0]
 	cfg.APIServer.CertSANs = slices.Compact(slices.Sorted(slices.Values(base.APIServerRequest(c).Names)))
 	cfg.APIServer.ExtraArgs = args(gated(base.APIServerHardening()), base.APIServerExtraArgs(c))
 	cfg.ControllerManager.ExtraArgs = args(gated(config.Args{

@@ -53,7 +53,7 @@ func staticPods(c *distro.Cluster, n *distro.Node) []staticPod {
 	controllers := staticPod{
 		"kube-controller-manager", version, []string{"control-plane", "controller-manager"}, outline(c),
 		[]node.File{
-			kubeconfig(c, n, "controller-manager", "system:kube-controller-manager"),
+			kubeconfig(c, n, ownAPI(c, n), "controller-manager", "system:kube-controller-manager"),
 			base.CA(c, pki.ClusterCA), base.CAKey(c, pki.ClusterCA), base.ServiceAccountKey(c),
 		},
 		base.LeaderElectedRole(base.ControllerManagerPort),
@@ -61,7 +61,7 @@ func staticPods(c *distro.Cluster, n *distro.Node) []staticPod {
 	controllers.config.ControllerManager = all.ControllerManager
 	scheduler := staticPod{
 		"kube-scheduler", version, []string{"control-plane", "scheduler"}, outline(c),
-		[]node.File{kubeconfig(c, n, "scheduler", "system:kube-scheduler")}, base.LeaderElectedRole(base.SchedulerPort),
+		[]node.File{kubeconfig(c, n, ownAPI(c, n), "scheduler", "system:kube-scheduler")}, base.LeaderElectedRole(base.SchedulerPort),
 	}
 	scheduler.config.Scheduler = all.Scheduler
 	if !stacked(c) {

@@ -13,9 +13,14 @@ import (
 // tool is kubeadm with the keys that it expects on a control plane. Without a CA's key,
 // it would take that CA for an external one.
 func tool(c *distro.Cluster, n *distro.Node) node.Service {
+	// kubeadm sends the nodes that it joins to the server in admin.conf.
+	shared := "https://" + c.Endpoint
+	if c.Endpoint == distro.NodeBalancer {
+		shared = ownAPI(c, n)
+	}
 	files := []node.File{
-		kubeconfig(c, n, "admin", "kubernetes-admin", "kubeadm:cluster-admins"),
-		kubeconfig(c, n, "super-admin", "kubernetes-super-admin", "system:masters"),
+		kubeconfig(c, n, shared, "admin", "kubernetes-admin", "kubeadm:cluster-admins"),
+		kubeconfig(c, n, ownAPI(c, n), "super-admin", "kubernetes-super-admin", "system:masters"),
 	}
 	signers := []pki.Signer{pki.ClusterCA, pki.FrontProxyCA}
 	if stacked(c) {
@@ -29,9 +34,13 @@ func tool(c *distro.Cluster, n *distro.Node) node.Service {
 	return node.Service{Name: toolService, Title: "kubeadm " + c.Versions.Kubernetes, Programs: base.Programs(c, n, "kubeadm"), Files: files}
 }
 
+// ownAPI answers whatever the state of the load balancer.
+func ownAPI(c *distro.Cluster, n *distro.Node) string {
+	return base.HTTPS(n.PrivateAddress, c.Config.Kubernetes.API.Port)
+}
+
 // kubeconfig embeds its certificate, since that is the only form that `kubeadm certs` reads.
-// It names the node's own API server, which answers whatever the state of the load balancer.
-func kubeconfig(c *distro.Cluster, n *distro.Node, name, user string, groups ...string) node.File {
+func kubeconfig(c *distro.Cluster, n *distro.Node, server, name, user string, groups ...string) node.File {
 	request := pki.Request{Signer: pki.ClusterCA, CommonName: user, Groups: groups, Client: true}
 	pair := c.Leaf(n, name, request)
 	embed := func(pem string) string { return base64.StdEncoding.EncodeToString([]byte(pem)) }
@@ -47,6 +56,6 @@ contexts:
   - name: "%[3]s@%[2]s"
     context: {cluster: %[2]q, user: %[3]q}
 current-context: "%[3]s@%[2]s"
-`, base.Header, c.Config.Name, user, base.HTTPS(n.PrivateAddress, c.Config.Kubernetes.API.Port),
+`, base.Header, c.Config.Name, user, server,
 		embed(c.Secrets.Cluster.Cert), embed(pair.Cert), embed(pair.Key)), "kubeconfig for "+request.String())
 }

@@ -60,7 +60,7 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 	if err := errors.Join(err, kubeletErr, ownErr); err != nil {
 		return nil, err
 	}
-	return base.WithPoolFiles(c, n, slices.Concat(services, runtime, []node.Service{kubelet}, own, base.Tools(c, n, tools...)))
+	return base.WithPoolFiles(c, n, slices.Concat(services, runtime, []node.Service{kubelet}, base.Balancer(c), own, base.Tools(c, n, tools...)))
 }
 
 // Manifests implements distro.Distribution.

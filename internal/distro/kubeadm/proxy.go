@@ -35,5 +35,5 @@ func proxyManifest(c *distro.Cluster) (distro.Manifest, error) {
 	}
 	var out bytes.Buffer
 	err = template.Must(template.New("kube-proxy").Funcs(template.FuncMap{"json": asJSON}).Parse(proxyTemplate)).Execute(&out, values)
-	return distro.Manifest{Name: "kube-proxy", Title: "kube-proxy " + c.Versions.Kubernetes, YAML: out.Bytes(), Needs: []string{distro.Kubelet}}, err
+	return distro.Manifest{Name: "kube-proxy", Title: "kube-proxy " + c.Versions.Kubernetes, YAML: out.Bytes(), Needs: []string{distro.Kubelet, base.BalancerService}}, err
 }

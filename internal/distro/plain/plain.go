@@ -30,7 +30,7 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 		if err := errors.Join(err, kubeletErr); err != nil {
 			return nil, err
 		}
-		services = slices.Concat(services, runtime, []node.Service{kubelet, proxy(c, n)})
+		services = slices.Concat(services, runtime, []node.Service{kubelet}, base.Balancer(c), []node.Service{proxy(c, n)})
 	}
 	return base.WithPoolFiles(c, n, append(services, base.Tools(c, n, tools...)...))
 }

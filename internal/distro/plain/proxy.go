@@ -20,7 +20,7 @@ func proxy(c *distro.Cluster, n *distro.Node) node.Service {
 		Flags: flags, Extra: c.Config.Kubernetes.ExtraArgs.KubeProxy,
 		Files: append(id.Files, base.CA(c, pki.ClusterCA), kubeconfig),
 	}.Service(c, n, node.Service{
-		After:      []string{distro.Kubelet},
+		After:      []string{distro.Kubelet, base.BalancerService},
 		Probe:      "http://127.0.0.1:10256/livez",
 		Disruption: "Services keep working; changes to them wait a few seconds on the node",
 	})

@@ -1,0 +1,93 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/infra"
+	"slipway/internal/kube"
+)
+
+// ownEndpoint is the file's api.endpoint as host:port, or "".
+func (c *Cluster) ownEndpoint() string {
+	if name, port := c.config.Kubernetes.API.EndpointHostPort(); name != "" {
+		return net.JoinHostPort(name, strconv.Itoa(port))
+	}
+	return ""
+}
+
+func (c *Cluster) apiAt(address string) string {
+	return net.JoinHostPort(address, strconv.Itoa(c.config.Kubernetes.API.Port))
+}
+
+// nodesEndpoint chooses where nodes reach the API, so that they survive the loss of any one control plane.
+func (c *Cluster) nodesEndpoint(balancer infra.Balancer, apiServers []string) string {
+	switch {
+	case balancer.Inside != "":
+		return balancer.Inside
+	case c.ownEndpoint() != "":
+		return c.ownEndpoint()
+	case len(apiServers) == 1:
+		return apiServers[0]
+	}
+	return distro.NodeBalancer
+}
+
+// controlPlanes lists those in the record.
+func (r *record) controlPlanes() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.Nodes)), func(name string) bool {
+		return !slices.Contains(r.Nodes[name].Roles, config.ControlPlane)
+	})
+}
+
+// endpoint is the URL at which users reach the API.
+func (c *Cluster) endpoint() string {
+	switch r := c.ledger.read(); {
+	case c.ownEndpoint() != "":
+		return "https://" + c.ownEndpoint()
+	case r.Infra.Balancer.Outside != "":
+		return "https://" + r.Infra.Balancer.Outside
+	default:
+		return "https://" + c.apiAt(r.Infra.Machines[r.controlPlanes()[0]].Address)
+	}
+}
+
+// NeedsTunnel reports whether the endpoint is a control plane that slipway itself reaches only through another host.
+func (c *Cluster) NeedsTunnel() bool {
+	r := c.ledger.read()
+	return c.ownEndpoint() == "" && r.Infra.Balancer.Outside == "" && c.provider.Sketch().Machines[r.controlPlanes()[0]].Hidden
+}
+
+// endpointReady asks the provider's load balancer as a user's kubectl does. The user's own may be reachable
+// only inside, so it is asked from a control plane. The nodes' own balancers have probes instead.
+func (c *Cluster) endpointReady(ctx context.Context, controlPlane string) error {
+	address, dial := c.ledger.Read().Balancer.Outside, kube.Dialer(func(ctx context.Context, address string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
+	})
+	if address == "" {
+		address, dial = c.ownEndpoint(), c.conn(controlPlane).Dial
+	}
+	if address == "" {
+		return nil
+	}
+	client, err := c.kubeClient("endpoint from "+controlPlane, address, dial)
+	if err != nil {
+		return err
+	}
+	return client.Ready(ctx)
+}
+
+func runningControlPlanes(layout *infra.Layout) []string {
+	var names []string
+	for _, n := range layout.Nodes {
+		if n.Has(config.ControlPlane) && layout.Machines[n.Name].Status == infra.Running {
+			names = append(names, n.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,102 @@
+package cluster
+
+import (
+	"context"
+	"io"
+	"net"
+	"slices"
+	"sync"
+
+	"slipway/internal/fail"
+)
+
+// Tunnel carries connections to the API over SSH.
+type Tunnel struct {
+	cluster *Cluster
+
+	mu sync.Mutex
+	// controlPlanes starts with the one that last answered.
+	controlPlanes []string
+}
+
+// OpenTunnel returns once an API server has answered.
+func (c *Cluster) OpenTunnel(ctx context.Context) (*Tunnel, error) {
+	if err := c.mustExist(); err != nil {
+		return nil, err
+	}
+	layout, err := c.provider.Observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t := &Tunnel{cluster: c, controlPlanes: c.ledger.read().controlPlanes()}
+	// Those that are away now go last, since they may come back.
+	t.prefer(runningControlPlanes(layout)...)
+	if _, err := t.choose(ctx); err != nil {
+		return nil, fail.Unhealthy.Errorf("%w", err).Then("see slipway status")
+	}
+	return t, nil
+}
+
+func (t *Tunnel) prefer(names ...string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	others := slices.DeleteFunc(slices.Clone(t.controlPlanes), func(name string) bool { return slices.Contains(names, name) })
+	t.controlPlanes = slices.Concat(names, others)
+}
+
+func (t *Tunnel) choose(ctx context.Context) (string, error) {
+	t.mu.Lock()
+	candidates := t.controlPlanes
+	t.mu.Unlock()
+	ready, err := t.cluster.readyAPI(ctx, candidates)
+	if err == nil {
+		t.prefer(ready.controlPlane)
+	}
+	return ready.controlPlane, err
+}
+
+// Serve passes each of the listener's connections to a ready API server, until the context ends.
+func (t *Tunnel) Serve(ctx context.Context, listener net.Listener, failed func(error)) error {
+	var open sync.WaitGroup
+	defer open.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	for {
+		near, err := listener.Accept()
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		open.Go(func() {
+			if err := t.carry(ctx, near); err != nil && ctx.Err() == nil {
+				failed(err)
+			}
+		})
+	}
+}
+
+func (t *Tunnel) carry(ctx context.Context, near net.Conn) error {
+	defer func() { _ = near.Close() }()
+	controlPlane, err := t.choose(ctx)
+	if err != nil {
+		return err
+	}
+	far, err := t.cluster.conn(controlPlane).Dial(ctx, t.cluster.apiAt("127.0.0.1"))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = far.Close() }()
+	ctx, ended := context.WithCancel(ctx)
+	defer ended()
+	for from, to := range map[net.Conn]net.Conn{near: far, far: near} {
+		go func() {
+			_, _ = io.Copy(to, from)
+			ended()
+		}()
+	}
+	<-ctx.Done()
+	return nil
+}
