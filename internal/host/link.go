@@ -1,10 +1,9 @@
 package host
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"net"
 	"sync/atomic"
 	"time"
 
@@ -15,32 +14,37 @@ import (
 )
 
 const (
-	connectTimeout    = 10 * time.Second
 	keepaliveInterval = 5 * time.Second
 	keepaliveTimeout  = 30 * time.Second
+	// rejectionMemory keeps the hosts behind a bastion from each repeating a login that it rejected, which gets an address banned.
+	rejectionMemory = time.Minute
 )
 
-// Target says where a machine's sshd is and how each side proves who it is.
-type Target struct {
-	Address string
-	User    string
-	Login   ssh.Signer
-	// HostKey is the pinned key, as in authorized_keys.
-	HostKey string
-	// Via, if set, opens the connection to Address in place of this computer's network.
-	Via func(ctx context.Context, address string) (net.Conn, error)
+// connection is one login, and what is known about becoming root on it.
+type connection struct {
+	*ssh.Client
+	target Target
+
+	probing *semaphore.Weighted
+	prefix  string
+	refusal error
 }
 
 // link is one SSH connection, made on first use and again whenever it has broken.
 type link struct {
 	locate func(context.Context) (Target, error)
+	client atomic.Pointer[connection]
 
-	// dialling admits one caller at a time, and lets the others give up.
+	// dialling admits one caller at a time, and lets the others give up. It guards the rest.
 	dialling *semaphore.Weighted
-	client   atomic.Pointer[ssh.Client]
+	worked   bool
+	// failure answers every caller that arrived before failsUntil, so a queue does not repeat one slow dial.
+	failure    error
+	failsUntil time.Time
 }
 
-func (l *link) get(ctx context.Context) (*ssh.Client, error) {
+func (l *link) get(ctx context.Context) (*connection, error) {
+	arrived := time.Now()
 	if err := l.dialling.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
@@ -48,21 +52,46 @@ func (l *link) get(ctx context.Context) (*ssh.Client, error) {
 	if client := l.client.Load(); client != nil {
 		return client, nil
 	}
+	if arrived.Before(l.failsUntil) {
+		return nil, l.failure
+	}
+	c, err := l.dial(ctx)
+	if err != nil && ctx.Err() == nil {
+		if l.worked && !fail.HasNext(err) && !errors.Is(err, ErrBroken) {
+			err = fmt.Errorf("%w: %w", ErrBroken, err)
+		}
+		l.failure, l.failsUntil = err, time.Now()
+		if errors.Is(err, errRejected) {
+			l.failsUntil = l.failsUntil.Add(rejectionMemory)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.worked = true
+	l.client.Store(c)
+	go l.watch(c)
+	return c, nil
+}
+
+func (l *link) dial(ctx context.Context) (*connection, error) {
 	target, err := l.locate(ctx)
 	if err != nil {
 		return nil, err
 	}
-	client, err := connect(ctx, target)
+	trust, err := target.pinned()
 	if err != nil {
-		return nil, fmt.Errorf("ssh %s@%s: %w", target.User, target.Address, err)
+		return nil, err
 	}
-	l.client.Store(client)
-	go l.watch(client)
-	return client, nil
+	client, err := connect(ctx, target, trust)
+	if err != nil {
+		return nil, target.named(err)
+	}
+	return &connection{Client: client, target: target, probing: semaphore.NewWeighted(1)}, nil
 }
 
 // watch forgets the client once it closes, and closes it when the other end falls silent.
-func (l *link) watch(client *ssh.Client) {
+func (l *link) watch(client *connection) {
 	closed := make(chan struct{})
 	go func() {
 		_ = client.Wait()
@@ -81,7 +110,7 @@ func (l *link) watch(client *ssh.Client) {
 	}
 }
 
-func (l *link) drop(client *ssh.Client) {
+func (l *link) drop(client *connection) {
 	l.client.CompareAndSwap(client, nil)
 	_ = client.Close()
 }
@@ -90,40 +119,4 @@ func (l *link) close() {
 	if client := l.client.Load(); client != nil {
 		l.drop(client)
 	}
-}
-
-func connect(ctx context.Context, target Target) (*ssh.Client, error) {
-	pinned, _, _, _, err := ssh.ParseAuthorizedKey([]byte(target.HostKey))
-	if err != nil {
-		return nil, fmt.Errorf("reading the pinned host key: %w", err)
-	}
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	dial := target.Via
-	if dial == nil {
-		dial = func(ctx context.Context, address string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "tcp", address)
-		}
-	}
-	socket, err := dial(ctx, target.Address)
-	if err != nil {
-		return nil, err
-	}
-	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-	conn, channels, requests, err := ssh.NewClientConn(&batchedConn{Conn: socket}, target.Address, &ssh.ClientConfig{
-		User:              target.User,
-		Auth:              []ssh.AuthMethod{ssh.PublicKeys(target.Login)},
-		HostKeyAlgorithms: []string{pinned.Type()},
-		HostKeyCallback: func(_ string, _ net.Addr, served ssh.PublicKey) error {
-			if bytes.Equal(served.Marshal(), pinned.Marshal()) {
-				return nil
-			}
-			return fail.Refused.Errorf("the host key is %s, not the pinned %s", ssh.FingerprintSHA256(served), ssh.FingerprintSHA256(pinned)).
-				Then("find out why the key changed; put the old one back, or make the machine anew")
-		},
-	})
-	if err != nil {
-		return nil, err
-	}
-	return ssh.NewClient(conn, channels, requests), nil
 }

@@ -12,31 +12,42 @@ import (
 	"golang.org/x/term"
 )
 
-// Shell joins the user's streams to a command line on the machine, or to a login shell if line is empty,
-// and returns its exit status.
+// runLine prefers bash, which is what people type for.
+const runLine = `if command -v bash >/dev/null; then exec bash -c "$1"; fi; exec sh -c "$1"`
+
+// Shell joins the user's streams to a command line that runs as root, or to the user's login shell
+// if line is empty, and returns its exit status.
 func (s *SSH) Shell(ctx context.Context, line string, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
-	err := s.withSession(ctx, func(session *ssh.Session) error {
-		session.Stdin, session.Stdout, session.Stderr = stdin, stdout, stderr
-		if line != "" {
-			return session.Run(line)
-		}
-		keyboard, screen := terminal(stdin), terminal(stdout)
-		if keyboard != nil && screen != nil {
-			restore, err := attachTerminal(ctx, session, int(keyboard.Fd()), int(screen.Fd()))
-			if err != nil {
-				return err
-			}
-			defer restore()
-		}
-		if err := session.Shell(); err != nil {
-			return err
-		}
-		return session.Wait()
-	})
+	var err error
+	if line == "" {
+		err = s.onLiveConnection(ctx, func(c *connection) error {
+			return s.withSession(ctx, c, func(session *ssh.Session) error { return loginShell(ctx, session, stdin, stdout, stderr) })
+		})
+	} else {
+		cmd := Script("line", runLine, line).Reading(stdin)
+		cmd.Stdout = stdout
+		err = s.runAsRoot(ctx, cmd, stderr)
+	}
 	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
 		return exit.ExitStatus(), nil
 	}
 	return 0, err
+}
+
+func loginShell(ctx context.Context, session *ssh.Session, stdin io.Reader, stdout, stderr io.Writer) error {
+	session.Stdin, session.Stdout, session.Stderr = stdin, stdout, stderr
+	keyboard, screen := terminal(stdin), terminal(stdout)
+	if keyboard != nil && screen != nil {
+		restore, err := attachTerminal(ctx, session, int(keyboard.Fd()), int(screen.Fd()))
+		if err != nil {
+			return err
+		}
+		defer restore()
+	}
+	if err := session.Shell(); err != nil {
+		return err
+	}
+	return session.Wait()
 }
 
 func terminal(stream any) *os.File {

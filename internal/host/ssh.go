@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -28,13 +29,17 @@ var (
 	ErrNoForwarding = errors.New("sshd does not allow TCP forwarding")
 	// ErrBroken is a command whose connection broke under it. It may or may not have run.
 	ErrBroken = errors.New("the connection broke")
+
+	errStale = fmt.Errorf("%w while idle", ErrBroken)
 )
 
-// SSH is a Conn that keeps one connection to its machine.
+// SSH is a Conn that keeps one connection to its machine. A user other than root goes through sudo.
 type SSH struct {
 	link     link
 	sessions *semaphore.Weighted
-	log      *slog.Logger
+	// retired counts the sessions that the machine's sshd turned out not to allow.
+	retired atomic.Int32
+	log     *slog.Logger
 }
 
 // NewSSH dials nothing yet. It calls locate before every dial, since a restart can move a machine's port.
@@ -46,14 +51,7 @@ func NewSSH(locate func(context.Context) (Target, error), log *slog.Logger) *SSH
 func (s *SSH) Run(ctx context.Context, cmd Cmd) error {
 	started := time.Now()
 	var stderr tail
-	err := s.withSession(ctx, func(session *ssh.Session) error {
-		session.Stdin = strings.NewReader(launchLine(cmd.Argv))
-		if cmd.Stdin != nil {
-			session.Stdin = io.MultiReader(session.Stdin, cmd.Stdin)
-		}
-		session.Stdout, session.Stderr = cmd.Stdout, &stderr
-		return session.Run(launcher)
-	})
+	err := s.runAsRoot(ctx, cmd, &stderr)
 	s.log.Debug("ssh", "command", cmd.String(), "took", time.Since(started).Round(time.Millisecond), "ok", err == nil)
 	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
 		return &ExitError{Command: cmd.String(), Status: exit.ExitStatus(), Stderr: stderr.String()}
@@ -64,47 +62,56 @@ func (s *SSH) Run(ctx context.Context, cmd Cmd) error {
 	return nil
 }
 
-func (s *SSH) withSession(ctx context.Context, use func(*ssh.Session) error) error {
-	if err := s.sessions.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer s.sessions.Release(1)
-	client, err := s.link.get(ctx)
-	if err != nil {
-		return err
-	}
-	finished := make(chan struct{})
-	defer close(finished)
-	// A dead peer never confirms that a session has closed; only dropping the link frees the caller.
-	defer context.AfterFunc(ctx, func() {
-		select {
-		case <-finished:
-		case <-time.After(time.Second):
-			s.link.drop(client)
+func (s *SSH) runAsRoot(ctx context.Context, cmd Cmd, stderr io.Writer) error {
+	return s.onLiveConnection(ctx, func(c *connection) error {
+		prefix, err := s.rootPrefix(ctx, c)
+		if err != nil {
+			return err
 		}
-	})()
-	session, err := client.NewSession()
-	if err == nil {
-		defer func() { _ = session.Close() }()
-		defer context.AfterFunc(ctx, func() { _ = session.Close() })()
-		err = use(session)
-	}
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
+		err = s.launch(ctx, c, prefix+launchLine(cmd.Argv), cmd.Stdin, cmd.Stdout, stderr)
+		if denial, ok := errors.AsType[*notStartedError](err); ok {
+			return denial.explain(c.target.User)
+		}
+		return err
+	})
 }
 
-// Dial implements Conn.
-func (s *SSH) Dial(ctx context.Context, address string) (net.Conn, error) {
-	client, err := s.link.get(ctx)
-	if err != nil {
+// onLiveConnection dials again if the connection turns out to have died before anything was sent on it.
+func (s *SSH) onLiveConnection(ctx context.Context, use func(*connection) error) error {
+	for again := true; ; again = false {
+		c, err := s.link.get(ctx)
+		if err != nil {
+			return err
+		}
+		if err = use(c); !errors.Is(err, errStale) {
+			return err
+		}
+		if s.link.drop(c); !again {
+			return err
+		}
+	}
+}
+
+// Dial implements Conn. It needs neither a shell nor sudo.
+func (s *SSH) Dial(ctx context.Context, address string) (conn net.Conn, err error) {
+	if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, err
 	}
-	conn, err := client.DialContext(ctx, "tcp", address)
-	if refusal, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
-		return nil, dialError(address, refusal)
-	}
+	err = s.onLiveConnection(ctx, func(c *connection) error {
+		conn, err = c.DialContext(ctx, "tcp", address)
+		if refusal, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
+			return dialError(address, refusal)
+		}
+		switch {
+		case err == nil:
+			return nil
+		case errors.Is(ctx.Err(), context.DeadlineExceeded):
+			return fmt.Errorf("dial %s: %w (%w)", address, ErrNoRoute, ctx.Err())
+		case ctx.Err() != nil:
+			return err
+		}
+		return fmt.Errorf("dial %s: %w", address, errStale)
+	})
 	return conn, err
 }
 
@@ -126,8 +133,16 @@ func dialError(address string, refusal *ssh.OpenChannelError) error {
 // Close ends the connection, if there is one.
 func (s *SSH) Close() { s.link.close() }
 
-// Connect logs in, unless it already has.
-func (s *SSH) Connect(ctx context.Context) error {
+// LogIn is Connect for a host that only passes connections on.
+func (s *SSH) LogIn(ctx context.Context) error {
 	_, err := s.link.get(ctx)
 	return err
+}
+
+// Connect logs in and makes sure of becoming root, unless it already has.
+func (s *SSH) Connect(ctx context.Context) error {
+	return s.onLiveConnection(ctx, func(c *connection) error {
+		_, err := s.rootPrefix(ctx, c)
+		return err
+	})
 }

@@ -1,0 +1,180 @@
+package static
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/crypto/ssh"
+
+	"slipway/internal/fail"
+	"slipway/internal/host"
+	"slipway/internal/infra"
+	"slipway/internal/openssh"
+)
+
+const maxJumps = 8
+
+// endpoint is one sshd, on a node or on the way to one, and the single connection to it.
+type endpoint struct {
+	p     *Provider
+	role  role
+	login infra.Login
+	// stated is the file's host key, and pinned is the record's.
+	stated, pinned string
+	// ownKey is set where the login is slipway's key and not the user's.
+	ownKey bool
+	// before holds the earlier hops of a ProxyJump, which take the place of this hop's own route.
+	before []openssh.Destination
+	depth  int
+
+	conn *host.SSH
+	// route and trusted are set by the first dial, and hold for the run.
+	route   atomic.Pointer[route]
+	trusted atomic.Pointer[string]
+}
+
+type role int
+
+const (
+	node role = iota
+	bastion
+	proxyJump
+)
+
+type route struct {
+	*openssh.Settings
+	// via is nil for a direct connection and for a ProxyCommand.
+	via *endpoint
+}
+
+func (p *Provider) nodeEndpoint(label string, login infra.Login, stated, pinned string) *endpoint {
+	e := &endpoint{p: p, role: node, login: login, stated: stated, pinned: pinned}
+	e.conn = host.NewSSH(e.locate, p.Log.With("host", label))
+	return e
+}
+
+// shared returns the one endpoint for a hop, however many hosts lie behind it.
+func (p *Provider) shared(e *endpoint) *endpoint {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	key := fmt.Sprint(e.role, e.login, e.before, e.depth)
+	if p.jumps[key] == nil {
+		e.p, e.conn = p, host.NewSSH(e.locate, p.Log.With("bastion", e.login.Address))
+		p.jumps[key] = e
+	}
+	return p.jumps[key]
+}
+
+func (e *endpoint) resolve(ctx context.Context) (*route, error) {
+	if r := e.route.Load(); r != nil {
+		return r, nil
+	}
+	file := e.p.file
+	settings, err := openssh.Resolve(ctx, file.Config, openssh.Destination{Host: e.login.Address, User: e.login.User, Port: e.login.Port})
+	if err != nil {
+		return nil, err
+	}
+	if file.KnownHosts != "" {
+		settings.KnownHosts = []string{file.KnownHosts}
+	}
+	if len(e.before) > 0 {
+		settings.Jumps, settings.ProxyCommand = e.before, ""
+	}
+	r := &route{Settings: settings}
+	switch b, hops := file.Bastion, settings.Jumps; {
+	case e.role == node && b != nil:
+		login := infra.Login{Address: b.Address, User: cmp.Or(b.User, file.User), Port: b.Port, Key: cmp.Or(b.Key, file.Key)}
+		r.via, r.ProxyCommand = e.p.shared(&endpoint{role: bastion, login: login, stated: b.HostKey}), ""
+		outer, err := r.via.resolve(ctx)
+		if err != nil {
+			return nil, err
+		}
+		// A bastion that is also a node may be unable to reach its own public address.
+		if outer.Address() == r.Address() {
+			r.via, r.ProxyCommand, e.stated = outer.via, outer.ProxyCommand, cmp.Or(e.stated, b.HostKey)
+		}
+	case len(hops) > 0 && e.depth >= maxJumps:
+		return nil, fail.Refused.Errorf("the ProxyJump of %s leads in a circle", e.login.Address).Then("set ProxyJump none for the first jump host in ssh_config")
+	case len(hops) > 0:
+		last := hops[len(hops)-1]
+		login := infra.Login{Address: last.Host, User: last.User, Port: last.Port}
+		r.via = e.p.shared(&endpoint{role: proxyJump, login: login, before: hops[:len(hops)-1], depth: e.depth + 1})
+	}
+	e.route.Store(r)
+	return r, nil
+}
+
+// locate asks whatever must be asked, since no clock runs until it returns.
+func (e *endpoint) locate(ctx context.Context) (target host.Target, err error) {
+	r, err := e.resolve(ctx)
+	if err != nil {
+		return target, err
+	}
+	target = host.Target{Address: r.Address(), User: r.User, Timeout: r.ConnectTimeout, IfKeyChanged: ifKeyChanged[e.role]}
+	target.SudoPassword = func(ctx context.Context) (string, error) { return e.p.sudoPassword(ctx, r.User) }
+	if target.MoreLogins, err = e.keys(ctx, *r.Settings); err != nil {
+		return target, err
+	}
+	if r.via != nil {
+		if err := r.via.conn.LogIn(ctx); err != nil {
+			return target, r.via.named(err)
+		}
+		target.Via = func(ctx context.Context, address string) (net.Conn, error) {
+			conn, err := r.via.conn.Dial(ctx, address)
+			return conn, r.via.named(err)
+		}
+	} else if r.ProxyCommand != "" {
+		target.Via = r.DialProxy
+	}
+	target.HostKey, err = e.hostKey(ctx, r, target)
+	return target, err
+}
+
+func (e *endpoint) named(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("bastion %s: %w", e.login.Address, err)
+}
+
+func (e *endpoint) keys(ctx context.Context, settings openssh.Settings) ([]ssh.Signer, error) {
+	switch key := e.p.file.Key; {
+	case e.ownKey:
+		return []ssh.Signer{e.p.Login}, nil
+	case e.login.Key != "":
+		return e.p.keyring.Only(ctx, e.login.Key, &settings)
+	case e.role == proxyJump && key != "" && len(settings.IdentityFiles) == 0:
+		// The file says nothing of this host, so its key is a guess beside those that ssh would use.
+		first, err := e.p.keyring.Only(ctx, key, &settings)
+		rest, _ := e.p.keyring.Usual(ctx, &settings)
+		return slices.Concat(first, rest), err
+	}
+	return e.p.keyring.Usual(ctx, &settings)
+}
+
+// hostName is the address behind an alias, once ssh_config has been read.
+func (e *endpoint) hostName() string {
+	if r := e.route.Load(); r != nil {
+		return r.HostName
+	}
+	return ""
+}
+
+func (e *endpoint) hidden() bool {
+	if r := e.route.Load(); r != nil {
+		return r.via != nil || r.ProxyCommand != ""
+	}
+	return e.p.file.Bastion != nil
+}
+
+// String tells hosts apart in messages.
+func (e *endpoint) String() string {
+	if e.login.Port == 0 {
+		return e.login.Address
+	}
+	return net.JoinHostPort(e.login.Address, fmt.Sprint(e.login.Port))
+}

@@ -1,0 +1,98 @@
+package static
+
+import (
+	"cmp"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"slipway/internal/fail"
+)
+
+var (
+	// innerLink matches the interfaces that container runtimes, hypervisors and pod networks keep within a host.
+	innerLink = regexp.MustCompile(`^(lo$|docker|br-[0-9a-f]{12}$|podman|cni|virbr|lx[cd]br|incusbr|veth|flannel|cali|tunl|vxlan\.calico|cilium|kube-|nodelocaldns|slipway)`)
+	// natAddress is what VirtualBox and QEMU give every guest.
+	natAddress = netip.AddrFrom4([4]byte{10, 0, 2, 15})
+)
+
+// choosePrivateAddresses settles the address at which each machine's peers reach it.
+func choosePrivateAddresses(machines []*machine) {
+	holders := map[netip.Addr]map[string]bool{}
+	for _, m := range machines {
+		m.private = cmp.Or(m.recorded.PrivateAddress, m.statedPrivate())
+		if m.seen == nil {
+			continue
+		}
+		for _, a := range m.seen.addresses {
+			if holders[a.Addr()] == nil {
+				holders[a.Addr()] = map[string]bool{}
+			}
+			holders[a.Addr()][m.seen.stack] = true
+		}
+	}
+	offers := make([][]address, len(machines))
+	for i, m := range machines {
+		if ip, err := netip.ParseAddr(m.private); err == nil {
+			offers[i] = []address{{Prefix: netip.PrefixFrom(ip, 32)}}
+			if len(holders[ip]) > 1 && m.trouble == nil && !m.known() {
+				m.trouble = fail.Refused.Errorf("another host also has its privateAddress %s", ip).Then("give one that is this host's alone")
+			}
+		} else if m.seen != nil {
+			offers[i] = slices.DeleteFunc(slices.Clone(m.seen.addresses), func(a address) bool {
+				return len(holders[a.Addr()]) > 1 || (a.floating || innerLink.MatchString(a.link)) && a.Addr() != m.seen.arrival
+			})
+		}
+	}
+	for i, m := range machines {
+		if m.private == "" && m.trouble == nil {
+			m.private, m.trouble = m.seen.choose(offers[i], offers)
+		}
+	}
+}
+
+// choose narrows the candidates by each preference in turn, and does not guess between equals.
+func (s *sighting) choose(candidates []address, everyones [][]address) (string, error) {
+	neighbours := func(a address) (n int) {
+		for _, theirs := range everyones {
+			n += score(slices.ContainsFunc(theirs, func(b address) bool { return a.Contains(b.Addr()) }))
+		}
+		return n
+	}
+	for _, preference := range []func(address) int{
+		func(a address) int { return score(a.Addr() != natAddress) },
+		func(a address) int { return score(a.Addr().IsPrivate()) },
+		neighbours,
+		func(a address) int { return score(a.Addr() == s.arrival) },
+	} {
+		best := 0
+		for _, a := range candidates {
+			best = max(best, preference(a))
+		}
+		candidates = slices.DeleteFunc(slices.Clone(candidates), func(a address) bool { return preference(a) < best })
+	}
+	switch len(candidates) {
+	case 0:
+		return "", fail.Refused.Errorf("it has no IPv4 address of its own that other hosts could reach; it has %s", describe(s.addresses)).
+			Then("put the hosts on a common network, or give this host's privateAddress")
+	case 1:
+		return candidates[0].Addr().String(), nil
+	}
+	return "", fail.Refused.Errorf("its private address could be any of %s", describe(candidates)).Then("give this host's privateAddress")
+}
+
+func score(good bool) int {
+	if good {
+		return 1
+	}
+	return 0
+}
+
+func describe(addresses []address) string {
+	var words []string
+	for _, a := range addresses {
+		words = append(words, a.Addr().String()+" ("+a.link+")")
+	}
+	return cmp.Or(strings.Join(words, ", "), "none")
+}
