@@ -28,7 +28,7 @@ type app struct {
 	rawOut, rawErr io.Writer
 
 	file, workspace, bundle, format string
-	yes, verbose                    bool
+	yes, verbose, acceptNewHostKeys bool
 	timeout                         time.Duration
 	// started is set once the command line has been accepted.
 	started bool
@@ -48,6 +48,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVar(&a.bundle, "bundle", os.Getenv("SLIPWAY_BUNDLE"), "take artifacts from this bundle instead of downloading ($SLIPWAY_BUNDLE)")
 	flags.StringVarP(&a.format, "output", "o", "text", "the form of the result: text or json")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "go ahead without asking")
+	flags.BoolVar(&a.acceptNewHostKeys, "accept-new-host-keys", false, "trust the key of a host that nothing vouches for; a changed key is still refused")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show every change and every command")
 	flags.DurationVar(&a.timeout, "timeout", time.Hour, "give up after this long")
 
@@ -126,7 +127,7 @@ func (a *app) onCluster(options cluster.Options, work func(context.Context, *clu
 func (a *app) load() (*config.Cluster, error) { return config.Load(a.file, a.stdin, a.workspace) }
 
 func (a *app) open(ctx context.Context, cfg *config.Cluster, options cluster.Options) (*cluster.Cluster, error) {
-	options.Log, options.Now = a.logger(), time.Now
+	options.Log, options.Now, options.User = a.logger(), time.Now, user{a}
 	if options.UsesArtifacts {
 		// Read as a path, a URL loses a slash, and its password would no longer be recognised and hidden.
 		if strings.Contains(a.bundle, "://") {

@@ -7,11 +7,17 @@ import (
 	"slipway/internal/distro/plain"
 	"slipway/internal/infra"
 	"slipway/internal/infra/local"
+	"slipway/internal/infra/static"
 )
 
 // This is the one place that names providers and distributions.
 
-func chooseProvider(cluster infra.Cluster) infra.Provider { return local.New(cluster) }
+func chooseProvider(cluster infra.Cluster) infra.Provider {
+	if cluster.Config.Provider.SSH != nil {
+		return static.New(cluster)
+	}
+	return local.New(cluster)
+}
 
 func chooseDistribution(cfg *config.Cluster) distro.Distribution {
 	if cfg.Kubernetes.Distribution == "kubeadm" {

@@ -9,6 +9,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/fail"
+	"slipway/internal/infra"
 	"slipway/internal/node"
 	"slipway/internal/pki"
 )
@@ -29,7 +30,8 @@ func fixedSettings(cfg *config.Cluster) map[string]string {
 func sortedRoles(n config.Node) []config.Role { return slices.Sorted(slices.Values(n.Pool.Roles)) }
 
 // refuseUnsafeEdits compares the file with the record, and reports every edit that cannot be carried out.
-func (c *Cluster) refuseUnsafeEdits() error {
+// The nodes are the layout's, since only the provider knows what a host is called.
+func (c *Cluster) refuseUnsafeEdits(layout *infra.Layout) error {
 	r := c.ledger.read()
 	var problems []error
 	refuse := func(format string, args ...any) { problems = append(problems, fmt.Errorf(format, args...)) }
@@ -50,10 +52,12 @@ func (c *Cluster) refuseUnsafeEdits() error {
 		}
 	}
 	gone := writable(r.Nodes)
-	for _, n := range c.config.Nodes() {
+	for _, n := range layout.Nodes {
 		recorded, known := r.Nodes[n.Name]
 		delete(gone, n.Name)
 		switch {
+		case !known && layout.Machines[n.Name].Status == infra.Unusable:
+			clear(gone) // it may be any of them, and its own trouble is the thing to report
 		case known && !slices.Equal(recorded.Roles, sortedRoles(n)):
 			refuse("the roles of %s cannot change from %v to %v", n.Name, recorded.Roles, sortedRoles(n))
 		case !known && n.Has(config.Etcd) && len(r.Nodes) > 0:

@@ -34,7 +34,7 @@ func TestUnsafeEditsAreRefused(t *testing.T) {
 	}
 	for _, file := range []string{threeAndTwo + "kubernetes: {version: 1.34}", strings.Replace(threeAndTwo, "count: 2", "count: 3", 1)} {
 		c := open(t, dir, file)
-		err := c.refuseUnsafeEdits()
+		err := c.refuseUnsafeEdits(c.provider.Sketch())
 		c.Close()
 		assert.NilError(t, err)
 	}

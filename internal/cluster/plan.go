@@ -26,14 +26,14 @@ func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
 	if err := Validate(c.config, c.options.Now()); err != nil {
 		return nil, err
 	}
-	if err := c.refuseUnsafeEdits(); err != nil {
-		return nil, err
-	}
-	versions, err := c.resolveVersions(ctx)
+	layout, err := c.provider.Observe(ctx)
 	if err != nil {
 		return nil, err
 	}
-	layout, err := c.provider.Observe(ctx)
+	if err := c.refuseUnsafeEdits(layout); err != nil {
+		return nil, err
+	}
+	versions, err := c.resolveVersions(ctx)
 	if err != nil {
 		return nil, err
 	}

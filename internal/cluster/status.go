@@ -88,7 +88,7 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 		Name: c.Name(), Endpoint: c.endpoint(), Versions: s.draft.Versions,
 		Nodes: make([]NodeStatus, len(s.members)), Addons: []AddonStatus{}, Problems: []string{}, Warnings: []string{},
 	}
-	if err := c.refuseUnsafeEdits(); err != nil {
+	if err := c.refuseUnsafeEdits(c.provider.Sketch()); err != nil {
 		status.Warnings = append(status.Warnings, "the file no longer describes this cluster, so this report may be wrong: "+err.Error())
 	}
 	var live map[string]*kube.Node

@@ -45,7 +45,7 @@ func (p *planner) nodeSteps() []plan.Step {
 		if m.seen == nil {
 			steps = append(steps, p.inspectStep(m))
 		}
-		prerequisites := []string{recordStep, certificatesStep, nodeStep(m.Name, "inspect")}
+		prerequisites := []string{recordStep, certificatesStep, infra.MachineStep(m.Name), nodeStep(m.Name, "inspect")}
 		// One transfer at a time on each node, so that what others wait for arrives first.
 		lastSend := artifactsStep
 		for _, d := range m.deltas {
