@@ -118,12 +118,13 @@ func (s *SSH) Dial(ctx context.Context, address string) (conn net.Conn, err erro
 func dialError(address string, refusal *ssh.OpenChannelError) error {
 	message := strings.ToLower(refusal.Message)
 	switch {
-	// OpenSSH says "open failed" when it did not try, under either reason; otherwise it gives the system's error.
-	case refusal.Reason == ssh.Prohibited, message == "open failed":
+	case refusal.Reason == ssh.Prohibited:
 		return fail.Refused.Errorf("dial %s: %w", address, ErrNoForwarding).
 			Then("in that host's sshd_config set AllowTcpForwarding local, and lift DisableForwarding and PermitOpen; take no-port-forwarding and restrict off the key")
 	case refusal.Reason != ssh.ConnectionFailed:
 		return fmt.Errorf("dial %s: %s", address, message)
+	case message == "open failed": // OpenSSH gives no cause when connect fails at once
+		message = "no route"
 	case strings.Contains(message, "refused"):
 		return fmt.Errorf("dial %s: %w (%s)", address, ErrClosedPort, message)
 	}
