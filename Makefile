@@ -9,7 +9,7 @@ RUN ?= .
 E2E = scripts/sealed --root env SLIPWAY_BINARY="$(CURDIR)/bin/slipway" SLIPWAY_BUNDLE="$(CURDIR)/dist/$(1)" \
 	bin/e2e.test -test.v -test.timeout 30m -example examples/local.yaml
 
-.PHONY: build bundle lint test test-full unit e2e bench demo clean test-tools test-bundle test-programs
+.PHONY: build bundle lint test test-full unit e2e bench demo clean test-tools test-bundle test-hosts test-programs
 .NOTPARALLEL:
 
 build:
@@ -22,7 +22,7 @@ demo:
 	@scripts/demo
 
 # Whatever needs the network happens first. The checks themselves run sealed off from it.
-test: test-tools test-bundle test-programs lint unit e2e
+test: test-tools test-bundle test-hosts test-programs lint unit e2e
 
 test-full: test
 	$(call E2E,bundle) -test.run '^TestEtcdTier$$' -full
@@ -36,7 +36,7 @@ lint:
 unit: test-tools test-programs
 	scripts/sealed go test ./...
 
-e2e: test-tools test-bundle test-programs
+e2e: test-tools test-bundle test-hosts test-programs
 	$(call E2E,bundle) -test.run '$(RUN)'
 
 bench: test-tools test-bundle test-programs
@@ -51,6 +51,9 @@ test-tools:
 
 test-bundle:
 	VERSIONS=$(KUBERNETES) scripts/bundle
+
+test-hosts:
+	scripts/hosts
 
 # The end-to-end tests run as root. Compiling them here keeps root's files out of the user's Go cache.
 test-programs: build

@@ -29,9 +29,15 @@ type Cluster struct {
 // NewCluster gives a new user a file with that body and a name that no other run has. It applies nothing.
 func NewCluster(t testing.TB, body string) *Cluster {
 	t.Helper()
-	c := &Cluster{User: NewUser(t), Name: "e2e-" + Unique()}
-	c.Write(t, File, "apiVersion: slipway/v1\nname: "+c.Name+"\n"+body)
+	c := NewUser(t).cluster(t, body)
 	c.destroyAtEnd(t)
+	return c
+}
+
+func (u *User) cluster(t testing.TB, body string) *Cluster {
+	t.Helper()
+	c := &Cluster{User: u, Name: "e2e-" + Unique()}
+	c.Write(t, File, "apiVersion: slipway/v1\nname: "+c.Name+"\n"+body)
 	return c
 }
 
@@ -53,16 +59,9 @@ func (c *Cluster) destroyAtEnd(t testing.TB) {
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), cleanupTime)
 		defer cancel()
-		run := func(argv ...string) Result { return start(ctx, t, c.Home, c.Env, argv).Wait() }
-		if assert.Check(t, run(c.argv("destroy", "--confirm", c.Name)...).Err()) {
-			return
-		}
-		// A broken destroy must not leave machines running.
-		for _, id := range strings.Fields(run("podman", "ps", "--all", "--quiet", "--filter", c.filter()).Stdout) {
-			assert.Check(t, run("podman", "rm", "--force", "--time", "0", "--volumes", id).Err())
-		}
-		for _, name := range strings.Fields(run("podman", "network", "ls", "--quiet", "--filter", c.filter()).Stdout) {
-			assert.Check(t, run("podman", "network", "rm", name).Err())
+		if !assert.Check(t, start(ctx, t, c.Home, c.Env, c.argv("destroy", "--confirm", c.Name)).Wait().Err()) {
+			// A broken destroy must not leave machines running.
+			c.remove(ctx, t, c.filter())
 		}
 	})
 }

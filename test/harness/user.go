@@ -86,15 +86,26 @@ func (u *User) Edit(t testing.TB, name, before, after string) {
 	u.Write(t, name, strings.Replace(content, before, after, 1))
 }
 
-// Bundled returns the bundle's artifact of that name, as it goes with a Kubernetes version.
-func Bundled(t testing.TB, kubernetes, name string) (ref artifact.Ref, path string) {
+func openBundle(t testing.TB) *artifact.Bundle {
 	t.Helper()
 	bundle, err := artifact.OpenBundle(os.Getenv(bundleVariable))
 	assert.NilError(t, err)
-	versions, err := bundle.Resolve(Context(t), artifact.Versions{Kubernetes: kubernetes})
+	return bundle
+}
+
+// BundledVersions returns the versions in the bundle that go with a Kubernetes version.
+func BundledVersions(t testing.TB, kubernetes string) artifact.Versions {
+	t.Helper()
+	versions, err := openBundle(t).Resolve(Context(t), artifact.Versions{Kubernetes: kubernetes})
 	assert.NilError(t, err)
-	ref = versions.Ref(name, runtime.GOARCH)
-	file, err := bundle.Fetch(Context(t), ref)
+	return versions
+}
+
+// Bundled returns the bundle's artifact of that name, as it goes with a Kubernetes version.
+func Bundled(t testing.TB, kubernetes, name string) (ref artifact.Ref, path string) {
+	t.Helper()
+	ref = BundledVersions(t, kubernetes).Ref(name, runtime.GOARCH)
+	file, err := openBundle(t).Fetch(Context(t), ref)
 	assert.NilError(t, err)
 	return ref, file.Path
 }

@@ -62,7 +62,7 @@ func (p *Provider) create(ctx context.Context, spec containerSpec) error {
 	}
 	var global, quirks []string
 	if p.engine.name == podman && t.native && !t.rootless {
-		global, quirks = podmanQuirks()
+		global, quirks = PodmanQuirks()
 	}
 	return p.engine.change(ctx, slices.Concat(
 		global,

@@ -24,8 +24,8 @@ func memoryCgroupV1() string { return submatch("/proc/self/cgroup", `^\d+:memory
 
 func hostUsesCgroupV1() bool { return memoryCgroupV1() != "" }
 
-// podmanQuirks returns the global and the run flags that rootful Podman needs here.
-func podmanQuirks() (global, run []string) {
+// PodmanQuirks returns the global and the run flags that rootful Podman needs here.
+func PodmanQuirks() (global, run []string) {
 	if _, err := exec.LookPath("runc"); err == nil && hostUsesCgroupV1() {
 		// crun refuses the hybrid cgroup layout.
 		global = []string{"--runtime", "runc"}

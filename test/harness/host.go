@@ -1,0 +1,86 @@
+//go:build e2e
+
+package harness
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// Host is one server of a fleet. Its methods go through Podman, as a console would, and not through SSH.
+type Host struct {
+	Name, Address, Login string
+	Container            string
+
+	fleet *Fleet
+}
+
+// Exec runs a program as root.
+func (h *Host) Exec(t testing.TB, argv ...string) Result {
+	t.Helper()
+	return h.fleet.Run(t, append([]string{"podman", "exec", h.Container}, argv...)...)
+}
+
+// Sh runs a script as root, with arguments. It must succeed, and its output is returned.
+func (h *Host) Sh(t testing.TB, script string, args ...string) string {
+	t.Helper()
+	return h.Exec(t, append([]string{"sh", "-euc", script, "sh"}, args...)...).OK(t)
+}
+
+// Write writes a file that everyone may read.
+func (h *Host) Write(t testing.TB, path, content string) {
+	t.Helper()
+	h.Sh(t, `mkdir -p "${1%/*}" && printf %s "$2" >"$1"`, path, content)
+}
+
+// HostKey is the public key of its sshd, as in ssh-ed25519 AAAA...
+func (h *Host) HostKey(t testing.TB) string {
+	t.Helper()
+	return h.Sh(t, `cut -d ' ' -f 1,2 /etc/ssh/ssh_host_ed25519_key.pub`)
+}
+
+// InstallDebianPackages installs Debian's containerd and etcd, and starts them as a real installation does.
+func (h *Host) InstallDebianPackages(t testing.TB) {
+	t.Helper()
+	h.Sh(t, `DEBIAN_FRONTEND=noninteractive dpkg --install /usr/share/debs/*.deb && systemctl start containerd etcd`)
+}
+
+// Stop cuts the power.
+func (h *Host) Stop(t testing.TB) {
+	t.Helper()
+	h.fleet.Podman(t, "stop", "--time", "0", h.Container)
+}
+
+// Start boots a stopped host, and returns once it accepts logins.
+func (h *Host) Start(t testing.TB) {
+	t.Helper()
+	h.fleet.Podman(t, "start", h.Container)
+	h.awaitBoot(t)
+}
+
+// Restart cuts the power and boots the host again.
+func (h *Host) Restart(t testing.TB) {
+	t.Helper()
+	h.Stop(t)
+	h.Start(t)
+}
+
+func (h *Host) awaitBoot(t testing.TB) {
+	t.Helper()
+	Eventually(t, "the boot of "+h.Name, func() error {
+		result := h.Exec(t, "systemctl", "is-system-running", "--wait")
+		if state := strings.TrimSpace(result.Stdout); state != "running" && state != "degraded" {
+			return fmt.Errorf("systemd says: %s", result.Output())
+		}
+		return nil
+	})
+}
+
+// AwaitCloudInit waits for the user data to have run. The code is not 0 if that failed, and Stdout is what it printed.
+func (h *Host) AwaitCloudInit(t testing.TB) Result {
+	t.Helper()
+	const outcome = "/run/cloud-init/result.json"
+	Eventually(t, "cloud-init on "+h.Name, func() error { return h.Exec(t, "test", "-e", outcome).Err() })
+	return h.Exec(t, "sh", "-c", "cat /var/log/cloud-init-output.log; cloud-init status --wait --long >&2")
+}

@@ -1,0 +1,102 @@
+//go:build e2e
+
+package harness
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/sys/unix"
+	"gotest.tools/v3/assert"
+)
+
+// The login that the registry and the proxy demand. The password has what a URL, a shell or systemd might misread.
+const (
+	Username = "puller"
+	Password = `CANARY p@ss:/#$HOME%n"'\`
+)
+
+// Server is an HTTP server at the bastion's Door, where both slipway and the hosts reach it.
+// It does not survive a restart of the bastion.
+type Server struct {
+	*httptest.Server
+
+	mu     sync.Mutex
+	served []request
+}
+
+type request struct{ client, target string }
+
+// Served reports whether the server has let the host ask for something whose name contains the text.
+func (s *Server) Served(h *Host, text string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.served, func(r request) bool { return r.client == h.Address && strings.Contains(r.target, text) })
+}
+
+// server is not yet started. Requests that pass admit are recorded and handed on.
+func (f *Fleet) server(t testing.TB, admit func(http.ResponseWriter, *http.Request) bool, handler http.Handler) *Server {
+	t.Helper()
+	s := &Server{}
+	s.Server = &httptest.Server{Listener: f.listen(t), Config: &http.Server{
+		ErrorLog: log.New(io.Discard, "", 0),
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if admit != nil && !admit(w, r) {
+				return
+			}
+			client, _, _ := net.SplitHostPort(r.RemoteAddr)
+			s.mu.Lock()
+			s.served = append(s.served, request{client, r.RequestURI})
+			s.mu.Unlock()
+			handler.ServeHTTP(w, r)
+		}),
+	}}
+	t.Cleanup(func() {
+		s.CloseClientConnections()
+		s.Close()
+	})
+	return s
+}
+
+// listen opens a port in the bastion's network namespace, where the socket then stays.
+func (f *Fleet) listen(t testing.TB) (listener net.Listener) {
+	t.Helper()
+	pid := f.Podman(t, "container", "inspect", "--format", "{{.State.Pid}}", f.Bastion.Container)[0]
+	namespace, err := os.Open(fmt.Sprintf("/proc/%s/ns/net", pid))
+	assert.NilError(t, err)
+	defer func() { _ = namespace.Close() }()
+	var opening sync.WaitGroup
+	opening.Go(func() {
+		// The thread is never unlocked, so it ends with this goroutine.
+		runtime.LockOSThread()
+		if err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err == nil {
+			listener, err = net.Listen("tcp4", net.JoinHostPort(f.Door, "0"))
+		}
+	})
+	opening.Wait()
+	assert.NilError(t, err)
+	return listener
+}
+
+// demandLogin admits a request whose header holds Username and Password, and challenges any other.
+func demandLogin(header, challenge string, status int) func(http.ResponseWriter, *http.Request) bool {
+	return func(w http.ResponseWriter, r *http.Request) bool {
+		given := http.Request{Header: http.Header{"Authorization": r.Header.Values(header)}}
+		if user, password, _ := given.BasicAuth(); user == Username && password == Password {
+			return true
+		}
+		w.Header().Set(challenge, `Basic realm="test"`)
+		w.WriteHeader(status)
+		return false
+	}
+}
