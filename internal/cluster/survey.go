@@ -86,7 +86,7 @@ func (s *survey) learnFacts(ctx context.Context, m *member, patience time.Durati
 	if err := s.awaitLogin(ctx, m.Name, patience); err != nil {
 		return err
 	}
-	m.Facts, err = host.Gather(ctx, s.conn(m.Name))
+	m.Facts, err = host.Gather(ctx, s.conn(m.Name), s.options.Now)
 	return err
 }
 

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 )
 
 //go:embed facts.sh
@@ -26,6 +28,55 @@ type Facts struct {
 	Zstd   bool
 	Links  []Link
 	Routes []Route
+
+	OS        OS
+	NoSystemd bool
+	MachineID string
+	// Cluster is the UID of the cluster that has claimed the machine.
+	Cluster string
+	// ClockAhead is how far the machine's clock is ahead of this computer's, give or take ClockDoubt.
+	ClockAhead, ClockDoubt time.Duration
+	// Lacks names the commands that slipway may need and the machine does not have.
+	Lacks []string
+
+	// Nothing that slipway does changes the rest, so what is rendered from them stays the same.
+
+	// SELinux is set whether it enforces or not.
+	SELinux                  bool
+	Firewalld, UFW           bool
+	NetworkManager, Networkd bool
+	// Units are those that the machine's packages bring under a name that slipway uses too.
+	Units []string
+	// DropIns are the packages' additions to such units, as "kubelet.service.d/10-kubeadm.conf".
+	DropIns []string
+}
+
+// OS is what /etc/os-release says.
+type OS struct {
+	ID, Version string
+	Family      Family
+}
+
+// Family groups the systems that are prepared in the same way. It is empty for any other.
+type Family string
+
+// The families.
+const (
+	Debian  Family = "debian"
+	RHEL    Family = "rhel"
+	Flatcar Family = "flatcar"
+)
+
+func parseOS(value string) OS {
+	id, rest, _ := strings.Cut(value, ":")
+	version, like, _ := strings.Cut(rest, ":")
+	families := map[string]Family{"debian": Debian, "ubuntu": Debian, "rhel": RHEL, "centos": RHEL, "fedora": RHEL, "flatcar": Flatcar}
+	for _, name := range strings.Fields(id + " " + like) {
+		if family, known := families[name]; known {
+			return OS{id, version, family}
+		}
+	}
+	return OS{ID: id, Version: version}
 }
 
 // Link is a network interface, as `ip -json` prints it.
@@ -44,12 +95,13 @@ type LinkAddress struct {
 type Route struct {
 	To   string `json:"dst"`
 	Link string `json:"dev"`
+	Via  string `json:"gateway"`
 }
 
 // Typical describes an ordinary server, for showing what a machine that does not exist yet would get.
 func Typical(arch, address string) Facts {
 	return Facts{
-		Arch: arch, KernelMajor: 6, KernelMinor: 1,
+		Arch: arch, KernelMajor: 6, KernelMinor: 1, OS: OS{"debian", "12", Debian},
 		Links:  []Link{{Name: "eth0", MTU: 1500, Addresses: []LinkAddress{{address}}}},
 		Routes: []Route{{To: "default", Link: "eth0"}},
 	}
@@ -75,17 +127,23 @@ func (f Facts) KernelAtLeast(major, minor int) bool {
 	return f.KernelMajor > major || f.KernelMajor == major && f.KernelMinor >= minor
 }
 
-// Gather reads a machine's facts with one command.
-func Gather(ctx context.Context, conn Conn) (Facts, error) {
+// Gather reads a machine's facts with one command, and compares its clock with now.
+func Gather(ctx context.Context, conn Conn, now func() time.Time) (Facts, error) {
+	asked := now()
 	out, err := Output(ctx, conn, Script("facts", factsScript))
 	if err != nil {
 		return Facts{}, err
 	}
-	return parseFacts(out)
+	return parseFacts(out, asked, now().Sub(asked))
 }
 
-func parseFacts(out string) (Facts, error) {
+func parseFacts(out string, asked time.Time, took time.Duration) (Facts, error) {
 	var f Facts
+	flags := map[string]*bool{
+		"container": &f.Container, "cgroup-v1": &f.CgroupV1, "resolved": &f.Resolved, "zstd": &f.Zstd, "no-systemd": &f.NoSystemd,
+		"selinux": &f.SELinux, "firewalld": &f.Firewalld, "ufw": &f.UFW, "network-manager": &f.NetworkManager, "networkd": &f.Networkd,
+	}
+	lists := map[string]*[]string{"lacks": &f.Lacks, "unit": &f.Units, "drop-in": &f.DropIns}
 	for line := range strings.Lines(out) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
 		var err error
@@ -94,18 +152,29 @@ func parseFacts(out string) (Facts, error) {
 			f.Arch = GoArch(value)
 		case "kernel":
 			_, err = fmt.Sscanf(value, "%d.%d", &f.KernelMajor, &f.KernelMinor)
-		case "container":
-			f.Container = true
-		case "cgroup-v1":
-			f.CgroupV1 = true
-		case "resolved":
-			f.Resolved = true
-		case "zstd":
-			f.Zstd = true
+		case "clock":
+			// A date that knows no nanoseconds belongs to a system that preflight refuses anyway.
+			if seconds, err := strconv.ParseFloat(value, 64); err == nil {
+				f.ClockAhead, f.ClockDoubt = time.UnixMilli(int64(seconds*1000)).Sub(asked.Add(took/2)), took/2
+			}
+		case "os":
+			f.OS = parseOS(value)
+		case "machine-id":
+			f.MachineID = value
+		case "cluster":
+			f.Cluster = value
+		case "raw-link", "raw-route", "raw-address":
+			err = f.learnRaw(key, value)
 		case "links":
 			err = json.Unmarshal([]byte(value), &f.Links)
 		case "routes":
 			err = json.Unmarshal([]byte(value), &f.Routes)
+		}
+		if flag := flags[key]; flag != nil && value == "" {
+			*flag = true
+		}
+		if list := lists[key]; list != nil && !slices.Contains(*list, value) {
+			*list = append(*list, value)
 		}
 		if err != nil {
 			return Facts{}, fmt.Errorf("reading the machine's %s: %w", key, err)

@@ -1,8 +1,48 @@
+# Every plan runs this, so it starts few processes.
+has() { command -v "$1" >/dev/null; }
 echo "arch $(uname -m)"
 echo "kernel $(uname -r)"
-if systemd-detect-virt --container --quiet; then echo container; fi
+echo "clock $(date +%s.%N)"
+for release in /etc/os-release /usr/lib/os-release; do
+	[ -r "$release" ] || continue
+	(set +eu && . "$release" && echo "os $ID:$VERSION_ID:$ID_LIKE")
+	break
+done
+[ -d /run/systemd/system ] || echo no-systemd
+if systemd-detect-virt --container --quiet 2>/dev/null; then echo container; fi
 [ -e /sys/fs/cgroup/cgroup.controllers ] || echo cgroup-v1
 if grep -qs '^nameserver 127\.0\.0\.53' /etc/resolv.conf; then echo resolved; fi
-if command -v zstd >/dev/null; then echo zstd; fi
-echo "links $(ip -json address show)"
-echo "routes $(ip -json -4 route show)"
+if has zstd; then echo zstd; fi
+if [ -e /var/lib/slipway/cluster ]; then
+	read -r uid </var/lib/slipway/cluster || :
+	echo "cluster ${uid:-unreadable}"
+fi
+if [ -r /etc/machine-id ] && read -r id </etc/machine-id; then echo "machine-id $id"; fi
+
+for name in ip nft iptables conntrack modprobe sysctl update-ca-certificates; do
+	has "$name" || echo "lacks $name"
+done
+if [ -e /sys/fs/selinux/enforce ] && has setenforce; then echo selinux; fi
+if has firewall-cmd && { systemctl is-active --quiet firewalld || systemctl is-enabled --quiet firewalld; }; then echo firewalld; fi
+if has ufw && grep -qs '^ENABLED=yes' /etc/ufw/ufw.conf; then echo ufw; fi
+if has NetworkManager; then echo network-manager; fi
+[ ! -e /run/systemd/netif/state ] || echo networkd
+for folder in /usr/local/lib/systemd/system /usr/lib/systemd/system /lib/systemd/system /run/systemd/system; do
+	for unit in containerd.service etcd.service kubelet.service; do
+		[ ! -e "$folder/$unit" ] || echo "unit $unit"
+		for file in "$folder/$unit.d"/*.conf; do
+			[ ! -e "$file" ] || echo "drop-in ${file#"$folder"/}"
+		done
+	done
+done
+
+if has ip; then
+	echo "links $(ip -json address show)"
+	echo "routes $(ip -json -4 route show)"
+elif [ -r /proc/net/route ]; then
+	for link in /sys/class/net/*/mtu; do
+		name=${link%/mtu} && read -r mtu <"$link" && echo "raw-link ${name##*/} $mtu"
+	done
+	sed '1d; s/^/raw-route /' /proc/net/route
+	grep -B1 '/32 host LOCAL' /proc/net/fib_trie | sed -n 's/.*|-- /raw-address /p'
+fi

@@ -2,6 +2,7 @@ package host
 
 import (
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
 )
@@ -13,7 +14,7 @@ kernel 5.15.0-91-generic
 resolved
 links [{"ifname":"lo","mtu":65536,"addr_info":[{"local":"127.0.0.1"}]},{"ifname":"ens3","mtu":1450,"addr_info":[{"local":"192.0.2.21"}]}]
 routes [{"dst":"default","gateway":"192.0.2.1","dev":"ens3"}]
-`)
+`, time.Time{}, 0)
 	assert.NilError(t, err)
 	assert.Equal(t, facts.Arch, "arm64")
 	assert.Assert(t, facts.Resolved && facts.HasDefaultRoute() && !facts.Container && !facts.CgroupV1)
@@ -23,6 +24,6 @@ routes [{"dst":"default","gateway":"192.0.2.1","dev":"ens3"}]
 	_, found := facts.LinkWith("192.0.2.2")
 	assert.Assert(t, !found)
 
-	_, err = parseFacts("links \n")
+	_, err = parseFacts("links \n", time.Time{}, 0)
 	assert.ErrorContains(t, err, "reading the machine's links")
 }

@@ -17,6 +17,8 @@ type Delta struct {
 	Changes []plan.Change
 	// Fresh is set when slipway has never written this service on the machine.
 	Fresh bool
+	// Retired is set for a service that the machine has and should not. Its Service is only a name.
+	Retired bool
 
 	Programs []Program
 	Images   []artifact.Ref
@@ -29,7 +31,7 @@ const unfinished = "not yet seen healthy on these files"
 // Genuine reports whether a digest is one that slipway has verified for the artifact.
 type Genuine func(ref artifact.Ref, digest string) bool
 
-// Compare returns a Delta for each service, in order.
+// Compare returns a Delta for each service, in order, and then one for each that has been retired.
 func Compare(services []Service, seen *Observed, genuine Genuine) []Delta {
 	var wanted []string
 	for i := range services {
@@ -57,7 +59,7 @@ func Compare(services []Service, seen *Observed, genuine Genuine) []Delta {
 		}
 		deltas[i] = d
 	}
-	return deltas
+	return append(deltas, retired(services, seen, wanted)...)
 }
 
 func (d *Delta) note(change plan.Change) { d.Changes = append(d.Changes, change) }

@@ -59,6 +59,9 @@ func (in Installer) AwaitHealth(ctx context.Context, s *Service) error {
 	nextCheck, firstCount := time.Now().Add(crashCheckInterval), -1
 	err := wait.Until(ctx, s.Name+" to be healthy", healthLimit, func(ctx context.Context) error {
 		unhealthy := in.Probe(ctx, s)
+		if errors.Is(unhealthy, host.ErrNoForwarding) {
+			return wait.Permanent(unhealthy)
+		}
 		if unhealthy == nil || time.Now().Before(nextCheck) {
 			return unhealthy
 		}

@@ -60,6 +60,9 @@ func (in Installer) stream(ctx context.Context, path string, receiver host.Cmd) 
 // Only then, and after calling healthy, does it stamp the revision, so that the next run finishes
 // whatever a killed one began.
 func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) error {
+	if d.Retired {
+		return in.retire(ctx, d)
+	}
 	s := d.Service
 	orders, err := in.orders(ctx, d)
 	if err != nil {

@@ -7,19 +7,21 @@ mkdir -p -m 700 "$records"
 # Without a revision the service counts as unfinished, wherever this run is killed.
 rm -f "$records/$service.revision"
 
-owned='' removed='' programs='' newline='
-'
+owned='' present='' removed='' programs=''
 while read -r kind detail path; do
 	staged "$path" "$service"
 	case $kind in
-	own) owned=$owned$path$newline ;;
+	own)
+		owned=$owned$path$newline
+		! exists "$path" || present=$present$path$newline
+		;;
 	remove) removed=$removed$path$newline ;;
 	program)
 		programs="$programs$detail $path$newline"
 		set -- "$@" "$path"
 		;;
 	file)
-		[ -d "${path%/*}/" ] || mkdir -p -- "${path%/*}"
+		prepare "$path"
 		umask 077
 		printf %b "${detail#*:}" >"$staged"
 		umask 022
@@ -35,6 +37,15 @@ record() {
 	printf %s "$1" >"$records/.$service.paths"
 	mv -f "$records/.$service.paths" "$records/$service.paths"
 }
+[ -z "$unit" ] || ! exists "$wants/$unit" || link=$wants/$unit
+if [ -n "$present${link-}" ]; then
+	# Another service records a path before it writes it, so one that was there and is in no record is the host's.
+	ours=$newline$(written)$newline
+	printf %s "$present" | while IFS= read -r path; do
+		case $ours in *"$newline$path$newline"*) ;; *) keep "$path" ;; esac
+	done
+	case $ours in *"/etc/systemd/system/$unit$newline"*) ;; *) [ -z "${link-}" ] || keep "$link" ;; esac
+fi
 record "$owned$removed"
 for path; do
 	staged "$path" "$service"
@@ -46,8 +57,15 @@ printf %s "$programs" | while read -r digest path; do
 	echo "$(signature "$path") $digest" >"$digests/${path##*/}"
 done
 if [ -n "$removed" ]; then
-	printf %s "$removed" | while IFS= read -r path; do rm -f -- "$path"; done
+	# Of the services that share a file, the last to let go gives it back.
+	exec 9<"$records" && flock 9
+	released=$(printf %s "$removed" | while IFS= read -r path; do
+		[ "$(written | grep -cxF -- "$path")" -gt 1 ] || printf '%s\n' "$path"
+	done)
+	printf '%s\n' "$released" | while IFS= read -r path; do [ -z "$path" ] || give_back "$path"; done
 	record "$owned"
+	printf '%s\n' "$released" | while IFS= read -r path; do [ -z "$path" ] || rm -f -- "$kept$path"; done
+	exec 9<&-
 fi
 
 [ -n "$unit" ] || exit 0

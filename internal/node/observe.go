@@ -41,6 +41,9 @@ type record struct {
 	paths    []string
 }
 
+// Blank reports whether slipway has written no service on the machine.
+func (o *Observed) Blank() bool { return len(o.records) == 0 }
+
 // Running reports whether the service's unit is active, or its pod has a manifest.
 func (o *Observed) Running(s *Service) bool {
 	return o.UnitState(s) == "active" || o.files[s.Pod].digest != ""

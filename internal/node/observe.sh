@@ -27,7 +27,7 @@ while read -r kind want name; do
 	unit)
 		units="$units $name"
 		for override in "/etc/systemd/system/$name.d"/*.conf; do
-			[ ! -e "$override" ] || printf 'override - %s\n' "$override"
+			[ ! -e "$override" ] || written | grep -qxF -- "$override" || printf 'override - %s\n' "$override"
 		done
 		[ ! -L "$wants/$name" ] || echo "enabled - $name"
 		;;

@@ -15,6 +15,22 @@ var (
 	stageScript string
 	//go:embed install.sh
 	installScript string
+	//go:embed units.sh
+	unitsScript string
+	//go:embed retire.sh
+	retireScript string
+	//go:embed claim.sh
+	claimScript string
+	//go:embed packages.sh
+	packagesScript string
+	//go:embed sweep.sh
+	sweepScript string
+	//go:embed uninstall-pods.sh
+	uninstallPodsScript string
+	//go:embed uninstall-network.sh
+	uninstallNetworkScript string
+	//go:embed uninstall.sh
+	uninstallScript string
 )
 
 // A pod's stamp ends with the digest of its manifest, since slipway cannot know that in advance.

@@ -3,7 +3,7 @@
 service=$1 path=$2 size=$3
 shift 3
 staged "$path" "$service"
-mkdir -p -- "${path%/*}"
+prepare "$path"
 rm -f -- "$staged"
 if ! "$@" >"$staged" || [ "$(stat -c %s -- "$staged")" != "$size" ]; then
 	rm -f -- "$staged"

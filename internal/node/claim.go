@@ -1,0 +1,50 @@
+package node
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"slipway/internal/host"
+)
+
+const (
+	// Marker is the file that names the cluster to which a borrowed host belongs.
+	Marker = "/var/lib/slipway/cluster"
+	// UFWScript makes slipway's ufw rules those in the file that it is given. Removal gives it an empty one.
+	UFWScript = "/etc/slipway/ufw.sh"
+)
+
+// Claim is a cluster's hold on a host that slipway did not make.
+type Claim struct {
+	UID string
+	// Joined is set where the host is already in the cluster, by its own doing.
+	Joined bool
+	// Units are those that slipway takes over. Any that run now are started again by Uninstall.
+	Units []string
+}
+
+// Stake notes what the host has, for Uninstall, and writes the marker. It fails if another cluster was first.
+func (c Claim) Stake(ctx context.Context, conn host.Conn) error {
+	return conn.Run(ctx, script("claim", sweepScript+claimScript, append([]string{c.UID, strconv.FormatBool(c.Joined)}, c.Units...)...))
+}
+
+// Packages come from the host's own package manager.
+type Packages struct {
+	Names []string
+	// Proxy is a URL that may hold a password. NoProxy is what bypasses it.
+	Proxy   string
+	NoProxy []string
+}
+
+// Install installs the packages, and notes those that are new for Uninstall.
+func (p Packages) Install(ctx context.Context, conn host.Conn) error {
+	input := p.Proxy + "\n" + strings.Join(p.NoProxy, ",") + "\n"
+	return conn.Run(ctx, script("packages", sweepScript+packagesScript, p.Names...).Reading(strings.NewReader(input)))
+}
+
+// Uninstall takes the cluster off a host and puts back what it displaced. It goes by the host's own records,
+// and does nothing on a host whose marker is absent or another cluster's.
+func Uninstall(ctx context.Context, conn host.Conn, uid string) error {
+	return conn.Run(ctx, script("uninstall", unitsScript+sweepScript+uninstallPodsScript+uninstallNetworkScript+uninstallScript, uid))
+}

@@ -1,0 +1,70 @@
+# shares_runtime succeeds where containerd's data is not slipway's alone.
+shares_runtime() {
+	for folder in /usr/local/lib /usr/lib /lib; do [ ! -e "$folder/systemd/system/containerd.service" ] || return 0; done
+	grep -qs '^path /var/lib/containerd/io\.containerd' "$found"
+}
+
+k8s() { ctr --timeout 60s -n k8s.io "$@"; }
+# forget removes all of a kind. Failures show when the namespace will not go.
+forget() {
+	kind=$1 && shift
+	for id in $(k8s "$kind" list --quiet); do k8s "$kind" "$@" "$id" || :; done >/dev/null 2>&1
+}
+
+kill_pods() {
+	systemctl kill --signal=KILL kubepods.slice 2>/dev/null || :
+	systemctl stop kubepods.slice 2>/dev/null || :
+}
+
+kill_shims() {
+	for process in $(grep -lsx 'containerd-shim' /proc/[0-9]*/comm || :); do
+		process=${process%/comm}
+		case $(tr '\0' ' ' 2>/dev/null <"$process/cmdline" || :) in
+		*' -namespace k8s.io '*) kill -KILL "${process#/proc/}" 2>/dev/null || : ;;
+		esac
+	done
+}
+
+# remove_namespace takes Kubernetes out of a containerd that keeps its other data.
+remove_namespace() {
+	has ctr || return 0
+	systemctl daemon-reload
+	timeout 90 systemctl start containerd.service || die "containerd does not start, so the pods' images cannot be removed from it"
+	deadline=$(($(date +%s) + 120))
+	while ctr namespaces list --quiet | grep -qx k8s.io; do
+		forget tasks delete --force
+		kill_shims
+		unmount /run/containerd/io.containerd.runtime.v2.task/k8s.io
+		forget containers delete
+		for id in $(k8s sandboxes list 2>/dev/null | sed '1d; s/ .*//'); do k8s sandboxes remove --force "$id" >/dev/null 2>&1 || :; done
+		forget leases delete
+		forget images delete
+		# This returns once the content and snapshots that nothing holds any more are gone.
+		k8s leases create --id slipway-uninstall >/dev/null 2>&1 || :
+		k8s leases delete --sync slipway-uninstall >/dev/null 2>&1 || :
+		complaint=$(ctr namespaces remove k8s.io 2>&1) || [ "$(date +%s)" -lt "$deadline" ] || die "containerd keeps the namespace k8s.io: $complaint"
+	done
+}
+
+remove_pods() {
+	kill_pods
+	if shares_runtime; then
+		remove_namespace
+		# Docker may depend on it, so one that ran before is only restarted, at the end.
+		was_found active containerd.service || stop containerd.service
+		kill_shims
+		for state in io.containerd.runtime.v2.task/k8s.io runc/k8s.io io.containerd.grpc.v1.cri/sandboxes io.containerd.grpc.v1.cri/containers; do
+			erase "/run/containerd/$state"
+			erase "/var/lib/containerd/$state"
+		done
+	else
+		stop containerd.service
+		kill_shims
+		sweep /run/containerd /var/lib/containerd /opt/containerd
+	fi
+	for namespace in /run/netns/cni-*; do was_found path "$namespace" || erase "$namespace"; done
+	# The private copies of kernel settings that a host gets if it is a container.
+	sed -n 's|^[^ ]* [^ ]* [^ ]* [^ ]*/slipway/[^ ]* \(/proc/sys/[^ ]*\) .*|\1|p' /proc/self/mountinfo | while read -r setting; do
+		umount -- "$setting"
+	done
+}

@@ -1,0 +1,79 @@
+# Takes the cluster $1 off the host, by the host's own records. Those go last, so a killed run can be repeated.
+[ -e "$marker" ] || exit 0
+lock
+[ "$(cat "$marker" 2>/dev/null)" = "$1" ] || exit 0
+
+recorded() {
+	for service; do [ ! -e "$records/$service.paths" ] || return 0; done
+	return 1
+}
+
+remove_packages() {
+	# Each round frees what the last one's packages needed. One that something else needs stays.
+	progress=1
+	while [ -n "$progress" ]; do
+		progress=''
+		for package in $(listed package "$added" | sort -u); do
+			if has apt-get; then
+				dpkg-query -s "$package" >/dev/null 2>&1 && dpkg --no-act --purge "$package" >/dev/null 2>&1 || continue
+				DEBIAN_FRONTEND=noninteractive dpkg --purge "$package" >&2
+			else
+				rpm -e --test "$package" >/dev/null 2>&1 || continue
+				rpm -e "$package" >&2
+			fi
+			progress=1
+		done
+	done
+}
+
+paths=$(written | sort -u)
+units=$(units_in "$paths")
+pods=''
+if recorded host network containerd kubelet join || was_found joined by itself; then pods=1; fi
+
+# A reboot half way must start nothing again.
+for unit in $units; do rm -f -- "$wants/$unit"; done
+[ -z "$pods" ] || stop kubelet.service
+# An API server that has lost etcd takes long to stop, so etcd goes after it.
+for unit in $units; do
+	case $unit in containerd.service | etcd.service) ;; *) stop "$unit" ;; esac
+done
+case $units in *etcd.service*) stop etcd.service ;; esac
+if [ -n "$pods" ]; then
+	remove_pods
+	remove_network
+	sweep /var/lib/kubelet
+fi
+if recorded etcd; then
+	erase /var/lib/etcd/member
+	was_found path /var/lib/etcd || rmdir /var/lib/etcd 2>/dev/null || :
+fi
+close_ufw "$paths"
+if grep -qs '^ExecStartPre=swapoff' /etc/systemd/system/kubelet.service; then swapon -a || :; fi
+
+printf '%s\n' "$paths" | while IFS= read -r path; do [ -z "$path" ] || give_back "$path"; done
+for unit in $units; do give_back "$wants/$unit"; done
+listed staged "$added" | sort -u | while IFS= read -r path; do rm -f -- "$path"; done
+if [ -n "$pods" ]; then
+	sweep $cluster_folders $pod_folders
+	was_found path /etc/containerd || rmdir /etc/containerd 2>/dev/null || :
+fi
+listed folder "$added" | sort -ru | while IFS= read -r folder; do rmdir -- "$folder" 2>/dev/null || :; done
+rmdir /etc/slipway 2>/dev/null || :
+remove_packages
+
+reload_readers "$paths"
+if was_found selinux enforcing; then setenforce 1; fi
+for unit in $(listed active "$found"); do
+	# Only a unit that slipway got as far as displacing is disturbed.
+	case $paths in *"/etc/systemd/system/$unit"*) ;; *) continue ;; esac
+	systemctl cat -- "$unit" >/dev/null 2>&1 || continue
+	timeout 120 systemctl restart -- "$unit" || die "the host's own $unit does not start again; see journalctl -u $unit"
+done
+
+# Without the records, a repeat touches nothing that has been given back.
+sync
+[ ! -d "$records" ] || mv -T "$records" "$home/services.old"
+for entry in "$home"/*; do [ "$entry" = "$marker" ] || erase "$entry"; done
+rm -f "$marker"
+rmdir "$home" 2>/dev/null || :
