@@ -42,20 +42,23 @@ func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
 		return nil, err
 	}
 	p := &planner{survey: c.survey(ctx, layout, c.newDraft(layout, versions), runningLoginLimit), before: c.ledger.read()}
-	if err := each(p.members, func(m *member) error { return m.named(p.compare(ctx, m)) }); err != nil {
-		if fail.HasNext(err) {
-			return nil, fail.Refused.Errorf("%w", err)
-		}
-		return nil, fail.Refused.Errorf("%w", err).Then("make each machine reachable; slipway never takes an unreachable one for an empty one")
+	warnings, err := p.preflight(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return p.compose(ctx, machines)
+	if err := each(p.members, func(m *member) error { return m.named(p.compare(ctx, m)) }); err != nil {
+		return nil, fail.Refused.Errorf("%w", err)
+	}
+	result, err := p.compose(ctx, machines)
+	if err != nil {
+		return nil, err
+	}
+	result.Warnings = append(result.Warnings, warnings...)
+	return result, nil
 }
 
 // compare works out the member's deltas, and which of the services that they touch are in use.
 func (p *planner) compare(ctx context.Context, m *member) error {
-	if m.trouble != nil {
-		return m.trouble
-	}
 	seen := m.seen
 	if seen == nil {
 		seen = &node.Observed{}

@@ -45,7 +45,11 @@ func (p *planner) nodeSteps() []plan.Step {
 		if m.seen == nil {
 			steps = append(steps, p.inspectStep(m))
 		}
-		prerequisites := []string{recordStep, certificatesStep, infra.MachineStep(m.Name), nodeStep(m.Name, "inspect")}
+		steps = append(steps, p.prepareSteps(m)...)
+		prerequisites := []string{
+			recordStep, certificatesStep, infra.MachineStep(m.Name),
+			nodeStep(m.Name, "inspect"), nodeStep(m.Name, "claim"), nodeStep(m.Name, "packages"),
+		}
 		// One transfer at a time on each node, so that what others wait for arrives first.
 		lastSend := artifactsStep
 		for _, d := range m.deltas {
@@ -88,7 +92,10 @@ func (p *planner) inspectStep(m *member) plan.Step {
 			if m.seen, err = node.Observe(ctx, p.conn(m.Name), services); err != nil {
 				return err
 			}
-			return p.refuseLostData(m, services, m.seen)
+			if err := p.refuseLostData(m, services, m.seen); err != nil {
+				return err
+			}
+			return p.lateCheck(ctx, m, services)
 		},
 	}
 }
@@ -146,6 +153,8 @@ func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
 	case m.unseen():
 		step.Summary = "check " + s.Title + ", and repair it if it differs"
 		step.Changes = []plan.Change{{Action: plan.Verify, Subject: s.Name, Detail: plan.Unknown, Basis: s.Revision()}}
+	case d.Retired:
+		step.Summary = "stop and remove " + s.Title
 	case d.Fresh:
 		step.Summary = "install " + s.Title
 	case len(d.Changes) == 1 && d.Changes[0].Action == plan.Start:

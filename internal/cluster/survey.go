@@ -22,6 +22,8 @@ type survey struct {
 	*Cluster
 	draft   *draft
 	members []*member
+	// borrowed is set where the machines outlast the cluster.
+	borrowed bool
 }
 
 // member is a node, with what it should run and what it was seen to run.
@@ -33,6 +35,9 @@ type member struct {
 	seen *node.Observed
 	// trouble is why a running machine could not be read.
 	trouble error
+	// vitals are read only from a machine that is not a node yet. joined is set for one that holds the cluster's CA.
+	vitals *host.Vitals
+	joined bool
 
 	deltas []node.Delta
 	// serving holds the services that have changes ahead and are healthy now.
@@ -53,7 +58,7 @@ func (m *member) service(name string) *node.Service {
 
 // survey reads each running machine with two commands: one for its facts, one for its files and units.
 func (c *Cluster) survey(ctx context.Context, layout *infra.Layout, d *draft, patience time.Duration) *survey {
-	s := &survey{Cluster: c, draft: d}
+	s := &survey{Cluster: c, draft: d, borrowed: layout.Borrowed}
 	for _, n := range d.Nodes {
 		s.members = append(s.members, &member{Node: n, status: layout.Machines[n.Name].Status, trouble: layout.Machines[n.Name].Trouble})
 	}

@@ -1,9 +1,11 @@
 package base
 
 import (
+	_ "embed"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"slipway/internal/artifact"
@@ -15,7 +17,13 @@ import (
 // RuntimeEndpoint is containerd's CRI socket.
 const RuntimeEndpoint = "unix:///run/containerd/containerd.sock"
 
-const cniBinDir = "/opt/cni/bin"
+// CNIBinDir holds the CNI plugins.
+const CNIBinDir = "/opt/cni/bin"
+
+const cgroupCheckPath = "/etc/slipway/cgroup-driver.sh"
+
+//go:embed cgroup-driver.sh
+var cgroupCheckScript string
 
 // Runtime is all that must run before a kubelet, with the named images beside those that every node needs.
 func Runtime(c *distro.Cluster, n *distro.Node, images ...string) ([]node.Service, error) {
@@ -34,11 +42,15 @@ func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
 	}
 	programs := Programs(c, n, "containerd", "containerd-shim-runc-v2", "ctr", "runc")
 	for _, plugin := range plugins {
-		programs = append(programs, node.Program{Path: cniBinDir + "/" + plugin, Ref: c.Versions.Ref("cni/"+plugin, n.Facts.Arch)})
+		programs = append(programs, node.Program{Path: CNIBinDir + "/" + plugin, Ref: c.Versions.Ref("cni/"+plugin, n.Facts.Arch)})
 	}
 	settings := Daemon("notify", []string{Bin(n, "containerd"), "--config=" + configPath},
 		"Delegate=yes", "KillMode=process", "OOMScoreAdjust=-999", "TasksMax=infinity", "LimitNOFILE=1048576")
-	files := append(registryFiles(c), containerdConfig(c, n, configPath))
+	files := append(registryFiles(c), containerdConfig(c, n, configPath), node.Text(cgroupCheckPath, Header+cgroupCheckScript))
+	if readOnlyUsr(n) {
+		// The system's own shim must not be found first.
+		settings = append(settings, "Environment=PATH=/opt/bin:/usr/sbin:/usr/bin:/sbin:/bin")
+	}
 	if c.Config.Proxy != nil {
 		files, settings = append(files, proxyFile(c)), append(settings, "EnvironmentFile="+proxyPath)
 	}
@@ -47,6 +59,7 @@ func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
 		After:      []string{HostService},
 		Disruption: "pods keep running; exec and attach sessions on the node end",
 		Programs:   programs,
+		Commands:   [][]string{{"/bin/sh", cgroupCheckPath, strconv.FormatBool(Choices(c.Config).systemdCgroups())}},
 		Files:      append(files, Unit{Name: RuntimeUnit, Description: "containerd", After: []string{HostUnit}, Settings: settings}.File()),
 	}
 }
@@ -73,11 +86,11 @@ runtime_type = "io.containerd.runc.v2"
 
 [plugins.%[4]q.containerd.runtimes.runc.options]
 BinaryName = %[6]q
-SystemdCgroup = true
+SystemdCgroup = %[9]t
 
 [plugins.%[7]q.registry]
 config_path = %[8]q
-`, version, head, n.Facts.Container, runtime, cniBinDir, Bin(n, "runc"), images, registriesDir)
+`, version, head, n.Facts.Container, runtime, CNIBinDir, Bin(n, "runc"), images, registriesDir, Choices(c.Config).systemdCgroups())
 	if logins := registryLogins(c, images); logins != "" {
 		return node.Secret(path, content+logins, "containerd's settings, with registry passwords")
 	}

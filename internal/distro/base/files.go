@@ -11,9 +11,10 @@ import (
 
 const filesService = "files"
 
-// WithPoolFiles puts the pool's files on the node before anything starts. A service whose own settings
-// name one of them gets it too, so that it restarts when the file changes.
+// WithPoolFiles fits the services to their host, and puts the pool's files there before anything starts.
+// A service whose own settings name one of the files gets it too, so that it restarts when the file changes.
 func WithPoolFiles(c *distro.Cluster, n *distro.Node, services []node.Service) ([]node.Service, error) {
+	services = onHost(c, n, services)
 	own := node.Service{Name: filesService, Title: "the files of pool " + n.Pool.Name}
 	for _, f := range n.Pool.Files {
 		if f.From != nil {

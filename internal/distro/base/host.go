@@ -2,6 +2,9 @@ package base
 
 import (
 	"fmt"
+	"path"
+	"slices"
+	"strings"
 
 	"slipway/internal/distro"
 	"slipway/internal/host"
@@ -37,13 +40,40 @@ func Host(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 		}
 		lines = append(lines, Exec("ExecStart=", "ip", "route", "replace", c.Config.Network.Services.String(), "dev", link.Name, "src", n.PrivateAddress))
 	}
+	if n.Facts.SELinux && !n.Facts.Container {
+		lines = append(lines, Exec("ExecStart=", "setenforce", "0"))
+	}
+	files, reloads := unmanagedLinks(n)
 	return node.Service{
 		Name: HostService, Title: "kernel settings", Unit: HostUnit,
-		Files: []node.File{
+		Files: append(files,
 			node.Text(sysctls, Header+settings),
-			Unit{Name: HostUnit, Description: "Kernel settings for Kubernetes", Settings: Once(lines...)}.File(),
-		},
+			Unit{Name: HostUnit, Description: "Kernel settings for Kubernetes", Settings: Once(append(lines, reloads...)...)}.File(),
+		),
 	}, nil
+}
+
+// unmanagedLinks keeps the host's network manager away from the links and routes of the pod network.
+// A reload may fail, since a manager that is not running reads the files when it starts.
+func unmanagedLinks(n *distro.Node) (files []node.File, reloads []string) {
+	own, _ := n.Facts.LinkWith(n.PrivateAddress)
+	links := slices.DeleteFunc([]string{tunnel, "veth*", "cni0", "flannel*", "cali*", "tunl*", "vxlan.calico", "cilium_*", "lxc????????????"}, func(pattern string) bool {
+		matches, _ := path.Match(pattern, own.Name)
+		return matches
+	})
+	if n.Facts.NetworkManager {
+		files = append(files, node.Text("/etc/NetworkManager/conf.d/90-slipway.conf",
+			Header+"[device-slipway]\nmatch-device=interface-name:"+strings.Join(links, ";interface-name:")+"\nmanaged=0\n"))
+		reloads = append(reloads, Exec("ExecStart=-", "nmcli", "general", "reload", "conf"))
+	}
+	if n.Facts.Networkd {
+		files = append(files,
+			node.Text("/etc/systemd/network/05-slipway.network", Header+"[Match]\nName="+strings.Join(links, " ")+"\n\n[Link]\nUnmanaged=yes\n"),
+			// Otherwise a restart of systemd-networkd, as in a package upgrade, deletes the routes.
+			node.Text("/etc/systemd/networkd.conf.d/90-slipway.conf", Header+"[Network]\nManageForeignRoutes=no\nManageForeignRoutingPolicyRules=no\n"))
+		reloads = append(reloads, Exec("ExecStart=-", "networkctl", "reload"))
+	}
+	return files, reloads
 }
 
 func privateLink(n *distro.Node) (host.Link, error) {

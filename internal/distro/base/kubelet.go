@@ -1,9 +1,11 @@
 package base
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"strconv"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"sigs.k8s.io/yaml"
@@ -54,11 +56,38 @@ type kubeletSettings struct {
 	StaticPodPath               string            `json:"staticPodPath"`
 	ResolvConf                  string            `json:"resolvConf,omitempty"`
 	FeatureGates                map[string]bool   `json:"featureGates,omitempty"`
-	FailSwapOn                  *bool             `json:"failSwapOn,omitempty"`
+	VolumePluginDir             string            `json:"volumePluginDir,omitempty"`
+	FailSwapOn                  bool              `json:"failSwapOn"`
 	FailCgroupV1                *bool             `json:"failCgroupV1,omitempty"`
 	ImageGCHighThresholdPercent int               `json:"imageGCHighThresholdPercent,omitempty"`
 	EvictionHard                map[string]string `json:"evictionHard,omitempty"`
 }
+
+// KubeletChoices are the user's settings for the kubelet that the host must be made to agree with.
+type KubeletChoices struct {
+	CgroupDriver string `json:"cgroupDriver"`
+	FailSwapOn   bool   `json:"failSwapOn"`
+	// ResolvConf is nil if the user leaves it to slipway.
+	ResolvConf *string `json:"resolvConf"`
+}
+
+// Choices reads them from the file. A flag wins over the configuration, as it does in the kubelet.
+func Choices(cfg *config.Cluster) KubeletChoices {
+	var choices KubeletChoices
+	// The section is either absent or has been checked against the schema.
+	_ = json.Unmarshal(cfg.Kubernetes.Kubelet, &choices)
+	flags := cfg.Kubernetes.ExtraArgs.Kubelet
+	choices.CgroupDriver = cmp.Or(flags["cgroup-driver"], choices.CgroupDriver)
+	if on, err := strconv.ParseBool(flags["fail-swap-on"]); err == nil {
+		choices.FailSwapOn = on
+	}
+	if path, given := flags["resolv-conf"]; given {
+		choices.ResolvConf = &path
+	}
+	return choices
+}
+
+func (k KubeletChoices) systemdCgroups() bool { return k.CgroupDriver != "cgroupfs" }
 
 // KubeletConfig renders slipway's settings with the user's laid over them.
 func KubeletConfig(c *distro.Cluster, n *distro.Node, identity Identity) ([]byte, error) {
@@ -67,7 +96,9 @@ func KubeletConfig(c *distro.Cluster, n *distro.Node, identity Identity) ([]byte
 		TLSCertFile: identity.Cert, TLSPrivateKeyFile: identity.Key,
 		CgroupDriver: "systemd", ContainerRuntimeEndpoint: RuntimeEndpoint, StaticPodPath: StaticPodDir,
 		ClusterDNS: []string{c.Config.Network.DNSAddress.String()}, ClusterDomain: c.Config.Network.Domain,
-		FeatureGates: c.Config.Kubernetes.FeatureGates,
+		FeatureGates: c.Config.Kubernetes.FeatureGates, VolumePluginDir: VolumePluginDir(n),
+		// Swap that returns with a reboot must not stop the kubelet. By default it gives pods none.
+		FailSwapOn: false,
 	}
 	s.Authentication.Webhook.Enabled = true
 	s.Authentication.X509.ClientCAFile = CAPath(pki.ClusterCA)
@@ -79,8 +110,8 @@ func KubeletConfig(c *distro.Cluster, n *distro.Node, identity Identity) ([]byte
 		s.FailCgroupV1 = new(false)
 	}
 	if n.Facts.Container {
-		// The swap and the disk belong to the container's host; evicting pods would free neither.
-		s.FailSwapOn, s.ImageGCHighThresholdPercent = new(false), 100
+		// The disk belongs to the container's host; evicting pods would not free it.
+		s.ImageGCHighThresholdPercent = 100
 		s.EvictionHard = map[string]string{"nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%"}
 	}
 	merged, err := json.Marshal(s)
@@ -109,6 +140,8 @@ func Kubelet(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 	if n.Facts.Container {
 		files = append(files, node.Text(containerHostPath, Header+containerHostScript))
 		before = append(before, Exec("ExecStartPre=", "/bin/sh", containerHostPath))
+	} else if Choices(c.Config).FailSwapOn {
+		before = append(before, Exec("ExecStartPre=", "swapoff", "-a"))
 	}
 	argv := Argv(Bin(n, "kubelet"), config.Args{
 		"config": KubeletConfigPath, "kubeconfig": KubeletKubeconfig, "hostname-override": n.Name, "node-ip": n.PrivateAddress,

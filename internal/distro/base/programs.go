@@ -1,12 +1,37 @@
 package base
 
 import (
+	"slipway/internal/config"
 	"slipway/internal/distro"
+	"slipway/internal/host"
 	"slipway/internal/node"
 )
 
 // Bin returns where a program lives on the node.
-func Bin(_ *distro.Node, name string) string { return "/usr/local/bin/" + name }
+func Bin(n *distro.Node, name string) string {
+	if readOnlyUsr(n) {
+		return "/opt/bin/" + name
+	}
+	return "/usr/local/bin/" + name
+}
+
+func readOnlyUsr(n *distro.Node) bool { return n.Facts.OS.Family == host.Flatcar }
+
+// VolumePluginDir is a folder that the kubelet and the controller manager can make, or "" if their default will do.
+func VolumePluginDir(n *distro.Node) string {
+	if readOnlyUsr(n) {
+		return "/opt/libexec/kubernetes/kubelet-plugins/volume/exec"
+	}
+	return ""
+}
+
+// WithVolumePluginDir adds VolumePluginDir to the controller manager's flags.
+func WithVolumePluginDir(n *distro.Node, flags config.Args) config.Args {
+	if dir := VolumePluginDir(n); dir != "" {
+		flags["flex-volume-plugin-dir"] = dir
+	}
+	return flags
+}
 
 // Programs places the named artifacts where Bin says.
 func Programs(c *distro.Cluster, n *distro.Node, names ...string) []node.Program {

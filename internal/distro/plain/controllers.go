@@ -24,7 +24,7 @@ func controllerManager(c *distro.Cluster, n *distro.Node) node.Service {
 		"use-service-account-credentials":  "true",
 	}
 	return leaderElected(c, n, "controller-manager", base.ControllerManagerPort, base.Component{
-		Description: "Kubernetes controller manager", Flags: flags, Extra: c.Config.Kubernetes.ExtraArgs.ControllerManager,
+		Description: "Kubernetes controller manager", Flags: base.WithVolumePluginDir(n, flags), Extra: c.Config.Kubernetes.ExtraArgs.ControllerManager,
 		Files: []node.File{base.CAKey(c, pki.ClusterCA), base.ServiceAccountKey(c)},
 	})
 }

@@ -1,0 +1,57 @@
+package cluster
+
+import (
+	"context"
+	"strings"
+
+	"slipway/internal/config"
+	"slipway/internal/distro/base"
+	"slipway/internal/infra"
+	"slipway/internal/node"
+	"slipway/internal/plan"
+)
+
+// prepareSteps come before all else on a machine: the claim on a borrowed one, then the packages that it lacks.
+func (p *planner) prepareSteps(m *member) []plan.Step {
+	if m.seen == nil {
+		return nil
+	}
+	var steps []plan.Step
+	// The UID and the host key are saved first, so that destroy finds every host that was claimed.
+	after := []string{recordStep, infra.MachineStep(m.Name)}
+	if p.borrowed && m.Facts.Cluster == "" {
+		steps = append(steps, plan.Step{
+			ID: nodeStep(m.Name, "claim"), Node: m.Name, Summary: "mark the host as this cluster's", After: after,
+			Changes: []plan.Change{{Action: plan.Create, Subject: node.Marker}},
+			Next:    "check that no other run is using the host, then apply again",
+			Run: func(ctx context.Context) error {
+				return node.Claim{UID: p.before.UID, Joined: m.joined, Units: m.takesOver()}.Stake(ctx, p.conn(m.Name))
+			},
+		})
+	}
+	if packages := base.Packages(&p.draft.Cluster, m.Node); len(packages.Names) > 0 {
+		names := strings.Join(packages.Names, " ")
+		step := plan.Step{
+			ID: nodeStep(m.Name, "packages"), Node: m.Name, Summary: "install the system's packages", After: append(after, nodeStep(m.Name, "claim")),
+			Next: "let the host reach its package sources, or set proxy, or install " + names + " there yourself; then apply again",
+			Run:  func(ctx context.Context) error { return packages.Install(ctx, p.conn(m.Name)) },
+		}
+		for _, name := range packages.Names {
+			step.Changes = append(step.Changes, plan.Change{Action: plan.Create, Subject: "package " + name})
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+// takesOver lists the units that the host may have of its own and that the cluster would displace.
+func (m *member) takesOver() []string {
+	var units []string
+	if m.Has(config.Etcd) {
+		units = append(units, base.EtcdUnit)
+	}
+	if m.RunsPods() {
+		units = append(units, base.RuntimeUnit)
+	}
+	return units
+}

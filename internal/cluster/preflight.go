@@ -1,0 +1,114 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"slipway/internal/distro/base"
+	"slipway/internal/fail"
+	"slipway/internal/host"
+	"slipway/internal/node"
+	"slipway/internal/preflight"
+)
+
+const dialLimit = 5 * time.Second
+
+// preflight judges every machine that has been read, and refuses with all that is wrong. It asks nothing
+// more of a machine that is already a node.
+func (p *planner) preflight(ctx context.Context) (warnings []string, _ error) {
+	members := slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool { return m.seen == nil && m.trouble == nil })
+	_ = each(members, func(m *member) error {
+		if m.trouble == nil {
+			m.trouble = p.examine(ctx, m)
+		}
+		return nil
+	})
+	var hosts []preflight.Host
+	for _, m := range members {
+		hosts = append(hosts, m.host())
+	}
+	var dials []*preflight.Dial
+	for i := range hosts {
+		if h := &hosts[i]; h.Vitals != nil {
+			h.Dials = preflight.Dials(&p.draft.Cluster, *h, hosts)
+			for j := range h.Dials {
+				dials = append(dials, &h.Dials[j])
+			}
+		}
+	}
+	_ = each(dials, func(d *preflight.Dial) error {
+		d.Err = p.try(ctx, d)
+		return nil
+	})
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	report := preflight.Check(&p.draft.Cluster, hosts)
+	problems := report.Problems()
+	if problems == "" {
+		return report.Warnings(), nil
+	}
+	for _, warning := range report.Warnings() {
+		problems += "\nwarning: " + warning
+	}
+	return nil, fail.Refused.Errorf("preflight failed, and nothing was changed:%s", problems).Then("fix each of these, then run the command again")
+}
+
+func (m *member) host() preflight.Host {
+	return preflight.Host{Node: m.Node, Services: m.services, Trouble: m.trouble, Vitals: m.vitals}
+}
+
+// examine reads the vitals of a machine that is not a node yet.
+func (p *planner) examine(ctx context.Context, m *member) error {
+	if !m.seen.Blank() && (!p.borrowed || m.Facts.Cluster != "") {
+		return nil
+	}
+	vitals, err := host.Examine(ctx, p.conn(m.Name), preflight.Folders(m.Node)...)
+	if err != nil {
+		return err
+	}
+	if m.joined = preflight.Ours(p.before.Secrets, vitals.CAs); !m.joined {
+		m.vitals = &vitals
+	}
+	return nil
+}
+
+func (p *planner) try(ctx context.Context, d *preflight.Dial) error {
+	ctx, cancel := context.WithTimeout(ctx, dialLimit)
+	defer cancel()
+	conn, err := p.conn(d.From).Dial(ctx, d.Address)
+	if err != nil {
+		return err
+	}
+	_ = conn.Close()
+	return nil
+}
+
+// lateCheck is preflight for a machine that could not be read for the plan. Its peers may not exist yet.
+func (p *planner) lateCheck(ctx context.Context, m *member, services []node.Service) error {
+	if err := p.examine(ctx, m); err != nil {
+		return err
+	}
+	final, h := p.draft.final(p.ledger.read()), m.host()
+	h.Services = services
+	report := preflight.Check(final, []preflight.Host{h})
+	for _, warning := range report.Warnings() {
+		p.options.Log.Warn(warning)
+	}
+	if problems := report.Problems(); problems != "" {
+		return fail.Failed.Errorf("preflight failed:%s", problems).Then("fix each of these, then apply again")
+	}
+	unforeseen := base.Packages(final, m.Node).Names
+	for _, s := range services {
+		if m.service(s.Name) == nil {
+			unforeseen = append(unforeseen, s.Title)
+		}
+	}
+	if len(unforeseen) > 0 {
+		return fail.Failed.Errorf("the machine needs what the plan did not show: %s", strings.Join(unforeseen, ", ")).
+			Then("apply again, now that it can be read")
+	}
+	return nil
+}

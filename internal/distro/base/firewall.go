@@ -1,0 +1,104 @@
+package base
+
+import (
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/node"
+)
+
+// FirewallService opens the host's own firewall to the cluster.
+const FirewallService = "firewall"
+
+//go:embed ufw.sh
+var ufwScript string
+
+// openings are what a node's firewall must let through.
+type openings struct {
+	// trusted sources reach every port: a pod network of the user's choice may need any.
+	trusted []string
+	// public is a TCP port that anyone may reach, or 0.
+	public int
+	// forwarded is the range whose traffic passes through the node, or "".
+	forwarded string
+}
+
+// firewall adds to firewalld or ufw, where the host uses one, and leaves the host's own rules alone.
+func firewall(c *distro.Cluster, n *distro.Node) []node.Service {
+	if !n.Facts.Firewalld && !n.Facts.UFW {
+		return nil
+	}
+	var open openings
+	for _, peer := range c.Nodes {
+		if peer.Name != n.Name && (n.RunsPods() || peer.Has(config.ControlPlane) || peer.Has(config.Etcd)) {
+			open.trusted = append(open.trusted, peer.PrivateAddress)
+		}
+	}
+	slices.Sort(open.trusted)
+	if n.RunsPods() {
+		open.forwarded = c.Config.Network.Pods.String()
+		open.trusted = append(open.trusted, open.forwarded)
+	}
+	if n.Has(config.ControlPlane) {
+		open.public = c.Config.Kubernetes.API.Port
+	}
+	s := node.Service{Name: FirewallService, Title: "firewall rules"}
+	if n.Facts.Firewalld {
+		s.Files = open.firewalld()
+		// A firewalld that is enabled but stopped reads the files when it starts.
+		s.Commands = [][]string{{"/bin/sh", "-c", "! systemctl is-active --quiet firewalld || firewall-cmd --reload"}}
+	}
+	if n.Facts.UFW {
+		const rulesPath = "/etc/slipway/ufw.rules"
+		s.Files = append(s.Files, node.Text(node.UFWScript, Header+ufwScript), node.Text(rulesPath, Header+open.ufw()))
+		s.Commands = append(s.Commands, []string{"/bin/sh", node.UFWScript, rulesPath})
+	}
+	return []node.Service{s}
+}
+
+// firewalld gets policies, since a zone would take the peers out of the zone in which the user has them.
+func (o openings) firewalld() []node.File {
+	accept := func(side, address string) string {
+		return fmt.Sprintf("  <rule family=\"ipv4\"><%s address=%q/><accept/></rule>\n", side, address)
+	}
+	policy := func(name, egress, rules string) node.File {
+		return node.Text("/etc/firewalld/policies/"+name+".xml", fmt.Sprintf(`<?xml version="1.0" encoding="utf-8"?>
+<!-- %s -->
+<policy target="CONTINUE">
+  <ingress-zone name="ANY"/>
+  <egress-zone name=%q/>
+%s</policy>
+`, strings.Trim(Header, "# \n"), egress, rules))
+	}
+	var rules string
+	if o.public != 0 {
+		rules = fmt.Sprintf("  <port port=\"%d\" protocol=\"tcp\"/>\n", o.public)
+	}
+	for _, source := range o.trusted {
+		rules += accept("source", source)
+	}
+	files := []node.File{policy("slipway-host", "HOST", rules)}
+	if o.forwarded != "" {
+		files = append(files, policy("slipway-pods", "ANY", accept("source", o.forwarded)+accept("destination", o.forwarded)))
+	}
+	return files
+}
+
+// ufw words each rule as `ufw show added` does, so that the script can compare them.
+func (o openings) ufw() string {
+	var b strings.Builder
+	if o.public != 0 {
+		fmt.Fprintf(&b, "allow %d/tcp\n", o.public)
+	}
+	for _, source := range o.trusted {
+		fmt.Fprintf(&b, "allow from %s\n", source)
+	}
+	if o.forwarded != "" {
+		fmt.Fprintf(&b, "route allow from %s\nroute allow to %[1]s\n", o.forwarded)
+	}
+	return b.String()
+}

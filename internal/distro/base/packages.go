@@ -1,0 +1,44 @@
+package base
+
+import (
+	"slices"
+
+	"golang.org/x/mod/semver"
+
+	"slipway/internal/distro"
+	"slipway/internal/host"
+	"slipway/internal/node"
+)
+
+// Packages returns those that the node needs and lacks.
+func Packages(c *distro.Cluster, n *distro.Node) node.Packages {
+	var packages node.Packages
+	if !n.RunsPods() {
+		return packages
+	}
+	for _, p := range []struct {
+		command, debian, rhel string
+		needed                bool
+	}{
+		{"ip", "iproute2", "iproute", true},
+		{"nft", "nftables", "nftables", true},
+		{"iptables", "iptables", "iptables", true},
+		{"sysctl", "procps", "procps-ng", true},
+		{"modprobe", "kmod", "kmod", !n.Facts.Container},
+		// kube-proxy has used netlink since 1.32.
+		{"conntrack", "conntrack", "conntrack-tools", semver.Compare("v"+c.Versions.Kubernetes, "v1.32.0") < 0},
+		{"update-ca-certificates", "ca-certificates", "", !c.Offline && n.Facts.OS.Family == host.Debian},
+	} {
+		switch {
+		case !p.needed || !slices.Contains(n.Facts.Lacks, p.command):
+		case n.Facts.OS.Family == host.RHEL:
+			packages.Names = append(packages.Names, p.rhel)
+		default:
+			packages.Names = append(packages.Names, p.debian)
+		}
+	}
+	if proxy := c.Config.Proxy; proxy != nil {
+		packages.Proxy, packages.NoProxy = proxy.At(proxy.URL, c.Value), proxy.NoProxy
+	}
+	return packages
+}

@@ -1,0 +1,75 @@
+package preflight
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/distro/base"
+	"slipway/internal/host"
+)
+
+// Dial is a connection to try. A refusal proves the way open, since nothing listens yet.
+type Dial struct {
+	From, To string
+	Address  string
+	// Err is the outcome, for the caller to fill in.
+	Err error
+}
+
+// Dials returns each way that the cluster needs between the new host h and a peer.
+// A dial from one new host to another is listed under the first.
+func Dials(c *distro.Cluster, h Host, peers []Host) []Dial {
+	var dials []Dial
+	for _, peer := range peers {
+		if peer.Name == h.Name || peer.Trouble != nil || peer.PrivateAddress == h.PrivateAddress {
+			continue
+		}
+		dials = append(dials, needed(c, h.Node, peer.Node)...)
+		if peer.Vitals == nil {
+			dials = append(dials, needed(c, peer.Node, h.Node)...)
+		}
+	}
+	return dials
+}
+
+func needed(c *distro.Cluster, from, to *distro.Node) []Dial {
+	if to.Facts.Firewalld || to.Facts.UFW {
+		// It is closed until the run opens it.
+		return nil
+	}
+	var dials []Dial
+	for _, way := range []struct {
+		needed bool
+		port   int
+	}{
+		{from.RunsPods() && to.Has(config.ControlPlane), c.Config.Kubernetes.API.Port},
+		{from.Has(config.ControlPlane) && to.Has(config.Etcd), base.EtcdClientPort},
+		{from.Has(config.Etcd) && to.Has(config.Etcd), base.EtcdPeerPort},
+		{from.Has(config.ControlPlane) && to.RunsPods(), kubeletPort},
+	} {
+		if way.needed {
+			dials = append(dials, Dial{From: from.Name, To: to.Name, Address: net.JoinHostPort(to.PrivateAddress, strconv.Itoa(way.port))})
+		}
+	}
+	return dials
+}
+
+func (e *examiner) dials() {
+	for _, d := range e.Dials {
+		finding := Finding{Hosts: []string{d.From}}
+		switch {
+		case d.Err == nil, errors.Is(d.Err, host.ErrClosedPort):
+			continue
+		case errors.Is(d.Err, host.ErrNoForwarding):
+			finding.Problem, finding.Remedy, finding.Advice = "sshd does not forward to the other hosts", "the way to them was not checked", true
+		default:
+			finding.Problem = fmt.Sprintf("cannot reach %s at %s", d.To, d.Address)
+			finding.Remedy = fmt.Sprintf("open that TCP port between the hosts, or give %s a privateAddress that they can reach", d.To)
+		}
+		e.report.add(finding)
+	}
+}

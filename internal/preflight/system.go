@@ -1,0 +1,134 @@
+package preflight
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"slipway/internal/config"
+	"slipway/internal/distro/base"
+	"slipway/internal/host"
+)
+
+const (
+	// These are RHEL 8's.
+	oldestSystemd                        = 239
+	oldestKernelMajor, oldestKernelMinor = 4, 18
+
+	controlPlaneMemoryMiB = 1700
+
+	noticeableSkew = 30 * time.Second
+	harmfulSkew    = 5 * time.Minute
+)
+
+func (e *examiner) system() {
+	const supported = "Debian, Ubuntu, the RHEL family or Flatcar"
+	facts := e.Facts
+	if facts.Arch != "amd64" && facts.Arch != "arm64" {
+		e.refuse(fmt.Sprintf("the architecture %s is not supported", facts.Arch), "use an amd64 or arm64 machine")
+	}
+	switch {
+	case facts.NoSystemd:
+		e.refuse("systemd is not running", "use a host that boots with systemd: "+supported)
+	case e.Vitals.Systemd < oldestSystemd:
+		e.refuse(fmt.Sprintf("systemd %d is older than %d", e.Vitals.Systemd, oldestSystemd), "upgrade the operating system")
+	case facts.OS.Family == "":
+		e.advise(fmt.Sprintf("slipway does not know the system %q", cmp.Or(facts.OS.ID, "without /etc/os-release")), "it is made for "+supported)
+	}
+	if memory := e.Vitals.MemoryKiB >> 10; e.Has(config.ControlPlane) && memory < controlPlaneMemoryMiB {
+		e.advise(fmt.Sprintf("%d MiB of memory is little for a control plane", memory), "give it 2 GiB or more")
+	}
+}
+
+func (e *examiner) clock() {
+	// Only what the round trip cannot explain counts.
+	skew, direction := e.Facts.ClockAhead.Abs(), "ahead of"
+	if e.Facts.ClockAhead < 0 {
+		direction = "behind"
+	}
+	certain := skew - e.Facts.ClockDoubt
+	if certain < noticeableSkew {
+		return
+	}
+	note := e.advise
+	if certain >= harmfulSkew && e.Vitals != nil {
+		note = e.refuse
+	}
+	note(fmt.Sprintf("the clock is %s %s this computer's", skew.Round(10*time.Second), direction),
+		"turn on time synchronization (timedatectl set-ntp true) on whichever is wrong")
+}
+
+func (e *examiner) kernel() {
+	facts := e.Facts
+	if !facts.KernelAtLeast(oldestKernelMajor, oldestKernelMinor) {
+		e.refuse(fmt.Sprintf("Linux %d.%d is older than %d.%d", facts.KernelMajor, facts.KernelMinor, oldestKernelMajor, oldestKernelMinor), "upgrade the kernel")
+	}
+	missing := slices.DeleteFunc([]string{"cpu", "cpuset", "memory", "pids"}, func(name string) bool { return slices.Contains(e.Vitals.Controllers, name) })
+	if len(missing) > 0 {
+		remedy := "add cgroup_enable=" + strings.Join(missing, " cgroup_enable=") + " to the kernel's command line, and reboot"
+		if facts.Container {
+			remedy = "have the container's host delegate them"
+		}
+		e.refuse("the kubelet needs cgroup controllers that are off: "+strings.Join(missing, ", "), remedy)
+	}
+	if facts.Container {
+		// The rest is up to whoever owns the kernel.
+		return
+	}
+	if facts.CgroupV1 {
+		e.advise("cgroup v1 is in use, which Kubernetes is phasing out", "boot with systemd.unified_cgroup_hierarchy=1")
+	}
+	for _, module := range e.Vitals.MissingModules {
+		if module != "vxlan" || e.cluster.Config.Network.CNI == config.CNIBuiltin {
+			e.refuse("the kernel module "+module+" cannot be loaded",
+				"install the running kernel's modules (linux-modules-extra or kernel-modules-extra), or reboot if the kernel was upgraded")
+		}
+	}
+	if e.Vitals.Enforcing {
+		e.advise("SELinux will be permissive while the host is a node", "destroy makes it enforce again")
+	}
+}
+
+func (e *examiner) swap() {
+	if len(e.Vitals.Swaps) == 0 {
+		return
+	}
+	switch strict := base.Choices(e.cluster.Config).FailSwapOn; {
+	case strict && e.Facts.Container:
+		e.refuse("swap is on, and a container cannot turn it off", "remove failSwapOn from the kubelet's settings")
+	case strict:
+		e.advise("swap will be turned off whenever the kubelet starts", "remove failSwapOn from the kubelet's settings to keep it")
+	case !e.Facts.Container:
+		e.advise("swap is on and stays on", "set kubernetes.kubelet.failSwapOn: true to have slipway keep it off")
+	}
+}
+
+func (e *examiner) packages() {
+	names := base.Packages(e.cluster, e.Node).Names
+	if family := e.Facts.OS.Family; len(names) > 0 && (!e.Vitals.Installer || family != host.Debian && family != host.RHEL) {
+		e.refuse("slipway cannot install packages here, and needs "+strings.Join(names, ", "), "install them")
+	}
+}
+
+func (e *examiner) active(unit string) bool { return slices.Contains(e.Vitals.Active, unit) }
+
+// displaced tells of the host's own services that the cluster takes over.
+func (e *examiner) displaced() {
+	if e.Has(config.Etcd) && e.active(base.EtcdUnit) {
+		e.advise("the host's own etcd will be stopped", "its data stays, and destroy starts it again")
+	}
+	if e.RunsPods() && e.active("docker.service") {
+		e.advise("Docker will run on slipway's containerd, and its firewall rules may drop pod traffic", "remove Docker if nothing needs it")
+	}
+}
+
+func (e *examiner) managers() {
+	if e.active("locksmithd.service") {
+		e.advise("locksmithd reboots the host after an update without draining it", "set REBOOT_STRATEGY=off in /etc/flatcar/update.conf")
+	}
+	if e.active("nm-cloud-setup.service") {
+		e.advise("nm-cloud-setup adds routing rules that can divert pod traffic", "disable nm-cloud-setup.service and its timer, and reboot")
+	}
+}
