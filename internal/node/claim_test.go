@@ -1,0 +1,39 @@
+//go:build linux
+
+package node
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+)
+
+func TestAnotherClustersHostCannotBeClaimed(t *testing.T) {
+	m := machine{t: t, root: t.TempDir()}
+	assert.NilError(t, m.converge(web(m)))
+	m.write("records/cluster", "theirs\n")
+	assert.ErrorContains(t, Claim{UID: "ours"}.Stake(t.Context(), m), "another slipway cluster has claimed this host")
+	assert.NilError(t, Claim{UID: "theirs"}.Stake(t.Context(), m))
+	assert.Equal(t, m.read("records/cluster"), "theirs\n")
+}
+
+func TestPackagesUseTheProxyAndOnlyNewOnesAreNoted(t *testing.T) {
+	m := machine{t: t, root: t.TempDir()}
+	assert.NilError(t, os.Mkdir(m.path("bin"), 0o755))
+	for name, script := range map[string]string{
+		"apt-get":    `echo "$https_proxy $no_proxy" >"$ROOT/proxy"; echo "$*" >>"$ROOT/arguments"; printf 'installed %s\n' nftables libnftnl >>"$ROOT/installed"`,
+		"dpkg-query": `cat "$ROOT/installed"`,
+	} {
+		assert.NilError(t, os.WriteFile(m.path("bin/"+name), []byte("#!/bin/sh\n"+script), 0o755))
+	}
+	t.Setenv("PATH", m.path("bin")+":"+os.Getenv("PATH"))
+	m.write("installed", "installed kmod\n")
+	packages := Packages{Names: []string{"kmod", "nftables"}, Proxy: "http://me:CANARY$1@proxy.test", NoProxy: []string{"a", "b"}}
+	assert.NilError(t, packages.Install(t.Context(), m))
+	assert.Equal(t, m.read("proxy"), packages.Proxy+" a,b\n")
+	assert.Assert(t, !strings.Contains(m.read("arguments"), "CANARY"))
+	added := m.read("records/added")
+	assert.Assert(t, strings.Contains(added, "package libnftnl\n") && !strings.Contains(added, "kmod"), added)
+}
