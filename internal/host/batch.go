@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,11 +18,18 @@ const (
 // is mostly per write. Anything smaller goes out at once, so commands wait for nothing.
 type batchedConn struct {
 	net.Conn
+	// heard is set by every read, for the keepalive.
+	heard atomic.Bool
 
 	mu sync.Mutex
 	// pending is made by the first transfer, so an idle connection holds no buffer.
 	pending *bufio.Writer
 	flusher *time.Timer
+}
+
+func (c *batchedConn) Read(p []byte) (int, error) {
+	defer c.heard.Store(true)
+	return c.Conn.Read(p)
 }
 
 func (c *batchedConn) Write(p []byte) (int, error) {

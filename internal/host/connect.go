@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/semaphore"
 
 	"slipway/internal/fail"
 )
@@ -43,7 +44,7 @@ type Target struct {
 func (t Target) named(err error) error { return fmt.Errorf("ssh %s@%s: %w", t.User, t.Address, err) }
 
 // connect backs off from an sshd that hangs up before the key exchange, as one does beyond its MaxStartups.
-func connect(ctx context.Context, target Target, trust trust) (*ssh.Client, error) {
+func connect(ctx context.Context, target Target, trust trust) (*connection, error) {
 	limit := cmp.Or(target.Timeout, connectTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %s", limit))
 	defer cancel()
@@ -70,7 +71,7 @@ func connect(ctx context.Context, target Target, trust trust) (*ssh.Client, erro
 	}
 }
 
-func handshake(ctx context.Context, socket net.Conn, target Target, trust trust) (_ *ssh.Client, shed bool, err error) {
+func handshake(ctx context.Context, socket net.Conn, target Target, trust trust) (_ *connection, shed bool, err error) {
 	logins := target.MoreLogins
 	if target.Login != nil {
 		logins = append([]ssh.Signer{target.Login}, logins...)
@@ -84,12 +85,12 @@ func handshake(ctx context.Context, socket net.Conn, target Target, trust trust)
 		},
 	}
 	// Closing a socket that runs through a silent bastion wakes no reader, so the handshake is left behind.
-	var client *ssh.Client
+	client := &connection{target: target, socket: &batchedConn{Conn: socket}, probing: semaphore.NewWeighted(1)}
 	done := make(chan error, 1)
 	go func() {
-		conn, channels, requests, err := ssh.NewClientConn(&batchedConn{Conn: socket}, target.Address, config)
+		conn, channels, requests, err := ssh.NewClientConn(client.socket, target.Address, config)
 		if err == nil {
-			client = ssh.NewClient(conn, channels, requests)
+			client.Client = ssh.NewClient(conn, channels, requests)
 		}
 		done <- err
 	}()

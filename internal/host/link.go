@@ -15,7 +15,8 @@ import (
 
 const (
 	keepaliveInterval = 5 * time.Second
-	keepaliveTimeout  = 30 * time.Second
+	// silentIntervals in a row end a connection.
+	silentIntervals = 6
 	// rejectionMemory keeps the hosts behind a bastion from each repeating a login that it rejected, which gets an address banned.
 	rejectionMemory = time.Minute
 )
@@ -24,6 +25,7 @@ const (
 type connection struct {
 	*ssh.Client
 	target Target
+	socket *batchedConn
 
 	probing *semaphore.Weighted
 	prefix  string
@@ -32,8 +34,9 @@ type connection struct {
 
 // link is one SSH connection, made on first use and again whenever it has broken.
 type link struct {
-	locate func(context.Context) (Target, error)
-	client atomic.Pointer[connection]
+	locate    func(context.Context) (Target, error)
+	client    atomic.Pointer[connection]
+	keepalive time.Duration
 
 	// dialling admits one caller at a time, and lets the others give up. It guards the rest.
 	dialling *semaphore.Weighted
@@ -70,7 +73,7 @@ func (l *link) get(ctx context.Context) (*connection, error) {
 	}
 	l.worked = true
 	l.client.Store(c)
-	go l.watch(c)
+	go l.watch(c, l.keepalive)
 	return c, nil
 }
 
@@ -83,29 +86,32 @@ func (l *link) dial(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := connect(ctx, target, trust)
+	c, err := connect(ctx, target, trust)
 	if err != nil {
 		return nil, target.named(err)
 	}
-	return &connection{Client: client, target: target, probing: semaphore.NewWeighted(1)}, nil
+	return c, nil
 }
 
-// watch forgets the client once it closes, and closes it when the other end falls silent.
-func (l *link) watch(client *connection) {
+// watch forgets the client once it closes, and closes it when the other end falls silent. Any
+// traffic counts, since on a slow link the keepalive itself waits behind megabytes of programs.
+func (l *link) watch(client *connection, interval time.Duration) {
+	defer l.drop(client)
 	closed := make(chan struct{})
 	go func() {
 		_ = client.Wait()
-		l.drop(client)
 		close(closed)
 	}()
-	for {
+	for silent := 0; silent < silentIntervals; {
 		select {
 		case <-closed:
 			return
-		case <-time.After(keepaliveInterval):
-			silence := time.AfterFunc(keepaliveTimeout, func() { l.drop(client) })
-			_, _, _ = client.SendRequest("keepalive@openssh.com", true, nil)
-			silence.Stop()
+		case <-time.After(interval):
+		}
+		if silent++; client.socket.heard.Swap(false) {
+			silent = 0
+		} else if silent == 1 {
+			go func() { _, _, _ = client.SendRequest("keepalive@openssh.com", true, nil) }()
 		}
 	}
 }

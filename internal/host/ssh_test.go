@@ -6,8 +6,12 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/sync/errgroup"
@@ -119,8 +123,50 @@ func TestCancelEndsOnlyThatCommand(t *testing.T) {
 func TestBrokenConnectionIsNotAnExitStatus(t *testing.T) {
 	s := startServer(t)
 	err := s.client(t).Run(t.Context(), endless(func() { _ = s.latest.Load().Close() }))
-	_, exited := errors.AsType[*ExitError](err)
-	assert.Assert(t, err != nil && !exited, err)
+	assert.ErrorIs(t, err, ErrBroken)
+}
+
+// deafConn is a link on which, once deaf is set, nothing more arrives.
+type deafConn struct {
+	net.Conn
+	deaf *atomic.Bool
+}
+
+func (c deafConn) Read(p []byte) (int, error) {
+	for {
+		if n, err := c.Conn.Read(p); err != nil || !c.deaf.Load() {
+			return n, err
+		}
+	}
+}
+
+func TestSilentConnectionIsGivenUp(t *testing.T) {
+	s := startServer(t)
+	var deaf atomic.Bool
+	s.target.Via = func(ctx context.Context, address string) (net.Conn, error) {
+		deaf.Store(false)
+		socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		return deafConn{socket, &deaf}, err
+	}
+	conn := s.client(t)
+	conn.link.keepalive = 200 * time.Millisecond
+	assert.ErrorIs(t, conn.Run(t.Context(), endless(func() { deaf.Store(true) })), ErrBroken)
+	conn.link.keepalive = keepaliveInterval
+	assert.NilError(t, conn.Run(t.Context(), Command("true")))
+	assert.Equal(t, s.logins.Load(), int32(2))
+}
+
+func TestMarkerIsFoundAcrossWrites(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		noise, output := rapid.String().Draw(t, "noise"), rapid.String().Draw(t, "output")+marker+"\n"
+		var got bytes.Buffer
+		writer := &afterMarker{out: &got}
+		for piece := range slices.Chunk([]byte(noise+marker+"\n"+output), rapid.IntRange(1, 64).Draw(t, "size")) {
+			_, err := writer.Write(piece)
+			assert.NilError(t, err)
+		}
+		assert.Equal(t, got.String(), output)
+	})
 }
 
 func TestDial(t *testing.T) {

@@ -21,7 +21,7 @@ import (
 	"slipway/internal/fail"
 	"slipway/internal/host"
 	"slipway/internal/infra"
-	"slipway/internal/infra/local"
+	containers "slipway/internal/infra/local"
 	"slipway/internal/infra/static"
 	"slipway/internal/plan"
 	"slipway/test/harness"
@@ -115,7 +115,7 @@ func (l *lab) box(name, oddity string, networks ...int) *box {
 	b := &box{lab: l, container: l.container(l.boxes), place: 10 + l.boxes, networks: networks}
 	b.addr = labAddress(networks[0], b.place)
 	l.boxes++
-	global, quirks := local.PodmanQuirks()
+	global, quirks := containers.PodmanQuirks()
 	l.Podman(l.t, slices.Concat(global, []string{"run", "--detach", "--pull", "never", "--network", "none", "--name", b.container, "--hostname", name},
 		[]string{"--cap-add", "SYS_CHROOT,AUDIT_WRITE", "--http-proxy=false", "--add-host", name + ":127.0.1.1", "--log-driver", "k8s-file"}, quirks,
 		[]string{string(harness.Debian12), "sh", "-euc", boxEntry, "entry", strings.TrimSpace(l.Read(l.t, "key.pub")), oddity})...)

@@ -109,7 +109,7 @@ func hostNames(t *testing.T, l *lab) {
 		l.run("nsenter", "--uts", "--target", l.Podman(t, "inspect", "--format", "{{.State.Pid}}", a.container)[0], "hostname", name)
 	}
 	rename("renamed")
-	assert.Equal(t, len(l.observe(usual, a.entry(), b.entry()).usable("web-1.example.test", "b.example.test").apply()), 0)
+	assert.Equal(t, len(l.observe(usual, a.entry(), b.entry("user: root")).usable("web-1.example.test", "b.example.test").apply()), 0)
 	l.observe(usual, a.entry("name: renamed"), named).refused(0, "name cannot change", "name: web-1.example.test")
 
 	// A host is recognised at a new address, and reached after it has left the file.
@@ -175,7 +175,7 @@ func loginsOnTheCommandLine(t *testing.T, l *lab) {
 
 	l.Slipway(t, "apply", "--yes").Expect(t, exitRefused, a.addr+" is not known: ssh-ed25519 SHA256:", b.addr+" is not known", "--accept-new-host-keys")
 	l.Slipway(t, "plan", "--accept-new-host-keys").Expect(t, exitRefused, "has no sudo", "connection refused")
-	for _, name := range []string{"known_hosts", ".slipway/lab.age"} {
+	for _, name := range []string{"known_hosts", ".slipway/lab/state.age"} {
 		_, err := os.Stat(l.Path(name))
 		assert.ErrorIs(t, err, os.ErrNotExist)
 	}

@@ -29,7 +29,6 @@ type endpoint struct {
 	ownKey bool
 	// before holds the earlier hops of a ProxyJump, which take the place of this hop's own route.
 	before []openssh.Destination
-	depth  int
 
 	conn *host.SSH
 	// route and trusted are set by the first dial, and hold for the run.
@@ -57,19 +56,30 @@ func (p *Provider) nodeEndpoint(label string, login infra.Login, stated, pinned 
 	return e
 }
 
-// shared returns the one endpoint for a hop, however many hosts lie behind it.
-func (p *Provider) shared(e *endpoint) *endpoint {
+// hop returns the one endpoint for a hop, however many hosts lie behind it and however they spell it.
+func (p *Provider) hop(ctx context.Context, e *endpoint, depth int) (*endpoint, error) {
+	e.p, e.conn = p, host.NewSSH(e.locate, p.Log.With("bastion", e.login.Address))
+	spelling := fmt.Sprint(e.role, e.login, e.before)
+	p.mu.Lock()
+	known := p.jumps[spelling]
+	p.mu.Unlock()
+	if known != nil {
+		return known, nil
+	}
+	r, err := e.resolve(ctx, depth)
+	if err != nil {
+		return nil, err
+	}
+	meaning := fmt.Sprintf("%d %s@%s %q %q %p", e.role, r.User, r.Address(), r.IdentityFiles, r.ProxyCommand, r.via)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	key := fmt.Sprint(e.role, e.login, e.before, e.depth)
-	if p.jumps[key] == nil {
-		e.p, e.conn = p, host.NewSSH(e.locate, p.Log.With("bastion", e.login.Address))
-		p.jumps[key] = e
-	}
-	return p.jumps[key]
+	p.jumps[meaning] = cmp.Or(p.jumps[meaning], e)
+	p.jumps[spelling] = p.jumps[meaning]
+	return p.jumps[meaning], nil
 }
 
-func (e *endpoint) resolve(ctx context.Context) (*route, error) {
+// resolve works out the whole way to the endpoint, and dials nothing.
+func (e *endpoint) resolve(ctx context.Context, depth int) (*route, error) {
 	if r := e.route.Load(); r != nil {
 		return r, nil
 	}
@@ -88,21 +98,22 @@ func (e *endpoint) resolve(ctx context.Context) (*route, error) {
 	switch b, hops := file.Bastion, settings.Jumps; {
 	case e.role == node && b != nil:
 		login := infra.Login{Address: b.Address, User: cmp.Or(b.User, file.User), Port: b.Port, Key: cmp.Or(b.Key, file.Key)}
-		r.via, r.ProxyCommand = e.p.shared(&endpoint{role: bastion, login: login, stated: b.HostKey}), ""
-		outer, err := r.via.resolve(ctx)
-		if err != nil {
+		if r.via, err = e.p.hop(ctx, &endpoint{role: bastion, login: login, stated: b.HostKey}, depth+1); err != nil {
 			return nil, err
 		}
+		r.ProxyCommand = ""
 		// A bastion that is also a node may be unable to reach its own public address.
-		if outer.Address() == r.Address() {
+		if outer := r.via.route.Load(); outer.Address() == r.Address() {
 			r.via, r.ProxyCommand, e.stated = outer.via, outer.ProxyCommand, cmp.Or(e.stated, b.HostKey)
 		}
-	case len(hops) > 0 && e.depth >= maxJumps:
+	case len(hops) > 0 && depth >= maxJumps:
 		return nil, fail.Refused.Errorf("the ProxyJump of %s leads in a circle", e.login.Address).Then("set ProxyJump none for the first jump host in ssh_config")
 	case len(hops) > 0:
 		last := hops[len(hops)-1]
 		login := infra.Login{Address: last.Host, User: last.User, Port: last.Port}
-		r.via = e.p.shared(&endpoint{role: proxyJump, login: login, before: hops[:len(hops)-1], depth: e.depth + 1})
+		if r.via, err = e.p.hop(ctx, &endpoint{role: proxyJump, login: login, before: hops[:len(hops)-1]}, depth+1); err != nil {
+			return nil, err
+		}
 	}
 	e.route.Store(r)
 	return r, nil
@@ -110,7 +121,7 @@ func (e *endpoint) resolve(ctx context.Context) (*route, error) {
 
 // locate asks whatever must be asked, since no clock runs until it returns.
 func (e *endpoint) locate(ctx context.Context) (target host.Target, err error) {
-	r, err := e.resolve(ctx)
+	r, err := e.resolve(ctx, 0)
 	if err != nil {
 		return target, err
 	}

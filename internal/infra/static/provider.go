@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -82,7 +83,11 @@ func (p *Provider) list() (machines []*machine) {
 // unlisted is a host that has left the file, or a worker that joined by itself and takes slipway's own key.
 func (p *Provider) unlisted(name string, identity infra.Identity) *machine {
 	m := &machine{name: name, recorded: identity}
-	m.endpoint = p.nodeEndpoint(name, cmp.Or(identity.Login, infra.Login{Address: identity.Address, User: "root"}), "", identity.HostKey)
+	login := cmp.Or(identity.Login, infra.Login{Address: identity.Address, User: "root"})
+	if _, err := os.Stat(login.Key); err != nil { // the path may be on a colleague's computer
+		login.Key = p.file.Key
+	}
+	m.endpoint = p.nodeEndpoint(name, login, "", identity.HostKey)
 	m.ownKey = identity.Login == infra.Login{}
 	return m
 }

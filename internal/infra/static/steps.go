@@ -37,7 +37,7 @@ func (p *Provider) Plan(context.Context) ([]plan.Step, error) {
 	return steps, nil
 }
 
-// identityChanges leaves out the key's path and the user, which differ between the people who share a cluster.
+// identityChanges leaves out the key's path, which differs between the people who share a cluster.
 func identityChanges(old, now infra.Identity) (changes []plan.Change) {
 	if old.HostKey != now.HostKey {
 		changes = append(changes, pinChange("host key pin", old.HostKey, now.HostKey))
@@ -53,6 +53,9 @@ func identityChanges(old, now infra.Identity) (changes []plan.Change) {
 			detail = fmt.Sprintf("%s, port %d", detail, now.Login.Port)
 		}
 		changes = append(changes, plan.Change{Action: plan.Update, Subject: "address", Detail: detail})
+	}
+	if old.Login.User != now.Login.User {
+		changes = append(changes, plan.Change{Action: plan.Update, Subject: "user", Detail: now.Login.User})
 	}
 	return changes
 }
