@@ -60,30 +60,25 @@ func firewall(c *distro.Cluster, n *distro.Node) []node.Service {
 	return []node.Service{s}
 }
 
-// firewalld gets policies, since a zone would take the peers out of the zone in which the user has them.
+// firewalld admits the peers by a policy, since a zone would take them out of the one in which the user has them.
+// Pods do get a zone: firewalld 2.3 skips a policy from ANY to ANY between links that have none.
 func (o openings) firewalld() []node.File {
-	accept := func(side, address string) string {
-		return fmt.Sprintf("  <rule family=\"ipv4\"><%s address=%q/><accept/></rule>\n", side, address)
+	file := func(name, format string, args ...any) node.File {
+		return node.Text("/etc/firewalld/"+name+".xml", "<!-- "+strings.Trim(Header, "# \n")+" -->\n"+fmt.Sprintf(format, args...))
 	}
-	policy := func(name, egress, rules string) node.File {
-		return node.Text("/etc/firewalld/policies/"+name+".xml", fmt.Sprintf(`<?xml version="1.0" encoding="utf-8"?>
-<!-- %s -->
-<policy target="CONTINUE">
-  <ingress-zone name="ANY"/>
-  <egress-zone name=%q/>
-%s</policy>
-`, strings.Trim(Header, "# \n"), egress, rules))
-	}
+	const policy = "<policy target=%q>\n  <ingress-zone name=\"ANY\"/>\n  <egress-zone name=%q/>\n%s</policy>\n"
 	var rules string
 	if o.public != 0 {
 		rules = fmt.Sprintf("  <port port=\"%d\" protocol=\"tcp\"/>\n", o.public)
 	}
 	for _, source := range o.trusted {
-		rules += accept("source", source)
+		rules += fmt.Sprintf("  <rule family=\"ipv4\"><source address=%q/><accept/></rule>\n", source)
 	}
-	files := []node.File{policy("slipway-host", "HOST", rules)}
+	files := []node.File{file("policies/slipway-host", policy, "CONTINUE", "HOST", rules)}
 	if o.forwarded != "" {
-		files = append(files, policy("slipway-pods", "ANY", accept("source", o.forwarded)+accept("destination", o.forwarded)))
+		files = append(files,
+			file("zones/slipway", "<zone target=\"ACCEPT\">\n  <source address=%q/>\n  <forward/>\n</zone>\n", o.forwarded),
+			file("policies/slipway-pods", policy, "ACCEPT", "slipway", ""))
 	}
 	return files
 }
