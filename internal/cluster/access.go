@@ -63,8 +63,9 @@ func (c *Cluster) Outputs() (*Outputs, error) {
 	}
 	r := c.ledger.read()
 	out := &Outputs{Name: c.Name(), UID: r.UID, Endpoint: c.endpoint(), CACertificate: r.Secrets.Cluster.Cert, Versions: r.Versions}
-	for _, name := range slices.Sorted(maps.Keys(r.Infra.Machines)) {
-		machine := r.Infra.Machines[name]
+	machines := r.identities()
+	for _, name := range slices.Sorted(maps.Keys(machines)) {
+		machine := machines[name]
 		out.Nodes = append(out.Nodes, NodeOutput{name, r.Nodes[name].Roles, machine.Address, machine.PrivateAddress, machine.HostKey})
 	}
 	return out, nil
@@ -75,12 +76,12 @@ func (c *Cluster) Shell(ctx context.Context, name, line string, stdin io.Reader,
 	if err := c.mustExist(); err != nil {
 		return 0, err
 	}
-	machines := c.ledger.Read().Machines
+	machines := c.ledger.read().identities()
 	if _, known := machines[name]; !known {
 		return 0, fail.Invalid.Errorf("cluster %s has no node %q", c.Name(), name).
 			Then("name one of %s", strings.Join(slices.Sorted(maps.Keys(machines)), ", "))
 	}
-	if _, err := c.provider.Observe(ctx); err != nil {
+	if _, err := c.observe(ctx); err != nil {
 		return 0, err
 	}
 	if err := c.awaitLogin(ctx, name, statusPatience); err != nil {

@@ -19,7 +19,7 @@ func (p *planner) prepareSteps(m *member) []plan.Step {
 	var steps []plan.Step
 	// The UID and the host key are saved first, so that destroy finds every host that was claimed.
 	after := []string{recordStep, infra.MachineStep(m.Name)}
-	if p.borrowed && m.Facts.Cluster == "" {
+	if m.borrowed && m.Facts.Cluster == "" {
 		steps = append(steps, plan.Step{
 			ID: nodeStep(m.Name, "claim"), Node: m.Name, Summary: "mark the host as this cluster's", After: after,
 			Changes: []plan.Change{{Action: plan.Create, Subject: node.Marker}},

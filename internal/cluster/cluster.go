@@ -50,7 +50,12 @@ type Cluster struct {
 	unlock func()
 	// value returns what a secret in the file refers to.
 	value    func(config.Secret) string
+	login    ssh.Signer
 	provider infra.Provider
+	// adopted holds the workers that joined by themselves: those in the record, or those that the last plan covers.
+	adopted map[string]adoptee
+	// gateways are the control planes that were last seen running.
+	gateways []string
 	distro   distro.Distribution
 	source   artifact.Source
 	// packer is nil for a user who has no cache folder.
@@ -66,7 +71,7 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 	c := &Cluster{
 		config: cfg, options: options, unlock: func() {}, value: cfg.ReadSiteSecrets(plan.Unknown),
 		ledger:  &ledger{store: state.Open(cfg.State, cfg.Name)},
-		clients: map[string]*kube.Client{},
+		clients: map[string]*kube.Client{}, adopted: map[string]adoptee{},
 	}
 	if options.Write {
 		if c.unlock, err = c.ledger.store.Lock(ctx); err != nil {
@@ -90,8 +95,7 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 			return nil, err
 		}
 	}
-	login, err := ssh.ParsePrivateKey([]byte(r.LoginKey))
-	if err != nil {
+	if c.login, err = ssh.ParsePrivateKey([]byte(r.LoginKey)); err != nil {
 		return nil, fmt.Errorf("reading the login key in %s: %w", c.ledger.store.Location(), err)
 	}
 	if err := c.chooseSource(); err != nil {
@@ -101,12 +105,20 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 		c.packer = artifact.NewPacker(filepath.Join(cache, "slipway", "packed"))
 	}
 	c.distro = chooseDistribution(cfg)
-	c.provider = chooseProvider(infra.Cluster{Config: cfg, UID: r.UID, Login: login, Ledger: c.ledger, Artifacts: c.source, Log: options.Log, User: options.User})
+	c.provider = chooseProvider(infra.Cluster{Config: cfg, UID: r.UID, Login: c.login, Ledger: c.ledger, Artifacts: c.source, Log: options.Log, User: options.User})
+	for name, n := range r.Nodes {
+		if n.Joined != (joinedRecord{}) {
+			c.adopted[name] = c.newAdoptee(n.Joined)
+		}
+	}
 	return c, nil
 }
 
 // Close ends every connection and releases the lock.
 func (c *Cluster) Close() {
+	for _, worker := range c.adopted {
+		worker.conn.Close()
+	}
 	c.provider.Close()
 	c.unlock()
 }

@@ -43,7 +43,12 @@ func each[T any](items []T, work func(T) error) error {
 }
 
 // conn returns the one connection to the machine.
-func (c *Cluster) conn(machine string) *host.SSH { return c.provider.Conn(machine) }
+func (c *Cluster) conn(machine string) *host.SSH {
+	if worker, adopted := c.adopted[machine]; adopted {
+		return worker.conn
+	}
+	return c.provider.Conn(machine)
+}
 
 // awaitLogin allows for an sshd that is still starting, but not for one that is the wrong one.
 func (c *Cluster) awaitLogin(ctx context.Context, machine string, limit time.Duration) error {

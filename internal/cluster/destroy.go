@@ -32,6 +32,15 @@ func (c *Cluster) PlanDestroy(ctx context.Context) (*plan.Plan, error) {
 		}
 		steps = append(leaving, steps...)
 	}
+	adopted, warnings, err := c.releaseSteps(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i := range steps {
+		// Adopted workers are reached through the control planes.
+		steps[i].After = append(steps[i].After, stepIDs(adopted)...)
+	}
+	steps, result.Warnings = append(adopted, steps...), warnings
 	forget := plan.Step{
 		ID: recordStep, Summary: "delete the state, with the CAs and keys",
 		Changes: []plan.Change{{Action: plan.Delete, Subject: c.StateLocation()}},
@@ -68,6 +77,35 @@ func (c *Cluster) uninstallSteps(ctx context.Context) ([]plan.Step, error) {
 		last[i].After = stepIDs(first)
 	}
 	return append(first, last...), nil
+}
+
+// releaseSteps covers the adopted workers. Those come and go, so one that does not answer is only a warning.
+func (c *Cluster) releaseSteps(ctx context.Context) (steps []plan.Step, warnings []string, _ error) {
+	if len(c.adopted) == 0 {
+		return nil, nil, nil
+	}
+	if _, err := c.observeProvided(ctx); err != nil {
+		return nil, nil, err
+	}
+	names := slices.Sorted(maps.Keys(c.adopted))
+	for i, silent := range c.silent(ctx, names) {
+		if silent {
+			warnings = append(warnings, names[i]+" joined by itself and does not answer, so it keeps what slipway installed")
+		} else {
+			steps = append(steps, c.uninstallStep(names[i]))
+		}
+	}
+	return steps, warnings, nil
+}
+
+// silent reports, for each machine, whether slipway fails to log in to it.
+func (c *Cluster) silent(ctx context.Context, names []string) []bool {
+	silent := make([]bool, len(names))
+	_ = each(names, func(name string) error {
+		silent[slices.Index(names, name)] = c.conn(name).Connect(ctx) != nil
+		return nil
+	})
+	return silent
 }
 
 // uninstallStep takes the cluster off one machine that the provider can connect to. It needs nothing of

@@ -65,7 +65,16 @@ func (c *Cluster) refuseUnsafeEdits(layout *infra.Layout) error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(gone)) {
-		refuse("removing node %s %s", name, unsupported)
+		if joined := gone[name].Joined; joined == (joinedRecord{}) {
+			refuse("removing node %s %s", name, unsupported)
+		} else if _, stays := c.adopted[name]; stays {
+			refuse("%s joined pool %s by itself, so the file needs that pool of workers until the machine and its Node are deleted", name, joined.Pool)
+		}
+	}
+	for name := range c.provider.Sketch().Machines {
+		if _, taken := c.adopted[name]; taken {
+			refuse("%s is already the name of a worker that joined by itself", name)
+		}
 	}
 	if len(problems) > 0 {
 		return fail.Refused.Errorf("%w", errors.Join(problems...)).Then("undo the edit, or destroy the cluster and apply again")

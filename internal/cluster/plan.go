@@ -26,10 +26,12 @@ func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
 	if err := Validate(c.config, c.options.Now()); err != nil {
 		return nil, err
 	}
-	layout, err := c.provider.Observe(ctx)
+	provided, err := c.observeProvided(ctx)
 	if err != nil {
 		return nil, err
 	}
+	unadopted := c.reviewWorkers(ctx, provided)
+	layout := c.withAdopted(provided)
 	if err := c.refuseUnsafeEdits(layout); err != nil {
 		return nil, err
 	}
@@ -53,7 +55,7 @@ func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	result.Warnings = append(result.Warnings, warnings...)
+	result.Warnings = slices.Concat(result.Warnings, warnings, unadopted)
 	return result, nil
 }
 

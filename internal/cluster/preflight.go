@@ -62,7 +62,7 @@ func (m *member) host() preflight.Host {
 
 // examine reads the vitals of a machine that is not a node yet.
 func (p *planner) examine(ctx context.Context, m *member) error {
-	if !m.seen.Blank() && (!p.borrowed || m.Facts.Cluster != "") {
+	if !m.seen.Blank() && (!m.borrowed || m.Facts.Cluster != "") {
 		return nil
 	}
 	vitals, err := host.Examine(ctx, p.conn(m.Name), preflight.Folders(m.Node)...)

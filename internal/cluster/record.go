@@ -36,7 +36,8 @@ type nodeRecord struct {
 	Roles    []config.Role `json:"roles"`
 	PodRange netip.Prefix  `json:"podRange,omitzero"`
 	// HoldsData is set once etcd has been healthy on the node. From then on it is never started empty.
-	HoldsData bool `json:"holdsData,omitempty"`
+	HoldsData bool         `json:"holdsData,omitempty"`
+	Joined    joinedRecord `json:"joined,omitzero"`
 }
 
 func (r *record) holdsData() bool {

@@ -12,7 +12,7 @@ type RenderedFile struct {
 
 // Render returns every node's files. It contacts nothing, so it takes each machine to be a typical one.
 func (c *Cluster) Render() ([]RenderedFile, error) {
-	d := c.newDraft(c.provider.Sketch(), artifact.Defaults(c.wantedVersions()))
+	d := c.newDraft(c.withAdopted(c.provider.Sketch()), artifact.Defaults(c.wantedVersions()))
 	var files []RenderedFile
 	for _, n := range d.Nodes {
 		services, err := c.distro.Services(&d.Cluster, n)

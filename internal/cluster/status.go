@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -63,7 +64,7 @@ func (c *Cluster) look(ctx context.Context) (*survey, error) {
 	if err := c.mustExist(); err != nil {
 		return nil, err
 	}
-	layout, err := c.provider.Observe(ctx)
+	layout, err := c.observe(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +89,7 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 		Name: c.Name(), Endpoint: c.endpoint(), Versions: s.draft.Versions,
 		Nodes: make([]NodeStatus, len(s.members)), Addons: []AddonStatus{}, Problems: []string{}, Warnings: []string{},
 	}
-	if err := c.refuseUnsafeEdits(c.provider.Sketch()); err != nil {
+	if err := c.refuseUnsafeEdits(c.withAdopted(c.provider.Sketch())); err != nil {
 		status.Warnings = append(status.Warnings, "the file no longer describes this cluster, so this report may be wrong: "+err.Error())
 	}
 	var live map[string]*kube.Node
@@ -108,6 +109,7 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 	for i, m := range s.members {
 		status.note(m.Name, problems[i]...)
 	}
+	status.noteStrangers(live)
 	manifests, err := s.manifests()
 	if err != nil {
 		return nil, err
@@ -126,6 +128,25 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 	status.noteExpiry(certificates, c.options.Now())
 	status.Healthy = len(status.Problems) == 0
 	return status, context.Cause(ctx)
+}
+
+// noteStrangers adds the Nodes that are not in the record.
+func (s *Status) noteStrangers(live map[string]*kube.Node) {
+	for _, name := range slices.Sorted(maps.Keys(live)) {
+		if slices.ContainsFunc(s.Nodes, func(n NodeStatus) bool { return n.Name == name }) {
+			continue
+		}
+		node := live[name]
+		machine, warning := infra.Status("joined"), " has joined by itself; apply adopts it"
+		if published(node).Pool == "" {
+			machine, warning = "unmanaged", " is a Node that slipway does not manage"
+		}
+		s.Warnings = append(s.Warnings, name+warning)
+		s.Nodes = append(s.Nodes, NodeStatus{
+			Name: name, Roles: []config.Role{config.Worker}, Address: kube.InternalAddress(node), Machine: machine,
+			Ready: kube.NodeReady(node) == nil, Version: node.Status.NodeInfo.KubeletVersion,
+		})
+	}
 }
 
 func (s *Status) note(subject string, problems ...error) {

@@ -8,6 +8,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
+	"slipway/internal/distro/base"
 	"slipway/internal/infra"
 	"slipway/internal/kube"
 	"slipway/internal/plan"
@@ -107,6 +108,14 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		r := registration(n)
 		step := plan.Step{ID: registerStep(n.Name), Node: n.Name, Summary: "register the Node with its labels and taints", Changes: r.Changes(live[n.Name])}
 		add(step, "Node "+n.Name, func(ctx context.Context, client api) error { return client.Register(ctx, r) })
+		if taint := distro.Unadopted().Key; kube.Tainted(live[n.Name], taint) {
+			admit := plan.Step{
+				ID: nodeStep(n.Name, "admit"), Node: n.Name, Summary: "let pods onto the adopted worker",
+				After:   append(p.needed(base.NetworkService), registerStep(n.Name), nodeStep(n.Name, distro.Kubelet)),
+				Changes: []plan.Change{{Action: plan.Delete, Subject: "taint " + taint}},
+			}
+			add(admit, "Node "+n.Name, func(ctx context.Context, client api) error { return client.Untaint(ctx, n.Name, taint) })
+		}
 	}
 	for _, m := range manifests {
 		step := plan.Step{ID: "addon/" + m.Name, Summary: "apply " + m.Title}

@@ -100,24 +100,11 @@ func (p *planner) inspectStep(m *member) plan.Step {
 	}
 }
 
-// withDelta runs work on the service's delta as it stands once nothing is unknown.
-func (m *member) withDelta(service string, work func(context.Context, node.Delta) error) func(context.Context) error {
-	return func(ctx context.Context) error {
-		deltas, err := m.finalDeltas()
-		if err != nil {
-			return err
-		}
-		return work(ctx, deltas[slices.IndexFunc(deltas, func(d node.Delta) bool { return d.Service.Name == service })])
-	}
-}
-
 func (p *planner) sendStep(m *member, d node.Delta) plan.Step {
 	step := plan.Step{
 		ID: nodeStep(m.Name, d.Service.Name+"/send"), Node: m.Name,
 		Next: "check the machine's free disk space, then apply again",
-		Run: m.withDelta(d.Service.Name, func(ctx context.Context, d node.Delta) error {
-			return p.stage(ctx, m, d)
-		}),
+		Run:  func(ctx context.Context) error { return p.send(ctx, m, d.Service.Name) },
 	}
 	var names []string
 	for _, program := range d.Programs {
@@ -131,23 +118,13 @@ func (p *planner) sendStep(m *member, d node.Delta) plan.Step {
 	return step
 }
 
-func (p *planner) compresses(m *member) bool { return m.Facts.Zstd && p.packer != nil }
-
-func (p *planner) stage(ctx context.Context, m *member, d node.Delta) error {
-	installer := p.installer(m.Name)
-	if p.compresses(m) {
-		installer.Pack = p.packer.Pack
-	}
-	return installer.Stage(ctx, d)
-}
-
 func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
 	s := d.Service
 	step := plan.Step{
 		ID: nodeStep(m.Name, s.Name), Node: m.Name, Changes: d.Changes,
 		After: []string{nodeStep(m.Name, s.Name+"/send")},
 		Next:  "fix the cause, then apply again; `slipway ssh " + m.Name + "` opens a shell there",
-		Run:   m.withDelta(s.Name, func(ctx context.Context, d node.Delta) error { return p.converge(ctx, m, d) }),
+		Run:   func(ctx context.Context) error { return p.converge(ctx, m, s.Name) },
 	}
 	switch {
 	case m.unseen():
@@ -186,30 +163,4 @@ func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
 		}
 	}
 	return step
-}
-
-// converge brings one service on one node to its wanted state.
-func (p *planner) converge(ctx context.Context, m *member, d node.Delta) error {
-	installer := p.installer(m.Name)
-	if m.unseen() {
-		if len(d.Changes) == 0 {
-			return installer.AwaitHealth(ctx, d.Service)
-		}
-		if err := p.stage(ctx, m, d); err != nil {
-			return err
-		}
-	}
-	if err := p.awaitPeers(ctx, m, d.Service); err != nil {
-		return err
-	}
-	return installer.Install(ctx, d, func() error {
-		if d.Service.Data == "" || p.before.Nodes[m.Name].HoldsData {
-			return nil
-		}
-		return p.ledger.write(ctx, func(r *record) {
-			n := r.Nodes[m.Name]
-			n.HoldsData = true
-			r.Nodes[m.Name] = n
-		})
-	})
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"runtime"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -34,9 +35,18 @@ func (p *planner) recordSteps() []plan.Step {
 		note(plan.Update, "versions", describeVersions(after))
 	}
 	for _, m := range p.members {
-		if _, known := p.before.Nodes[m.Name]; !known {
+		recorded, known := p.before.Nodes[m.Name]
+		if joined := p.adopted[m.Name].joinedRecord; joined != recorded.Joined {
+			note(plan.Create, "node "+m.Name, fmt.Sprintf("adopted into pool %s: %s, %s", joined.Pool, joined.Address, joined.HostKey))
+		} else if !known {
 			note(plan.Create, "node "+m.Name, fmt.Sprint(sortedRoles(m.Node.Node)))
 		}
+	}
+	departed := slices.DeleteFunc(slices.Sorted(maps.Keys(p.before.Nodes)), func(name string) bool {
+		return slices.ContainsFunc(p.members, func(m *member) bool { return m.Name == name })
+	})
+	for _, name := range departed {
+		note(plan.Delete, "node "+name, "it joined by itself; its Node is deleted and it no longer answers")
 	}
 	added, removed := p.ledger.store.RecipientChanges()
 	for _, recipient := range added {
@@ -55,9 +65,13 @@ func (p *planner) recordSteps() []plan.Step {
 			return p.ledger.write(ctx, func(r *record) {
 				r.Fixed, r.Versions = fixedSettings(p.config), p.draft.Versions
 				for _, m := range p.members {
-					if _, known := r.Nodes[m.Name]; !known {
-						r.Nodes[m.Name] = nodeRecord{Roles: sortedRoles(m.Node.Node), PodRange: m.PodRange}
-					}
+					n := r.Nodes[m.Name]
+					n.Roles, n.PodRange, n.Joined = sortedRoles(m.Node.Node), m.PodRange, p.adopted[m.Name].joinedRecord
+					r.Nodes[m.Name] = n
+				}
+				for _, name := range departed {
+					delete(r.Nodes, name)
+					maps.DeleteFunc(r.Certificates, func(key string, _ pki.Pair) bool { return strings.HasPrefix(key, name+"/") })
 				}
 			})
 		},

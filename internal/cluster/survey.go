@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
+	"slipway/internal/fail"
 	"slipway/internal/host"
 	"slipway/internal/infra"
 	"slipway/internal/node"
@@ -22,14 +24,14 @@ type survey struct {
 	*Cluster
 	draft   *draft
 	members []*member
-	// borrowed is set where the machines outlast the cluster.
-	borrowed bool
 }
 
 // member is a node, with what it should run and what it was seen to run.
 type member struct {
 	*distro.Node
-	status   infra.Status
+	status infra.Status
+	// borrowed is set where the machine outlasts the cluster.
+	borrowed bool
 	services []node.Service
 	// seen is nil until the machine has been read.
 	seen *node.Observed
@@ -44,6 +46,8 @@ type member struct {
 	serving map[string]bool
 	// finalDeltas compares again once nothing is unknown. The result is never more than deltas.
 	finalDeltas func() ([]node.Delta, error)
+	// interrupted is set once the link has broken during the run. The machine may have lost what was sent to it.
+	interrupted atomic.Bool
 }
 
 // unseen reports whether the machine exists but could not be read for the plan.
@@ -58,9 +62,11 @@ func (m *member) service(name string) *node.Service {
 
 // survey reads each running machine with two commands: one for its facts, one for its files and units.
 func (c *Cluster) survey(ctx context.Context, layout *infra.Layout, d *draft, patience time.Duration) *survey {
-	s := &survey{Cluster: c, draft: d, borrowed: layout.Borrowed}
+	s := &survey{Cluster: c, draft: d}
 	for _, n := range d.Nodes {
-		s.members = append(s.members, &member{Node: n, status: layout.Machines[n.Name].Status, trouble: layout.Machines[n.Name].Trouble})
+		_, adopted := c.adopted[n.Name]
+		machine := layout.Machines[n.Name]
+		s.members = append(s.members, &member{Node: n, status: machine.Status, trouble: machine.Trouble, borrowed: layout.Borrowed || adopted})
 	}
 	// Rendering notes pending certificates in the draft.
 	var rendering sync.Mutex
@@ -89,6 +95,9 @@ func (c *Cluster) survey(ctx context.Context, layout *infra.Layout, d *draft, pa
 
 func (s *survey) learnFacts(ctx context.Context, m *member, patience time.Duration) (err error) {
 	if err := s.awaitLogin(ctx, m.Name, patience); err != nil {
+		if _, adopted := s.adopted[m.Name]; adopted && !fail.HasNext(err) {
+			return fail.Refused.Errorf("%w", err).Then("bring it back; if it is gone for good, run kubectl delete node %s", m.Name)
+		}
 		return err
 	}
 	m.Facts, err = host.Gather(ctx, s.conn(m.Name), s.options.Now)

@@ -20,6 +20,7 @@ type Distribution interface {
 	Services(c *Cluster, n *Node) ([]node.Service, error)
 	// Manifests returns the objects that the cluster itself needs.
 	Manifests(c *Cluster) ([]Manifest, error)
+	Joining(c *Cluster) Joining
 	// Images names the images that a bundle must hold beyond those that every distribution uses.
 	Images() []string
 }

@@ -154,3 +154,31 @@ func NodeReady(node *Node) error {
 	}
 	return errors.New("the kubelet has not reported yet")
 }
+
+// InternalAddress is the address at which the Node says that others reach it, or "".
+func InternalAddress(node *Node) string {
+	for _, address := range node.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP {
+			return address.Address
+		}
+	}
+	return ""
+}
+
+// Tainted reports whether the Node, which may be nil, has a taint with the key.
+func Tainted(node *Node, key string) bool {
+	return node != nil && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+}
+
+// Untaint removes the Node's taints with the key.
+func (c *Client) Untaint(ctx context.Context, name, key string) error {
+	nodes := c.typed.CoreV1().Nodes()
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
+		if err == nil {
+			node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+			_, err = nodes.Update(ctx, node, metav1.UpdateOptions{FieldManager: fieldManager})
+		}
+		return err
+	})
+}

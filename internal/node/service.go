@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"slipway/internal/artifact"
 )
@@ -60,6 +61,14 @@ func Certificate(path, pem, description string) File {
 // Secret makes a file that only root may read and that slipway never shows.
 func Secret(path, content, description string) File {
 	return File{Path: path, Mode: 0o600, Content: []byte(content), Masked: "secret: " + description}
+}
+
+// IsSecret reports whether only root may read the file.
+func (f File) IsSecret() bool { return f.Mode == 0o600 }
+
+// Record is the note that a service owns the paths, for files that reach a machine by another way than Install.
+func Record(service string, paths []string) File {
+	return Text("/var/lib/slipway/services/"+service+".paths", strings.Join(paths, "\n")+"\n")
 }
 
 func (f File) digest() string {

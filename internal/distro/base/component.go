@@ -13,6 +13,8 @@ type Component struct {
 	Flags, Extra config.Args
 	Files        []node.File
 	Settings     []string
+	// Expanded is as for Expand.
+	Expanded string
 }
 
 // Service completes s with the component's program, files and unit.
@@ -20,7 +22,7 @@ func (p Component) Service(c *distro.Cluster, n *distro.Node, s node.Service) no
 	s.Name, s.Title, s.Unit = p.Name, p.Name+" "+p.Version, p.Name+".service"
 	s.Programs = Programs(c, n, p.Name)
 	argv := Argv(Bin(n, p.Name), p.Flags, p.Extra)
-	unit := Unit{Name: s.Unit, Description: p.Description, Settings: Daemon("exec", argv, p.Settings...)}
+	unit := Unit{Name: s.Unit, Description: p.Description, Settings: Expand(Daemon("exec", argv, p.Settings...), p.Expanded)}
 	s.Files = append(p.Files, unit.File())
 	return s
 }

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -130,12 +131,17 @@ func Kubelet(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 		Signer: pki.ClusterCA, CommonName: "system:node:" + n.Name, Groups: []string{"system:nodes"},
 		Names: []string{n.Name, n.PrivateAddress, n.Address}, Server: true, Client: true,
 	})
+	s, err := kubeletService(c, n, identity, config.Args{"hostname-override": n.Name, "node-ip": n.PrivateAddress}, "")
+	s.Files = slices.Concat(identity.Files, []node.File{CA(c, pki.ClusterCA), identity.Kubeconfig(KubeletKubeconfig, c.Endpoint)}, s.Files)
+	return s, err
+}
+
+func kubeletService(c *distro.Cluster, n *distro.Node, identity Identity, flags config.Args, expanded string) (node.Service, error) {
 	settings, err := KubeletConfig(c, n, identity)
 	if err != nil {
 		return node.Service{}, err
 	}
-	files := append(identity.Files, CA(c, pki.ClusterCA),
-		identity.Kubeconfig(KubeletKubeconfig, c.Endpoint), node.Text(KubeletConfigPath, Header+string(settings)))
+	files := []node.File{node.Text(KubeletConfigPath, Header+string(settings))}
 	before := []string{Exec("ExecStartPre=", "mkdir", "-p", StaticPodDir)}
 	if n.Facts.Container {
 		files = append(files, node.Text(containerHostPath, Header+containerHostScript))
@@ -143,10 +149,9 @@ func Kubelet(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 	} else if Choices(c.Config).FailSwapOn {
 		before = append(before, Exec("ExecStartPre=", "swapoff", "-a"))
 	}
-	argv := Argv(Bin(n, "kubelet"), config.Args{
-		"config": KubeletConfigPath, "kubeconfig": KubeletKubeconfig, "hostname-override": n.Name, "node-ip": n.PrivateAddress,
-	}, c.Config.Kubernetes.ExtraArgs.Kubelet)
-	unit := Unit{Name: KubeletUnit, Description: "Kubernetes node agent", After: []string{RuntimeUnit, NetworkUnit}, Settings: Daemon("exec", argv, before...)}
+	flags["config"], flags["kubeconfig"] = KubeletConfigPath, KubeletKubeconfig
+	argv := Argv(Bin(n, "kubelet"), flags, c.Config.Kubernetes.ExtraArgs.Kubelet)
+	unit := Unit{Name: KubeletUnit, Description: "Kubernetes node agent", After: []string{RuntimeUnit, NetworkUnit}, Settings: Expand(Daemon("exec", argv, before...), expanded)}
 	return node.Service{
 		Name: distro.Kubelet, Title: "kubelet " + c.Versions.Kubernetes, Unit: KubeletUnit,
 		After: []string{RuntimeService, ImagesService, NetworkService},

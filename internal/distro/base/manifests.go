@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"slices"
+	"strings"
 	"text/template"
 
 	"slipway/internal/config"
@@ -33,10 +34,11 @@ func CoreDNS(c *distro.Cluster) (distro.Manifest, error) {
 // APIServerKubeletClient is the name under which the API server calls kubelets.
 const APIServerKubeletClient = "kube-apiserver-kubelet-client"
 
-// Access lets administrators in, and the API server through to kubelets.
-func Access() distro.Manifest {
+// Access lets administrators and new workers in, and the API server through to kubelets.
+func Access(more ...string) distro.Manifest {
 	yaml := Binding(distro.AdminGroup, "cluster-admin", "Group", distro.AdminGroup) +
-		Binding("slipway:apiserver-kubelet-client", "system:kubelet-api-admin", "User", APIServerKubeletClient)
+		Binding("slipway:apiserver-kubelet-client", "system:kubelet-api-admin", "User", APIServerKubeletClient) +
+		joinAccess() + strings.Join(more, "")
 	return distro.Manifest{Name: "access", Title: "role bindings", YAML: []byte(yaml)}
 }
 

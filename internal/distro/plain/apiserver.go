@@ -27,6 +27,8 @@ func apiServer(c *distro.Cluster, n *distro.Node) node.Service {
 		"enable-admission-plugins": "NodeRestriction",
 		"allow-privileged":         "true",
 
+		"enable-bootstrap-token-auth": "true",
+
 		"etcd-servers":  strings.Join(base.EtcdServers(c, n), ","),
 		"etcd-cafile":   base.CAPath(pki.EtcdCA),
 		"etcd-certfile": keys.ToEtcd.Cert,

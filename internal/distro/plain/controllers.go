@@ -14,6 +14,7 @@ import (
 func controllerManager(c *distro.Cluster, n *distro.Node) node.Service {
 	flags := config.Args{
 		"cluster-name":                     c.Config.Name,
+		"controllers":                      "*,tokencleaner",
 		"cluster-cidr":                     c.Config.Network.Pods.String(),
 		"service-cluster-ip-range":         c.Config.Network.Services.String(),
 		"allocate-node-cidrs":              strconv.FormatBool(c.Config.Network.CNI != config.CNIBuiltin),

@@ -40,7 +40,7 @@ func (Distribution) Manifests(c *distro.Cluster) ([]distro.Manifest, error) {
 	dns, err := base.CoreDNS(c)
 	// A pod that dials the API before Services work hangs until its connection times out.
 	dns.Needs = []string{proxyService}
-	return []distro.Manifest{base.Access(), dns}, err
+	return []distro.Manifest{base.Access(newcomerAccess()), dns}, err
 }
 
 // Images implements distro.Distribution.

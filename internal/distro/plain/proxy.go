@@ -1,6 +1,7 @@
 package plain
 
 import (
+	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
 	"slipway/internal/node"
@@ -15,13 +16,18 @@ func proxy(c *distro.Cluster, n *distro.Node) node.Service {
 	kubeconfig := id.Kubeconfig("/etc/kubernetes/kube-proxy.conf", c.Endpoint)
 	flags := base.ProxyFlags(c, n)
 	flags["kubeconfig"], flags["hostname-override"], flags["bind-address"] = kubeconfig.Path, n.Name, n.PrivateAddress
-	return base.Component{
-		Name: proxyService, Version: c.Versions.Kubernetes, Description: "Kubernetes Service proxy",
-		Flags: flags, Extra: c.Config.Kubernetes.ExtraArgs.KubeProxy,
-		Files: append(id.Files, base.CA(c, pki.ClusterCA), kubeconfig),
-	}.Service(c, n, node.Service{
+	component := proxyComponent(c, flags)
+	component.Files = append(id.Files, base.CA(c, pki.ClusterCA), kubeconfig)
+	return component.Service(c, n, node.Service{
 		After:      []string{distro.Kubelet, base.BalancerService},
 		Probe:      "http://127.0.0.1:10256/livez",
 		Disruption: "Services keep working; changes to them wait a few seconds on the node",
 	})
+}
+
+func proxyComponent(c *distro.Cluster, flags config.Args) base.Component {
+	return base.Component{
+		Name: proxyService, Version: c.Versions.Kubernetes, Description: "Kubernetes Service proxy",
+		Flags: flags, Extra: c.Config.Kubernetes.ExtraArgs.KubeProxy,
+	}
 }

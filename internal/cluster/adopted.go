@@ -1,0 +1,89 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net"
+	"slices"
+
+	"slipway/internal/config"
+	"slipway/internal/firstboot"
+	"slipway/internal/host"
+	"slipway/internal/infra"
+)
+
+// joinedRecord is what a worker that joined by itself published, pinned when it was adopted.
+type joinedRecord struct {
+	Pool    string `json:"pool"`
+	Address string `json:"address"`
+	HostKey string `json:"hostKey"`
+}
+
+// adoptee is such a worker. No provider knows of it, so it is reached through a control plane.
+type adoptee struct {
+	joinedRecord
+	conn *host.SSH
+}
+
+func (c *Cluster) newAdoptee(joined joinedRecord) adoptee {
+	target := host.Target{
+		Address: net.JoinHostPort(joined.Address, "22"), User: firstboot.User, Login: c.login, HostKey: joined.HostKey,
+		Via: func(ctx context.Context, address string) (conn net.Conn, err error) {
+			err = errors.New("no control plane runs, and this worker is reached through one")
+			for _, name := range c.gateways {
+				if conn, err = c.provider.Conn(name).Dial(ctx, address); err == nil || errors.Is(err, host.ErrClosedPort) || errors.Is(err, host.ErrNoRoute) {
+					break
+				}
+			}
+			return conn, err
+		},
+	}
+	return adoptee{joined, host.NewSSH(func(context.Context) (host.Target, error) { return target, nil }, c.options.Log)}
+}
+
+func (c *Cluster) observeProvided(ctx context.Context) (*infra.Layout, error) {
+	layout, err := c.provider.Observe(ctx)
+	if err == nil {
+		c.gateways = runningControlPlanes(layout)
+	}
+	return layout, err
+}
+
+// observe is the provider's layout, with the adopted workers.
+func (c *Cluster) observe(ctx context.Context) (*infra.Layout, error) {
+	layout, err := c.observeProvided(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.withAdopted(layout), nil
+}
+
+// withAdopted leaves out a worker whose pool has gone or whose name the file has taken, which refuseUnsafeEdits reports.
+func (c *Cluster) withAdopted(layout *infra.Layout) *infra.Layout {
+	whole := *layout
+	whole.Nodes, whole.Machines = slices.Clone(layout.Nodes), writable(layout.Machines)
+	for _, name := range slices.Sorted(maps.Keys(c.adopted)) {
+		address := c.adopted[name].Address
+		pool, err := c.workerPool(c.adopted[name].Pool)
+		if _, taken := layout.Machines[name]; err != nil || taken {
+			continue
+		}
+		whole.Nodes = append(whole.Nodes, config.Node{Name: name, Pool: pool})
+		whole.Machines[name] = infra.Machine{
+			Status: infra.Running, Address: address, PrivateAddress: address, Hidden: true, Expected: host.Typical("amd64", address),
+		}
+	}
+	return &whole
+}
+
+// identities returns every machine's, the adopted workers' included.
+func (r *record) identities() map[string]infra.Identity {
+	all := writable(r.Infra.Machines)
+	for name, n := range r.Nodes {
+		if joined := n.Joined; joined != (joinedRecord{}) {
+			all[name] = infra.Identity{HostKey: joined.HostKey, Address: joined.Address, PrivateAddress: joined.Address}
+		}
+	}
+	return all
+}

@@ -1,0 +1,112 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"slipway/internal/host"
+	"slipway/internal/node"
+)
+
+// linkAttempts is how often a step is tried on a machine whose link keeps breaking.
+const linkAttempts = 3
+
+func (p *planner) compresses(m *member) bool { return m.Facts.Zstd && p.packer != nil }
+
+// delta returns the service's delta once nothing is unknown. An interrupted machine is read again for it.
+func (p *planner) delta(ctx context.Context, m *member, service string, reread bool) (d node.Delta, err error) {
+	deltas, err := m.finalDeltas()
+	if reread {
+		deltas, err = p.reread(ctx, m)
+	}
+	// A service that was being retired may be gone by now.
+	if i := slices.IndexFunc(deltas, func(d node.Delta) bool { return d.Service.Name == service }); i >= 0 {
+		return deltas[i], err
+	}
+	return node.Delta{Service: &node.Service{Name: service}}, err
+}
+
+func (p *planner) reread(ctx context.Context, m *member) ([]node.Delta, error) {
+	if err := p.awaitLogin(ctx, m.Name, bootLoginLimit); err != nil {
+		return nil, err
+	}
+	if err := host.AwaitBoot(ctx, p.conn(m.Name)); err != nil {
+		return nil, err
+	}
+	r := p.ledger.read()
+	services, err := p.distro.Services(p.draft.final(r), m.Node)
+	if err != nil {
+		return nil, err
+	}
+	seen, err := node.Observe(ctx, p.conn(m.Name), services)
+	if err != nil {
+		return nil, err
+	}
+	return node.Compare(services, seen, r.genuine), p.refuseLostData(m, services, seen)
+}
+
+// send stages the service's programs ahead of time. If the link breaks, converge sends them instead.
+func (p *planner) send(ctx context.Context, m *member, service string) error {
+	if m.interrupted.Load() {
+		return nil
+	}
+	d, err := p.delta(ctx, m, service, false)
+	if err == nil {
+		err = p.stage(ctx, m, d)
+	}
+	if errors.Is(err, host.ErrBroken) {
+		m.interrupted.Store(true)
+		return nil
+	}
+	return err
+}
+
+func (p *planner) stage(ctx context.Context, m *member, d node.Delta) error {
+	installer := p.installer(m.Name)
+	if p.compresses(m) {
+		installer.Pack = p.packer.Pack
+	}
+	return installer.Stage(ctx, d)
+}
+
+// converge brings one service on one node to its wanted state, through restarts of the machine.
+func (p *planner) converge(ctx context.Context, m *member, service string) error {
+	for attempt := 1; ; attempt++ {
+		interrupted := m.interrupted.Load()
+		d, err := p.delta(ctx, m, service, interrupted)
+		if err == nil {
+			err = p.install(ctx, m, d, interrupted || m.unseen())
+		}
+		if !errors.Is(err, host.ErrBroken) || attempt == linkAttempts {
+			return err
+		}
+		p.options.Log.Warn("trying again", "node", m.Name, "service", service, "after", err)
+		m.interrupted.Store(true)
+	}
+}
+
+func (p *planner) install(ctx context.Context, m *member, d node.Delta, unsent bool) error {
+	installer := p.installer(m.Name)
+	if unsent {
+		if len(d.Changes) == 0 {
+			return installer.AwaitHealth(ctx, d.Service)
+		}
+		if err := p.stage(ctx, m, d); err != nil {
+			return err
+		}
+	}
+	if err := p.awaitPeers(ctx, m, d.Service); err != nil {
+		return err
+	}
+	return installer.Install(ctx, d, func() error {
+		if d.Service.Data == "" || p.before.Nodes[m.Name].HoldsData {
+			return nil
+		}
+		return p.ledger.write(ctx, func(r *record) {
+			n := r.Nodes[m.Name]
+			n.HoldsData = true
+			r.Nodes[m.Name] = n
+		})
+	})
+}

@@ -1,0 +1,78 @@
+# Joins this machine to its cluster as a worker. The remaining arguments are the units to start.
+set -eu
+pool=$1 expires=$2 servers=$3
+shift 3
+cd /var/lib/slipway/join
+die() { echo "slipway: cannot join: $*" >&2 && exit 1; }
+api() { curl --silent --show-error --noproxy '*' --max-time 10 --cacert /etc/kubernetes/pki/ca.crt --output reply "$@"; }
+within() {
+	end=$(($(date +%s) + $1)) && shift
+	until "$@"; do
+		[ "$(date +%s)" -lt "$end" ] || return 1
+		sleep 1
+	done
+}
+command -v curl >/dev/null || die "this image has no curl"
+name=$(uname -n | tr A-Z a-z)
+case $name in '' | localhost* | *[!a-z0-9.-]*) die "the host name '$name' cannot be a node's; set another" ;; esac
+
+# Asking for its own Node proves the CA, the token and the name before anything is installed.
+ask() {
+	for server in $servers; do
+		answer=$(api --header @token --write-out '%{http_code} %{local_ip}' "https://$server/api/v1/nodes/$name") || continue
+		case $answer in 5* | 429*) ;; *) return 0 ;; esac
+	done
+	return 1
+}
+within 600 ask || die "no API server with this cluster's CA answers at $servers"
+identity=/var/lib/kubelet/pki/kubelet-client-current.pem
+[ -e $identity ] || case ${answer% *} in
+404) ;;
+401) die "the join token was refused; it expires at $expires. Make new user data with slipway userdata" ;;
+200) die "the cluster already has a node called $name; delete that Node, or set another host name" ;;
+*) die "the API answered ${answer% *}; run slipway apply, then make new user data" ;;
+esac
+
+export http_proxy="${HTTP_PROXY-}"
+while read -r digest source path; do
+	if [ "$digest" = from ]; then
+		url=$source
+		rm -rf work && mkdir work
+		curl --fail --silent --show-error --location --retry 5 --retry-connrefused --speed-limit 1000 --output work/- "$url" || die "downloading $url failed"
+		[ "$path" != archive ] || tar --no-same-owner -xzf work/- -C work
+		continue
+	fi
+	[ "$(sha256sum <"work/$source")" = "$digest  -" ] || die "$path from $url is not the build that this cluster runs; check artifacts.mirror"
+	chmod 755 "work/$source"
+	mkdir -p "${path%/*}"
+	mv -fT "work/$source" "$path"
+done <programs
+
+if systemd-detect-virt --quiet --container; then tar -xzf container.tar.gz -C /; fi
+resolver=/etc/resolv.conf
+if grep -qs '^nameserver 127.0.0.53' $resolver; then resolver=/run/systemd/resolve/resolv.conf; fi
+printf 'NAME=%s\nADDRESS=%s\nRESOLVER=%s\n' "$name" "${answer#* }" $resolver >node.env
+read -r _ _ token <token
+(umask 077 && cat >bootstrap.conf) <<END
+apiVersion: v1
+kind: Config
+clusters: [{name: default, cluster: {server: "https://$server", certificate-authority: /etc/kubernetes/pki/ca.crt}}]
+users: [{name: default, user: {token: "$token"}}]
+contexts: [{name: default, context: {cluster: default, user: default}}]
+current-context: default
+END
+chmod 700 /var/lib/slipway/services
+sync
+systemctl daemon-reload
+systemctl enable --quiet "$@"
+systemctl restart "$@"
+
+publish() {
+	[ -e $identity ] && read -r kind key _ </etc/ssh/ssh_host_ed25519_key.pub || return 1
+	api --fail --cert $identity --request PATCH --header 'Content-Type: application/merge-patch+json' \
+		--data "{\"metadata\": {\"annotations\": {\"slipway/pool\": \"$pool\", \"slipway/host-key\": \"$kind $key\"}}}" \
+		"https://$server/api/v1/nodes/$name" 2>/dev/null
+}
+within 300 publish || die "the kubelet has not registered, or sshd has no Ed25519 host key; see journalctl -u kubelet"
+rm -rf token bootstrap.conf reply work
+echo "slipway: joined as $name"

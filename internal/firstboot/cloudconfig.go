@@ -1,0 +1,60 @@
+package firstboot
+
+import (
+	"fmt"
+	"slices"
+	"unicode"
+
+	"sigs.k8s.io/yaml"
+)
+
+// readableSize is the largest file that is left as text for people to read. Only ASCII is, since YAML
+// takes some other characters for line breaks.
+const readableSize = 700
+
+type cloudConfig struct {
+	// Users holds the word "default", which keeps the image's own user, and then a cloudUser.
+	Users    []any       `json:"users"`
+	Files    []cloudFile `json:"write_files"`
+	Commands [][]string  `json:"runcmd"`
+}
+
+type cloudUser struct {
+	Name  string   `json:"name"`
+	Shell string   `json:"shell"`
+	Sudo  string   `json:"sudo"`
+	Keys  []string `json:"ssh_authorized_keys"`
+}
+
+type cloudFile struct {
+	Path        string `json:"path"`
+	Permissions string `json:"permissions,omitempty"`
+	Encoding    string `json:"encoding,omitempty"`
+	Content     string `json:"content"`
+}
+
+// startScript puts the unit's failure where cloud-init's users look for it.
+const startScript = `systemctl enable --now -- "$0" || { journalctl --unit "$0" --output cat --no-pager; exit 1; }`
+
+func (m Machine) cloudConfig() ([]byte, error) {
+	config := cloudConfig{
+		Users:    []any{"default", cloudUser{User, "/bin/sh", "ALL=(ALL) NOPASSWD:ALL", []string{m.LoginKey}}},
+		Commands: [][]string{{"sh", "-c", startScript, m.Unit}},
+	}
+	for _, f := range m.Files {
+		file := cloudFile{Path: f.Path, Content: string(f.Content)}
+		if f.Mode != 0o644 {
+			file.Permissions = fmt.Sprintf("%04o", uint32(f.Mode))
+		}
+		if len(f.Content) > readableSize || slices.ContainsFunc(f.Content, func(b byte) bool { return b > unicode.MaxASCII }) {
+			var err error
+			if file.Content, err = pack(f.Content); err != nil {
+				return nil, err
+			}
+			file.Encoding = "gz+b64"
+		}
+		config.Files = append(config.Files, file)
+	}
+	text, err := yaml.Marshal(config)
+	return append([]byte("#cloud-config\n"), text...), err
+}
