@@ -45,6 +45,8 @@ type Facts struct {
 	SELinux                  bool
 	Firewalld, UFW           bool
 	NetworkManager, Networkd bool
+	// Zoned are the ranges that the user has put in firewalld's zones.
+	Zoned []string
 	// Units are those that the machine's packages bring under a name that slipway uses too.
 	Units []string
 	// DropIns are the packages' additions to such units, as "kubelet.service.d/10-kubeadm.conf".
@@ -143,7 +145,7 @@ func parseFacts(out string, asked time.Time, took time.Duration) (Facts, error) 
 		"container": &f.Container, "cgroup-v1": &f.CgroupV1, "resolved": &f.Resolved, "zstd": &f.Zstd, "no-systemd": &f.NoSystemd,
 		"selinux": &f.SELinux, "firewalld": &f.Firewalld, "ufw": &f.UFW, "network-manager": &f.NetworkManager, "networkd": &f.Networkd,
 	}
-	lists := map[string]*[]string{"lacks": &f.Lacks, "unit": &f.Units, "drop-in": &f.DropIns}
+	lists := map[string]*[]string{"lacks": &f.Lacks, "zoned": &f.Zoned, "unit": &f.Units, "drop-in": &f.DropIns}
 	for line := range strings.Lines(out) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
 		var err error

@@ -23,7 +23,10 @@ for name in ip nft iptables conntrack modprobe sysctl update-ca-certificates; do
 	has "$name" || echo "lacks $name"
 done
 if [ -e /sys/fs/selinux/enforce ] && has setenforce; then echo selinux; fi
-if has firewall-cmd && { systemctl is-active --quiet firewalld || systemctl is-enabled --quiet firewalld; }; then echo firewalld; fi
+if has firewall-cmd && { systemctl is-active --quiet firewalld || systemctl is-enabled --quiet firewalld; }; then
+	echo firewalld
+	grep -hs --exclude=slipway.xml '<source' /etc/firewalld/zones/*.xml | sed -n "s/.*address=[\"']\([^\"']*\).*/zoned \1/p"
+fi
 if has ufw && grep -qs '^ENABLED=yes' /etc/ufw/ufw.conf; then echo ufw; fi
 if has NetworkManager; then echo network-manager; fi
 [ ! -e /run/systemd/netif/state ] || echo networkd

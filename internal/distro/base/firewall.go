@@ -48,7 +48,7 @@ func firewall(c *distro.Cluster, n *distro.Node) []node.Service {
 	}
 	s := node.Service{Name: FirewallService, Title: "firewall rules"}
 	if n.Facts.Firewalld {
-		s.Files = open.firewalld()
+		s.Files = open.firewalld(n.Facts.Zoned)
 		// A firewalld that is enabled but stopped reads the files when it starts.
 		s.Commands = [][]string{{"/bin/sh", "-c", "! systemctl is-active --quiet firewalld || firewall-cmd --reload"}}
 	}
@@ -62,7 +62,7 @@ func firewall(c *distro.Cluster, n *distro.Node) []node.Service {
 
 // firewalld admits the peers by a policy, since a zone would take them out of the one in which the user has them.
 // Pods do get a zone: firewalld 2.3 skips a policy from ANY to ANY between links that have none.
-func (o openings) firewalld() []node.File {
+func (o openings) firewalld(zoned []string) []node.File {
 	file := func(name, format string, args ...any) node.File {
 		return node.Text("/etc/firewalld/"+name+".xml", "<!-- "+strings.Trim(Header, "# \n")+" -->\n"+fmt.Sprintf(format, args...))
 	}
@@ -75,7 +75,8 @@ func (o openings) firewalld() []node.File {
 		rules += fmt.Sprintf("  <rule family=\"ipv4\"><source address=%q/><accept/></rule>\n", source)
 	}
 	files := []node.File{file("policies/slipway-host", policy, "CONTINUE", "HOST", rules)}
-	if o.forwarded != "" {
+	// firewalld refuses its whole configuration if a range is in two zones.
+	if o.forwarded != "" && !slices.Contains(zoned, o.forwarded) {
 		files = append(files,
 			file("zones/slipway", "<zone target=\"ACCEPT\">\n  <source address=%q/>\n  <forward/>\n</zone>\n", o.forwarded),
 			file("policies/slipway-pods", policy, "ACCEPT", "slipway", ""))

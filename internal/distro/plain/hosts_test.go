@@ -69,3 +69,16 @@ func TestAContainerNeverTouchesItsHostsKernel(t *testing.T) {
 		}
 	}
 }
+
+func TestPodRangeIsNeverInTwoZones(t *testing.T) {
+	c := describe(t, stacked)
+	n := c.Nodes[0]
+	n.Facts.Firewalld, n.Facts.Zoned = true, []string{c.Config.Network.Pods.String()}
+	var paths []string
+	for path := range filesOf(t, c, n) {
+		if strings.HasPrefix(path, "/etc/firewalld/") {
+			paths = append(paths, path)
+		}
+	}
+	assert.DeepEqual(t, paths, []string{"/etc/firewalld/policies/slipway-host.xml"})
+}
