@@ -23,6 +23,8 @@ func registerStep(name string) string { return nodeStep(name, "register") }
 type manifest struct {
 	distro.Manifest
 	objects []kube.Object
+	// nodes are those on which its pods must run well.
+	nodes []string
 }
 
 func (s *survey) manifests() ([]manifest, error) {
@@ -33,6 +35,9 @@ func (s *survey) manifests() ([]manifest, error) {
 	manifests := make([]manifest, len(rendered))
 	for i, m := range rendered {
 		manifests[i].Manifest = m
+		for _, n := range s.draft.Nodes {
+			manifests[i].nodes = append(manifests[i].nodes, n.Name)
+		}
 		if manifests[i].objects, err = kube.Decode(m.YAML); err != nil {
 			return nil, err
 		}
@@ -106,6 +111,7 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 	}
 	for _, n := range p.draft.PodNodes() {
 		r := registration(n)
+		r.Annotations = p.distro.Annotations()
 		step := plan.Step{ID: registerStep(n.Name), Node: n.Name, Summary: "register the Node with its labels and taints", Changes: r.Changes(live[n.Name])}
 		add(step, "Node "+n.Name, func(ctx context.Context, client api) error { return client.Register(ctx, r) })
 		if taint := distro.Unadopted().Key; kube.Tainted(live[n.Name], taint) {
@@ -211,7 +217,7 @@ func (p *planner) ready(ctx context.Context, client api) error {
 func (m manifest) healthy(ctx context.Context, client *kube.Client) error {
 	var failures []error
 	for _, object := range m.objects {
-		failures = append(failures, client.Healthy(ctx, object))
+		failures = append(failures, client.Healthy(ctx, object, m.nodes))
 	}
 	return errors.Join(failures...)
 }

@@ -21,6 +21,8 @@ type Distribution interface {
 	// Manifests returns the objects that the cluster itself needs.
 	Manifests(c *Cluster) ([]Manifest, error)
 	Joining(c *Cluster) Joining
+	// Annotations returns what the distribution's own tools expect on every Node.
+	Annotations() map[string]string
 	// Images names the images that a bundle must hold beyond those that every distribution uses.
 	Images() []string
 }

@@ -29,10 +29,11 @@ type Node = corev1.Node
 // Registration is what slipway maintains on a Node. The Node is made before its kubelet starts,
 // so no pod can land on it ahead of its taints.
 type Registration struct {
-	Name     string
-	Labels   map[string]string
-	Taints   []config.Taint
-	PodRange string
+	Name        string
+	Labels      map[string]string
+	Annotations map[string]string
+	Taints      []config.Taint
+	PodRange    string
 }
 
 // Nodes returns every Node by name.
@@ -54,7 +55,7 @@ func (r Registration) Changes(live *Node) []plan.Change {
 	if live == nil {
 		change.Action, live = plan.Create, &Node{}
 	}
-	before, after := registered(live), registered(r.onto(live))
+	before, after := r.describe(live), r.describe(r.onto(live))
 	if before == after {
 		return nil
 	}
@@ -91,6 +92,9 @@ func (r Registration) onto(live *Node) *Node {
 	for key, value := range r.Labels {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, key, value)
 	}
+	for key, value := range r.Annotations {
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, value)
+	}
 	var taints []corev1.Taint
 	var owned []string
 	for _, t := range r.Taints {
@@ -109,9 +113,14 @@ func (r Registration) onto(live *Node) *Node {
 	return node
 }
 
-// registered renders the labels and taints that slipway maintains, a line each.
-func registered(node *Node) string {
+// describe renders what slipway maintains on the Node, a line each.
+func (r Registration) describe(node *Node) string {
 	var lines []string
+	for key := range r.Annotations {
+		if value, ok := node.Annotations[key]; ok {
+			lines = append(lines, fmt.Sprintf("annotation %s=%s\n", key, value))
+		}
+	}
 	for _, key := range strings.Fields(node.Annotations[ownedLabels]) {
 		if value, ok := node.Labels[key]; ok {
 			lines = append(lines, fmt.Sprintf("label %s=%s\n", key, value))

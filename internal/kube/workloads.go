@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,7 +12,8 @@ import (
 )
 
 // Healthy returns nil once a Deployment or DaemonSet has rolled out, and for objects that have no health of their own.
-func (c *Client) Healthy(ctx context.Context, object Object) error {
+// A DaemonSet is judged only on the nodes that slipway manages, since no apply could mend it on the others.
+func (c *Client) Healthy(ctx context.Context, object Object, managed []string) error {
 	var done bool
 	var available, want int32
 	var selector *metav1.LabelSelector
@@ -30,6 +32,13 @@ func (c *Client) Healthy(ctx context.Context, object Object) error {
 		}
 		available, want, selector = d.Status.NumberAvailable, d.Status.DesiredNumberScheduled, d.Spec.Selector
 		done = d.Status.ObservedGeneration >= d.Generation && d.Status.UpdatedNumberScheduled >= want
+		if available < want {
+			strays, err := c.unreadyElsewhere(ctx, namespace, selector, managed)
+			if err != nil {
+				return err
+			}
+			want -= strays
+		}
 	default:
 		return nil
 	}
@@ -47,6 +56,20 @@ func (c *Client) Healthy(ctx context.Context, object Object) error {
 		}
 	}
 	return fmt.Errorf("%s", strings.Join(reasons, "; "))
+}
+
+// unreadyElsewhere counts the pods that are not Ready on nodes other than these.
+func (c *Client) unreadyElsewhere(ctx context.Context, namespace string, selector *metav1.LabelSelector, nodes []string) (n int32, _ error) {
+	pods, err := c.typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
+	if err != nil {
+		return 0, err
+	}
+	for i := range pods.Items {
+		if pod := &pods.Items[i]; pod.Spec.NodeName != "" && !slices.Contains(nodes, pod.Spec.NodeName) && c.podReady(ctx, pod) != nil {
+			n++
+		}
+	}
+	return n, nil
 }
 
 // podReady returns nil for a Ready pod, and otherwise its state with its latest warning.

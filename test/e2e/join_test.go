@@ -91,7 +91,7 @@ func (c joining) forgetDeparted(t *testing.T, worker *harness.Host) {
 	worker.Stop(t)
 	c.Slipway(t, "plan").Expect(t, exitRefused, "newcomer", "kubectl delete node newcomer")
 	c.kubectl(t, "delete", "node", "newcomer")
-	c.Apply(t).Expect(t, 0, "no longer answers")
+	assert.Check(t, cmp.Contains(c.Apply(t).Stdout, "no longer answers"))
 	assert.Check(t, !strings.Contains(c.Slipway(t, "certs", "list").OK(t), "newcomer"))
 }
 

@@ -21,6 +21,8 @@ func tool(c *distro.Cluster, n *distro.Node) node.Service {
 	files := []node.File{
 		kubeconfig(c, n, shared, "admin", "kubernetes-admin", "kubeadm:cluster-admins"),
 		kubeconfig(c, n, ownAPI(c, n), "super-admin", "kubernetes-super-admin", "system:masters"),
+		// From 1.34, kubeadm looks here for the node's runtime.
+		node.Text("/var/lib/kubelet/instance-config.yaml", base.Header+"containerRuntimeEndpoint: "+base.RuntimeEndpoint+"\n"),
 	}
 	signers := []pki.Signer{pki.ClusterCA, pki.FrontProxyCA}
 	if stacked(c) {

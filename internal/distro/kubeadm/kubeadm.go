@@ -21,6 +21,11 @@ type Distribution struct{}
 // Images implements distro.Distribution.
 func (Distribution) Images() []string { return artifact.ComponentImages() }
 
+// Annotations implements distro.Distribution. Before 1.34, kubeadm looks here for a node's runtime.
+func (Distribution) Annotations() map[string]string {
+	return map[string]string{"kubeadm.alpha.kubernetes.io/cri-socket": base.RuntimeEndpoint}
+}
+
 // stacked reports whether etcd runs on exactly the control planes, where kubeadm can manage it.
 // Otherwise it is external to kubeadm, and runs under systemd.
 func stacked(c *distro.Cluster) bool {

@@ -45,3 +45,6 @@ func (Distribution) Manifests(c *distro.Cluster) ([]distro.Manifest, error) {
 
 // Images implements distro.Distribution.
 func (Distribution) Images() []string { return nil }
+
+// Annotations implements distro.Distribution.
+func (Distribution) Annotations() map[string]string { return nil }
