@@ -81,9 +81,17 @@ func (c *Cluster) Shell(ctx context.Context, name, line string, stdin io.Reader,
 		return 0, fail.Invalid.Errorf("cluster %s has no node %q", c.Name(), name).
 			Then("name one of %s", strings.Join(slices.Sorted(maps.Keys(machines)), ", "))
 	}
-	if _, err := c.observe(ctx); err != nil {
+	var err error
+	if _, adopted := c.adopted[name]; adopted {
+		_, err = c.observe(ctx) // it is reached through a control plane that runs
+	} else {
+		err = c.provider.Attach(ctx)
+	}
+	if err != nil {
 		return 0, err
 	}
+	// This first try has no time limit, since it may ask for a password. The wait reports any failure.
+	_ = c.conn(name).Connect(ctx)
 	if err := c.awaitLogin(ctx, name, statusPatience); err != nil {
 		return 0, fail.Failed.Errorf("%s: %w", name, err).Then("see slipway status")
 	}

@@ -114,7 +114,12 @@ func (p *planner) compose(ctx context.Context, machines []plan.Step) (*plan.Plan
 // basis identifies the file and the state, leaving out paths that differ from one checkout to the next.
 func (p *planner) basis() (string, error) {
 	file := *p.config
-	file.State.Path, file.PKI.CA = "", nil
+	file.State.Path, file.PKI.CA, file.Provider.SSH = "", nil, nil
+	// The record and the steps say who the hosts are.
+	file.Pools = slices.Clone(file.Pools)
+	for i := range file.Pools {
+		file.Pools[i].Hosts, file.Pools[i].HostsFrom = nil, nil
+	}
 	inputs := struct {
 		File     config.Cluster
 		UID      string

@@ -69,6 +69,12 @@ func (c *Cluster) look(ctx context.Context) (*survey, error) {
 		return nil, err
 	}
 	r := c.ledger.read()
+	// A node that has left the file is still in the cluster.
+	for _, name := range slices.Sorted(maps.Keys(layout.Machines)) {
+		if !slices.ContainsFunc(layout.Nodes, func(n config.Node) bool { return n.Name == name }) {
+			layout.Nodes = append(layout.Nodes, config.Node{Name: name, Pool: &config.Pool{Roles: r.Nodes[name].Roles}})
+		}
+	}
 	d := c.newDraft(layout, r.Versions)
 	d.Nodes = slices.DeleteFunc(d.Nodes, func(n *distro.Node) bool { return r.Nodes[n.Name].Roles == nil })
 	return c.survey(ctx, layout, d, statusPatience), nil

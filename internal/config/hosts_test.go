@@ -70,7 +70,7 @@ func TestTerraformShapes(t *testing.T) {
 		`[]`:                   {},
 		`["b", "a"]`:           {{Address: "b"}, {Address: "a"}},
 		`{"y": "b", "x": "a"}`: {{Name: "x", Address: "a"}, {Name: "y", Address: "b"}},
-		`{"address": "a", "port": 2222, "user": null}`:                        {{Address: "a", Port: 2222}},
+		`{"address": "a", "port": 2222.0, "user": null}`:                        {{Address: "a", Port: 2222}},
 		`{"x": {"address": "a", "private_address": "10.0.0.5", "port": "2"}}`: {{Name: "x", Address: "a", Port: 2, PrivateAddress: netip.MustParseAddr("10.0.0.5")}},
 	} {
 		wide, err := xunicode.UTF16(xunicode.LittleEndian, xunicode.UseBOM).NewEncoder().String(outputs(value))
@@ -87,7 +87,7 @@ func TestTerraformMistakes(t *testing.T) {
 	dir := t.TempDir()
 	for text, want := range map[string]string{
 		`["10.0.0.2"]`:                   "naming no output",
-		`token = "CANARY"`:               "not a set of outputs",
+		`token = "CANARY"`:               "line 1 is not valid JSON",
 		`{}`:                             "it has no outputs",
 		`{"token": {"value": "CANARY"}}`: `no output "hosts"; use token`,
 		outputs(`null`):                  "it has no address",

@@ -47,7 +47,13 @@ func terraformHosts(data []byte, name string) ([]Host, error) {
 	}
 	var outputs map[string]struct{ Value json.RawMessage }
 	data, _, err := transform.Bytes(xunicode.BOMOverride(transform.Nop), data)
-	if err != nil || json.Unmarshal(data, &outputs) != nil {
+	if err == nil {
+		err = json.Unmarshal(data, &outputs)
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return nil, fmt.Errorf("line %d is not valid JSON; write the file with `terraform output -json`", 1+bytes.Count(data[:syntax.Offset], []byte("\n")))
+	}
+	if err != nil {
 		return nil, errors.New("it is not a set of outputs; write it with `terraform output -json`, naming no output")
 	}
 	output, found := outputs[name]
@@ -123,7 +129,7 @@ func (h *Host) fromTerraform(value json.RawMessage) error {
 		}
 	}
 	if port != "" {
-		if h.Port, err = strconv.Atoi(port); err != nil || h.Port < 1 || h.Port > 65535 {
+		if h.Port, err = strconv.Atoi(strings.TrimSuffix(port, ".0")); err != nil || h.Port < 1 || h.Port > 65535 {
 			return errors.New("port must be a whole number from 1 to 65535")
 		}
 	}

@@ -24,6 +24,8 @@ type Provider interface {
 	Plan(ctx context.Context) ([]plan.Step, error)
 	// Conn returns the one connection to a machine of the last observed layout. It dials on first use.
 	Conn(machine string) *host.SSH
+	// Attach lets Conn serve the machines on record, looking at as little as it can.
+	Attach(ctx context.Context) error
 	// Close ends every connection.
 	Close()
 	// Teardown returns the steps that remove what belongs to this cluster.

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
 	"strings"
 	"time"
@@ -58,18 +60,20 @@ func (s *Settings) DialProxy(context.Context, string) (net.Conn, error) {
 	return conn, nil
 }
 
-// proxyFailure is io.EOF, and so worth another try, only where the far end hung up. Repeating a rejected login gets an address banned.
+// proxyFailure is io.EOF, which earns another try at once, only where the far end hung up.
+// A rejected login gets a next action, which stops every retry: repeating it gets an address banned.
 func proxyFailure(exit error, complaint string) error {
 	if exit == nil || strings.Contains(complaint, "exchange_identification") {
 		return io.EOF
 	}
-	return &ProxyError{Said: cmp.Or(oneLine(complaint), exit.Error())}
+	err := fmt.Errorf("the ProxyCommand failed: %s", cmp.Or(oneLine(complaint), exit.Error()))
+	if lasting.MatchString(complaint) {
+		return fail.Refused.Errorf("%w", err).Then("make the command work by itself, then try again")
+	}
+	return err
 }
 
-// ProxyError is a ProxyCommand that ended before the host had answered.
-type ProxyError struct{ Said string }
-
-func (e *ProxyError) Error() string { return "the ProxyCommand failed: " + e.Said }
+var lasting = regexp.MustCompile(`Permission denied|Too many authentication failures|Host key verification failed|not found|No such file`)
 
 func (c *proxyConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)

@@ -63,11 +63,11 @@ Host *
 	use(proxy + "door")
 	assert.Assert(t, l.observe("", "{address: beta}").usable("b").Machines["b"].Hidden)
 
-	l.record.Machines = nil
 	use(proxy + "nobody@door")
 	l.observe("", "{address: beta}").refused(0, "the ProxyCommand failed", "Permission denied")
 	assert.Equal(t, outer.logged("user nobody"), 1, "a rejected login is not repeated")
 
+	l.record.Machines = nil
 	for text, want := range map[string]string{
 		proxy + "door\n ProxyUseFdpass yes":                          "ProxyUseFdpass",
 		"Host beta door\n ProxyJump middle\nHost *\n ProxyJump door": "leads in a circle",

@@ -194,6 +194,12 @@ func (p *Provider) Conn(machine string) *host.SSH {
 	return p.conns[machine]
 }
 
+// Attach implements infra.Provider.
+func (p *Provider) Attach(ctx context.Context) error {
+	_, err := p.Observe(ctx)
+	return err
+}
+
 // Close implements infra.Provider.
 func (p *Provider) Close() {
 	for _, conn := range p.conns {

@@ -173,6 +173,9 @@ func (p *Provider) Conn(name string) *host.SSH {
 	}, p.Log)
 }
 
+// Attach implements infra.Provider. One host that is down does not delay a shell on another.
+func (p *Provider) Attach(context.Context) error { return nil }
+
 // Close implements infra.Provider.
 func (p *Provider) Close() {
 	p.mu.Lock()
