@@ -35,7 +35,7 @@ func TestHardenedLogins(t *testing.T) {
 	assert.DeepEqual(t, c.Check(t), allChecks)
 	assert.Equal(t, c.SSH(t, "a.example.test", "id -u; hostname").OK(t), "0\na")
 
-	f.Edit(t, c.File, workers, "")
+	f.Edit(t, harness.File, workers, "")
 	c.Slipway(t, "plan").Expect(t, exitRefused, "removing node b")
 	assert.Check(t, cmp.Contains(c.Slipway(t, "status").OK(t), f.Hosts[1].Address))
 	assert.Equal(t, c.SSH(t, "b", "hostname").OK(t), "renamed")

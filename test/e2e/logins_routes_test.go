@@ -61,6 +61,7 @@ Host *
 
 	proxy := fmt.Sprintf("Host beta\n ProxyCommand ssh -F %s -o UserKnownHostsFile=%s -o StrictHostKeyChecking=accept-new -o BatchMode=yes -W %%h:%%p ", l.Path("ssh_config"), l.Path("proxy_hosts"))
 	use(proxy + "door")
+	delete(l.record.Machines, "a")
 	assert.Assert(t, l.observe("", "{address: beta}").usable("b").Machines["b"].Hidden)
 
 	use(proxy + "nobody@door")

@@ -20,7 +20,7 @@ func TestLogins(t *testing.T) {
 		{"shells", oddShells}, {"sudo password", sudoPassword}, {"sudo refusals", sudoRefusals}, {"hardening", hardening},
 		{"ssh_config", sshConfigRoutes}, {"busy bastion", busyBastion}, {"bastion as node", bastionAsNode}, {"restart", restartedHost},
 		{"pins", pins}, {"known_hosts", knownHosts}, {"host certificate", hostCertificate},
-		{"names", hostNames}, {"twins", twins}, {"NAT", sharedNAT}, {"command line", loginsOnTheCommandLine}, {"terminal", questionsAtATerminal},
+		{"names", hostNames}, {"twins", twins}, {"NAT", sharedNAT}, {"command line", loginsOnTheCommandLine},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, newLab(t)) })
 	}

@@ -16,7 +16,8 @@ import (
 	"slipway/test/harness"
 )
 
-func questionsAtATerminal(t *testing.T, l *lab) {
+func TestLoginsAskAtATerminal(t *testing.T) {
+	l := newLab(t)
 	a := l.box("a", "echo 'ops ALL=(ALL) ALL' >/etc/sudoers.d/ops; echo ops:CANARY-2 | chpasswd; sshd 'DisableForwarding yes'")
 	l.run("ssh-keygen", "-q", "-p", "-N", "CANARY-1", "-f", "key")
 	l.Write(t, "slipway.yaml", labFile(usual, []string{a.entry()}))
