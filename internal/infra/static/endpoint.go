@@ -25,8 +25,6 @@ type endpoint struct {
 	login infra.Login
 	// stated is the file's host key, and pinned is the record's.
 	stated, pinned string
-	// ownKey is set where the login is slipway's key and not the user's.
-	ownKey bool
 	// before holds the earlier hops of a ProxyJump, which take the place of this hop's own route.
 	before []openssh.Destination
 
@@ -154,8 +152,6 @@ func (e *endpoint) named(err error) error {
 
 func (e *endpoint) keys(ctx context.Context, settings openssh.Settings) ([]ssh.Signer, error) {
 	switch key := e.p.file.Key; {
-	case e.ownKey:
-		return []ssh.Signer{e.p.Login}, nil
 	case e.login.Key != "":
 		return e.p.keyring.Only(ctx, e.login.Key, &settings)
 	case e.role == proxyJump && key != "" && len(settings.IdentityFiles) == 0:

@@ -80,15 +80,14 @@ func (p *Provider) list() (machines []*machine) {
 	return machines
 }
 
-// unlisted is a host that has left the file, or a worker that joined by itself and takes slipway's own key.
+// unlisted is a host that has left the file.
 func (p *Provider) unlisted(name string, identity infra.Identity) *machine {
 	m := &machine{name: name, recorded: identity}
-	login := cmp.Or(identity.Login, infra.Login{Address: identity.Address, User: "root"})
+	login := identity.Login
 	if _, err := os.Stat(login.Key); err != nil { // the path may be on a colleague's computer
 		login.Key = p.file.Key
 	}
 	m.endpoint = p.nodeEndpoint(name, login, "", identity.HostKey)
-	m.ownKey = identity.Login == infra.Login{}
 	return m
 }
 
@@ -162,11 +161,6 @@ func (p *Provider) Conn(name string) *host.SSH {
 		if m.name == name {
 			return m.conn
 		}
-	}
-	if identity, recorded := p.Ledger.Read().Machines[name]; recorded {
-		m := p.unlisted(name, identity)
-		p.machines = append(p.machines, m)
-		return m.conn
 	}
 	return host.NewSSH(func(context.Context) (host.Target, error) {
 		return host.Target{}, fmt.Errorf("no host is known as %s", name)
