@@ -70,7 +70,7 @@ func TestTerraformShapes(t *testing.T) {
 		`[]`:                   {},
 		`["b", "a"]`:           {{Address: "b"}, {Address: "a"}},
 		`{"y": "b", "x": "a"}`: {{Name: "x", Address: "a"}, {Name: "y", Address: "b"}},
-		`{"address": "a", "port": 2222.0, "user": null}`:                        {{Address: "a", Port: 2222}},
+		`{"address": "a", "port": 2222.0, "user": null}`:                      {{Address: "a", Port: 2222}},
 		`{"x": {"address": "a", "private_address": "10.0.0.5", "port": "2"}}`: {{Name: "x", Address: "a", Port: 2, PrivateAddress: netip.MustParseAddr("10.0.0.5")}},
 	} {
 		wide, err := xunicode.UTF16(xunicode.LittleEndian, xunicode.UseBOM).NewEncoder().String(outputs(value))

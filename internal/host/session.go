@@ -29,7 +29,8 @@ func (s *SSH) launch(ctx context.Context, c *connection, lines string, stdin io.
 			return fmt.Errorf("%w (%w)", ErrBroken, err)
 		}
 		err := session.Wait()
-		if err == io.EOF { // the command succeeded without reading all its input
+		// The command succeeded without reading all its input.
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF comes from the input itself, and is a failure
 			err = nil
 		}
 		exit, exited := errors.AsType[*ssh.ExitError](err)

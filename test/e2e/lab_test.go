@@ -77,7 +77,7 @@ func newLab(t *testing.T) *lab {
 	t.Setenv("HOME", l.Home)
 	t.Setenv("SSH_AUTH_SOCK", "")
 	l.Write(t, "ssh_config", "")
-	l.keygen("key", "")
+	l.keygen("key")
 	for network := front; network <= deep; network++ {
 		l.run("ip", "link", "add", l.bridge(network), "up", "type", "bridge")
 		t.Cleanup(func() { assert.Check(t, exec.Command("ip", "link", "delete", l.bridge(network)).Run()) })
@@ -102,8 +102,8 @@ func (l *lab) run(argv ...string) string {
 	return l.Run(l.t, argv...).OK(l.t)
 }
 
-func (l *lab) keygen(name, passphrase string, flags ...string) {
-	l.run(append([]string{"ssh-keygen", "-q", "-t", "ed25519", "-N", passphrase, "-C", "", "-f", name}, flags...)...)
+func (l *lab) keygen(name string, flags ...string) {
+	l.run(append([]string{"ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", name}, flags...)...)
 }
 
 // box boots a host on the given networks, or else on the front one. Its addr is on the first of them.

@@ -75,7 +75,7 @@ func knownHosts(t *testing.T, l *lab) {
 
 func hostCertificate(t *testing.T, l *lab) {
 	a := l.box("a", "")
-	l.keygen("ca", "")
+	l.keygen("ca")
 	l.Write(t, "host.pub", a.hostKey("ed25519"))
 	authority := "@cert-authority 10.201.* " + l.Read(t, "ca.pub")
 	l.Write(t, "known_hosts", authority)

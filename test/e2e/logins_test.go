@@ -60,7 +60,7 @@ func crowdedAgent(t *testing.T, l *lab) {
 	var keys []string
 	for n := range 7 {
 		keys = append(keys, fmt.Sprint("other", n))
-		l.keygen(keys[n], "")
+		l.keygen(keys[n])
 	}
 	l.startAgent(append(keys, "key")...)
 	l.observe(usual, a.entry()).usable("a")
@@ -74,7 +74,7 @@ func crowdedAgent(t *testing.T, l *lab) {
 
 func userCertificate(t *testing.T, l *lab) {
 	a := l.box("a", "sshd 'TrustedUserCAKeys /root/.ssh/authorized_keys'")
-	l.keygen("daily", "", "-t", "rsa")
+	l.keygen("daily", "-t", "rsa")
 	l.observe("user: ops, key: daily", a.entry()).refused(0, "the login was rejected")
 	l.run("ssh-keygen", "-q", "-s", "key", "-I", "test", "-n", "ops", "daily.pub")
 	l.observe("user: ops, key: daily", a.entry()).usable("a")
