@@ -4,7 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"time"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +16,7 @@ import (
 
 func (a *app) applyCommand() *cobra.Command {
 	var savedPath string
+	var removable []string
 	command := &cobra.Command{
 		Use:     "apply",
 		Short:   "Create the cluster, or bring it in line with the file",
@@ -26,19 +28,31 @@ func (a *app) applyCommand() *cobra.Command {
 				return err
 			}
 			return a.carryOut(ctx, c.Plan, "ready", func(p *plan.Plan) error {
+				if err := refuseRemovals(p, removable); err != nil {
+					return err
+				}
 				if saved != nil {
 					// Whoever reviewed the saved plan has already agreed to it.
 					return p.Matches(saved)
 				}
-				if p.Empty() {
-					return nil
-				}
-				return a.confirm(ctx, "Apply this plan?")
+				return a.asking(ctx, "Apply this plan?")(p)
 			})
 		}),
 	}
 	command.Flags().StringVar(&savedPath, "plan", "", "run, without asking, only if the plan is still this saved one")
+	command.Flags().StringSliceVar(&removable, "allow-remove", nil, "a node that may be deleted, with its data (repeatable)")
 	return command
+}
+
+func refuseRemovals(p *plan.Plan, allowed []string) error {
+	unasked := slices.DeleteFunc(slices.Clone(p.Removes), func(name string) bool {
+		return slices.ContainsFunc(allowed, func(given string) bool { return strings.EqualFold(strings.TrimSpace(given), name) })
+	})
+	if len(unasked) == 0 {
+		return nil
+	}
+	return fail.Refused.Errorf("this plan deletes %s and all data there, so nothing was changed", strings.Join(unasked, ", ")).
+		Then("if that is meant, pass --allow-remove %s", strings.Join(p.Removes, ","))
 }
 
 func readSaved(path string) (*plan.Document, error) {
@@ -80,59 +94,6 @@ func (a *app) destroyCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&name, "confirm", "", "the cluster's name, to go ahead without asking")
 	return command
-}
-
-// runResult is the JSON form of a finished run.
-type runResult struct {
-	Cluster string       `json:"cluster"`
-	Changed bool         `json:"changed"`
-	Seconds float64      `json:"seconds"`
-	Steps   []stepResult `json:"steps"`
-}
-
-type stepResult struct {
-	ID      string  `json:"id"`
-	Seconds float64 `json:"seconds"`
-}
-
-// carryOut shows a plan, has it approved, and runs that same value. The total leaves out the time spent asking.
-func (a *app) carryOut(ctx context.Context, compose func(context.Context) (*plan.Plan, error), outcome string, approve func(*plan.Plan) error) error {
-	started := time.Now()
-	p, err := compose(ctx)
-	if err != nil {
-		return err
-	}
-	total := time.Since(started)
-	if a.format == "json" {
-		a.progress.Plan(p, a.verbose)
-	} else {
-		a.out.Plan(p, a.verbose)
-	}
-	if err := approve(p); err != nil {
-		return err
-	}
-	result := runResult{Cluster: p.Cluster, Changed: !p.Empty(), Steps: []stepResult{}}
-	if result.Changed {
-		started = time.Now()
-		progress := a.progress.Progress(p)
-		err := plan.Run(ctx, p, func(event plan.Event) {
-			progress.Watch(event)
-			if event.Kind == plan.Finished {
-				result.Steps = append(result.Steps, stepResult{event.Step.ID, event.Elapsed.Round(time.Millisecond).Seconds()})
-			}
-		})
-		progress.Close()
-		if err != nil {
-			return err
-		}
-		total += time.Since(started)
-	}
-	result.Seconds = total.Round(time.Millisecond).Seconds()
-	return a.report(result, func() {
-		if result.Changed {
-			a.print("\nCluster %s is %s: %s in %.1f s.", p.Cluster, outcome, count(len(p.Steps), "step"), result.Seconds)
-		}
-	})
 }
 
 func count(n int, noun string) string {

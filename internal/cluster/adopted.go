@@ -45,7 +45,7 @@ func (c *Cluster) newAdoptee(joined joinedRecord) adoptee {
 func (c *Cluster) observeProvided(ctx context.Context) (*infra.Layout, error) {
 	layout, err := c.provider.Observe(ctx)
 	if err == nil {
-		c.gateways = runningControlPlanes(layout)
+		c.gateways = c.runningControlPlanes(layout)
 	}
 	return layout, err
 }

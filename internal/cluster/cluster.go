@@ -70,8 +70,7 @@ type Cluster struct {
 func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster, err error) {
 	c := &Cluster{
 		config: cfg, options: options, unlock: func() {}, value: cfg.ReadSiteSecrets(plan.Unknown),
-		ledger:  &ledger{store: state.Open(cfg.State, cfg.Name)},
-		clients: map[string]*kube.Client{}, adopted: map[string]adoptee{},
+		ledger: &ledger{store: state.Open(cfg.State, cfg.Name)},
 	}
 	if options.Write {
 		if c.unlock, err = c.ledger.store.Lock(ctx); err != nil {
@@ -105,21 +104,40 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 		c.packer = artifact.NewPacker(filepath.Join(cache, "slipway", "packed"))
 	}
 	c.distro = chooseDistribution(cfg)
-	c.provider = chooseProvider(infra.Cluster{Config: cfg, UID: r.UID, Login: c.login, Ledger: c.ledger, Artifacts: c.source, Log: options.Log, User: options.User})
+	c.attach()
+	return c, nil
+}
+
+// attach makes the provider and the adopted workers' connections from the record.
+func (c *Cluster) attach() {
+	r := c.ledger.read()
+	c.provider = chooseProvider(infra.Cluster{
+		Config: c.config, UID: r.UID, Login: c.login, Ledger: c.ledger, Artifacts: c.source, Log: c.options.Log, User: c.options.User,
+	})
+	c.clients, c.adopted = map[string]*kube.Client{}, map[string]adoptee{}
 	for name, n := range r.Nodes {
 		if n.Joined != (joinedRecord{}) {
 			c.adopted[name] = c.newAdoptee(n.Joined)
 		}
 	}
-	return c, nil
 }
 
-// Close ends every connection and releases the lock.
-func (c *Cluster) Close() {
+func (c *Cluster) detach() {
 	for _, worker := range c.adopted {
 		worker.conn.Close()
 	}
 	c.provider.Close()
+}
+
+// Refresh forgets what has been observed and keeps the lock, so that another plan can follow one that has run.
+func (c *Cluster) Refresh() {
+	c.detach()
+	c.attach()
+}
+
+// Close ends every connection and releases the lock.
+func (c *Cluster) Close() {
+	c.detach()
 	c.unlock()
 }
 

@@ -16,15 +16,28 @@ func (p *planner) compresses(m *member) bool { return m.Facts.Zstd && p.packer !
 
 // delta returns the service's delta once nothing is unknown. An interrupted machine is read again for it.
 func (p *planner) delta(ctx context.Context, m *member, service string, reread bool) (d node.Delta, err error) {
-	deltas, err := m.finalDeltas()
+	var deltas []node.Delta
 	if reread {
 		deltas, err = p.reread(ctx, m)
+	} else {
+		m.final.Do(func() { m.final.deltas, m.final.err = p.finalDeltas(ctx, m) })
+		deltas, err = m.final.deltas, m.final.err
 	}
 	// A service that was being retired may be gone by now.
 	if i := slices.IndexFunc(deltas, func(d node.Delta) bool { return d.Service.Name == service }); i >= 0 {
 		return deltas[i], err
 	}
 	return node.Delta{Service: &node.Service{Name: service}}, err
+}
+
+// finalDeltas reads the machine only in a later stage, whose plan rests on what the earlier ones were to leave.
+func (p *planner) finalDeltas(ctx context.Context, m *member) ([]node.Delta, error) {
+	if p.previous != nil {
+		return p.reread(ctx, m)
+	}
+	r := p.ledger.read()
+	services, err := p.distro.Services(p.draft.final(r), m.Node)
+	return p.deltas(m, services, m.seen, r.genuine), err
 }
 
 func (p *planner) reread(ctx context.Context, m *member) ([]node.Delta, error) {
@@ -43,7 +56,7 @@ func (p *planner) reread(ctx context.Context, m *member) ([]node.Delta, error) {
 	if err != nil {
 		return nil, err
 	}
-	return node.Compare(services, seen, r.genuine), p.refuseLostData(m, services, seen)
+	return p.deltas(m, services, seen, r.genuine), p.refuseLostData(m, services, seen)
 }
 
 // send stages the service's programs ahead of time. If the link breaks, converge sends them instead.
@@ -53,7 +66,7 @@ func (p *planner) send(ctx context.Context, m *member, service string) error {
 	}
 	d, err := p.delta(ctx, m, service, false)
 	if err == nil {
-		err = p.stage(ctx, m, d)
+		err = p.upload(ctx, m, d)
 	}
 	if errors.Is(err, host.ErrBroken) {
 		m.interrupted.Store(true)
@@ -62,7 +75,7 @@ func (p *planner) send(ctx context.Context, m *member, service string) error {
 	return err
 }
 
-func (p *planner) stage(ctx context.Context, m *member, d node.Delta) error {
+func (p *planner) upload(ctx context.Context, m *member, d node.Delta) error {
 	installer := p.installer(m.Name)
 	if p.compresses(m) {
 		installer.Pack = p.packer.Pack
@@ -88,11 +101,11 @@ func (p *planner) converge(ctx context.Context, m *member, service string) error
 
 func (p *planner) install(ctx context.Context, m *member, d node.Delta, unsent bool) error {
 	installer := p.installer(m.Name)
+	if len(d.Changes) == 0 {
+		return installer.AwaitHealth(ctx, d.Service)
+	}
 	if unsent {
-		if len(d.Changes) == 0 {
-			return installer.AwaitHealth(ctx, d.Service)
-		}
-		if err := p.stage(ctx, m, d); err != nil {
+		if err := p.upload(ctx, m, d); err != nil {
 			return err
 		}
 	}
@@ -103,10 +116,6 @@ func (p *planner) install(ctx context.Context, m *member, d node.Delta, unsent b
 		if d.Service.Data == "" || p.before.Nodes[m.Name].HoldsData {
 			return nil
 		}
-		return p.ledger.write(ctx, func(r *record) {
-			n := r.Nodes[m.Name]
-			n.HoldsData = true
-			r.Nodes[m.Name] = n
-		})
+		return p.seat(ctx, m)
 	})
 }

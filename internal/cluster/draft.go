@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"encoding/binary"
 	"net"
 	"net/netip"
@@ -20,7 +21,12 @@ type draft struct {
 	distro.Cluster
 	// pending holds the certificates that must be issued, by their key in the record.
 	pending map[string]pendingCertificate
+	// promised holds those that this stage or an earlier one will have issued.
+	promised map[string]promise
 }
+
+// promise stands in for a certificate. The text differs each time that it is issued, so its files show as changed.
+type promise struct{ terms, text string }
 
 type pendingCertificate struct {
 	request pki.Request
@@ -30,8 +36,16 @@ type pendingCertificate struct {
 func certificateKey(n *distro.Node, name string) string { return n.Name + "/" + name }
 
 func (c *Cluster) newDraft(layout *infra.Layout, versions artifact.Versions) *draft {
-	r, now := c.ledger.read(), c.options.Now()
-	d := &draft{pending: map[string]pendingCertificate{}, Cluster: distro.Cluster{
+	return c.draftOf(c.ledger.read(), layout, versions, nil)
+}
+
+// draftOf shares its nodes with the previous stage's draft, if any, so that facts learnt in the run reach every stage.
+func (c *Cluster) draftOf(r *record, layout *infra.Layout, versions artifact.Versions, previous *draft) *draft {
+	now := c.options.Now()
+	if previous == nil {
+		previous = &draft{}
+	}
+	d := &draft{pending: map[string]pendingCertificate{}, promised: writable(previous.promised), Cluster: distro.Cluster{
 		Config: c.config, UID: r.UID, Versions: versions, Secrets: r.Secrets, Value: c.value,
 		APINames: c.apiNames(layout.Balancer), Offline: c.source.HoldsImages(),
 	}}
@@ -46,22 +60,38 @@ func (c *Cluster) newDraft(layout *infra.Layout, versions artifact.Versions) *dr
 		}
 	}
 	d.Leaf = func(n *distro.Node, name string, request pki.Request) pki.Pair {
-		have, reason := r.Certificates[certificateKey(n, name)], "missing"
+		key := certificateKey(n, name)
+		have, reason := r.Certificates[key], "missing"
 		if r.Secrets != nil {
 			reason = r.Secrets.Stale(have, request, c.config.PKI, now)
 		}
-		if reason == "" {
+		earlier, promised := previous.promised[key]
+		terms := request.String() + d.Secrets.CA(request.Signer).Cert
+		switch {
+		case promised && earlier.terms == terms:
+			return pki.Pair{Cert: earlier.text, Key: earlier.text}
+		case promised:
+			reason = cmp.Or(reason, "names changed")
+		case reason == "":
 			return have
 		}
-		d.pending[certificateKey(n, name)] = pendingCertificate{request, reason}
-		return unknown
+		text := earlier.text + plan.Unknown
+		d.pending[key], d.promised[key] = pendingCertificate{request, reason}, promise{terms, text}
+		return pki.Pair{Cert: text, Key: text}
 	}
 	for _, n := range layout.Nodes {
+		if i := slices.IndexFunc(previous.Nodes, func(earlier *distro.Node) bool { return earlier.Name == n.Name }); i >= 0 {
+			d.Nodes = append(d.Nodes, previous.Nodes[i])
+			continue
+		}
 		machine := layout.Machines[n.Name]
 		d.Nodes = append(d.Nodes, &distro.Node{
 			Node: n, Address: machine.Address, PrivateAddress: machine.PrivateAddress,
 			PodRange: r.Nodes[n.Name].PodRange, Facts: machine.Expected,
 		})
+	}
+	if len(previous.Nodes) == 0 {
+		assignFoundings(d.With(config.Etcd), r)
 	}
 	d.Endpoint = c.nodesEndpoint(layout.Balancer, d.APIServers())
 	if c.config.Network.CNI == config.CNIBuiltin {

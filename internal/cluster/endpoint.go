@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -38,13 +37,6 @@ func (c *Cluster) nodesEndpoint(balancer infra.Balancer, apiServers []string) st
 	return distro.NodeBalancer
 }
 
-// controlPlanes lists those in the record.
-func (r *record) controlPlanes() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.Nodes)), func(name string) bool {
-		return !slices.Contains(r.Nodes[name].Roles, config.ControlPlane)
-	})
-}
-
 // endpoint is the URL at which users reach the API.
 func (c *Cluster) endpoint() string {
 	switch r := c.ledger.read(); {
@@ -53,14 +45,14 @@ func (c *Cluster) endpoint() string {
 	case r.Infra.Balancer.Outside != "":
 		return "https://" + r.Infra.Balancer.Outside
 	default:
-		return "https://" + c.apiAt(r.Infra.Machines[r.controlPlanes()[0]].Address)
+		return "https://" + c.apiAt(r.Infra.Machines[r.with(config.ControlPlane)[0]].Address)
 	}
 }
 
 // NeedsTunnel reports whether the endpoint is a control plane that slipway itself reaches only through another host.
 func (c *Cluster) NeedsTunnel() bool {
 	r := c.ledger.read()
-	return c.ownEndpoint() == "" && r.Infra.Balancer.Outside == "" && c.provider.Sketch().Machines[r.controlPlanes()[0]].Hidden
+	return c.ownEndpoint() == "" && r.Infra.Balancer.Outside == "" && c.provider.Sketch().Machines[r.with(config.ControlPlane)[0]].Hidden
 }
 
 // endpointReady asks the provider's load balancer as a user's kubectl does. The user's own may be reachable
@@ -82,12 +74,10 @@ func (c *Cluster) endpointReady(ctx context.Context, controlPlane string) error 
 	return client.Ready(ctx)
 }
 
-func runningControlPlanes(layout *infra.Layout) []string {
-	var names []string
-	for _, n := range layout.Nodes {
-		if n.Has(config.ControlPlane) && layout.Machines[n.Name].Status == infra.Running {
-			names = append(names, n.Name)
-		}
-	}
-	return names
+// runningControlPlanes lists the recorded ones whose machines run, in the file or not.
+func (c *Cluster) runningControlPlanes(layout *infra.Layout) []string {
+	r := c.ledger.read()
+	return slices.DeleteFunc(r.with(config.ControlPlane), func(name string) bool {
+		return layout.Machines[name].Status != infra.Running || r.Nodes[name].Leaving
+	})
 }

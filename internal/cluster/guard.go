@@ -59,16 +59,19 @@ func (c *Cluster) refuseUnsafeEdits(layout *infra.Layout) error {
 		case !known && layout.Machines[n.Name].Status == infra.Unusable:
 			clear(gone) // it may be any of them, and its own trouble is the thing to report
 		case known && !slices.Equal(recorded.Roles, sortedRoles(n)):
-			refuse("the roles of %s cannot change from %v to %v", n.Name, recorded.Roles, sortedRoles(n))
-		case !known && n.Has(config.Etcd) && len(r.Nodes) > 0:
-			refuse("adding etcd member %s %s", n.Name, unsupported)
+			refuse("the roles of %s cannot change from %v to %v, except by slipway replace", n.Name, recorded.Roles, sortedRoles(n))
+		case recorded.Leaving:
+			return fail.Refused.Errorf("%s is half removed, and cannot come back as it is", n.Name).
+				Then("run slipway replace %s, or take it out of the file", n.Name)
+		case !known && n.Has(config.Etcd) && len(r.Nodes) > 0 && !r.holdsData():
+			refuse("etcd cannot gain %s before it has first started", n.Name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(gone)) {
-		if joined := gone[name].Joined; joined == (joinedRecord{}) {
-			refuse("removing node %s %s", name, unsupported)
-		} else if _, stays := c.adopted[name]; stays {
-			refuse("%s joined pool %s by itself, so the file needs that pool of workers until the machine and its Node are deleted", name, joined.Pool)
+		if _, stays := c.adopted[name]; stays {
+			refuse("%s joined pool %s by itself, so the file needs that pool of workers until the machine and its Node are deleted", name, gone[name].Joined.Pool)
+		} else if slices.Contains(gone[name].Roles, config.Etcd) && !r.holdsData() {
+			refuse("etcd cannot lose %s before it has first started", name)
 		}
 	}
 	for name := range c.provider.Sketch().Machines {
@@ -88,7 +91,7 @@ func (p *planner) refuseLostData(m *member, services []node.Service, seen *node.
 	for i := range services {
 		if s := &services[i]; s.Data != "" && p.before.Nodes[m.Name].HoldsData && !seen.HoldsData(s) {
 			return fail.Refused.Errorf("the data of %s (%s) is gone, and slipway will not start it empty", s.Name, s.Data).
-				Then("put the machine or its data back, or destroy the cluster and apply again")
+				Then("put the machine or its data back, or run slipway replace %s; if most members are lost, use slipway restore", m.Name)
 		}
 	}
 	return nil

@@ -22,8 +22,6 @@ func TestUnsafeEditsAreRefused(t *testing.T) {
 		threeAndTwo + "kubernetes: {api: {port: 7443}}":                "kubernetes.api.port cannot change",
 		threeAndTwo + "kubernetes: {version: 1.35}":                    "moving Kubernetes from 1.34.",
 		threeAndTwo + "kubernetes: {components: {etcd: 3.7.1}}":        "moving etcd",
-		strings.Replace(threeAndTwo, "count: 3", "count: 5", 1):        "adding etcd member cp-4",
-		strings.Replace(threeAndTwo, "count: 2", "count: 1", 1):        "removing node work-2",
 		strings.Replace(threeAndTwo, "[worker]", "[control-plane]", 1): "the roles of work-1 cannot change",
 	} {
 		c := open(t, dir, file)

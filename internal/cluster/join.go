@@ -50,7 +50,7 @@ func (c *Cluster) openEntry(ctx context.Context, ttl time.Duration) (*entry, err
 		return nil, err
 	}
 	e, r := &entry{}, c.ledger.read()
-	if e.api, err = c.readyAPI(ctx, runningControlPlanes(layout)); err != nil {
+	if e.api, err = c.readyAPI(ctx, c.runningControlPlanes(layout)); err != nil {
 		return nil, fail.Unhealthy.Errorf("%w", err).Then("see slipway status")
 	}
 	e.cluster = c.newDraft(layout, r.Versions).final(r)

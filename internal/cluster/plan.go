@@ -8,17 +8,23 @@ import (
 	"slices"
 
 	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/distro/base"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/node"
 	"slipway/internal/plan"
 )
 
-// planner turns a survey into steps.
+// planner turns a survey into the steps of one stage.
 type planner struct {
 	*survey
-	// before is the record that the plan starts from.
+	stage stage
+	// before is the record that the stage starts from.
 	before *record
+	// previous is nil for the first stage, which alone is planned from the machines as they are.
+	previous *planner
+	warnings []string
 }
 
 // Plan returns every step between the cluster as it is and the file. It changes nothing.
@@ -43,20 +49,32 @@ func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{survey: c.survey(ctx, layout, c.newDraft(layout, versions), runningLoginLimit), before: c.ledger.read()}
-	warnings, err := p.preflight(ctx)
+	departures, err := c.departures(ctx, layout)
 	if err != nil {
 		return nil, err
 	}
-	if err := each(p.members, func(m *member) error { return m.named(p.compare(ctx, m)) }); err != nil {
-		return nil, fail.Refused.Errorf("%w", err)
-	}
-	result, err := p.compose(ctx, machines)
+	result, err := c.planStages(ctx, machines, departures.around(stage{layout: layout, versions: versions})...)
 	if err != nil {
 		return nil, err
 	}
-	result.Warnings = slices.Concat(result.Warnings, warnings, unadopted)
+	result.Warnings, result.Removes = slices.Concat(result.Warnings, unadopted, departures.warnings()), departures.names()
 	return result, nil
+}
+
+func (p *planner) compareAll(ctx context.Context) error {
+	if err := each(p.members, func(m *member) error { return m.named(p.compare(ctx, m)) }); err != nil {
+		return fail.Refused.Errorf("%w", err)
+	}
+	return nil
+}
+
+func (p *planner) deltas(m *member, services []node.Service, seen *node.Observed, genuine node.Genuine) []node.Delta {
+	deltas := node.Compare(services, seen.Restarting(p.stage.restarts), genuine)
+	if m.Pool.Name != leavingPool {
+		return deltas
+	}
+	// A node on its way out needs only routes to those that take its pods.
+	return slices.DeleteFunc(deltas, func(d node.Delta) bool { return d.Service.Name != base.NetworkService || d.Fresh })
 }
 
 // compare works out the member's deltas, and which of the services that they touch are in use.
@@ -70,16 +88,17 @@ func (p *planner) compare(ctx context.Context, m *member) error {
 			return err
 		}
 	}
-	m.deltas, m.serving = node.Compare(m.services, seen, p.before.genuine), map[string]bool{}
+	m.deltas, m.serving = p.deltas(m, m.services, seen, p.before.genuine), map[string]bool{}
 	for _, d := range m.deltas {
-		if len(d.Changes) > 0 && seen.Running(d.Service) && !d.Fresh {
+		if len(d.Changes) > 0 && seen.Running(d.Service) && !d.Fresh && (d.Service.Name != distro.Etcd || !p.joins(m)) {
 			m.serving[d.Service.Name] = p.installer(m.Name).Probe(ctx, d.Service) == nil
 		}
 	}
 	return nil
 }
 
-func (p *planner) compose(ctx context.Context, machines []plan.Step) (*plan.Plan, error) {
+// steps returns all of the stage's.
+func (p *planner) steps(ctx context.Context, machines []plan.Step) ([]plan.Step, error) {
 	artifacts, err := p.artifactSteps(ctx)
 	if err != nil {
 		return nil, err
@@ -91,8 +110,17 @@ func (p *planner) compose(ctx context.Context, machines []plan.Step) (*plan.Plan
 	for i := range machines {
 		machines[i].After = append(machines[i].After, recordStep)
 	}
-	work := slices.Concat(p.certificateSteps(), artifacts, machines, p.nodeSteps(), objects)
-	result := &plan.Plan{Cluster: p.Name(), Warnings: p.config.Warnings()}
+	work := slices.Concat(p.certificateSteps(), artifacts, machines, p.evictionSteps(), p.nodeSteps(), objects)
+	return p.framed(slices.Concat(p.recordSteps(), work, p.readySteps(work))), nil
+}
+
+// compose begins a plan with the first stage.
+func (p *planner) compose(ctx context.Context, machines []plan.Step) (*plan.Plan, error) {
+	steps, err := p.steps(ctx, machines)
+	if err != nil {
+		return nil, err
+	}
+	result := &plan.Plan{Cluster: p.Name(), Warnings: append(p.config.Warnings(), p.warnings...)}
 	if p.draft.Versions != p.before.Versions {
 		result.Warnings = append(result.Warnings, p.draft.Versions.Warnings()...)
 	}
@@ -104,7 +132,7 @@ func (p *planner) compose(ctx context.Context, machines []plan.Step) (*plan.Plan
 			result.Warnings = append(result.Warnings, fmt.Sprintf("%s: %s overrides a unit; it is not slipway's, so apply leaves it", m.Name, path))
 		}
 	}
-	result.Add(slices.Concat(p.recordSteps(), work, p.readySteps(work))...)
+	result.AddStage(p.stage.name, steps...)
 	if result.Basis, err = p.basis(); err != nil {
 		return nil, err
 	}

@@ -4,10 +4,13 @@ import (
 	"context"
 	"maps"
 	"net/netip"
+	"strings"
 	"sync"
 
 	"slipway/internal/artifact"
 	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/etcd"
 	"slipway/internal/infra"
 	"slipway/internal/pki"
 	"slipway/internal/state"
@@ -35,9 +38,13 @@ type record struct {
 type nodeRecord struct {
 	Roles    []config.Role `json:"roles"`
 	PodRange netip.Prefix  `json:"podRange,omitzero"`
-	// HoldsData is set once etcd has been healthy on the node. From then on it is never started empty.
-	HoldsData bool         `json:"holdsData,omitempty"`
-	Joined    joinedRecord `json:"joined,omitzero"`
+	// HoldsData is set once etcd has been healthy on the node, and has a vote. From then on it is never started empty.
+	HoldsData bool            `json:"holdsData,omitempty"`
+	Founding  distro.Founding `json:"founding,omitzero"`
+	EtcdID    etcd.ID         `json:"etcdID,omitempty"`
+	// Leaving is set once the node has been drained for removal. From then on it is never repaired.
+	Leaving bool         `json:"leaving,omitempty"`
+	Joined  joinedRecord `json:"joined,omitzero"`
 }
 
 func (r *record) holdsData() bool {
@@ -47,6 +54,27 @@ func (r *record) holdsData() bool {
 		}
 	}
 	return false
+}
+
+// clone copies the maps. Whatever else a change touches, such as Secrets, it must replace and not edit.
+func (r *record) clone() *record {
+	next := *r
+	next.Digests, next.Nodes, next.Certificates = writable(r.Digests), writable(r.Nodes), writable(r.Certificates)
+	next.Infra.Machines = writable(r.Infra.Machines)
+	return &next
+}
+
+func (r *record) edit(name string, change func(*nodeRecord)) {
+	n := r.Nodes[name]
+	change(&n)
+	r.Nodes[name] = n
+}
+
+// forget drops all that is recorded of a node.
+func (r *record) forget(name string) {
+	delete(r.Nodes, name)
+	delete(r.Infra.Machines, name)
+	maps.DeleteFunc(r.Certificates, func(key string, _ pki.Pair) bool { return strings.HasPrefix(key, name+"/") })
 }
 
 // ledger shares the record between parallel steps. A write replaces the maps that it may touch,
@@ -69,9 +97,7 @@ func (l *ledger) read() *record {
 func (l *ledger) write(ctx context.Context, change func(*record)) error {
 	l.saving.Lock()
 	defer l.saving.Unlock()
-	next := l.read()
-	next.Digests, next.Nodes, next.Certificates = writable(next.Digests), writable(next.Nodes), writable(next.Certificates)
-	next.Infra.Machines = writable(next.Infra.Machines)
+	next := l.read().clone()
 	change(next)
 	if err := l.store.Save(ctx, next); err != nil {
 		return err

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,7 +14,6 @@ import (
 	"slipway/internal/etcd"
 	"slipway/internal/infra"
 	"slipway/internal/kube"
-	"slipway/internal/pki"
 )
 
 // statusPatience is short: a report should say that a machine is away, not wait for it.
@@ -195,20 +193,6 @@ func (s *survey) nodeStatus(ctx context.Context, m *member, live map[string]*kub
 	}
 	status.Ready = unready == nil
 	return status, problems
-}
-
-func (c *Cluster) etcdStatus(ctx context.Context, machine string) (*etcd.Status, error) {
-	pair, err := c.ownCertificate(pki.EtcdCA)
-	if err != nil {
-		return nil, err
-	}
-	certificate, err := pair.TLS()
-	if err != nil {
-		return nil, err
-	}
-	member := etcd.Member{Dial: c.conn(machine).Dial, TLS: c.trust(pki.EtcdCA)}
-	member.TLS.Certificates = []tls.Certificate{certificate}
-	return member.Status(ctx)
 }
 
 // noteExpiry finds the certificate that ends first, and warns when apply would renew it.

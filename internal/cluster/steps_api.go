@@ -36,7 +36,9 @@ func (s *survey) manifests() ([]manifest, error) {
 	for i, m := range rendered {
 		manifests[i].Manifest = m
 		for _, n := range s.draft.Nodes {
-			manifests[i].nodes = append(manifests[i].nodes, n.Name)
+			if n.Pool.Name != leavingPool {
+				manifests[i].nodes = append(manifests[i].nodes, n.Name)
+			}
 		}
 		if manifests[i].objects, err = kube.Decode(m.YAML); err != nil {
 			return nil, err
@@ -63,14 +65,29 @@ func registration(n *distro.Node) kube.Registration {
 	return r
 }
 
+// controlPlanes lists the stage's, those that were seen running first.
+func (p *planner) controlPlanes() []string {
+	names := p.soundControlPlanes()
+	for _, n := range p.draft.With(config.ControlPlane) {
+		if !slices.Contains(names, n.Name) {
+			names = append(names, n.Name)
+		}
+	}
+	return names
+}
+
 // withAPI retries work against whichever API server is ready.
 func (p *planner) withAPI(ctx context.Context, what string, work func(context.Context, api) error) error {
-	var controlPlanes []string
+	var names []string
 	for _, n := range p.draft.With(config.ControlPlane) {
-		controlPlanes = append(controlPlanes, n.Name)
+		names = append(names, n.Name)
 	}
+	return p.withAPIOf(ctx, names, what, work)
+}
+
+func (c *Cluster) withAPIOf(ctx context.Context, controlPlanes []string, what string, work func(context.Context, api) error) error {
 	return wait.Until(ctx, what, apiLimit, func(ctx context.Context) error {
-		client, err := p.readyAPI(ctx, controlPlanes)
+		client, err := c.readyAPI(ctx, controlPlanes)
 		if err != nil {
 			return err
 		}
@@ -87,6 +104,9 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.previous != nil {
+		return p.laterObjectSteps(manifests)
+	}
 	// With no API to ask, a new cluster's objects are all to be made, and an old one's are checked later.
 	ready, _ := p.readyAPI(ctx, p.soundControlPlanes())
 	client := ready.Client
@@ -102,14 +122,14 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		if hidden {
 			step.Changes = []plan.Change{{Action: plan.Verify, Subject: subject, Detail: "the API does not answer now"}}
 		}
-		step.After = slices.Concat(step.After, []string{recordStep, certificatesStep}, p.needed(distro.Etcd), p.needed(distro.APIServer))
-		step.Next = "see slipway status, then apply again"
-		step.Run = func(ctx context.Context) error { return p.withAPI(ctx, "the API to accept "+subject, work) }
 		if len(step.Changes) > 0 {
-			steps = append(steps, step)
+			steps = append(steps, p.apiStep(step, subject, work))
 		}
 	}
 	for _, n := range p.draft.PodNodes() {
+		if n.Pool.Name == leavingPool {
+			continue
+		}
 		r := registration(n)
 		r.Annotations = p.distro.Annotations()
 		step := plan.Step{ID: registerStep(n.Name), Node: n.Name, Summary: "register the Node with its labels and taints", Changes: r.Changes(live[n.Name])}
@@ -124,28 +144,60 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		}
 	}
 	for _, m := range manifests {
-		step := plan.Step{ID: "addon/" + m.Name, Summary: "apply " + m.Title}
-		for _, service := range m.Needs {
-			step.After = append(step.After, p.needed(service)...)
-		}
+		step, work := p.manifestStep(m, manifests)
 		if step.Changes, err = drift(ctx, client, m.objects); err != nil {
 			return nil, err
 		}
-		step.After = append(step.After, "addon/"+m.After)
-		add(step, m.Title, func(ctx context.Context, client api) error {
-			if i := slices.IndexFunc(manifests, func(other manifest) bool { return other.Name == m.After }); i >= 0 {
-				if err := manifests[i].healthy(ctx, client.Client); err != nil {
-					return err
-				}
-			}
-			var failures []error
-			for _, object := range m.objects {
-				failures = append(failures, client.Apply(ctx, object))
-			}
-			return errors.Join(failures...)
-		})
+		add(step, m.Title, work)
 	}
 	return steps, nil
+}
+
+// laterObjectSteps compares the manifests with the previous stage's. That has registered every Node.
+func (p *planner) laterObjectSteps(manifests []manifest) ([]plan.Step, error) {
+	earlier, err := p.previous.manifests()
+	var applied []kube.Object
+	for _, m := range earlier {
+		applied = append(applied, m.objects...)
+	}
+	var steps []plan.Step
+	for _, m := range manifests {
+		step, work := p.manifestStep(m, manifests)
+		for _, object := range m.objects {
+			step.Changes = append(step.Changes, kube.Revision(applied, object)...)
+		}
+		if len(step.Changes) > 0 {
+			steps = append(steps, p.apiStep(step, m.Title, work))
+		}
+	}
+	return steps, err
+}
+
+// apiStep completes a step that works through the API, once the stage has nothing left to do to that.
+func (p *planner) apiStep(step plan.Step, subject string, work func(context.Context, api) error) plan.Step {
+	step.After = slices.Concat(step.After, []string{recordStep, certificatesStep}, p.needed(distro.Etcd), p.needed(distro.APIServer))
+	step.Next = "see slipway status, then apply again"
+	step.Run = func(ctx context.Context) error { return p.withAPI(ctx, "the API to accept "+subject, work) }
+	return step
+}
+
+func (p *planner) manifestStep(m manifest, all []manifest) (plan.Step, func(context.Context, api) error) {
+	step := plan.Step{ID: "addon/" + m.Name, Summary: "apply " + m.Title, After: []string{"addon/" + m.After}}
+	for _, service := range m.Needs {
+		step.After = append(step.After, p.needed(service)...)
+	}
+	return step, func(ctx context.Context, client api) error {
+		if i := slices.IndexFunc(all, func(other manifest) bool { return other.Name == m.After }); i >= 0 {
+			if err := all[i].healthy(ctx, client.Client); err != nil {
+				return err
+			}
+		}
+		var failures []error
+		for _, object := range m.objects {
+			failures = append(failures, client.Apply(ctx, object))
+		}
+		return errors.Join(failures...)
+	}
 }
 
 func drift(ctx context.Context, client *kube.Client, objects []kube.Object) ([]plan.Change, error) {
@@ -197,7 +249,7 @@ func (p *planner) ready(ctx context.Context, client api) error {
 	var failures []error
 	for _, m := range p.members {
 		switch {
-		case !m.RunsPods():
+		case !m.RunsPods(), m.Pool.Name == leavingPool:
 		case awaitsNetwork:
 			failures = append(failures, m.named(kube.Reporting(live[m.Name])))
 		default:

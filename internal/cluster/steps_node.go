@@ -5,7 +5,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"slipway/internal/distro"
@@ -37,15 +36,12 @@ func (p *planner) needed(service string) []string {
 func (p *planner) nodeSteps() []plan.Step {
 	var steps []plan.Step
 	for _, m := range p.members {
-		m.finalDeltas = sync.OnceValues(func() ([]node.Delta, error) {
-			r := p.ledger.read()
-			services, err := p.distro.Services(p.draft.final(r), m.Node)
-			return node.Compare(services, m.seen, r.genuine), err
-		})
 		if m.seen == nil {
 			steps = append(steps, p.inspectStep(m))
 		}
-		steps = append(steps, p.prepareSteps(m)...)
+		if p.previous == nil {
+			steps = append(steps, p.prepareSteps(m)...)
+		}
 		prerequisites := []string{
 			recordStep, certificatesStep, infra.MachineStep(m.Name),
 			nodeStep(m.Name, "inspect"), nodeStep(m.Name, "claim"), nodeStep(m.Name, "packages"),
@@ -63,6 +59,12 @@ func (p *planner) nodeSteps() []plan.Step {
 			}
 			step := p.serviceStep(m, d)
 			step.After = slices.Concat(step.After, prerequisites, p.rollOrder(m, d.Service))
+			if d.Service.Name == distro.Etcd {
+				step.After = append(step.After, p.afterEvictions(m)...)
+				if p.joins(m) {
+					steps = append(steps, p.joinStep(m, &step))
+				}
+			}
 			steps = append(steps, step)
 		}
 	}

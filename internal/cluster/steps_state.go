@@ -6,7 +6,6 @@ import (
 	"maps"
 	"runtime"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -22,7 +21,7 @@ const (
 
 // recordSteps saves every choice before anything is made from it.
 func (p *planner) recordSteps() []plan.Step {
-	var changes []plan.Change
+	changes := slices.Clone(p.stage.edits)
 	note := func(action plan.Action, subject, detail string) {
 		changes = append(changes, plan.Change{Action: action, Subject: subject, Detail: detail})
 	}
@@ -40,15 +39,18 @@ func (p *planner) recordSteps() []plan.Step {
 			note(plan.Create, "node "+m.Name, fmt.Sprintf("adopted into pool %s: %s, %s", joined.Pool, joined.Address, joined.HostKey))
 		} else if !known {
 			note(plan.Create, "node "+m.Name, fmt.Sprint(sortedRoles(m.Node.Node)))
+		} else if !maps.Equal(recorded.Founding.Members, m.Etcd.Members) {
+			note(plan.Update, "node "+m.Name, "the etcd members that it joins")
 		}
 	}
-	departed := slices.DeleteFunc(slices.Sorted(maps.Keys(p.before.Nodes)), func(name string) bool {
-		return slices.ContainsFunc(p.members, func(m *member) bool { return m.Name == name })
-	})
+	departed := p.departed()
 	for _, name := range departed {
 		note(plan.Delete, "node "+name, "it joined by itself; its Node is deleted and it no longer answers")
 	}
-	added, removed := p.ledger.store.RecipientChanges()
+	var added, removed []string
+	if p.previous == nil {
+		added, removed = p.ledger.store.RecipientChanges()
+	}
 	for _, recipient := range added {
 		note(plan.Create, "recipient "+recipient, "")
 	}
@@ -63,19 +65,35 @@ func (p *planner) recordSteps() []plan.Step {
 		Next: "check that " + p.StateLocation() + " can be written",
 		Run: func(ctx context.Context) error {
 			return p.ledger.write(ctx, func(r *record) {
-				r.Fixed, r.Versions = fixedSettings(p.config), p.draft.Versions
-				for _, m := range p.members {
-					n := r.Nodes[m.Name]
-					n.Roles, n.PodRange, n.Joined = sortedRoles(m.Node.Node), m.PodRange, p.adopted[m.Name].joinedRecord
-					r.Nodes[m.Name] = n
+				if p.stage.edit != nil {
+					p.stage.edit(r)
 				}
-				for _, name := range departed {
-					delete(r.Nodes, name)
-					maps.DeleteFunc(r.Certificates, func(key string, _ pki.Pair) bool { return strings.HasPrefix(key, name+"/") })
-				}
+				p.enrol(r)
 			})
 		},
 	}}
+}
+
+// departed lists the adopted workers that the plan no longer covers.
+func (p *planner) departed() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.before.Nodes)), func(name string) bool {
+		_, stays := p.adopted[name]
+		return stays || p.before.Nodes[name].Joined == joinedRecord{}
+	})
+}
+
+// enrol puts the stage's choices in the record.
+func (p *planner) enrol(r *record) {
+	r.Fixed, r.Versions = fixedSettings(p.config), p.draft.Versions
+	for _, m := range p.members {
+		n := r.Nodes[m.Name]
+		n.Roles, n.PodRange, n.Joined = sortedRoles(m.Node.Node), m.PodRange, p.adopted[m.Name].joinedRecord
+		n.Founding = m.Etcd
+		r.Nodes[m.Name] = n
+	}
+	for _, name := range p.departed() {
+		r.forget(name)
+	}
 }
 
 func describeVersions(v artifact.Versions) string {
@@ -112,7 +130,7 @@ func (p *planner) certificateSteps() []plan.Step {
 }
 
 func (p *planner) issueCertificates(ctx context.Context) (err error) {
-	secrets, now := p.before.Secrets, p.options.Now()
+	secrets, now := p.ledger.read().Secrets, p.options.Now()
 	if secrets == nil {
 		if secrets, err = pki.NewSecrets(p.config.PKI, now); err != nil {
 			return err

@@ -44,8 +44,12 @@ type member struct {
 	deltas []node.Delta
 	// serving holds the services that have changes ahead and are healthy now.
 	serving map[string]bool
-	// finalDeltas compares again once nothing is unknown. The result is never more than deltas.
-	finalDeltas func() ([]node.Delta, error)
+	// final is the comparison made again once nothing is unknown. The result is never more than deltas.
+	final struct {
+		sync.Once
+		deltas []node.Delta
+		err    error
+	}
 	// interrupted is set once the link has broken during the run. The machine may have lost what was sent to it.
 	interrupted atomic.Bool
 }

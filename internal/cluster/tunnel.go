@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"slipway/internal/config"
 	"slipway/internal/fail"
 )
 
@@ -28,9 +29,9 @@ func (c *Cluster) OpenTunnel(ctx context.Context) (*Tunnel, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Tunnel{cluster: c, controlPlanes: c.ledger.read().controlPlanes()}
+	t := &Tunnel{cluster: c, controlPlanes: c.ledger.read().with(config.ControlPlane)}
 	// Those that are away now go last, since they may come back.
-	t.prefer(runningControlPlanes(layout)...)
+	t.prefer(c.runningControlPlanes(layout)...)
 	if _, err := t.choose(ctx); err != nil {
 		return nil, fail.Unhealthy.Errorf("%w", err).Then("see slipway status")
 	}

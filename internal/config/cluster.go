@@ -18,6 +18,7 @@ type Cluster struct {
 	Registries []Registry `json:"registries,omitempty" jsonschema_description:"Mirrors and credentials for image registries."`
 	Proxy      *Proxy     `json:"proxy,omitempty" jsonschema_description:"An HTTP proxy through which nodes pull images."`
 	Artifacts  *Artifacts `json:"artifacts,omitempty" jsonschema_description:"A mirror for slipway's own downloads."`
+	Updates    Updates    `json:"updates,omitzero" jsonschema_description:"How nodes are taken out of service."`
 	State      State      `json:"state,omitzero" jsonschema_description:"Where the encrypted record of the cluster is kept, and who can read it."`
 }
 
@@ -39,6 +40,7 @@ func (c *Cluster) check(r *report, src Source) {
 	c.Kubernetes.check(r)
 	c.Network.check(r)
 	c.PKI.check(r, src.Dir)
+	c.Updates.check(r)
 	c.State.check(r, src.Dir)
 	c.checkSite(r, src.Dir)
 	c.checkHosts(r, src.Dir)

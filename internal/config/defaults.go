@@ -27,6 +27,11 @@ func (c *Cluster) fillDefaults(r *report) {
 		fill(&c.Pools[i].Count, new(1))
 	}
 
+	fill(&c.Updates.MaxUnavailable, 1)
+	if !r.given("updates.drainTimeout") {
+		c.Updates.DrainTimeout.Duration = 10 * time.Minute
+	}
+
 	fill(&c.State.Path, ".slipway")
 }
 

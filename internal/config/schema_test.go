@@ -77,7 +77,7 @@ func TestSchemaDefaultsAreTheRealOnes(t *testing.T) {
 		assert.Equal(t, toJSON(t, mustParse(t, "apiVersion: slipway/v1\nname: demo\n"+text)), want, path)
 		checked++
 	}
-	assert.Equal(t, checked, 11)
+	assert.Equal(t, checked, 13)
 }
 
 func TestDocumentedExamplesParse(t *testing.T) {

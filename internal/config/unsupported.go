@@ -7,7 +7,7 @@ const notSupported = "is not supported by this version of slipway"
 // unsupported reports whether word, a key or a value at path, is part of the format but not built.
 func unsupported(path, word string) bool {
 	words := map[string]string{
-		"":                        "addons gitops updates",
+		"":                        "addons gitops",
 		"provider":                "hetzner linode aws gke kubeconfig",
 		"kubernetes.distribution": "rke2",
 		"network.cni":             "flannel cilium calico canal",

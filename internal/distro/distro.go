@@ -76,6 +76,17 @@ type Node struct {
 	// PodRange is set under the builtin network.
 	PodRange netip.Prefix
 	Facts    host.Facts
+	// Etcd is set on an etcd member.
+	Etcd Founding
+}
+
+// Founding is what an etcd member is told while it has no data. It stays as it was then, so that no later
+// change of members restarts it.
+type Founding struct {
+	// Members gives the private address of each, this one included, by name.
+	Members map[string]string `json:"members"`
+	// Joins is set unless they all start together.
+	Joins bool `json:"joins,omitempty"`
 }
 
 // RunsPods reports whether the node is a Kubernetes Node; a dedicated etcd host is not.

@@ -1,4 +1,4 @@
-// Package etcd asks etcd members about themselves.
+// Package etcd asks etcd members about themselves, and changes who they are.
 package etcd
 
 import (
@@ -28,31 +28,43 @@ type Member struct {
 
 // Status is what a member says of itself.
 type Status struct {
-	ID      string `json:"id"`
+	ID      ID     `json:"id"`
 	Version string `json:"version"`
 	Leader  bool   `json:"leader"`
+	Learner bool   `json:"learner,omitempty"`
 	Bytes   int64  `json:"bytes"`
+}
+
+// ask runs one short request on a connection of its own.
+func ask[T any](ctx context.Context, m Member, request func(context.Context, *clientv3.Client) (T, error)) (reply T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	client, err := m.connect(ctx)
+	if err != nil {
+		return reply, err
+	}
+	defer func() { _ = client.Close() }()
+	return request(ctx, client)
+}
+
+func (m Member) connect(ctx context.Context) (*clientv3.Client, error) {
+	return clientv3.New(clientv3.Config{
+		Endpoints: []string{endpoint}, TLS: m.TLS, Logger: zap.NewNop(), Context: ctx,
+		DialOptions: []grpc.DialOption{grpc.WithContextDialer(m.Dial)},
+	})
 }
 
 // Status returns an error for a member that cannot be reached, has no leader or has raised an alarm.
 func (m Member) Status(ctx context.Context) (*Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	client, err := clientv3.New(clientv3.Config{
-		Endpoints: []string{endpoint}, TLS: m.TLS, Logger: zap.NewNop(), Context: ctx,
-		DialOptions: []grpc.DialOption{grpc.WithContextDialer(m.Dial)},
+	reply, err := ask(ctx, m, func(ctx context.Context, c *clientv3.Client) (*clientv3.StatusResponse, error) {
+		return c.Status(ctx, endpoint)
 	})
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = client.Close() }()
-	reply, err := client.Status(ctx, endpoint)
 	if err != nil {
 		return nil, fmt.Errorf("etcd does not answer: %w", err)
 	}
 	status := &Status{
-		ID: fmt.Sprintf("%x", reply.Header.MemberId), Version: reply.Version,
-		Leader: reply.Leader == reply.Header.MemberId, Bytes: reply.DbSize,
+		ID: ID(reply.Header.MemberId), Version: reply.Version,
+		Leader: reply.Leader == reply.Header.MemberId, Learner: reply.IsLearner, Bytes: reply.DbSize,
 	}
 	if len(reply.Errors) > 0 {
 		return status, fmt.Errorf("etcd reports: %s", strings.Join(reply.Errors, "; "))

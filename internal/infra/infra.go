@@ -28,6 +28,9 @@ type Provider interface {
 	Attach(ctx context.Context) error
 	// Close ends every connection.
 	Close()
+	// Remove returns the steps that delete one machine of the last observed layout, if the provider made it.
+	// The caller drops the machine's Identity afterwards.
+	Remove(machine string) []plan.Step
 	// Teardown returns the steps that remove what belongs to this cluster.
 	Teardown(ctx context.Context) ([]plan.Step, error)
 }
@@ -60,7 +63,8 @@ type User interface {
 // Layout is the machines as they are, or will be once the provider's steps have run.
 type Layout struct {
 	// Nodes are the file's, in its order, each with a name of its own.
-	Nodes    []config.Node
+	Nodes []config.Node
+	// Machines also holds those that are recorded and have left the file.
 	Machines map[string]Machine
 	// Balancer is zero where the provider has none.
 	Balancer Balancer

@@ -181,13 +181,8 @@ func Tainted(node *Node, key string) bool {
 
 // Untaint removes the Node's taints with the key.
 func (c *Client) Untaint(ctx context.Context, name, key string) error {
-	nodes := c.typed.CoreV1().Nodes()
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
-		if err == nil {
-			node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
-			_, err = nodes.Update(ctx, node, metav1.UpdateOptions{FieldManager: fieldManager})
-		}
-		return err
+	return c.editNode(ctx, name, func(node *Node) bool {
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+		return true
 	})
 }

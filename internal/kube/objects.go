@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,6 +48,22 @@ func Creation(object Object) plan.Change {
 	return plan.Change{Action: plan.Create, Subject: describe(object), Diff: plan.Diff("", stableYAML(object))}
 }
 
+// Revision returns the change, if any, from an object among earlier to this one.
+func Revision(earlier []Object, object Object) []plan.Change {
+	i := slices.IndexFunc(earlier, func(other Object) bool { return describe(other) == describe(object) })
+	if i < 0 {
+		return []plan.Change{Creation(object)}
+	}
+	return update(earlier[i], object)
+}
+
+func update(from, to Object) []plan.Change {
+	if before, after := stableYAML(from), stableYAML(to); before != after {
+		return []plan.Change{{Action: plan.Update, Subject: describe(to), Diff: plan.Diff(before, after)}}
+	}
+	return nil
+}
+
 // Drift returns what applying the object would change, if anything, by asking the server for a dry run.
 func (c *Client) Drift(ctx context.Context, object Object) ([]plan.Change, error) {
 	resource, err := c.resource(object)
@@ -64,10 +81,7 @@ func (c *Client) Drift(ctx context.Context, object Object) ([]plan.Change, error
 	if err != nil {
 		return nil, fmt.Errorf("trying %s: %w", describe(object), err)
 	}
-	if before, after := stableYAML(live), stableYAML(next); before != after {
-		return []plan.Change{{Action: plan.Update, Subject: describe(object), Diff: plan.Diff(before, after)}}, nil
-	}
-	return nil, nil
+	return update(live, next), nil
 }
 
 // Apply makes the object so, taking back any field that was changed by hand.

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -56,6 +57,9 @@ func Compare(services []Service, seen *Observed, genuine Genuine) []Delta {
 			d.comparePod(seen, stamped, made)
 		} else {
 			d.compareUnit(seen, stamped)
+		}
+		if why := seen.restarts[s.Name]; why != "" && len(d.Changes) == 0 {
+			d.note(plan.Change{Action: plan.Restart, Subject: cmp.Or(s.Unit, "static pod "+s.Name), Detail: why})
 		}
 		deltas[i] = d
 	}

@@ -15,10 +15,11 @@ type Observed struct {
 	// Overrides are drop-in files that change the services' units.
 	Overrides []string
 
-	files   map[string]fileState
-	units   map[string]unitState
-	records map[string]record
-	data    map[string]bool
+	files    map[string]fileState
+	units    map[string]unitState
+	records  map[string]record
+	data     map[string]bool
+	restarts map[string]string
 	// images is nil when containerd could not be asked.
 	images map[string]bool
 }

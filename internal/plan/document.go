@@ -18,6 +18,7 @@ type Document struct {
 	Changes  bool     `json:"changes"`
 	Steps    []Step   `json:"steps"`
 	Warnings []string `json:"warnings"`
+	Removes  []string `json:"removes,omitempty"`
 	// Fingerprint covers what the plan was made from and all that it would do, shown or not.
 	Fingerprint string `json:"fingerprint"`
 }
@@ -30,6 +31,7 @@ func (p *Plan) Document() Document {
 		Changes:     !p.Empty(),
 		Steps:       append([]Step{}, p.Steps...),
 		Warnings:    append([]string{}, p.Warnings...),
+		Removes:     p.Removes,
 		Fingerprint: p.fingerprint(),
 	}
 }

@@ -36,7 +36,9 @@ type Step struct {
 	// ID is stable from run to run, such as "node/cp-2/etcd".
 	ID string `json:"id"`
 	// Node is the machine that the step works on; empty for the cluster as a whole.
-	Node    string `json:"node,omitempty"`
+	Node string `json:"node,omitempty"`
+	// Stage is set in a plan that takes the cluster through several shapes. Each starts once the one before has ended.
+	Stage   string `json:"stage,omitempty"`
 	Summary string `json:"summary"`
 	// After lists the steps that must finish first.
 	After   []string `json:"after,omitempty"`
@@ -53,6 +55,8 @@ type Plan struct {
 	Cluster  string
 	Steps    []Step
 	Warnings []string
+	// Removes names the nodes that the plan deletes, with their data.
+	Removes []string
 	// Basis identifies the file and the state that the plan was made from.
 	Basis string
 }

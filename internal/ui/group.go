@@ -28,3 +28,15 @@ func groupByNode(p *plan.Plan) []*group {
 	}
 	return groups
 }
+
+// stages splits a plan where its steps' stage changes.
+func stages(p *plan.Plan) []*plan.Plan {
+	var parts []*plan.Plan
+	for i, s := range p.Steps {
+		if i == 0 || s.Stage != p.Steps[i-1].Stage {
+			parts = append(parts, &plan.Plan{Cluster: p.Cluster})
+		}
+		parts[len(parts)-1].Add(s)
+	}
+	return parts
+}

@@ -17,12 +17,17 @@ const (
 // what only adds or checks is summarised unless verbose is set.
 func (t *Terminal) Plan(p *plan.Plan, verbose bool) {
 	page := planPage{t: t, verbose: verbose, idWidth: idWidth(p)}
-	for _, g := range groupByNode(p) {
-		page.line(t.paint(bold, g.title))
-		for _, s := range g.steps {
-			page.step(s)
+	for _, stage := range stages(p) {
+		for _, g := range groupByNode(stage) {
+			if name := g.steps[0].Stage; name != "" {
+				g.title += ", stage " + cleanLine(name)
+			}
+			page.line(t.paint(bold, g.title))
+			for _, s := range g.steps {
+				page.step(s)
+			}
+			page.line("")
 		}
-		page.line("")
 	}
 	for _, w := range p.Warnings {
 		page.line(t.paint(yellow, "Warning:") + " " + strings.ReplaceAll(strings.TrimSpace(clean(w)), "\n", "\n  "))

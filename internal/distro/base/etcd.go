@@ -34,7 +34,7 @@ func Etcd(c *distro.Cluster, n *distro.Node) node.Service {
 		"listen-metrics-urls": EtcdMetricsURL,
 		"snapshot-count":      "10000",
 	}
-	maps.Copy(flags, EtcdFounding(c))
+	maps.Copy(flags, EtcdFounding(c, n))
 	return Component{
 		Name: distro.Etcd, Version: c.Versions.Etcd, Description: "etcd",
 		Flags: flags, Extra: c.Config.Kubernetes.ExtraArgs.Etcd,

@@ -30,16 +30,21 @@ func LocalAPI(c *distro.Cluster) string {
 	return net.JoinHostPort("127.0.0.1", strconv.Itoa(c.Config.Kubernetes.API.Port))
 }
 
-// EtcdFounding returns the flags that name every member at once, so that all start together.
-// etcd reads them only while it has no data.
-func EtcdFounding(c *distro.Cluster) config.Args {
+// EtcdFounding returns the flags that etcd reads only while it has no data.
+func EtcdFounding(c *distro.Cluster, n *distro.Node) config.Args {
 	var members []string
-	for _, member := range c.With(config.Etcd) {
-		members = append(members, member.Name+"="+HTTPS(member.PrivateAddress, EtcdPeerPort))
+	for _, name := range slices.Sorted(maps.Keys(n.Etcd.Members)) {
+		members = append(members, name+"="+EtcdPeerURL(n.Etcd.Members[name]))
 	}
-	slices.Sort(members)
-	return config.Args{"initial-cluster": strings.Join(members, ","), "initial-cluster-state": "new", "initial-cluster-token": c.UID}
+	state := "new"
+	if n.Etcd.Joins {
+		state = "existing"
+	}
+	return config.Args{"initial-cluster": strings.Join(members, ","), "initial-cluster-state": state, "initial-cluster-token": c.UID}
 }
+
+// EtcdPeerURL is where other members reach the one at that address.
+func EtcdPeerURL(address string) string { return HTTPS(address, EtcdPeerPort) }
 
 // EtcdServers returns the member beside the API server if there is one, so that losing a node costs
 // the others nothing, and else every member.

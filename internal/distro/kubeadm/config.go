@@ -134,7 +134,7 @@ func whole(c *distro.Cluster, n *distro.Node) clusterConfiguration {
 	cfg.APIServer.ExtraVolumes = mounted(n.Pool, kubernetes.ExtraArgs.APIServer)
 	cfg.ControllerManager.ExtraVolumes = mounted(n.Pool, kubernetes.ExtraArgs.ControllerManager)
 	cfg.Scheduler.ExtraVolumes = mounted(n.Pool, kubernetes.ExtraArgs.Scheduler)
-	if stacked(c) {
+	if stacked(n) {
 		cfg.Etcd.Local = localEtcd(c, nil)
 		return cfg
 	}

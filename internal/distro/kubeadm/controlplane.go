@@ -64,7 +64,7 @@ func staticPods(c *distro.Cluster, n *distro.Node) []staticPod {
 		[]node.File{kubeconfig(c, n, ownAPI(c, n), "scheduler", "system:kube-scheduler")}, base.LeaderElectedRole(base.SchedulerPort),
 	}
 	scheduler.config.Scheduler = all.Scheduler
-	if !stacked(c) {
+	if !stacked(n) {
 		return []staticPod{api, controllers, scheduler}
 	}
 	member := staticPod{
@@ -76,7 +76,7 @@ func staticPods(c *distro.Cluster, n *distro.Node) []staticPod {
 		),
 		base.EtcdRole(c),
 	}
-	member.config.Etcd.Local = localEtcd(c, base.EtcdFounding(c))
+	member.config.Etcd.Local = localEtcd(c, base.EtcdFounding(c, n))
 	return []staticPod{member, api, controllers, scheduler}
 }
 

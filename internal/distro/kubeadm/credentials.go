@@ -25,7 +25,7 @@ func tool(c *distro.Cluster, n *distro.Node) node.Service {
 		node.Text("/var/lib/kubelet/instance-config.yaml", base.Header+"containerRuntimeEndpoint: "+base.RuntimeEndpoint+"\n"),
 	}
 	signers := []pki.Signer{pki.ClusterCA, pki.FrontProxyCA}
-	if stacked(c) {
+	if stacked(n) {
 		signers = append(signers, pki.EtcdCA)
 		request := pki.Request{Signer: pki.EtcdCA, CommonName: "kube-etcd-healthcheck-client", Client: true}
 		files = append(files, base.NewIdentity(c, n, "etcd/healthcheck-client", request).Files...)

@@ -26,11 +26,8 @@ func (Distribution) Annotations() map[string]string {
 	return map[string]string{"kubeadm.alpha.kubernetes.io/cri-socket": base.RuntimeEndpoint}
 }
 
-// stacked reports whether etcd runs on exactly the control planes, where kubeadm can manage it.
-// Otherwise it is external to kubeadm, and runs under systemd.
-func stacked(c *distro.Cluster) bool {
-	return slices.Equal(c.With(config.Etcd), c.With(config.ControlPlane))
-}
+// stacked reports whether kubeadm manages the node's etcd. On a node that is no control plane it runs under systemd.
+func stacked(n *distro.Node) bool { return n.Has(config.Etcd) && n.Has(config.ControlPlane) }
 
 // Services implements distro.Distribution.
 func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
@@ -38,7 +35,7 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 	var tools []string
 	if n.Has(config.Etcd) {
 		tools = append(tools, "etcdctl")
-		if !stacked(c) {
+		if !stacked(n) {
 			services = append(services, base.Etcd(c, n))
 		}
 	}
@@ -51,7 +48,7 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 	var ownErr error
 	if n.Has(config.ControlPlane) {
 		images = append(images, artifact.APIServerImage, artifact.ControllerManagerImage, artifact.SchedulerImage)
-		if stacked(c) {
+		if stacked(n) {
 			images = append(images, artifact.EtcdImage)
 		}
 		// This kubelet starts the API server, so it cannot wait for it.

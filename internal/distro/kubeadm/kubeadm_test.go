@@ -37,6 +37,10 @@ func describe(t *testing.T, file string) *distro.Cluster {
 			PodRange: netip.MustParsePrefix(fmt.Sprintf("10.244.%d.0/24", i)),
 		})
 	}
+	founding := distro.Founding{Members: map[string]string{}}
+	for _, n := range c.With(config.Etcd) {
+		founding.Members[n.Name], n.Etcd = n.PrivateAddress, founding
+	}
 	return c
 }
 

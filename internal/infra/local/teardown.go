@@ -46,6 +46,17 @@ func (p *Provider) Teardown(ctx context.Context) ([]plan.Step, error) {
 	return steps, nil
 }
 
+// Remove implements infra.Provider.
+func (p *Provider) Remove(machine string) []plan.Step {
+	c, exists := p.found[p.containerName(machine)]
+	if !exists || !p.owns(c.Config.Labels) {
+		return nil
+	}
+	step := p.removal(infra.MachineStep(machine)+"/remove", "container "+p.containerName(machine), p.engine.removeArgs(c))
+	step.Node, step.Disruption, step.Next = machine, "all data on the machine is lost", "run the command again"
+	return []plan.Step{step}
+}
+
 func (p *Provider) removal(id, subject string, args []string) plan.Step {
 	return plan.Step{
 		ID:      id,

@@ -185,3 +185,6 @@ func (p *Provider) Close() {
 
 // Teardown implements infra.Provider. The provider made nothing, so it has nothing to remove.
 func (p *Provider) Teardown(context.Context) ([]plan.Step, error) { return nil, nil }
+
+// Remove implements infra.Provider. The host is the user's, and stays.
+func (p *Provider) Remove(string) []plan.Step { return nil }

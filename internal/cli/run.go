@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"slipway/internal/fail"
+	"slipway/internal/plan"
+)
+
+// runResult is the JSON form of a finished run.
+type runResult struct {
+	Cluster string       `json:"cluster"`
+	Changed bool         `json:"changed"`
+	Seconds float64      `json:"seconds"`
+	Steps   []stepResult `json:"steps"`
+}
+
+type stepResult struct {
+	ID      string  `json:"id"`
+	Seconds float64 `json:"seconds"`
+}
+
+// then joins the results of two runs of one command.
+func (r runResult) then(next runResult) runResult {
+	return runResult{r.Cluster, r.Changed || next.Changed, r.Seconds + next.Seconds, append(r.Steps, next.Steps...)}
+}
+
+type (
+	composer func(context.Context) (*plan.Plan, error)
+	approver func(*plan.Plan) error
+)
+
+// asking approves an empty plan, and any other once the user has.
+func (a *app) asking(ctx context.Context, question string) approver {
+	return func(p *plan.Plan) error {
+		if p.Empty() {
+			return nil
+		}
+		return a.confirm(ctx, question)
+	}
+}
+
+// carryOut is a command with one plan.
+func (a *app) carryOut(ctx context.Context, compose composer, outcome string, approve approver) error {
+	result, err := a.run(ctx, compose, approve)
+	if err != nil {
+		return err
+	}
+	return a.reportRun(result, outcome)
+}
+
+// run shows a plan, has it approved, and runs that same value. The total leaves out the time spent asking.
+func (a *app) run(ctx context.Context, compose composer, approve approver) (runResult, error) {
+	started := time.Now()
+	p, err := compose(ctx)
+	if err != nil {
+		return runResult{}, err
+	}
+	total := time.Since(started)
+	if a.format == "json" {
+		a.progress.Plan(p, a.verbose)
+	} else {
+		a.out.Plan(p, a.verbose)
+	}
+	if err := approve(p); err != nil {
+		return runResult{}, err
+	}
+	result := runResult{Cluster: p.Cluster, Changed: !p.Empty(), Steps: []stepResult{}}
+	if result.Changed {
+		started = time.Now()
+		progress := a.progress.Progress(p)
+		err = plan.Run(ctx, p, func(event plan.Event) {
+			progress.Watch(event)
+			if event.Kind == plan.Finished {
+				result.Steps = append(result.Steps, stepResult{event.Step.ID, event.Elapsed.Round(time.Millisecond).Seconds()})
+			}
+		})
+		progress.Close()
+		total += time.Since(started)
+	}
+	result.Seconds = total.Round(time.Millisecond).Seconds()
+	return result, err
+}
+
+func (a *app) reportRun(result runResult, outcome string) error {
+	return a.report(result, func() {
+		if result.Changed {
+			a.print("\nCluster %s is %s: %s in %.1f s.", result.Cluster, outcome, count(len(result.Steps), "step"), result.Seconds)
+		}
+	})
+}
+
+// afterChange reports the failure of a command's later plan. It is no refusal once an earlier one has run.
+func afterChange(earlier runResult, err error, state, command string) error {
+	if !earlier.Changed {
+		return err
+	}
+	return fail.Failed.Errorf("%s (%s finishes that): %w", state, command, err)
+}

@@ -1,0 +1,143 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/fail"
+	"slipway/internal/host"
+	"slipway/internal/infra"
+	"slipway/internal/node"
+	"slipway/internal/plan"
+)
+
+// leavingPool stands in for the pool of a node that the file no longer has. No real pool can have this name.
+const leavingPool = "(leaving)"
+
+// leaver is a node that is to be removed.
+type leaver struct {
+	config.Node
+	// away is why slipway cannot log in to it.
+	away     error
+	borrowed bool
+	// sound is set if it works, and its removal has not begun.
+	sound bool
+	// apiServer is set on a control plane.
+	apiServer *node.Service
+}
+
+// departures are the nodes that one command removes.
+type departures struct {
+	*Cluster
+	leavers []*leaver
+}
+
+// departures finds the recorded nodes that the layout lacks, and looks at each.
+func (c *Cluster) departures(ctx context.Context, layout *infra.Layout) (departures, error) {
+	r := c.ledger.read()
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(r.Nodes)), func(name string) bool {
+		return r.Nodes[name].Joined != joinedRecord{} || slices.ContainsFunc(layout.Nodes, func(n config.Node) bool { return n.Name == name })
+	})
+	return c.departuresOf(ctx, layout, names...)
+}
+
+func (c *Cluster) departuresOf(ctx context.Context, layout *infra.Layout, names ...string) (departures, error) {
+	r, d := c.ledger.read(), departures{Cluster: c}
+	for _, name := range names {
+		d.leavers = append(d.leavers, &leaver{Node: config.Node{Name: name, Pool: &config.Pool{Name: leavingPool, Roles: r.Nodes[name].Roles}}, borrowed: layout.Borrowed})
+	}
+	err := each(d.leavers, func(l *leaver) error {
+		switch machine := layout.Machines[l.Name]; machine.Status {
+		case infra.Running:
+			l.away = c.awaitLogin(ctx, l.Name, statusPatience)
+		case infra.Unusable:
+			l.away = machine.Trouble
+		default:
+			l.away = errors.New("the machine is not running")
+		}
+		if l.away != nil || r.Secrets == nil {
+			return nil
+		}
+		if l.sound = !r.Nodes[l.Name].Leaving; l.sound && l.Has(config.Etcd) {
+			_, err := c.etcdStatus(ctx, l.Name)
+			l.sound = err == nil && r.Nodes[l.Name].HoldsData
+		}
+		return l.findAPIServer(c, layout, r)
+	})
+	if err != nil {
+		return d, err
+	}
+	return d, d.refuseLostQuorum(r)
+}
+
+func (l *leaver) findAPIServer(c *Cluster, layout *infra.Layout, r *record) error {
+	if !l.Has(config.ControlPlane) {
+		return nil
+	}
+	address := layout.Machines[l.Name].PrivateAddress
+	n := &distro.Node{Node: l.Node, PrivateAddress: address, PodRange: r.Nodes[l.Name].PodRange, Facts: host.Typical("amd64", address)}
+	services, err := c.distro.Services(c.newDraft(layout, r.Versions).final(r), n)
+	l.apiServer = (&member{services: services}).service(distro.APIServer)
+	return err
+}
+
+// refuseLostQuorum takes each member that stays to be alive or reparable, since the plan refuses any that is not.
+func (d departures) refuseLostQuorum(r *record) error {
+	voters := slices.DeleteFunc(r.with(config.Etcd), func(name string) bool { return !r.Nodes[name].HoldsData })
+	var dead []string
+	for _, l := range d.leavers {
+		if l.away != nil && slices.Contains(voters, l.Name) && !r.Nodes[l.Name].Leaving {
+			dead = append(dead, l.Name)
+		}
+	}
+	if len(dead) == 0 || len(voters)-len(dead) > len(voters)/2 {
+		return nil
+	}
+	return fail.Refused.Errorf("without %s, etcd has %d of its %d members, which is no quorum, so it cannot change them", strings.Join(dead, " and "), len(voters)-len(dead), len(voters)).
+		Then("bring a member back, or use slipway restore")
+}
+
+func (d departures) names() []string {
+	var names []string
+	for _, l := range d.leavers {
+		names = append(names, l.Name)
+	}
+	return names
+}
+
+func (d departures) warnings() []string {
+	var warnings []string
+	for _, l := range d.leavers {
+		if l.away != nil && l.borrowed {
+			cause, _, _ := strings.Cut(l.away.Error(), "\n")
+			warnings = append(warnings, fmt.Sprintf("%s cannot be cleaned, so it keeps its keys and services; make sure that it stays off (%s)", l.Name, cause))
+		}
+	}
+	return warnings
+}
+
+// around returns the stages that reach the goal. Sound nodes stay through a first one, which adds and repairs,
+// so that their pods and etcd's votes have somewhere to go. The others are removed during it.
+func (d departures) around(goal stage) []stage {
+	first, layout := goal, *goal.layout
+	first.layout, layout.Nodes = &layout, slices.Clone(layout.Nodes)
+	var orderly []*leaver
+	for _, l := range d.leavers {
+		if l.sound {
+			orderly, layout.Nodes = append(orderly, l), append(layout.Nodes, l.Node)
+		} else {
+			first.evicted = append(first.evicted, l)
+		}
+	}
+	if len(orderly) == 0 {
+		return []stage{first}
+	}
+	goal.name, goal.opening = "shrink", func(p *planner) []plan.Step { return p.removalSteps(orderly, p.controlPlanes()) }
+	return []stage{first, goal}
+}

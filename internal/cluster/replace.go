@@ -1,0 +1,73 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"slipway/internal/config"
+	"slipway/internal/fail"
+	"slipway/internal/plan"
+)
+
+// PlanRemoval returns the first half of a replacement: the steps that take a node of the file out of the cluster.
+// After Refresh, an ordinary plan makes it anew. It is empty for a node that is out already.
+func (c *Cluster) PlanRemoval(ctx context.Context, name string) (*plan.Plan, error) {
+	if err := c.mustExist(); err != nil {
+		return nil, err
+	}
+	if err := Validate(c.config, c.options.Now()); err != nil {
+		return nil, err
+	}
+	layout, err := c.observeProvided(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, n := range layout.Nodes {
+		names = append(names, n.Name)
+	}
+	if !slices.Contains(names, name) {
+		return nil, fail.Invalid.Errorf("the file has no node %q", name).Then("name one of %s", strings.Join(names, ", "))
+	}
+	r, result := c.ledger.read(), &plan.Plan{Cluster: c.Name()}
+	if _, recorded := r.Nodes[name]; !recorded {
+		return result, nil
+	}
+	if slices.Equal(r.with(config.Etcd), []string{name}) {
+		return nil, fail.Refused.Errorf("%s is etcd's only member, and holds the only copy of the cluster", name).
+			Then("add two members first, or use slipway backup and restore")
+	}
+	d, err := c.departuresOf(ctx, layout, name)
+	if err != nil {
+		return nil, err
+	}
+	others := slices.DeleteFunc(c.runningControlPlanes(layout), func(other string) bool { return other == name })
+	if err := c.refuseRemoval(ctx, d.leavers[0], others); err != nil {
+		return nil, err
+	}
+	result.Warnings, result.Removes = d.warnings(), d.names()
+	result.Add(c.removalSteps(d.leavers, others)...)
+	return result, result.Seal()
+}
+
+// refuseRemoval checks that the rest of the cluster can do without the node, since nothing is repaired first.
+func (c *Cluster) refuseRemoval(ctx context.Context, l *leaver, controlPlanes []string) error {
+	if l.Has(config.Etcd) {
+		council, err := c.convene(ctx, l.Name)
+		if err != nil {
+			return fail.Refused.Errorf("without %s: %w", l.Name, err).Then("bring the other etcd members back, or use slipway restore")
+		}
+		if seat, seated := c.ledger.read().seatOf(l.Name, council.roster); seated && !council.spares(seat, l.sound) {
+			return fail.Refused.Errorf("etcd cannot spare %s: %w", l.Name, errors.Join(council.ailing...)).Then("repair or replace those members first")
+		}
+	}
+	if len(controlPlanes) == 0 && l.away != nil && l.Has(config.ControlPlane) {
+		return nil
+	}
+	if _, err := c.readyAPI(ctx, controlPlanes); err != nil {
+		return fail.Refused.Errorf("without %s, %w", l.Name, err).Then("add or repair another control plane first")
+	}
+	return nil
+}

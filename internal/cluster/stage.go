@@ -1,0 +1,124 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+
+	"slipway/internal/artifact"
+	"slipway/internal/config"
+	"slipway/internal/infra"
+	"slipway/internal/node"
+	"slipway/internal/plan"
+)
+
+// stage is one shape that the cluster is brought to. Most plans have one; a change that must reach every node
+// before the next may begin has several.
+type stage struct {
+	// name must be set for all but the first.
+	name     string
+	layout   *infra.Layout
+	versions artifact.Versions
+	// edit changes the record before any node is touched, and edits describes that. It may be called more than once.
+	edit  func(*record)
+	edits []plan.Change
+	// restarts gives a reason, by service, to restart it on every node even if nothing of it changes.
+	restarts map[string]string
+	// evicted are removed while the stage runs: nodes that are dead, or half gone.
+	evicted []*leaver
+	// opening returns steps to finish before the stage's own, and closing steps to start after them.
+	opening, closing func(*planner) []plan.Step
+}
+
+// first reads the machines, and refuses unless they can be brought to the stage.
+func (c *Cluster) first(ctx context.Context, st stage) (*planner, error) {
+	p := &planner{stage: st, before: c.ledger.read()}
+	p.survey = c.survey(ctx, st.layout, c.draftOf(p.target(), st.layout, st.versions, nil), runningLoginLimit)
+	var err error
+	if p.warnings, err = p.preflight(ctx); err != nil {
+		return nil, err
+	}
+	return p, p.compareAll(ctx)
+}
+
+// next plans a stage from what this one will leave, contacting nothing.
+func (p *planner) next(st stage) (*planner, error) {
+	before := p.target()
+	p.enrol(before)
+	for name := range before.Nodes {
+		if !slices.ContainsFunc(st.layout.Nodes, func(n config.Node) bool { return n.Name == name }) {
+			before.forget(name)
+		}
+	}
+	next := &planner{stage: st, before: before, previous: p}
+	next.survey = &survey{Cluster: p.Cluster, draft: p.draftOf(next.target(), st.layout, st.versions, p.draft)}
+	for _, n := range next.draft.Nodes {
+		earlier := p.member(n.Name)
+		m := &member{Node: n, status: infra.Running, borrowed: earlier.borrowed, seen: node.Expected(earlier.services), serving: map[string]bool{}}
+		var err error
+		if m.services, err = p.distro.Services(&next.draft.Cluster, n); err != nil {
+			return nil, err
+		}
+		m.deltas = next.deltas(m, m.services, m.seen, node.AsExpected)
+		for _, d := range m.deltas {
+			m.serving[d.Service.Name] = m.seen.Running(d.Service)
+			if recorded := before.Nodes[n.Name]; d.Service.Data != "" {
+				recorded.HoldsData = true
+				before.Nodes[n.Name] = recorded
+			}
+		}
+		next.members = append(next.members, m)
+	}
+	return next, nil
+}
+
+// target is the record as the stage's edit leaves it.
+func (p *planner) target() *record {
+	r := p.before.clone()
+	if p.stage.edit != nil {
+		p.stage.edit(r)
+	}
+	return r
+}
+
+// planStages returns the steps through all the stages. machines are the provider's steps, which belong to the first.
+func (c *Cluster) planStages(ctx context.Context, machines []plan.Step, stages ...stage) (*plan.Plan, error) {
+	p, err := c.first(ctx, stages[0])
+	if err != nil {
+		return nil, err
+	}
+	result, err := p.compose(ctx, machines)
+	if err != nil {
+		return nil, err
+	}
+	for _, st := range stages[1:] {
+		if p, err = p.next(st); err != nil {
+			return nil, err
+		}
+		steps, err := p.steps(ctx, nil)
+		if err != nil {
+			return nil, err
+		}
+		result.AddStage(st.name, steps...)
+	}
+	return result, result.Seal()
+}
+
+// framed puts the stage's opening and closing steps around its own.
+func (p *planner) framed(steps []plan.Step) []plan.Step {
+	framed := &plan.Plan{}
+	if p.stage.opening != nil {
+		framed.Add(p.stage.opening(p)...)
+	}
+	framed.AddStage("", steps...)
+	if p.stage.closing != nil {
+		framed.AddStage("", p.stage.closing(p)...)
+	}
+	return framed.Steps
+}
+
+func (s *survey) member(name string) *member {
+	if i := slices.IndexFunc(s.members, func(m *member) bool { return m.Name == name }); i >= 0 {
+		return s.members[i]
+	}
+	return nil
+}

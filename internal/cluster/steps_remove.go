@@ -1,0 +1,172 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/plan"
+	"slipway/internal/wait"
+)
+
+func leaveStep(name string) string { return nodeStep(name, distro.Etcd+"/leave") }
+
+// removalSteps takes the nodes out one after another, through control planes that stay.
+func (c *Cluster) removalSteps(leavers []*leaver, controlPlanes []string) []plan.Step {
+	chain := &plan.Plan{}
+	for i, l := range leavers {
+		for _, step := range c.removalOf(l, leavers[i:], controlPlanes) {
+			chain.AddStage("", step)
+		}
+	}
+	return chain.Steps
+}
+
+// removalOf ends with the record, so that a run which is cut short finds the node again. remaining starts with l.
+func (c *Cluster) removalOf(l *leaver, remaining []*leaver, controlPlanes []string) []plan.Step {
+	var steps []plan.Step
+	inAPI := (l.Has(config.ControlPlane) || l.Has(config.Worker)) && len(controlPlanes) > 0
+	if inAPI && l.away == nil {
+		steps = append(steps, c.drainStep(l.Name, controlPlanes))
+	}
+	if l.Has(config.Etcd) {
+		steps = append(steps, c.leaveStep(l, remaining))
+	} else {
+		steps = append(steps, c.retireStep(l))
+	}
+	if l.borrowed && l.away == nil {
+		steps = append(steps, c.uninstallStep(l.Name))
+	}
+	forget := plan.Step{
+		ID: nodeStep(l.Name, "forget"), Node: l.Name, Summary: "delete the Node and its record",
+		Changes: []plan.Change{{Action: plan.Delete, Subject: "node " + l.Name}},
+		Next:    "see slipway status, then run the command again",
+		Run: func(ctx context.Context) error {
+			if inAPI {
+				deleteNode := func(ctx context.Context, client api) error { return client.DeleteNode(ctx, l.Name) }
+				if err := c.withAPIOf(ctx, controlPlanes, "the API to delete Node "+l.Name, deleteNode); err != nil {
+					return err
+				}
+			}
+			return c.ledger.write(ctx, func(r *record) { r.forget(l.Name) })
+		},
+	}
+	return slices.Concat(steps, c.provider.Remove(l.Name), []plan.Step{forget})
+}
+
+func (c *Cluster) retireStep(l *leaver) plan.Step {
+	step := plan.Step{
+		ID: nodeStep(l.Name, "retire"), Node: l.Name, Summary: "take out of service",
+		Changes: []plan.Change{{Action: plan.Update, Subject: "node " + l.Name, Detail: "marked as leaving; from here it cannot come back"}},
+		Next:    "run the command again",
+		Run:     func(ctx context.Context) error { return c.retire(ctx, l) },
+	}
+	if l.apiServer != nil {
+		step.Changes = append(step.Changes, plan.Change{Action: plan.Delete, Subject: distro.APIServer})
+		step.Disruption = "clients move to the other API servers"
+	}
+	return step
+}
+
+// retire stops the API server while its etcd still answers, so that it hands its clients over.
+func (c *Cluster) retire(ctx context.Context, l *leaver) error {
+	err := c.ledger.write(ctx, func(r *record) { r.edit(l.Name, func(n *nodeRecord) { n.Leaving = true }) })
+	if err != nil || l.apiServer == nil {
+		return err
+	}
+	return c.installer(l.Name).Stop(ctx, l.apiServer)
+}
+
+// leaveStep retires an etcd member only once its seat can be spared, and then takes that away.
+func (c *Cluster) leaveStep(l *leaver, remaining []*leaver) plan.Step {
+	step := c.retireStep(l)
+	step.ID, step.Summary = leaveStep(l.Name), "take out of service, and out of etcd"
+	step.Changes = append(step.Changes, plan.Change{Action: plan.Delete, Subject: "etcd member " + l.Name})
+	step.Next = "see slipway status and bring the other etcd members back, then run the command again"
+	// Those that are next to go and already unwell are no reason to wait, as long as quorum holds.
+	excused := []string{l.Name}
+	for _, other := range remaining {
+		if !other.sound {
+			excused = append(excused, other.Name)
+		}
+	}
+	step.Run = func(ctx context.Context) error {
+		return wait.Until(ctx, "etcd to let "+l.Name+" go", quorumLimit, func(ctx context.Context) error { return c.leave(ctx, l, excused) })
+	}
+	return step
+}
+
+// leave succeeds only once it finds the seat gone and quorum whole, so it is called until then.
+func (c *Cluster) leave(ctx context.Context, l *leaver, excused []string) error {
+	council, err := c.convene(ctx, excused...)
+	if err != nil {
+		return err
+	}
+	seat, seated := c.ledger.read().seatOf(l.Name, council.roster)
+	if !council.spares(seat, l.sound && seated) {
+		return errors.Join(append([]error{errors.New("too few of the other members are healthy")}, council.ailing...)...)
+	}
+	if err := c.retire(ctx, l); err != nil || !seated {
+		return err
+	}
+	if l.away == nil {
+		if err := c.stepDown(ctx, l.Name, council); err != nil {
+			return err
+		}
+	}
+	return errors.Join(fmt.Errorf("member %s is still listed", seat.ID), council.any().Remove(ctx, seat.ID))
+}
+
+// stepDown has the machine's member, if it leads, hand over to a healthy one.
+func (c *Cluster) stepDown(ctx context.Context, machine string, council *council) error {
+	member, err := c.etcdMember(machine)
+	if err != nil {
+		return err
+	}
+	if status, _ := member.Status(ctx); status == nil || !status.Leader {
+		return nil
+	}
+	return member.HandOver(ctx, slices.Min(slices.Collect(maps.Keys(council.healthy))))
+}
+
+// evictionSteps run beside the stage's own: after the repairs that quorum may need, and before any other change to etcd.
+func (p *planner) evictionSteps() []plan.Step {
+	// A seat is freed first, since the API may come back only with the stage's own steps.
+	var seats, rest []plan.Step
+	for _, step := range p.removalSteps(p.stage.evicted, p.controlPlanes()) {
+		if step.ID == leaveStep(step.Node) {
+			seats = append(seats, step)
+		} else {
+			rest = append(rest, step)
+		}
+	}
+	after := []string{recordStep}
+	for _, m := range p.members {
+		if !m.serving[distro.Etcd] && !p.joins(m) {
+			after = append(after, nodeStep(m.Name, distro.Etcd))
+		}
+	}
+	for i := range seats {
+		seats[i].After, after = after, append(slices.Clone(after), seats[i].ID)
+	}
+	after = append(after, p.needed(distro.APIServer)...)
+	for i := range rest {
+		rest[i].After, after = after, []string{rest[i].ID}
+	}
+	return append(seats, rest...)
+}
+
+// afterEvictions returns what a change to the member's etcd must wait for. A repair waits for nothing.
+func (p *planner) afterEvictions(m *member) []string {
+	var ids []string
+	for _, l := range p.stage.evicted {
+		if m.serving[distro.Etcd] || p.joins(m) {
+			ids = append(ids, leaveStep(l.Name))
+		}
+	}
+	return ids
+}

@@ -1,0 +1,132 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/util/retry"
+)
+
+// ownCordon marks a Node that slipway cordoned, so that it never lifts another's cordon.
+const ownCordon = "slipway/cordoned"
+
+// ErrUnmanaged is a pod that no controller would make again.
+var ErrUnmanaged = errors.New("no controller would replace it")
+
+// Cordoned reports whether slipway has cordoned the Node, which may be nil.
+func Cordoned(node *Node) bool { return node != nil && node.Annotations[ownCordon] != "" }
+
+// editNode saves the Node if edit changes it. One that is gone is no error.
+func (c *Client) editNode(ctx context.Context, name string, edit func(*Node) (changed bool)) error {
+	nodes := c.typed.CoreV1().Nodes()
+	return unlessGone(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
+		if err == nil && edit(node) {
+			_, err = nodes.Update(ctx, node, metav1.UpdateOptions{FieldManager: fieldManager})
+		}
+		return err
+	}))
+}
+
+func unlessGone(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// Uncordon lifts slipway's own cordon.
+func (c *Client) Uncordon(ctx context.Context, name string) error {
+	return c.editNode(ctx, name, func(node *Node) bool {
+		ours := Cordoned(node)
+		delete(node.Annotations, ownCordon)
+		node.Spec.Unschedulable = false
+		return ours
+	})
+}
+
+// DeleteNode deletes the Node, if there is one.
+func (c *Client) DeleteNode(ctx context.Context, name string) error {
+	return unlessGone(c.typed.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}))
+}
+
+// Drain cordons the Node and asks for each of its pods to be evicted. It returns nil once none is left, and otherwise
+// what holds each back, so it is called until then. While one pod is unmanaged, it touches nothing.
+// A Node that is gone or not Ready is left alone: its pods serve nobody, and would never be seen to stop.
+func (c *Client) Drain(ctx context.Context, name string) error {
+	node, err := c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil || NodeReady(node) != nil {
+		return unlessGone(err)
+	}
+	if _, err := c.evictable(ctx, name); err != nil {
+		return err
+	}
+	err = c.editNode(ctx, name, func(node *Node) bool {
+		open := !node.Spec.Unschedulable
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, ownCordon, "true")
+		node.Spec.Unschedulable = true
+		return open
+	})
+	if err != nil {
+		return err
+	}
+	pods, err := c.evictable(ctx, name)
+	left := []error{err}
+	for _, pod := range pods {
+		left = append(left, fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, c.evict(ctx, pod)))
+	}
+	return errors.Join(left...)
+}
+
+// evictable leaves out the pods that belong to the node itself, and those that have ended.
+func (c *Client) evictable(ctx context.Context, name string) ([]*corev1.Pod, error) {
+	list, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", name).String()})
+	if err != nil {
+		return nil, err
+	}
+	var pods []*corev1.Pod
+	var unmanaged []error
+	for i := range list.Items {
+		switch pod, owner := &list.Items[i], metav1.GetControllerOf(&list.Items[i]); {
+		case pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed, pod.Annotations[corev1.MirrorPodAnnotationKey] != "":
+		case owner != nil && owner.Kind == "DaemonSet":
+		case owner == nil && pod.DeletionTimestamp == nil:
+			unmanaged = append(unmanaged, fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, ErrUnmanaged))
+		default:
+			pods = append(pods, pod)
+		}
+	}
+	return pods, errors.Join(unmanaged...)
+}
+
+// evict always says why the pod is still there.
+func (c *Client) evict(ctx context.Context, pod *corev1.Pod) error {
+	stopping := errors.New("it is stopping")
+	if len(pod.Finalizers) > 0 {
+		stopping = fmt.Errorf("it is stopping, and has the finalizers %s", strings.Join(pod.Finalizers, ", "))
+	}
+	if pod.DeletionTimestamp != nil {
+		return stopping
+	}
+	// The typed client would sit out each refusal's Retry-After ten times.
+	err := c.typed.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").MaxRetries(0).
+		Body(&policyv1.Eviction{
+			TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
+			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+			DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
+		}).Do(ctx).Error()
+	if cause, budget := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); budget {
+		return errors.New(cause.Message)
+	}
+	if unlessGone(err) != nil {
+		return err
+	}
+	return stopping
+}

@@ -1,0 +1,20 @@
+package node
+
+import (
+	"context"
+
+	"slipway/internal/host"
+)
+
+// Stop ends a service gracefully, and keeps it from starting at boot. The next Install starts it again.
+func (in Installer) Stop(ctx context.Context, s *Service) error {
+	if s.Unit == "" {
+		return in.stopPod(ctx, s)
+	}
+	return in.Conn.Run(ctx, script("stop", unitsScript+`rm -f -- "$wants/$1" && stop "$1"`, s.Unit))
+}
+
+// SetAside renames a folder, if it is there, to one beside it that ends in the time.
+func SetAside(ctx context.Context, conn host.Conn, path string) error {
+	return conn.Run(ctx, script("set-aside", `! exists "$1" || mv -T -- "$1" "$1.$(date -u +%Y%m%dT%H%M%S.%NZ)"`, path))
+}
