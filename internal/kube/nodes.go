@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
@@ -76,6 +77,11 @@ func (c *Client) Register(ctx context.Context, r Registration) error {
 				Labels:      map[string]string{corev1.LabelHostname: r.Name},
 				Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
 			}}
+			// A kubelet admits static pods against this until its first report, and never retries one that did not fit.
+			blank.Status.Capacity = corev1.ResourceList{
+				corev1.ResourcePods: resource.MustParse("110"), corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("2Gi"),
+			}
+			blank.Status.Allocatable = blank.Status.Capacity
 			_, err = nodes.Create(ctx, r.onto(blank), metav1.CreateOptions{FieldManager: fieldManager})
 		case err == nil:
 			_, err = nodes.Update(ctx, r.onto(live), metav1.UpdateOptions{FieldManager: fieldManager})

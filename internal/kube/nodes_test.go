@@ -6,6 +6,7 @@ import (
 
 	"gotest.tools/v3/assert"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/fake"
 
 	"slipway/internal/config"
 	"slipway/internal/plan"
@@ -80,4 +81,13 @@ func TestReadiness(t *testing.T) {
 	noNetwork := with(corev1.ConditionFalse, "reason:NetworkPluginNotReady")
 	assert.ErrorContains(t, NodeReady(noNetwork), "not Ready")
 	assert.NilError(t, Reporting(noNetwork))
+}
+
+func TestANewNodeHasRoomForStaticPods(t *testing.T) {
+	client := &Client{typed: fake.NewClientset()}
+	assert.NilError(t, client.Register(t.Context(), batchNode()))
+	nodes, err := client.Nodes(t.Context())
+	assert.NilError(t, err)
+	room := nodes["work-1"].Status.Allocatable
+	assert.Assert(t, room.Pods().Value() >= 5 && room.Cpu().MilliValue() >= 1000 && room.Memory().Value() >= 1<<30, "%v", room)
 }

@@ -10,7 +10,7 @@ fi
 
 take_stock() {
 	# What a host got by joining this cluster goes when the cluster does.
-	[ "$joined" = false ] || cluster_folders=''
+	[ "$joined" = false ] || cluster_folders='' runtime_folders=''
 	for folder in $cluster_folders $pod_folders $runtime_folders /var/lib/etcd /run/netns; do
 		[ ! -d "$folder" ] || find "$folder/" -maxdepth 1 | sed 's|/$||; s/^/path /'
 	done

@@ -42,7 +42,7 @@ func TestJoin(t *testing.T) {
 			}
 			c.kubeadmJoinCommand(t, worker)
 			c.Slipway(t, "destroy", "--confirm", c.Name).OK(t)
-			assert.Equal(t, worker.Sh(t, "pgrep -c 'kubelet|containerd' || :; find /etc/kubernetes /var/lib/slipway /usr/local/bin -type f 2>/dev/null || :"), "0")
+			assert.Equal(t, worker.Sh(t, "pgrep -a 'kubelet|containerd' || :; find /etc/kubernetes /var/lib/slipway /var/lib/containerd /usr/local/bin -type f 2>/dev/null || :"), "")
 		})
 	}
 }
