@@ -24,6 +24,8 @@ type planner struct {
 	before *record
 	// previous is nil for the first stage, which alone is planned from the machines as they are.
 	previous *planner
+	// apiServers is controlPlanes as it was at planning.
+	apiServers []string
 	warnings []string
 }
 
@@ -99,6 +101,7 @@ func (p *planner) compare(ctx context.Context, m *member) error {
 
 // steps returns all of the stage's.
 func (p *planner) steps(ctx context.Context, machines []plan.Step) ([]plan.Step, error) {
+	p.apiServers = p.controlPlanes()
 	artifacts, err := p.artifactSteps(ctx)
 	if err != nil {
 		return nil, err

@@ -78,11 +78,7 @@ func (p *planner) controlPlanes() []string {
 
 // withAPI retries work against whichever API server is ready.
 func (p *planner) withAPI(ctx context.Context, what string, work func(context.Context, api) error) error {
-	var names []string
-	for _, n := range p.draft.With(config.ControlPlane) {
-		names = append(names, n.Name)
-	}
-	return p.withAPIOf(ctx, names, what, work)
+	return p.withAPIOf(ctx, p.apiServers, what, work)
 }
 
 func (c *Cluster) withAPIOf(ctx context.Context, controlPlanes []string, what string, work func(context.Context, api) error) error {
@@ -134,6 +130,10 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		r.Annotations = p.distro.Annotations()
 		step := plan.Step{ID: registerStep(n.Name), Node: n.Name, Summary: "register the Node with its labels and taints", Changes: r.Changes(live[n.Name])}
 		add(step, "Node "+n.Name, func(ctx context.Context, client api) error { return client.Register(ctx, r) })
+		if m := p.member(n.Name); live != nil && live[n.Name] == nil {
+			// With an API that already answers, a new Node can have its taints before its kubelet starts.
+			steps[len(steps)-1].After, m.registersFirst = []string{recordStep}, true
+		}
 		if taint := distro.Unadopted().Key; kube.Tainted(live[n.Name], taint) {
 			admit := plan.Step{
 				ID: nodeStep(n.Name, "admit"), Node: n.Name, Summary: "let pods onto the adopted worker",

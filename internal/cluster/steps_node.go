@@ -160,7 +160,7 @@ func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
 	if s.Name == distro.Kubelet {
 		step.After = append(step.After, infra.BalancerStep)
 		// A kubelet that must itself start the API server cannot wait to be registered.
-		if slices.Contains(s.Needs, distro.APIServer) {
+		if m.registersFirst || slices.Contains(s.Needs, distro.APIServer) {
 			step.After = append(step.After, registerStep(m.Name))
 		}
 	}

@@ -41,6 +41,9 @@ type member struct {
 	vitals *host.Vitals
 	joined bool
 
+	// registersFirst is set if its Node is made without waiting for any API server's step.
+	registersFirst bool
+
 	deltas []node.Delta
 	// serving holds the services that have changes ahead and are healthy now.
 	serving map[string]bool
