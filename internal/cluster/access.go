@@ -34,7 +34,7 @@ func (c *Cluster) Kubeconfig(user string, groups []string, ttl time.Duration) (k
 	settings.Validity.Duration = cmp.Or(ttl, settings.Validity.Duration)
 	secrets := c.ledger.read().Secrets
 	pair, err := secrets.Issue(pki.Request{Signer: pki.ClusterCA, CommonName: user, Groups: groups, Client: true}, settings, c.options.Now())
-	return kubeconfig.Access{Cluster: c.Name(), Server: c.endpoint(), CA: secrets.Cluster.Cert, User: user, Credentials: pair}, err
+	return kubeconfig.Access{Cluster: c.Name(), Server: c.endpoint(), CA: secrets.Trusted(pki.ClusterCA), User: user, Credentials: pair}, err
 }
 
 // Outputs are the facts that other tools need. None is secret.
@@ -62,7 +62,7 @@ func (c *Cluster) Outputs() (*Outputs, error) {
 		return nil, err
 	}
 	r := c.ledger.read()
-	out := &Outputs{Name: c.Name(), UID: r.UID, Endpoint: c.endpoint(), CACertificate: r.Secrets.Cluster.Cert, Versions: r.Versions}
+	out := &Outputs{Name: c.Name(), UID: r.UID, Endpoint: c.endpoint(), CACertificate: r.Secrets.Trusted(pki.ClusterCA), Versions: r.Versions}
 	machines := r.identities()
 	for _, name := range slices.Sorted(maps.Keys(machines)) {
 		machine := machines[name]

@@ -64,7 +64,7 @@ func (c *Cluster) awaitLogin(ctx context.Context, machine string, limit time.Dur
 func (c *Cluster) trust(signer pki.Signer) *tls.Config {
 	roots := x509.NewCertPool()
 	if secrets := c.ledger.read().Secrets; secrets != nil {
-		roots.AppendCertsFromPEM([]byte(secrets.CA(signer).Cert))
+		roots.AppendCertsFromPEM([]byte(secrets.Trusted(signer)))
 	}
 	return &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 }
@@ -89,13 +89,15 @@ func (c *Cluster) ownCertificate(signer pki.Signer, groups ...string) (pki.Pair,
 func (c *Cluster) kubeClient(key, hostPort string, dial kube.Dialer) (*kube.Client, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.clients[key] == nil {
+	// Each stage of a rotation needs a client of its own.
+	trusted := c.ledger.read().Secrets.Trusted(pki.ClusterCA)
+	if key += trusted; c.clients[key] == nil {
 		// system:masters works before, and in spite of, any role binding.
 		credentials, err := c.ownCertificate(pki.ClusterCA, "system:masters")
 		if err != nil {
 			return nil, err
 		}
-		if c.clients[key], err = kube.New(hostPort, c.ledger.read().Secrets.Cluster.Cert, credentials, dial); err != nil {
+		if c.clients[key], err = kube.New(hostPort, trusted, credentials, dial); err != nil {
 			return nil, err
 		}
 	}

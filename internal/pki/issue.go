@@ -27,7 +27,7 @@ func (s *Secrets) Issue(req Request, cfg config.PKI, now time.Time) (Pair, error
 	}
 	if err := checkDates(ca.cert, now); err != nil {
 		return Pair{}, fail.Refused.Errorf("the %s CA %w", req.Signer, err).
-			Then("check this computer's clock; if it is right, the cluster needs a new CA")
+			Then("check this computer's clock; if it is right, run slipway rotate ca")
 	}
 	key, err := newKey(cfg.Algorithm)
 	if err != nil {

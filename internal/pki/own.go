@@ -11,7 +11,7 @@ import (
 )
 
 // CheckOwnCAs checks the CAs that cfg names, and generates nothing.
-// Given an existing cluster's secrets, it also refuses a CA that the cluster was not created with.
+// Given an existing cluster's secrets, it also refuses a CA that the cluster neither has nor is moving to.
 func CheckOwnCAs(cfg config.PKI, have *Secrets, now time.Time) error {
 	own, err := readOwnCAs(cfg.CA, now)
 	if err != nil || have == nil {
@@ -19,10 +19,10 @@ func CheckOwnCAs(cfg config.PKI, have *Secrets, now time.Time) error {
 	}
 	var problems []error
 	for _, src := range sources(cfg.CA) {
-		if cert, err := have.CA(src.signer).Certificate(); err != nil || !cert.Equal(own[src.signer].cert) {
+		if !Holds(have.Known(src.signer), encodePEM(certificateBlock, own[src.signer].cert.Raw)) {
 			problems = append(problems, fail.Refused.
-				Errorf("%s is not the %s CA that this cluster was created with", src.field, src.signer).
-				Then("give the original CA, or remove %s to go on using the one in the state", src.field))
+				Errorf("%s is not the %s CA that this cluster has", src.field, src.signer).
+				Then("give that CA, or remove %s to go on using the one in the state; slipway rotate ca moves to another", src.field))
 		}
 	}
 	return errors.Join(problems...)

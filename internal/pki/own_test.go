@@ -164,7 +164,7 @@ func TestAnotherCAIsRefusedForAnExistingCluster(t *testing.T) {
 
 	cfg.CA.Etcd = onDisk(t, makeRoot(t, nil))
 	err := CheckOwnCAs(cfg, s, epoch())
-	assert.ErrorContains(t, err, "pki.ca.etcd is not the etcd CA that this cluster was created with")
+	assert.ErrorContains(t, err, "pki.ca.etcd is not the etcd CA that this cluster has")
 	assert.Equal(t, fail.KindOf(err), fail.Refused)
 }
 

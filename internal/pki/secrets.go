@@ -28,7 +28,10 @@ const (
 	FrontProxyCA Signer = "front-proxy"
 )
 
-// Secrets is the key material that is made once for a cluster. Printing or logging it shows none of it.
+// Signers lists them all.
+func Signers() []Signer { return []Signer{ClusterCA, EtcdCA, FrontProxyCA} }
+
+// Secrets is a cluster's key material, which only a rotation replaces. Printing or logging it shows none of it.
 type Secrets struct {
 	Cluster              Pair   `json:"cluster"`
 	Etcd                 Pair   `json:"etcd"`
@@ -37,21 +40,43 @@ type Secrets struct {
 	ServiceAccountPublic string `json:"serviceAccountPublic"`
 	// EncryptionKey is 32 bytes in base64, for encrypting Secrets at rest.
 	EncryptionKey string `json:"encryptionKey"`
+	// DecryptOnlyKeys may have encrypted Secrets that a restore brought back.
+	DecryptOnlyKeys []string `json:"decryptOnlyKeys,omitempty"`
+	// RetiredKeys once encrypted Secrets. They are kept for older snapshots, and no API server gets them.
+	RetiredKeys []string `json:"retiredKeys,omitempty"`
+	// Bridges lead from the cluster CA back to those that it replaced, newest first, in PEM.
+	// Servers send them, so that a client that knows only an earlier CA can still verify them.
+	Bridges  string    `json:"bridges,omitempty"`
+	Rotation *Rotation `json:"rotation,omitempty"`
 }
 
 // NewSecrets takes the CAs that cfg names and generates everything else.
 func NewSecrets(cfg config.PKI, now time.Time) (*Secrets, error) {
-	own, err := readOwnCAs(cfg.CA, now)
-	if err != nil {
+	s := &Secrets{EncryptionKey: newEncryptionKey()}
+	var group errgroup.Group
+	group.Go(func() error { return s.fillCAs(cfg, "", now) })
+	group.Go(func() (err error) {
+		s.ServiceAccountKey, s.ServiceAccountPublic, err = newServiceAccountKey(cfg.Algorithm)
+		return err
+	})
+	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	s := &Secrets{EncryptionKey: newEncryptionKey()}
+	return s, nil
+}
+
+// fillCAs ends the name of each CA that it generates with suffix.
+func (s *Secrets) fillCAs(cfg config.PKI, suffix string, now time.Time) error {
+	own, err := readOwnCAs(cfg.CA, now)
+	if err != nil {
+		return err
+	}
 	var group errgroup.Group
 	fill := func(pair *Pair, signer Signer, commonName string) {
 		group.Go(func() (err error) {
 			ca, given := own[signer]
 			if !given {
-				if ca, err = newCA(commonName, cfg, now); err != nil {
+				if ca, err = newCA(commonName+suffix, cfg, now); err != nil {
 					return err
 				}
 			}
@@ -62,14 +87,7 @@ func NewSecrets(cfg config.PKI, now time.Time) (*Secrets, error) {
 	fill(&s.Cluster, ClusterCA, "kubernetes")
 	fill(&s.Etcd, EtcdCA, "etcd-ca")
 	fill(&s.FrontProxy, FrontProxyCA, "front-proxy-ca")
-	group.Go(func() (err error) {
-		s.ServiceAccountKey, s.ServiceAccountPublic, err = newServiceAccountKey(cfg.Algorithm)
-		return err
-	})
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return s, nil
+	return group.Wait()
 }
 
 // CA returns the authority that signer names.

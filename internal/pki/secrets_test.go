@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -57,7 +58,7 @@ func TestSecretsSurviveJSON(t *testing.T) {
 	assert.NilError(t, err)
 	var back Secrets
 	assert.NilError(t, json.Unmarshal(data, &back))
-	assert.Assert(t, back == *s)
+	assert.Assert(t, reflect.DeepEqual(back, *s))
 }
 
 func TestKeysAreNeverPrinted(t *testing.T) {

@@ -14,9 +14,13 @@ import (
 // Ours reports whether any of a host's CA certificates is one of the cluster's.
 func Ours(secrets *pki.Secrets, cas []string) bool {
 	squeeze := func(pem string) string { return strings.Join(strings.Fields(pem), "") }
-	return secrets != nil && slices.ContainsFunc(cas, func(ca string) bool {
-		return squeeze(ca) == squeeze(secrets.Cluster.Cert) || squeeze(ca) == squeeze(secrets.Etcd.Cert)
-	})
+	if secrets == nil {
+		return false
+	}
+	// During a rotation a host holds the old CA, the new one or both.
+	held := squeeze(strings.Join(cas, ""))
+	return slices.ContainsFunc([]pki.Pair{secrets.Cluster, secrets.Etcd}, func(ca pki.Pair) bool { return ca.Cert != "" && strings.Contains(held, squeeze(ca.Cert)) }) ||
+		secrets.Rotation != nil && Ours(&secrets.Rotation.Other, cas)
 }
 
 // otherCluster reports whether it found one on the host.

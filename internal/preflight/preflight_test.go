@@ -189,4 +189,6 @@ func TestOurs(t *testing.T) {
 	secrets := &pki.Secrets{Cluster: pki.Pair{Cert: "a\nb\n"}, Etcd: pki.Pair{Cert: "c\n"}}
 	assert.Assert(t, preflight.Ours(secrets, []string{"x", "a\r\nb"}) && preflight.Ours(secrets, []string{"c\n"}))
 	assert.Assert(t, !preflight.Ours(secrets, []string{"a\n", ""}) && !preflight.Ours(nil, []string{"c\n"}))
+	secrets.Rotation = &pki.Rotation{Other: pki.Secrets{Cluster: pki.Pair{Cert: "d\n"}}}
+	assert.Assert(t, preflight.Ours(secrets, []string{"d\n"}) && preflight.Ours(secrets, []string{"e\na\nb\n"}) && !preflight.Ours(secrets, []string{"e\n"}))
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/url"
+	"strings"
 
 	"slipway/internal/distro"
 	"slipway/internal/node"
@@ -15,6 +16,7 @@ const (
 	PKIDir                   = "/etc/kubernetes/pki"
 	ServiceAccountKeyPath    = PKIDir + "/sa.key"
 	ServiceAccountPublicPath = PKIDir + "/sa.pub"
+	SigningCAPath            = PKIDir + "/signing-ca.crt"
 	EncryptionPath           = PKIDir + "/encryption.yaml"
 )
 
@@ -28,14 +30,21 @@ func CAPath(signer pki.Signer) string { return caStem(signer) + ".crt" }
 // CAKeyPath is where a CA's key lives, on the nodes that may hold it.
 func CAKeyPath(signer pki.Signer) string { return caStem(signer) + ".key" }
 
-// CA is a CA's certificate.
+// CA is a CA's certificate, followed during a rotation by the other that is trusted.
 func CA(c *distro.Cluster, signer pki.Signer) node.File {
-	return node.Certificate(CAPath(signer), c.Secrets.CA(signer).Cert, fmt.Sprintf("certificate of the %s CA", signer))
+	return node.Certificate(CAPath(signer), c.Secrets.Trusted(signer), fmt.Sprintf("certificate of the %s CA", signer))
 }
 
 // CAKey is a CA's key. It must never be given to a worker.
 func CAKey(c *distro.Cluster, signer pki.Signer) node.File {
 	return node.Secret(CAKeyPath(signer), c.Secrets.CA(signer).Key, fmt.Sprintf("key of the %s CA", signer))
+}
+
+// Signing is what the controller manager signs requests with. It refuses a file with more than one certificate.
+func Signing(c *distro.Cluster) []node.File {
+	return []node.File{
+		node.Certificate(SigningCAPath, c.Secrets.Cluster.Cert, "certificate of the CA that signs requests"), CAKey(c, pki.ClusterCA),
+	}
 }
 
 // ServiceAccountKey signs service account tokens.
@@ -45,21 +54,34 @@ func ServiceAccountKey(c *distro.Cluster) node.File {
 
 // ServiceAccountPublic verifies service account tokens.
 func ServiceAccountPublic(c *distro.Cluster) node.File {
-	return node.Certificate(ServiceAccountPublicPath, c.Secrets.ServiceAccountPublic, "service account public key")
+	return node.Certificate(ServiceAccountPublicPath, c.Secrets.TokenVerifiers(), "service account public key")
 }
 
-// Encryption tells the API server to encrypt Secrets. The key is named after itself, so that no two share a name.
+// Encryption tells the API server to encrypt Secrets with the first key, and to read them with any.
 func Encryption(c *distro.Cluster) node.File {
-	name := sha256.Sum256([]byte(c.Secrets.EncryptionKey))
-	return node.Secret(EncryptionPath, fmt.Sprintf(`%sapiVersion: apiserver.config.k8s.io/v1
+	var keys strings.Builder
+	for _, key := range c.Secrets.EncryptionKeys() {
+		fmt.Fprintf(&keys, "            - {name: %s, secret: %q}\n", encryptionKeyName(key), key)
+	}
+	return node.Secret(EncryptionPath, Header+`apiVersion: apiserver.config.k8s.io/v1
 kind: EncryptionConfiguration
 resources:
   - resources: [secrets]
     providers:
       - secretbox:
           keys:
-            - {name: key-%x, secret: %q}
-`, Header, name[:4], c.Secrets.EncryptionKey), "key that encrypts Secrets in etcd")
+`+keys.String(), "key that encrypts Secrets in etcd")
+}
+
+// encryptionKeyName names a key after itself, so that no two share a name.
+func encryptionKeyName(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return fmt.Sprintf("key-%x", sum[:4])
+}
+
+// CiphertextPrefix starts each value in etcd that the key has encrypted.
+func CiphertextPrefix(key string) string {
+	return "k8s:enc:secretbox:v1:" + encryptionKeyName(key) + ":"
 }
 
 // Identity is a certificate and its key on a node.
@@ -72,6 +94,9 @@ type Identity struct {
 // NewIdentity places the node's certificate of that name under PKIDir.
 func NewIdentity(c *distro.Cluster, n *distro.Node, name string, request pki.Request) Identity {
 	pair := c.Leaf(n, name, request)
+	if request.Server && request.Signer == pki.ClusterCA {
+		pair.Cert += c.Secrets.Bridges
+	}
 	id := Identity{Cert: PKIDir + "/" + name + ".crt", Key: PKIDir + "/" + name + ".key"}
 	id.Files = []node.File{
 		node.Certificate(id.Cert, pair.Cert, "certificate "+request.String()),

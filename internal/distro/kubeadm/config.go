@@ -128,7 +128,8 @@ func whole(c *distro.Cluster, n *distro.Node) clusterConfiguration {
 	cfg.APIServer.CertSANs = slices.Compact(slices.Sorted(slices.Values(base.APIServerRequest(c).Names)))
 	cfg.APIServer.ExtraArgs = args(gated(base.APIServerHardening()), base.APIServerExtraArgs(c))
 	cfg.ControllerManager.ExtraArgs = args(gated(base.WithVolumePluginDir(n, config.Args{
-		"allocate-node-cidrs": strconv.FormatBool(c.Config.Network.CNI != config.CNIBuiltin),
+		"allocate-node-cidrs":       strconv.FormatBool(c.Config.Network.CNI != config.CNIBuiltin),
+		"cluster-signing-cert-file": base.SigningCAPath,
 	})), kubernetes.ExtraArgs.ControllerManager)
 	cfg.Scheduler.ExtraArgs = args(gated(config.Args{}), kubernetes.ExtraArgs.Scheduler)
 	cfg.APIServer.ExtraVolumes = mounted(n.Pool, kubernetes.ExtraArgs.APIServer)

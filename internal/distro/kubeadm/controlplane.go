@@ -52,10 +52,10 @@ func staticPods(c *distro.Cluster, n *distro.Node) []staticPod {
 	api.config.APIServer, api.config.Etcd.External = all.APIServer, all.Etcd.External
 	controllers := staticPod{
 		"kube-controller-manager", version, []string{"control-plane", "controller-manager"}, outline(c),
-		[]node.File{
+		append(base.Signing(c),
 			kubeconfig(c, n, ownAPI(c, n), "controller-manager", "system:kube-controller-manager"),
-			base.CA(c, pki.ClusterCA), base.CAKey(c, pki.ClusterCA), base.ServiceAccountKey(c),
-		},
+			base.CA(c, pki.ClusterCA), base.ServiceAccountKey(c),
+		),
 		base.LeaderElectedRole(base.ControllerManagerPort),
 	}
 	controllers.config.ControllerManager = all.ControllerManager
@@ -88,7 +88,8 @@ func publish(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 	return node.Service{
 		Name: "kubeadm-config", Title: "kubeadm's records in the cluster",
 		After: []string{toolService, distro.Kubelet}, Needs: []string{distro.APIServer},
-		Files:    []node.File{file},
+		// cluster-info holds the CA, so it is published again when that changes.
+		Files:    []node.File{file, base.CA(c, pki.ClusterCA)},
 		Commands: [][]string{phase(n, file, "upload-config", "all"), phase(n, file, "bootstrap-token")},
 	}, errors.Join(kubeletErr, err)
 }

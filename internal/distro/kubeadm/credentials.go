@@ -24,7 +24,9 @@ func tool(c *distro.Cluster, n *distro.Node) node.Service {
 		// From 1.34, kubeadm looks here for the node's runtime.
 		node.Text("/var/lib/kubelet/instance-config.yaml", base.Header+"containerRuntimeEndpoint: "+base.RuntimeEndpoint+"\n"),
 	}
-	signers := []pki.Signer{pki.ClusterCA, pki.FrontProxyCA}
+	// The controller manager shares the CA's key, so the certificate that it pairs with changes at the same moment.
+	files = append(append(files, base.CA(c, pki.ClusterCA)), base.Signing(c)...)
+	signers := []pki.Signer{pki.FrontProxyCA}
 	if stacked(n) {
 		signers = append(signers, pki.EtcdCA)
 		request := pki.Request{Signer: pki.EtcdCA, CommonName: "kube-etcd-healthcheck-client", Client: true}
@@ -59,5 +61,5 @@ contexts:
     context: {cluster: %[2]q, user: %[3]q}
 current-context: "%[3]s@%[2]s"
 `, base.Header, c.Config.Name, user, server,
-		embed(c.Secrets.Cluster.Cert), embed(pair.Cert), embed(pair.Key)), "kubeconfig for "+request.String())
+		embed(c.Secrets.Trusted(pki.ClusterCA)), embed(pair.Cert), embed(pair.Key)), "kubeconfig for "+request.String())
 }

@@ -19,14 +19,14 @@ func controllerManager(c *distro.Cluster, n *distro.Node) node.Service {
 		"service-cluster-ip-range":         c.Config.Network.Services.String(),
 		"allocate-node-cidrs":              strconv.FormatBool(c.Config.Network.CNI != config.CNIBuiltin),
 		"root-ca-file":                     base.CAPath(pki.ClusterCA),
-		"cluster-signing-cert-file":        base.CAPath(pki.ClusterCA),
+		"cluster-signing-cert-file":        base.SigningCAPath,
 		"cluster-signing-key-file":         base.CAKeyPath(pki.ClusterCA),
 		"service-account-private-key-file": base.ServiceAccountKeyPath,
 		"use-service-account-credentials":  "true",
 	}
 	return leaderElected(c, n, "controller-manager", base.ControllerManagerPort, base.Component{
 		Description: "Kubernetes controller manager", Flags: base.WithVolumePluginDir(n, flags), Extra: c.Config.Kubernetes.ExtraArgs.ControllerManager,
-		Files: []node.File{base.CAKey(c, pki.ClusterCA), base.ServiceAccountKey(c)},
+		Files: append(base.Signing(c), base.ServiceAccountKey(c)),
 	})
 }
 
