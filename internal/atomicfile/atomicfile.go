@@ -13,12 +13,19 @@ import (
 
 // Write replaces the file at path with data, with mode 0600. A symbolic link is followed, not replaced.
 func Write(path string, data []byte) error {
-	return publish(path, data, os.Rename)
+	return Stream(path, true, writing(data))
 }
 
 // Create is Write for a file that must be new. Of several racing callers, all but one get fs.ErrExist.
 func Create(path string, data []byte) error {
-	return publish(path, data, os.Link)
+	return Stream(path, false, writing(data))
+}
+
+func writing(data []byte) func(*os.File) error {
+	return func(temp *os.File) error {
+		_, err := temp.Write(data)
+		return err
+	}
 }
 
 // Sweep removes what killed writers left beside path. The caller must keep other writers out.
@@ -62,7 +69,12 @@ func Resolve(path string) (string, error) {
 	return "", fmt.Errorf("%s: too many symbolic links", path)
 }
 
-func publish(path string, data []byte, move func(from, to string) error) error {
+// Stream is Write or Create for content that fill puts in a temporary file.
+func Stream(path string, replace bool, fill func(temp *os.File) error) error {
+	move := os.Link
+	if replace {
+		move = os.Rename
+	}
 	path, err := Resolve(path)
 	if err != nil {
 		return err
@@ -76,8 +88,7 @@ func publish(path string, data []byte, move func(from, to string) error) error {
 		return err
 	}
 	defer func() { _ = os.Remove(temp.Name()) }()
-	_, err = temp.Write(data)
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
+	if err := errors.Join(fill(temp), temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
 	if err := move(temp.Name(), path); err != nil {

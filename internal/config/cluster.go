@@ -20,6 +20,9 @@ type Cluster struct {
 	Artifacts  *Artifacts `json:"artifacts,omitempty" jsonschema_description:"A mirror for slipway's own downloads."`
 	Updates    Updates    `json:"updates,omitzero" jsonschema_description:"How nodes are taken out of service."`
 	State      State      `json:"state,omitzero" jsonschema_description:"Where the encrypted record of the cluster is kept, and who can read it."`
+
+	// Text is the file as Load read it, for backups.
+	Text []byte `json:"-"`
 }
 
 // Provider has exactly one field set.

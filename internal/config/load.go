@@ -30,7 +30,7 @@ func Load(path string, stdin io.Reader, workspace string) (*Cluster, error) {
 		if err != nil {
 			return nil, fail.Invalid.Errorf("reading standard input: %w", err).Then("name the file with -f PATH")
 		}
-		return Parse(data, Source{Name: "<stdin>", Workspace: workspace})
+		return parseKeeping(data, Source{Name: "<stdin>", Workspace: workspace})
 	}
 	data, err := readFile(path)
 	switch {
@@ -39,7 +39,15 @@ func Load(path string, stdin io.Reader, workspace string) (*Cluster, error) {
 	case err != nil:
 		return nil, fail.Invalid.Errorf("%s", hideURLCredentials(err.Error())).Then("name a readable cluster file with -f PATH")
 	}
-	return Parse(data, Source{Name: path, Dir: filepath.Dir(path), Workspace: workspace})
+	return parseKeeping(data, Source{Name: path, Dir: filepath.Dir(path), Workspace: workspace})
+}
+
+func parseKeeping(data []byte, src Source) (*Cluster, error) {
+	c, err := Parse(data, src)
+	if err == nil {
+		c.Text = data
+	}
+	return c, err
 }
 
 // Parse checks a file and fills in its defaults. Its error lists every mistake as FILE:LINE:COL: message.

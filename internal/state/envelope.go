@@ -26,7 +26,7 @@ type envelope struct {
 	Record     json.RawMessage `json:"record"`
 }
 
-func (e *envelope) seal() ([]byte, error) {
+func (e *envelope) encrypt(w io.Writer) (io.WriteCloser, error) {
 	var recipients []age.Recipient
 	for _, key := range e.Recipients {
 		recipient, _, err := parseRecipient(key)
@@ -35,8 +35,12 @@ func (e *envelope) seal() ([]byte, error) {
 		}
 		recipients = append(recipients, recipient)
 	}
+	return age.Encrypt(w, recipients...)
+}
+
+func (e *envelope) seal() ([]byte, error) {
 	var sealed bytes.Buffer
-	w, err := age.Encrypt(&sealed, recipients...)
+	w, err := e.encrypt(&sealed)
 	if err != nil {
 		return nil, err
 	}
@@ -44,12 +48,15 @@ func (e *envelope) seal() ([]byte, error) {
 	return sealed.Bytes(), err
 }
 
-func unseal(sealed []byte, me []identity, path, identityName string) (*envelope, error) {
-	var identities []age.Identity
+func ageIdentities(me []identity) (identities []age.Identity) {
 	for _, id := range me {
 		identities = append(identities, id.Identity)
 	}
-	r, err := age.Decrypt(bytes.NewReader(sealed), identities...)
+	return identities
+}
+
+func unseal(sealed []byte, me []identity, path, identityName string) (*envelope, error) {
+	r, err := age.Decrypt(bytes.NewReader(sealed), ageIdentities(me)...)
 	if noMatch := new(*age.NoIdentityMatchError); errors.As(err, noMatch) {
 		return nil, fail.Failed.
 			Errorf("cannot decrypt %s: it is not encrypted to %s (public key %s)", path, identityName, me[0].recipient).

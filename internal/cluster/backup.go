@@ -1,0 +1,127 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"slipway/internal/atomicfile"
+	"slipway/internal/backup"
+	"slipway/internal/config"
+	"slipway/internal/fail"
+	"slipway/internal/plan"
+)
+
+const (
+	backupStepID = "cluster/backup"
+	// automaticBackup is the path that makes backupStep choose a name in the backups folder.
+	automaticBackup = ""
+	automaticPrefix = "automatic-"
+	automaticKept   = 5
+)
+
+// PlanBackup returns the step that writes a backup.
+func (c *Cluster) PlanBackup(ctx context.Context, path string, overwrite bool) (*plan.Plan, error) {
+	if err := c.mustExist(); err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
+		return nil, fail.Invalid.Errorf("there is no folder %s", filepath.Dir(path)).Then("make it, or give --out another path")
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fail.Invalid.Errorf("%s is not a regular file", path).Then("give --out the name of a file")
+	} else if err == nil && !overwrite {
+		return nil, fail.Refused.Errorf("%s exists", path).Then("choose another name, or pass --overwrite")
+	}
+	if err := c.provider.Attach(ctx); err != nil {
+		return nil, err
+	}
+	step := c.backupStep(path)
+	step.Run = func(ctx context.Context) error { return c.backUp(ctx, path, overwrite) }
+	result := &plan.Plan{Cluster: c.Name(), Steps: []plan.Step{step}}
+	return result, result.Seal()
+}
+
+// backupStep saves etcd's data and the record as they are when it runs. The path must be new, or automaticBackup.
+func (c *Cluster) backupStep(path string) plan.Step {
+	return plan.Step{
+		ID: backupStepID, Summary: "back up etcd, the keys and the cluster file",
+		Changes: []plan.Change{{Action: plan.Create, Subject: "encrypted backup", Detail: cmp.Or(path, "in the backups folder beside the state")}},
+		Next:    "see slipway status and the free disk space, then run the command again",
+		Run: func(ctx context.Context) error {
+			if path != automaticBackup {
+				return c.backUp(ctx, path, false)
+			}
+			return c.backUpAutomatically(ctx)
+		},
+	}
+}
+
+func (c *Cluster) backupsFolder() string {
+	return filepath.Join(filepath.Dir(c.StateLocation()), "backups")
+}
+
+func (c *Cluster) backUpAutomatically(ctx context.Context) error {
+	if err := os.MkdirAll(c.backupsFolder(), 0o700); err != nil {
+		return err
+	}
+	name := fmt.Sprintf("%s%s-%s.backup", automaticPrefix, c.options.Now().UTC().Format("20060102T150405Z"), c.ledger.read().Versions.Kubernetes)
+	if err := c.backUp(ctx, filepath.Join(c.backupsFolder(), name), true); err != nil {
+		return err
+	}
+	return pruneBackups(c.backupsFolder(), name)
+}
+
+// pruneBackups keeps the newest automatic backups, and removes what killed runs left of others.
+func pruneBackups(folder, newest string) error {
+	entries, err := os.ReadDir(folder)
+	kept := 1
+	for _, entry := range slices.Backward(entries) {
+		name := entry.Name()
+		if strings.HasPrefix(name, automaticPrefix) && name != newest {
+			if kept++; kept <= automaticKept {
+				continue
+			}
+		} else if !strings.HasPrefix(name, "."+automaticPrefix) {
+			continue
+		}
+		err = errors.Join(err, os.Remove(filepath.Join(folder, name)))
+	}
+	return err
+}
+
+// backUp tries the members in turn.
+func (c *Cluster) backUp(ctx context.Context, path string, overwrite bool) error {
+	r := c.ledger.read()
+	encoded, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	if err := atomicfile.Sweep(path); err != nil {
+		return err
+	}
+	header := backup.Header{
+		Manifest: backup.Manifest{Cluster: c.Name(), UID: r.UID, Taken: c.options.Now().UTC(), Versions: r.Versions},
+		Record:   encoded, ClusterFile: c.config.Text,
+	}
+	failures := []error{errors.New("no etcd member gave a snapshot")}
+	for _, name := range r.with(config.Etcd) {
+		member, err := c.etcdMember(name)
+		if err == nil {
+			err = member.Snapshot(ctx, func(snapshot io.Reader) error { return backup.Write(path, overwrite, c.ledger.store, header, snapshot) })
+		}
+		// Another member would do no better with this computer's disk.
+		if _, local := errors.AsType[*os.PathError](err); err == nil || local || errors.Is(err, os.ErrExist) || ctx.Err() != nil {
+			return err
+		}
+		failures = append(failures, fmt.Errorf("%s: %w", name, err))
+	}
+	return errors.Join(failures...)
+}

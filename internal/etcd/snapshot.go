@@ -1,0 +1,28 @@
+package etcd
+
+import (
+	"context"
+	"fmt"
+	"io"
+)
+
+// Snapshot streams the member's database, which ends in its SHA-256.
+func (m Member) Snapshot(ctx context.Context, use func(io.Reader) error) error {
+	client, err := m.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = client.Close() }()
+	// A read through the quorum makes the member catch up with every acknowledged write.
+	catchUp, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if _, err := client.Get(catchUp, "health"); err != nil {
+		return fmt.Errorf("etcd does not answer with a quorum: %w", err)
+	}
+	snapshot, err := client.Snapshot(ctx)
+	if err != nil {
+		return fmt.Errorf("asking etcd for a snapshot: %w", err)
+	}
+	defer func() { _ = snapshot.Close() }()
+	return use(snapshot)
+}
