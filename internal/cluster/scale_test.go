@@ -1,0 +1,149 @@
+package cluster
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+	"pgregory.net/rapid"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/etcd"
+	"slipway/internal/fail"
+	"slipway/internal/infra"
+	"slipway/internal/node"
+	"slipway/internal/plan"
+)
+
+// asApplied returns what each node of a created cluster is seen to hold.
+func asApplied(t *rapid.T, dir, file string) map[string]*node.Observed {
+	c := open(t, dir, file)
+	defer c.Close()
+	p, _, err := planRunning(t, c, func(*member, node.Service) condition { return intact })
+	assert.NilError(t, err)
+	seen := map[string]*node.Observed{}
+	for _, m := range p.members {
+		seen[m.Name] = m.seen
+	}
+	return seen
+}
+
+func planResize(t *rapid.T, c *Cluster, seen map[string]*node.Observed, d departures) *plan.Plan {
+	stages := d.around(stage{layout: c.provider.Sketch(), versions: c.wantedVersions()})
+	p := &planner{stage: stages[0], before: c.ledger.read()}
+	p.survey = c.survey(t.Context(), p.stage.layout, c.newDraft(p.stage.layout, p.stage.versions), 0)
+	for _, m := range p.members {
+		if m.seen = seen[m.Name]; m.seen != nil {
+			m.status = infra.Running
+		}
+		assert.NilError(t, p.compare(t.Context(), m))
+		for name := range m.serving {
+			m.serving[name] = true
+		}
+	}
+	result, err := p.compose(t.Context(), nil)
+	assert.NilError(t, err)
+	for _, st := range stages[1:] {
+		p, err = p.next(st)
+		assert.NilError(t, err)
+		steps, err := p.steps(t.Context(), nil)
+		assert.NilError(t, err)
+		result.AddStage(st.name, steps...)
+	}
+	assert.NilError(t, result.Seal())
+	return result
+}
+
+func TestResizingChangesEtcdOneMemberAtATime(t *testing.T) {
+	isolate(t)
+	rapid.Check(t, func(r *rapid.T) {
+		dir, file := t.TempDir(), drawFile(r)
+		create(r, dir, file)
+		seen := asApplied(r, dir, file)
+		c := open(r, dir, regexp.MustCompile(`count: \d`).ReplaceAllStringFunc(file, func(string) string {
+			return "count: " + strconv.Itoa(rapid.IntRange(1, 4).Draw(r, "count"))
+		}))
+		defer c.Close()
+		d, err := c.departures(t.Context(), c.provider.Sketch())
+		assert.Assert(r, err == nil || fail.KindOf(err) == fail.Refused, err)
+		for _, l := range d.leavers {
+			if l.sound = rapid.Bool().Draw(r, l.Name+" is sound"); l.sound {
+				l.away = nil
+			}
+		}
+		p := planResize(r, c, seen, d)
+
+		o := orderOf(p)
+		var changes []string
+		for _, step := range p.Steps {
+			if strings.Contains(step.ID, "/etcd/") && !strings.HasSuffix(step.ID, "/send") {
+				changes = append(changes, step.ID)
+			}
+			assert.Assert(r, !strings.HasSuffix(step.ID, "/etcd") || seen[step.Node] == nil, "%s restarts an old member", step.ID)
+		}
+		for _, one := range changes {
+			for _, other := range changes {
+				assert.Assert(r, one == other || o[one][other] || o[other][one], "%s and %s run together", one, other)
+				if started, joins := strings.CutSuffix(other, "/join"); joins && o[one][other] {
+					o.demand(r, one, started)
+				}
+			}
+		}
+		for _, l := range d.leavers {
+			at := func(part string) string { return map[bool]string{true: "shrink:"}[l.sound] + nodeStep(l.Name, part) }
+			assert.Equal(r, o[at("etcd/leave")] != nil, l.Has(config.Etcd))
+			assert.Equal(r, o[at("drain")] != nil, l.sound && (l.Has(config.Worker) || l.Has(config.ControlPlane)))
+			o.demand(r, at("etcd/leave"), at("drain"))
+			o.demand(r, at("forget"), at("drain"), at("etcd/leave"), at("retire"))
+			for _, n := range c.config.Nodes() {
+				o.demand(r, "shrink:"+nodeStep(l.Name, "drain"), nodeStep(n.Name, distro.Kubelet), nodeStep(l.Name, "network"))
+			}
+		}
+	})
+}
+
+func TestRemovingMostOfADeadEtcdIsRefused(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	create(t, dir, threeAndTwo)
+	c := open(t, dir, strings.Replace(threeAndTwo, "count: 3", "count: 1", 1))
+	defer c.Close()
+	_, err := c.Plan(t.Context())
+	assert.ErrorContains(t, err, "without cp-2 and cp-3, etcd has 1 of its 3 members")
+	assert.Equal(t, fail.KindOf(err), fail.Refused)
+}
+
+func TestAMemberIsFoundByItsWholeAddressOrItsID(t *testing.T) {
+	var roster etcd.Roster
+	for i, address := range []string{"10.0.0.21", "10.0.0.2", "10.0.0.22"} {
+		roster = append(roster, etcd.Seat{ID: etcd.ID(i + 1), PeerURLs: []string{"https://" + address + ":2380"}})
+	}
+	r := &record{
+		Nodes: map[string]nodeRecord{"unstarted": {}, "known": {EtcdID: 3}, "gone": {EtcdID: 9}},
+		Infra: infra.Record{Machines: map[string]infra.Identity{"unstarted": {PrivateAddress: "10.0.0.2"}, "gone": {PrivateAddress: "10.0.0.21"}}},
+	}
+	for name, want := range map[string]etcd.ID{"unstarted": 2, "known": 3, "gone": 0} {
+		seat, _ := r.seatOf(name, roster)
+		assert.Equal(t, seat.ID, want, name)
+	}
+}
+
+func TestASeatIsSparedOnlyWithQuorumToSpare(t *testing.T) {
+	for _, test := range []struct {
+		voters, healthy int
+		sound, want     bool
+	}{{3, 2, true, true}, {3, 1, true, false}, {3, 1, false, false}, {5, 3, true, false}, {5, 3, false, true}, {2, 1, true, true}} {
+		c := &council{healthy: map[etcd.ID]voter{}, ailing: slices.Repeat([]error{errors.New("down")}, test.voters-1-test.healthy)}
+		for id := range etcd.ID(test.voters) {
+			if c.roster = append(c.roster, etcd.Seat{ID: id + 1}); int(id) < test.healthy {
+				c.healthy[id+1] = voter{}
+			}
+		}
+		assert.Equal(t, c.spares(c.roster[test.voters-1], test.sound), test.want, "%+v", test)
+	}
+}
