@@ -16,11 +16,11 @@ import (
 func (a *app) certsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "certs",
-		Short: "List or export the cluster's certificates",
+		Short: "List, renew or export the cluster's certificates",
 		Args:  cobra.NoArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(a.certsListCommand(), a.certsExportCommand())
+	command.AddCommand(a.certsListCommand(), a.certsRenewCommand(), a.certsExportCommand())
 	return command
 }
 

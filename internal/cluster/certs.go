@@ -19,6 +19,8 @@ type Certificate struct {
 	Issuer   string    `json:"issuer"`
 	Names    []string  `json:"names,omitempty"`
 	NotAfter time.Time `json:"notAfter"`
+	// due is when it should be replaced.
+	due time.Time
 	// Pair has no key for a CA: those leave the state only for control planes.
 	Pair pki.Pair `json:"-"`
 }
@@ -45,7 +47,7 @@ func (c *Cluster) Certificates() ([]Certificate, error) {
 			return nil, fmt.Errorf("certificate %s: %w", entry.Path(), err)
 		}
 		entry.Subject, entry.Issuer, entry.NotAfter = parsed.Subject.String(), parsed.Issuer.CommonName, parsed.NotAfter
-		entry.Names = parsed.DNSNames
+		entry.Names, entry.due = parsed.DNSNames, pki.Due(parsed)
 		for _, address := range parsed.IPAddresses {
 			entry.Names = append(entry.Names, address.String())
 		}

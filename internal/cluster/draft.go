@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"time"
 
 	"slipway/internal/artifact"
 	"slipway/internal/config"
@@ -23,6 +24,9 @@ type draft struct {
 	pending map[string]pendingCertificate
 	// promised holds those that this stage or an earlier one will have issued.
 	promised map[string]promise
+	// renewal is a reason to issue even those certificates that are sound.
+	renewal string
+	now     time.Time
 }
 
 // promise stands in for a certificate. The text differs each time that it is issued, so its files show as changed.
@@ -45,7 +49,7 @@ func (c *Cluster) draftOf(r *record, layout *infra.Layout, versions artifact.Ver
 	if previous == nil {
 		previous = &draft{}
 	}
-	d := &draft{pending: map[string]pendingCertificate{}, promised: writable(previous.promised), Cluster: distro.Cluster{
+	d := &draft{now: now, pending: map[string]pendingCertificate{}, promised: writable(previous.promised), Cluster: distro.Cluster{
 		Config: c.config, UID: r.UID, Versions: versions, Secrets: r.Secrets, Value: c.value,
 		APINames: c.apiNames(layout.Balancer), Offline: c.source.HoldsImages(),
 	}}
@@ -63,7 +67,7 @@ func (c *Cluster) draftOf(r *record, layout *infra.Layout, versions artifact.Ver
 		key := certificateKey(n, name)
 		have, reason := r.Certificates[key], "missing"
 		if r.Secrets != nil {
-			reason = r.Secrets.Stale(have, request, c.config.PKI, now)
+			reason = cmp.Or(r.Secrets.Stale(have, request, c.config.PKI, now), d.renewal)
 		}
 		earlier, promised := previous.promised[key]
 		terms := request.String() + d.Secrets.CA(request.Signer).Cert

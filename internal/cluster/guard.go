@@ -32,6 +32,14 @@ func sortedRoles(n config.Node) []config.Role { return slices.Sorted(slices.Valu
 // refuseUnsafeEdits compares the file with the record, and reports every edit that cannot be carried out.
 // The nodes are the layout's, since only the provider knows what a host is called.
 func (c *Cluster) refuseUnsafeEdits(layout *infra.Layout) error {
+	if err := c.refuseUnsafeShape(layout); err != nil {
+		return err
+	}
+	return pki.CheckOwnCAs(c.config.PKI, c.ledger.read().Secrets, c.options.Now())
+}
+
+// refuseUnsafeShape leaves out the CAs, which a rotation may change.
+func (c *Cluster) refuseUnsafeShape(layout *infra.Layout) error {
 	r := c.ledger.read()
 	var problems []error
 	refuse := func(format string, args ...any) { problems = append(problems, fmt.Errorf(format, args...)) }
@@ -82,7 +90,7 @@ func (c *Cluster) refuseUnsafeEdits(layout *infra.Layout) error {
 	if len(problems) > 0 {
 		return fail.Refused.Errorf("%w", errors.Join(problems...)).Then("undo the edit, or destroy the cluster and apply again")
 	}
-	return pki.CheckOwnCAs(c.config.PKI, r.Secrets, c.options.Now())
+	return nil
 }
 
 // refuseLostData stops etcd from starting empty where it once held data: a blank member breaks

@@ -26,7 +26,7 @@ type planner struct {
 	previous *planner
 	// apiServers is controlPlanes as it was at planning.
 	apiServers []string
-	warnings []string
+	warnings   []string
 }
 
 // Plan returns every step between the cluster as it is and the file. It changes nothing.
@@ -59,7 +59,7 @@ func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	result.Warnings, result.Removes = slices.Concat(result.Warnings, unadopted, departures.warnings()), departures.names()
+	result.Warnings, result.Removes = slices.Concat(result.Warnings, unadopted, departures.warnings(), c.rotationWarnings()), departures.names()
 	return result, nil
 }
 
@@ -91,6 +91,9 @@ func (p *planner) compare(ctx context.Context, m *member) error {
 		}
 	}
 	m.deltas, m.serving = p.deltas(m, m.services, seen, p.before.genuine), map[string]bool{}
+	if p.lapsed() {
+		return nil
+	}
 	for _, d := range m.deltas {
 		if len(d.Changes) > 0 && seen.Running(d.Service) && !d.Fresh && (d.Service.Name != distro.Etcd || !p.joins(m)) {
 			m.serving[d.Service.Name] = p.installer(m.Name).Probe(ctx, d.Service) == nil
@@ -113,7 +116,7 @@ func (p *planner) steps(ctx context.Context, machines []plan.Step) ([]plan.Step,
 	for i := range machines {
 		machines[i].After = append(machines[i].After, recordStep)
 	}
-	work := slices.Concat(p.certificateSteps(), artifacts, machines, p.evictionSteps(), p.nodeSteps(), objects)
+	work := slices.Concat(p.certificateSteps(), artifacts, machines, p.evictionSteps(), p.nodeSteps(), p.renewedSteps(), objects)
 	return p.framed(slices.Concat(p.recordSteps(), work, p.readySteps(work))), nil
 }
 
@@ -123,7 +126,7 @@ func (p *planner) compose(ctx context.Context, machines []plan.Step) (*plan.Plan
 	if err != nil {
 		return nil, err
 	}
-	result := &plan.Plan{Cluster: p.Name(), Warnings: append(p.config.Warnings(), p.warnings...)}
+	result := &plan.Plan{Cluster: p.Name(), Warnings: slices.Concat(p.config.Warnings(), p.warnings, p.lapseWarnings())}
 	if p.draft.Versions != p.before.Versions {
 		result.Warnings = append(result.Warnings, p.draft.Versions.Warnings()...)
 	}

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"time"
 
 	"slipway/internal/artifact"
 	"slipway/internal/config"
@@ -32,7 +33,10 @@ type record struct {
 	Nodes   map[string]nodeRecord `json:"nodes"`
 	// Certificates are keyed by "NODE/NAME".
 	Certificates map[string]pki.Pair `json:"certificates,omitempty"`
-	Infra        infra.Record        `json:"infra"`
+	// Outgoing is set while control planes or etcd members may still hold certificates that have been replaced here.
+	// It is when the first of those ends.
+	Outgoing time.Time    `json:"outgoing,omitzero"`
+	Infra    infra.Record `json:"infra"`
 }
 
 type nodeRecord struct {

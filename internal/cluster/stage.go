@@ -23,6 +23,8 @@ type stage struct {
 	edits []plan.Change
 	// restarts gives a reason, by service, to restart it on every node even if nothing of it changes.
 	restarts map[string]string
+	// renewal, in a first stage, is a reason to issue every certificate again.
+	renewal string
 	// evicted are removed while the stage runs: nodes that are dead, or half gone.
 	evicted []*leaver
 	// opening returns steps to finish before the stage's own, and closing steps to start after them.
@@ -32,7 +34,9 @@ type stage struct {
 // first reads the machines, and refuses unless they can be brought to the stage.
 func (c *Cluster) first(ctx context.Context, st stage) (*planner, error) {
 	p := &planner{stage: st, before: c.ledger.read()}
-	p.survey = c.survey(ctx, st.layout, c.draftOf(p.target(), st.layout, st.versions, nil), runningLoginLimit)
+	d := c.draftOf(p.target(), st.layout, st.versions, nil)
+	d.renewal = st.renewal
+	p.survey = c.survey(ctx, st.layout, d, runningLoginLimit)
 	var err error
 	if p.warnings, err = p.preflight(ctx); err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -130,6 +129,8 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 		return nil, err
 	}
 	status.noteExpiry(certificates, c.options.Now())
+	status.noteUnfinishedRenewal(c.ledger.read().Outgoing, c.options.Now())
+	status.Warnings = append(status.Warnings, c.rotationWarnings()...)
 	status.Healthy = len(status.Problems) == 0
 	return status, context.Cause(ctx)
 }
@@ -193,18 +194,4 @@ func (s *survey) nodeStatus(ctx context.Context, m *member, live map[string]*kub
 	}
 	status.Ready = unready == nil
 	return status, problems
-}
-
-// noteExpiry finds the certificate that ends first, and warns when apply would renew it.
-func (s *Status) noteExpiry(certificates []Certificate, now time.Time) {
-	first := slices.MinFunc(certificates, func(a, b Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
-	s.FirstExpiry = Expiry{first.Path(), first.NotAfter}
-	const notice = 30 * 24 * time.Hour
-	switch left := s.FirstExpiry.NotAfter.Sub(now); {
-	case left <= 0:
-		s.note("certificate "+s.FirstExpiry.Certificate, errors.New("expired"))
-	case left < notice:
-		s.Warnings = append(s.Warnings, fmt.Sprintf("certificate %s expires in %s; apply renews a certificate in the last third of its life",
-			s.FirstExpiry.Certificate, left.Round(time.Minute)))
-	}
 }

@@ -152,7 +152,7 @@ func (p *planner) issueCertificates(ctx context.Context) (err error) {
 		return err
 	}
 	return p.ledger.write(ctx, func(r *record) {
-		r.Secrets = secrets
+		r.Secrets, r.Outgoing = secrets, p.outgoing(r)
 		for i, key := range keys {
 			r.Certificates[key] = issued[i]
 		}

@@ -49,10 +49,22 @@ func staleByDate(cert, ca *x509.Certificate, cfg config.PKI, now time.Time) stri
 	case cert.NotAfter.Equal(ca.NotAfter):
 		// A new one would end at the same moment, so renewing would restart components for nothing.
 		return ""
-	case cert.NotAfter.Sub(now) < cert.NotAfter.Sub(issued)/3:
+	case now.After(Due(cert)):
 		return "in the last third of its lifetime"
 	}
 	return ""
+}
+
+// caNotice is ample for a rotation, where a third of a CA's life would be years of warnings.
+const caNotice = 365 * 24 * time.Hour
+
+// Due is when a certificate enters the last third of its life; for a CA, at most a year before its end.
+func Due(cert *x509.Certificate) time.Time {
+	life := cert.NotAfter.Sub(cert.NotBefore)
+	if cert.IsCA {
+		return cert.NotAfter.Add(-min(life/3, caNotice))
+	}
+	return cert.NotAfter.Add(-(life - backdate) / 3)
 }
 
 func signedBy(cert, ca *x509.Certificate) bool {

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"slipway/internal/cluster"
+	"slipway/internal/fail"
+	"slipway/internal/pki"
+	"slipway/internal/plan"
+)
+
+func (a *app) certsRenewCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "renew",
+		Short: "Issue every node's certificates again, and restart what uses them",
+		Long: "Issue every node's certificates again, with new keys, and restart what uses them, one node at a time.\n" +
+			"It needs only SSH, so it also brings back a cluster whose certificates have expired.",
+		Example: "  slipway certs renew",
+		Args:    cobra.NoArgs,
+		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, Write: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+			return a.carryOut(ctx, c.PlanRenewal, "ready", a.asking(ctx, "Renew the certificates?"))
+		}),
+	}
+}
+
+func (a *app) rotateCommand() *cobra.Command {
+	kinds := []string{string(pki.CAs), string(pki.ServiceAccount), string(pki.Encryption)}
+	return &cobra.Command{
+		Use:   "rotate " + strings.Join(kinds, "|"),
+		Short: "Replace the CAs, the service account key or the key that encrypts Secrets",
+		Long: "Replace the CAs, the service account key or the key that encrypts Secrets, in three stages: trust both,\n" +
+			"switch to the new, drop the old. If it is cut short, the same command goes on from the stage that it had reached.",
+		Example:   "  slipway rotate ca && slipway kubeconfig --merge",
+		ValidArgs: kinds,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 1 && slices.Contains(kinds, strings.ToLower(args[0])) {
+				return nil
+			}
+			return fail.Invalid.Errorf("rotate needs to know which keys to replace").Then("name one of %s", strings.Join(kinds, ", "))
+		},
+		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, Write: true}, func(ctx context.Context, c *cluster.Cluster, args []string) error {
+			kind := pki.Kind(strings.ToLower(args[0]))
+			rotation := func(ctx context.Context) (*plan.Plan, error) { return c.PlanRotation(ctx, kind) }
+			return a.carryOut(ctx, rotation, "ready", a.asking(ctx, "Carry out this rotation?"))
+		}),
+	}
+}
