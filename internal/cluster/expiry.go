@@ -11,25 +11,23 @@ func (s *Status) noteExpiry(certificates []Certificate, now time.Time) {
 	// Of those that end together, a CA stays first.
 	slices.SortStableFunc(certificates, func(a, b Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
 	s.FirstExpiry = Expiry{certificates[0].Path(), certificates[0].NotAfter}
-	leafNoted := false
-	for _, c := range certificates {
-		isCA := c.Node == ""
-		if !now.After(c.due) || !isCA && leafNoted {
-			continue
-		}
-		remedy := "slipway apply or slipway certs renew replaces it"
-		if isCA {
-			remedy = "slipway rotate ca replaces it"
-		}
-		if left := c.NotAfter.Sub(now); left <= 0 {
-			s.note("certificate "+c.Path(), fmt.Errorf("expired; %s", remedy))
-		} else {
-			s.Warnings = append(s.Warnings, fmt.Sprintf("certificate %s expires in %s; %s", c.Path(), roughly(left), remedy))
-		}
-		// No leaf outlasts its CA, and a rotation replaces them all.
-		if leafNoted = true; isCA {
-			return
-		}
+	if i := slices.IndexFunc(certificates, func(c Certificate) bool { return c.Node == "" && now.After(c.due) }); i >= 0 {
+		s.noteDue(certificates[i], now, "slipway rotate ca replaces it")
+	}
+	// Renewing a leaf that ends with its CA would gain nothing.
+	renewable := func(leaf Certificate) bool {
+		return !slices.ContainsFunc(certificates, func(ca Certificate) bool { return ca.Node == "" && ca.NotAfter.Equal(leaf.NotAfter) })
+	}
+	if i := slices.IndexFunc(certificates, func(c Certificate) bool { return now.After(c.due) && renewable(c) }); i >= 0 {
+		s.noteDue(certificates[i], now, "slipway apply or slipway certs renew replaces it")
+	}
+}
+
+func (s *Status) noteDue(c Certificate, now time.Time, remedy string) {
+	if left := c.NotAfter.Sub(now); left > 0 {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("certificate %s expires in %s; %s", c.Path(), roughly(left), remedy))
+	} else {
+		s.note("certificate "+c.Path(), fmt.Errorf("expired; %s", remedy))
 	}
 }
 
