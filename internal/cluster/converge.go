@@ -112,6 +112,7 @@ func (p *planner) install(ctx context.Context, m *member, d node.Delta, unsent b
 	if err := p.awaitPeers(ctx, m, d.Service); err != nil {
 		return err
 	}
+	d.Serving = m.serving[d.Service.Name]
 	return installer.Install(ctx, d, func() error {
 		if d.Service.Data == "" || p.before.Nodes[m.Name].HoldsData {
 			return nil

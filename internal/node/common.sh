@@ -7,6 +7,8 @@ records=$home/services
 digests=$home/digests
 # Each file that slipway replaced, under its own path.
 kept=$home/kept
+# For each service with a change under way: what that has replaced, until the service is healthy again.
+previous=$home/previous
 # Lines of KIND NAME: what the host had when it was claimed, and what slipway has added beside its files.
 found=$home/found added=$home/added
 wants=/etc/systemd/system/multi-user.target.wants

@@ -20,6 +20,8 @@ type Delta struct {
 	Fresh bool
 	// Retired is set for a service that the machine has and should not. Its Service is only a name.
 	Retired bool
+	// Serving is for the caller to set if the service is healthy now. A change that fails is then rolled back.
+	Serving bool
 
 	Programs []Program
 	Images   []artifact.Ref

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -16,14 +17,14 @@ import (
 )
 
 const (
-	healthLimit  = 4 * time.Minute
-	probeTimeout = 5 * time.Second
-	// A unit that has exited this often is misconfigured; waiting out healthLimit would not help.
-	crashLimit         = 3
-	crashCheckInterval = 3 * time.Second
-	journalLines       = 15
-	journalLineLength  = 400
+	healthLimit       = 4 * time.Minute
+	probeTimeout      = 5 * time.Second
+	journalLines      = 15
+	journalLineLength = 400
 )
+
+// errExited marks the failure of a service that was seen to exit, however the wait for it ended.
+var errExited = errors.New("keeps exiting")
 
 // Probe asks the service once whether it is healthy.
 func (in Installer) Probe(ctx context.Context, s *Service) error {
@@ -56,13 +57,24 @@ func (in Installer) Probe(ctx context.Context, s *Service) error {
 
 // AwaitHealth waits for the service's probe, and gives up early on a unit that keeps exiting.
 func (in Installer) AwaitHealth(ctx context.Context, s *Service) error {
-	nextCheck, firstCount := time.Now().Add(crashCheckInterval), -1
+	return in.awaitHealth(ctx, s, false)
+}
+
+// awaitHealth is quicker to give up on a service that served a moment ago, since that has no peer to wait for.
+func (in Installer) awaitHealth(ctx context.Context, s *Service, served bool) error {
+	// One that exits this often is misconfigured; waiting out healthLimit would not help.
+	exitLimit, crashCheckInterval := 3, 3*time.Second
+	if served {
+		exitLimit, crashCheckInterval = 2, time.Second
+	}
+	nextCheck, lowest, exits := time.Now().Add(crashCheckInterval), math.MaxInt, 0
+	exited := fmt.Errorf("%s %w", cmp.Or(s.Unit, s.Name), errExited)
 	err := wait.Until(ctx, s.Name+" to be healthy", healthLimit, func(ctx context.Context) error {
 		unhealthy := in.Probe(ctx, s)
 		if errors.Is(unhealthy, host.ErrNoForwarding) {
 			return wait.Permanent(unhealthy)
 		}
-		if unhealthy == nil || time.Now().Before(nextCheck) {
+		if unhealthy == nil || s.Unit+s.Pod == "" || time.Now().Before(nextCheck) {
 			return unhealthy
 		}
 		nextCheck = time.Now().Add(crashCheckInterval)
@@ -70,14 +82,16 @@ func (in Installer) AwaitHealth(ctx context.Context, s *Service) error {
 		if err != nil {
 			return errors.Join(unhealthy, err)
 		}
-		if firstCount < 0 {
-			firstCount = count
-		}
-		if count-firstCount >= crashLimit {
-			return wait.Permanent(fmt.Errorf("%s keeps exiting", cmp.Or(s.Unit, s.Name)))
+		// A pod's first count may still be that of the one which it replaces.
+		lowest = min(lowest, count)
+		if exits = count - lowest; exits >= exitLimit {
+			return wait.Permanent(exited)
 		}
 		return unhealthy
 	})
+	if err != nil && exits > 0 && exits < exitLimit {
+		err = errors.Join(err, exited)
+	}
 	return in.withJournal(ctx, s, err)
 }
 

@@ -68,7 +68,18 @@ func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) 
 	if err != nil {
 		return err
 	}
-	if err := in.Conn.Run(ctx, script("install", installScript, s.Name, s.Unit).Reading(strings.NewReader(orders))); err != nil {
+	if err := in.change(ctx, d, orders); err != nil {
+		return in.rollBack(ctx, s, err)
+	}
+	if err := healthy(); err != nil {
+		return err
+	}
+	return in.Conn.Run(ctx, script("stamp", stampScript, s.Name, s.Revision(), s.Pod))
+}
+
+func (in Installer) change(ctx context.Context, d Delta, orders string) error {
+	s := d.Service
+	if err := in.Conn.Run(ctx, script("install", installScript, s.Name, s.Unit, s.Pod, strconv.FormatBool(d.Serving)).Reading(strings.NewReader(orders))); err != nil {
 		return in.withJournal(ctx, s, err)
 	}
 	for _, image := range d.Images {
@@ -88,13 +99,7 @@ func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) 
 			return err
 		}
 	}
-	if err := in.AwaitHealth(ctx, s); err != nil {
-		return err
-	}
-	if err := healthy(); err != nil {
-		return err
-	}
-	return in.Conn.Run(ctx, script("stamp", stampScript, s.Name, s.Revision(), s.Pod))
+	return in.awaitHealth(ctx, s, d.Serving)
 }
 
 // orders is the install script's input.

@@ -1,9 +1,19 @@
 # Reads lines of KIND DETAIL PATH, puts every file in place by renaming it, and restarts the unit.
-service=$1 unit=$2
-shift 2
+service=$1 unit=$2 pod=$3 serving=$4 saved=$previous/$1
+shift 4
 mkdir -p "$digests"
 # A revision is a digest of files that may hold a password.
 mkdir -p -m 700 "$records"
+# What an unfinished change saved stands, since that is the last to have been healthy.
+[ ! -e "$records/$service.revision" ] || [ ! -e "$saved" ] || rm -rf -- "$saved"
+if [ "$serving" = true ] && [ ! -d "$saved" ]; then
+	mkdir -p -m 700 "$previous"
+	rm -rf -- "$saved.new" && mkdir -- "$saved.new"
+	: >"$saved.new/changed"
+	cp -- "$records/$service.paths" "$saved.new/paths"
+	[ ! -e "$records/$service.revision" ] || cp -- "$records/$service.revision" "$saved.new/revision"
+	mv -T -- "$saved.new" "$saved"
+fi
 # Without a revision the service counts as unfinished, wherever this run is killed.
 rm -f "$records/$service.revision"
 
@@ -32,6 +42,17 @@ while read -r kind detail path; do
 	esac
 done
 [ -n "${complete-}" ] || { echo "the list of files did not arrive whole" >&2 && exit 1; }
+
+if [ -d "$saved" ]; then
+	printf '%s\n' "$@" "$removed" "$pod" | while IFS= read -r path; do
+		if [ -z "$path" ] || grep -qxF -- "$path" "$saved/changed"; then continue; fi
+		if exists "$path"; then
+			mkdir -p -- "$saved/files${path%/*}"
+			ln -fPT -- "$path" "$saved/files$path" 2>/dev/null || cp -aT --remove-destination -- "$path" "$saved/files$path"
+		fi
+		printf '%s\n' "$path" >>"$saved/changed"
+	done
+fi
 
 record() {
 	printf %s "$1" >"$records/.$service.paths"

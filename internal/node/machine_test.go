@@ -19,12 +19,12 @@ import (
 	"slipway/internal/host"
 )
 
-// systemctl keeps a file for each running unit. No unit starts while the file "broken" exists.
+// systemctl keeps a file for each running unit. No unit starts while the file "broken" exists, or with "nope" in etc.
 const systemctl = `systemctl() {
 	[ "$1" != daemon-reload ] || return 0
 	verb=$1 && shift 2
 	case $verb in
-	restart) [ ! -e "$ROOT/broken" ] && : >"$ROOT/$1.running" ;;
+	restart) [ ! -e "$ROOT/broken" ] && ! grep -rqs nope "$ROOT/etc" && : >"$ROOT/$1.running" ;;
 	stop) rm -f "$ROOT/$1.running" ;;
 	is-active) for name; do [ -e "$ROOT/$name.running" ] && echo active || echo inactive; done ;;
 	show) echo "FragmentPath=/etc/systemd/system/$2" ;;

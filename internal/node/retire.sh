@@ -11,6 +11,7 @@ close_ufw "$paths"
 for path; do give_back "$path"; done
 for unit in $units; do give_back "$wants/$unit"; done
 reload_readers "$paths"
+rm -rf -- "${previous:?}/$service"
 rm -f -- "$records/$service.revision" "$records/$service.paths"
 for path; do rm -f -- "$kept$path"; done
 for unit in $units; do rm -f -- "$kept$wants/$unit"; done

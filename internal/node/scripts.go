@@ -15,6 +15,8 @@ var (
 	stageScript string
 	//go:embed install.sh
 	installScript string
+	//go:embed rollback.sh
+	rollbackScript string
 	//go:embed units.sh
 	unitsScript string
 	//go:embed retire.sh
@@ -36,7 +38,11 @@ var (
 // A pod's stamp ends with the digest of its manifest, since slipway cannot know that in advance.
 const stampScript = `made=''
 [ -z "$3" ] || made=$(sha256sum <"$3")
-echo "$2${made%% *}" >"$records/$1.revision"`
+echo "$2${made%% *}" >"$records/$1.revision"
+[ ! -e "$previous/$1" ] || rm -rf -- "$previous/$1"`
+
+const restampScript = `[ ! -e "$previous/$1/revision" ] || cp -- "$previous/$1/revision" "$records/$1.revision"
+rm -rf -- "$previous/$1"`
 
 // containerd unpacks an image when a pod first needs it, which most nodes never do.
 const importScript = `ctr -n k8s.io images import --no-unpack -

@@ -101,7 +101,7 @@ func (c kubeadm) editedManifest(t *testing.T) {
 func (c kubeadm) badFlag(t *testing.T) {
 	c.Edit(t, harness.File, "scheduler: {v: 1}", "scheduler: {no-such-flag: 1}")
 	c.expectPending(t, "node/cp-1/kube-scheduler", "node/cp-1/kubeadm-config", "node/cp-2/kube-scheduler", "node/cp-3/kube-scheduler")
-	c.Slipway(t, "apply", "--yes").Expect(t, exitFailed, "cp-1: node/cp-1/kube-scheduler", "keeps exiting", "unknown flag: --no-such-flag")
+	c.Slipway(t, "apply", "--yes").Expect(t, exitFailed, "cp-1: node/cp-1/kube-scheduler", "keeps exiting", "unknown flag: --no-such-flag", "was rolled back, and is healthy again")
 	assert.Check(t, cmp.Contains(c.podArgs(t, "cp-2", "kube-scheduler"), "--v=1"), "the roll went on past a failure")
 
 	c.Edit(t, harness.File, "no-such-flag: 1", "v: 1")

@@ -128,10 +128,12 @@ func (c oneNode) badFlag(t *testing.T) {
 		`(?m)^error: node-1: node/node-1/kube-apiserver: .*kube-apiserver.service keeps exiting$`,
 		`(?m)^the journal of kube-apiserver.service ends:$`,
 		`(?m)^  \| .*unknown flag: --no-such-flag`,
+		`(?m)^kube-apiserver was rolled back, and is healthy again$`,
 		`(?m)^next: fix the cause, then apply again`,
 	} {
 		assert.Check(t, cmp.Regexp(pattern, failure))
 	}
+	assert.Check(t, cmp.Contains(c.Cmdline(t, "node-1", "kube-apiserver"), "--event-ttl=2h"))
 
 	c.Edit(t, harness.File, "no-such-flag: 1", "event-ttl: 3h")
 	c.Apply(t)
