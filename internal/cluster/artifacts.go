@@ -45,9 +45,22 @@ func (c *Cluster) chooseSource() (err error) {
 
 // wantedVersions lays the file's versions over the recorded ones, so that only an edit moves a cluster.
 func (c *Cluster) wantedVersions() artifact.Versions {
-	file, v := c.config.Kubernetes, c.ledger.read().Versions
-	if file.Version != "" && !strings.HasPrefix(v.Kubernetes+".", file.Version+".") {
-		v.Kubernetes = file.Version
+	r := c.ledger.read()
+	file, v, settled := c.config.Kubernetes, r.Versions, r.progress().Settled
+	allowed := func(version string) bool {
+		return file.Version == "" || strings.HasPrefix(version+".", file.Version+".")
+	}
+	// These follow Kubernetes' minor: back to what they were, or on to its defaults.
+	if minor := artifact.Minor(file.Version); minor != "" && minor != artifact.Minor(v.Kubernetes) {
+		v.CoreDNS, v.Pause, v.Crictl = "", "", ""
+		if minor == artifact.Minor(settled.Kubernetes) {
+			v.CoreDNS, v.Pause, v.Crictl = settled.CoreDNS, settled.Pause, settled.Crictl
+		}
+	}
+	if !allowed(v.Kubernetes) {
+		if v.Kubernetes = file.Version; allowed(settled.Kubernetes) {
+			v.Kubernetes = settled.Kubernetes
+		}
 	}
 	v.Etcd = cmp.Or(file.Components.Etcd, v.Etcd)
 	v.Containerd = cmp.Or(file.Components.Containerd, v.Containerd)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"slipway/internal/distro"
 	"slipway/internal/host"
 	"slipway/internal/node"
 )
@@ -113,7 +114,13 @@ func (p *planner) install(ctx context.Context, m *member, d node.Delta, unsent b
 		return err
 	}
 	d.Serving = m.serving[d.Service.Name]
+	if d.Serving && d.Service.Name == distro.Etcd {
+		p.yieldLead(ctx, m.Name)
+	}
 	return installer.Install(ctx, d, func() error {
+		if err := p.noteReached(ctx, d.Service.Name); err != nil {
+			return err
+		}
 		if d.Service.Data == "" || p.before.Nodes[m.Name].HoldsData {
 			return nil
 		}

@@ -50,15 +50,6 @@ func (c *Cluster) refuseUnsafeShape(layout *infra.Layout) error {
 			refuse("%s cannot change from %s to %s", key, r.Fixed[key], wanted[key])
 		}
 	}
-	const unsupported = "is not supported by this version of slipway"
-	if versions := c.wantedVersions(); r.holdsData() {
-		if versions.Kubernetes != r.Versions.Kubernetes {
-			refuse("moving Kubernetes from %s to %s %s", r.Versions.Kubernetes, versions.Kubernetes, unsupported)
-		}
-		if versions.Etcd != r.Versions.Etcd {
-			refuse("moving etcd from %s to %s %s", r.Versions.Etcd, versions.Etcd, unsupported)
-		}
-	}
 	gone := writable(r.Nodes)
 	for _, n := range layout.Nodes {
 		recorded, known := r.Nodes[n.Name]

@@ -20,8 +20,6 @@ func TestUnsafeEditsAreRefused(t *testing.T) {
 	for file, want := range map[string]string{
 		threeAndTwo + "network: {pods: 10.60.0.0/16, cni: none}":       "network.cni cannot change from builtin to none\nnetwork.pods cannot change",
 		threeAndTwo + "kubernetes: {api: {port: 7443}}":                "kubernetes.api.port cannot change",
-		threeAndTwo + "kubernetes: {version: 1.35}":                    "moving Kubernetes from 1.34.",
-		threeAndTwo + "kubernetes: {components: {etcd: 3.7.1}}":        "moving etcd",
 		strings.Replace(threeAndTwo, "[worker]", "[control-plane]", 1): "the roles of work-1 cannot change",
 	} {
 		c := open(t, dir, file)

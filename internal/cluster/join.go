@@ -53,7 +53,7 @@ func (c *Cluster) openEntry(ctx context.Context, ttl time.Duration) (*entry, err
 	if e.api, err = c.readyAPI(ctx, c.runningControlPlanes(layout)); err != nil {
 		return nil, fail.Unhealthy.Errorf("%w", err).Then("see slipway status")
 	}
-	e.cluster = c.newDraft(layout, r.Versions).final(r)
+	e.cluster = c.newDraft(layout, r.progress().Settled).final(r)
 	e.joining = c.distro.Joining(e.cluster)
 	e.token = kube.NewToken(e.joining.Groups, c.options.Now().Add(ttl))
 	return e, nil

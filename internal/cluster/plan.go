@@ -55,7 +55,11 @@ func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := c.planStages(ctx, machines, departures.around(stage{layout: layout, versions: versions})...)
+	stages, err := c.route(ctx, departures, stage{layout: layout, versions: versions})
+	if err != nil {
+		return nil, err
+	}
+	result, err := c.planStages(ctx, machines, stages...)
 	if err != nil {
 		return nil, err
 	}

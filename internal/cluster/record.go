@@ -25,6 +25,7 @@ type record struct {
 	// Fixed holds the settings that cannot change, by their key in the file.
 	Fixed    map[string]string `json:"fixed"`
 	Versions artifact.Versions `json:"versions"`
+	Upgrade  upgradeRecord     `json:"upgrade,omitzero"`
 	// Bundle is the last one used, and the default for later runs.
 	Bundle string `json:"bundle,omitempty"`
 	// Digests lists, for each artifact, the builds that slipway has verified and may have installed.

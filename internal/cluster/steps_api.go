@@ -126,6 +126,7 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		if n.Pool.Name == leavingPool {
 			continue
 		}
+		p.member(n.Name).cordoned = kube.Cordoned(live[n.Name])
 		r := registration(n)
 		r.Annotations = p.distro.Annotations()
 		step := plan.Step{ID: registerStep(n.Name), Node: n.Name, Summary: "register the Node with its labels and taints", Changes: r.Changes(live[n.Name])}
@@ -218,19 +219,22 @@ func drift(ctx context.Context, client *kube.Client, objects []kube.Object) ([]p
 
 // readySteps ends any real work by waiting until the cluster is fit for use.
 func (p *planner) readySteps(work []plan.Step) []plan.Step {
-	if len(work) == 0 {
+	if len(work) == 0 && !p.unsettled() {
 		return nil
 	}
 	step := plan.Step{
 		ID: "cluster/ready", Summary: "wait for the nodes, DNS and the API endpoint",
-		After:   []string{infra.BalancerStep},
+		After:   []string{recordStep, infra.BalancerStep},
 		Changes: []plan.Change{{Action: plan.Verify, Subject: "cluster health"}},
 		Next:    "see slipway status",
 		Run: func(ctx context.Context) error {
 			if err := p.withAPI(ctx, "the cluster to be ready", p.ready); err != nil {
 				return err
 			}
-			return p.withAPI(ctx, "the API endpoint", func(ctx context.Context, client api) error { return p.endpointReady(ctx, client.controlPlane) })
+			if err := p.withAPI(ctx, "the API endpoint", func(ctx context.Context, client api) error { return p.endpointReady(ctx, client.controlPlane) }); err != nil {
+				return err
+			}
+			return p.settle(ctx)
 		},
 	}
 	for _, earlier := range work {
@@ -248,12 +252,8 @@ func (p *planner) ready(ctx context.Context, client api) error {
 	awaitsNetwork := p.config.Network.CNI == config.CNINone
 	var failures []error
 	for _, m := range p.members {
-		switch {
-		case !m.RunsPods(), m.Pool.Name == leavingPool:
-		case awaitsNetwork:
-			failures = append(failures, m.named(kube.Reporting(live[m.Name])))
-		default:
-			failures = append(failures, m.named(kube.NodeReady(live[m.Name])))
+		if m.RunsPods() && m.Pool.Name != leavingPool {
+			failures = append(failures, m.named(p.nodeReady(live[m.Name])))
 		}
 	}
 	if err := errors.Join(failures...); err != nil || awaitsNetwork {
@@ -264,6 +264,13 @@ func (p *planner) ready(ctx context.Context, client api) error {
 		err = errors.Join(err, m.healthy(ctx, client.Client))
 	}
 	return err
+}
+
+func (c *Cluster) nodeReady(live *kube.Node) error {
+	if c.config.Network.CNI == config.CNINone {
+		return kube.Reporting(live)
+	}
+	return kube.NodeReady(live)
 }
 
 func (m manifest) healthy(ctx context.Context, client *kube.Client) error {

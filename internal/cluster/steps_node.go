@@ -34,6 +34,9 @@ func (p *planner) needed(service string) []string {
 }
 
 func (p *planner) nodeSteps() []plan.Step {
+	for _, m := range p.members {
+		m.held = m.heldServices()
+	}
 	var steps []plan.Step
 	for _, m := range p.members {
 		if m.seen == nil {
@@ -68,7 +71,7 @@ func (p *planner) nodeSteps() []plan.Step {
 			steps = append(steps, step)
 		}
 	}
-	return steps
+	return p.withTurns(steps)
 }
 
 func (p *planner) inspectStep(m *member) plan.Step {

@@ -84,7 +84,8 @@ func (p *planner) departed() []string {
 
 // enrol puts the stage's choices in the record.
 func (p *planner) enrol(r *record) {
-	r.Fixed, r.Versions = fixedSettings(p.config), p.draft.Versions
+	r.Fixed = fixedSettings(p.config)
+	r.aimAt(p.draft.Versions)
 	for _, m := range p.members {
 		n := r.Nodes[m.Name]
 		n.Roles, n.PodRange, n.Joined = sortedRoles(m.Node.Node), m.PodRange, p.adopted[m.Name].joinedRecord

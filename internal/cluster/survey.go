@@ -47,6 +47,10 @@ type member struct {
 	deltas []node.Delta
 	// serving holds the services that have changes ahead and are healthy now.
 	serving map[string]bool
+	// held holds the services that change only during the node's turn out of service.
+	held map[string]bool
+	// cordoned is set if its Node still has slipway's cordon.
+	cordoned bool
 	// final is the comparison made again once nothing is unknown. The result is never more than deltas.
 	final struct {
 		sync.Once

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -65,7 +67,7 @@ func (c *Client) Drain(ctx context.Context, name string) error {
 	if err != nil || NodeReady(node) != nil {
 		return unlessGone(err)
 	}
-	if _, err := c.evictable(ctx, name); err != nil {
+	if _, err := c.evictable(ctx, node); err != nil {
 		return err
 	}
 	err = c.editNode(ctx, name, func(node *Node) bool {
@@ -77,7 +79,7 @@ func (c *Client) Drain(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	pods, err := c.evictable(ctx, name)
+	pods, err := c.evictable(ctx, node)
 	left := []error{err}
 	for _, pod := range pods {
 		left = append(left, fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, c.evict(ctx, pod)))
@@ -86,8 +88,8 @@ func (c *Client) Drain(ctx context.Context, name string) error {
 }
 
 // evictable leaves out the pods that belong to the node itself, and those that have ended.
-func (c *Client) evictable(ctx context.Context, name string) ([]*corev1.Pod, error) {
-	list, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", name).String()})
+func (c *Client) evictable(ctx context.Context, node *Node) ([]*corev1.Pod, error) {
+	list, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node.Name).String()})
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +98,7 @@ func (c *Client) evictable(ctx context.Context, name string) ([]*corev1.Pod, err
 	for i := range list.Items {
 		switch pod, owner := &list.Items[i], metav1.GetControllerOf(&list.Items[i]); {
 		case pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed, pod.Annotations[corev1.MirrorPodAnnotationKey] != "":
-		case owner != nil && owner.Kind == "DaemonSet":
+		case owner != nil && owner.Kind == "DaemonSet", outlivesCordon(pod, node):
 		case owner == nil && pod.DeletionTimestamp == nil:
 			unmanaged = append(unmanaged, fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, ErrUnmanaged))
 		default:
@@ -129,4 +131,28 @@ func (c *Client) evict(ctx context.Context, pod *corev1.Pod) error {
 		return err
 	}
 	return stopping
+}
+
+// outlivesCordon reports whether the pod came after the Node was cordoned, and would come back however often it were evicted.
+func outlivesCordon(pod *corev1.Pod, node *Node) bool {
+	i := slices.IndexFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
+	if i < 0 || node.Spec.Taints[i].TimeAdded == nil || pod.CreationTimestamp.Before(node.Spec.Taints[i].TimeAdded) || pod.DeletionTimestamp != nil {
+		return false
+	}
+	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return t.Operator == corev1.TolerationOpExists && (t.Key == "" || t.Key == corev1.TaintNodeUnschedulable) &&
+			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+	})
+}
+
+// HeardFrom returns the Node if its kubelet has renewed its lease since the time, which is by the node's own clock.
+func (c *Client) HeardFrom(ctx context.Context, name string, since time.Time) (*Node, error) {
+	lease, err := c.typed.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	if lease.Spec.RenewTime == nil || lease.Spec.RenewTime.Time.Before(since) {
+		return nil, errors.New("its kubelet has not reached the API since it started")
+	}
+	return c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 }

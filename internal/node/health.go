@@ -134,3 +134,17 @@ func Log(ctx context.Context, conn host.Conn, s *Service, lines int) (string, er
 	}
 	return host.Output(ctx, conn, host.Command("journalctl", "--unit", s.Unit, "--lines", strconv.Itoa(lines), "--output", "cat", "--no-pager"))
 }
+
+// Started returns when the service's unit last started, by the machine's clock.
+func Started(ctx context.Context, conn host.Conn, s *Service) (time.Time, error) {
+	const text = `at=$(TZ=UTC systemctl show --property=ExecMainStartTimestamp --value -- "$1")
+[ -n "$at" ] || die "$1 has not started"
+date -d "$at" '+started %s'`
+	out, err := host.Output(ctx, conn, script("started", text, s.Unit))
+	if err != nil {
+		return time.Time{}, err
+	}
+	_, out, _ = strings.Cut(out, "started ")
+	seconds, err := strconv.ParseInt(strings.TrimSpace(out), 10, 64)
+	return time.Unix(seconds, 0), err
+}

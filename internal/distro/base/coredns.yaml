@@ -125,3 +125,14 @@ spec:
       volumes:
         - name: config
           configMap: {name: coredns}
+{{- if gt .Replicas 1}}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: coredns, namespace: kube-system}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {k8s-app: kube-dns}
+{{- end}}

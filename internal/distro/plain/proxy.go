@@ -20,6 +20,7 @@ func proxy(c *distro.Cluster, n *distro.Node) node.Service {
 	component.Files = append(id.Files, base.CA(c, pki.ClusterCA), kubeconfig)
 	return component.Service(c, n, node.Service{
 		After:      []string{distro.Kubelet, base.BalancerService},
+		Needs:      []string{distro.APIServer},
 		Probe:      "http://127.0.0.1:10256/livez",
 		Disruption: "Services keep working; changes to them wait a few seconds on the node",
 	})

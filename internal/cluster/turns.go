@@ -1,0 +1,150 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/distro/base"
+	"slipway/internal/infra"
+	"slipway/internal/node"
+	"slipway/internal/plan"
+)
+
+// heldServices returns those that wait for the node's turn out of service: a serving kubelet or runtime whose
+// programs change, and whatever follows them. The control plane is not held, since no kubelet may be newer than it.
+func (m *member) heldServices() map[string]bool {
+	held := map[string]bool{}
+	for _, d := range m.deltas {
+		switch name := d.Service.Name; {
+		case name == distro.Kubelet && len(d.Changes) > 0 && !m.serving[name]:
+			// The node serves nobody, and its static pods may need this kubelet.
+			return nil
+		case (name == distro.Kubelet || name == base.RuntimeService) && len(d.Programs) > 0 && m.serving[name]:
+			held[name] = true
+		}
+	}
+	for known := 0; known < len(held); {
+		known = len(held)
+		for _, d := range m.deltas {
+			if s := d.Service; s.Pod == "" && s.Name != base.ImagesService && slices.ContainsFunc(s.After, func(name string) bool { return held[name] }) {
+				held[s.Name] = true
+			}
+		}
+	}
+	return held
+}
+
+// withTurns moves the steps of held services to their nodes' turns, which follow all the others.
+func (p *planner) withTurns(steps []plan.Step) []plan.Step {
+	held := map[string]bool{}
+	for _, m := range p.members {
+		for name := range m.held {
+			held[nodeStep(m.Name, name)] = true
+		}
+	}
+	var free []plan.Step
+	work, after := map[string][]plan.Step{}, []string{recordStep, certificatesStep, infra.BalancerStep}
+	for _, step := range steps {
+		if held[step.ID] {
+			work[step.Node] = append(work[step.Node], step)
+			continue
+		}
+		step.After = slices.DeleteFunc(slices.Clone(step.After), func(id string) bool { return held[id] })
+		free, after = append(free, step), append(after, step.ID)
+	}
+	return append(free, p.turnSteps(work, after)...)
+}
+
+// turnSteps takes each node that has work out of service for it, and waits for the node to be back before the next.
+// Nodes that an earlier run left cordoned go first, with or without work, so that the others' pods have room.
+func (p *planner) turnSteps(work map[string][]plan.Step, after []string) []plan.Step {
+	queue := slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool { return len(work[m.Name]) == 0 && !m.cordoned })
+	rank := func(m *member) int {
+		return slices.Index([]bool{m.cordoned && len(work[m.Name]) == 0, m.cordoned, !m.onlyWorks(), true}, true)
+	}
+	slices.SortStableFunc(queue, func(a, b *member) int { return cmp.Compare(rank(a), rank(b)) })
+	// One worker always stays, or disruption budgets would hold every drain.
+	width := min(p.config.Updates.MaxUnavailable, len(p.takers())-1)
+	var steps []plan.Step
+	for _, batch := range inBatches(queue, width) {
+		var ends []string
+		for _, m := range batch {
+			turn := p.turn(m, work[m.Name], after)
+			steps, ends = append(steps, turn...), append(ends, turn[len(turn)-1].ID)
+		}
+		after = ends
+	}
+	return steps
+}
+
+func (p *planner) turn(m *member, work []plan.Step, after []string) []plan.Step {
+	var steps []plan.Step
+	drains := len(work) > 0 && m.RunsPods() && slices.ContainsFunc(p.takers(), func(other *member) bool { return other.canRelieve(m) })
+	if drains {
+		drain := p.drainStep(m.Name, p.apiServers)
+		drain.After, after = after, []string{drain.ID}
+		steps = append(steps, drain)
+	}
+	back := p.returnStep(m, drains || m.cordoned)
+	back.After = slices.Clone(after)
+	for _, step := range work {
+		step.After, back.After = slices.Concat(step.After, after), append(back.After, step.ID)
+		steps = append(steps, step)
+	}
+	return append(steps, back)
+}
+
+// takers are the nodes that can take the pods of others.
+func (p *planner) takers() []*member {
+	return slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool { return !m.Has(config.Worker) || m.Pool.Name == leavingPool })
+}
+
+// canRelieve reports whether no taint keeps the other node's pods off this one.
+func (m *member) canRelieve(other *member) bool {
+	return m != other && !slices.ContainsFunc(m.Pool.Taints, func(t config.Taint) bool {
+		return t.Effect != "PreferNoSchedule" && !slices.Contains(other.Pool.Taints, t)
+	})
+}
+
+func (p *planner) returnStep(m *member, uncordons bool) plan.Step {
+	step := plan.Step{
+		ID: nodeStep(m.Name, "ready"), Node: m.Name, Summary: "wait until it is healthy",
+		Changes: []plan.Change{{Action: plan.Verify, Subject: "health of " + m.Name}},
+		Next:    "see slipway status, then run the command again; `slipway ssh " + m.Name + "` opens a shell there",
+		Run:     func(ctx context.Context) error { return p.awaitReturn(ctx, m) },
+	}
+	if uncordons {
+		step.ID, step.Summary = nodeStep(m.Name, "uncordon"), "wait until it is healthy, and uncordon"
+		step.Changes = append(step.Changes, plan.Change{Action: plan.Update, Subject: "Node " + m.Name, Detail: "slipway's own cordon is lifted"})
+	}
+	return step
+}
+
+func (p *planner) awaitReturn(ctx context.Context, m *member) error {
+	for i := range m.services {
+		if err := p.installer(m.Name).AwaitHealth(ctx, &m.services[i]); err != nil {
+			return err
+		}
+	}
+	if !m.RunsPods() {
+		return nil
+	}
+	return p.withAPI(ctx, m.Name+" to be Ready", func(ctx context.Context, client api) error {
+		// The Node goes on saying Ready for most of a minute after its kubelet has stopped.
+		started, err := node.Started(ctx, p.conn(m.Name), m.service(distro.Kubelet))
+		if err != nil {
+			return err
+		}
+		live, err := client.HeardFrom(ctx, m.Name, started)
+		if err == nil {
+			err = p.nodeReady(live)
+		}
+		if err != nil {
+			return err
+		}
+		return client.Uncordon(ctx, m.Name)
+	})
+}
