@@ -47,6 +47,8 @@ type nodeRecord struct {
 	HoldsData bool            `json:"holdsData,omitempty"`
 	Founding  distro.Founding `json:"founding,omitzero"`
 	EtcdID    etcd.ID         `json:"etcdID,omitempty"`
+	// Rebooting is the ID of the boot that an unfinished reboot command set out to end.
+	Rebooting string `json:"rebooting,omitempty"`
 	// Leaving is set once the node has been drained for removal. From then on it is never repaired.
 	Leaving bool         `json:"leaving,omitempty"`
 	Joined  joinedRecord `json:"joined,omitzero"`

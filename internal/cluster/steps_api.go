@@ -151,7 +151,8 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		}
 		add(step, m.Title, work)
 	}
-	return steps, nil
+	pause, err := p.pauseSteps(ctx, client, live)
+	return append(steps, pause...), err
 }
 
 // laterObjectSteps compares the manifests with the previous stage's. That has registered every Node.

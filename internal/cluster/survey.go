@@ -51,6 +51,8 @@ type member struct {
 	held map[string]bool
 	// cordoned is set if its Node still has slipway's cordon.
 	cordoned bool
+	// returning is set if an earlier run took it out of service, and may not have seen it come back.
+	returning bool
 	// final is the comparison made again once nothing is unknown. The result is never more than deltas.
 	final struct {
 		sync.Once

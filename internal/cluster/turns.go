@@ -61,9 +61,9 @@ func (p *planner) withTurns(steps []plan.Step) []plan.Step {
 // turnSteps takes each node that has work out of service for it, and waits for the node to be back before the next.
 // Nodes that an earlier run left cordoned go first, with or without work, so that the others' pods have room.
 func (p *planner) turnSteps(work map[string][]plan.Step, after []string) []plan.Step {
-	queue := slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool { return len(work[m.Name]) == 0 && !m.cordoned })
+	queue := slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool { return len(work[m.Name]) == 0 && !m.cordoned && !m.returning })
 	rank := func(m *member) int {
-		return slices.Index([]bool{m.cordoned && len(work[m.Name]) == 0, m.cordoned, !m.onlyWorks(), true}, true)
+		return slices.Index([]bool{len(work[m.Name]) == 0, m.cordoned, !m.onlyWorks(), true}, true)
 	}
 	slices.SortStableFunc(queue, func(a, b *member) int { return cmp.Compare(rank(a), rank(b)) })
 	// One worker always stays, or disruption budgets would hold every drain.

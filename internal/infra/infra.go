@@ -40,6 +40,11 @@ type Bundler interface {
 	AddToBundle(ctx context.Context, dir string) error
 }
 
+// Rebooter is a Provider whose machines do not come back from a reboot by themselves.
+type Rebooter interface {
+	Reboot(ctx context.Context, machine string) error
+}
+
 // Cluster is what a provider is told.
 type Cluster struct {
 	Config *config.Cluster

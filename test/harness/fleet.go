@@ -61,12 +61,16 @@ type Fleet struct {
 	Hosts []*Host
 
 	id string
+	// inner is the hosts' network, and firstPlace the last byte of the first one's address.
+	inner      string
+	firstPlace int
 }
 
 // NewFleet gives a new user a bastion and these hosts, all of which end with the test.
 func NewFleet(t testing.TB, specs ...HostSpec) *Fleet {
 	t.Helper()
-	f := &Fleet{User: NewUser(t), id: "fleet-" + Unique()}
+	f := &Fleet{User: NewUser(t), id: "fleet-" + Unique(), firstPlace: 10}
+	f.inner = f.id + "-inner"
 	if f.Run(t, "podman", "image", "exists", string(Debian13)).Code != 0 {
 		t.Fatal("Podman lacks the hosts' images\nnext: run scripts/hosts")
 	}
@@ -108,7 +112,7 @@ func (f *Fleet) Add(t testing.TB, specs ...HostSpec) []*Host {
 	t.Helper()
 	first := len(f.Hosts)
 	for _, spec := range specs {
-		n := 10 + len(f.Hosts)
+		n := f.firstPlace + len(f.Hosts)
 		h := &Host{fleet: f, Name: spec.Name, Address: place(f.Subnet, n), Container: fmt.Sprintf("%s-%d", f.id, n)}
 		var flags []string
 		if spec.UserData == "" {
@@ -138,7 +142,7 @@ func (h *Host) create(t testing.TB, image OS, gateway string, flags ...string) {
 		global,
 		[]string{"run", "--detach", "--pull", "never", "--name", h.Container, "--hostname", h.Name, "--label", f.label()},
 		// The bastion runs no resolver, so every look-up fails at once.
-		[]string{"--network", f.id + "-inner:ip=" + h.Address, "--dns", f.Bastion.Address, "--dns-search", ".", "--http-proxy=false"},
+		[]string{"--network", f.inner + ":ip=" + h.Address, "--dns", f.Bastion.Address, "--dns-search", ".", "--http-proxy=false"},
 		[]string{"--privileged", "--cgroupns", "private", "--pids-limit", "-1", "--stop-signal", "SIGRTMIN+3"},
 		// containerd's overlays cannot sit on the container's own.
 		[]string{"--tmpfs", "/run", "--tmpfs", "/tmp", "--volume", "/var"},

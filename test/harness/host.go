@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 )
 
 // Host is one server of a fleet. Its methods go through Podman, as a console would, and not through SSH.
@@ -83,4 +84,24 @@ func (h *Host) AwaitCloudInit(t testing.TB) Result {
 	const outcome = "/run/cloud-init/result.json"
 	Eventually(t, "cloud-init on "+h.Name, func() error { return h.Exec(t, "test", "-e", outcome).Err() })
 	return h.Exec(t, "sh", "-c", "cat /var/log/cloud-init-output.log; cloud-init status --wait --long >&2")
+}
+
+// Supervise waits for the process, and meanwhile boots each of the hosts that shuts down, as its firmware would.
+// It returns how often each did.
+func (f *Fleet) Supervise(t testing.TB, p *Process, hosts ...*Host) (boots map[string]int) {
+	t.Helper()
+	boots = map[string]int{}
+	for {
+		for _, h := range hosts {
+			if f.Podman(t, "container", "inspect", "--format", "{{.State.Status}}", h.Container)[0] == "exited" {
+				h.Start(t)
+				boots[h.Name]++
+			}
+		}
+		select {
+		case <-p.Done():
+			return boots
+		case <-time.After(time.Second):
+		}
+	}
 }

@@ -30,7 +30,7 @@ func onHost(c *distro.Cluster, n *distro.Node, services []node.Service) []node.S
 			}
 		}
 	}
-	return append(first, services...)
+	return slices.Concat(first, services, holdLocksmith(c, n))
 }
 
 // suspendEtcd keeps a packaged etcd off the ports of a member that runs as a pod.
