@@ -102,6 +102,8 @@ const (
 	edited  condition = "edited"
 	stopped condition = "stopped"
 	wiped   condition = "wiped"
+	// outdated is a service that runs an older version.
+	outdated condition = "outdated"
 )
 
 // report is a machine that answers every command with the same text.
@@ -122,14 +124,18 @@ func describeService(s node.Service, d condition) string {
 		made = "manifest"
 		fmt.Fprintf(&b, "digest %s %s\n", made, s.Pod)
 	}
-	if d != edited {
+	if d != edited && d != outdated {
 		fmt.Fprintf(&b, "revision %s %s%s\n", s.Name, s.Revision(), made)
 	}
 	for _, f := range s.Files {
 		fmt.Fprintf(&b, "wrote %s %s\nmode %o:0 %[2]s\ndigest %[4]x %[2]s\n", s.Name, f.Path, uint32(f.Mode), sha256.Sum256(f.Content))
 	}
+	digest := "genuine"
+	if d == outdated {
+		digest = "older"
+	}
 	for _, p := range s.Programs {
-		fmt.Fprintf(&b, "mode 755:0 %s\ndigest genuine %[1]s\n", p.Path)
+		fmt.Fprintf(&b, "mode 755:0 %s\ndigest %s %[1]s\n", p.Path, digest)
 	}
 	if d != stopped && s.Unit != "" {
 		fmt.Fprintf(&b, "state active %s\nenabled - %[1]s\n", s.Unit)
