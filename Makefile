@@ -26,7 +26,9 @@ test: test-tools test-bundle test-hosts test-programs lint unit e2e
 
 test-full: test
 	$(call E2E,bundle) -test.run '^TestEtcdTier$$' -full
-	VERSIONS="$(OLDER_KUBERNETES)" OUT=dist/bundle-full scripts/bundle
+	$(call E2E,bundle) -test.run '^TestReboot$$' -full
+	VERSIONS="$(OLDER_KUBERNETES) $(KUBERNETES)" OUT=dist/bundle-full scripts/bundle
+	$(call E2E,bundle-full) -test.run '^TestUpgrade' -full
 	$(call E2E,bundle-full) -test.run '^TestOlderKubernetes$$' -older '$(OLDER_KUBERNETES)'
 
 lint:
