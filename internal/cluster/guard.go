@@ -35,7 +35,7 @@ func (c *Cluster) refuseUnsafeEdits(layout *infra.Layout) error {
 	if err := c.refuseUnsafeShape(layout); err != nil {
 		return err
 	}
-	return pki.CheckOwnCAs(c.config.PKI, c.ledger.read().Secrets, c.options.Now())
+	return errors.Join(c.refuseVersions(c.wantedVersions()), pki.CheckOwnCAs(c.config.PKI, c.ledger.read().Secrets, c.options.Now()))
 }
 
 // refuseUnsafeShape leaves out the CAs, which a rotation may change.
