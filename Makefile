@@ -27,7 +27,7 @@ test: test-tools test-bundle test-hosts test-programs lint unit e2e
 test-full: test
 	$(call E2E,bundle) -test.run '^TestEtcdTier$$' -full
 	$(call E2E,bundle) -test.run '^TestReboot$$' -full
-	VERSIONS="$(OLDER_KUBERNETES) $(KUBERNETES)" OUT=dist/bundle-full scripts/bundle
+	VERSIONS="$(OLDER_KUBERNETES) $(KUBERNETES)" ETCD="3.5 3.6" OUT=dist/bundle-full scripts/bundle
 	$(call E2E,bundle-full) -test.run '^TestUpgrade' -full
 	$(call E2E,bundle-full) -test.run '^TestOlderKubernetes$$' -older '$(OLDER_KUBERNETES)'
 

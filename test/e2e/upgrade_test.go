@@ -35,6 +35,7 @@ pools:
 		step := inOrder(t)
 		step("to the next minor", c.upgrade)
 		step("bad flag", c.badFlag)
+		step("etcd to its next minor", c.upgradeEtcd)
 		step("reboot", c.reboot)
 	})
 }
@@ -115,6 +116,18 @@ func (c upgrading) badFlag(t *testing.T) {
 	c.Edit(t, harness.File, "no-such-flag: 1", "event-ttl: 2h")
 	c.ExpectSettled(t)
 	load.Finish(t)
+}
+
+func (c upgrading) upgradeEtcd(t *testing.T) {
+	load := c.StartLoad(t, "work-1")
+	c.Edit(t, harness.File, "extraArgs:", "components: {etcd: 3.6.14}, extraArgs:")
+	result := c.Apply(t)
+	t.Log(result.Stderr)
+	load.Finish(t)
+	assert.Check(t, cmp.Regexp(`(?s)update etcd 3\.5\.33.*update etcd 3\.6\.14`, result.Stdout))
+	assert.Check(t, !strings.Contains(result.Stdout, "drain"))
+	const status = "cd /etc/kubernetes/pki/etcd && etcdctl endpoint status --cluster --cacert ca.crt --cert server.crt --key server.key"
+	assert.Equal(t, strings.Count(c.SSH(t, "cp-1", status).OK(t), ", 3.6.14, "), 3)
 }
 
 // reboot is killed once the first node is back, and must not reboot that one again.
