@@ -95,6 +95,9 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 	if err := c.refuseUnsafeEdits(c.withAdopted(c.provider.Sketch())); err != nil {
 		status.Warnings = append(status.Warnings, "the file no longer describes this cluster, so this report may be wrong: "+err.Error())
 	}
+	if r := c.ledger.read(); r.upgrading() {
+		status.Warnings = append(status.Warnings, "an upgrade is unfinished, and apply finishes it; some nodes may still run "+describeVersions(r.Upgrade.Settled))
+	}
 	var live map[string]*kube.Node
 	client, err := c.readyAPI(ctx, s.soundControlPlanes())
 	if err == nil {

@@ -170,7 +170,7 @@ func TestUpgradesKeepTheirOrderWhateverHasDrifted(t *testing.T) {
 					o.demand(r, id, theirs(distro.APIServer))
 				}
 				o.demand(r, at("drain"), theirs("kube-controller-manager"), theirs("kube-scheduler"))
-				if other.cordoned && !m.cordoned && !(m.onlyWorks() && other.onlyWorks()) {
+				if other.cordoned && !m.cordoned && (!m.onlyWorks() || !other.onlyWorks()) {
 					o.demand(r, at("drain"), theirs("uncordon"))
 				}
 			}

@@ -12,7 +12,8 @@ import (
 const filesService = "files"
 
 // WithPoolFiles fits the services to their host, and puts the pool's files there before anything starts.
-// A service whose own settings name one of the files gets it too, so that it restarts when the file changes.
+// A service whose own settings name one of the files takes it over, so that it restarts when the file changes,
+// and still has the earlier content to roll back to.
 func WithPoolFiles(c *distro.Cluster, n *distro.Node, services []node.Service) ([]node.Service, error) {
 	services = onHost(c, n, services)
 	own := node.Service{Name: filesService, Title: "the files of pool " + n.Pool.Name}
@@ -23,6 +24,7 @@ func WithPoolFiles(c *distro.Cluster, n *distro.Node, services []node.Service) (
 			own.Files = append(own.Files, node.Text(f.Path, *f.Content))
 		}
 	}
+	taken := map[string]bool{}
 	for i := range services {
 		s := &services[i]
 		settings, paths := s.Files, append(s.Paths(), s.Pod)
@@ -32,9 +34,10 @@ func WithPoolFiles(c *distro.Cluster, n *distro.Node, services []node.Service) (
 				return nil, fail.Invalid.Errorf("pool %s lists %s, which slipway writes for %s", n.Pool.Name, f.Path, s.Name).Then("choose another path")
 			}
 			if slices.ContainsFunc(settings, func(setting node.File) bool { return bytes.Contains(setting.Content, []byte(f.Path)) }) {
-				s.Files = append(s.Files, f)
+				s.Files, taken[f.Path] = append(s.Files, f), true
 			}
 		}
 	}
+	own.Files = slices.DeleteFunc(own.Files, func(f node.File) bool { return taken[f.Path] })
 	return append([]node.Service{own}, services...), nil
 }

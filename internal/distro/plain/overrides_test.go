@@ -25,3 +25,17 @@ func TestDNSToleratesTaintsOnlyWhenEveryNodeHasOne(t *testing.T) {
 		assert.Equal(t, strings.Contains(string(dns.YAML), "- {operator: Exists}"), want, file)
 	}
 }
+
+// A second writer would replace the file before the API server's step could save it for a rollback.
+func TestAPoolFileIsWrittenOnlyByWhatNamesIt(t *testing.T) {
+	c := describe(t, `kubernetes: {extraArgs: {apiServer: {audit-policy-file: /etc/audit.yaml}}}
+pools: [{name: a, roles: [control-plane, etcd, worker], files: [{path: /etc/audit.yaml, content: x}, {path: /etc/motd, content: x}]}]`)
+	writers := map[string]string{}
+	for _, s := range servicesOf(t, c, c.Nodes[0]) {
+		for _, f := range s.Files {
+			writers[f.Path] += s.Name
+		}
+	}
+	assert.Equal(t, writers["/etc/audit.yaml"], "kube-apiserver")
+	assert.Equal(t, writers["/etc/motd"], "files")
+}
