@@ -72,7 +72,9 @@ func TestOddHosts(t *testing.T) {
 	before := []harness.Snapshot{used.Snapshot(t), tight.Snapshot(t)}
 	expectGivenBack := func(t *testing.T) {
 		logsAndPackages := []string{"/var/log/apt", "/var/log/dpkg.log", "/var/log/alternatives.log", "/var/lib/apt/", "/var/lib/dpkg/", "/etc/ld.so.cache", "/srv/canary"}
-		used.ExpectUnchanged(t, before[0], "/var/lib/etcd/default/", "/var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db")
+		used.ExpectUnchanged(t, before[0], "/var/lib/etcd/default/", "/var/lib/containerd/io.containerd.")
+		// The host's containerd keeps its databases and folders, but nothing of the images.
+		assert.Equal(t, used.Sh(t, "find /var/lib/containerd -type f ! -name '*.db' ! -name uuid"), "")
 		tight.ExpectUnchanged(t, before[1], logsAndPackages...)
 		used.Sh(t, `curl -fsS --retry 20 --retry-all-errors http://127.0.0.1:2379/v3/kv/range -d '{"key": "a2VwdA=="}' | grep -q eWVz`)
 		assert.Equal(t, used.Sh(t, "ctr namespaces list --quiet"), "theirs")
@@ -129,6 +131,16 @@ func TestOddHosts(t *testing.T) {
 		c.Slipway(t, "destroy", "--confirm", c.Name).Expect(t, exitFailed, "the host still holds the cluster's keys")
 		used.Sh(t, "test ! -e /var/lib/slipway")
 		tight.Start(t)
+		harness.Eventually(t, "the kubelet", func() error { return tight.Exec(t, "systemctl", "is-active", "kubelet").Err() })
+	})
+	step("a destroy that is killed, and then a power cut", func(t *testing.T) {
+		// This holds the uninstall half way.
+		tight.Sh(t, `printf '#!/bin/sh\n: >/run/held; exec sleep infinity\n' >/usr/local/sbin/nft && chmod +x /usr/local/sbin/nft`)
+		run := c.Begin(t, "destroy", "--confirm", c.Name)
+		harness.Eventually(t, "the uninstall", func() error { return tight.Exec(t, "test", "-e", "/run/held").Err() })
+		run.Kill(t)
+		tight.Restart(t)
+		tight.Sh(t, "rm /usr/local/sbin/nft && ! systemctl is-active kubelet")
 		c.Slipway(t, "destroy", "--confirm", c.Name).Expect(t, 0)
 		expectGivenBack(t)
 	})
