@@ -7,6 +7,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -133,12 +134,14 @@ func (f *Fleet) Add(t testing.TB, specs ...HostSpec) []*Host {
 func (h *Host) create(t testing.TB, image OS, gateway string, flags ...string) {
 	t.Helper()
 	f := h.fleet
+	// Podman would choose another at each boot, and the bastion would go on sending to the old one.
+	mac := append(net.HardwareAddr{0x02, 0x00}, netip.MustParseAddr(h.Address).AsSlice()...)
 	global, quirks := local.PodmanQuirks()
 	f.Podman(t, slices.Concat(
 		global,
 		[]string{"run", "--detach", "--pull", "never", "--name", h.Container, "--hostname", h.Name, "--label", f.label()},
 		// The bastion runs no resolver, so every look-up fails at once.
-		[]string{"--network", f.id + "-inner:ip=" + h.Address, "--dns", f.Bastion.Address, "--dns-search", ".", "--http-proxy=false"},
+		[]string{"--network", f.id + "-inner:ip=" + h.Address + ",mac=" + mac.String(), "--dns", f.Bastion.Address, "--dns-search", ".", "--http-proxy=false"},
 		[]string{"--privileged", "--cgroupns", "private", "--pids-limit", "-1", "--stop-signal", "SIGRTMIN+3"},
 		// containerd's overlays cannot sit on the container's own.
 		[]string{"--tmpfs", "/run", "--tmpfs", "/tmp", "--volume", "/var"},
