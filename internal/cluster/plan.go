@@ -115,10 +115,11 @@ func (p *planner) compose(ctx context.Context, machines []plan.Step) (*plan.Plan
 func (p *planner) basis() (string, error) {
 	file := *p.config
 	file.State.Path, file.PKI.CA, file.Provider.SSH = "", nil, nil
-	// The record and the steps say who the hosts are.
+	// The record and the steps say who the hosts are, and what the secrets hold.
+	file.Registries, file.Proxy, file.Artifacts = nil, nil, nil
 	file.Pools = slices.Clone(file.Pools)
 	for i := range file.Pools {
-		file.Pools[i].Hosts, file.Pools[i].HostsFrom = nil, nil
+		file.Pools[i].Hosts, file.Pools[i].HostsFrom, file.Pools[i].Files = nil, nil, nil
 	}
 	inputs := struct {
 		File     config.Cluster

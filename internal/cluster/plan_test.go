@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -154,4 +156,21 @@ func TestPlanAndRenderHoldNoKey(t *testing.T) {
 	}
 	assert.Assert(t, strings.Contains(shown, "encryption.yaml"))
 	assert.Assert(t, !strings.Contains(shown, "PRIVATE KEY") && !strings.Contains(shown, c.ledger.read().Secrets.EncryptionKey))
+}
+
+func TestASavedPlanHoldsInAnotherCheckoutWithTheSameSecrets(t *testing.T) {
+	isolate(t)
+	fingerprint := func(secret string) string {
+		dir := t.TempDir()
+		assert.NilError(t, os.WriteFile(filepath.Join(dir, "secret"), []byte(secret), 0o600))
+		c := open(t, dir, `registries: [{host: example.com, username: a, password: {file: secret}}]
+proxy: {url: 'http://example.com', username: a, password: {file: secret}}
+pools: [{name: all, roles: [control-plane, etcd], files: [{path: /etc/a, from: {file: secret}}]}]`)
+		defer c.Close()
+		p, err := c.Plan(t.Context())
+		assert.NilError(t, err)
+		return p.Document().Fingerprint
+	}
+	assert.Equal(t, fingerprint("one"), fingerprint("one"))
+	assert.Assert(t, fingerprint("one") != fingerprint("two"))
 }
