@@ -55,7 +55,7 @@ func (c *Cluster) Logs(ctx context.Context, add func(Report) error) error {
 				return err
 			}
 		}
-		for _, service := range slices.DeleteFunc(slices.Clone(m.services), func(s node.Service) bool { return s.Unit+s.Pod == "" }) {
+		for _, service := range slices.DeleteFunc(slices.Clone(m.services), func(s node.Service) bool { return !s.Runs() }) {
 			out, problem := node.Log(ctx, c.conn(m.Name), &service, supportLogLines)
 			if err := report(m.Name+"/"+service.Name+".log", out, problem); err != nil {
 				return err

@@ -83,7 +83,7 @@ func (in Installer) AwaitHealth(ctx context.Context, s *Service) error {
 
 func (in Installer) restarts(ctx context.Context, s *Service) (int, error) {
 	cmd := host.Command("systemctl", "show", "--property=NRestarts", "--value", "--", s.Unit)
-	if s.Pod != "" {
+	if s.Unit == "" {
 		cmd = host.Script("pod-restarts", newestLogScript+`log=${log##*/} && log=${log%.log} && echo "${log:-0}"`, s.Name)
 	}
 	out, err := host.Output(ctx, in.Conn, cmd)
@@ -95,7 +95,7 @@ func (in Installer) restarts(ctx context.Context, s *Service) (int, error) {
 
 // withJournal adds the end of the unit's log to a failure.
 func (in Installer) withJournal(ctx context.Context, s *Service, cause error) error {
-	if cause == nil || s.Unit+s.Pod == "" || errors.Is(ctx.Err(), context.Canceled) {
+	if cause == nil || !s.Runs() || errors.Is(ctx.Err(), context.Canceled) {
 		return cause
 	}
 	// The journal matters most when --timeout has just run out.
@@ -114,9 +114,8 @@ func (in Installer) withJournal(ctx context.Context, s *Service, cause error) er
 
 // Log returns the last lines that the service's unit or pod wrote.
 func Log(ctx context.Context, conn host.Conn, s *Service, lines int) (string, error) {
-	if s.Pod != "" {
-		// Each line starts with the runtime's time, stream and flags.
-		return host.Output(ctx, conn, host.Script("pod-log", newestLogScript+`[ -z "$log" ] || tail -n "$2" "$log" | cut -d' ' -f4-`, s.Name, strconv.Itoa(lines)))
+	if s.Unit == "" {
+		return host.Output(ctx, conn, host.Script("pod-log", newestLogScript+podLogScript, s.Name, strconv.Itoa(lines)))
 	}
 	return host.Output(ctx, conn, host.Command("journalctl", "--unit", s.Unit, "--lines", strconv.Itoa(lines), "--output", "cat", "--no-pager"))
 }

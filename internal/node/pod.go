@@ -14,6 +14,11 @@ import (
 const newestLogScript = `log=$(ls -t /var/log/pods/kube-system_"$1"-*/"$1"/*.log 2>/dev/null | head -n 1)
 `
 
+// Each line of a log starts with the runtime's time, stream and flags. A pod that never started, as when its image
+// cannot be pulled, has none, and only the kubelet can say why.
+const podLogScript = `if [ -n "$log" ]; then tail -n "$2" "$log" | cut -d' ' -f4-
+else journalctl --unit kubelet --lines 2000 --output cat --no-pager | grep -F -- "$1" | tail -n "$2"; fi`
+
 // comparePod is compareUnit for a static pod; made is the digest that its manifest had when last healthy.
 func (d *Delta) comparePod(seen *Observed, stamped bool, made string) {
 	s := d.Service

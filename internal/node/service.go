@@ -102,6 +102,9 @@ func (s *Service) Revision() string {
 	return hex.EncodeToString(hash.Sum(nil))
 }
 
+// Runs reports whether the service is more than files. Without a Unit, it is a static pod of its own name.
+func (s *Service) Runs() bool { return s.Unit+s.Pod+s.Probe != "" }
+
 // Paths lists the files and programs.
 func (s *Service) Paths() []string {
 	var paths []string
