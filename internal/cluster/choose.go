@@ -25,3 +25,10 @@ func chooseDistribution(cfg *config.Cluster) distro.Distribution {
 	}
 	return plain.Distribution{}
 }
+
+func providerName(cfg *config.Cluster) string {
+	if cfg.Provider.SSH != nil {
+		return "ssh"
+	}
+	return "local"
+}

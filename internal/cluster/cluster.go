@@ -95,6 +95,12 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 			return nil, err
 		}
 	}
+	// Another provider would find none of the machines, and its destroy would delete the only copy of their keys.
+	if r.Provider != "" && r.Provider != providerName(cfg) {
+		return nil, fail.Refused.Errorf("the state of %s (%s) is for the provider %s, but the file names %s", c.Name(), c.StateLocation(), r.Provider, providerName(cfg)).
+			Then("name %s again; for a second cluster, use another name or --workspace", r.Provider)
+	}
+	r.Provider = providerName(cfg)
 	if c.login, err = ssh.ParsePrivateKey([]byte(r.LoginKey)); err != nil {
 		return nil, fmt.Errorf("reading the login key in %s: %w", c.ledger.store.Location(), err)
 	}

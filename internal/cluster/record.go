@@ -18,6 +18,8 @@ import (
 type record struct {
 	UID      string `json:"uid"`
 	LoginKey string `json:"loginKey"`
+	// Provider is the only one that can make sense of Infra.
+	Provider string `json:"provider"`
 	// Fixed holds the settings that cannot change, by their key in the file.
 	Fixed    map[string]string `json:"fixed"`
 	Versions artifact.Versions `json:"versions"`
