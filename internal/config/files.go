@@ -3,6 +3,7 @@ package config
 import (
 	"path"
 	"regexp"
+	"strings"
 )
 
 // File is placed on every node of a pool.
@@ -21,6 +22,8 @@ func (p Pool) checkFiles(r *report, pool string) {
 		switch {
 		case !nodePathPattern.MatchString(file.Path) || path.Clean(file.Path) != file.Path:
 			r.reject(field(at, "path"), "%s must be a full path such as /etc/kubernetes/audit.yaml, of letters, digits and . _ @ + -", quote(file.Path))
+		case strings.HasPrefix(file.Path+"/", "/var/lib/slipway/"):
+			r.reject(field(at, "path"), "slipway keeps its records in /var/lib/slipway; choose another path")
 		case seen[file.Path]:
 			r.reject(field(at, "path"), "%s is listed twice; keep one", file.Path)
 		}

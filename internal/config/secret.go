@@ -38,12 +38,20 @@ func (s Secret) Read() ([]byte, error) {
 	return value, nil
 }
 
-// CheckSecrets reports every secret that cannot be read.
+// CheckSecrets reports every secret that cannot be read, and every registry CA that is not one.
 func (c *Cluster) CheckSecrets() error {
 	var errs []error
 	for _, s := range slices.Concat(c.PKI.secrets(), c.siteSecrets(), c.Provider.SSH.secrets()) {
 		if _, err := s.read(); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", s.path, err))
+		}
+	}
+	for i, registry := range c.Registries {
+		if registry.CA == nil {
+			continue
+		}
+		if value, err := registry.CA.read(); err == nil && registry.Certificates(func(Secret) string { return string(value) }) == "" {
+			errs = append(errs, fmt.Errorf("%s: it holds no PEM certificate", field(item("registries", i), "ca")))
 		}
 	}
 	if errs == nil {

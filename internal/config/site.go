@@ -1,10 +1,14 @@
 package config
 
 import (
+	"encoding/pem"
 	"net/netip"
 	"net/url"
 	"regexp"
 	"strings"
+
+	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Login is an optional user name and password.
@@ -49,9 +53,28 @@ func (l Login) At(address string, secret func(Secret) string) string {
 	return u.String()
 }
 
-// PasswordFrom returns the password without the line ending that a file usually has.
+// PasswordFrom returns the password without what editors put around it.
 func (l Login) PasswordFrom(secret func(Secret) string) string {
-	return strings.TrimRight(secret(*l.Password), "\r\n")
+	return strings.TrimRight(asText(secret(*l.Password)), "\r\n")
+}
+
+// Certificates returns only the certificates in the CA's file. It may hold their key too, and nodes and user data get none.
+func (r Registry) Certificates(secret func(Secret) string) string {
+	var certificates []byte
+	for block, rest := pem.Decode([]byte(asText(secret(*r.CA)))); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "CERTIFICATE" {
+			certificates = append(certificates, pem.EncodeToMemory(block)...)
+		}
+	}
+	return string(certificates)
+}
+
+// asText drops a byte order mark, and reads the UTF-16 that PowerShell writes.
+func asText(value string) string {
+	if text, _, err := transform.String(xunicode.BOMOverride(transform.Nop), value); err == nil {
+		return text
+	}
+	return value
 }
 
 func (l Login) check(r *report, path string) {

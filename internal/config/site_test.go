@@ -26,6 +26,7 @@ func TestSiteMistakes(t *testing.T) {
 		"artifacts: {mirror: 'ftp://m.test'}":                                "starts with http:// or https://",
 		pool + "[{path: etc/a, content: x}]}]":                               "must be a full path",
 		pool + "[{path: /etc/../a, content: x}]}]":                           "must be a full path",
+		pool + "[{path: /var/lib/slipway/found, content: x}]}]":              "slipway keeps its records",
 		pool + "[{path: /etc/a}]}]":                                          "exactly one of content and from",
 		pool + "[{path: /etc/a, content: x}, {path: /etc/a, content: y}]}]":  "listed twice",
 	} {
@@ -43,4 +44,19 @@ func TestLoginsReachURLsAsText(t *testing.T) {
 	assert.ErrorContains(t, c.CheckSecrets(), "proxy.password")
 	t.Setenv("PROXY_PASSWORD", "it's a/b@c\r\n")
 	assert.Equal(t, c.Proxy.At(c.Proxy.URL, c.ReadSiteSecrets("")), "http://ana:it%27s%20a%2Fb%40c@p.test:3128")
+	for _, saved := range []string{"\ufeffpw\r\n", "\xff\xfep\x00w\x00\r\x00\n\x00"} {
+		assert.Equal(t, c.Proxy.PasswordFrom(func(Secret) string { return saved }), "pw")
+	}
+}
+
+func TestRegistryCAIsOnlyItsCertificates(t *testing.T) {
+	c, err := parseSite("registries: [{host: a.test, ca: {env: REGISTRY_CA}}]\n")
+	assert.NilError(t, err)
+	block := func(kind string) string { return "-----BEGIN " + kind + "-----\nAAAA\n-----END " + kind + "-----\n" }
+	certificate, key := block("CERTIFICATE"), block("PRIVATE KEY")
+	t.Setenv("REGISTRY_CA", "\ufeff"+strings.ReplaceAll(certificate+key+certificate, "\n", "\r\n"))
+	assert.NilError(t, c.CheckSecrets())
+	assert.Equal(t, c.Registries[0].Certificates(c.ReadSiteSecrets("")), certificate+certificate)
+	t.Setenv("REGISTRY_CA", key)
+	assert.ErrorContains(t, c.CheckSecrets(), "registries[0].ca: it holds no PEM certificate")
 }

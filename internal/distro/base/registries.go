@@ -21,7 +21,7 @@ func registryFiles(c *distro.Cluster) []node.File {
 	for _, registry := range c.Config.Registries {
 		dir, trust := registriesDir+"/"+registry.Host, ""
 		if registry.CA != nil {
-			files = append(files, node.Certificate(dir+"/ca.pem", c.Value(*registry.CA), "CA certificate of "+registry.Host))
+			files = append(files, node.Certificate(dir+"/ca.pem", registry.Certificates(c.Value), "CA certificate of "+registry.Host))
 			trust = fmt.Sprintf("ca = %q\n", dir+"/ca.pem")
 		}
 		hosts := Header + trust
