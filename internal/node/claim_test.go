@@ -23,7 +23,8 @@ func TestPackagesUseTheProxyAndOnlyNewOnesAreNoted(t *testing.T) {
 	m := machine{t: t, root: t.TempDir()}
 	assert.NilError(t, os.Mkdir(m.path("bin"), 0o755))
 	for name, script := range map[string]string{
-		"apt-get":    `echo "$https_proxy $no_proxy" >"$ROOT/proxy"; echo "$*" >>"$ROOT/arguments"; printf 'installed %s\n' nftables libnftnl >>"$ROOT/installed"`,
+		"apt-get": `echo "$https_proxy $no_proxy" >"$ROOT/proxy"; echo "$*" >>"$ROOT/arguments"; printf 'installed %s\n' nftables libnftnl theirs >>"$ROOT/installed"
+			printf 'Selecting previously unselected package %s.\r\n' libnftnl:amd64 libjansson4.1 nftables`,
 		"dpkg-query": `cat "$ROOT/installed"`,
 	} {
 		assert.NilError(t, os.WriteFile(m.path("bin/"+name), []byte("#!/bin/sh\n"+script), 0o755))
@@ -34,6 +35,5 @@ func TestPackagesUseTheProxyAndOnlyNewOnesAreNoted(t *testing.T) {
 	assert.NilError(t, packages.Install(t.Context(), m))
 	assert.Equal(t, m.read("proxy"), packages.Proxy+" a,b\n")
 	assert.Assert(t, !strings.Contains(m.read("arguments"), "CANARY"))
-	added := m.read("records/added")
-	assert.Assert(t, strings.Contains(added, "package libnftnl\n") && !strings.Contains(added, "kmod"), added)
+	assert.Equal(t, m.read("records/added"), "package nftables\npackage libnftnl\npackage libjansson4.1\npackage nftables\n")
 }

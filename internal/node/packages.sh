@@ -18,8 +18,11 @@ printf '%s\n' "$@" | note_new
 if has apt-get; then
 	# One broken source must not stop an install from the others.
 	apt-get -q -o DPkg::Lock::Timeout=300 update >&2 9<&- || :
-	apt-get -qy -o DPkg::Lock::Timeout=300 install --no-install-recommends --no-remove -- "$@" >&2 9<&-
-else
-	dnf -qy --setopt=install_weak_deps=False install "$@" >&2 9<&-
+	said=$(apt-get -qy -o DPkg::Lock::Timeout=300 install --no-install-recommends --no-remove -- "$@" 2>&1 9<&-) || failed=$?
+	# cloud-init or unattended-upgrades may have held the lock, so not every new package is slipway's.
+	printf '%s\n' "$said" | sed -n 's/.*Selecting previously unselected package \([^:[:space:]]*\).*/\1/p' | sed 's/\.$//' | note_new
+	printf '%s\n' "$said" >&2
+	exit "${failed-0}"
 fi
+dnf -qy --setopt=install_weak_deps=False install "$@" >&2 9<&-
 installed | note_new

@@ -1,7 +1,7 @@
 # Kubernetes fills these folders by itself, so what they held is noted at the claim and the rest is removed later.
 cluster_folders='/etc/kubernetes/manifests /etc/kubernetes/pki /etc/kubernetes /var/lib/kubelet /var/log/pods /var/log/containers'
 pod_folders='/etc/cni/net.d /etc/cni /opt/cni/bin /opt/cni /var/lib/cni /run/cni /run/kubernetes /run/slipway
-/usr/libexec/kubernetes /opt/libexec/kubernetes /opt/libexec'
+/usr/libexec/kubernetes /opt/libexec/kubernetes'
 runtime_folders='/var/lib/containerd /run/containerd /opt/containerd /etc/containerd'
 firewalls='iptables-nft ip6tables-nft iptables-legacy ip6tables-legacy'
 

@@ -27,7 +27,11 @@ remove_packages() {
 }
 
 paths=$(written | sort -u)
-units=$(units_in "$paths")
+# A unit of the host's that one of the pool's files replaced is still the host's to run.
+units=$(for unit in $(units_in "$paths"); do
+	path=/etc/systemd/system/$unit
+	{ exists "$kept$path" && grep -qsxF -- "$path" "$records/files.paths"; } || echo "$unit"
+done)
 pods=''
 if recorded host network containerd kubelet join || was_found joined by itself; then pods=1; fi
 
@@ -38,7 +42,7 @@ for unit in $units; do rm -f -- "$wants/$unit"; done
 for unit in $units; do
 	case $unit in containerd.service | etcd.service) ;; *) stop "$unit" ;; esac
 done
-case $units in *etcd.service*) stop etcd.service ;; esac
+for unit in $units; do [ "$unit" != etcd.service ] || stop "$unit"; done
 if [ -n "$pods" ]; then
 	remove_pods
 	remove_network
@@ -56,7 +60,7 @@ for unit in $units; do give_back "$wants/$unit"; done
 listed staged "$added" | sort -u | while IFS= read -r path; do rm -f -- "$path"; done
 if [ -n "$pods" ]; then
 	sweep $cluster_folders $pod_folders
-	was_found path /etc/containerd || rmdir /etc/containerd 2>/dev/null || :
+	for folder in /etc/containerd /opt/libexec; do was_found path $folder || rmdir $folder 2>/dev/null || :; done
 fi
 listed folder "$added" | sort -ru | while IFS= read -r folder; do rmdir -- "$folder" 2>/dev/null || :; done
 rmdir /etc/slipway 2>/dev/null || :
