@@ -10,8 +10,8 @@ fi
 
 take_stock() {
 	# What a host got by joining this cluster goes when the cluster does.
-	[ "$joined" = false ] || cluster_folders='' runtime_folders=''
-	for folder in $cluster_folders $pod_folders $runtime_folders /var/lib/etcd /run/netns /opt/libexec; do
+	[ "$joined" = false ] || cluster_folders='' runtime_folders='' shared_folders=$network_folders
+	for folder in $cluster_folders $pod_folders $shared_folders $runtime_folders /var/lib/etcd /run/netns /opt/libexec; do
 		[ ! -d "$folder" ] || find "$folder/" -maxdepth 1 | sed 's|/$||; s/^/path /'
 	done
 	for unit; do

@@ -1,7 +1,11 @@
 # Kubernetes fills these folders by itself, so what they held is noted at the claim and the rest is removed later.
-cluster_folders='/etc/kubernetes/manifests /etc/kubernetes/pki /etc/kubernetes /var/lib/kubelet /var/log/pods /var/log/containers'
-pod_folders='/etc/cni/net.d /etc/cni /opt/cni/bin /opt/cni /var/lib/cni /run/cni /run/kubernetes /run/slipway
-/usr/libexec/kubernetes /opt/libexec/kubernetes'
+cluster_folders='/var/lib/kubelet /var/log/pods /var/log/containers'
+pod_folders='/var/lib/cni /run/cni /run/kubernetes /run/slipway /usr/libexec/kubernetes /opt/libexec/kubernetes'
+# Only a pod network other than the builtin one fills these.
+network_folders='/etc/cni/net.d /opt/cni/bin'
+# People keep files of their own in these, so they go only if they are empty.
+shared_folders='/etc/kubernetes/manifests /etc/kubernetes/pki/etcd /etc/kubernetes/pki /etc/kubernetes /etc/cni/net.d /etc/cni
+/opt/cni/bin /opt/cni /etc/containerd /opt/libexec'
 runtime_folders='/var/lib/containerd /run/containerd /opt/containerd /etc/containerd'
 firewalls='iptables-nft ip6tables-nft iptables-legacy ip6tables-legacy'
 
@@ -40,7 +44,7 @@ unmount() {
 		done)
 		left=$(mounts_in "$1")
 		[ -n "$left" ] || return 0
-		[ "$left" != "$points" ] || die "cannot unmount $(printf %b "${left%%"$newline"*}"), so nothing in $1 was deleted: $complaints"
+		[ "$left" != "$points" ] || die "cannot unmount $(printf %b "${left%%"$newline"*}"), so nothing in $1 was deleted; free it, or reboot the host: $complaints"
 		points=$left
 	done
 }

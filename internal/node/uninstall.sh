@@ -45,8 +45,9 @@ done
 for unit in $units; do [ "$unit" != etcd.service ] || stop "$unit"; done
 if [ -n "$pods" ]; then
 	remove_pods
-	remove_network
+	# A volume may be served over the pod network.
 	sweep /var/lib/kubelet
+	remove_network
 fi
 if recorded etcd; then
 	erase /var/lib/etcd/member
@@ -60,9 +61,15 @@ for unit in $units; do give_back "$wants/$unit"; done
 listed staged "$added" | sort -u | while IFS= read -r path; do rm -f -- "$path"; done
 if [ -n "$pods" ]; then
 	sweep $cluster_folders $pod_folders
-	for folder in /etc/containerd /opt/libexec; do was_found path $folder || rmdir $folder 2>/dev/null || :; done
+	recorded network || sweep $network_folders
+	# A static pod's manifest has its service's name, and is in no list when a command wrote it.
+	for record in "$records"/*.paths; do
+		manifest=/etc/kubernetes/manifests/$(basename "$record" .paths).yaml
+		was_found path "$manifest" || rm -f -- "$manifest"
+	done
 fi
 listed folder "$added" | sort -ru | while IFS= read -r folder; do rmdir -- "$folder" 2>/dev/null || :; done
+for folder in $shared_folders; do was_found path "$folder" || rmdir "$folder" 2>/dev/null || :; done
 rmdir /etc/slipway 2>/dev/null || :
 remove_packages
 

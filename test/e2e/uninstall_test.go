@@ -61,9 +61,13 @@ func TestUninstallLeavesWhatIsTheHosts(t *testing.T) {
 	}
 	h.Write(t, "/opt/libexec/kubernetes/plugin", "")
 	h.Write(t, "/opt/libexec/theirs", "")
+	h.Write(t, "/etc/kubernetes/audit.log", "")
+	h.Write(t, "/etc/kubernetes/manifests/theirs.yaml", "")
+	h.Write(t, "/etc/kubernetes/manifests/host.yaml", "")
 
 	assert.NilError(t, node.Uninstall(ctx, conn, "ours"))
 	assert.Equal(t, h.Sh(t, "ls /opt/libexec"), "theirs")
+	assert.Equal(t, h.Sh(t, "cd /etc/kubernetes && echo * */*"), "audit.log manifests manifests/theirs.yaml")
 	assert.Equal(t, h.Sh(t, "dpkg-query -W -f '${Package}' theirs iptables 2>/dev/null || :"), "theirs")
 	assert.Equal(t, h.Sh(t, `cat "$1"`, unitPath)+"\n", theirs)
 	assert.Equal(t, h.Sh(t, "systemctl is-enabled "+unit+"; systemctl is-active "+unit), "enabled\nactive")

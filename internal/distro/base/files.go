@@ -25,14 +25,19 @@ func WithPoolFiles(c *distro.Cluster, n *distro.Node, services []node.Service) (
 	}
 	for i := range services {
 		s := &services[i]
-		settings, paths := s.Files, append(s.Paths(), s.Pod)
+		paths := append(s.Paths(), s.Pod)
 		s.After = append(s.After, filesService)
 		for _, f := range own.Files {
 			if slices.Contains(paths, f.Path) {
 				return nil, fail.Invalid.Errorf("pool %s lists %s, which slipway writes for %s", n.Pool.Name, f.Path, s.Name).Then("choose another path")
 			}
-			if slices.ContainsFunc(settings, func(setting node.File) bool { return bytes.Contains(setting.Content, []byte(f.Path)) }) {
-				s.Files = append(s.Files, f)
+		}
+		// The list grows as it is read, since one of the pool's files may name another.
+		for read := 0; read < len(s.Files); read++ {
+			for _, f := range own.Files {
+				if !slices.Contains(paths, f.Path) && bytes.Contains(s.Files[read].Content, []byte(f.Path)) {
+					s.Files, paths = append(s.Files, f), append(paths, f.Path)
+				}
 			}
 		}
 	}

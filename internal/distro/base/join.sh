@@ -1,7 +1,7 @@
 # Joins this machine to its cluster as a worker. The remaining arguments are the units to start.
 set -eu
-pool=$1 expires=$2 servers=$3
-shift 3
+pool=$1 expires=$2 servers=$3 peer=$4
+shift 4
 cd /var/lib/slipway/join
 die() { echo "slipway: cannot join: $*" >&2 && exit 1; }
 api() { curl --silent --show-error --noproxy '*' --max-time 10 --cacert /etc/kubernetes/pki/ca.crt --output reply "$@"; }
@@ -12,25 +12,25 @@ within() {
 		sleep 1
 	done
 }
-command -v curl >/dev/null || die "this image has no curl"
+for tool in curl ip tar; do command -v $tool >/dev/null || die "this image has no $tool"; done
 name=$(uname -n | tr A-Z a-z)
 case $name in '' | localhost* | *[!a-z0-9.-]*) die "the host name '$name' cannot be a node's; set another" ;; esac
 
 # Asking for its own Node proves the CA, the token and the name before anything is installed.
 ask() {
 	for server in $servers; do
-		answer=$(api --header @token --write-out '%{http_code} %{local_ip}' "https://$server/api/v1/nodes/$name") || continue
+		answer=$(api --header @token --write-out '%{http_code}' "https://$server/api/v1/nodes/$name") || continue
 		case $answer in 5* | 429*) ;; *) return 0 ;; esac
 	done
 	return 1
 }
 within 600 ask || die "no API server with this cluster's CA answers at $servers"
 identity=/var/lib/kubelet/pki/kubelet-client-current.pem
-[ -e $identity ] || case ${answer% *} in
+[ -e $identity ] || case $answer in
 404) ;;
 401) die "the join token was refused; it expires at $expires. Make new user data with slipway userdata" ;;
 200) die "the cluster already has a node called $name; delete that Node, or set another host name" ;;
-*) die "the API answered ${answer% *}; run slipway apply, then make new user data" ;;
+*) die "the API answered $answer; run slipway apply, then make new user data" ;;
 esac
 
 export http_proxy="${HTTP_PROXY-}"
@@ -51,7 +51,10 @@ done <programs
 if systemd-detect-virt --quiet --container; then tar -xzf container.tar.gz -C /; fi
 resolver=/etc/resolv.conf
 if grep -qs '^nameserver 127.0.0.53' $resolver; then resolver=/run/systemd/resolve/resolv.conf; fi
-printf 'NAME=%s\nADDRESS=%s\nRESOLVER=%s\n' "$name" "${answer#* }" $resolver >node.env
+# The API may be behind a public address, so the node's own is the one that leads to a control plane.
+address=$(ip -4 route get "$peer" | sed -n 's/.* src \([^ ]*\).*/\1/p')
+[ -n "$address" ] || die "there is no route to the control plane at $peer"
+printf 'NAME=%s\nADDRESS=%s\nRESOLVER=%s\n' "$name" "$address" $resolver >node.env
 read -r _ _ token <token
 (umask 077 && cat >bootstrap.conf) <<END
 apiVersion: v1

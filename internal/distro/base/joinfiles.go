@@ -108,7 +108,10 @@ func filesOf(services []node.Service) []node.File {
 }
 
 func joinUnit(c *distro.Cluster, invitation distro.Invitation, services []node.Service) node.File {
-	argv := []string{"/bin/sh", joinDir + "/join.sh", invitation.Pool.Name, invitation.Expires.UTC().Format(time.RFC3339), strings.Join(c.Entrances(), " ")}
+	argv := []string{
+		"/bin/sh", joinDir + "/join.sh", invitation.Pool.Name, invitation.Expires.UTC().Format(time.RFC3339),
+		strings.Join(c.Entrances(), " "), c.With(config.ControlPlane)[0].PrivateAddress,
+	}
 	for _, s := range services {
 		if s.Unit != "" {
 			argv = append(argv, s.Unit)

@@ -3,6 +3,7 @@ package kubeadm
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,4 +77,16 @@ func TestOnlyControlPlanesHoldCAKeys(t *testing.T) {
 			assert.Equal(t, holds, n.Has(config.ControlPlane), n.Name)
 		}
 	}
+}
+
+func TestAPodGetsTheFilesThatItsFlagsLeadTo(t *testing.T) {
+	c := describe(t, `kubernetes: {extraArgs: {apiServer: {admission-control-config-file: /srv/outer, audit-log-path: /audit.log}}}
+pools: [{name: a, roles: [control-plane, etcd], files: [{path: /srv/inner, content: x}, {path: /srv/outer, content: 'path: /srv/inner'}]}]`)
+	services, err := Distribution{}.Services(c, c.Nodes[0])
+	assert.NilError(t, err)
+	for _, s := range services {
+		assert.Equal(t, slices.Contains(s.Paths(), "/srv/inner"), s.Name == "files" || s.Name == distro.APIServer || s.Name == "kubeadm-config", s.Name)
+	}
+	mounts := whole(c, c.Nodes[0]).APIServer.ExtraVolumes
+	assert.Equal(t, mounts[len(mounts)-1].MountPath, "/audit.log")
 }

@@ -30,7 +30,12 @@ func mounted(pool *config.Pool, flags config.Args) []volume {
 	}
 	// An audit log inside the container would be lost with it.
 	if log := flags["audit-log-path"]; path.IsAbs(log) && !strings.HasPrefix(log, "/dev/") {
-		volumes = append(volumes, volume{"audit-log", path.Dir(log), path.Dir(log), false, "DirectoryOrCreate"})
+		mount := volume{"audit-log", path.Dir(log), path.Dir(log), false, "DirectoryOrCreate"}
+		// A mount there would hide the image's own files.
+		if slices.Contains([]string{"/", "/etc", "/usr", "/var"}, mount.HostPath) {
+			mount = volume{"audit-log", log, log, false, "FileOrCreate"}
+		}
+		volumes = append(volumes, mount)
 	}
 	return volumes
 }
