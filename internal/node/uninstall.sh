@@ -27,7 +27,11 @@ remove_packages() {
 }
 
 paths=$(written | sort -u)
-units=$(units_in "$paths")
+# A unit of the host's that one of the pool's files replaced is still the host's to run.
+units=$(for unit in $(units_in "$paths"); do
+	path=/etc/systemd/system/$unit
+	{ exists "$kept$path" && grep -qsxF -- "$path" "$records/files.paths"; } || echo "$unit"
+done)
 pods=''
 if recorded host network containerd kubelet join || was_found joined by itself; then pods=1; fi
 
@@ -38,11 +42,12 @@ for unit in $units; do rm -f -- "$wants/$unit"; done
 for unit in $units; do
 	case $unit in containerd.service | etcd.service) ;; *) stop "$unit" ;; esac
 done
-case $units in *etcd.service*) stop etcd.service ;; esac
+for unit in $units; do [ "$unit" != etcd.service ] || stop "$unit"; done
 if [ -n "$pods" ]; then
 	remove_pods
-	remove_network
+	# A volume may be served over the pod network.
 	sweep /var/lib/kubelet
+	remove_network
 fi
 if recorded etcd; then
 	erase /var/lib/etcd/member
@@ -56,9 +61,15 @@ for unit in $units; do give_back "$wants/$unit"; done
 listed staged "$added" | sort -u | while IFS= read -r path; do rm -f -- "$path"; done
 if [ -n "$pods" ]; then
 	sweep $cluster_folders $pod_folders
-	was_found path /etc/containerd || rmdir /etc/containerd 2>/dev/null || :
+	recorded network || sweep $network_folders
+	# A static pod's manifest has its service's name, and is in no list when a command wrote it.
+	for record in "$records"/*.paths; do
+		manifest=/etc/kubernetes/manifests/$(basename "$record" .paths).yaml
+		was_found path "$manifest" || rm -f -- "$manifest"
+	done
 fi
 listed folder "$added" | sort -ru | while IFS= read -r folder; do rmdir -- "$folder" 2>/dev/null || :; done
+for folder in $shared_folders; do was_found path "$folder" || rmdir "$folder" 2>/dev/null || :; done
 rmdir /etc/slipway 2>/dev/null || :
 remove_packages
 
