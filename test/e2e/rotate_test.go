@@ -48,7 +48,7 @@ func (c rotating) rotate(t *testing.T, kind string) harness.Result {
 	result := c.Slipway(t, "rotate", kind, "--yes").Expect(t, 0)
 	load.Finish(t)
 	c.ExpectSettled(t)
-	t.Log(result.Stderr, result.Stdout[strings.LastIndex(result.Stdout, "Cluster "):])
+	t.Log(result.Stdout[strings.LastIndex(result.Stdout, "Cluster "):])
 	return result
 }
 
