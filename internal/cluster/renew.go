@@ -66,6 +66,10 @@ func (c *Cluster) standstill(ctx context.Context) (at standstill, err error) {
 		return at, fail.Refused.Errorf("the file has changes that are not applied: %s", strings.Join(pending, ", ")).
 			Then("run slipway apply, or undo the edit")
 	}
+	// Under an expired CA, apply could not finish it.
+	if r := c.ledger.read(); r.upgrading() && !r.Secrets.ExpiredCA(c.options.Now()) {
+		return at, fail.Refused.Errorf("an upgrade is unfinished").Then("run slipway apply, which also renews any certificate that is due")
+	}
 	at.machines, err = c.provider.Plan(ctx)
 	return at, err
 }

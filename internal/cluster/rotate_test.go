@@ -201,6 +201,10 @@ func TestKeysDoNotChangeAlongWithOtherEdits(t *testing.T) {
 	defer c.Close()
 	_, err := c.PlanRotation(t.Context(), pki.Encryption)
 	assert.ErrorContains(t, err, "would not follow")
+
+	assert.NilError(t, c.ledger.write(t.Context(), func(r *record) { r.Upgrade = r.progress() }))
+	_, err = c.PlanRotation(t.Context(), pki.CAs)
+	assert.ErrorContains(t, err, "upgrade is unfinished")
 }
 
 func TestStatusWarnsInProportionToALifetime(t *testing.T) {

@@ -3,7 +3,13 @@
 package e2e
 
 import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"strings"
@@ -194,5 +200,42 @@ func TestExpiredCertificates(t *testing.T) {
 			c.ExpectSettled(t)
 			c.Slipway(t, "status").OK(t)
 		})
+	})
+}
+
+// writeCA makes the user's CA, which ends then.
+func writeCA(t *testing.T, c *harness.Cluster, end time.Time) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	assert.NilError(t, err)
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "own"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: end,
+		BasicConstraintsValid: true, IsCA: true, KeyUsage: x509.KeyUsageCertSign,
+	}
+	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	assert.NilError(t, err)
+	private, err := x509.MarshalPKCS8PrivateKey(key)
+	assert.NilError(t, err)
+	c.Write(t, "ca.crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})))
+	c.Write(t, "ca.key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
+}
+
+func TestExpiredOwnCA(t *testing.T) {
+	eachDistribution(t, func(t *testing.T, distribution string) {
+		c := harness.NewCluster(t, `provider: {local: {}}
+kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`}
+pki: {ca: {cert: {file: ca.crt}, key: {file: ca.key}}}
+`)
+		end := time.Now().Add(90 * time.Second)
+		writeCA(t, c, end)
+		c.Slipway(t, "apply", "--yes").OK(t)
+		c.Slipway(t, "rotate", "ca", "--yes").Expect(t, exitRefused, "has the key of the present cluster CA")
+		time.Sleep(time.Until(end))
+
+		writeCA(t, c, end.AddDate(5, 0, 0))
+		c.Slipway(t, "apply", "--yes").Expect(t, exitRefused, "slipway rotate ca")
+		assert.Check(t, cmp.Contains(c.Slipway(t, "rotate", "ca", "--yes").Expect(t, 0).Output(), "restart every pod"))
+		c.ExpectSettled(t)
+		assert.Equal(t, c.Outputs(t).CACertificate, c.Read(t, "ca.crt"))
+		assert.Check(t, cmp.Contains(c.Check(t), "dns"))
 	})
 }
