@@ -44,8 +44,9 @@ func (c *Cluster) chooseSource() (err error) {
 }
 
 // wantedVersions lays the file's versions over the recorded ones, so that only an edit moves a cluster.
-func (c *Cluster) wantedVersions() artifact.Versions {
-	r := c.ledger.read()
+func (c *Cluster) wantedVersions() artifact.Versions { return c.versionsOver(c.ledger.read()) }
+
+func (c *Cluster) versionsOver(r *record) artifact.Versions {
 	file, v, settled := c.config.Kubernetes, r.Versions, r.progress().Settled
 	allowed := func(version string) bool {
 		return file.Version == "" || strings.HasPrefix(version+".", file.Version+".")

@@ -29,7 +29,7 @@ const (
 
 // PlanBackup returns the step that writes a backup.
 func (c *Cluster) PlanBackup(ctx context.Context, path string, overwrite bool) (*plan.Plan, error) {
-	if err := c.mustExist(); err != nil {
+	if err := cmp.Or(c.refuseMidRestore(), c.mustExist()); err != nil {
 		return nil, err
 	}
 	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {

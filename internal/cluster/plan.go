@@ -34,6 +34,9 @@ func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
 	if err := Validate(c.config, c.options.Now()); err != nil {
 		return nil, err
 	}
+	if err := c.refuseMidRestore(); err != nil {
+		return nil, err
+	}
 	provided, err := c.observeProvided(ctx)
 	if err != nil {
 		return nil, err
@@ -121,7 +124,7 @@ func (p *planner) steps(ctx context.Context, machines []plan.Step) ([]plan.Step,
 		machines[i].After = append(machines[i].After, recordStep)
 	}
 	work := slices.Concat(p.certificateSteps(), artifacts, machines, p.evictionSteps(), p.nodeSteps(), p.renewedSteps(), objects)
-	return p.framed(slices.Concat(p.recordSteps(), work, p.readySteps(work))), nil
+	return p.withCopies(p.framed(slices.Concat(p.recordSteps(), work, p.readySteps(work))))
 }
 
 // compose begins a plan with the first stage.

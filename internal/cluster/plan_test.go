@@ -70,7 +70,12 @@ func TestNewClusterStartsNothingBeforeWhatItNeeds(t *testing.T) {
 			o := orderOf(p)
 			for _, step := range p.Steps {
 				o.demand(r, step.ID, recordStep)
-				o.demand(r, "cluster/ready", step.ID)
+				if o.demand(r, finalCopyStep, step.ID); step.ID != finalCopyStep {
+					o.demand(r, readyStep, step.ID)
+				}
+				if strings.HasPrefix(step.ID, "node/") && !prepares(step) {
+					assert.Assert(r, o[step.ID][earlyCopyStep], "%s may get a key that recover cannot find", step.ID)
+				}
 				if step.Node != "" && step.ID != registerStep(step.Node) {
 					o.demand(r, step.ID, certificatesStep, infra.MachineStep(step.Node), step.ID+"/send")
 				}

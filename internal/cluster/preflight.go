@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"slipway/internal/config"
+	"slipway/internal/distro"
 	"slipway/internal/distro/base"
 	"slipway/internal/fail"
 	"slipway/internal/host"
@@ -62,7 +64,9 @@ func (m *member) host() preflight.Host {
 
 // examine reads the vitals of a machine that is not a node yet.
 func (p *planner) examine(ctx context.Context, m *member) error {
-	if !m.seen.Blank() && (!m.borrowed || m.Facts.Cluster != "") {
+	// A restore that was cut short may have put etcd's data on a machine before any service.
+	seeded := p.stage.restores && m.Has(config.Etcd) && m.seen.HoldsData(m.service(distro.Etcd))
+	if (seeded || !m.seen.Blank()) && (!m.borrowed || m.Facts.Cluster != "") {
 		return nil
 	}
 	vitals, err := host.Examine(ctx, p.conn(m.Name), preflight.Folders(m.Node)...)

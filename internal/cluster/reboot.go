@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,7 +59,7 @@ func (c *Cluster) PlanReboot(ctx context.Context, names []string, ifRequired boo
 }
 
 func (c *Cluster) surveyForReboot(ctx context.Context) (*planner, error) {
-	if err := c.mustExist(); err != nil {
+	if err := cmp.Or(c.refuseMidRestore(), c.mustExist()); err != nil {
 		return nil, err
 	}
 	if c.config.Updates.RebootsPaused {

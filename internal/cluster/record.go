@@ -40,6 +40,13 @@ type record struct {
 	// It is when the first of those ends.
 	Outgoing time.Time    `json:"outgoing,omitzero"`
 	Infra    infra.Record `json:"infra"`
+
+	// Serial counts the saves, and so tells the newest of the control planes' copies.
+	Serial uint64 `json:"serial,omitempty"`
+	// Restoring is set from before a restore stops anything until every node runs on the restored data.
+	Restoring bool `json:"restoring,omitempty"`
+	// RestoredRevision is the etcd revision that the last restore started from.
+	RestoredRevision int64 `json:"restoredRevision,omitempty"`
 }
 
 type nodeRecord struct {
@@ -108,6 +115,7 @@ func (l *ledger) write(ctx context.Context, change func(*record)) error {
 	defer l.saving.Unlock()
 	next := l.read().clone()
 	change(next)
+	next.Serial++
 	if err := l.store.Save(ctx, next); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -44,7 +45,7 @@ type standstill struct {
 
 // standstill refuses while the file has nodes or versions that are not applied.
 func (c *Cluster) standstill(ctx context.Context) (at standstill, err error) {
-	if err := c.mustExist(); err != nil {
+	if err := cmp.Or(c.refuseMidRestore(), c.mustExist()); err != nil {
 		return at, err
 	}
 	if err := Validate(c.config, c.options.Now()); err != nil {

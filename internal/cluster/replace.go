@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -14,7 +15,7 @@ import (
 // PlanRemoval returns the first half of a replacement: the steps that take a node of the file out of the cluster.
 // After Refresh, an ordinary plan makes it anew. It is empty for a node that is out already.
 func (c *Cluster) PlanRemoval(ctx context.Context, name string) (*plan.Plan, error) {
-	if err := c.mustExist(); err != nil {
+	if err := cmp.Or(c.refuseMidRestore(), c.mustExist()); err != nil {
 		return nil, err
 	}
 	if err := Validate(c.config, c.options.Now()); err != nil {

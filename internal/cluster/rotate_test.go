@@ -81,7 +81,9 @@ func TestARotationRollsEachStageAndChecksItBeforeTheNext(t *testing.T) {
 		assert.Equal(r, o["switch:"+recordStep]["trust:cluster/root-ca"], kind == pki.CAs)
 		for _, step := range p.Steps {
 			o.demand(r, step.ID, step.Stage+":"+recordStep)
-			o.demand(r, "drop:cluster/rotated", step.ID)
+			if o.demand(r, "drop:"+finalCopyStep, step.ID); step.ID != "drop:"+finalCopyStep {
+				o.demand(r, "drop:cluster/rotated", step.ID)
+			}
 			if step.Node != "" && step.Stage == "switch" {
 				o.demand(r, gate, step.ID)
 			}

@@ -25,6 +25,8 @@ type stage struct {
 	restarts map[string]string
 	// renewal, in a first stage, is a reason to issue every certificate again.
 	renewal string
+	// restores is set where etcd's data is replaced, so that what the API holds now says nothing.
+	restores bool
 	// evicted are removed while the stage runs: nodes that are dead, or half gone.
 	evicted []*leaver
 	// opening returns steps to finish before the stage's own, and closing steps to start after them.
@@ -33,6 +35,9 @@ type stage struct {
 
 // first reads the machines, and refuses unless they can be brought to the stage.
 func (c *Cluster) first(ctx context.Context, st stage) (*planner, error) {
+	if err := c.refuseMidRestore(); err != nil {
+		return nil, err
+	}
 	p := &planner{stage: st, before: c.ledger.read()}
 	d := c.draftOf(p.target(), st.layout, st.versions, nil)
 	d.renewal = st.renewal

@@ -15,7 +15,10 @@ import (
 	"slipway/internal/wait"
 )
 
-const rolePrefix = "node-role.kubernetes.io/"
+const (
+	rolePrefix = "node-role.kubernetes.io/"
+	readyStep  = "cluster/ready"
+)
 
 func registerStep(name string) string { return nodeStep(name, "register") }
 
@@ -104,7 +107,10 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		return p.laterObjectSteps(manifests)
 	}
 	// With no API to ask, a new cluster's objects are all to be made, and an old one's are checked later.
-	ready, _ := p.readyAPI(ctx, p.soundControlPlanes())
+	var ready api
+	if !p.stage.restores {
+		ready, _ = p.readyAPI(ctx, p.soundControlPlanes())
+	}
 	client := ready.Client
 	hidden := client == nil && p.before.holdsData()
 	var live map[string]*kube.Node
@@ -224,7 +230,7 @@ func (p *planner) readySteps(work []plan.Step) []plan.Step {
 		return nil
 	}
 	step := plan.Step{
-		ID: "cluster/ready", Summary: "wait for the nodes, DNS and the API endpoint",
+		ID: readyStep, Summary: "wait for the nodes, DNS and the API endpoint",
 		After:   []string{recordStep, infra.BalancerStep},
 		Changes: []plan.Change{{Action: plan.Verify, Subject: "cluster health"}},
 		Next:    "see slipway status",

@@ -151,7 +151,9 @@ func planRunning(t assert.TestingT, c *Cluster, driftOf func(*member, node.Servi
 	ctx, layout := context.Background(), c.provider.Sketch()
 	p := &planner{survey: c.survey(ctx, layout, c.newDraft(layout, c.wantedVersions()), 0), before: c.ledger.read()}
 	for _, m := range p.members {
-		var machine report
+		held, err := c.copyOf(p.before)
+		assert.NilError(t, err)
+		machine := report{text: fmt.Sprintf("mode 600:0 %s\ndigest %x %[1]s\n", node.CopyPath, sha256.Sum256(held))}
 		for _, s := range m.services {
 			machine.text += describeService(s, driftOf(m, s))
 		}

@@ -19,6 +19,7 @@ type Cluster struct {
 	Proxy      *Proxy     `json:"proxy,omitempty" jsonschema_description:"An HTTP proxy through which nodes pull images."`
 	Artifacts  *Artifacts `json:"artifacts,omitempty" jsonschema_description:"A mirror for slipway's own downloads."`
 	Updates    Updates    `json:"updates,omitzero" jsonschema_description:"How nodes are taken out of service."`
+	Snapshots  *Snapshots `json:"snapshots,omitempty" jsonschema_description:"Scheduled snapshots of etcd, kept on its nodes. Without this key there are none."`
 	State      State      `json:"state,omitzero" jsonschema_description:"Where the encrypted record of the cluster is kept, and who can read it."`
 
 	// Text is the file as Load read it, for backups.
@@ -44,6 +45,7 @@ func (c *Cluster) check(r *report, src Source) {
 	c.Network.check(r)
 	c.PKI.check(r, src.Dir)
 	c.Updates.check(r)
+	c.Snapshots.check(r)
 	c.State.check(r, src.Dir)
 	c.checkSite(r, src.Dir)
 	c.checkHosts(r, src.Dir)

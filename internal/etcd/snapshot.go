@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
 // Snapshot streams the member's database, which ends in its SHA-256.
@@ -25,4 +27,15 @@ func (m Member) Snapshot(ctx context.Context, use func(io.Reader) error) error {
 	}
 	defer func() { _ = snapshot.Close() }()
 	return use(snapshot)
+}
+
+// Revision is the latest that the member has applied. It needs no quorum.
+func (m Member) Revision(ctx context.Context) (int64, error) {
+	return ask(ctx, m, func(ctx context.Context, c *clientv3.Client) (int64, error) {
+		reply, err := c.Status(ctx, endpoint)
+		if err != nil {
+			return 0, err
+		}
+		return reply.Header.Revision, nil
+	})
 }

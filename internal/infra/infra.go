@@ -45,6 +45,12 @@ type Rebooter interface {
 	Reboot(ctx context.Context, machine string) error
 }
 
+// Console is a Provider whose machines take only a key that is in the state, and that has another way onto them.
+type Console interface {
+	// Console returns what runs a command as root on a machine of the last observed layout. The command gets no input.
+	Console(machine string) func(context.Context, host.Cmd) error
+}
+
 // Cluster is what a provider is told.
 type Cluster struct {
 	Config *config.Cluster

@@ -50,6 +50,9 @@ func (c *Client) Nodes(ctx context.Context) (map[string]*Node, error) {
 	return nodes, nil
 }
 
+// Registered reports whether slipway has ever maintained the Node.
+func Registered(node *Node) bool { return metav1.HasAnnotation(node.ObjectMeta, ownedLabels) }
+
 // Changes returns what Register would do to the Node, which is nil if there is none.
 func (r Registration) Changes(live *Node) []plan.Change {
 	change := plan.Change{Action: plan.Update, Subject: "Node " + r.Name}

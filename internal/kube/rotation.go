@@ -60,7 +60,7 @@ func (c *Client) Restart(ctx context.Context, object Object, mark string) error 
 	}
 	resource, err := c.resource(object)
 	if err == nil {
-		patch := fmt.Appendf(nil, `{"spec": {"template": {"metadata": {"annotations": {"slipway/ca": %q}}}}}`, mark)
+		patch := fmt.Appendf(nil, `{"spec": {"template": {"metadata": {"annotations": {"slipway/restart": %q}}}}}`, mark)
 		_, err = resource.Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: rotationManager})
 	}
 	return err

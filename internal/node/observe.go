@@ -60,6 +60,8 @@ func (o *Observed) HoldsData(s *Service) bool { return o.data[s.Data] }
 func Observe(ctx context.Context, conn host.Conn, services []Service) (*Observed, error) {
 	var questions strings.Builder
 	ask := func(kind, digest, name string) { fmt.Fprintln(&questions, kind, digest, name) }
+	ask("masked", "-", CopyPath)
+	ask("text", "-", serialPath)
 	for _, s := range services {
 		for _, f := range s.Files {
 			if f.Masked != "" {

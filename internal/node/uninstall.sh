@@ -50,7 +50,7 @@ if [ -n "$pods" ]; then
 	remove_network
 fi
 if recorded etcd; then
-	erase /var/lib/etcd/member
+	for data in /var/lib/etcd/member /var/lib/etcd/member.[0-9]*T*Z /var/lib/etcd/slipway-restore; do erase "$data"; done
 	was_found path /var/lib/etcd || rmdir /var/lib/etcd 2>/dev/null || :
 fi
 close_ufw "$paths"

@@ -1,5 +1,5 @@
 # All but stop take a list of paths, one to a line.
-units_in() { printf '%s\n' "$1" | sed -n 's|^/etc/systemd/system/\([^/]*\.service\)$|\1|p'; }
+units_in() { printf '%s\n' "$1" | sed -En 's#^/etc/systemd/system/([^/]*\.(service|timer))$#\1#p'; }
 stop() {
 	systemctl stop -- "$1" 2>/dev/null || ! systemctl is-active --quiet -- "$1" || die "$1 does not stop"
 	systemctl reset-failed -- "$1" 2>/dev/null || :

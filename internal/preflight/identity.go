@@ -27,7 +27,7 @@ func Ours(secrets *pki.Secrets, cas []string) bool {
 func (e *examiner) otherCluster() bool {
 	if uid := e.Facts.Cluster; uid != "" && uid != e.cluster.UID {
 		e.refuse(fmt.Sprintf("the host belongs to another slipway cluster, or to one whose state is lost (%s holds %q)", node.Marker, uid),
-			"run slipway destroy with that cluster's file and state; if it is this cluster, put its state back, and check -f and --workspace")
+			"if it is this cluster, check -f and --workspace, then put its state back or run slipway recover; otherwise run slipway destroy with that cluster's file and state")
 		return true
 	}
 	if e.Vitals == nil {

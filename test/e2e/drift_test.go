@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -17,7 +18,7 @@ import (
 // summarise lists a plan's changes, sorted, without the wait for health that ends every plan.
 func summarise(p plan.Document) (lines []string) {
 	for _, step := range p.Steps {
-		if step.ID == "cluster/ready" {
+		if step.ID == "cluster/ready" || strings.HasPrefix(step.ID, "cluster/copy") {
 			continue
 		}
 		if len(step.Changes) == 0 {

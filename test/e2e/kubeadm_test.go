@@ -84,7 +84,9 @@ func (c kubeadm) settings(t *testing.T) {
 func (c kubeadm) expectPending(t *testing.T, want ...string) {
 	var ids []string
 	for _, step := range c.Pending(t).Steps {
-		ids = append(ids, step.ID)
+		if !strings.HasPrefix(step.ID, "cluster/copy") {
+			ids = append(ids, step.ID)
+		}
 	}
 	assert.DeepEqual(t, ids, append(want, "cluster/ready"))
 }

@@ -40,7 +40,7 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 		}
 	}
 	if !n.RunsPods() {
-		return base.WithPoolFiles(c, n, append(services, base.Tools(c, n, tools...)...))
+		return base.WithPoolFiles(c, n, slices.Concat(services, base.Tools(c, n, tools...), base.Snapshots(c, n)))
 	}
 	images := []string{artifact.ProxyImage}
 	kubelet, kubeletErr := base.Kubelet(c, n)
@@ -62,7 +62,7 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 	if err := errors.Join(err, kubeletErr, ownErr); err != nil {
 		return nil, err
 	}
-	return base.WithPoolFiles(c, n, slices.Concat(services, runtime, []node.Service{kubelet}, base.Balancer(c), own, base.Tools(c, n, tools...)))
+	return base.WithPoolFiles(c, n, slices.Concat(services, runtime, []node.Service{kubelet}, base.Balancer(c), own, base.Tools(c, n, tools...), base.Snapshots(c, n)))
 }
 
 // Manifests implements distro.Distribution.

@@ -32,7 +32,7 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 		}
 		services = slices.Concat(services, runtime, []node.Service{kubelet}, base.Balancer(c), []node.Service{proxy(c, n)})
 	}
-	return base.WithPoolFiles(c, n, append(services, base.Tools(c, n, tools...)...))
+	return base.WithPoolFiles(c, n, slices.Concat(services, base.Tools(c, n, tools...), base.Snapshots(c, n)))
 }
 
 // Manifests implements distro.Distribution.

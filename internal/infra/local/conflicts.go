@@ -13,18 +13,20 @@ import (
 func (p *Provider) refuseConflicts() error {
 	var taken []string
 	owner := ""
+	// A restore brings the UID back without the record of what was made with it.
+	recorded := p.Ledger.Read().Network.IsValid()
 	for _, machine := range p.containerSuffixes() {
-		if c, exists := p.found[p.containerName(machine)]; exists && !p.owns(c.Config.Labels) {
+		if c, exists := p.found[p.containerName(machine)]; exists && (!recorded || !p.owns(c.Config.Labels)) {
 			taken, owner = append(taken, "container "+c.Name), c.Config.Labels[uidLabel]
 		}
 	}
-	if n, exists := p.network(); exists && !p.owns(n.Labels) {
+	if n, exists := p.network(); exists && (!recorded || !p.owns(n.Labels)) {
 		taken, owner = append(taken, "network "+n.Name), n.Labels[uidLabel]
 	}
 	if len(taken) > 0 {
 		next := "choose another name or --workspace"
 		if owner != "" {
-			next = fmt.Sprintf("use the state folder that made them, or %s; to discard them, remove all that has the label %s=%s", next, uidLabel, owner)
+			next = fmt.Sprintf("use the state folder that made them, or run slipway recover if that is lost, or %s; to discard them, remove all that has the label %s=%s", next, uidLabel, owner)
 		}
 		return fail.Refused.Errorf("these exist and are not in this cluster's state: %s", strings.Join(taken, ", ")).Then("%s", next)
 	}

@@ -1,0 +1,288 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"slipway/internal/artifact"
+	"slipway/internal/backup"
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/distro/base"
+	"slipway/internal/fail"
+	"slipway/internal/infra"
+	"slipway/internal/pki"
+	"slipway/internal/plan"
+)
+
+// restoration is one restore. A run that follows a killed one starts again from the snapshot,
+// so all that it needs to know is in the backup and on the machines.
+type restoration struct {
+	*planner
+	file *backup.File
+	// saved is the backup's record, and nil for a bare snapshot.
+	saved *record
+	// inPlace is set if there was a state.
+	inPlace  bool
+	revision int64
+}
+
+// refuseMidRestore stops every change but the restore itself, since etcd's members may hold different data or none.
+func (c *Cluster) refuseMidRestore() error {
+	if !c.ledger.read().Restoring {
+		return nil
+	}
+	return fail.Refused.Errorf("a restore of %s has begun and not finished", c.Name()).Then("run slipway restore again, with the same file or another")
+}
+
+// PlanRestore returns the steps that bring the file's cluster up on a backup's data, making machines where there are none.
+// givenUp names recorded nodes whose machines the user no longer counts on.
+func (c *Cluster) PlanRestore(ctx context.Context, path string, givenUp []string) (*plan.Plan, error) {
+	if err := Validate(c.config, c.options.Now()); err != nil {
+		return nil, err
+	}
+	file, err := backup.Open(path, c.ledger.store)
+	if err != nil {
+		return nil, err
+	}
+	re := &restoration{file: file, inPlace: c.exists}
+	if re.saved, err = c.vouchFor(file); err != nil {
+		return nil, err
+	}
+	if !re.inPlace {
+		if err := c.inherit(re.saved); err != nil {
+			return nil, err
+		}
+	}
+	versions, err := c.restoredVersions(ctx, re.saved)
+	if err != nil {
+		return nil, err
+	}
+	layout, dropped, err := c.observeWithout(ctx, givenUp)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.refuseMisfit(layout, re.inPlace); err != nil {
+		return nil, err
+	}
+	machines, err := c.provider.Plan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := re.look(ctx, c, layout, versions); err != nil {
+		return nil, err
+	}
+	result, err := re.compose(ctx, machines)
+	if err != nil {
+		return nil, err
+	}
+	if err := re.weave(ctx, result); err != nil {
+		return nil, err
+	}
+	result.Removes = slices.Compact(slices.Sorted(slices.Values(append(result.Removes, dropped...))))
+	return result, result.Seal()
+}
+
+// vouchFor refuses a file that is not of this cluster, and returns the record in it.
+func (c *Cluster) vouchFor(file *backup.File) (*record, error) {
+	r := c.ledger.read()
+	if file.Header == nil {
+		if r.Secrets == nil {
+			return nil, fail.Refused.Errorf("%s is a bare etcd snapshot, without keys, and %s has none", file.Path, c.StateLocation()).
+				Then("run slipway recover first, or restore a file that slipway backup wrote")
+		}
+		ours, err := file.Mentions(base.SnapshotMark(r.UID), r.Secrets.Cluster.Cert)
+		if err == nil && !ours {
+			err = fail.Refused.Errorf("%s is a snapshot of another cluster: it holds neither this one's UID nor its CA", file.Path).Then("check -f and --workspace")
+		}
+		return nil, err
+	}
+	var saved record
+	switch m := file.Header.Manifest; {
+	case json.Unmarshal(file.Header.Record, &saved) != nil || !saved.whole():
+		return nil, fail.Refused.Errorf("the record in %s is damaged", file.Path).Then("use another backup")
+	case c.exists && saved.UID != r.UID:
+		return nil, fail.Refused.Errorf("%s is a backup of another cluster: %s with UID %s, not %s with UID %s", file.Path, m.Cluster, saved.UID, c.Name(), r.UID).
+			Then("check -f and --workspace; to put the backup in this cluster's place, destroy it first, since restore makes the machines itself")
+	case !c.exists && m.Cluster != c.Name():
+		// Under another name it could run beside the original, and destroying either would take both, by their UID.
+		return nil, fail.Refused.Errorf("%s is a backup of cluster %q, not %q", file.Path, m.Cluster, c.Name()).
+			Then("check -f and --workspace; `slipway backup show %s --cluster-file` prints the cluster's own file", file.Path)
+	}
+	return &saved, nil
+}
+
+// inherit makes the backup's identity and keys this cluster's, without its machines. The restore's first step saves that.
+func (c *Cluster) inherit(saved *record) (err error) {
+	r := saved.clone()
+	r.Infra, r.Restoring = infra.Record{}, true
+	for name, n := range r.Nodes {
+		if n.Joined != (joinedRecord{}) {
+			r.forget(name)
+		}
+	}
+	if c.login, err = ssh.ParsePrivateKey([]byte(r.LoginKey)); err != nil {
+		return fmt.Errorf("reading the login key in the backup: %w", err)
+	}
+	c.ledger.record, c.exists = *r, true
+	if err := c.chooseSource(); err != nil {
+		return err
+	}
+	c.ledger.record.Bundle = c.options.Bundle
+	c.Refresh()
+	return nil
+}
+
+// restoredVersions are those that wrote the data, or the file's later or earlier patches of them.
+func (c *Cluster) restoredVersions(ctx context.Context, saved *record) (artifact.Versions, error) {
+	recorded := c.ledger.read().Versions
+	written := recorded
+	if saved != nil {
+		written = saved.Versions
+	}
+	wanted := c.versionsOver(&record{Versions: written})
+	var problems []error
+	for _, v := range []struct{ key, written, wanted string }{
+		{"kubernetes.version", written.Kubernetes, wanted.Kubernetes}, {"kubernetes.components.etcd", written.Etcd, wanted.Etcd},
+	} {
+		if artifact.Minor(v.written) != artifact.Minor(v.wanted) {
+			problems = append(problems, fmt.Errorf("%s is %s, but the data is from %s", v.key, v.wanted, v.written))
+		}
+	}
+	if len(problems) > 0 {
+		return wanted, fail.Refused.Errorf("%w", errors.Join(problems...)).Then("put the data's version in the file, restore, and upgrade afterwards")
+	}
+	if wanted == recorded {
+		return wanted, nil
+	}
+	return c.source.Resolve(ctx, wanted)
+}
+
+// observeWithout leaves out the adopted workers that are given up, and takes such a host that cannot be used for a new one.
+func (c *Cluster) observeWithout(ctx context.Context, givenUp []string) (_ *infra.Layout, dropped []string, _ error) {
+	layout, err := c.observeProvided(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	r := c.ledger.read().clone()
+	for _, n := range layout.Nodes {
+		if _, pinned := r.Infra.Machines[n.Name]; pinned && slices.Contains(givenUp, n.Name) && layout.Machines[n.Name].Status == infra.Unusable {
+			delete(r.Infra.Machines, n.Name)
+			dropped = append(dropped, n.Name)
+		}
+	}
+	if len(dropped) > 0 {
+		c.ledger.record = *r
+		c.Refresh()
+		if layout, err = c.observeProvided(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, name := range givenUp {
+		if worker, adopted := c.adopted[name]; adopted {
+			worker.conn.Close()
+			delete(c.adopted, name)
+			dropped = append(dropped, name)
+		}
+	}
+	return c.withAdopted(layout), dropped, nil
+}
+
+// refuseMisfit reports where the file does not go with the data.
+func (c *Cluster) refuseMisfit(layout *infra.Layout, inPlace bool) error {
+	r, wanted := c.ledger.read(), fixedSettings(c.config)
+	var problems []error
+	for _, key := range slices.Sorted(maps.Keys(r.Fixed)) {
+		if wanted[key] != r.Fixed[key] {
+			problems = append(problems, fmt.Errorf("%s is %s, but the data goes with %s", key, wanted[key], r.Fixed[key]))
+		}
+	}
+	for _, n := range layout.Nodes {
+		if recorded, known := r.Nodes[n.Name]; known && inPlace && !slices.Equal(recorded.Roles, sortedRoles(n)) {
+			problems = append(problems, fmt.Errorf("the roles of %s cannot change from %v to %v", n.Name, recorded.Roles, sortedRoles(n)))
+		}
+	}
+	if len(problems) > 0 {
+		return fail.Refused.Errorf("%w", errors.Join(problems...)).Then("undo the edit, and restore again")
+	}
+	return pki.CheckOwnCAs(c.config.PKI, r.Secrets, c.options.Now())
+}
+
+// look plans from the record as the restore leaves it: etcd is founded anew, and nothing is serving that could be rolled.
+func (re *restoration) look(ctx context.Context, c *Cluster, layout *infra.Layout, versions artifact.Versions) (err error) {
+	source := "a snapshot"
+	if re.saved != nil {
+		source = "the backup of " + re.file.Header.Manifest.Taken.Format(time.RFC3339)
+	}
+	p := &planner{before: c.ledger.read(), stage: stage{
+		layout: layout, versions: versions, restores: true, edit: func(r *record) { re.edit(r, layout) },
+		edits: []plan.Change{{Action: plan.Update, Subject: "cluster " + c.Name(), Detail: "marked as being restored from " + source}},
+	}}
+	p.before = p.target()
+	p.survey = c.survey(ctx, layout, c.draftOf(p.before, layout, versions, nil), runningLoginLimit)
+	re.planner, p.stage.restarts = p, restartsAfterRestore(p.members)
+	if p.warnings, err = p.preflight(ctx); err != nil {
+		return err
+	}
+	if err := p.compareAll(ctx); err != nil {
+		return err
+	}
+	for _, m := range p.members {
+		clear(m.serving)
+	}
+	re.revision = re.nextRevision(ctx)
+	return nil
+}
+
+func (re *restoration) edit(r *record, layout *infra.Layout) {
+	r.Restoring, r.Upgrade, r.RestoredRevision = true, upgradeRecord{}, max(r.RestoredRevision, re.revision)
+	if re.saved == nil {
+		r.Secrets = r.Secrets.Restoring()
+	} else if re.inPlace {
+		r.Secrets = r.Secrets.Restoring(re.saved.Secrets)
+	}
+	for name, n := range r.Nodes {
+		n.HoldsData, n.Founding, n.EtcdID, n.Leaving, n.Rebooting = false, distro.Founding{}, 0, false, ""
+		r.Nodes[name] = n
+		if _, pinned := r.Infra.Machines[name]; !pinned && n.Joined == (joinedRecord{}) && !slices.ContainsFunc(layout.Nodes, func(n config.Node) bool { return n.Name == name }) {
+			r.forget(name)
+		}
+	}
+}
+
+// restartsAfterRestore names etcd, and all that keeps a cache of it or writes to the API.
+func restartsAfterRestore(members []*member) map[string]string {
+	const why = "for the restored data"
+	restarts := map[string]string{distro.Etcd: why, distro.APIServer: why, distro.Kubelet: why, "kube-proxy": why}
+	for _, m := range members {
+		for _, s := range m.services {
+			if slices.Contains(s.After, distro.APIServer) || slices.Contains(s.Needs, distro.APIServer) {
+				restarts[s.Name] = why
+			}
+		}
+	}
+	return restarts
+}
+
+// nextRevision is beyond any that a client can have seen, or it would go on trusting its cache. Where no member
+// is left to ask, the clock serves: it outruns a cluster that writes less than 10,000 times a second.
+func (re *restoration) nextRevision(ctx context.Context) int64 {
+	const margin = 1_000_000_000
+	revisions := make([]int64, len(re.members))
+	_ = each(re.members, func(m *member) error {
+		if s := m.service(distro.Etcd); s != nil && m.seen != nil && m.seen.Running(s) {
+			if member, err := re.etcdMember(m.Name); err == nil {
+				revisions[slices.Index(re.members, m)], _ = member.Revision(ctx)
+			}
+		}
+		return nil
+	})
+	return max(re.options.Now().UnixMilli()*10, max(slices.Max(revisions), re.before.RestoredRevision)+margin)
+}

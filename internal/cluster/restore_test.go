@@ -1,0 +1,259 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+	"pgregory.net/rapid"
+
+	"slipway/internal/backup"
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/distro/base"
+	"slipway/internal/fail"
+	"slipway/internal/infra"
+	"slipway/internal/kube"
+	"slipway/internal/node"
+	"slipway/internal/pki"
+	"slipway/internal/plan"
+)
+
+func snapshotWith(text string) []byte {
+	body := append(make([]byte, 16), "\xed\xda\x0c\xed"+text...)
+	sum := sha256.Sum256(body)
+	return append(body, sum[:]...)
+}
+
+// backUpIn writes a backup of the cluster in dir, as if its record had that change.
+func backUpIn(t assert.TestingT, dir, file string, change func(*record)) string {
+	c := open(t, dir, file)
+	defer c.Close()
+	r := c.ledger.read().clone()
+	change(r)
+	encoded, err := json.Marshal(r)
+	assert.NilError(t, err)
+	path := filepath.Join(dir, "test.backup")
+	header := backup.Header{Manifest: backup.Manifest{Cluster: c.Name(), UID: r.UID}, Record: encoded}
+	assert.NilError(t, backup.Write(path, true, c.ledger.store, header, bytes.NewReader(snapshotWith(""))))
+	return path
+}
+
+// stoppedProvider has machines that exist, so that there is something to stop on them.
+type stoppedProvider struct{ fakeProvider }
+
+func (p stoppedProvider) Observe(context.Context) (*infra.Layout, error) {
+	layout := p.Sketch()
+	for name, machine := range layout.Machines {
+		machine.Status = infra.Stopped
+		layout.Machines[name] = machine
+	}
+	return layout, nil
+}
+
+func TestRestoreTriesThenStopsThenStarts(t *testing.T) {
+	isolate(t)
+	rapid.Check(t, func(r *rapid.T) {
+		dir, file := t.TempDir(), "snapshots: {every: 1h, keep: 2}\n"+drawFile(r)
+		create(r, dir, file)
+		path := backUpIn(r, dir, file, func(*record) {})
+		c := open(r, dir, file)
+		defer c.Close()
+		c.provider = stoppedProvider{c.provider.(fakeProvider)}
+		p, err := c.PlanRestore(t.Context(), path, nil)
+		assert.NilError(r, err)
+		o := orderOf(p)
+		for _, n := range c.config.Nodes() {
+			at := func(part string) string { return nodeStep(n.Name, part) }
+			assert.Equal(r, o[at("restore/trial")] != nil && o[at("restore/data")] != nil, n.Has(config.Etcd))
+			assert.Equal(r, o[at("restore/stop")] != nil, n.Has(config.ControlPlane))
+			o.demand(r, at("restore/stop"), recordStep, earlyCopyStep)
+			o.demand(r, at("register"), staleNodesStep)
+			for _, peer := range c.config.Nodes() {
+				o.demand(r, at("restore/stop"), nodeStep(peer.Name, "restore/trial"))
+				o.demand(r, at("restore/data"), nodeStep(peer.Name, "restore/stop"), nodeStep(peer.Name, "restore/trial"))
+				for _, service := range []string{distro.Etcd, distro.APIServer, distro.Kubelet} {
+					o.demand(r, at(service), nodeStep(peer.Name, "restore/data"))
+					o.demand(r, restoredStep, at(service))
+				}
+				assert.Assert(r, !o[at(distro.Etcd)][nodeStep(peer.Name, distro.Etcd)], "the members need each other for quorum")
+			}
+		}
+		assert.Assert(r, o[readyStep][freshPodsStep] && o[finalCopyStep][restoredStep])
+	})
+}
+
+func TestRestoreMarksTheStateAndKeepsItsCAs(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	create(t, dir, "")
+	path := backUpIn(t, dir, "", func(r *record) {
+		older := *r.Secrets
+		older.Cluster, older.EncryptionKey = pki.Pair{}, "older"
+		r.Secrets = &older
+	})
+	c := open(t, dir, "")
+	defer c.Close()
+	before := c.ledger.read()
+	p, err := c.PlanRestore(t.Context(), path, nil)
+	assert.NilError(t, err)
+	assert.NilError(t, p.Steps[slices.IndexFunc(p.Steps, func(s plan.Step) bool { return s.ID == recordStep })].Run(t.Context()))
+	after := c.ledger.read()
+	assert.Equal(t, after.Secrets.Cluster, before.Secrets.Cluster)
+	assert.DeepEqual(t, after.Secrets.EncryptionKeys(), []string{before.Secrets.EncryptionKey, "older"})
+	assert.Assert(t, after.RestoredRevision > 0)
+
+	_, err = c.Plan(t.Context())
+	assert.ErrorContains(t, err, "run slipway restore again")
+	_, err = c.PlanRemoval(t.Context(), "node-1")
+	assert.ErrorContains(t, err, "run slipway restore again")
+	_, err = c.PlanBackup(t.Context(), filepath.Join(dir, "new"), false)
+	assert.ErrorContains(t, err, "run slipway restore again")
+	_, err = c.PlanRestore(t.Context(), path, nil)
+	assert.NilError(t, err)
+}
+
+func TestRestoreRefusesWhatDoesNotFit(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	create(t, dir, "")
+	try := func(file, path string) error {
+		c := open(t, dir, file)
+		defer c.Close()
+		_, err := c.PlanRestore(t.Context(), path, nil)
+		assert.Assert(t, err == nil || fail.KindOf(err) == fail.Refused, "%v", err)
+		return err
+	}
+	for _, test := range []struct {
+		file, want string
+		change     func(*record)
+	}{
+		{"", "backup of another cluster", func(r *record) { r.UID = "other" }},
+		{"", "is damaged", func(r *record) { r.Secrets = nil }},
+		{"kubernetes: {version: 1.34.3}", "kubernetes.version is 1.34.3, but the data is from 1.33.4", func(r *record) { r.Versions.Kubernetes = "1.33.4" }},
+		{"kubernetes: {components: {etcd: 3.5.21}}", "etcd is 3.5.21, but the data is from 3.6.5", func(r *record) { r.Versions.Etcd = "3.6.5" }},
+		{"network: {services: 10.97.0.0/16}", "network.services is 10.97.0.0/16", func(*record) {}},
+	} {
+		assert.ErrorContains(t, try(test.file, backUpIn(t, dir, "", test.change)), test.want)
+	}
+
+	c := open(t, dir, "")
+	r := c.ledger.read()
+	c.Close()
+	for text, ours := range map[string]bool{base.SnapshotMark(r.UID): true, r.Secrets.Cluster.Cert: true, base.SnapshotMark("other"): false} {
+		path := filepath.Join(dir, "bare.db")
+		assert.NilError(t, os.WriteFile(path, snapshotWith(text), 0o600))
+		if ours {
+			assert.NilError(t, try("", path))
+		} else {
+			assert.ErrorContains(t, try("", path), "snapshot of another cluster")
+		}
+	}
+}
+
+func TestStaleNodes(t *testing.T) {
+	isolate(t)
+	c := open(t, t.TempDir(), "")
+	defer c.Close()
+	layout := c.provider.Sketch()
+	re := &restoration{inPlace: true, planner: &planner{survey: c.survey(t.Context(), layout, c.newDraft(layout, c.wantedVersions()), 0)}}
+	stale := func(name, pods string, annotations map[string]string) bool {
+		n := &kube.Node{}
+		n.Name, n.Spec.PodCIDR, n.Annotations = name, pods, annotations
+		return re.stale(n)
+	}
+	assert.Assert(t, !stale("node-1", "10.244.0.0/24", nil))
+	assert.Assert(t, stale("node-1", "10.244.7.0/24", nil))
+	assert.Assert(t, stale("removed", "", map[string]string{"slipway/labels": ""}))
+	assert.Assert(t, !stale("self-joined", "", nil))
+	re.inPlace = false
+	assert.Assert(t, stale("self-joined", "", nil))
+}
+
+func TestRecoverTakesTheNewestCopyThatTheNodesBearOut(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	create(t, dir, "")
+	c := open(t, dir, "")
+	defer c.Close()
+	r := c.ledger.read()
+	holder := func(name string, role config.Role, serial uint64, change func(*record)) *witness {
+		held := r.clone()
+		held.Bundle = name
+		change(held)
+		content, err := c.copyOf(held)
+		assert.NilError(t, err)
+		return &witness{
+			Node:    config.Node{Name: name, Pool: &config.Pool{Roles: []config.Role{role}}},
+			Remains: &node.Remains{Copy: content, Serial: serial, CAs: []string{r.Secrets.Cluster.Cert}},
+		}
+	}
+	same := func(*record) {}
+	unseated := holder("node-1", config.ControlPlane, 9, func(r *record) { r.edit("node-1", func(n *nodeRecord) { n.HoldsData = false }) })
+	unseated.Stamped = true
+	damaged := holder("torn", config.ControlPlane, 99, same)
+	damaged.Copy = damaged.Copy[:len(damaged.Copy)/2]
+	found, source, warnings, err := recoverRecord("demo", []*witness{
+		holder("old", config.ControlPlane, 8, same), unseated, holder("worker", config.Worker, 99, same), damaged,
+		{Node: config.Node{Name: "down"}, trouble: errNoMachine},
+	})
+	assert.NilError(t, err)
+	assert.Equal(t, fmt.Sprintf("%s %s %d %t", source, found.Bundle, found.Serial, found.Nodes["node-1"].HoldsData), "node-1 node-1 9 true")
+	assert.DeepEqual(t, warnings, []string{"torn was left out: its copy of the state is damaged", "down was left out: there is no such machine"})
+
+	rotated := holder("worker", config.Worker, 0, same)
+	rotated.CAs = []string{r.Secrets.FrontProxy.Cert}
+	for want, witnesses := range map[string][]*witness{
+		"no control plane has a copy": {damaged},
+		"does not go with the CA":     {unseated, rotated},
+		"different clusters":          {unseated, holder("twin", config.ControlPlane, 1, func(r *record) { r.UID = "other" })},
+	} {
+		_, _, _, err := recoverRecord("demo", witnesses)
+		assert.ErrorContains(t, err, want)
+	}
+	_, _, _, err = recoverRecord("demo-staging", []*witness{unseated})
+	assert.ErrorContains(t, err, `belongs to cluster "demo"`)
+}
+
+func TestStateOlderThanACopyIsRefused(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	create(t, dir, "")
+	c := open(t, dir, "")
+	defer c.Close()
+	p, _, err := planRunning(t, c, func(*member, node.Service) condition { return intact })
+	assert.NilError(t, err)
+	observe := func(serial uint64) ([]plan.Change, error) {
+		text := fmt.Sprintf("wrote etcd /x\ncontent =%s /var/lib/slipway/state/serial\n", base64.StdEncoding.EncodeToString(fmt.Appendln(nil, serial)))
+		p.members[0].seen, err = node.Observe(t.Context(), report{text: text}, nil)
+		assert.NilError(t, err)
+		return p.copyDrift()
+	}
+	drift, err := observe(p.before.Serial)
+	assert.NilError(t, err)
+	assert.Equal(t, len(drift), 1)
+	_, err = observe(p.before.Serial + 1)
+	assert.ErrorContains(t, err, "is out of date")
+}
+
+func TestOnlyTheNewestAutomaticBackupsStay(t *testing.T) {
+	dir := t.TempDir()
+	// The clock has been put back, so the newest has the lowest name.
+	for _, name := range strings.Fields("automatic-0 automatic-1 automatic-2 automatic-3 automatic-4 automatic-5 automatic-6 .automatic-7.slipway-tmp-1 mine") {
+		assert.NilError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+	}
+	assert.NilError(t, pruneBackups(dir, "automatic-0"))
+	left, err := fs.Glob(os.DirFS(dir), "*")
+	assert.NilError(t, err)
+	assert.DeepEqual(t, left, strings.Fields("automatic-0 automatic-3 automatic-4 automatic-5 automatic-6 mine"))
+}
