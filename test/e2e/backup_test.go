@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -93,7 +94,7 @@ func (c *backedUp) badFiles(t *testing.T) {
 	}
 	c.Slipway(t, "restore", "good.backup", "--confirm", "other").Expect(t, exitRefused, "nothing was changed")
 	c.Slipway(t, "restore", "good.backup", "--yes").Expect(t, exitRefused, "--confirm "+c.Name)
-	c.Slipway(t, "restore", "hollow.db", "--confirm", c.Name).Expect(t, 1, "restore/trial", "has stopped nothing")
+	c.Slipway(t, "restore", "hollow.db", "--confirm", c.Name).Expect(t, exitFailed, "restore/trial", "has stopped nothing")
 	harness.Eventually(t, "the trial's folder to go", func() error { return c.SSH(t, "cp-1", "test ! -e /var/lib/etcd/slipway-restore").Err() })
 	assert.Equal(t, processes(), before)
 	c.ExpectSettled(t)
@@ -193,12 +194,23 @@ func TestBackupOnHosts(t *testing.T) {
 	}
 	f := harness.NewFleet(t, harness.HostSpec{Name: "old"}, harness.HostSpec{Name: "spare"})
 	old, spare := f.Hosts[0], f.Hosts[1]
-	c := &backedUp{Cluster: f.Cluster(t, f.Provider()+"snapshots: {every: 10s, keep: 1}\n"+
+	c := &backedUp{Cluster: f.Cluster(t, f.Provider()+"snapshots: {every: 10s, keep: 1}\nkubernetes: {version: "+previousKubernetes+"}\n"+
 		"pools:\n- {name: cp, roles: [control-plane, etcd, worker], hosts: [{name: cp-1, address: "+old.Address+"}]}\n")}
 	c.Apply(t)
 	step := inOrder(t)
 	step("recover", c.lostState)
 	step("back up", c.backUp)
+	step("undo an upgrade", func(t *testing.T) {
+		c.Edit(t, harness.File, previousKubernetes, kubernetes)
+		c.Apply(t)
+		c.Slipway(t, "restore", "good.backup", "--confirm", c.Name).Expect(t, exitRefused, "but the data is from "+previousKubernetes)
+		c.Edit(t, harness.File, kubernetes, previousKubernetes)
+		automatic, err := filepath.Glob(c.Path(".slipway/*/backups/automatic-*"))
+		assert.Assert(t, err == nil && len(automatic) == 1)
+		c.restore(t, automatic[0])
+		assert.Equal(t, c.identity(t), c.objects)
+		assert.Check(t, cmp.Contains(c.Kubectl(t).Run(t, "version").OK(t), "Server Version: v"+previousKubernetes))
+	})
 	step("another machine under the same name, and a newer key", func(t *testing.T) {
 		c.Slipway(t, "rotate", "encryption-key", "--yes").OK(t)
 		old.Stop(t)
