@@ -26,6 +26,10 @@ func (m *member) heldServices() map[string]bool {
 			held[name] = true
 		}
 	}
+	if held[distro.Kubelet] && m.serving[base.RuntimeService] {
+		// New settings can wait until the node is empty, and has the pause image that they name.
+		held[base.RuntimeService] = true
+	}
 	for known := 0; known < len(held); {
 		known = len(held)
 		for _, d := range m.deltas {

@@ -32,11 +32,10 @@ pools:
 `)}
 		c.Apply(t)
 		c.adoptWorker(t)
-		step := inOrder(t)
-		step("to the next minor", c.upgrade)
-		step("bad flag", c.badFlag)
-		step("etcd to its next minor", c.upgradeEtcd)
-		step("reboot", c.reboot)
+		t.Run("to the next minor", c.upgrade)
+		t.Run("bad flag", c.badFlag)
+		t.Run("etcd to its next minor", c.upgradeEtcd)
+		t.Run("reboot", c.reboot)
 	})
 }
 
@@ -55,7 +54,7 @@ func (c upgrading) cordoned(t *testing.T) string {
 func (c upgrading) upgrade(t *testing.T) {
 	// Each container has a host name of its own, which from here on is not its node's.
 	for _, node := range []string{"cp-2", "newcomer"} {
-		c.SSH(t, node, "hostname", "another-name").OK(t)
+		c.SSH(t, node, "echo 127.0.0.1 another-name >>/etc/hosts && hostname another-name").OK(t)
 	}
 	c.Edit(t, harness.File, previousKubernetes, "1.35.0")
 	c.Slipway(t, "apply", "--yes").Expect(t, exitRefused, "cannot skip a minor version", "1.34, 1.35")
