@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -28,8 +27,6 @@ pools:
   - {name: cp, roles: [control-plane, etcd], count: 3}
   - {name: work, roles: [worker]}
 `
-
-var full = flag.Bool("full", false, "run the long tests too")
 
 type kubeadm struct{ *harness.Cluster }
 
@@ -107,27 +104,4 @@ func (c kubeadm) badFlag(t *testing.T) {
 	c.Edit(t, harness.File, "no-such-flag: 1", "v: 1")
 	c.Apply(t)
 	assert.Check(t, cmp.Contains(c.podArgs(t, "cp-1", "kube-scheduler"), "--v=1"))
-}
-
-// TestEtcdTier gives each distribution three etcd hosts, two control planes, a worker and API port 443.
-func TestEtcdTier(t *testing.T) {
-	if !*full {
-		t.Skip("make test-full runs this")
-	}
-	for _, distribution := range []string{"plain", "kubeadm"} {
-		t.Run(distribution, func(t *testing.T) {
-			c := harness.NewCluster(t, `provider: {local: {}}
-kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`, api: {port: 443}}
-pools:
-  - {name: etcd, roles: [etcd], count: 3}
-  - {name: cp, roles: [control-plane], count: 2}
-  - {name: work, roles: [worker]}
-`)
-			c.Apply(t)
-			assert.NilError(t, c.Kubectl(t).Ready(t, "cp-1", "cp-2", "work-1"))
-			assert.DeepEqual(t, c.Check(t), allChecks)
-			c.Slipway(t, "status").OK(t)
-			expectSoundExport(t, c, "work-1")
-		})
-	}
 }

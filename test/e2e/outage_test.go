@@ -15,54 +15,54 @@ import (
 	"slipway/test/harness"
 )
 
-func (c *ha) awaitHealth(t *testing.T) {
+func awaitHealth(t *testing.T, c *harness.Cluster) {
 	t.Helper()
 	harness.Eventually(t, "a healthy status", func() error { return c.Slipway(t, "status").Err() })
 }
 
-// readySince says when each worker last became Ready. It would move if one dropped out between two looks.
-func (c *ha) readySince(t *testing.T) (since []string) {
-	for _, name := range workers {
-		for _, condition := range harness.Get[corev1.Node](t, c.kubectl, "node", name).Status.Conditions {
+// readySince says when each node last became Ready. It would move if one dropped out between two looks.
+func readySince(t *testing.T, k harness.Kubectl, nodes ...string) (since []string) {
+	for _, name := range nodes {
+		for _, condition := range harness.Get[corev1.Node](t, k, "node", name).Status.Conditions {
 			if condition.Type == corev1.NodeReady {
 				assert.Equal(t, condition.Status, corev1.ConditionTrue, name)
 				since = append(since, name+" "+condition.LastTransitionTime.String())
 			}
 		}
 	}
-	assert.Equal(t, len(since), len(workers))
+	assert.Equal(t, len(since), len(nodes))
 	return since
 }
 
 func (c *ha) controlPlaneLoss(t *testing.T) {
-	since := c.readySince(t)
+	since := readySince(t, c.kubectl, workers...)
 	for i, node := range controlPlanes {
 		t.Run(node, func(t *testing.T) {
 			c.Podman(t, "stop", "--time", "0", c.Container(node))
 			stopped := time.Now()
-			defer c.awaitHealth(t)
+			defer awaitHealth(t, c.Cluster)
 			defer c.Podman(t, "start", c.Container(node))
 
 			harness.Eventually(t, "the API to take a write", func() error {
 				return c.kubectl.Run(t, "annotate", "--overwrite", "--request-timeout", "10s", "namespace/default", "lost="+node).Err()
 			})
 			for _, worker := range workers {
-				c.awaitHeartbeat(t, worker, stopped)
+				awaitHeartbeat(t, c.kubectl, worker, stopped)
 			}
 			c.Slipway(t, "status").Expect(t, exitUnhealthy)
 			// Ready is only worth something once Kubernetes has had time to notice a silent node. Once is enough.
 			if i == 0 {
-				c.awaitNotReady(t, node)
+				awaitNotReady(t, c.kubectl, node)
 			}
-			assert.DeepEqual(t, c.readySince(t), since)
+			assert.DeepEqual(t, readySince(t, c.kubectl, workers...), since)
 		})
 	}
 	c.ExpectSettled(t)
 }
 
-func (c *ha) awaitHeartbeat(t *testing.T, node string, after time.Time) {
+func awaitHeartbeat(t *testing.T, k harness.Kubectl, node string, after time.Time) {
 	harness.Eventually(t, "a heartbeat from "+node, func() error {
-		result := c.kubectl.Run(t, "get", "-o", "json", "--request-timeout", "10s", "-n", "kube-node-lease", "lease", node)
+		result := k.Run(t, "get", "-o", "json", "--request-timeout", "10s", "-n", "kube-node-lease", "lease", node)
 		if err := result.Err(); err != nil {
 			return err
 		}
@@ -73,9 +73,9 @@ func (c *ha) awaitHeartbeat(t *testing.T, node string, after time.Time) {
 	})
 }
 
-func (c *ha) awaitNotReady(t *testing.T, node string) {
+func awaitNotReady(t *testing.T, k harness.Kubectl, node string) {
 	harness.Eventually(t, node+" to be marked NotReady", func() error {
-		ready, err := c.kubectl.Readiness(t)
+		ready, err := k.Readiness(t)
 		if err == nil && ready[node] {
 			return errors.New("it is Ready")
 		}
@@ -91,9 +91,9 @@ func (c *ha) restart(t *testing.T) {
 	started := time.Now()
 
 	for _, node := range allNodes {
-		c.awaitHeartbeat(t, node, started)
+		awaitHeartbeat(t, c.kubectl, node, started)
 	}
-	c.awaitHealth(t)
+	awaitHealth(t, c.Cluster)
 	c.ExpectSettled(t)
 	assert.Equal(t, string(harness.Get[corev1.Secret](t, c.kubectl, "secret/survivor").Data["value"]), "kept")
 	assert.DeepEqual(t, c.Check(t), allChecks)

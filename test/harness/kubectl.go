@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -17,27 +18,43 @@ import (
 type Kubectl struct {
 	user    *User
 	Program string
-	// Config is a path in the user's home folder.
+	// Config is a path in the user's home folder. A client that goes through a tunnel has none.
 	Config string
+
+	argv []string
 }
 
 // Kubectl pairs the bundle's kubectl with what `slipway kubeconfig ARGS` prints.
 func (c *Cluster) Kubectl(t testing.TB, args ...string) Kubectl {
 	t.Helper()
-	version := c.Outputs(t).Versions.Kubernetes
-	k := Kubectl{user: c.User, Program: c.Path("kubectl-" + version), Config: "kubeconfig-" + Unique()}
-	if _, err := os.Stat(k.Program); err != nil {
-		_, path := Bundled(t, version, "kubectl")
-		c.Run(t, "install", path, k.Program).OK(t)
-	}
+	k := Kubectl{user: c.User, Program: c.installKubectl(t), Config: "kubeconfig-" + Unique()}
+	k.argv = []string{k.Program, "--kubeconfig", k.Config}
 	c.Write(t, k.Config, c.Slipway(t, append([]string{"kubeconfig"}, args...)...).OK(t))
 	return k
+}
+
+// TunnelKubectl runs the bundle's kubectl under `slipway tunnel`, for a cluster behind a bastion.
+func (c *Cluster) TunnelKubectl(t testing.TB) Kubectl {
+	t.Helper()
+	program := c.installKubectl(t)
+	return Kubectl{user: c.User, Program: program, argv: c.argv("tunnel", "--", program)}
+}
+
+func (c *Cluster) installKubectl(t testing.TB) string {
+	t.Helper()
+	version := c.Outputs(t).Versions.Kubernetes
+	program := c.Path("kubectl-" + version)
+	if _, err := os.Stat(program); err != nil {
+		_, path := Bundled(t, version, "kubectl")
+		c.Run(t, "install", path, program).OK(t)
+	}
+	return program
 }
 
 // Run runs kubectl.
 func (k Kubectl) Run(t testing.TB, args ...string) Result {
 	t.Helper()
-	return k.user.Run(t, append([]string{k.Program, "--kubeconfig", k.Config}, args...)...)
+	return k.user.Run(t, slices.Concat(k.argv, args)...)
 }
 
 // Get returns the objects that `kubectl get ARGS` finds.

@@ -34,6 +34,9 @@ func NewUser(t testing.TB) *User {
 	}}
 }
 
+// GoOnline takes the bundle away, so that slipway downloads and nodes pull.
+func (u *User) GoOnline() { u.Env = append(u.Env, bundleVariable+"=") }
+
 // Start starts a program, which is interrupted if it outlasts the test.
 func (u *User) Start(t testing.TB, argv ...string) *Process {
 	t.Helper()
