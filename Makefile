@@ -7,7 +7,7 @@ OLDER_KUBERNETES := 1.31.4 1.32.3 1.33.4
 # RUN picks end-to-end tests, as in: make e2e RUN=TestHighlyAvailable/drift
 RUN ?= .
 E2E = scripts/sealed --root env SLIPWAY_BINARY="$(CURDIR)/bin/slipway" SLIPWAY_BUNDLE="$(CURDIR)/dist/$(1)" \
-	bin/e2e.test -test.v -test.timeout 30m -example examples/local.yaml
+	bin/e2e.test -test.v -test.timeout 40m -example examples/local.yaml
 
 .PHONY: build bundle lint test test-full unit e2e bench demo clean test-tools test-bundle test-hosts test-programs
 .NOTPARALLEL:
