@@ -2,7 +2,7 @@
 list() {
 	find / /var -xdev \( -path /var/log/journal -o -path /var/log/wtmp\* -o -path /var/log/lastlog -o -path /var/log/btmp \
 		-o -path /var/lib/wtmpdb -o -path /var/lib/lastlog -o -path /var/lib/systemd -o -path /var/lib/sudo \
-		-o -path /var/cache -o -path '/var/tmp/systemd-private-*' -o -name __pycache__ \) -prune -o "$@"
+		-o -path /var/cache -o -path '/var/tmp/systemd-private-*' -o -name __pycache__ -o -name .sudo_as_admin_successful \) -prune -o "$@"
 }
 # Podman writes two files again at every boot, so those go by content.
 list -path /etc/hosts -o -path /etc/resolv.conf -o -type f -printf '%p\t%m %u:%g %s bytes, written %T@\n' -o -printf '%p\t%y %m %u:%g %l\n'
