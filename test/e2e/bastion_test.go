@@ -188,3 +188,26 @@ func (s *site) secrets(t *testing.T) {
 		assert.Check(t, cmp.Equal(h.Sh(t, `grep -rl CANARY /etc | xargs stat -c %a | sort -u`), "600"), h.Name)
 	}
 }
+
+// TestUnpullableImage has the proxy refuse every pull. A pod that never starts has no log of its own to say why.
+func TestUnpullableImage(t *testing.T) {
+	f := harness.NewFleet(t, harness.HostSpec{Name: "node"})
+	mirror, proxy := f.Mirror(t, kubernetes), f.Proxy(t, f.Registry(t, kubernetes))
+	f.GoOnline()
+	f.Write(t, "password", harness.Password)
+	c := f.Cluster(t, f.Provider()+`kubernetes: {distribution: kubeadm, version: `+kubernetes+`, components: `+harness.Components(t, kubernetes)+`}
+pools: [{name: all, roles: [control-plane, etcd, worker], hosts: `+harness.List(f.Hosts...)+`}]
+proxy: {url: "`+proxy.URL+`", `+siteLogin+`}
+artifacts: {mirror: "`+mirror.URL+`"}
+`)
+	apply := c.Begin(t, "apply", "--yes")
+	apply.AwaitStep(t, "start", "node/node/etcd")
+	harness.Eventually(t, "the kubelet to give up on etcd's pod", func() error {
+		return f.Hosts[0].Exec(t, "journalctl", "--unit", "kubelet", "--grep", "Error syncing pod.*kube-system/etcd-").Err()
+	})
+	apply.Interrupt(t).Expect(t, exitInterrupted)
+
+	c.Slipway(t, "logs", "--out", "support.tar.gz").OK(t)
+	log := c.Run(t, "tar", "-xOf", "support.tar.gz", "--wildcards", "*/node/etcd.log").OK(t)
+	assert.Check(t, cmp.Regexp(`failed to pull image.*pause.*Forbidden`, log))
+}

@@ -78,14 +78,18 @@ func bundledImages(t testing.TB, kubernetes string) http.Handler {
 	images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	loading := httptest.NewServer(images)
 	defer loading.Close()
+	online := artifact.Defaults(artifact.Versions{Kubernetes: kubernetes})
 	for _, held := range append(artifact.ComponentImages(), artifact.PauseImage, artifact.CoreDNSImage, artifact.BusyboxImage, artifact.HAProxyImage) {
 		ref, path := Bundled(t, kubernetes, held)
 		image, err := tarball.ImageFromPath(path, nil)
 		assert.NilError(t, err)
-		_, repository, _ := strings.Cut(ref.Image(), "/")
-		tag, err := name.NewTag(loading.Listener.Addr().String() + "/" + repository)
-		assert.NilError(t, err)
-		assert.NilError(t, remote.Write(tag, image))
+		// Without a bundle, slipway asks for the tags in its own table.
+		for _, tagged := range []artifact.Ref{ref, online.Ref(held, ref.Arch)} {
+			_, repository, _ := strings.Cut(tagged.Image(), "/")
+			tag, err := name.NewTag(loading.Listener.Addr().String() + "/" + repository)
+			assert.NilError(t, err)
+			assert.NilError(t, remote.Write(tag, image))
+		}
 	}
 	return images
 }
