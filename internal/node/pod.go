@@ -11,7 +11,7 @@ import (
 )
 
 // newestLogScript sets $log to the static pod's latest log, whose name is the number of its restarts.
-const newestLogScript = `log=$(ls -t /var/log/pods/kube-system_"$1"-*/"$1"/*.log 2>/dev/null | head -n 1)
+const newestLogScript = `log=$(ls -t /var/log/pods/kube-system_"$1"-*/*/*.log 2>/dev/null | head -n 1)
 `
 
 // Each line of a log starts with the runtime's time, stream and flags. A pod that never started, as when its image
