@@ -5,9 +5,7 @@ import (
 	"context"
 	"io"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,14 +19,6 @@ import (
 
 // defaultUserTTL applies to a named user, whose certificate cannot be revoked.
 const defaultUserTTL = 8 * time.Hour
-
-// endpoint is the URL at which users reach the API.
-func (c *Cluster) endpoint() string {
-	if name, port := c.config.Kubernetes.API.EndpointHostPort(); name != "" {
-		return "https://" + net.JoinHostPort(name, strconv.Itoa(port))
-	}
-	return "https://" + c.ledger.Read().Balancer.Outside
-}
 
 // Kubeconfig issues a client certificate: an administrator's, or else the named user's, with only the given groups.
 func (c *Cluster) Kubeconfig(user string, groups []string, ttl time.Duration) (kubeconfig.Access, error) {
@@ -73,8 +63,9 @@ func (c *Cluster) Outputs() (*Outputs, error) {
 	}
 	r := c.ledger.read()
 	out := &Outputs{Name: c.Name(), UID: r.UID, Endpoint: c.endpoint(), CACertificate: r.Secrets.Cluster.Cert, Versions: r.Versions}
-	for _, name := range slices.Sorted(maps.Keys(r.Infra.Machines)) {
-		machine := r.Infra.Machines[name]
+	machines := r.identities()
+	for _, name := range slices.Sorted(maps.Keys(machines)) {
+		machine := machines[name]
 		out.Nodes = append(out.Nodes, NodeOutput{name, r.Nodes[name].Roles, machine.Address, machine.PrivateAddress, machine.HostKey})
 	}
 	return out, nil
@@ -85,14 +76,22 @@ func (c *Cluster) Shell(ctx context.Context, name, line string, stdin io.Reader,
 	if err := c.mustExist(); err != nil {
 		return 0, err
 	}
-	machines := c.ledger.Read().Machines
+	machines := c.ledger.read().identities()
 	if _, known := machines[name]; !known {
 		return 0, fail.Invalid.Errorf("cluster %s has no node %q", c.Name(), name).
 			Then("name one of %s", strings.Join(slices.Sorted(maps.Keys(machines)), ", "))
 	}
-	if _, err := c.provider.Observe(ctx); err != nil {
+	var err error
+	if _, adopted := c.adopted[name]; adopted {
+		_, err = c.observe(ctx) // it is reached through a control plane that runs
+	} else {
+		err = c.provider.Attach(ctx)
+	}
+	if err != nil {
 		return 0, err
 	}
+	// This first try has no time limit, since it may ask for a password. The wait reports any failure.
+	_ = c.conn(name).Connect(ctx)
 	if err := c.awaitLogin(ctx, name, statusPatience); err != nil {
 		return 0, fail.Failed.Errorf("%s: %w", name, err).Then("see slipway status")
 	}

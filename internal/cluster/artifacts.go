@@ -35,7 +35,11 @@ func (c *Cluster) chooseSource() (err error) {
 			return nil
 		}
 	}
-	c.source = artifact.NewDownloads(artifact.Options{})
+	var options artifact.Options
+	if site := c.config.Artifacts; site != nil {
+		options.Mirror = site.At(site.Mirror, c.value)
+	}
+	c.source = artifact.NewDownloads(options)
 	return nil
 }
 
@@ -175,7 +179,7 @@ func (c *Cluster) WriteBundle(ctx context.Context, dir string, arches []string, 
 	if err != nil {
 		return versions, err
 	}
-	if err := artifact.WriteBundle(ctx, dir, c.source, versions, arches, progress); err != nil {
+	if err := artifact.WriteBundle(ctx, dir, c.source, versions, arches, progress, c.distro.Images()...); err != nil {
 		return versions, err
 	}
 	if bundler, ok := c.provider.(infra.Bundler); ok {

@@ -19,10 +19,10 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/fail"
-	"slipway/internal/host"
 	"slipway/internal/infra"
 	"slipway/internal/kube"
 	"slipway/internal/pki"
+	"slipway/internal/plan"
 	"slipway/internal/state"
 )
 
@@ -37,6 +37,7 @@ type Options struct {
 	WithoutState bool
 	Log          *slog.Logger
 	Now          func() time.Time
+	User         infra.User
 }
 
 // Cluster is a cluster file together with its state. Opening one contacts nothing.
@@ -45,16 +46,22 @@ type Cluster struct {
 	options Options
 	ledger  *ledger
 	// exists is set if there was a state when the cluster was opened.
-	exists   bool
-	unlock   func()
+	exists bool
+	unlock func()
+	// value returns what a secret in the file refers to.
+	value    func(config.Secret) string
+	login    ssh.Signer
 	provider infra.Provider
+	// adopted holds the workers that joined by themselves: those in the record, or those that the last plan covers.
+	adopted map[string]adoptee
+	// gateways are the control planes that were last seen running.
+	gateways []string
 	distro   distro.Distribution
 	source   artifact.Source
 	// packer is nil for a user who has no cache folder.
 	packer *artifact.Packer
 
 	mu      sync.Mutex
-	conns   map[string]*host.SSH
 	clients map[string]*kube.Client
 }
 
@@ -62,9 +69,9 @@ type Cluster struct {
 // by the first step of the first apply.
 func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster, err error) {
 	c := &Cluster{
-		config: cfg, options: options, unlock: func() {},
-		ledger: &ledger{store: state.Open(cfg.State, cfg.Name)},
-		conns:  map[string]*host.SSH{}, clients: map[string]*kube.Client{},
+		config: cfg, options: options, unlock: func() {}, value: cfg.ReadSiteSecrets(plan.Unknown),
+		ledger:  &ledger{store: state.Open(cfg.State, cfg.Name)},
+		clients: map[string]*kube.Client{}, adopted: map[string]adoptee{},
 	}
 	if options.Write {
 		if c.unlock, err = c.ledger.store.Lock(ctx); err != nil {
@@ -88,8 +95,13 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 			return nil, err
 		}
 	}
-	login, err := ssh.ParsePrivateKey([]byte(r.LoginKey))
-	if err != nil {
+	// Another provider would find none of the machines, and its destroy would delete the only copy of their keys.
+	if r.Provider != "" && r.Provider != providerName(cfg) {
+		return nil, fail.Refused.Errorf("the state of %s (%s) is for the provider %s, but the file names %s", c.Name(), c.StateLocation(), r.Provider, providerName(cfg)).
+			Then("name %s again; for a second cluster, use another name or --workspace", r.Provider)
+	}
+	r.Provider = providerName(cfg)
+	if c.login, err = ssh.ParsePrivateKey([]byte(r.LoginKey)); err != nil {
 		return nil, fmt.Errorf("reading the login key in %s: %w", c.ledger.store.Location(), err)
 	}
 	if err := c.chooseSource(); err != nil {
@@ -99,15 +111,21 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 		c.packer = artifact.NewPacker(filepath.Join(cache, "slipway", "packed"))
 	}
 	c.distro = chooseDistribution(cfg)
-	c.provider = chooseProvider(infra.Cluster{Config: cfg, UID: r.UID, Login: login, Ledger: c.ledger, Artifacts: c.source, Log: options.Log})
+	c.provider = chooseProvider(infra.Cluster{Config: cfg, UID: r.UID, Login: c.login, Ledger: c.ledger, Artifacts: c.source, Log: options.Log, User: options.User})
+	for name, n := range r.Nodes {
+		if n.Joined != (joinedRecord{}) {
+			c.adopted[name] = c.newAdoptee(n.Joined)
+		}
+	}
 	return c, nil
 }
 
 // Close ends every connection and releases the lock.
 func (c *Cluster) Close() {
-	for _, conn := range c.conns {
-		conn.Close()
+	for _, worker := range c.adopted {
+		worker.conn.Close()
 	}
+	c.provider.Close()
 	c.unlock()
 }
 

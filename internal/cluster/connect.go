@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -45,13 +44,10 @@ func each[T any](items []T, work func(T) error) error {
 
 // conn returns the one connection to the machine.
 func (c *Cluster) conn(machine string) *host.SSH {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.conns[machine] == nil {
-		locate := func(ctx context.Context) (host.Target, error) { return c.provider.Locate(ctx, machine) }
-		c.conns[machine] = host.NewSSH(locate, c.options.Log.With("host", machine))
+	if worker, adopted := c.adopted[machine]; adopted {
+		return worker.conn
 	}
-	return c.conns[machine]
+	return c.provider.Conn(machine)
 }
 
 // awaitLogin allows for an sshd that is still starting, but not for one that is the wrong one.
@@ -76,8 +72,9 @@ func (c *Cluster) trust(signer pki.Signer) *tls.Config {
 func (c *Cluster) installer(machine string) node.Installer {
 	conn := c.conn(machine)
 	return node.Installer{Conn: conn, Fetch: c.fetchOne, Probes: &http.Client{Transport: &http.Transport{
-		DialContext:     func(ctx context.Context, _, address string) (net.Conn, error) { return conn.Dial(ctx, address) },
-		TLSClientConfig: c.trust(pki.ClusterCA),
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) { return conn.Dial(ctx, address) },
+		// A probe carries nothing and goes to loopback on a verified host, and some components sign their own certificates.
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
 		IdleConnTimeout: time.Second,
 	}}}
 }
@@ -105,30 +102,25 @@ func (c *Cluster) kubeClient(key, hostPort string, dial kube.Dialer) (*kube.Clie
 	return c.clients[key], nil
 }
 
-// readyAPI returns a client for the first of the control planes whose API server is ready.
+// api is a client of one control plane's API server.
+type api struct {
+	*kube.Client
+	controlPlane string
+}
+
+// readyAPI returns the first of the control planes whose API server is ready.
 // It goes through SSH, so it works whatever the state of the load balancer.
-func (c *Cluster) readyAPI(ctx context.Context, controlPlanes []string) (*kube.Client, error) {
+func (c *Cluster) readyAPI(ctx context.Context, controlPlanes []string) (api, error) {
 	failures := []error{errors.New("no API server is ready")}
 	for _, name := range controlPlanes {
-		client, err := c.kubeClient(name, net.JoinHostPort("127.0.0.1", strconv.Itoa(c.config.Kubernetes.API.Port)), c.conn(name).Dial)
+		client, err := c.kubeClient(name, c.apiAt("127.0.0.1"), c.conn(name).Dial)
 		if err == nil {
 			err = client.Ready(ctx)
 		}
 		if err == nil {
-			return client, nil
+			return api{client, name}, nil
 		}
 		failures = append(failures, fmt.Errorf("%s: %.200w", name, err))
 	}
-	return nil, errors.Join(failures...)
-}
-
-// balancerReady asks the API the way a user's kubectl does.
-func (c *Cluster) balancerReady(ctx context.Context) error {
-	client, err := c.kubeClient("", c.ledger.Read().Balancer.Outside, func(ctx context.Context, address string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "tcp", address)
-	})
-	if err != nil {
-		return err
-	}
-	return client.Ready(ctx)
+	return api{}, errors.Join(failures...)
 }

@@ -32,8 +32,8 @@ func certificateKey(n *distro.Node, name string) string { return n.Name + "/" + 
 func (c *Cluster) newDraft(layout *infra.Layout, versions artifact.Versions) *draft {
 	r, now := c.ledger.read(), c.options.Now()
 	d := &draft{pending: map[string]pendingCertificate{}, Cluster: distro.Cluster{
-		Config: c.config, UID: r.UID, Versions: versions, Secrets: r.Secrets,
-		Endpoint: layout.Balancer.Inside, APINames: c.apiNames(layout.Balancer), Offline: c.source.HoldsImages(),
+		Config: c.config, UID: r.UID, Versions: versions, Secrets: r.Secrets, Value: c.value,
+		APINames: c.apiNames(layout.Balancer), Offline: c.source.HoldsImages(),
 	}}
 	unknown := pki.Pair{Cert: plan.Unknown, Key: plan.Unknown}
 	if !c.exists {
@@ -56,13 +56,14 @@ func (c *Cluster) newDraft(layout *infra.Layout, versions artifact.Versions) *dr
 		d.pending[certificateKey(n, name)] = pendingCertificate{request, reason}
 		return unknown
 	}
-	for _, n := range c.config.Nodes() {
+	for _, n := range layout.Nodes {
 		machine := layout.Machines[n.Name]
 		d.Nodes = append(d.Nodes, &distro.Node{
 			Node: n, Address: machine.Address, PrivateAddress: machine.PrivateAddress,
 			PodRange: r.Nodes[n.Name].PodRange, Facts: machine.Expected,
 		})
 	}
+	d.Endpoint = c.nodesEndpoint(layout.Balancer, d.APIServers())
 	if c.config.Network.CNI == config.CNIBuiltin {
 		assignPodRanges(d.PodNodes(), c.config.Network.Pods, r.Nodes)
 	}

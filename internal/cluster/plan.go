@@ -26,14 +26,16 @@ func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
 	if err := Validate(c.config, c.options.Now()); err != nil {
 		return nil, err
 	}
-	if err := c.refuseUnsafeEdits(); err != nil {
-		return nil, err
-	}
-	versions, err := c.resolveVersions(ctx)
+	provided, err := c.observeProvided(ctx)
 	if err != nil {
 		return nil, err
 	}
-	layout, err := c.provider.Observe(ctx)
+	unadopted := c.reviewWorkers(ctx, provided)
+	layout := c.withAdopted(provided)
+	if err := c.refuseUnsafeEdits(layout); err != nil {
+		return nil, err
+	}
+	versions, err := c.resolveVersions(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -42,20 +44,23 @@ func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
 		return nil, err
 	}
 	p := &planner{survey: c.survey(ctx, layout, c.newDraft(layout, versions), runningLoginLimit), before: c.ledger.read()}
-	if err := each(p.members, func(m *member) error { return m.named(p.compare(ctx, m)) }); err != nil {
-		if fail.HasNext(err) {
-			return nil, fail.Refused.Errorf("%w", err)
-		}
-		return nil, fail.Refused.Errorf("%w", err).Then("make each machine reachable; slipway never takes an unreachable one for an empty one")
+	warnings, err := p.preflight(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return p.compose(ctx, machines)
+	if err := each(p.members, func(m *member) error { return m.named(p.compare(ctx, m)) }); err != nil {
+		return nil, fail.Refused.Errorf("%w", err)
+	}
+	result, err := p.compose(ctx, machines)
+	if err != nil {
+		return nil, err
+	}
+	result.Warnings = slices.Concat(result.Warnings, warnings, unadopted)
+	return result, nil
 }
 
 // compare works out the member's deltas, and which of the services that they touch are in use.
 func (p *planner) compare(ctx context.Context, m *member) error {
-	if m.trouble != nil {
-		return m.trouble
-	}
 	seen := m.seen
 	if seen == nil {
 		seen = &node.Observed{}
@@ -109,7 +114,13 @@ func (p *planner) compose(ctx context.Context, machines []plan.Step) (*plan.Plan
 // basis identifies the file and the state, leaving out paths that differ from one checkout to the next.
 func (p *planner) basis() (string, error) {
 	file := *p.config
-	file.State.Path, file.PKI.CA = "", nil
+	file.State.Path, file.PKI.CA, file.Provider.SSH = "", nil, nil
+	// The record and the steps say who the hosts are, and what the secrets hold.
+	file.Registries, file.Proxy, file.Artifacts = nil, nil, nil
+	file.Pools = slices.Clone(file.Pools)
+	for i := range file.Pools {
+		file.Pools[i].Hosts, file.Pools[i].HostsFrom, file.Pools[i].Files = nil, nil, nil
+	}
 	inputs := struct {
 		File     config.Cluster
 		UID      string

@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -20,7 +22,8 @@ func drawFile(t *rapid.T) string {
 	roles := rapid.SampledFrom([][]string{
 		{"control-plane, etcd, worker"}, {"control-plane, etcd", "worker"}, {"control-plane", "etcd", "worker"}, {"control-plane, worker", "etcd, worker"},
 	}).Draw(t, "roles")
-	file := "network: {cni: " + rapid.SampledFrom([]string{"builtin", "none"}).Draw(t, "cni") + "}\npools:\n"
+	file := "kubernetes: {distribution: " + rapid.SampledFrom([]string{"plain", "kubeadm"}).Draw(t, "distribution") + "}\n"
+	file += "network: {cni: " + rapid.SampledFrom([]string{"builtin", "none"}).Draw(t, "cni") + "}\npools:\n"
 	for i, pool := range rapid.Permutation(roles).Draw(t, "order") {
 		file += fmt.Sprintf("- {name: p%d, roles: [%s], count: %d}\n", i, pool, rapid.IntRange(1, 3).Draw(t, "count"))
 	}
@@ -75,7 +78,11 @@ func TestNewClusterStartsNothingBeforeWhatItNeeds(t *testing.T) {
 			for _, n := range c.config.Nodes() {
 				at := func(part string) string { return nodeStep(n.Name, part) }
 				assert.Equal(r, o[at(distro.Etcd)] != nil, n.Has(config.Etcd))
-				o.demand(r, at(distro.Kubelet), at("containerd"), at("images"), at("network"), at("register"))
+				o.demand(r, at(distro.Kubelet), at("containerd"), at("images"), at("network"))
+				// Under kubeadm, a control plane's kubelet starts the API that it would be registered with.
+				if !o[at(distro.APIServer)][at(distro.Kubelet)] {
+					o.demand(r, at(distro.Kubelet), at("register"))
+				}
 				o.demand(r, at("kube-scheduler"), at(distro.APIServer))
 				for _, peer := range c.config.Nodes() {
 					o.demand(r, at(distro.APIServer), nodeStep(peer.Name, distro.Etcd))
@@ -97,7 +104,7 @@ func TestDriftIsRepairedWithoutLosingService(t *testing.T) {
 		drifts := map[string]condition{}
 		p, result, err := planRunning(r, c, func(m *member, s node.Service) condition {
 			id := nodeStep(m.Name, s.Name)
-			if drifts[id] = intact; s.Unit != "" {
+			if drifts[id] = intact; s.Unit+s.Pod != "" {
 				drifts[id] = rapid.SampledFrom([]condition{intact, edited, stopped}).Draw(r, id)
 			}
 			return drifts[id]
@@ -149,4 +156,21 @@ func TestPlanAndRenderHoldNoKey(t *testing.T) {
 	}
 	assert.Assert(t, strings.Contains(shown, "encryption.yaml"))
 	assert.Assert(t, !strings.Contains(shown, "PRIVATE KEY") && !strings.Contains(shown, c.ledger.read().Secrets.EncryptionKey))
+}
+
+func TestASavedPlanHoldsInAnotherCheckoutWithTheSameSecrets(t *testing.T) {
+	isolate(t)
+	fingerprint := func(secret string) string {
+		dir := t.TempDir()
+		assert.NilError(t, os.WriteFile(filepath.Join(dir, "secret"), []byte(secret), 0o600))
+		c := open(t, dir, `registries: [{host: example.com, username: a, password: {file: secret}}]
+proxy: {url: 'http://example.com', username: a, password: {file: secret}}
+pools: [{name: all, roles: [control-plane, etcd], files: [{path: /etc/a, from: {file: secret}}]}]`)
+		defer c.Close()
+		p, err := c.Plan(t.Context())
+		assert.NilError(t, err)
+		return p.Document().Fingerprint
+	}
+	assert.Equal(t, fingerprint("one"), fingerprint("one"))
+	assert.Assert(t, fingerprint("one") != fingerprint("two"))
 }

@@ -18,6 +18,8 @@ import (
 type record struct {
 	UID      string `json:"uid"`
 	LoginKey string `json:"loginKey"`
+	// Provider is the only one that can make sense of Infra.
+	Provider string `json:"provider"`
 	// Fixed holds the settings that cannot change, by their key in the file.
 	Fixed    map[string]string `json:"fixed"`
 	Versions artifact.Versions `json:"versions"`
@@ -36,7 +38,8 @@ type nodeRecord struct {
 	Roles    []config.Role `json:"roles"`
 	PodRange netip.Prefix  `json:"podRange,omitzero"`
 	// HoldsData is set once etcd has been healthy on the node. From then on it is never started empty.
-	HoldsData bool `json:"holdsData,omitempty"`
+	HoldsData bool         `json:"holdsData,omitempty"`
+	Joined    joinedRecord `json:"joined,omitzero"`
 }
 
 func (r *record) holdsData() bool {

@@ -64,11 +64,17 @@ func (c *Cluster) look(ctx context.Context) (*survey, error) {
 	if err := c.mustExist(); err != nil {
 		return nil, err
 	}
-	layout, err := c.provider.Observe(ctx)
+	layout, err := c.observe(ctx)
 	if err != nil {
 		return nil, err
 	}
 	r := c.ledger.read()
+	// A node that has left the file is still in the cluster.
+	for _, name := range slices.Sorted(maps.Keys(layout.Machines)) {
+		if !slices.ContainsFunc(layout.Nodes, func(n config.Node) bool { return n.Name == name }) {
+			layout.Nodes = append(layout.Nodes, config.Node{Name: name, Pool: &config.Pool{Roles: r.Nodes[name].Roles}})
+		}
+	}
 	d := c.newDraft(layout, r.Versions)
 	d.Nodes = slices.DeleteFunc(d.Nodes, func(n *distro.Node) bool { return r.Nodes[n.Name].Roles == nil })
 	return c.survey(ctx, layout, d, statusPatience), nil
@@ -80,18 +86,23 @@ func (c *Cluster) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.status(ctx)
+}
+
+func (s *survey) status(ctx context.Context) (*Status, error) {
+	c := s.Cluster
 	status := &Status{
 		Name: c.Name(), Endpoint: c.endpoint(), Versions: s.draft.Versions,
 		Nodes: make([]NodeStatus, len(s.members)), Addons: []AddonStatus{}, Problems: []string{}, Warnings: []string{},
 	}
-	if err := c.refuseUnsafeEdits(); err != nil {
+	if err := c.refuseUnsafeEdits(c.withAdopted(c.provider.Sketch())); err != nil {
 		status.Warnings = append(status.Warnings, "the file no longer describes this cluster, so this report may be wrong: "+err.Error())
 	}
 	var live map[string]*kube.Node
 	client, err := c.readyAPI(ctx, s.soundControlPlanes())
 	if err == nil {
 		live, err = client.Nodes(ctx)
-		status.note("endpoint", c.balancerReady(ctx))
+		status.note("endpoint", c.endpointReady(ctx, client.controlPlane))
 	}
 	status.note("API", err)
 
@@ -104,22 +115,44 @@ func (c *Cluster) Status(ctx context.Context) (*Status, error) {
 	for i, m := range s.members {
 		status.note(m.Name, problems[i]...)
 	}
+	status.noteStrangers(live)
 	manifests, err := s.manifests()
 	if err != nil {
 		return nil, err
 	}
 	for _, m := range manifests {
-		if client != nil {
-			err := m.healthy(ctx, client)
+		if client.Client != nil {
+			err := m.healthy(ctx, client.Client)
 			status.Addons = append(status.Addons, AddonStatus{Name: m.Name, Healthy: err == nil})
 			status.note(m.Name, err)
 		}
 	}
-	if err := status.noteExpiry(c.ledger.read(), c.options.Now()); err != nil {
+	certificates, err := c.Certificates()
+	if err != nil {
 		return nil, err
 	}
+	status.noteExpiry(certificates, c.options.Now())
 	status.Healthy = len(status.Problems) == 0
 	return status, context.Cause(ctx)
+}
+
+// noteStrangers adds the Nodes that are not in the record.
+func (s *Status) noteStrangers(live map[string]*kube.Node) {
+	for _, name := range slices.Sorted(maps.Keys(live)) {
+		if slices.ContainsFunc(s.Nodes, func(n NodeStatus) bool { return n.Name == name }) {
+			continue
+		}
+		node := live[name]
+		machine, warning := infra.Status("joined"), " has joined by itself; apply adopts it"
+		if published(node).Pool == "" {
+			machine, warning = "unmanaged", " is a Node that slipway does not manage"
+		}
+		s.Warnings = append(s.Warnings, name+warning)
+		s.Nodes = append(s.Nodes, NodeStatus{
+			Name: name, Roles: []config.Role{config.Worker}, Address: kube.InternalAddress(node), Machine: machine,
+			Ready: kube.NodeReady(node) == nil, Version: node.Status.NodeInfo.KubeletVersion,
+		})
+	}
 }
 
 func (s *Status) note(subject string, problems ...error) {
@@ -179,20 +212,9 @@ func (c *Cluster) etcdStatus(ctx context.Context, machine string) (*etcd.Status,
 }
 
 // noteExpiry finds the certificate that ends first, and warns when apply would renew it.
-func (s *Status) noteExpiry(r *record, now time.Time) error {
-	pairs := writable(r.Certificates)
-	for _, signer := range []pki.Signer{pki.ClusterCA, pki.EtcdCA, pki.FrontProxyCA} {
-		pairs[string(signer)+" CA"] = r.Secrets.CA(signer)
-	}
-	for _, name := range slices.Sorted(maps.Keys(pairs)) {
-		certificate, err := pairs[name].Certificate()
-		if err != nil {
-			return fmt.Errorf("certificate %s: %w", name, err)
-		}
-		if s.FirstExpiry.Certificate == "" || certificate.NotAfter.Before(s.FirstExpiry.NotAfter) {
-			s.FirstExpiry = Expiry{name, certificate.NotAfter}
-		}
-	}
+func (s *Status) noteExpiry(certificates []Certificate, now time.Time) {
+	first := slices.MinFunc(certificates, func(a, b Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
+	s.FirstExpiry = Expiry{first.Path(), first.NotAfter}
 	const notice = 30 * 24 * time.Hour
 	switch left := s.FirstExpiry.NotAfter.Sub(now); {
 	case left <= 0:
@@ -201,5 +223,4 @@ func (s *Status) noteExpiry(r *record, now time.Time) error {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("certificate %s expires in %s; apply renews a certificate in the last third of its life",
 			s.FirstExpiry.Certificate, left.Round(time.Minute)))
 	}
-	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
+	"slipway/internal/distro/base"
 	"slipway/internal/infra"
 	"slipway/internal/kube"
 	"slipway/internal/plan"
@@ -22,6 +23,8 @@ func registerStep(name string) string { return nodeStep(name, "register") }
 type manifest struct {
 	distro.Manifest
 	objects []kube.Object
+	// nodes are those on which its pods must run well.
+	nodes []string
 }
 
 func (s *survey) manifests() ([]manifest, error) {
@@ -32,6 +35,9 @@ func (s *survey) manifests() ([]manifest, error) {
 	manifests := make([]manifest, len(rendered))
 	for i, m := range rendered {
 		manifests[i].Manifest = m
+		for _, n := range s.draft.Nodes {
+			manifests[i].nodes = append(manifests[i].nodes, n.Name)
+		}
 		if manifests[i].objects, err = kube.Decode(m.YAML); err != nil {
 			return nil, err
 		}
@@ -58,7 +64,7 @@ func registration(n *distro.Node) kube.Registration {
 }
 
 // withAPI retries work against whichever API server is ready.
-func (p *planner) withAPI(ctx context.Context, what string, work func(context.Context, *kube.Client) error) error {
+func (p *planner) withAPI(ctx context.Context, what string, work func(context.Context, api) error) error {
 	var controlPlanes []string
 	for _, n := range p.draft.With(config.ControlPlane) {
 		controlPlanes = append(controlPlanes, n.Name)
@@ -82,7 +88,8 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		return nil, err
 	}
 	// With no API to ask, a new cluster's objects are all to be made, and an old one's are checked later.
-	client, _ := p.readyAPI(ctx, p.soundControlPlanes())
+	ready, _ := p.readyAPI(ctx, p.soundControlPlanes())
+	client := ready.Client
 	hidden := client == nil && p.before.holdsData()
 	var live map[string]*kube.Node
 	if client != nil {
@@ -91,7 +98,7 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		}
 	}
 	var steps []plan.Step
-	add := func(step plan.Step, subject string, work func(context.Context, *kube.Client) error) {
+	add := func(step plan.Step, subject string, work func(context.Context, api) error) {
 		if hidden {
 			step.Changes = []plan.Change{{Action: plan.Verify, Subject: subject, Detail: "the API does not answer now"}}
 		}
@@ -104,8 +111,17 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 	}
 	for _, n := range p.draft.PodNodes() {
 		r := registration(n)
+		r.Annotations = p.distro.Annotations()
 		step := plan.Step{ID: registerStep(n.Name), Node: n.Name, Summary: "register the Node with its labels and taints", Changes: r.Changes(live[n.Name])}
-		add(step, "Node "+n.Name, func(ctx context.Context, client *kube.Client) error { return client.Register(ctx, r) })
+		add(step, "Node "+n.Name, func(ctx context.Context, client api) error { return client.Register(ctx, r) })
+		if taint := distro.Unadopted().Key; kube.Tainted(live[n.Name], taint) {
+			admit := plan.Step{
+				ID: nodeStep(n.Name, "admit"), Node: n.Name, Summary: "let pods onto the adopted worker",
+				After:   append(p.needed(base.NetworkService), registerStep(n.Name), nodeStep(n.Name, distro.Kubelet)),
+				Changes: []plan.Change{{Action: plan.Delete, Subject: "taint " + taint}},
+			}
+			add(admit, "Node "+n.Name, func(ctx context.Context, client api) error { return client.Untaint(ctx, n.Name, taint) })
+		}
 	}
 	for _, m := range manifests {
 		step := plan.Step{ID: "addon/" + m.Name, Summary: "apply " + m.Title}
@@ -115,7 +131,13 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		if step.Changes, err = drift(ctx, client, m.objects); err != nil {
 			return nil, err
 		}
-		add(step, m.Title, func(ctx context.Context, client *kube.Client) error {
+		step.After = append(step.After, "addon/"+m.After)
+		add(step, m.Title, func(ctx context.Context, client api) error {
+			if i := slices.IndexFunc(manifests, func(other manifest) bool { return other.Name == m.After }); i >= 0 {
+				if err := manifests[i].healthy(ctx, client.Client); err != nil {
+					return err
+				}
+			}
 			var failures []error
 			for _, object := range m.objects {
 				failures = append(failures, client.Apply(ctx, object))
@@ -156,7 +178,7 @@ func (p *planner) readySteps(work []plan.Step) []plan.Step {
 			if err := p.withAPI(ctx, "the cluster to be ready", p.ready); err != nil {
 				return err
 			}
-			return wait.Until(ctx, "the API endpoint", apiLimit, p.balancerReady)
+			return p.withAPI(ctx, "the API endpoint", func(ctx context.Context, client api) error { return p.endpointReady(ctx, client.controlPlane) })
 		},
 	}
 	for _, earlier := range work {
@@ -165,7 +187,7 @@ func (p *planner) readySteps(work []plan.Step) []plan.Step {
 	return []plan.Step{step}
 }
 
-func (p *planner) ready(ctx context.Context, client *kube.Client) error {
+func (p *planner) ready(ctx context.Context, client api) error {
 	live, err := client.Nodes(ctx)
 	if err != nil {
 		return err
@@ -187,7 +209,7 @@ func (p *planner) ready(ctx context.Context, client *kube.Client) error {
 	}
 	manifests, err := p.manifests()
 	for _, m := range manifests {
-		err = errors.Join(err, m.healthy(ctx, client))
+		err = errors.Join(err, m.healthy(ctx, client.Client))
 	}
 	return err
 }
@@ -195,7 +217,7 @@ func (p *planner) ready(ctx context.Context, client *kube.Client) error {
 func (m manifest) healthy(ctx context.Context, client *kube.Client) error {
 	var failures []error
 	for _, object := range m.objects {
-		failures = append(failures, client.Healthy(ctx, object))
+		failures = append(failures, client.Healthy(ctx, object, m.nodes))
 	}
 	return errors.Join(failures...)
 }

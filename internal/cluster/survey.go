@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
+	"slipway/internal/fail"
 	"slipway/internal/host"
 	"slipway/internal/infra"
 	"slipway/internal/node"
@@ -27,18 +29,25 @@ type survey struct {
 // member is a node, with what it should run and what it was seen to run.
 type member struct {
 	*distro.Node
-	status   infra.Status
+	status infra.Status
+	// borrowed is set where the machine outlasts the cluster.
+	borrowed bool
 	services []node.Service
 	// seen is nil until the machine has been read.
 	seen *node.Observed
 	// trouble is why a running machine could not be read.
 	trouble error
+	// vitals are read only from a machine that is not a node yet. joined is set for one that holds the cluster's CA.
+	vitals *host.Vitals
+	joined bool
 
 	deltas []node.Delta
 	// serving holds the services that have changes ahead and are healthy now.
 	serving map[string]bool
 	// finalDeltas compares again once nothing is unknown. The result is never more than deltas.
 	finalDeltas func() ([]node.Delta, error)
+	// interrupted is set once the link has broken during the run. The machine may have lost what was sent to it.
+	interrupted atomic.Bool
 }
 
 // unseen reports whether the machine exists but could not be read for the plan.
@@ -55,11 +64,16 @@ func (m *member) service(name string) *node.Service {
 func (c *Cluster) survey(ctx context.Context, layout *infra.Layout, d *draft, patience time.Duration) *survey {
 	s := &survey{Cluster: c, draft: d}
 	for _, n := range d.Nodes {
-		s.members = append(s.members, &member{Node: n, status: layout.Machines[n.Name].Status})
+		_, adopted := c.adopted[n.Name]
+		machine := layout.Machines[n.Name]
+		s.members = append(s.members, &member{Node: n, status: machine.Status, trouble: machine.Trouble, borrowed: layout.Borrowed || adopted})
 	}
 	// Rendering notes pending certificates in the draft.
 	var rendering sync.Mutex
 	_ = each(s.members, func(m *member) error {
+		if m.trouble != nil {
+			return nil
+		}
 		m.trouble = func() (err error) {
 			if m.status == infra.Running {
 				if err := s.learnFacts(ctx, m, patience); err != nil {
@@ -81,9 +95,12 @@ func (c *Cluster) survey(ctx context.Context, layout *infra.Layout, d *draft, pa
 
 func (s *survey) learnFacts(ctx context.Context, m *member, patience time.Duration) (err error) {
 	if err := s.awaitLogin(ctx, m.Name, patience); err != nil {
+		if _, adopted := s.adopted[m.Name]; adopted && !fail.HasNext(err) {
+			return fail.Refused.Errorf("%w", err).Then("bring it back; if it is gone for good, run kubectl delete node %s", m.Name)
+		}
 		return err
 	}
-	m.Facts, err = host.Gather(ctx, s.conn(m.Name))
+	m.Facts, err = host.Gather(ctx, s.conn(m.Name), s.options.Now)
 	return err
 }
 

@@ -2,7 +2,10 @@
 package distro
 
 import (
+	"net"
 	"net/netip"
+	"slices"
+	"strconv"
 
 	"slipway/internal/artifact"
 	"slipway/internal/config"
@@ -17,6 +20,11 @@ type Distribution interface {
 	Services(c *Cluster, n *Node) ([]node.Service, error)
 	// Manifests returns the objects that the cluster itself needs.
 	Manifests(c *Cluster) ([]Manifest, error)
+	Joining(c *Cluster) Joining
+	// Annotations returns what the distribution's own tools expect on every Node.
+	Annotations() map[string]string
+	// Images names the images that a bundle must hold beyond those that every distribution uses.
+	Images() []string
 }
 
 // Services that slipway itself waits for have the same name in every distribution.
@@ -25,6 +33,9 @@ const (
 	APIServer = "kube-apiserver"
 	Kubelet   = "kubelet"
 )
+
+// NodeBalancer is the Endpoint of a cluster whose nodes each balance across the control planes themselves.
+const NodeBalancer = "127.0.0.1:16443"
 
 // AdminGroup is bound to cluster-admin. Unlike system:masters, it can be revoked.
 const AdminGroup = "slipway:cluster-admins"
@@ -35,6 +46,8 @@ type Manifest struct {
 	YAML        []byte
 	// Needs names services that must be healthy first, on every node that has them.
 	Needs []string
+	// After names a manifest that must be healthy first.
+	After string
 }
 
 // Cluster is all that a distribution may know. Until a value exists, it reads plan.Unknown.
@@ -50,6 +63,8 @@ type Cluster struct {
 	// Offline is set when images come from a bundle, not from their registries.
 	Offline bool
 	Secrets *pki.Secrets
+	// Value returns what a secret in the file refers to.
+	Value func(config.Secret) string
 	// Leaf returns the node's certificate of that name, made to the request.
 	Leaf func(n *Node, name string, request pki.Request) pki.Pair
 }
@@ -69,6 +84,24 @@ func (n *Node) RunsPods() bool { return n.Has(config.ControlPlane) || n.Has(conf
 // With returns the nodes that have the role.
 func (c *Cluster) With(role config.Role) []*Node {
 	return c.where(func(n *Node) bool { return n.Has(role) })
+}
+
+// APIServers returns the host:port of each control plane's API server, sorted.
+func (c *Cluster) APIServers() []string {
+	var servers []string
+	for _, n := range c.With(config.ControlPlane) {
+		servers = append(servers, net.JoinHostPort(n.PrivateAddress, strconv.Itoa(c.Config.Kubernetes.API.Port)))
+	}
+	slices.Sort(servers)
+	return servers
+}
+
+// Entrances returns where a machine that is not a node yet can reach the API.
+func (c *Cluster) Entrances() []string {
+	if c.Endpoint == NodeBalancer {
+		return c.APIServers()
+	}
+	return []string{c.Endpoint}
 }
 
 // PodNodes returns the nodes that run pods.

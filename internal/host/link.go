@@ -1,10 +1,9 @@
 package host
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"net"
 	"sync/atomic"
 	"time"
 
@@ -15,30 +14,40 @@ import (
 )
 
 const (
-	connectTimeout    = 10 * time.Second
 	keepaliveInterval = 5 * time.Second
-	keepaliveTimeout  = 30 * time.Second
+	// silentIntervals in a row end a connection.
+	silentIntervals = 6
+	// rejectionMemory keeps the hosts behind a bastion from each repeating a login that it rejected, which gets an address banned.
+	rejectionMemory = time.Minute
 )
 
-// Target says where a machine's sshd is and how each side proves who it is.
-type Target struct {
-	Address string
-	User    string
-	Login   ssh.Signer
-	// HostKey is the pinned key, as in authorized_keys.
-	HostKey string
+// connection is one login, and what is known about becoming root on it.
+type connection struct {
+	*ssh.Client
+	target Target
+	socket *batchedConn
+
+	probing *semaphore.Weighted
+	prefix  string
+	refusal error
 }
 
 // link is one SSH connection, made on first use and again whenever it has broken.
 type link struct {
-	locate func(context.Context) (Target, error)
+	locate    func(context.Context) (Target, error)
+	client    atomic.Pointer[connection]
+	keepalive time.Duration
 
-	// dialling admits one caller at a time, and lets the others give up.
+	// dialling admits one caller at a time, and lets the others give up. It guards the rest.
 	dialling *semaphore.Weighted
-	client   atomic.Pointer[ssh.Client]
+	worked   bool
+	// failure answers every caller that arrived before failsUntil, so a queue does not repeat one slow dial.
+	failure    error
+	failsUntil time.Time
 }
 
-func (l *link) get(ctx context.Context) (*ssh.Client, error) {
+func (l *link) get(ctx context.Context) (*connection, error) {
+	arrived := time.Now()
 	if err := l.dialling.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
@@ -46,40 +55,68 @@ func (l *link) get(ctx context.Context) (*ssh.Client, error) {
 	if client := l.client.Load(); client != nil {
 		return client, nil
 	}
+	if arrived.Before(l.failsUntil) {
+		return nil, l.failure
+	}
+	c, err := l.dial(ctx)
+	if err != nil && ctx.Err() == nil {
+		if l.worked && !fail.HasNext(err) && !errors.Is(err, ErrBroken) {
+			err = fmt.Errorf("%w: %w", ErrBroken, err)
+		}
+		l.failure, l.failsUntil = err, time.Now()
+		if errors.Is(err, errRejected) {
+			l.failsUntil = l.failsUntil.Add(rejectionMemory)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.worked = true
+	l.client.Store(c)
+	go l.watch(c, l.keepalive)
+	return c, nil
+}
+
+func (l *link) dial(ctx context.Context) (*connection, error) {
 	target, err := l.locate(ctx)
 	if err != nil {
 		return nil, err
 	}
-	client, err := connect(ctx, target)
+	trust, err := target.pinned()
 	if err != nil {
-		return nil, fmt.Errorf("ssh %s@%s: %w", target.User, target.Address, err)
+		return nil, err
 	}
-	l.client.Store(client)
-	go l.watch(client)
-	return client, nil
+	c, err := connect(ctx, target, trust)
+	if err != nil {
+		return nil, target.named(err)
+	}
+	return c, nil
 }
 
-// watch forgets the client once it closes, and closes it when the other end falls silent.
-func (l *link) watch(client *ssh.Client) {
+// watch forgets the client once it closes, and closes it when the other end falls silent. Any
+// traffic counts, since on a slow link the keepalive itself waits behind megabytes of programs.
+func (l *link) watch(client *connection, interval time.Duration) {
+	defer l.drop(client)
 	closed := make(chan struct{})
 	go func() {
 		_ = client.Wait()
-		l.drop(client)
 		close(closed)
 	}()
-	for {
+	for silent := 0; silent < silentIntervals; {
 		select {
 		case <-closed:
 			return
-		case <-time.After(keepaliveInterval):
-			silence := time.AfterFunc(keepaliveTimeout, func() { l.drop(client) })
-			_, _, _ = client.SendRequest("keepalive@openssh.com", true, nil)
-			silence.Stop()
+		case <-time.After(interval):
+		}
+		if silent++; client.socket.heard.Swap(false) {
+			silent = 0
+		} else if silent == 1 {
+			go func() { _, _, _ = client.SendRequest("keepalive@openssh.com", true, nil) }()
 		}
 	}
 }
 
-func (l *link) drop(client *ssh.Client) {
+func (l *link) drop(client *connection) {
 	l.client.CompareAndSwap(client, nil)
 	_ = client.Close()
 }
@@ -88,34 +125,4 @@ func (l *link) close() {
 	if client := l.client.Load(); client != nil {
 		l.drop(client)
 	}
-}
-
-func connect(ctx context.Context, target Target) (*ssh.Client, error) {
-	pinned, _, _, _, err := ssh.ParseAuthorizedKey([]byte(target.HostKey))
-	if err != nil {
-		return nil, fmt.Errorf("reading the pinned host key: %w", err)
-	}
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", target.Address)
-	if err != nil {
-		return nil, err
-	}
-	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-	conn, channels, requests, err := ssh.NewClientConn(&batchedConn{Conn: socket}, target.Address, &ssh.ClientConfig{
-		User:              target.User,
-		Auth:              []ssh.AuthMethod{ssh.PublicKeys(target.Login)},
-		HostKeyAlgorithms: []string{pinned.Type()},
-		HostKeyCallback: func(_ string, _ net.Addr, served ssh.PublicKey) error {
-			if bytes.Equal(served.Marshal(), pinned.Marshal()) {
-				return nil
-			}
-			return fail.Refused.Errorf("the host key is %s, not the pinned %s", ssh.FingerprintSHA256(served), ssh.FingerprintSHA256(pinned)).
-				Then("find out why the key changed; put the old one back, or make the machine anew")
-		},
-	})
-	if err != nil {
-		return nil, err
-	}
-	return ssh.NewClient(conn, channels, requests), nil
 }

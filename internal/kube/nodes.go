@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
@@ -29,10 +30,11 @@ type Node = corev1.Node
 // Registration is what slipway maintains on a Node. The Node is made before its kubelet starts,
 // so no pod can land on it ahead of its taints.
 type Registration struct {
-	Name     string
-	Labels   map[string]string
-	Taints   []config.Taint
-	PodRange string
+	Name        string
+	Labels      map[string]string
+	Annotations map[string]string
+	Taints      []config.Taint
+	PodRange    string
 }
 
 // Nodes returns every Node by name.
@@ -54,7 +56,7 @@ func (r Registration) Changes(live *Node) []plan.Change {
 	if live == nil {
 		change.Action, live = plan.Create, &Node{}
 	}
-	before, after := registered(live), registered(r.onto(live))
+	before, after := r.describe(live), r.describe(r.onto(live))
 	if before == after {
 		return nil
 	}
@@ -75,6 +77,11 @@ func (c *Client) Register(ctx context.Context, r Registration) error {
 				Labels:      map[string]string{corev1.LabelHostname: r.Name},
 				Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
 			}}
+			// A kubelet admits static pods against this until its first report, and never retries one that did not fit.
+			blank.Status.Capacity = corev1.ResourceList{
+				corev1.ResourcePods: resource.MustParse("110"), corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("2Gi"),
+			}
+			blank.Status.Allocatable = blank.Status.Capacity
 			_, err = nodes.Create(ctx, r.onto(blank), metav1.CreateOptions{FieldManager: fieldManager})
 		case err == nil:
 			_, err = nodes.Update(ctx, r.onto(live), metav1.UpdateOptions{FieldManager: fieldManager})
@@ -90,6 +97,9 @@ func (r Registration) onto(live *Node) *Node {
 	}
 	for key, value := range r.Labels {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, key, value)
+	}
+	for key, value := range r.Annotations {
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, value)
 	}
 	var taints []corev1.Taint
 	var owned []string
@@ -109,9 +119,14 @@ func (r Registration) onto(live *Node) *Node {
 	return node
 }
 
-// registered renders the labels and taints that slipway maintains, a line each.
-func registered(node *Node) string {
+// describe renders what slipway maintains on the Node, a line each.
+func (r Registration) describe(node *Node) string {
 	var lines []string
+	for key := range r.Annotations {
+		if value, ok := node.Annotations[key]; ok {
+			lines = append(lines, fmt.Sprintf("annotation %s=%s\n", key, value))
+		}
+	}
 	for _, key := range strings.Fields(node.Annotations[ownedLabels]) {
 		if value, ok := node.Labels[key]; ok {
 			lines = append(lines, fmt.Sprintf("label %s=%s\n", key, value))
@@ -153,4 +168,32 @@ func NodeReady(node *Node) error {
 		return fmt.Errorf("not Ready: %s", condition.Message)
 	}
 	return errors.New("the kubelet has not reported yet")
+}
+
+// InternalAddress is the address at which the Node says that others reach it, or "".
+func InternalAddress(node *Node) string {
+	for _, address := range node.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP {
+			return address.Address
+		}
+	}
+	return ""
+}
+
+// Tainted reports whether the Node, which may be nil, has a taint with the key.
+func Tainted(node *Node, key string) bool {
+	return node != nil && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+}
+
+// Untaint removes the Node's taints with the key.
+func (c *Client) Untaint(ctx context.Context, name, key string) error {
+	nodes := c.typed.CoreV1().Nodes()
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
+		if err == nil {
+			node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+			_, err = nodes.Update(ctx, node, metav1.UpdateOptions{FieldManager: fieldManager})
+		}
+		return err
+	})
 }

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,21 +11,42 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 )
 
-// Healthy returns nil once a Deployment has rolled out, and for objects that have no health of their own.
-func (c *Client) Healthy(ctx context.Context, object Object) error {
-	if object.GetKind() != "Deployment" {
+// Healthy returns nil once a Deployment or DaemonSet has rolled out, and for objects that have no health of their own.
+// A DaemonSet is judged only on the nodes that slipway manages, since no apply could mend it on the others.
+func (c *Client) Healthy(ctx context.Context, object Object, managed []string) error {
+	var done bool
+	var available, want int32
+	var selector *metav1.LabelSelector
+	switch apps, namespace := c.typed.AppsV1(), object.GetNamespace(); object.GetKind() {
+	case "Deployment":
+		d, err := apps.Deployments(namespace).Get(ctx, object.GetName(), metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		available, want, selector = d.Status.AvailableReplicas, *d.Spec.Replicas, d.Spec.Selector
+		done = d.Status.ObservedGeneration >= d.Generation && d.Status.UpdatedReplicas >= want && d.Status.Replicas == want
+	case "DaemonSet":
+		d, err := apps.DaemonSets(namespace).Get(ctx, object.GetName(), metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		available, want, selector = d.Status.NumberAvailable, d.Status.DesiredNumberScheduled, d.Spec.Selector
+		done = d.Status.ObservedGeneration >= d.Generation && d.Status.UpdatedNumberScheduled >= want
+		if available < want {
+			strays, err := c.unreadyElsewhere(ctx, namespace, selector, managed)
+			if err != nil {
+				return err
+			}
+			want -= strays
+		}
+	default:
 		return nil
 	}
-	d, err := c.typed.AppsV1().Deployments(object.GetNamespace()).Get(ctx, object.GetName(), metav1.GetOptions{})
-	if err != nil {
-		return err
-	}
-	want := *d.Spec.Replicas
-	if d.Status.ObservedGeneration >= d.Generation && min(d.Status.UpdatedReplicas, d.Status.AvailableReplicas) >= want && d.Status.Replicas == want {
+	if done && available >= want {
 		return nil
 	}
-	reasons := []string{fmt.Sprintf("%s has %d of %d replicas available", describe(object), d.Status.AvailableReplicas, want)}
-	pods, err := c.typed.CoreV1().Pods(d.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(d.Spec.Selector)})
+	reasons := []string{fmt.Sprintf("%s has %d of %d replicas available", describe(object), available, want)}
+	pods, err := c.typed.CoreV1().Pods(object.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
 	if err != nil {
 		return err
 	}
@@ -34,6 +56,20 @@ func (c *Client) Healthy(ctx context.Context, object Object) error {
 		}
 	}
 	return fmt.Errorf("%s", strings.Join(reasons, "; "))
+}
+
+// unreadyElsewhere counts the pods that are not Ready on nodes other than these.
+func (c *Client) unreadyElsewhere(ctx context.Context, namespace string, selector *metav1.LabelSelector, nodes []string) (n int32, _ error) {
+	pods, err := c.typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
+	if err != nil {
+		return 0, err
+	}
+	for i := range pods.Items {
+		if pod := &pods.Items[i]; pod.Spec.NodeName != "" && !slices.Contains(nodes, pod.Spec.NodeName) && c.podReady(ctx, pod) != nil {
+			n++
+		}
+	}
+	return n, nil
 }
 
 // podReady returns nil for a Ready pod, and otherwise its state with its latest warning.

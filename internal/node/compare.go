@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"slipway/internal/artifact"
 	"slipway/internal/plan"
@@ -16,6 +17,8 @@ type Delta struct {
 	Changes []plan.Change
 	// Fresh is set when slipway has never written this service on the machine.
 	Fresh bool
+	// Retired is set for a service that the machine has and should not. Its Service is only a name.
+	Retired bool
 
 	Programs []Program
 	Images   []artifact.Ref
@@ -23,14 +26,16 @@ type Delta struct {
 	obsolete []string
 }
 
+const unfinished = "not yet seen healthy on these files"
+
 // Genuine reports whether a digest is one that slipway has verified for the artifact.
 type Genuine func(ref artifact.Ref, digest string) bool
 
-// Compare returns a Delta for each service, in order.
+// Compare returns a Delta for each service, in order, and then one for each that has been retired.
 func Compare(services []Service, seen *Observed, genuine Genuine) []Delta {
 	var wanted []string
 	for i := range services {
-		wanted = append(wanted, services[i].paths()...)
+		wanted = append(wanted, services[i].Paths()...)
 	}
 	deltas := make([]Delta, len(services))
 	for i := range services {
@@ -39,17 +44,22 @@ func Compare(services []Service, seen *Observed, genuine Genuine) []Delta {
 		d := Delta{Service: s, Fresh: !known}
 		d.comparePrograms(seen, genuine)
 		d.compareFiles(seen)
-		d.compareImages(seen, rec.revision == s.Revision())
+		made, stamped := strings.CutPrefix(rec.revision, s.Revision())
+		d.compareImages(seen, stamped)
 		for _, path := range rec.paths {
 			if !slices.Contains(wanted, path) {
 				d.obsolete = append(d.obsolete, path)
 				d.note(plan.Change{Action: plan.Delete, Subject: path})
 			}
 		}
-		d.compareUnit(seen, rec.revision == s.Revision())
+		if s.Pod != "" {
+			d.comparePod(seen, stamped, made)
+		} else {
+			d.compareUnit(seen, stamped)
+		}
 		deltas[i] = d
 	}
-	return deltas
+	return append(deltas, retired(services, seen, wanted)...)
 }
 
 func (d *Delta) note(change plan.Change) { d.Changes = append(d.Changes, change) }
@@ -114,10 +124,10 @@ func (d *Delta) compareImages(seen *Observed, stamped bool) {
 
 func (d *Delta) compareUnit(seen *Observed, stamped bool) {
 	s := d.Service
-	const unfinished = "not yet seen healthy on these files"
 	switch {
 	case s.Unit == "":
-		if !stamped && len(d.Changes) == 0 {
+		// A service with nothing in it is listed only so that what it once held is removed.
+		if !stamped && len(d.Changes) == 0 && (!d.Fresh || len(s.Paths()) > 0) {
 			d.note(plan.Change{Action: plan.Verify, Subject: s.Name, Detail: unfinished})
 		}
 	case !seen.Running(s):

@@ -60,6 +60,9 @@ func (in Installer) stream(ctx context.Context, path string, receiver host.Cmd) 
 // Only then, and after calling healthy, does it stamp the revision, so that the next run finishes
 // whatever a killed one began.
 func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) error {
+	if d.Retired {
+		return in.retire(ctx, d)
+	}
 	s := d.Service
 	orders, err := in.orders(ctx, d)
 	if err != nil {
@@ -77,19 +80,27 @@ func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) 
 			return err
 		}
 	}
+	if err := in.stopPod(ctx, s); err != nil {
+		return err
+	}
+	for _, argv := range s.Commands {
+		if err := in.Conn.Run(ctx, host.Command(argv...)); err != nil {
+			return err
+		}
+	}
 	if err := in.AwaitHealth(ctx, s); err != nil {
 		return err
 	}
 	if err := healthy(); err != nil {
 		return err
 	}
-	return in.Conn.Run(ctx, script("stamp", stampScript, s.Name, s.Revision()))
+	return in.Conn.Run(ctx, script("stamp", stampScript, s.Name, s.Revision(), s.Pod))
 }
 
 // orders is the install script's input.
 func (in Installer) orders(ctx context.Context, d Delta) (string, error) {
 	var b strings.Builder
-	for _, path := range d.Service.paths() {
+	for _, path := range d.Service.Paths() {
 		fmt.Fprintln(&b, "own -", path)
 	}
 	for _, p := range d.Programs {

@@ -15,9 +15,28 @@ var (
 	stageScript string
 	//go:embed install.sh
 	installScript string
+	//go:embed units.sh
+	unitsScript string
+	//go:embed retire.sh
+	retireScript string
+	//go:embed claim.sh
+	claimScript string
+	//go:embed packages.sh
+	packagesScript string
+	//go:embed sweep.sh
+	sweepScript string
+	//go:embed uninstall-pods.sh
+	uninstallPodsScript string
+	//go:embed uninstall-network.sh
+	uninstallNetworkScript string
+	//go:embed uninstall.sh
+	uninstallScript string
 )
 
-const stampScript = `echo "$2" >"$records/$1.revision"`
+// A pod's stamp ends with the digest of its manifest, since slipway cannot know that in advance.
+const stampScript = `made=''
+[ -z "$3" ] || made=$(sha256sum <"$3")
+echo "$2${made%% *}" >"$records/$1.revision"`
 
 // containerd unpacks an image when a pod first needs it, which most nodes never do.
 const importScript = `ctr -n k8s.io images import --no-unpack -

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"slipway/internal/artifact"
 )
@@ -15,7 +16,11 @@ type Service struct {
 	Name string
 	// Title is what a plan calls it, such as "etcd 3.6.5".
 	Title string
-	// Unit is empty for a service that is only files.
+	// Pod is the path of a static pod's manifest, which Commands write. The pod has the service's name.
+	Pod string
+	// Commands run once the files are in place. Each must be safe to repeat.
+	Commands [][]string
+	// Unit is empty for a pod, and for a service that is only files.
 	Unit     string
 	Files    []File
 	Programs []Program
@@ -58,6 +63,14 @@ func Secret(path, content, description string) File {
 	return File{Path: path, Mode: 0o600, Content: []byte(content), Masked: "secret: " + description}
 }
 
+// IsSecret reports whether only root may read the file.
+func (f File) IsSecret() bool { return f.Mode == 0o600 }
+
+// Record is the note that a service owns the paths, for files that reach a machine by another way than Install.
+func Record(service string, paths []string) File {
+	return Text("/var/lib/slipway/services/"+service+".paths", strings.Join(paths, "\n")+"\n")
+}
+
 func (f File) digest() string {
 	sum := sha256.Sum256(f.Content)
 	return hex.EncodeToString(sum[:])
@@ -83,10 +96,17 @@ func (s *Service) Revision() string {
 	for _, image := range s.Images {
 		_, _ = fmt.Fprintln(hash, image.Image())
 	}
+	for _, argv := range s.Commands {
+		_, _ = fmt.Fprintf(hash, "%q\n", argv)
+	}
 	return hex.EncodeToString(hash.Sum(nil))
 }
 
-func (s *Service) paths() []string {
+// Runs reports whether the service is more than files. Without a Unit, it is a static pod of its own name.
+func (s *Service) Runs() bool { return s.Unit+s.Pod+s.Probe != "" }
+
+// Paths lists the files and programs.
+func (s *Service) Paths() []string {
 	var paths []string
 	for _, f := range s.Files {
 		paths = append(paths, f.Path)

@@ -34,6 +34,9 @@ func NewUser(t testing.TB) *User {
 	}}
 }
 
+// GoOnline takes the bundle away, so that slipway downloads and nodes pull.
+func (u *User) GoOnline() { u.Env = append(u.Env, bundleVariable+"=") }
+
 // Start starts a program, which is interrupted if it outlasts the test.
 func (u *User) Start(t testing.TB, argv ...string) *Process {
 	t.Helper()
@@ -86,15 +89,26 @@ func (u *User) Edit(t testing.TB, name, before, after string) {
 	u.Write(t, name, strings.Replace(content, before, after, 1))
 }
 
-// Bundled returns the bundle's artifact of that name, as it goes with a Kubernetes version.
-func Bundled(t testing.TB, kubernetes, name string) (ref artifact.Ref, path string) {
+func openBundle(t testing.TB) *artifact.Bundle {
 	t.Helper()
 	bundle, err := artifact.OpenBundle(os.Getenv(bundleVariable))
 	assert.NilError(t, err)
-	versions, err := bundle.Resolve(Context(t), artifact.Versions{Kubernetes: kubernetes})
+	return bundle
+}
+
+// BundledVersions returns the versions in the bundle that go with a Kubernetes version.
+func BundledVersions(t testing.TB, kubernetes string) artifact.Versions {
+	t.Helper()
+	versions, err := openBundle(t).Resolve(Context(t), artifact.Versions{Kubernetes: kubernetes})
 	assert.NilError(t, err)
-	ref = versions.Ref(name, runtime.GOARCH)
-	file, err := bundle.Fetch(Context(t), ref)
+	return versions
+}
+
+// Bundled returns the bundle's artifact of that name, as it goes with a Kubernetes version.
+func Bundled(t testing.TB, kubernetes, name string) (ref artifact.Ref, path string) {
+	t.Helper()
+	ref = BundledVersions(t, kubernetes).Ref(name, runtime.GOARCH)
+	file, err := openBundle(t).Fetch(Context(t), ref)
 	assert.NilError(t, err)
 	return ref, file.Path
 }

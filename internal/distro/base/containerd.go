@@ -1,7 +1,11 @@
 package base
 
 import (
+	_ "embed"
+	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"slipway/internal/artifact"
@@ -13,7 +17,21 @@ import (
 // RuntimeEndpoint is containerd's CRI socket.
 const RuntimeEndpoint = "unix:///run/containerd/containerd.sock"
 
-const cniBinDir = "/opt/cni/bin"
+// CNIBinDir holds the CNI plugins.
+const CNIBinDir = "/opt/cni/bin"
+
+const cgroupCheckPath = "/etc/slipway/cgroup-driver.sh"
+
+//go:embed cgroup-driver.sh
+var cgroupCheckScript string
+
+// Runtime is all that must run before a kubelet, with the named images beside those that every node needs.
+func Runtime(c *distro.Cluster, n *distro.Node, images ...string) ([]node.Service, error) {
+	host, hostErr := Host(c, n)
+	network, networkErr := Network(c, n)
+	services := slices.Concat([]node.Service{host}, network, []node.Service{Containerd(c, n)}, Images(c, n, images...))
+	return services, errors.Join(hostErr, networkErr)
+}
 
 // Containerd is the container runtime, with runc and the CNI plugins that the network needs.
 func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
@@ -24,35 +42,39 @@ func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
 	}
 	programs := Programs(c, n, "containerd", "containerd-shim-runc-v2", "ctr", "runc")
 	for _, plugin := range plugins {
-		programs = append(programs, node.Program{Path: cniBinDir + "/" + plugin, Ref: c.Versions.Ref("cni/"+plugin, n.Facts.Arch)})
+		programs = append(programs, node.Program{Path: CNIBinDir + "/" + plugin, Ref: c.Versions.Ref("cni/"+plugin, n.Facts.Arch)})
+	}
+	settings := Daemon("notify", []string{Bin(n, "containerd"), "--config=" + configPath},
+		"Delegate=yes", "KillMode=process", "OOMScoreAdjust=-999", "TasksMax=infinity", "LimitNOFILE=1048576")
+	files := append(registryFiles(c), containerdConfig(c, n, configPath), node.Text(cgroupCheckPath, Header+cgroupCheckScript))
+	if readOnlyUsr(n) {
+		// The system's own shim must not be found first.
+		settings = append(settings, "Environment=PATH=/opt/bin:/usr/sbin:/usr/bin:/sbin:/bin")
+	}
+	if c.Config.Proxy != nil {
+		files, settings = append(files, proxyFile(c)), append(settings, "EnvironmentFile="+proxyPath)
 	}
 	return node.Service{
 		Name: RuntimeService, Title: "containerd " + c.Versions.Containerd, Unit: RuntimeUnit,
 		After:      []string{HostService},
 		Disruption: "pods keep running; exec and attach sessions on the node end",
 		Programs:   programs,
-		Files: []node.File{
-			node.Text(configPath, Header+containerdConfig(c, n)),
-			Unit{
-				Name: RuntimeUnit, Description: "containerd", After: []string{HostUnit},
-				Settings: Daemon("notify", []string{Bin(n, "containerd"), "--config=" + configPath},
-					"Delegate=yes", "KillMode=process", "OOMScoreAdjust=-999", "TasksMax=infinity", "LimitNOFILE=1048576"),
-			}.File(),
-		},
+		Commands:   [][]string{{"/bin/sh", cgroupCheckPath, strconv.FormatBool(Choices(c.Config).systemdCgroups())}},
+		Files:      append(files, Unit{Name: RuntimeUnit, Description: "containerd", After: []string{HostUnit}, Settings: settings}.File()),
 	}
 }
 
 // containerdConfig covers both layouts: containerd 2 split the CRI plugin in two.
-func containerdConfig(c *distro.Cluster, n *distro.Node) string {
+func containerdConfig(c *distro.Cluster, n *distro.Node, path string) node.File {
 	pause := c.Versions.Ref("image/pause", n.Facts.Arch).Image()
 	version, runtime, images := 3, "io.containerd.cri.v1.runtime", "io.containerd.cri.v1.images"
 	head := fmt.Sprintf("[plugins.%q.pinned_images]\nsandbox = %q\n\n[plugins.%q]\n", images, pause, runtime)
 	if strings.HasPrefix(c.Versions.Containerd, "1.") {
-		version, runtime = 2, "io.containerd.grpc.v1.cri"
+		version, runtime, images = 2, "io.containerd.grpc.v1.cri", "io.containerd.grpc.v1.cri"
 		head = fmt.Sprintf("[plugins.%q]\nsandbox_image = %q\n", runtime, pause)
 	}
 	// A container may not lower the OOM score of its children, so asking to must not be fatal there.
-	return fmt.Sprintf(`version = %d
+	content := Header + fmt.Sprintf(`version = %d
 
 %srestrict_oom_score_adj = %t
 
@@ -64,8 +86,15 @@ runtime_type = "io.containerd.runc.v2"
 
 [plugins.%[4]q.containerd.runtimes.runc.options]
 BinaryName = %[6]q
-SystemdCgroup = true
-`, version, head, n.Facts.Container, runtime, cniBinDir, Bin(n, "runc"))
+SystemdCgroup = %[9]t
+
+[plugins.%[7]q.registry]
+config_path = %[8]q
+`, version, head, n.Facts.Container, runtime, CNIBinDir, Bin(n, "runc"), images, registriesDir, Choices(c.Config).systemdCgroups())
+	if logins := registryLogins(c, images); logins != "" {
+		return node.Secret(path, content+logins, "containerd's settings, with registry passwords")
+	}
+	return node.Text(path, content)
 }
 
 // Images imports the named images, and those that every node needs, when the node cannot pull them.
@@ -73,11 +102,14 @@ func Images(c *distro.Cluster, n *distro.Node, names ...string) []node.Service {
 	if !c.Offline {
 		return nil
 	}
+	if c.Endpoint == distro.NodeBalancer {
+		names = append(names, artifact.HAProxyImage)
+	}
 	images := node.Service{Name: ImagesService, Title: "images from the bundle", After: []string{RuntimeService}}
 	// In a container the kubelet collects no images.
 	images.PinImages = !n.Facts.Container
-	for _, name := range append([]string{"pause", "coredns", "busybox"}, names...) {
-		images.Images = append(images.Images, c.Versions.Ref("image/"+name, n.Facts.Arch))
+	for _, name := range append([]string{artifact.PauseImage, artifact.CoreDNSImage, artifact.BusyboxImage}, names...) {
+		images.Images = append(images.Images, c.Versions.Ref(name, n.Facts.Arch))
 	}
 	return []node.Service{images}
 }
