@@ -22,7 +22,9 @@ import (
 
 const (
 	parallelHosts = 64
-	apiLimit      = 3 * time.Minute
+	// headStart is how long a control plane may keep silent before the next is asked too.
+	headStart = time.Second
+	apiLimit  = 3 * time.Minute
 	// ownCertificateLife bounds the certificates that slipway makes for one run and never stores.
 	ownCertificateLife = 12 * time.Hour
 )
@@ -113,16 +115,18 @@ type api struct {
 // readyAPI returns the first of the control planes whose API server is ready.
 // It goes through SSH, so it works whatever the state of the load balancer.
 func (c *Cluster) readyAPI(ctx context.Context, controlPlanes []string) (api, error) {
-	failures := []error{errors.New("no API server is ready")}
-	for _, name := range controlPlanes {
+	ready, err := wait.First(ctx, controlPlanes, headStart, func(ctx context.Context, name string) (api, error) {
 		client, err := c.kubeClient(name, c.apiAt("127.0.0.1"), c.conn(name).Dial)
 		if err == nil {
 			err = client.Ready(ctx)
 		}
-		if err == nil {
-			return api{client, name}, nil
+		if err != nil {
+			return api{}, fmt.Errorf("%s: %.200w", name, err)
 		}
-		failures = append(failures, fmt.Errorf("%s: %.200w", name, err))
+		return api{client, name}, nil
+	})
+	if ready.Client == nil {
+		return api{}, errors.Join(errors.New("no API server is ready"), err)
 	}
-	return api{}, errors.Join(failures...)
+	return ready, nil
 }

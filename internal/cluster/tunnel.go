@@ -25,24 +25,21 @@ func (c *Cluster) OpenTunnel(ctx context.Context) (*Tunnel, error) {
 	if err := c.mustExist(); err != nil {
 		return nil, err
 	}
-	layout, err := c.provider.Observe(ctx)
-	if err != nil {
+	if err := c.provider.Attach(ctx); err != nil {
 		return nil, err
 	}
 	t := &Tunnel{cluster: c, controlPlanes: c.ledger.read().with(config.ControlPlane)}
-	// Those that are away now go last, since they may come back.
-	t.prefer(c.runningControlPlanes(layout)...)
 	if _, err := t.choose(ctx); err != nil {
 		return nil, fail.Unhealthy.Errorf("%w", err).Then("see slipway status")
 	}
 	return t, nil
 }
 
-func (t *Tunnel) prefer(names ...string) {
+func (t *Tunnel) prefer(first string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	others := slices.DeleteFunc(slices.Clone(t.controlPlanes), func(name string) bool { return slices.Contains(names, name) })
-	t.controlPlanes = slices.Concat(names, others)
+	others := slices.DeleteFunc(slices.Clone(t.controlPlanes), func(name string) bool { return name == first })
+	t.controlPlanes = append([]string{first}, others...)
 }
 
 func (t *Tunnel) choose(ctx context.Context) (string, error) {

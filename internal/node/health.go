@@ -121,7 +121,11 @@ func (in Installer) withJournal(ctx context.Context, s *Service, cause error) er
 	}
 	var journal strings.Builder
 	for line := range strings.Lines(out) {
-		fmt.Fprintf(&journal, "\n  | %.*s", journalLineLength, strings.TrimSpace(line))
+		// A long line names its subject first, and its cause last.
+		if text := []rune(strings.TrimSpace(line)); len(text) > journalLineLength {
+			line = string(text[:journalLineLength/2]) + " ... " + string(text[len(text)-journalLineLength/2:])
+		}
+		journal.WriteString("\n  | " + strings.TrimSpace(line))
 	}
 	return fmt.Errorf("%w\nthe journal of %s ends:%s", cause, cmp.Or(s.Unit, s.Name), journal.String())
 }

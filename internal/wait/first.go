@@ -1,0 +1,39 @@
+package wait
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// First returns the first success of try, or every failure in order. Each candidate is tried once the one before it
+// has failed or has had its head start, so one that never answers costs only that. The losers are cancelled.
+func First[C, T any](ctx context.Context, candidates []C, headStart time.Duration, try func(context.Context, C) (T, error)) (none T, _ error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type outcome struct {
+		index int
+		value T
+		err   error
+	}
+	outcomes, failures := make(chan outcome, len(candidates)), make([]error, len(candidates))
+	for started, failed := 0, 0; failed < len(candidates); {
+		var impatience <-chan time.Time
+		if index := started; index < len(candidates) {
+			started, impatience = started+1, time.After(headStart)
+			go func() {
+				value, err := try(ctx, candidates[index])
+				outcomes <- outcome{index, value, err}
+			}()
+		}
+		select {
+		case <-impatience:
+		case o := <-outcomes:
+			if o.err == nil {
+				return o.value, nil
+			}
+			failures[o.index], failed = o.err, failed+1
+		}
+	}
+	return none, errors.Join(failures...)
+}
