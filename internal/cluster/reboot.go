@@ -198,14 +198,8 @@ func (p *planner) rebootStep(m *member, boot string) plan.Step {
 		Disruption: "whatever still runs on the machine stops until it is back",
 		Next:       "see slipway status and the machine's console, then run the command again",
 		Run: func(ctx context.Context) error {
-			err := each(p.members, func(peer *member) error {
-				if peer == m {
-					return nil
-				}
-				return peer.named(peer.eachVital(func(s *node.Service) error { return p.installer(peer.Name).AwaitHealth(ctx, s) }))
-			})
-			if err != nil {
-				return fmt.Errorf("not rebooting while another node is unhealthy: %w", err)
+			if err := p.awaitVitalPeers(ctx, m); err != nil {
+				return err
 			}
 			if m.Has(config.Etcd) {
 				p.yieldLead(ctx, m.Name)

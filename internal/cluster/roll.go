@@ -57,6 +57,10 @@ func (p *planner) rollOrder(m *member, s *node.Service) []string {
 
 // awaitPeers holds back the restart of a serving etcd member or API server until all the others are healthy.
 func (p *planner) awaitPeers(ctx context.Context, m *member, s *node.Service) error {
+	if m.held[s.Name] && !m.onlyWorks() {
+		// A new runtime or kubelet may start the node's static pods afresh.
+		return p.awaitVitalPeers(ctx, m)
+	}
 	if !m.serving[s.Name] || s.Name != distro.Etcd && s.Name != distro.APIServer {
 		return nil
 	}
@@ -65,6 +69,19 @@ func (p *planner) awaitPeers(ctx context.Context, m *member, s *node.Service) er
 			if err := p.installer(peer.Name).AwaitHealth(ctx, theirs); err != nil {
 				return fmt.Errorf("not restarting while %s is unhealthy: %w", peer.Name, err)
 			}
+		}
+		return nil
+	})
+}
+
+// awaitVitalPeers waits for etcd and the API servers on all the other nodes.
+func (p *planner) awaitVitalPeers(ctx context.Context, m *member) error {
+	return each(p.members, func(peer *member) error {
+		if peer == m {
+			return nil
+		}
+		if err := peer.eachVital(func(s *node.Service) error { return p.installer(peer.Name).AwaitHealth(ctx, s) }); err != nil {
+			return fmt.Errorf("not restarting while %s is unhealthy: %w", peer.Name, err)
 		}
 		return nil
 	})

@@ -54,10 +54,15 @@ func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
 	if c.Config.Proxy != nil {
 		files, settings = append(files, proxyFile(c)), append(settings, "EnvironmentFile="+proxyPath)
 	}
+	disruption := "pods keep running; exec and attach sessions on the node end"
+	if n.Facts.CgroupV1 {
+		// systemd may have moved a sandbox out of its devices cgroup, and containerd then takes its shim for a leaked one.
+		disruption = "with cgroup v1, some of the node's pods may restart; exec and attach sessions on the node end"
+	}
 	return node.Service{
 		Name: RuntimeService, Title: "containerd " + c.Versions.Containerd, Unit: RuntimeUnit,
 		After:      []string{HostService},
-		Disruption: "pods keep running; exec and attach sessions on the node end",
+		Disruption: disruption,
 		Programs:   programs,
 		Commands:   [][]string{{"/bin/sh", cgroupCheckPath, strconv.FormatBool(Choices(c.Config).systemdCgroups())}},
 		Files:      append(files, Unit{Name: RuntimeUnit, Description: "containerd", After: []string{HostUnit}, Settings: settings}.File()),
