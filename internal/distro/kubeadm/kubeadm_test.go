@@ -89,7 +89,7 @@ pools: [{name: a, roles: [control-plane, etcd], files: [{path: /srv/inner, conte
 	services, err := Distribution{}.Services(c, c.Nodes[0])
 	assert.NilError(t, err)
 	for _, s := range services {
-		assert.Equal(t, slices.Contains(s.Paths(), "/srv/inner"), s.Name == "files" || s.Name == distro.APIServer || s.Name == "kubeadm-config", s.Name)
+		assert.Equal(t, slices.Contains(s.Paths(), "/srv/inner"), s.Name == distro.APIServer || s.Name == "kubeadm-config", s.Name)
 	}
 	mounts := whole(c, c.Nodes[0]).APIServer.ExtraVolumes
 	assert.Equal(t, mounts[len(mounts)-1].MountPath, "/audit.log")
