@@ -131,7 +131,9 @@ func (c rotating) encryptionKey(t *testing.T) {
 	}
 	c.Write(t, "secrets.yaml", "# Secrets\n"+secrets)
 	k.Run(t, "create", "-f", "secrets.yaml").OK(t)
-	keys := func() string { return c.SSH(t, "cp-3", "grep -o 'name: key-[0-9a-f]*' "+pkiDir+"encryption.yaml").OK(t) }
+	keys := func() string {
+		return c.SSH(t, "cp-3", "grep -o 'name: key-[0-9a-f]*' "+pkiDir+"encryption.yaml").OK(t)
+	}
 	before, load := keys(), c.StartLoad(t, "cp-2")
 
 	run := c.Begin(t, "rotate", "encryption-key", "--yes")
