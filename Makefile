@@ -5,7 +5,7 @@ KUBERNETES := 1.34.3
 OLDER_KUBERNETES := 1.31.4 1.32.3 1.33.4
 
 # Each of these prefixes gets a run, and so a timeout, of its own.
-LONG_TESTS := TestEtcdTier TestScale TestRotate TestExpired TestBackup TestReboot
+LONG_TESTS := TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot
 
 # RUN picks end-to-end tests, as in: make e2e RUN=TestHighlyAvailable/drift
 RUN ?= .
@@ -30,7 +30,7 @@ test: test-tools test-bundle test-hosts test-programs lint unit e2e
 test-full: test
 	for test in $(LONG_TESTS); do $(call E2E,bundle) -test.run "^$$test" -full || exit; done
 	VERSIONS="$(OLDER_KUBERNETES) $(KUBERNETES)" ETCD="3.5 3.6" OUT=dist/bundle-full scripts/bundle
-	$(call E2E,bundle-full) -test.run '^TestUpgrade' -full
+	$(call E2E,bundle-full) -test.run '^(TestUpgrade|TestBackupOnHosts)' -full
 	$(call E2E,bundle-full) -test.run '^TestOlderKubernetes$$' -older '$(OLDER_KUBERNETES)'
 
 lint:
