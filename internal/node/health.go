@@ -82,6 +82,9 @@ func (in Installer) awaitHealth(ctx context.Context, s *Service, served bool) er
 		if err != nil {
 			return errors.Join(unhealthy, err)
 		}
+		if count < 0 {
+			return unhealthy
+		}
 		// A pod's first count may still be that of the one which it replaces.
 		lowest = min(lowest, count)
 		if exits = count - lowest; exits >= exitLimit {
@@ -95,10 +98,11 @@ func (in Installer) awaitHealth(ctx context.Context, s *Service, served bool) er
 	return in.withJournal(ctx, s, err)
 }
 
+// restarts is negative for a pod that has no log yet. Its count may go on from that of the pod which it replaces.
 func (in Installer) restarts(ctx context.Context, s *Service) (int, error) {
 	cmd := host.Command("systemctl", "show", "--property=NRestarts", "--value", "--", s.Unit)
 	if s.Unit == "" {
-		cmd = host.Script("pod-restarts", newestLogScript+`log=${log##*/} && log=${log%.log} && echo "${log:-0}"`, s.Name)
+		cmd = host.Script("pod-restarts", newestLogScript+`log=${log##*/} && log=${log%.log} && echo "${log:--1}"`, s.Name)
 	}
 	out, err := host.Output(ctx, in.Conn, cmd)
 	if err != nil {

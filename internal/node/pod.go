@@ -19,6 +19,16 @@ const newestLogScript = `log=$(ls -t /var/log/pods/kube-system_"$1"-*/*/*.log 2>
 const podLogScript = `if [ -n "$log" ]; then tail -n "$2" "$log" | cut -d' ' -f4-
 else journalctl --unit kubelet --lines 2000 --output cat --no-pager | grep -F -- "$1" | tail -n "$2"; fi`
 
+// A kubelet that loses a manifest while it is still finding that pod's volumes waits two minutes for them before it
+// stops the pod. Nothing shows when it has found them, so one that has just started is given 10 s.
+const removeManifestScript = `[ -e "$1" ] || exit 0
+at=$(TZ=UTC systemctl show --property=ExecMainStartTimestamp --value kubelet.service) || at=''
+if [ -n "$at" ] && started=$(date -d "$at" +%s 2>/dev/null); then
+	age=$(($(date +%s) - started))
+	[ "$age" -lt 0 ] || [ "$age" -ge 10 ] || sleep $((10 - age))
+fi
+rm -f -- "$1"`
+
 // comparePod is compareUnit for a static pod; made is the digest that its manifest had when last healthy.
 func (d *Delta) comparePod(seen *Observed, stamped bool, made string) {
 	s := d.Service
@@ -47,7 +57,7 @@ func (in Installer) stopPod(ctx context.Context, s *Service) error {
 	if err != nil {
 		return err
 	}
-	if err := in.Conn.Run(ctx, host.Command("rm", "-f", "--", s.Pod)); err != nil {
+	if err := in.Conn.Run(ctx, host.Script("remove-manifest", removeManifestScript, s.Pod)); err != nil {
 		return err
 	}
 	return wait.Until(ctx, "the old "+s.Name+" to stop", healthLimit, func(ctx context.Context) error {
