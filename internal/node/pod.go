@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"time"
 
 	"slipway/internal/host"
 	"slipway/internal/plan"
@@ -28,6 +29,15 @@ if [ -n "$at" ] && started=$(date -d "$at" +%s 2>/dev/null); then
 	[ "$age" -lt 0 ] || [ "$age" -ge 10 ] || sleep $((10 - age))
 fi
 rm -f -- "$1"`
+
+// A kubelet that has not reached the API since it started, as under expired certificates, stops no pod.
+const signalPodScript = `labels=labels.\"io.kubernetes
+for id in $(ctr -n k8s.io containers list --quiet "$labels.pod.namespace\"==kube-system,$labels.container.name\"==$1,$labels.pod.name\"~=^$1-"); do
+	ctr -n k8s.io tasks kill --signal TERM "$id" 2>/dev/null || :
+done`
+
+// kubeletPatience is longer than any pod's graceful stop, which a second signal would cut short.
+const kubeletPatience = 20 * time.Second
 
 // comparePod is compareUnit for a static pod; made is the digest that its manifest had when last healthy.
 func (d *Delta) comparePod(seen *Observed, stamped bool, made string) {
@@ -60,6 +70,7 @@ func (in Installer) stopPod(ctx context.Context, s *Service) error {
 	if err := in.Conn.Run(ctx, host.Script("remove-manifest", removeManifestScript, s.Pod)); err != nil {
 		return err
 	}
+	nextSignal := time.Now().Add(kubeletPatience)
 	return wait.Until(ctx, "the old "+s.Name+" to stop", healthLimit, func(ctx context.Context) error {
 		conn, err := in.Conn.Dial(ctx, probe.Host)
 		if errors.Is(err, host.ErrClosedPort) {
@@ -69,6 +80,9 @@ func (in Installer) stopPod(ctx context.Context, s *Service) error {
 			return err
 		}
 		_ = conn.Close()
-		return errors.New("it still listens on " + probe.Host)
+		if time.Now().After(nextSignal) {
+			nextSignal, err = time.Now().Add(kubeletPatience), in.Conn.Run(ctx, host.Script("signal-pod", signalPodScript, s.Name))
+		}
+		return errors.Join(errors.New("it still listens on "+probe.Host), err)
 	})
 }
