@@ -36,7 +36,7 @@ func TestHardenedLogins(t *testing.T) {
 	assert.Equal(t, c.SSH(t, "a.example.test", "id -u; hostname").OK(t), "0\na")
 
 	f.Edit(t, harness.File, workers, "")
-	c.Slipway(t, "plan").Expect(t, exitRefused, "removing node b")
+	c.Slipway(t, "apply", "--yes").Expect(t, exitRefused, "--allow-remove b")
 	assert.Check(t, cmp.Contains(c.Slipway(t, "status").OK(t), f.Hosts[1].Address))
 	assert.Equal(t, c.SSH(t, "b", "hostname").OK(t), "renamed")
 	c.Slipway(t, "destroy", "--confirm", c.Name).OK(t)
