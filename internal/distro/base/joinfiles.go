@@ -60,7 +60,7 @@ func JoinFiles(c *distro.Cluster, invitation distro.Invitation, render NewcomerS
 		joinUnit(c, invitation, services),
 	}}
 	// One record for all, so that adoption takes what it needs for slipway's own, and removes the rest.
-	paths := append(own.Paths(), joinDir+"/node.env")
+	paths := append(own.Paths(), joinDir+"/node.env", KubeletKubeconfig)
 	for _, s := range slices.Concat(services, inContainer) {
 		paths = append(paths, s.Paths()...)
 	}
