@@ -73,7 +73,7 @@ func (c *Cluster) listNodes(ctx context.Context) (map[string]*kube.Node, error) 
 }
 
 func notAdopted(name string, why error) string {
-	cause, _, _ := strings.Cut(why.Error(), "\n")
+	cause := headline(why)
 	return fmt.Sprintf("%s joined by itself, and is not adopted: %s", name, cause)
 }
 

@@ -115,7 +115,7 @@ func (d departures) warnings() []string {
 	var warnings []string
 	for _, l := range d.leavers {
 		if l.away != nil && l.borrowed {
-			cause, _, _ := strings.Cut(l.away.Error(), "\n")
+			cause := headline(l.away)
 			warnings = append(warnings, fmt.Sprintf("%s cannot be cleaned, so it keeps its keys and services; make sure that it stays off (%s)", l.Name, cause))
 		}
 	}

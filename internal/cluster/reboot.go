@@ -223,7 +223,7 @@ func (c *Cluster) reboot(ctx context.Context, name, boot string) error {
 		switch {
 		case err != nil:
 			// Its advice would be for a machine that is down unexpectedly.
-			cause, _, _ := strings.Cut(err.Error(), "\n")
+			cause := headline(err)
 			return errors.New(cause)
 		case now.ID != boot:
 			return host.AwaitBoot(ctx, c.conn(name))

@@ -86,7 +86,7 @@ func recoverRecord(cluster string, witnesses []*witness) (found *record, source 
 		switch {
 		case err != nil:
 			problems = append(problems, fmt.Errorf("%s: %w", w.Name, err))
-			cause, _, _ := strings.Cut(err.Error(), "\n")
+			cause := headline(err)
 			warnings = append(warnings, fmt.Sprintf("%s was left out: %s", w.Name, cause))
 		case held == nil:
 		case held.Format > copyFormat:

@@ -29,7 +29,9 @@ func planHealthy(t *rapid.T, c *Cluster, seen map[string]*node.Observed, stages 
 	d.renewal = p.stage.renewal
 	p.survey = c.survey(t.Context(), p.stage.layout, d, 0)
 	for _, m := range p.members {
-		m.status, m.seen = infra.Running, seen[m.Name]
+		if m.seen = seen[m.Name]; m.seen != nil {
+			m.status = infra.Running
+		}
 		assert.NilError(t, p.compare(t.Context(), m))
 		for name := range m.serving {
 			m.serving[name] = true

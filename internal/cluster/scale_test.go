@@ -17,7 +17,6 @@ import (
 	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/node"
-	"slipway/internal/plan"
 )
 
 // asApplied returns what each node of a created cluster is seen to hold.
@@ -31,32 +30,6 @@ func asApplied(t *rapid.T, dir, file string) map[string]*node.Observed {
 		seen[m.Name] = m.seen
 	}
 	return seen
-}
-
-func planResize(t *rapid.T, c *Cluster, seen map[string]*node.Observed, d departures) *plan.Plan {
-	stages := d.around(stage{layout: c.provider.Sketch(), versions: c.wantedVersions()})
-	p := &planner{stage: stages[0], before: c.ledger.read()}
-	p.survey = c.survey(t.Context(), p.stage.layout, c.newDraft(p.stage.layout, p.stage.versions), 0)
-	for _, m := range p.members {
-		if m.seen = seen[m.Name]; m.seen != nil {
-			m.status = infra.Running
-		}
-		assert.NilError(t, p.compare(t.Context(), m))
-		for name := range m.serving {
-			m.serving[name] = true
-		}
-	}
-	result, err := p.compose(t.Context(), nil)
-	assert.NilError(t, err)
-	for _, st := range stages[1:] {
-		p, err = p.next(st)
-		assert.NilError(t, err)
-		steps, err := p.steps(t.Context(), nil)
-		assert.NilError(t, err)
-		result.AddStage(st.name, steps...)
-	}
-	assert.NilError(t, result.Seal())
-	return result
 }
 
 func TestResizingChangesEtcdOneMemberAtATime(t *testing.T) {
@@ -76,7 +49,7 @@ func TestResizingChangesEtcdOneMemberAtATime(t *testing.T) {
 				l.away = nil
 			}
 		}
-		p := planResize(r, c, seen, d)
+		p := planHealthy(r, c, seen, d.around(stage{layout: c.provider.Sketch(), versions: c.wantedVersions()})...)
 
 		o := orderOf(p)
 		var changes []string

@@ -17,13 +17,11 @@ func leaveStep(name string) string { return nodeStep(name, distro.Etcd+"/leave")
 
 // removalSteps takes the nodes out one after another, through control planes that stay.
 func (c *Cluster) removalSteps(leavers []*leaver, controlPlanes []string) []plan.Step {
-	chain := &plan.Plan{}
+	var steps []plan.Step
 	for i, l := range leavers {
-		for _, step := range c.removalOf(l, leavers[i:], controlPlanes) {
-			chain.AddStage("", step)
-		}
+		steps = append(steps, c.removalOf(l, leavers[i:], controlPlanes)...)
 	}
-	return chain.Steps
+	return inSequence(steps...)
 }
 
 // removalOf ends with the record, so that a run which is cut short finds the node again. remaining starts with l.

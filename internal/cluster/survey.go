@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -134,4 +135,10 @@ func (m *member) named(err error) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", m.Name, err)
+}
+
+// headline is an error without its advice, for quoting where that would mislead.
+func headline(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
 }
