@@ -175,10 +175,15 @@ func TestExamples(t *testing.T) {
 	if paths == nil {
 		t.Skip("no example files beside the repository")
 	}
+	nodes := map[string][]string{
+		"local.yaml":   {"cp-1", "cp-2", "cp-3", "work-1", "work-2"},
+		"bastion.yaml": {"controller-0", "controller-1", "controller-2", "worker-0", "worker-1"},
+	}
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			c, err := config.Load(path, nil, "")
-			if filepath.Base(path) != "local.yaml" {
+			want, built := nodes[filepath.Base(path)]
+			if !built {
 				for line := range strings.Lines(problems(t, err)) {
 					assert.Assert(t, strings.Contains(line, "is not supported by this version of slipway"), line)
 				}
@@ -189,7 +194,7 @@ func TestExamples(t *testing.T) {
 			for _, node := range c.Nodes() {
 				names = append(names, node.Name)
 			}
-			assert.DeepEqual(t, names, []string{"cp-1", "cp-2", "cp-3", "work-1", "work-2"})
+			assert.DeepEqual(t, names, want)
 		})
 	}
 }
