@@ -119,6 +119,15 @@ func TestDriftIsRepairedWithoutLosingService(t *testing.T) {
 		for id, d := range drifts {
 			assert.Equal(r, o[id] != nil, d != intact, id)
 		}
+		for _, step := range result.Steps {
+			if !slices.Contains(step.Changes, suspension()) {
+				continue
+			}
+			assert.Assert(r, drifts[step.ID] == edited && drifts[nodeStep(step.Node, distro.APIServer)] != stopped, step.ID)
+			for _, user := range []string{distro.APIServer, "kube-scheduler", "kube-controller-manager"} {
+				o.demand(r, nodeStep(step.Node, user), step.ID)
+			}
+		}
 		for _, service := range []string{distro.Etcd, distro.APIServer} {
 			for _, a := range p.members {
 				for _, b := range p.members {

@@ -147,11 +147,18 @@ func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
 	if m.serving[s.Name] {
 		step.Disruption = s.Disruption
 	}
+	if s.Name == distro.Etcd && p.suspendsAPI(m) {
+		step.Changes = append(slices.Clone(step.Changes), suspension())
+		step.Run = func(ctx context.Context) error { return p.resumeAPI(ctx, m, p.converge(ctx, m, s.Name)) }
+	}
 	if len(d.Images) > 0 {
 		step.After = append(step.After, artifactsStep)
 	}
 	for _, name := range s.After {
 		step.After = append(step.After, nodeStep(m.Name, name))
+		if name == distro.APIServer && p.suspendsAPI(m) {
+			step.After = append(step.After, nodeStep(m.Name, distro.Etcd))
+		}
 	}
 	for _, name := range s.Needs {
 		step.After = append(step.After, p.needed(name)...)

@@ -125,6 +125,7 @@ func (c upgrading) upgradeEtcd(t *testing.T) {
 	load.Finish(t)
 	assert.Check(t, cmp.Regexp(`(?s)update etcd 3\.5\.33.*update etcd 3\.6\.14`, result.Stdout))
 	assert.Check(t, !strings.Contains(result.Stdout, "drain"))
+	assert.Check(t, cmp.Contains(result.Stdout, "stopped while etcd restarts"))
 	const status = "cd /etc/kubernetes/pki/etcd && etcdctl endpoint status --cluster --cacert ca.crt --cert server.crt --key server.key"
 	assert.Equal(t, strings.Count(c.SSH(t, "cp-1", status).OK(t), ", 3.6.14, "), 3)
 }
