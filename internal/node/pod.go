@@ -20,13 +20,15 @@ const newestLogScript = `log=$(ls -t /var/log/pods/kube-system_"$1"-*/*/*.log 2>
 const podLogScript = `if [ -n "$log" ]; then tail -n "$2" "$log" | cut -d' ' -f4-
 else journalctl --unit kubelet --lines 2000 --output cat --no-pager | grep -F -- "$1" | tail -n "$2"; fi`
 
-// A kubelet that loses a manifest while it is still finding that pod's volumes waits two minutes for them before it
-// stops the pod. Nothing shows when it has found them, so one that has just started is given 10 s.
+// A kubelet that loses a manifest before it has found that pod's volumes waits two minutes for them, and only then
+// stops the pod. It logs each one that it finds. In case that wording changes, it is trusted once it is 10 s old.
 const removeManifestScript = `[ -e "$1" ] || exit 0
-at=$(TZ=UTC systemctl show --property=ExecMainStartTimestamp --value kubelet.service) || at=''
-if [ -n "$at" ] && started=$(date -d "$at" +%s 2>/dev/null); then
-	age=$(($(date +%s) - started))
-	[ "$age" -lt 0 ] || [ "$age" -ge 10 ] || sleep $((10 - age))
+kubelet() { TZ=UTC systemctl show --property="$1" --value kubelet.service; }
+if at=$(kubelet ExecMainStartTimestamp) && [ -n "$at" ] && started=$(date -d "$at" +%s 2>/dev/null); then
+	while age=$(($(date +%s) - started)) && [ "$age" -ge 0 ] && [ "$age" -lt 10 ]; do
+		journalctl --output cat "_SYSTEMD_INVOCATION_ID=$(kubelet InvocationID)" | grep -F 'started for volume' | grep -qF "kube-system/$2-" && break
+		sleep 0.2
+	done
 fi
 rm -f -- "$1"`
 
@@ -67,7 +69,7 @@ func (in Installer) stopPod(ctx context.Context, s *Service) error {
 	if err != nil {
 		return err
 	}
-	if err := in.Conn.Run(ctx, host.Script("remove-manifest", removeManifestScript, s.Pod)); err != nil {
+	if err := in.Conn.Run(ctx, host.Script("remove-manifest", removeManifestScript, s.Pod, s.Name)); err != nil {
 		return err
 	}
 	nextSignal := time.Now().Add(kubeletPatience)
