@@ -37,16 +37,8 @@ func planHealthy(t *rapid.T, c *Cluster, seen map[string]*node.Observed, stages 
 			m.serving[name] = true
 		}
 	}
-	result, err := p.compose(t.Context(), nil)
+	result, err := p.through(t.Context(), nil, stages[1:])
 	assert.NilError(t, err)
-	for _, st := range stages[1:] {
-		p, err = p.next(st)
-		assert.NilError(t, err)
-		steps, err := p.steps(t.Context(), nil)
-		assert.NilError(t, err)
-		result.AddStage(st.name, steps...)
-	}
-	assert.NilError(t, result.Seal())
 	return result
 }
 

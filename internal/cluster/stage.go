@@ -96,11 +96,16 @@ func (c *Cluster) planStages(ctx context.Context, machines []plan.Step, stages .
 	if err != nil {
 		return nil, err
 	}
+	return p.through(ctx, machines, stages[1:])
+}
+
+// through plans this first stage, and then the later ones.
+func (p *planner) through(ctx context.Context, machines []plan.Step, later []stage) (*plan.Plan, error) {
 	result, err := p.compose(ctx, machines)
 	if err != nil {
 		return nil, err
 	}
-	for _, st := range stages[1:] {
+	for _, st := range later {
 		if p, err = p.next(st); err != nil {
 			return nil, err
 		}

@@ -191,7 +191,8 @@ func Tainted(node *Node, key string) bool {
 // Untaint removes the Node's taints with the key.
 func (c *Client) Untaint(ctx context.Context, name, key string) error {
 	return c.editNode(ctx, name, func(node *Node) bool {
+		tainted := Tainted(node, key)
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
-		return true
+		return tainted
 	})
 }
