@@ -138,6 +138,6 @@ func (d departures) around(goal stage) []stage {
 	if len(orderly) == 0 {
 		return []stage{first}
 	}
-	goal.name, goal.opening = "shrink", func(p *planner) []plan.Step { return p.removalSteps(orderly, p.controlPlanes()) }
+	goal.name, goal.opening = "shrink", func(p *planner) []plan.Step { return inSequence(p.removalSteps(orderly, p.controlPlanes())...) }
 	return []stage{first, goal}
 }

@@ -41,15 +41,9 @@ func (c *Cluster) refuseUnsafeEdits(layout *infra.Layout) error {
 // refuseUnsafeShape leaves out the CAs, which a rotation may change.
 func (c *Cluster) refuseUnsafeShape(layout *infra.Layout) error {
 	r := c.ledger.read()
-	var problems []error
+	problems := c.fixedEdits()
 	refuse := func(format string, args ...any) { problems = append(problems, fmt.Errorf(format, args...)) }
 
-	wanted := fixedSettings(c.config)
-	for _, key := range slices.Sorted(maps.Keys(r.Fixed)) {
-		if wanted[key] != r.Fixed[key] {
-			refuse("%s cannot change from %s to %s", key, r.Fixed[key], wanted[key])
-		}
-	}
 	gone := writable(r.Nodes)
 	for _, n := range layout.Nodes {
 		recorded, known := r.Nodes[n.Name]
@@ -78,10 +72,31 @@ func (c *Cluster) refuseUnsafeShape(layout *infra.Layout) error {
 			refuse("%s is already the name of a worker that joined by itself", name)
 		}
 	}
-	if len(problems) > 0 {
-		return fail.Refused.Errorf("%w", errors.Join(problems...)).Then("undo the edit, or destroy the cluster and apply again")
+	return refuseEdits(problems)
+}
+
+func (c *Cluster) fixedEdits() (problems []error) {
+	fixed, wanted := c.ledger.read().Fixed, fixedSettings(c.config)
+	for _, key := range slices.Sorted(maps.Keys(fixed)) {
+		if wanted[key] != fixed[key] {
+			problems = append(problems, fmt.Errorf("%s cannot change from %s to %s", key, fixed[key], wanted[key]))
+		}
 	}
-	return nil
+	return problems
+}
+
+func refuseEdits(problems []error) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	return fail.Refused.Errorf("%w", errors.Join(problems...)).Then("undo the edit, or destroy the cluster and apply again")
+}
+
+// refuseOldState is for a plan that saves the state and no copy of it. Each save would bring an old state's
+// serial number nearer to the copies', until apply took it for the newest.
+func (p *planner) refuseOldState() error {
+	_, err := p.copyDrift()
+	return err
 }
 
 // refuseLostData stops etcd from starting empty where it once held data: a blank member breaks

@@ -72,6 +72,9 @@ func (c *Cluster) surveyForReboot(ctx context.Context) (*planner, error) {
 	p := &planner{before: c.ledger.read()}
 	p.survey = c.survey(ctx, layout, c.newDraft(layout, p.before.Versions), runningLoginLimit)
 	p.apiServers = p.controlPlanes()
+	if err := p.refuseOldState(); err != nil {
+		return nil, err
+	}
 	for _, name := range slices.Sorted(maps.Keys(p.before.Nodes)) {
 		if m := p.member(name); m == nil || p.before.Nodes[name].Leaving || !slices.Equal(p.before.Nodes[name].Roles, sortedRoles(m.Node.Node)) {
 			return nil, fail.Refused.Errorf("the file and the cluster disagree about %s", name).Then("run slipway apply first")

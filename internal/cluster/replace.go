@@ -9,6 +9,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/fail"
+	"slipway/internal/infra"
 	"slipway/internal/plan"
 )
 
@@ -18,19 +19,16 @@ func (c *Cluster) PlanRemoval(ctx context.Context, name string) (*plan.Plan, err
 	if err := cmp.Or(c.refuseMidRestore(), c.mustExist()); err != nil {
 		return nil, err
 	}
-	if err := Validate(c.config, c.options.Now()); err != nil {
+	// What would stop the second half must stop the first.
+	if err := cmp.Or(Validate(c.config, c.options.Now()), refuseEdits(c.fixedEdits()), c.refuseVersions(c.wantedVersions())); err != nil {
 		return nil, err
 	}
 	layout, err := c.observeProvided(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var names []string
-	for _, n := range layout.Nodes {
-		names = append(names, n.Name)
-	}
-	if !slices.Contains(names, name) {
-		return nil, fail.Invalid.Errorf("the file has no node %q", name).Then("name one of %s", strings.Join(names, ", "))
+	if err := c.refuseUnlisted(layout, name); err != nil {
+		return nil, err
 	}
 	r, result := c.ledger.read(), &plan.Plan{Cluster: c.Name()}
 	if _, recorded := r.Nodes[name]; !recorded {
@@ -39,6 +37,13 @@ func (c *Cluster) PlanRemoval(ctx context.Context, name string) (*plan.Plan, err
 	if slices.Equal(r.with(config.Etcd), []string{name}) {
 		return nil, fail.Refused.Errorf("%s is etcd's only member, and holds the only copy of the cluster", name).
 			Then("add two members first, or use slipway backup and restore")
+	}
+	if recaller, borrows := c.provider.(infra.Recaller); borrows {
+		layout = recaller.Recall(ctx, name)
+	}
+	p := &planner{before: r, survey: c.survey(ctx, layout, c.newDraft(layout, r.Versions), statusPatience)}
+	if err := p.refuseOldState(); err != nil {
+		return nil, err
 	}
 	d, err := c.departuresOf(ctx, layout, name)
 	if err != nil {
@@ -49,8 +54,28 @@ func (c *Cluster) PlanRemoval(ctx context.Context, name string) (*plan.Plan, err
 		return nil, err
 	}
 	result.Warnings, result.Removes = d.warnings(), d.names()
-	result.Add(c.removalSteps(d.leavers, others)...)
+	result.Add(inSequence(c.removalSteps(d.leavers, others)...)...)
 	return result, result.Seal()
+}
+
+// refuseUnlisted refuses a node that the file would not make anew.
+func (c *Cluster) refuseUnlisted(layout *infra.Layout, name string) error {
+	var names []string
+	for _, n := range layout.Nodes {
+		names = append(names, n.Name)
+	}
+	unlisted := fail.Invalid.Errorf("the file has no node %q", name)
+	switch n, recorded := c.ledger.read().Nodes[name]; {
+	case slices.Contains(names, name):
+		return nil
+	case n.Joined != joinedRecord{}:
+		return unlisted.Then("it joined by itself: drain it, delete its machine and its Node, and boot another with slipway userdata")
+	case recorded && layout.Borrowed:
+		return unlisted.Then("give the host that takes its place name: %s, or remove it with slipway apply --allow-remove %[1]s", name)
+	case recorded:
+		return unlisted.Then("put it back in the file, or remove it with slipway apply --allow-remove %s", name)
+	}
+	return unlisted.Then("name one of %s", strings.Join(names, ", "))
 }
 
 // refuseRemoval checks that the rest of the cluster can do without the node, since nothing is repaired first.

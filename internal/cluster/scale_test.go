@@ -91,6 +91,33 @@ func TestRemovingMostOfADeadEtcdIsRefused(t *testing.T) {
 	assert.Equal(t, fail.KindOf(err), fail.Refused)
 }
 
+func TestReplaceRefusesBeforeItRemoves(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	create(t, dir, threeAndTwo)
+	for file, want := range map[string]string{
+		threeAndTwo + "network: {pods: 10.60.0.0/16}":           "network.pods cannot change",
+		threeAndTwo + "kubernetes: {version: 1.33.4}":           "Kubernetes cannot go back",
+		strings.Replace(threeAndTwo, "count: 2", "count: 1", 1): "--allow-remove work-2",
+		strings.Replace(threeAndTwo, "work,", "other,", 1):      `the file has no node "work-2"`,
+		threeAndTwo: "without work-2, no API server is ready",
+	} {
+		c := open(t, dir, file)
+		_, err := c.PlanRemoval(t.Context(), "work-2")
+		c.Close()
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestAHostThatShutsSlipwayOutIsDrainedButNotCleaned(t *testing.T) {
+	isolate(t)
+	c := open(t, t.TempDir(), threeAndTwo)
+	defer c.Close()
+	ids := stepIDs(c.removalSteps([]*leaver{{Node: c.config.Nodes()[3], away: errNoMachine, borrowed: true}}, []string{"cp-1"}))
+	assert.Equal(t, ids[0], "node/work-1/drain")
+	assert.Assert(t, !slices.Contains(ids, "node/work-1/uninstall"))
+}
+
 func TestAMemberIsFoundByItsWholeAddressOrItsID(t *testing.T) {
 	var roster etcd.Roster
 	for i, address := range []string{"10.0.0.21", "10.0.0.2", "10.0.0.22"} {

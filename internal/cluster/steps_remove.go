@@ -15,20 +15,21 @@ import (
 
 func leaveStep(name string) string { return nodeStep(name, distro.Etcd+"/leave") }
 
-// removalSteps takes the nodes out one after another, through control planes that stay.
+// removalSteps takes the nodes out through control planes that stay. The caller chains the steps.
 func (c *Cluster) removalSteps(leavers []*leaver, controlPlanes []string) []plan.Step {
 	var steps []plan.Step
 	for i, l := range leavers {
 		steps = append(steps, c.removalOf(l, leavers[i:], controlPlanes)...)
 	}
-	return inSequence(steps...)
+	return steps
 }
 
 // removalOf ends with the record, so that a run which is cut short finds the node again. remaining starts with l.
 func (c *Cluster) removalOf(l *leaver, remaining []*leaver, controlPlanes []string) []plan.Step {
 	var steps []plan.Step
 	inAPI := (l.Has(config.ControlPlane) || l.Has(config.Worker)) && len(controlPlanes) > 0
-	if inAPI && l.away == nil {
+	// A host of the user's may shut slipway out and still run its pods. A drain passes over one that is dead.
+	if inAPI && (l.away == nil || l.borrowed) {
 		steps = append(steps, c.drainStep(l.Name, controlPlanes))
 	}
 	if l.Has(config.Etcd) {

@@ -45,6 +45,12 @@ type Rebooter interface {
 	Reboot(ctx context.Context, machine string) error
 }
 
+// Recaller is a Provider whose file can give a node's name to another machine while the recorded one still runs.
+type Recaller interface {
+	// Recall takes the name to mean the recorded machine again, looks for that where it was, and returns the layout.
+	Recall(ctx context.Context, machine string) *Layout
+}
+
 // Console is a Provider whose machines take only a key that is in the state, and that has another way onto them.
 type Console interface {
 	// Console returns what runs a command as root on a machine of the last observed layout. The command gets no input.

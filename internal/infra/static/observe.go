@@ -60,6 +60,28 @@ func (p *Provider) Observe(ctx context.Context) (*infra.Layout, error) {
 	return p.Sketch(), nil
 }
 
+// Recall implements infra.Recaller.
+func (p *Provider) Recall(ctx context.Context, name string) *infra.Layout {
+	p.mu.Lock()
+	machines := slices.Clone(p.machines)
+	p.mu.Unlock()
+	for i, m := range machines {
+		was := m.recorded.Login
+		if m.name != name || !m.known() || m.trouble == nil || was.Address == m.login.Address && was.Port == m.login.Port {
+			continue
+		}
+		old := p.unlisted(name, m.recorded)
+		if old.seen, old.trouble = old.visit(ctx); old.trouble == nil {
+			old.trouble = old.identify()
+		}
+		m.conn.Close()
+		p.mu.Lock()
+		old.listed, p.machines[i] = m.listed, old
+		p.mu.Unlock()
+	}
+	return p.Sketch()
+}
+
 func (m *machine) visit(ctx context.Context) (*sighting, error) {
 	// The logins run under ctx and not under the wait's limit, since they may be waiting for the user.
 	var err error
@@ -124,7 +146,7 @@ func (m *machine) identify() error {
 		return fail.Refused.Errorf("the file calls it %s, but a node's name cannot change", h.Name).Then("write name: %s again", m.name)
 	case r.ID != "" && r.ID != m.seen.machineID:
 		return fail.Refused.Errorf("%s has machine ID %s, not the recorded %s: it is another machine, or was reinstalled", m, m.seen.machineID, r.ID).
-			Then("give the address of the original machine")
+			Then("give the address of the original machine, or run slipway replace %s", m.name)
 	case m.known() && stated != "" && stated != r.PrivateAddress:
 		return fail.Refused.Errorf("its private address cannot change from %s to %s", r.PrivateAddress, stated).Then("undo the edit")
 	case m.known() && !m.seen.holds(r.PrivateAddress):
