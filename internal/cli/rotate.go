@@ -13,20 +13,6 @@ import (
 	"slipway/internal/plan"
 )
 
-func (a *app) certsRenewCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "renew",
-		Short: "Issue every node's certificates again, and restart what uses them",
-		Long: "Issue every node's certificates again, with new keys, and restart what uses them, one node at a time.\n" +
-			"It needs only SSH, so it also brings back a cluster whose certificates have expired.",
-		Example: "  slipway certs renew",
-		Args:    cobra.NoArgs,
-		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, Write: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
-			return a.carryOut(ctx, c.PlanRenewal, "ready", a.asking(ctx, "Renew the certificates?"))
-		}),
-	}
-}
-
 func (a *app) rotateCommand() *cobra.Command {
 	kinds := []string{string(pki.CAs), string(pki.ServiceAccount), string(pki.Encryption)}
 	return &cobra.Command{

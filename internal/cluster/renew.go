@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -24,9 +25,10 @@ func (c *Cluster) PlanRenewal(ctx context.Context) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := pki.CheckOwnCAs(c.config.PKI, c.ledger.read().Secrets, c.options.Now()); err != nil {
+	if err := cmp.Or(c.refuseExpiredCA(), pki.CheckOwnCAs(c.config.PKI, c.ledger.read().Secrets, c.options.Now())); err != nil {
 		return nil, err
 	}
+	c.spareSilentWorkers(ctx, &at)
 	at.stage.renewal = "renewal was asked for"
 	result, err := c.planStages(ctx, at.machines, at.stage)
 	if err != nil {
@@ -34,6 +36,34 @@ func (c *Cluster) PlanRenewal(ctx context.Context) (*plan.Plan, error) {
 	}
 	result.Warnings = slices.Concat(result.Warnings, at.warnings, c.rotationWarnings())
 	return result, nil
+}
+
+func (c *Cluster) refuseExpiredCA() error {
+	if !c.ledger.read().Secrets.ExpiredCA(c.options.Now()) {
+		return nil
+	}
+	return fail.Refused.Errorf("a CA has expired, so it can issue no certificate").Then("check this computer's clock; if it is right, run slipway rotate ca")
+}
+
+// spareSilentWorkers goes on without the workers that do not answer, once certificates have expired:
+// removing one takes the API, which is away until this has run. They stay in the record.
+func (c *Cluster) spareSilentWorkers(ctx context.Context, at *standstill) {
+	if !c.expired() {
+		return
+	}
+	layout := at.stage.layout
+	var workers []string
+	for _, n := range layout.Nodes {
+		if status := layout.Machines[n.Name].Status; !n.Has(config.ControlPlane) && !n.Has(config.Etcd) && (status == infra.Running || status == infra.Unusable) {
+			workers = append(workers, n.Name)
+		}
+	}
+	for i, silent := range c.silent(ctx, workers) {
+		if silent {
+			layout.Nodes = slices.DeleteFunc(layout.Nodes, func(n config.Node) bool { return n.Name == workers[i] })
+			at.warnings = append(at.warnings, workers[i]+" does not answer, so it is left out; afterwards bring it back or remove it, and run slipway apply")
+		}
+	}
 }
 
 // standstill is the cluster's present shape, for a command that changes only keys.
@@ -100,9 +130,19 @@ func (r *record) unapplied(provided *infra.Layout, versions artifact.Versions) (
 }
 
 // outgoing is what r.Outgoing becomes once the stage's certificates are issued.
-func (p *planner) outgoing(r *record) time.Time {
+func (p *planner) outgoing(r *record) time.Time { return r.firstEnd(maps.Keys(p.draft.pending)) }
+
+// expired is lapsed, before there is a plan.
+func (c *Cluster) expired() bool {
+	r := c.ledger.read()
+	end := r.firstEnd(maps.Keys(r.Certificates))
+	return !end.IsZero() && !c.options.Now().Before(end)
+}
+
+// firstEnd is the earliest of Outgoing and the ends of those certificates that a control plane or an etcd member holds.
+func (r *record) firstEnd(keys iter.Seq[string]) time.Time {
 	first := r.Outgoing
-	for key := range p.draft.pending {
+	for key := range keys {
 		name, _, _ := strings.Cut(key, "/")
 		if roles := r.Nodes[name].Roles; !slices.Contains(roles, config.ControlPlane) && !slices.Contains(roles, config.Etcd) {
 			continue

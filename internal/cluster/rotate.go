@@ -3,7 +3,9 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"slipway/internal/distro"
 	"slipway/internal/fail"
@@ -28,7 +30,7 @@ func (c *Cluster) rotator(kind pki.Kind) rotator {
 	case pki.CAs:
 		return rotator{"cluster, etcd and front-proxy CAs", []string{"client-ca-file", "tls-cert-file"}, (*planner).caSteps, c.caWarnings}
 	case pki.ServiceAccount:
-		return rotator{"service account key", []string{"service-account-key-file", "service-account-signing-key-file"}, (*planner).tokenSteps, tokenWarnings}
+		return rotator{"service account key", []string{"service-account-key-file", "service-account-signing-key-file"}, (*planner).tokenSteps, c.tokenWarnings}
 	}
 	return rotator{"encryption key", []string{"encryption-provider-config"}, (*planner).rewriteSteps, encryptionWarnings}
 }
@@ -45,6 +47,13 @@ func (c *Cluster) PlanRotation(ctx context.Context, kind pki.Kind) (*plan.Plan, 
 	at, err := c.standstill(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if under := c.abandoned(); under != nil {
+		at.warnings = append(at.warnings, fmt.Sprintf("this ends the unfinished rotation of the %s; afterwards run slipway rotate %s again", c.rotator(under.Kind).subject, under.Kind))
+	}
+	// A worker may miss only the last stage.
+	if secrets.Rotation.Stage == pki.Drop {
+		c.spareSilentWorkers(ctx, &at)
 	}
 	result, err := c.planStages(ctx, at.machines, c.rotationStages(at.stage, secrets)...)
 	if err != nil {
@@ -66,6 +75,13 @@ func (c *Cluster) rotationStart(kind pki.Kind) (secrets *pki.Secrets, err error)
 				Then("replace your own keys by editing their files, or remove the flag and apply")
 		}
 	}
+	if kind != pki.CAs {
+		if err := c.refuseExpiredCA(); err != nil {
+			return nil, err
+		}
+	} else if c.abandoned() != nil {
+		secrets = secrets.Abandon()
+	}
 	switch under := secrets.Rotation; {
 	case under == nil:
 		secrets, err = secrets.Rotate(kind, c.config.PKI, now)
@@ -83,6 +99,14 @@ func (c *Cluster) rotationStart(kind pki.Kind) (secrets *pki.Secrets, err error)
 		secrets = secrets.Advance().Advance()
 	}
 	return secrets, nil
+}
+
+// abandoned returns a rotation that must give way to that of the CAs, since it cannot finish under one that has expired.
+func (c *Cluster) abandoned() *pki.Rotation {
+	if secrets := c.ledger.read().Secrets; secrets.Rotation != nil && secrets.Rotation.Kind != pki.CAs && secrets.ExpiredCA(c.options.Now()) {
+		return secrets.Rotation
+	}
+	return nil
 }
 
 func (c *Cluster) rotationStages(shape stage, secrets *pki.Secrets) (stages []stage) {
@@ -139,6 +163,19 @@ func (c *Cluster) rotationWarnings() []string {
 	}
 	under := secrets.Rotation
 	return []string{fmt.Sprintf("the rotation of the %s has stopped at its %s stage; slipway rotate %s finishes it", c.rotator(under.Kind).subject, under.Stage, under.Kind)}
+}
+
+// strangerWarnings names the Nodes that a rotation cannot reach. With no API to ask, there is nothing to say.
+func (c *Cluster) strangerWarnings(ctx context.Context, effect string) []string {
+	live, _ := c.listNodes(ctx)
+	strangers := slices.DeleteFunc(slices.Sorted(maps.Keys(live)), func(name string) bool {
+		_, adopted := c.adopted[name]
+		return adopted || c.ledger.read().Nodes[name].Roles != nil
+	})
+	if len(strangers) == 0 {
+		return nil
+	}
+	return []string{"these Nodes are not slipway's, so " + effect + ": " + strings.Join(strangers, ", ")}
 }
 
 // again is the advice of a rotation's steps.

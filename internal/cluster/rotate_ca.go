@@ -5,11 +5,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"slipway/internal/config"
@@ -151,14 +148,5 @@ func (c *Cluster) caWarnings(ctx context.Context, switched *pki.Secrets) []strin
 	} else {
 		warnings = append(warnings, "the old CA cannot vouch for the new, so running pods lose the API at the switch; restart every pod that uses it")
 	}
-	// With no API to ask, there is nothing to add.
-	live, _ := c.listNodes(ctx)
-	strangers := slices.DeleteFunc(slices.Sorted(maps.Keys(live)), func(name string) bool {
-		_, adopted := c.adopted[name]
-		return adopted || c.ledger.read().Nodes[name].Roles != nil
-	})
-	if len(strangers) > 0 {
-		warnings = append(warnings, "these Nodes are not slipway's, so they lose the cluster and must join again: "+strings.Join(strangers, ", "))
-	}
-	return warnings
+	return append(warnings, c.strangerWarnings(ctx, "they lose the cluster and must join again")...)
 }

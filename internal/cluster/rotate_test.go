@@ -22,8 +22,14 @@ import (
 
 const threeNodes = "pools: [{name: cp, count: 3, roles: [control-plane, etcd, worker]}]\n"
 
+// anyT is a *testing.T or a *rapid.T.
+type anyT interface {
+	assert.TestingT
+	Context() context.Context
+}
+
 // planHealthy plans the stages from nodes that hold what was seen, and on which every probe that is tried succeeds.
-func planHealthy(t *rapid.T, c *Cluster, seen map[string]*node.Observed, stages ...stage) *plan.Plan {
+func planHealthy(t anyT, c *Cluster, seen map[string]*node.Observed, stages ...stage) *plan.Plan {
 	p := &planner{stage: stages[0], before: c.ledger.read()}
 	d := c.draftOf(p.target(), p.stage.layout, p.stage.versions, nil)
 	d.renewal = p.stage.renewal
@@ -172,6 +178,68 @@ func TestAnExpiredCAIsReplacedInOneStage(t *testing.T) {
 		now := c.ledger.read().Secrets
 		assert.Assert(r, now.Rotation == nil && now.Bridges == "" && !pki.Holds(now.Trusted(pki.ClusterCA), old.Cluster.Cert))
 	})
+}
+
+func TestNoRotationStandsInTheWayOfReplacingAnExpiredCA(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	create(t, dir, threeNodes)
+	c := open(t, dir, threeNodes)
+	defer c.Close()
+	original := c.ledger.read().Secrets
+	c.skip(11 * 365 * 24 * time.Hour)
+	_, err := c.PlanRenewal(t.Context())
+	assert.ErrorContains(t, err, "a CA has expired")
+	for _, kind := range []pki.Kind{pki.ServiceAccount, pki.Encryption} {
+		assert.NilError(t, c.ledger.write(t.Context(), func(r *record) { r.Secrets = original }))
+		_, err := c.rotationStart(kind)
+		assert.ErrorContains(t, err, "a CA has expired")
+		assert.Equal(t, fail.KindOf(err), fail.Refused)
+
+		stopped, err := original.Rotate(kind, c.config.PKI, time.Now())
+		assert.NilError(t, err)
+		for ; stopped.Rotation != nil; stopped = stopped.Advance() {
+			assert.NilError(t, c.ledger.write(t.Context(), func(r *record) { r.Secrets = stopped }))
+			next, err := c.rotationStart(pki.CAs)
+			assert.NilError(t, err)
+			assert.Assert(t, !next.ExpiredCA(c.options.Now()))
+			assert.Assert(t, next.EncryptionKey == stopped.EncryptionKey && next.ServiceAccountKey == stopped.ServiceAccountKey)
+			rewritten := kind == pki.Encryption && stopped.Rotation.Stage == pki.Drop
+			assert.Equal(t, slices.Contains(next.EncryptionKeys(), original.EncryptionKey), !rewritten)
+		}
+	}
+}
+
+func TestAWorkerThatHasGoneDoesNotHoldUpRenewalAfterExpiry(t *testing.T) {
+	isolate(t)
+	for _, distribution := range []string{"plain", "kubeadm"} {
+		dir := t.TempDir()
+		file := "kubernetes: {distribution: " + distribution + "}\n" +
+			"pools: [{name: cp, count: 3, roles: [control-plane, etcd, worker]}, {name: extra, count: 0, roles: [worker]}]\n"
+		create(t, dir, file)
+		seen := asApplied(t, dir, file)
+		c := open(t, dir, file)
+		t.Cleanup(c.Close)
+		// No control plane runs to relay to it.
+		joined := joinedRecord{Pool: "extra", Address: "192.0.2.9"}
+		c.adopted["gone"] = c.newAdoptee(joined)
+		assert.NilError(t, c.ledger.write(t.Context(), func(r *record) {
+			r.Nodes["gone"] = nodeRecord{Roles: []config.Role{config.Worker}, Joined: joined}
+		}))
+		at, err := c.standstill(t.Context())
+		assert.NilError(t, err)
+		c.spareSilentWorkers(t.Context(), &at)
+		assert.Equal(t, len(at.stage.layout.Nodes), 4)
+
+		c.skip(400 * 24 * time.Hour)
+		c.spareSilentWorkers(t.Context(), &at)
+		assert.Assert(t, strings.Contains(fmt.Sprint(at.warnings), "gone does not answer"))
+		p := planHealthy(t, c, seen, at.stage)
+		assert.Assert(t, orderOf(p)[renewedStep][nodeStep("cp-3", distro.APIServer)])
+		for _, step := range p.Steps {
+			assert.Assert(t, step.Node != "gone" && step.ID != recordStep, "%s: %v", step.ID, step.Changes)
+		}
+	}
 }
 
 func TestKeysDoNotChangeAlongWithOtherEdits(t *testing.T) {

@@ -86,7 +86,8 @@ func (p *planner) checkPodTokens(ctx context.Context, client api, old, _ string)
 	})
 }
 
-func tokenWarnings(context.Context, *pki.Secrets) []string {
-	return []string{"service account tokens that were copied out of the cluster stop working, as do those that a program reads only once; " +
-		"a cloud that trusts a copy of the cluster's public keys needs the new one before the switch"}
+func (c *Cluster) tokenWarnings(ctx context.Context, _ *pki.Secrets) []string {
+	return append([]string{"service account tokens that were copied out of the cluster stop working, as do those that a program reads only once; " +
+		"a cloud that trusts a copy of the cluster's public keys needs the new one before the switch"},
+		c.strangerWarnings(ctx, "their pods lose the API until you restart their kubelets")...)
 }

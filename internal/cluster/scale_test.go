@@ -20,7 +20,7 @@ import (
 )
 
 // asApplied returns what each node of a created cluster is seen to hold.
-func asApplied(t *rapid.T, dir, file string) map[string]*node.Observed {
+func asApplied(t assert.TestingT, dir, file string) map[string]*node.Observed {
 	c := open(t, dir, file)
 	defer c.Close()
 	p, _, err := planRunning(t, c, func(*member, node.Service) condition { return intact })

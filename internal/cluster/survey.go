@@ -112,6 +112,9 @@ func (c *Cluster) survey(ctx context.Context, layout *infra.Layout, d *draft, pa
 func (s *survey) learnFacts(ctx context.Context, m *member, patience time.Duration) (err error) {
 	if err := s.awaitLogin(ctx, m.Name, patience); err != nil {
 		if _, adopted := s.adopted[m.Name]; adopted && !fail.HasNext(err) {
+			if s.expired() {
+				return fail.Refused.Errorf("%w", err).Then("certificates have expired; run slipway certs renew, which goes on without it")
+			}
 			return fail.Refused.Errorf("%w", err).Then("bring it back; if it is gone for good, run kubectl delete node %s", m.Name)
 		}
 		return err

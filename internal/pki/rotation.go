@@ -77,6 +77,16 @@ func (s *Secrets) Advance() *Secrets {
 	return &next
 }
 
+// Abandon ends a rotation of keys other than CAs where it stands. The key in use stays, and every Secret still reads.
+func (s *Secrets) Abandon() *Secrets {
+	next := *s
+	next.Rotation = nil
+	if s.Rotation.Kind == Encryption && s.Rotation.Stage == Switch {
+		next.DecryptOnlyKeys = s.EncryptionKeys()[1:]
+	}
+	return &next
+}
+
 func (s *Secrets) exchange(kind Kind, other *Secrets) {
 	switch kind {
 	case CAs:
