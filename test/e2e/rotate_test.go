@@ -32,7 +32,7 @@ type rotating struct {
 func newRotating(t *testing.T, distribution, more string) rotating {
 	return rotating{harness.NewCluster(t, `provider: {local: {}}
 kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`}
-pools: [{name: cp, count: 3, roles: [control-plane, etcd, worker]}]
+pools: [{name: cp, count: 3, roles: [control-plane, etcd, worker]}, {name: extra, count: 0, roles: [worker]}]
 `+more), distribution}
 }
 
@@ -42,6 +42,7 @@ func TestRotate(t *testing.T) {
 		c.Apply(t)
 		step := inOrder(t)
 		step("replace the first", func(t *testing.T) { c.Slipway(t, "replace", "cp-1", "--yes").OK(t) })
+		adoptWorker(t, c.Cluster, kubernetes)
 		step("ca", c.ca)
 		step("service-account", c.serviceAccount)
 		step("encryption-key", c.encryptionKey)
@@ -87,6 +88,7 @@ func (c rotating) ca(t *testing.T) {
 	assert.Check(t, cmp.Equal(strings.TrimSpace(extensions["client-ca-file"]), strings.TrimSpace(newCA)))
 	assert.Check(t, cmp.Equal(strings.Count(extensions["requestheader-client-ca-file"], "BEGIN"), 1))
 	assert.Check(t, strings.TrimSpace(newCA) != oldCA)
+	assert.Check(t, cmp.Equal(strings.TrimSpace(c.SSH(t, "newcomer", "cat", pkiDir+"ca.crt").OK(t)), strings.TrimSpace(newCA)))
 	if c.distribution == "kubeadm" {
 		info := harness.Get[corev1.ConfigMap](t, k, "-n", "kube-public", "configmap/cluster-info").Data["kubeconfig"]
 		assert.Check(t, cmp.Contains(info, base64.StdEncoding.EncodeToString([]byte(c.SSH(t, "cp-1", "cat", pkiDir+"ca.crt").Stdout))))
@@ -118,8 +120,12 @@ func (c rotating) serviceAccount(t *testing.T) {
 
 	assert.Check(t, !accepted(oldLegacy) && !accepted(oldBound), "a token from the old key is accepted")
 	assert.Check(t, accepted(legacy()), "the Secret's token is refused")
-	inPod := k.Run(t, "-n", "load", "exec", "deployment/web", "--", "cat", "/var/run/secrets/kubernetes.io/serviceaccount/token").OK(t)
-	assert.Check(t, accepted(inPod), "a running pod's token is refused")
+	pods := harness.Get[corev1.PodList](t, k, "-n", "load", "pods").Items
+	assert.Check(t, cmp.Len(pods, 3))
+	for _, pod := range pods {
+		token := k.Run(t, "-n", "load", "exec", pod.Name, "--", "cat", "/var/run/secrets/kubernetes.io/serviceaccount/token").OK(t)
+		assert.Check(t, accepted(token), "the token of a pod on %s is refused", pod.Spec.NodeName)
+	}
 }
 
 // encryptionKey is killed while the API servers differ in the key that they write with.
@@ -156,17 +162,21 @@ func (c rotating) encryptionKey(t *testing.T) {
 	k.Run(t, "get", "secrets", "-A").OK(t)
 }
 
-// restart shows that no node comes back with old keys, from its disk or from a peer.
+// restart shows that no control plane comes back with old keys, from its disk or from a peer.
 func (c rotating) restart(t *testing.T) {
-	for _, n := range c.Outputs(t).Nodes {
-		c.Podman(t, "stop", "--time", "0", c.Container(n.Name))
-	}
-	c.Apply(t)
+	containers := []string{c.Container("cp-1"), c.Container("cp-2"), c.Container("cp-3")}
+	c.Podman(t, append([]string{"stop", "--time", "0"}, containers...)...)
+	c.Podman(t, append([]string{"start"}, containers...)...)
+	awaitHealth(t, c.Cluster)
 	c.Write(t, "ca.crt", c.Outputs(t).CACertificate)
 	for _, n := range c.Outputs(t).Nodes {
-		c.Run(t, "curl", "--silent", "--show-error", "--fail", "--noproxy", "*", "--cacert", "ca.crt", "https://"+n.Address+":6443/readyz").OK(t)
+		if n.Name != "newcomer" {
+			harness.Eventually(t, "the API server on "+n.Name, func() error {
+				return c.Run(t, "curl", "--silent", "--show-error", "--fail", "--noproxy", "*", "--cacert", "ca.crt", "https://"+n.Address+":6443/readyz").Err()
+			})
+		}
 	}
-	c.Slipway(t, "status").OK(t)
+	harness.Eventually(t, "an empty plan", func() error { return c.Slipway(t, "plan", "--detailed-exitcode").Err() })
 }
 
 func TestExpiredCertificates(t *testing.T) {

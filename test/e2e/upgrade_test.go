@@ -31,7 +31,7 @@ pools:
   - {name: extra, count: 0, roles: [worker]}
 `)}
 		c.Apply(t)
-		c.adoptWorker(t)
+		adoptWorker(t, c.Cluster, previousKubernetes)
 		t.Run("to the next minor", c.upgrade)
 		t.Run("bad flag", c.badFlag)
 		t.Run("etcd to its next minor", c.upgradeEtcd)
@@ -39,9 +39,10 @@ pools:
 	})
 }
 
-func (c upgrading) adoptWorker(t *testing.T) {
+// adoptWorker adds newcomer to the pool extra, until the test ends.
+func adoptWorker(t *testing.T, c *harness.Cluster, version string) {
 	annex := c.Annex(t)
-	c.Write(t, harness.File, c.Read(t, harness.File)+"artifacts: {mirror: '"+annex.Mirror(t, previousKubernetes).URL+"'}\n")
+	c.Write(t, harness.File, c.Read(t, harness.File)+"artifacts: {mirror: '"+annex.Mirror(t, version).URL+"'}\n")
 	worker := annex.Add(t, harness.HostSpec{Name: "newcomer", UserData: c.Slipway(t, "userdata", "--pool", "extra").OK(t)})[0]
 	worker.AwaitCloudInit(t).OK(t)
 	c.Apply(t).Expect(t, 0, "node/newcomer/admit")
