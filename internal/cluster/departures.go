@@ -116,7 +116,7 @@ func (d departures) warnings() []string {
 	for _, l := range d.leavers {
 		if l.away != nil && l.borrowed {
 			cause := headline(l.away)
-			warnings = append(warnings, fmt.Sprintf("%s cannot be cleaned, so it keeps its keys and services; make sure that it stays off (%s)", l.Name, cause))
+			warnings = append(warnings, fmt.Sprintf("%s cannot be cleaned, so it keeps its keys and services; make sure that it stays off until it is reinstalled (%s)", l.Name, cause))
 		}
 	}
 	return warnings
