@@ -116,9 +116,9 @@ func (p *planner) install(ctx context.Context, m *member, d node.Delta, unsent b
 	d.Serving = m.serving[d.Service.Name]
 	if d.Serving && d.Service.Name == distro.Etcd {
 		p.yieldLead(ctx, m.Name)
-		if err := p.suspendAPI(ctx, m); err != nil {
-			return err
-		}
+	}
+	if err := p.suspend(ctx, m, d.Service.Name); err != nil {
+		return err
 	}
 	return installer.Install(ctx, d, func() error {
 		if err := p.noteReached(ctx, d.Service.Name); err != nil {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"time"
 
 	"slipway/internal/fail"
 	"slipway/internal/kube"
@@ -18,6 +19,7 @@ func (c *Cluster) drainStep(name string, controlPlanes []string) plan.Step {
 		Disruption: "the node's pods move to other nodes, and lose their emptyDir volumes",
 		Next:       "make room for those pods, relax their budget or raise updates.drainTimeout; then run the command again",
 		Run: func(ctx context.Context) error {
+			c.awaitControllers(ctx, controlPlanes)
 			return wait.Until(ctx, "the pods to leave "+name, c.config.Updates.DrainTimeout.Duration, func(ctx context.Context) error {
 				client, err := c.readyAPI(ctx, controlPlanes)
 				if err == nil {
@@ -29,5 +31,24 @@ func (c *Cluster) drainStep(name string, controlPlanes []string) plan.Step {
 				return err
 			})
 		},
+	}
+}
+
+// electionLimit is twice the time that a dead leader's lease lasts by default.
+const electionLimit = 30 * time.Second
+
+// awaitControllers holds a drain back while the controller managers choose a leader, as they do after a restart.
+// Until then Services go on sending to evicted pods. A cluster without one must still be able to lose a node.
+func (c *Cluster) awaitControllers(ctx context.Context, controlPlanes []string) {
+	leads := kube.ControllersLead()
+	err := wait.Until(ctx, "a controller manager to lead", electionLimit, func(ctx context.Context) error {
+		client, err := c.readyAPI(ctx, controlPlanes)
+		if err != nil {
+			return err
+		}
+		return leads(ctx, client.Client)
+	})
+	if err != nil && ctx.Err() == nil {
+		c.options.Log.Warn("draining all the same", "after", err)
 	}
 }

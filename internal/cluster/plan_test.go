@@ -120,7 +120,7 @@ func TestDriftIsRepairedWithoutLosingService(t *testing.T) {
 			assert.Equal(r, o[id] != nil, d != intact, id)
 		}
 		for _, step := range result.Steps {
-			if !slices.Contains(step.Changes, suspension()) {
+			if !slices.Contains(step.Changes, plan.Change{Action: plan.Restart, Subject: distro.APIServer, Detail: "stopped while etcd restarts"}) {
 				continue
 			}
 			assert.Assert(r, drifts[step.ID] == edited && drifts[nodeStep(step.Node, distro.APIServer)] != stopped, step.ID)

@@ -58,7 +58,7 @@ func (p *planner) rollOrder(m *member, s *node.Service) []string {
 // awaitPeers holds back the restart of a serving etcd member or API server until all the others are healthy.
 func (p *planner) awaitPeers(ctx context.Context, m *member, s *node.Service) error {
 	if m.held[s.Name] && !m.onlyWorks() {
-		// A new runtime or kubelet may start the node's static pods afresh.
+		// The node's static pods stop with it.
 		return p.awaitVitalPeers(ctx, m)
 	}
 	if !m.serving[s.Name] || s.Name != distro.Etcd && s.Name != distro.APIServer {

@@ -147,16 +147,12 @@ func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
 	if m.serving[s.Name] {
 		step.Disruption = s.Disruption
 	}
-	if s.Name == distro.Etcd && p.suspendsAPI(m) {
-		step.Changes = append(slices.Clone(step.Changes), suspension())
-		step.Run = func(ctx context.Context) error { return p.resumeAPI(ctx, m, p.converge(ctx, m, s.Name)) }
-	}
 	if len(d.Images) > 0 {
 		step.After = append(step.After, artifactsStep)
 	}
 	for _, name := range s.After {
 		step.After = append(step.After, nodeStep(m.Name, name))
-		if name == distro.APIServer && p.suspendsAPI(m) {
+		if name == distro.APIServer && len(p.bystanders(m, distro.Etcd)) > 0 {
 			step.After = append(step.After, nodeStep(m.Name, distro.Etcd))
 		}
 	}
@@ -174,5 +170,5 @@ func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
 			step.After = append(step.After, registerStep(m.Name))
 		}
 	}
-	return step
+	return p.sparingBystanders(step, m, s.Name)
 }

@@ -50,8 +50,8 @@ type member struct {
 	serving map[string]bool
 	// held holds the services that change only during the node's turn out of service.
 	held map[string]bool
-	// suspended holds, once the API server has been stopped for etcd's restart, that and the services that use it.
-	suspended []*node.Service
+	// suspended holds the services that are stopped for another's restart, and awaited those that must be healthy again after it.
+	suspended, awaited []*node.Service
 	// cordoned is set if its Node still has slipway's cordon.
 	cordoned bool
 	// returning is set if an earlier run took it out of service, and may not have seen it come back.

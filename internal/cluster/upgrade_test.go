@@ -163,6 +163,10 @@ func TestUpgradesKeepTheirOrderWhateverHasDrifted(t *testing.T) {
 			for _, id := range replaced {
 				o.demand(r, id, at("drain"))
 			}
+			if slices.Contains(replaced, at(distro.Kubelet)) {
+				pods := m.servicesWhere(func(s *node.Service) bool { return s.Pod != "" })
+				assert.Assert(r, slices.Equal(p.bystanders(m, distro.Kubelet), pods), "a new kubelet would kill the static pods of %s", m.Name)
+			}
 			for _, other := range p.members {
 				theirs := func(part string) string { return nodeStep(other.Name, part) }
 				o.demand(r, at(distro.APIServer), theirs(distro.Etcd))

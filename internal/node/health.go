@@ -19,6 +19,7 @@ import (
 const (
 	healthLimit       = 4 * time.Minute
 	probeTimeout      = 5 * time.Second
+	journalTimeout    = 15 * time.Second
 	journalLines      = 15
 	journalLineLength = 400
 )
@@ -102,7 +103,7 @@ func (in Installer) awaitHealth(ctx context.Context, s *Service, served bool) er
 func (in Installer) restarts(ctx context.Context, s *Service) (int, error) {
 	cmd := host.Command("systemctl", "show", "--property=NRestarts", "--value", "--", s.Unit)
 	if s.Unit == "" {
-		cmd = host.Script("pod-restarts", newestLogScript+`log=${log##*/} && log=${log%.log} && echo "${log:--1}"`, s.Name)
+		cmd = host.Script("pod-restarts", listLogsScript+`log=$(echo "$logs" | head -n 1) && log=${log##*/} && log=${log%.log} && echo "${log:--1}"`, s.Name)
 	}
 	out, err := host.Output(ctx, in.Conn, cmd)
 	if err != nil {
@@ -117,7 +118,7 @@ func (in Installer) withJournal(ctx context.Context, s *Service, cause error) er
 		return cause
 	}
 	// The journal matters most when --timeout has just run out.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), journalTimeout)
 	defer cancel()
 	out, err := Log(ctx, in.Conn, s, journalLines)
 	if err != nil || strings.TrimSpace(out) == "" {
@@ -137,7 +138,7 @@ func (in Installer) withJournal(ctx context.Context, s *Service, cause error) er
 // Log returns the last lines that the service's unit or pod wrote.
 func Log(ctx context.Context, conn host.Conn, s *Service, lines int) (string, error) {
 	if s.Unit == "" {
-		return host.Output(ctx, conn, host.Script("pod-log", newestLogScript+podLogScript, s.Name, strconv.Itoa(lines)))
+		return host.Output(ctx, conn, host.Script("pod-log", listLogsScript+podLogScript, s.Name, strconv.Itoa(lines)))
 	}
 	return host.Output(ctx, conn, host.Command("journalctl", "--unit", s.Unit, "--lines", strconv.Itoa(lines), "--output", "cat", "--no-pager"))
 }

@@ -11,14 +11,16 @@ import (
 	"slipway/internal/wait"
 )
 
-// newestLogScript sets $log to the static pod's latest log, whose name is the number of its restarts.
-const newestLogScript = `log=$(ls -t /var/log/pods/kube-system_"$1"-*/*/*.log 2>/dev/null | head -n 1)
+// listLogsScript sets $logs to the static pod's logs, newest first. The name of each is the number of restarts before it.
+const listLogsScript = `logs=$(ls -t /var/log/pods/kube-system_"$1"-*/*/*.log 2>/dev/null || :)
 `
 
-// Each line of a log starts with the runtime's time, stream and flags. A pod that never started, as when its image
-// cannot be pulled, has none, and only the kubelet can say why.
-const podLogScript = `if [ -n "$log" ]; then tail -n "$2" "$log" | cut -d' ' -f4-
-else journalctl --unit kubelet --lines 2000 --output cat --no-pager | grep -F -- "$1" | tail -n "$2"; fi`
+// Each line of a log starts with the runtime's time, stream and flags. The newest is empty while a pod starts again.
+// One that never started, as when its image cannot be pulled, has none, and only the kubelet can say why.
+const podLogScript = `for log in $logs; do
+	[ ! -s "$log" ] || { tail -n "$2" "$log" | cut -d' ' -f4- && exit; }
+done
+journalctl --unit kubelet --lines 2000 --output cat --no-pager | grep -F -- "$1" | tail -n "$2"`
 
 // A kubelet that loses a manifest before it has found that pod's volumes waits two minutes for them, and only then
 // stops the pod. It logs each one that it finds. In case that wording changes, it is trusted once it is 10 s old.

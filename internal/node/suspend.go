@@ -13,7 +13,7 @@ func (in Installer) Suspend(ctx context.Context, s *Service) error {
 	return in.stopPod(ctx, s)
 }
 
-const resumePodScript = `[ ! -e "$2" ] || exit 0
+const resumePodScript = `[ ! -e "$2" ] && [ -e "$home/$1.suspended" ] || exit 0
 staged "$2" "$1"
 cp -pT -- "$home/$1.suspended" "$staged"
 mv -fT -- "$staged" "$2"
