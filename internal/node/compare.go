@@ -48,7 +48,7 @@ func Compare(services []Service, seen *Observed, genuine Genuine) []Delta {
 		d.comparePrograms(seen, genuine)
 		d.compareFiles(seen)
 		made, stamped := strings.CutPrefix(rec.revision, s.Revision())
-		d.compareImages(seen, stamped)
+		d.compareImages(seen, stamped, rec.revision != "")
 		for _, path := range rec.paths {
 			if !slices.Contains(wanted, path) {
 				d.obsolete = append(d.obsolete, path)
@@ -118,10 +118,10 @@ func (f fileState) permissionsAgainst(want fs.FileMode) string {
 	return ""
 }
 
-func (d *Delta) compareImages(seen *Observed, stamped bool) {
+func (d *Delta) compareImages(seen *Observed, stamped, finished bool) {
 	for _, image := range d.Service.Images {
-		// While containerd is down, the stamp is the only evidence. An unstamped import may be half done.
-		if !stamped || seen.images != nil && !seen.images[image.Image()] {
+		// While containerd is down, the stamp is the only evidence. Without any stamp, an import may be half done.
+		if seen.images == nil && !stamped || seen.images != nil && (!finished || !seen.images[image.Image()]) {
 			d.Images = append(d.Images, image)
 			d.note(plan.Change{Action: plan.Create, Subject: "image " + image.Image()})
 		}

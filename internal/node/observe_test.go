@@ -27,7 +27,8 @@ func TestParserReadsAnyFileAmidChatter(t *testing.T) {
 func TestImagesAreImportedUnlessSeenOrVouchedFor(t *testing.T) {
 	s := Service{Name: "images", Images: []artifact.Ref{{Name: artifact.PauseImage, Version: "3.10"}}}
 	stamp, listed := "revision images "+s.Revision()+"\n", "images - -\nimage - "+s.Images[0].Image()+"\n"
-	for out, imports := range map[string]int{"": 1, listed: 1, stamp: 0, stamp + listed: 0, stamp + "images - -\n": 1} {
+	const older = "revision images older\n"
+	for out, imports := range map[string]int{"": 1, listed: 1, stamp: 0, stamp + listed: 0, stamp + "images - -\n": 1, older: 1, older + listed: 0} {
 		seen, err := parseObserved(out)
 		assert.NilError(t, err)
 		assert.Equal(t, len(Compare([]Service{s}, seen, nil)[0].Images), imports, out)
