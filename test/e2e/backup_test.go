@@ -24,6 +24,15 @@ type backedUp struct {
 	*harness.Cluster
 	// objects is what the backup holds.
 	objects string
+	// hidden is set where only a bastion reaches the machines.
+	hidden bool
+}
+
+func (c *backedUp) kubectl(t *testing.T) harness.Kubectl {
+	if c.hidden {
+		return c.TunnelKubectl(t)
+	}
+	return c.Kubectl(t)
 }
 
 func TestBackup(t *testing.T) {
@@ -47,13 +56,13 @@ pools:
 
 // identity lists the UIDs and the Secrets that the test has made.
 func (c *backedUp) identity(t *testing.T) string {
-	k := c.Kubectl(t)
+	k := c.kubectl(t)
 	return k.Run(t, "get", "namespaces,services", "-A", "-o", "jsonpath={.items[*].metadata.uid}").OK(t) + "\n" +
 		k.Run(t, "get", "secrets", "-o", `jsonpath={range .items[*]}{.metadata.name} {.metadata.uid} {.data}{"\n"}{end}`).OK(t)
 }
 
 func (c *backedUp) revision(t *testing.T) int {
-	revision, err := strconv.Atoi(c.Kubectl(t).Run(t, "create", "configmap", "probe-"+harness.Unique(), "-o", "jsonpath={.metadata.resourceVersion}").OK(t))
+	revision, err := strconv.Atoi(c.kubectl(t).Run(t, "create", "configmap", "probe-"+harness.Unique(), "-o", "jsonpath={.metadata.resourceVersion}").OK(t))
 	assert.NilError(t, err)
 	return revision
 }
@@ -74,7 +83,7 @@ func (c *backedUp) lostState(t *testing.T) {
 }
 
 func (c *backedUp) backUp(t *testing.T) {
-	c.Kubectl(t).Run(t, "create", "secret", "generic", "kept", "--from-literal=word=before").OK(t)
+	c.kubectl(t).Run(t, "create", "secret", "generic", "kept", "--from-literal=word=before").OK(t)
 	c.objects = c.identity(t)
 	assert.Assert(t, cmp.Contains(c.objects, "YmVmb3Jl"))
 	c.Slipway(t, "backup", "--out", "good.backup").OK(t)
@@ -109,7 +118,7 @@ func hollowSnapshot(uid string) string {
 }
 
 func (c *backedUp) inPlace(t *testing.T) {
-	k := c.Kubectl(t)
+	k := c.kubectl(t)
 	k.Run(t, "delete", "secret", "kept").OK(t)
 	image := c.Outputs(t).Versions.Ref(artifact.BusyboxImage, "").Image()
 	k.Run(t, "run", "newer", "--image", image, "--overrides", `{"spec":{"nodeName":"cp-2"}}`, "--command", "--", "sleep", "3600").OK(t)
@@ -144,7 +153,7 @@ func (c *backedUp) restore(t *testing.T, file string, flags ...string) {
 }
 
 func (c *backedUp) lostQuorum(t *testing.T) {
-	c.Kubectl(t).Run(t, "create", "secret", "generic", "later", "--from-literal=word=after").OK(t)
+	c.kubectl(t).Run(t, "create", "secret", "generic", "later", "--from-literal=word=after").OK(t)
 	objects := c.identity(t)
 	list := func() []string { return strings.Fields(c.SSH(t, "cp-1", "ls "+snapshotDir).OK(t)) }
 	earlier := list()
@@ -165,7 +174,7 @@ func (c *backedUp) lostQuorum(t *testing.T) {
 
 	assert.Equal(t, c.identity(t), objects)
 	assert.Assert(t, c.revision(t) > revision)
-	assert.NilError(t, c.Kubectl(t).Ready(t, "cp-1", "cp-2"))
+	assert.NilError(t, c.kubectl(t).Ready(t, "cp-1", "cp-2"))
 	assert.Assert(t, len(list()) > 0)
 }
 
@@ -179,7 +188,7 @@ func (c *backedUp) newMachines(t *testing.T) {
 
 	assert.Equal(t, c.identity(t), c.objects)
 	assert.Equal(t, c.Outputs(t).UID, before.UID)
-	assert.NilError(t, c.Kubectl(t).Ready(t, "new-1"))
+	assert.NilError(t, c.kubectl(t).Ready(t, "new-1"))
 	assert.Check(t, cmp.Contains(c.Check(t), "dns"))
 
 	c.Edit(t, harness.File, "snapshots: {every: 10s, keep: 2}\n", "")
@@ -194,7 +203,7 @@ func TestBackupOnHosts(t *testing.T) {
 	}
 	f := harness.NewFleet(t, harness.HostSpec{Name: "old"}, harness.HostSpec{Name: "spare"})
 	old, spare := f.Hosts[0], f.Hosts[1]
-	c := &backedUp{Cluster: f.Cluster(t, f.Provider()+"snapshots: {every: 10s, keep: 1}\nkubernetes: {version: "+previousKubernetes+"}\n"+
+	c := &backedUp{hidden: true, Cluster: f.Cluster(t, f.Provider()+"snapshots: {every: 10s, keep: 1}\nkubernetes: {version: "+previousKubernetes+"}\n"+
 		"pools:\n- {name: cp, roles: [control-plane, etcd, worker], hosts: [{name: cp-1, address: "+old.Address+"}]}\n")}
 	c.Apply(t)
 	step := inOrder(t)
@@ -209,13 +218,13 @@ func TestBackupOnHosts(t *testing.T) {
 		assert.Assert(t, err == nil && len(automatic) == 1)
 		c.restore(t, automatic[0])
 		assert.Equal(t, c.identity(t), c.objects)
-		assert.Check(t, cmp.Contains(c.Kubectl(t).Run(t, "version").OK(t), "Server Version: v"+previousKubernetes))
+		assert.Check(t, cmp.Contains(c.kubectl(t).Run(t, "version").OK(t), "Server Version: v"+previousKubernetes))
 	})
 	step("another machine under the same name, and a newer key", func(t *testing.T) {
 		c.Slipway(t, "rotate", "encryption-key", "--yes").OK(t)
 		old.Stop(t)
 		c.Edit(t, harness.File, "address: "+old.Address, "address: "+spare.Address)
-		c.Slipway(t, "restore", "good.backup", "--confirm", c.Name).Expect(t, exitRefused)
+		c.Slipway(t, "restore", "good.backup", "--confirm", c.Name).Expect(t, exitRefused, "--allow-remove cp-1")
 		run := c.Begin(t, "restore", "good.backup", "--confirm", c.Name, "--allow-remove", "cp-1")
 		run.AwaitStep(t, "done", "node/cp-1/restore/data")
 		run.Kill(t)
