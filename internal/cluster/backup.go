@@ -37,6 +37,8 @@ func (c *Cluster) PlanBackup(ctx context.Context, path string, overwrite bool) (
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fail.Invalid.Errorf("%s is not a regular file", path).Then("give --out the name of a file")
+	} else if held, _ := os.Stat(c.StateLocation()); err == nil && os.SameFile(info, held) {
+		return nil, fail.Invalid.Errorf("%s is the cluster's state", path).Then("give --out another path")
 	} else if err == nil && !overwrite {
 		return nil, fail.Refused.Errorf("%s exists", path).Then("choose another name, or pass --overwrite")
 	}
@@ -116,6 +118,9 @@ func (c *Cluster) backUp(ctx context.Context, path string, overwrite bool) error
 		member, err := c.etcdMember(name)
 		if err == nil {
 			err = member.Snapshot(ctx, func(snapshot io.Reader) error { return backup.Write(path, overwrite, c.ledger.store, header, snapshot) })
+		}
+		if link, ok := errors.AsType[*os.LinkError](err); ok && !overwrite && !errors.Is(err, os.ErrExist) {
+			return fail.Failed.Errorf("naming the backup %s: %w", path, link.Err).Then("on a file system without hard links, such as exFAT, pass --overwrite")
 		}
 		// Another member would do no better with this computer's disk.
 		if _, local := errors.AsType[*os.PathError](err); err == nil || local || errors.Is(err, os.ErrExist) || ctx.Err() != nil {
