@@ -44,6 +44,6 @@ func (a *app) restoreCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().StringVar(&name, "confirm", "", "the cluster's name, to go ahead without asking")
-	command.Flags().StringSliceVar(&givenUp, "allow-remove", nil, "a node that has left the file, was reinstalled, or joined by itself and is gone (repeatable)")
+	command.Flags().StringSliceVar(&givenUp, "allow-remove", nil, "a node that has left the file, has a new or reinstalled machine, or joined by itself and is gone (repeatable)")
 	return command
 }

@@ -49,13 +49,17 @@ func (p *planner) copyDrift() ([]plan.Change, error) {
 		switch {
 		case m.seen == nil || m.seen.Blank() || m.seen.HoldsCopy(content):
 		case m.seen.CopySerial() > p.before.Serial:
-			return nil, fail.Refused.Errorf("%s is out of date: it has serial number %d, and the copy on %s has %d", p.StateLocation(), p.before.Serial, m.Name, m.seen.CopySerial()).
-				Then("fetch the state that the last run wrote, or move this one away and run slipway recover")
+			return nil, p.outOfDate(m)
 		default:
 			changes = append(changes, plan.Change{Action: plan.Update, Subject: node.CopyPath, Detail: "on " + m.Name})
 		}
 	}
 	return changes, err
+}
+
+func (p *planner) outOfDate(m *member) error {
+	return fail.Refused.Errorf("%s is out of date: it has serial number %d, and the copy on %s has %d", p.StateLocation(), p.before.Serial, m.Name, m.seen.CopySerial()).
+		Then("fetch the state that the last run wrote, or move this one away and run slipway recover")
 }
 
 // withCopies keeps the control planes' copies ahead of the nodes: no node gets a key that recover could not find.

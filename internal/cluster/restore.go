@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -32,6 +33,8 @@ type restoration struct {
 	// inPlace is set if there was a state.
 	inPlace  bool
 	revision int64
+	// serial is the highest among the copies of the state that the restore overrules.
+	serial uint64
 }
 
 // refuseMidRestore stops every change but the restore itself, since etcd's members may hold different data or none.
@@ -86,6 +89,9 @@ func (c *Cluster) PlanRestore(ctx context.Context, path string, givenUp []string
 	if err := re.weave(ctx, result); err != nil {
 		return nil, err
 	}
+	for _, name := range dropped {
+		result.Warnings = append(result.Warnings, "the machine that was "+name+" is not cleaned; if it still exists, make sure that it stays off")
+	}
 	result.Removes = slices.Compact(slices.Sorted(slices.Values(append(result.Removes, dropped...))))
 	return result, result.Seal()
 }
@@ -122,7 +128,7 @@ func (c *Cluster) vouchFor(file *backup.File) (*record, error) {
 // inherit makes the backup's identity and keys this cluster's, without its machines. The restore's first step saves that.
 func (c *Cluster) inherit(saved *record) (err error) {
 	r := saved.clone()
-	r.Infra, r.Restoring = infra.Record{}, true
+	r.Provider, r.Infra, r.Restoring = providerName(c.config), infra.Record{}, true
 	for name, n := range r.Nodes {
 		if n.Joined != (joinedRecord{}) {
 			r.forget(name)
@@ -229,6 +235,9 @@ func (re *restoration) look(ctx context.Context, c *Cluster, layout *infra.Layou
 	p.survey = c.survey(ctx, layout, c.draftOf(p.before, layout, versions, nil), runningLoginLimit)
 	re.planner, p.stage.restarts = p, restartsAfterRestore(p.members)
 	if p.warnings, err = p.preflight(ctx); err != nil {
+		return re.offerToGiveUp(err)
+	}
+	if err := re.weighCopies(); err != nil {
 		return err
 	}
 	if err := p.compareAll(ctx); err != nil {
@@ -241,7 +250,43 @@ func (re *restoration) look(ctx context.Context, c *Cluster, layout *infra.Layou
 	return nil
 }
 
+// offerToGiveUp adds the way past recorded machines that cannot be used, whose own advice is to bring them back.
+func (re *restoration) offerToGiveUp(err error) error {
+	var lost []string
+	for _, m := range re.members {
+		_, pinned := re.before.Infra.Machines[m.Name]
+		if _, adopted := re.adopted[m.Name]; m.trouble != nil && (pinned || adopted) {
+			lost = append(lost, m.Name)
+		}
+	}
+	refusal, ok := errors.AsType[*fail.Error](err)
+	if !ok || len(lost) == 0 {
+		return err
+	}
+	return refusal.Then("%s; if a node's machine is gone for good, give the node a new one or take it out of the file, and pass --allow-remove %s",
+		refusal.Next, strings.Join(lost, ","))
+}
+
+// weighCopies keeps an old state from overwriting newer keys. Without a state, going back to the backup's is what was asked for.
+func (re *restoration) weighCopies() error {
+	r := re.ledger.read()
+	for _, m := range re.keepers() {
+		if m.seen == nil || m.seen.Blank() || m.seen.CopySerial() <= r.Serial {
+			continue
+		}
+		if !r.Restoring {
+			return re.outOfDate(m)
+		}
+		if !re.inPlace && re.serial == 0 {
+			re.warnings = append(re.warnings, m.Name+" holds a newer state than the backup, whose CAs and keys will replace it; to keep the present ones, run slipway recover first")
+		}
+		re.serial = max(re.serial, m.seen.CopySerial())
+	}
+	return nil
+}
+
 func (re *restoration) edit(r *record, layout *infra.Layout) {
+	r.Serial = max(r.Serial, re.serial)
 	r.Restoring, r.Upgrade, r.RestoredRevision = true, upgradeRecord{}, max(r.RestoredRevision, re.revision)
 	if re.saved == nil {
 		r.Secrets = r.Secrets.Restoring()

@@ -161,6 +161,92 @@ func TestRestoreRefusesWhatDoesNotFit(t *testing.T) {
 	}
 }
 
+func TestRestoreOntoAnotherProviderLeavesAStateThatOpens(t *testing.T) {
+	isolate(t)
+	dir, elsewhere := t.TempDir(), t.TempDir()
+	create(t, dir, "")
+	c := open(t, elsewhere, "")
+	file, err := backup.Open(backUpIn(t, dir, "", func(r *record) { r.Provider = "ssh" }), c.ledger.store)
+	assert.NilError(t, err)
+	saved, err := c.vouchFor(file)
+	assert.NilError(t, err)
+	assert.NilError(t, c.inherit(saved))
+	assert.NilError(t, c.ledger.write(t.Context(), func(*record) {}))
+	c.Close()
+
+	c = open(t, elsewhere, "")
+	defer c.Close()
+	assert.Equal(t, c.ledger.read().UID, saved.UID)
+}
+
+// lostProvider has machines that cannot be used.
+type lostProvider struct{ fakeProvider }
+
+func (p lostProvider) Observe(context.Context) (*infra.Layout, error) {
+	layout := p.Sketch()
+	for name, machine := range layout.Machines {
+		machine.Status, machine.Trouble = infra.Unusable, errNoMachine
+		layout.Machines[name] = machine
+	}
+	return layout, nil
+}
+
+func TestRestoreNamesTheWayPastALostMachine(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	create(t, dir, "")
+	path := backUpIn(t, dir, "", func(*record) {})
+	c := open(t, dir, "")
+	defer c.Close()
+	c.provider = lostProvider{c.provider.(fakeProvider)}
+	_, err := c.PlanRestore(t.Context(), path, nil)
+	assert.ErrorContains(t, err, "--allow-remove node-1")
+	assert.Equal(t, fail.KindOf(err), fail.Refused)
+}
+
+// holdingCopy is a node that has a copy of the state with that serial number.
+func holdingCopy(t *testing.T, serial uint64) *node.Observed {
+	text := fmt.Sprintf("wrote etcd /x\ncontent =%s /var/lib/slipway/state/serial\n", base64.StdEncoding.EncodeToString(fmt.Appendln(nil, serial)))
+	seen, err := node.Observe(t.Context(), report{text: text}, nil)
+	assert.NilError(t, err)
+	return seen
+}
+
+func TestRestoreSparesNewerKeysOnTheControlPlanes(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	create(t, dir, "")
+	c := open(t, dir, "")
+	defer c.Close()
+	p, _, err := planRunning(t, c, func(*member, node.Service) condition { return intact })
+	assert.NilError(t, err)
+	re := &restoration{planner: p, inPlace: true, file: &backup.File{}}
+	p.members[0].seen = holdingCopy(t, p.before.Serial)
+	assert.NilError(t, re.weighCopies())
+	newer := p.before.Serial + 7
+	p.members[0].seen = holdingCopy(t, newer)
+	assert.ErrorContains(t, re.weighCopies(), "is out of date")
+
+	// Without a state the backup wins, but only once etcd has accepted it.
+	re.inPlace, c.ledger.record.Restoring = false, true
+	assert.NilError(t, re.weighCopies())
+	assert.Assert(t, strings.Contains(strings.Join(re.warnings, "\n"), "run slipway recover first"))
+	early, late, err := re.trialSteps(t.Context())
+	assert.Assert(t, err == nil && len(early) == 1 && len(late) == 0)
+	assert.NilError(t, c.ledger.write(t.Context(), func(r *record) { re.edit(r, c.provider.Sketch()) }))
+	assert.Assert(t, c.ledger.read().Serial > newer)
+}
+
+func TestBackupNeverReplacesTheState(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	create(t, dir, "")
+	c := open(t, dir, "")
+	defer c.Close()
+	_, err := c.PlanBackup(t.Context(), c.StateLocation(), true)
+	assert.ErrorContains(t, err, "is the cluster's state")
+}
+
 func TestStaleNodes(t *testing.T) {
 	isolate(t)
 	c := open(t, t.TempDir(), "")
@@ -213,7 +299,10 @@ func TestRecoverTakesTheNewestCopyThatTheNodesBearOut(t *testing.T) {
 
 	rotated := holder("worker", config.Worker, 0, same)
 	rotated.CAs = []string{r.Secrets.FrontProxy.Cert}
+	later := holder("later", config.ControlPlane, 1, same)
+	later.Copy = []byte(`{"format":2,"record":[]}`)
 	for want, witnesses := range map[string][]*witness{
+		"has format version 2":        {unseated, later},
 		"no control plane has a copy": {damaged},
 		"does not go with the CA":     {unseated, rotated},
 		"different clusters":          {unseated, holder("twin", config.ControlPlane, 1, func(r *record) { r.UID = "other" })},
@@ -234,9 +323,7 @@ func TestStateOlderThanACopyIsRefused(t *testing.T) {
 	p, _, err := planRunning(t, c, func(*member, node.Service) condition { return intact })
 	assert.NilError(t, err)
 	observe := func(serial uint64) ([]plan.Change, error) {
-		text := fmt.Sprintf("wrote etcd /x\ncontent =%s /var/lib/slipway/state/serial\n", base64.StdEncoding.EncodeToString(fmt.Appendln(nil, serial)))
-		p.members[0].seen, err = node.Observe(t.Context(), report{text: text}, nil)
-		assert.NilError(t, err)
+		p.members[0].seen = holdingCopy(t, serial)
 		return p.copyDrift()
 	}
 	drift, err := observe(p.before.Serial)

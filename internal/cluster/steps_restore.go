@@ -105,7 +105,7 @@ func (re *restoration) seed(m *member) node.Seed {
 }
 
 // trialSteps restore the snapshot on every member. Those that are nodes already go before any other step,
-// so that a snapshot which etcd rejects leaves even the state as it was.
+// so that a snapshot which etcd rejects leaves even the state and its copies as they were.
 func (re *restoration) trialSteps(ctx context.Context) (early, late []plan.Step, _ error) {
 	for _, m := range re.members {
 		if !m.Has(config.Etcd) {
@@ -127,7 +127,7 @@ func (re *restoration) trialSteps(ctx context.Context) (early, late []plan.Step,
 				return re.file.WithSnapshot(func(snapshot io.Reader) error { return re.seed(m).Prepare(ctx, installer, snapshot) })
 			},
 		}
-		if re.inPlace && m.seen != nil && !m.seen.Blank() {
+		if m.seen != nil && !m.seen.Blank() {
 			early = append(early, step)
 			continue
 		}
@@ -202,7 +202,7 @@ func (re *restoration) placeSteps() []plan.Step {
 				return re.seed(m).Place(ctx, re.conn(m.Name))
 			},
 		}
-		if re.inPlace {
+		if re.inPlace || m.seen != nil && m.seen.HoldsData(m.service(distro.Etcd)) {
 			step.Disruption = "all that was written since the snapshot is undone"
 		}
 		steps = append(steps, step)
