@@ -146,6 +146,9 @@ func (p *planner) awaitReturn(ctx context.Context, m *member) error {
 		if err == nil {
 			err = p.nodeReady(live)
 		}
+		if err == nil {
+			err = client.DaemonsRun(ctx, m.Name)
+		}
 		if err != nil {
 			return err
 		}

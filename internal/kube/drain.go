@@ -87,16 +87,24 @@ func (c *Client) Drain(ctx context.Context, name string) error {
 	return errors.Join(left...)
 }
 
+func (c *Client) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
+	list, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()})
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
 // evictable leaves out the pods that belong to the node itself, and those that have ended.
 func (c *Client) evictable(ctx context.Context, node *Node) ([]*corev1.Pod, error) {
-	list, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node.Name).String()})
+	all, err := c.podsOn(ctx, node.Name)
 	if err != nil {
 		return nil, err
 	}
 	var pods []*corev1.Pod
 	var unmanaged []error
-	for i := range list.Items {
-		switch pod, owner := &list.Items[i], metav1.GetControllerOf(&list.Items[i]); {
+	for i := range all {
+		switch pod, owner := &all[i], metav1.GetControllerOf(&all[i]); {
 		case pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed, pod.Annotations[corev1.MirrorPodAnnotationKey] != "":
 		case owner != nil && owner.Kind == "DaemonSet", outlivesCordon(pod, node):
 		case owner == nil && pod.DeletionTimestamp == nil:
