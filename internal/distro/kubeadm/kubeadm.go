@@ -44,6 +44,9 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 	}
 	images := []string{artifact.ProxyImage}
 	kubelet, kubeletErr := base.Kubelet(c, n)
+	// kube-proxy's image has no shell, and its pod restarts after the kubelet does.
+	script, command := base.SetAsideEmptyChains()
+	kubelet.Files, kubelet.Commands = append(kubelet.Files, script), append(kubelet.Commands, command)
 	var own []node.Service
 	var ownErr error
 	if n.Has(config.ControlPlane) {

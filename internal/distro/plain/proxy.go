@@ -17,7 +17,9 @@ func proxy(c *distro.Cluster, n *distro.Node) node.Service {
 	flags := base.ProxyFlags(c, n)
 	flags["kubeconfig"], flags["hostname-override"], flags["bind-address"] = kubeconfig.Path, n.Name, n.PrivateAddress
 	component := proxyComponent(c, flags)
-	component.Files = append(id.Files, base.CA(c, pki.ClusterCA), kubeconfig)
+	script, command := base.SetAsideEmptyChains()
+	component.Files = append(id.Files, base.CA(c, pki.ClusterCA), kubeconfig, script)
+	component.Settings = []string{base.Exec("ExecStartPre=", command...)}
 	return component.Service(c, n, node.Service{
 		After:      []string{distro.Kubelet, base.BalancerService},
 		Needs:      []string{distro.APIServer},
