@@ -52,6 +52,7 @@ clean:
 test-tools:
 	@scripts/install sealing podman ssh openssl
 	@scripts/linter >/dev/null
+	@scripts/moto >/dev/null
 
 test-bundle:
 	VERSIONS=$(KUBERNETES) scripts/bundle
