@@ -28,8 +28,11 @@ type Cluster struct {
 
 // Provider has exactly one field set.
 type Provider struct {
-	Local *Local `json:"local,omitempty" jsonschema_description:"Machines that are containers on this computer."`
-	SSH   *SSH   `json:"ssh,omitempty" jsonschema_description:"Machines that already exist, reached over SSH."`
+	Local   *Local   `json:"local,omitempty" jsonschema_description:"Machines that are containers on this computer."`
+	SSH     *SSH     `json:"ssh,omitempty" jsonschema_description:"Machines that already exist, reached over SSH."`
+	Hetzner *Hetzner `json:"hetzner,omitempty" jsonschema_description:"Servers on Hetzner Cloud."`
+	Linode  *Linode  `json:"linode,omitempty" jsonschema_description:"Instances on Linode."`
+	AWS     *AWS     `json:"aws,omitempty" jsonschema_description:"Instances on AWS."`
 }
 
 // Local makes machines from containers on this computer.

@@ -33,7 +33,7 @@ func (c *Cluster) checkHosts(r *report, dir string) {
 		switch {
 		case c.Provider.SSH == nil:
 			for _, key := range []string{hosts, from} {
-				if r.given(key) && r.sound("provider") && c.Provider.Local != nil {
+				if r.given(key) && r.sound("provider") && c.Provider.Name() != "" {
 					r.reject(key, "only the ssh provider takes existing hosts; use count")
 				}
 			}

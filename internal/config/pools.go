@@ -22,6 +22,7 @@ type Pool struct {
 	Labels    map[string]string `json:"labels,omitempty" jsonschema_description:"Kubernetes labels for the nodes."`
 	Taints    []Taint           `json:"taints,omitempty" jsonschema_description:"Kubernetes taints for the nodes, each as key=value:Effect or key:Effect."`
 	Files     []File            `json:"files,omitempty" jsonschema_description:"Files for the nodes, such as an audit policy."`
+	Machines
 }
 
 func (c *Cluster) checkPools(r *report) {
@@ -57,15 +58,7 @@ func (p Pool) check(r *report, path string) {
 			r.reject(item(field(path, "roles"), i), "%s is listed twice; keep one", role)
 		}
 	}
-	labels := field(path, "labels")
-	for key, value := range p.Labels {
-		if !isLabelKey(key) {
-			r.rejectKey(labels, key, "%s %s", quote(key), notLabelKey)
-		}
-		if !isLabelValue(value) {
-			r.reject(field(labels, key), "%s %s", quote(value), notLabelVal)
-		}
-	}
+	checkLabels(r, field(path, "labels"), p.Labels)
 	seen := map[Taint]bool{}
 	for i, taint := range p.Taints {
 		taint.Value = ""
@@ -73,5 +66,16 @@ func (p Pool) check(r *report, path string) {
 			r.reject(item(field(path, "taints"), i), "another taint has the key %s and the effect %s; keep one", quote(taint.Key), taint.Effect)
 		}
 		seen[taint] = true
+	}
+}
+
+func checkLabels(r *report, path string, labels map[string]string) {
+	for key, value := range labels {
+		if !isLabelKey(key) {
+			r.rejectKey(path, key, "%s %s", quote(key), notLabelKey)
+		}
+		if !isLabelValue(value) {
+			r.reject(field(path, key), "%s %s", quote(value), notLabelVal)
+		}
 	}
 }

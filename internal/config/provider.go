@@ -1,19 +1,39 @@
 package config
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
 
 const (
 	maxLocalControlPlanes = 9
 	maxLocalNodes         = 200
 )
 
+// Name is the provider's key in the file.
+func (p Provider) Name() string { return cmp.Or(p.names()...) }
+
+func (p Provider) names() (names []string) {
+	for i, given := range []bool{p.Local != nil, p.SSH != nil, p.Hetzner != nil, p.Linode != nil, p.AWS != nil} {
+		if given {
+			names = append(names, []string{"local", "ssh", "hetzner", "linode", "aws"}[i])
+		}
+	}
+	return names
+}
+
 func (c *Cluster) checkProvider(r *report, dir string) {
-	switch {
-	case c.Provider.Local != nil && c.Provider.SSH != nil:
-		r.reject("provider", "name exactly one provider, not both local and ssh")
+	switch names := c.Provider.names(); {
+	case len(names) > 1:
+		r.reject("provider", "name exactly one provider, not both %s", strings.Join(names[:2], " and "))
+	case c.Provider.Cloud() != nil:
+		c.checkCloud(r, dir)
 	case c.Provider.SSH != nil:
+		c.refuseMachineKeys(r)
 		c.Provider.SSH.check(r, dir)
 	case c.Provider.Local != nil:
+		c.refuseMachineKeys(r)
 		c.checkLocalSubnet(r)
 		c.checkLocalNodes(r)
 	case r.sound("provider"):

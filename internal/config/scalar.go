@@ -65,6 +65,8 @@ func checkFormat(text, format string) error {
 		return new(Duration).UnmarshalText([]byte(text))
 	case formatTaint:
 		return new(Taint).UnmarshalText([]byte(text))
+	case formatPorts:
+		return new(Ports).UnmarshalText([]byte(text))
 	case formatRange:
 		_, err = netip.ParsePrefix(text)
 		want = "an address range, such as 10.244.0.0/16"
@@ -108,6 +110,8 @@ func wanted(s *jsonschema.Schema) string {
 		return "a whole number"
 	case s.Type == "number":
 		return "a number"
+	case s.Format == formatRange:
+		return "an address range"
 	case s.Format == formatTaint:
 		return "text such as key=value:NoSchedule"
 	}

@@ -18,6 +18,7 @@ const (
 	formatDuration = "go-duration"
 	formatTaint    = "taint"
 	formatQuantity = "quantity"
+	formatPorts    = "ports"
 	formatTime     = "date-time"
 )
 
@@ -54,6 +55,8 @@ func writtenForm(t reflect.Type) *jsonschema.Schema {
 		return text(formatRange)
 	case reflect.TypeFor[netip.Addr]():
 		return text(formatAddress)
+	case reflect.TypeFor[Ports]():
+		return &jsonschema.Schema{Format: formatPorts, OneOf: []*jsonschema.Schema{{Type: "string"}, {Type: "integer"}}}
 	case reflect.TypeFor[Taint]():
 		return text(formatTaint)
 	case reflect.TypeFor[Duration](), reflect.TypeFor[metav1.Duration](), reflect.TypeFor[logsv1.TimeOrMetaDuration]():
@@ -78,6 +81,9 @@ func (Secret) JSONSchemaExtend(s *jsonschema.Schema) {
 	s.Title = secretTitle
 	exactlyOneKey(s)
 }
+
+// JSONSchemaExtend asks for exactly one source.
+func (PublicKey) JSONSchemaExtend(s *jsonschema.Schema) { exactlyOneKey(s) }
 
 // JSONSchemaExtend lets editors accept any scalar as a flag's value.
 func (Args) JSONSchemaExtend(s *jsonschema.Schema) {

@@ -8,10 +8,9 @@ const notSupported = "is not supported by this version of slipway"
 func unsupported(path, word string) bool {
 	words := map[string]string{
 		"":                        "addons gitops",
-		"provider":                "hetzner linode aws gke kubeconfig",
+		"provider":                "gke kubeconfig",
 		"kubernetes.distribution": "rke2",
 		"network.cni":             "flannel cilium calico canal",
-		"pools[]":                 "type image disk location join privateAddresses",
 		"state":                   "s3",
 	}[withoutIndexes(path)]
 	_, found := matchFold(word, strings.Fields(words))

@@ -22,10 +22,19 @@ func Permanent(err error) error { return permanentError{err} }
 
 // Until calls ready until it returns nil or a Permanent error, the limit passes or ctx ends.
 func Until(ctx context.Context, what string, limit time.Duration, ready func(context.Context) error) error {
+	return until(ctx, what, limit, firstPause, longestPause, ready)
+}
+
+// Paced is Until with a fixed pause, for an API that counts its calls.
+func Paced(ctx context.Context, what string, limit, pause time.Duration, ready func(context.Context) error) error {
+	return until(ctx, what, limit, pause, pause, ready)
+}
+
+func until(ctx context.Context, what string, limit, first, longest time.Duration, ready func(context.Context) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s", limit))
 	defer cancel()
 	var last error
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for pause := first; ; pause = min(2*pause, longest) {
 		err := ready(ctx)
 		if err == nil {
 			return nil

@@ -1,0 +1,51 @@
+package cloud
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"slipway/internal/host"
+	"slipway/internal/plan"
+)
+
+// The labels by which slipway knows its own.
+const (
+	UIDLabel     = "slipway/uid"
+	ClusterLabel = "slipway/cluster"
+	SlotLabel    = "slipway/slot"
+)
+
+// Name is what the cloud calls one of the cluster's things, such as a slot's server.
+func (a Account) Name(part string) string { return a.Config.Name + "-" + part }
+
+// Labels returns the user's with slipway's own.
+func (a Account) Labels(users map[string]string) map[string]string {
+	labels := map[string]string{UIDLabel: a.UID, ClusterLabel: a.Config.Name}
+	maps.Copy(labels, users)
+	return labels
+}
+
+// LabelChanges lists the wanted labels that are missing or differ. Others are left alone, since controllers
+// and billing tools add their own.
+func LabelChanges(subject string, have, want map[string]string) (changes []plan.Change) {
+	for _, key := range slices.Sorted(maps.Keys(want)) {
+		if value, set := have[key]; !set || value != want[key] {
+			changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "set " + key + "=" + want[key]})
+		}
+	}
+	return changes
+}
+
+// FamilyOf guesses from an image's name or description.
+func FamilyOf(text string) host.Family {
+	for _, known := range []struct {
+		word   string
+		family host.Family
+	}{{"flatcar", host.Flatcar}, {"debian", host.Debian}, {"ubuntu", host.Debian}, {"rocky", host.RHEL}, {"alma", host.RHEL}, {"centos", host.RHEL}, {"rhel", host.RHEL}} {
+		if strings.Contains(strings.ToLower(text), known.word) {
+			return known.family
+		}
+	}
+	return ""
+}
