@@ -14,12 +14,12 @@ if [ ! -e /etc/sudoers.d/login ]; then
 	cat >/etc/cloud/cloud.cfg.d/99-container.cfg <<-END
 		datasource_list: [NoCloud]
 		network: {config: disabled}
-		cloud_init_modules: [bootcmd, write_files, set_hostname, ca_certs, users_groups, ssh]
-		cloud_config_modules: [runcmd]
+		cloud_init_modules: [bootcmd, write_files, set_hostname, update_hostname, update_etc_hosts, ca_certs, users_groups, ssh]
+		cloud_config_modules: [set_passwords, runcmd]
 		cloud_final_modules: [write_files_deferred, scripts_per_once, scripts_per_boot, scripts_per_instance, scripts_user, final_message]
 	END
 	[ -e /var/lib/cloud/seed/nocloud/user-data ] || : >/etc/cloud/cloud-init.disabled
-	ssh-keygen -q -t ed25519 -N '' -C '' -f "$key"
+	[ -n "${keyless-}" ] || ssh-keygen -q -t ed25519 -N '' -C '' -f "$key"
 	: >/etc/sudoers.d/login
 	chmod 440 /etc/sudoers.d/login
 	if [ -n "$user" ]; then

@@ -70,6 +70,21 @@ type Fleet struct {
 // NewFleet gives a new user a bastion and these hosts, all of which end with the test.
 func NewFleet(t testing.TB, specs ...HostSpec) *Fleet {
 	t.Helper()
+	f := emptyFleet(t)
+	// With these flags Podman gives the bridge no address, so this side has no route to the hosts.
+	f.Subnet = f.network(t, "inner", "--internal")
+	f.Door = place(f.network(t, "outer"), 2)
+	f.Bastion = &Host{fleet: f, Name: "bastion", Login: "jump", Address: place(f.Subnet, 2), Container: f.id + "-bastion"}
+	f.Bastion.create(t, Debian13, "", "--network", f.id+"-outer:ip="+f.Door, "--sysctl", "net.ipv4.ip_forward=0")
+	f.Add(t, specs...)
+	f.Bastion.awaitBoot(t)
+	f.trust(t, f.Bastion, f.Door, f.Bastion.Address)
+	return f
+}
+
+// emptyFleet has a user with a key, and no network yet.
+func emptyFleet(t testing.TB) *Fleet {
+	t.Helper()
 	f := &Fleet{User: NewUser(t), id: "fleet-" + Unique(), firstPlace: 10}
 	f.inner = f.id + "-inner"
 	if f.Run(t, "podman", "image", "exists", string(Debian13)).Code != 0 {
@@ -79,15 +94,6 @@ func NewFleet(t testing.TB, specs ...HostSpec) *Fleet {
 	f.Write(t, KnownHostsFile, "")
 	f.Run(t, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", KeyFile).OK(t)
 	f.removeAtEnd(t, f.label())
-
-	// With these flags Podman gives the bridge no address, so this side has no route to the hosts.
-	f.Subnet = f.network(t, "inner", "--internal")
-	f.Door = place(f.network(t, "outer"), 2)
-	f.Bastion = &Host{fleet: f, Name: "bastion", Login: "jump", Address: place(f.Subnet, 2), Container: f.id + "-bastion"}
-	f.Bastion.create(t, Debian13, "", "--network", f.id+"-outer:ip="+f.Door, "--sysctl", "net.ipv4.ip_forward=0")
-	f.Add(t, specs...)
-	f.Bastion.awaitBoot(t)
-	f.trust(t, f.Bastion, f.Door, f.Bastion.Address)
 	return f
 }
 
@@ -119,9 +125,9 @@ func (f *Fleet) Add(t testing.TB, specs ...HostSpec) []*Host {
 		if spec.UserData == "" {
 			h.Login = cmp.Or(spec.Login, "ops")
 		} else {
-			f.Write(t, h.Container+"/user-data", spec.UserData)
-			f.Write(t, h.Container+"/meta-data", fmt.Sprintf("instance-id: %s\nlocal-hostname: %s\n", h.Container, h.Name))
-			flags = []string{"--volume", f.Path(h.Container) + ":/var/lib/cloud/seed/nocloud:ro"}
+			var err error
+			flags, err = h.seed([]byte(spec.UserData), nil)
+			assert.NilError(t, err)
 		}
 		h.create(t, cmp.Or(spec.OS, Debian13), f.Bastion.Address, flags...)
 		f.Hosts = append(f.Hosts, h)
@@ -138,20 +144,30 @@ func (f *Fleet) Add(t testing.TB, specs ...HostSpec) []*Host {
 func (h *Host) create(t testing.TB, image OS, gateway string, flags ...string) {
 	t.Helper()
 	f := h.fleet
-	// Podman would choose another at each boot, and the bastion would go on sending to the old one.
-	mac := append(net.HardwareAddr{0x02, 0x00}, netip.MustParseAddr(h.Address).AsSlice()...)
+	// The bastion runs no resolver, so every look-up fails at once.
+	flags = append([]string{"--network", attachment(f.inner, h.Address), "--dns", f.Bastion.Address}, flags...)
+	f.Podman(t, h.runArgs(image, flags, "/bin/sh", "-euc", entryScript, "entry", gateway, h.Login, strings.TrimSpace(f.Read(t, KeyFile+".pub")))...)
+}
+
+// attachment is the value of a --network flag.
+func attachment(network, address string) string {
+	// Podman would choose another at each boot, and the neighbours would go on sending to the old one.
+	mac := append(net.HardwareAddr{0x02, 0x00}, netip.MustParseAddr(address).AsSlice()...)
+	return network + ":ip=" + address + ",mac=" + mac.String()
+}
+
+// runArgs are Podman's arguments for a container that can be a node.
+func (h *Host) runArgs(image OS, flags []string, command ...string) []string {
 	global, quirks := local.PodmanQuirks()
-	f.Podman(t, slices.Concat(
+	return slices.Concat(
 		global,
-		[]string{"run", "--detach", "--pull", "never", "--name", h.Container, "--hostname", h.Name, "--label", f.label()},
-		// The bastion runs no resolver, so every look-up fails at once.
-		[]string{"--network", f.inner + ":ip=" + h.Address + ",mac=" + mac.String(), "--dns", f.Bastion.Address, "--dns-search", ".", "--http-proxy=false"},
+		[]string{"run", "--detach", "--pull", "never", "--name", h.Container, "--hostname", h.Name, "--label", h.fleet.label()},
+		[]string{"--dns-search", ".", "--http-proxy=false"},
 		[]string{"--privileged", "--cgroupns", "private", "--pids-limit", "-1", "--stop-signal", "SIGRTMIN+3"},
 		// containerd's overlays cannot sit on the container's own.
 		[]string{"--tmpfs", "/run", "--tmpfs", "/tmp", "--volume", "/var"},
-		quirks, flags,
-		[]string{string(image), "/bin/sh", "-euc", entryScript, "entry", gateway, h.Login, strings.TrimSpace(f.Read(t, KeyFile+".pub"))},
-	)...)
+		quirks, flags, []string{string(image)}, command,
+	)
 }
 
 func (f *Fleet) trust(t testing.TB, h *Host, addresses ...string) {

@@ -3,7 +3,10 @@
 package harness
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -76,6 +79,18 @@ func (h *Host) awaitBoot(t testing.TB) {
 		}
 		return nil
 	})
+}
+
+// seed writes what cloud-init reads in place of a metadata service, and returns the flags that mount it.
+func (h *Host) seed(userData []byte, keys []string) (flags []string, _ error) {
+	dir := h.fleet.Path(h.Container)
+	metadata, err := json.Marshal(struct {
+		ID   string   `json:"instance-id"`
+		Name string   `json:"local-hostname"`
+		Keys []string `json:"public-keys,omitempty"`
+	}{h.Container, h.Name, keys})
+	return []string{"--volume", dir + ":/var/lib/cloud/seed/nocloud:ro"}, errors.Join(err, os.MkdirAll(dir, 0o700),
+		os.WriteFile(dir+"/user-data", userData, 0o600), os.WriteFile(dir+"/meta-data", metadata, 0o600))
 }
 
 // AwaitCloudInit waits for the user data to have run. The code is not 0 if that failed, and Stdout is what it printed.

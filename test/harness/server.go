@@ -71,21 +71,38 @@ func (f *Fleet) server(t testing.TB, admit func(http.ResponseWriter, *http.Reque
 // listen opens a port in the bastion's network namespace, where the socket then stays.
 func (f *Fleet) listen(t testing.TB) (listener net.Listener) {
 	t.Helper()
-	pid := f.Podman(t, "container", "inspect", "--format", "{{.State.Pid}}", f.Bastion.Container)[0]
-	namespace, err := os.Open(fmt.Sprintf("/proc/%s/ns/net", pid))
-	assert.NilError(t, err)
-	defer func() { _ = namespace.Close() }()
-	var opening sync.WaitGroup
-	opening.Go(func() {
+	assert.NilError(t, f.Bastion.namespace(t).enter(func() (err error) {
+		listener, err = net.Listen("tcp4", net.JoinHostPort(f.Door, "0"))
+		return err
+	}))
+	return listener
+}
+
+// namespace is the path of a running container's network namespace.
+type namespace string
+
+func (h *Host) namespace(t testing.TB) namespace {
+	t.Helper()
+	return namespace(fmt.Sprintf("/proc/%s/ns/net", h.fleet.Podman(t, "container", "inspect", "--format", "{{.State.Pid}}", h.Container)[0]))
+}
+
+// enter calls the function inside the namespace.
+func (n namespace) enter(do func() error) error {
+	file, err := os.Open(string(n))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	var inside sync.WaitGroup
+	inside.Go(func() {
 		// The thread is never unlocked, so it ends with this goroutine.
 		runtime.LockOSThread()
-		if err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err == nil {
-			listener, err = net.Listen("tcp4", net.JoinHostPort(f.Door, "0"))
+		if err = unix.Setns(int(file.Fd()), unix.CLONE_NEWNET); err == nil {
+			err = do()
 		}
 	})
-	opening.Wait()
-	assert.NilError(t, err)
-	return listener
+	inside.Wait()
+	return err
 }
 
 // demandLogin admits a request whose header holds Username and Password, and challenges any other.
