@@ -14,6 +14,7 @@ type runResult struct {
 	Changed bool         `json:"changed"`
 	Seconds float64      `json:"seconds"`
 	Steps   []stepResult `json:"steps"`
+	Kept    []string     `json:"kept,omitempty"`
 }
 
 type stepResult struct {
@@ -23,7 +24,7 @@ type stepResult struct {
 
 // then joins the results of two runs of one command.
 func (r runResult) then(next runResult) runResult {
-	return runResult{r.Cluster, r.Changed || next.Changed, r.Seconds + next.Seconds, append(r.Steps, next.Steps...)}
+	return runResult{r.Cluster, r.Changed || next.Changed, r.Seconds + next.Seconds, append(r.Steps, next.Steps...), next.Kept}
 }
 
 type (
@@ -66,7 +67,7 @@ func (a *app) run(ctx context.Context, compose composer, approve approver) (runR
 	if err := approve(p); err != nil {
 		return runResult{}, err
 	}
-	result := runResult{Cluster: p.Cluster, Changed: !p.Empty(), Steps: []stepResult{}}
+	result := runResult{Cluster: p.Cluster, Changed: !p.Empty(), Steps: []stepResult{}, Kept: p.Kept}
 	if result.Changed {
 		started = time.Now()
 		progress := a.progress.Progress(p)
@@ -87,6 +88,7 @@ func (a *app) reportRun(result runResult, outcome string) error {
 	return a.report(result, func() {
 		if result.Changed {
 			a.print("\nCluster %s is %s: %s in %.1f s.", result.Cluster, outcome, count(len(result.Steps), "step"), result.Seconds)
+			a.out.Kept(result.Kept)
 		}
 	})
 }

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/crypto/ssh"
-
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
@@ -120,8 +118,7 @@ func (c *Cluster) userData(ctx context.Context, e *entry, pool *config.Pool, for
 	if err != nil {
 		return nil, err
 	}
-	loginKey := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(c.login.PublicKey())))
-	return firstboot.Machine{LoginKey: loginKey, Files: files, Unit: distro.JoinUnit}.Render(format)
+	return firstboot.Machine{LoginKeys: []string{host.KeyLine(c.login.PublicKey())}, Files: files, Units: []string{distro.JoinUnit}}.Render(format)
 }
 
 // workerPool finds a pool that machines may join by themselves. Any other role would hand them keys.

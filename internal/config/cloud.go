@@ -41,6 +41,8 @@ type Cloud struct {
 
 	// Locations are those over which a pool that names none is spread.
 	Locations []string `json:"-"`
+	// Region is set where the cloud has them.
+	Region string `json:"-"`
 }
 
 // PublicNet has both fields set once the defaults are filled in.
@@ -148,7 +150,7 @@ func (h *Hetzner) check(r *report, path string) {
 
 func (l *Linode) check(r *report, path string) {
 	checkWord(r, field(path, "region"), &l.Region, "us-east")
-	l.Locations = []string{l.Region}
+	l.Locations, l.Cloud.Region = []string{l.Region}, l.Region
 	for i, tag := range l.Tags {
 		at := item(field(path, "tags"), i)
 		if len(tag) < 3 || len(tag) > 50 || hasControl(tag) {
@@ -168,7 +170,7 @@ func (a *AWS) check(r *report, path string) {
 		a.Zones = []string{a.Region + "a", a.Region + "b", a.Region + "c"}
 	}
 	a.Zones = slices.Compact(slices.Sorted(slices.Values(a.Zones)))
-	a.Locations = a.Zones
+	a.Locations, a.Cloud.Region = a.Zones, a.Region
 	for key, value := range a.Tags {
 		at := field(field(path, "tags"), key)
 		if key == "" || len(key) > 127 || len(value) > 256 || hasControl(key+value) {

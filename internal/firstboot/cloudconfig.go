@@ -3,6 +3,7 @@ package firstboot
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"unicode"
 
 	"sigs.k8s.io/yaml"
@@ -14,9 +15,19 @@ const readableSize = 700
 
 type cloudConfig struct {
 	// Users holds the word "default", which keeps the image's own user, and then a cloudUser.
-	Users    []any       `json:"users"`
-	Files    []cloudFile `json:"write_files"`
-	Commands [][]string  `json:"runcmd"`
+	Users    []any         `json:"users"`
+	Files    []cloudFile   `json:"write_files,omitempty"`
+	Commands [][]string    `json:"runcmd,omitempty"`
+	HostKeys cloudHostKeys `json:"ssh_keys,omitzero"`
+	// The whole name is given as the FQDN, which would otherwise come from the cloud.
+	Hostname   string `json:"hostname,omitempty"`
+	FQDN       string `json:"fqdn,omitempty"`
+	PreferFQDN bool   `json:"prefer_fqdn_over_hostname,omitempty"`
+}
+
+type cloudHostKeys struct {
+	Private string `json:"ed25519_private"`
+	Public  string `json:"ed25519_public"`
 }
 
 type cloudUser struct {
@@ -33,13 +44,18 @@ type cloudFile struct {
 	Content     string `json:"content"`
 }
 
-// startScript puts the unit's failure where cloud-init's users look for it.
-const startScript = `systemctl enable --now -- "$0" || { journalctl --unit "$0" --output cat --no-pager; exit 1; }`
+// startScript puts a unit's failure where cloud-init's users look for it.
+const startScript = `for u; do systemctl enable --now -- "$u" || { journalctl --unit "$u" --output cat --no-pager; exit 1; }; done`
 
 func (m Machine) cloudConfig() ([]byte, error) {
 	config := cloudConfig{
-		Users:    []any{"default", cloudUser{User, "/bin/sh", "ALL=(ALL) NOPASSWD:ALL", []string{m.LoginKey}}},
-		Commands: [][]string{{"sh", "-c", startScript, m.Unit}},
+		Users:    []any{"default", cloudUser{User, "/bin/sh", "ALL=(ALL) NOPASSWD:ALL", m.LoginKeys}},
+		HostKeys: cloudHostKeys{m.HostKey, m.PublicHostKey},
+		FQDN:     m.Name, PreferFQDN: m.Name != "",
+	}
+	config.Hostname, _, _ = strings.Cut(m.Name, ".")
+	if len(m.Units) > 0 {
+		config.Commands = [][]string{append([]string{"sh", "-c", startScript, "sh"}, m.Units...)}
 	}
 	for _, f := range m.Files {
 		file := cloudFile{Path: f.Path, Content: string(f.Content)}

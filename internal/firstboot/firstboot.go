@@ -7,8 +7,10 @@ import (
 	"encoding/base64"
 	"errors"
 	"slices"
+	"strings"
 
 	"slipway/internal/fail"
+	"slipway/internal/host"
 	"slipway/internal/node"
 )
 
@@ -29,11 +31,23 @@ const (
 
 // Machine is what a first boot sets up.
 type Machine struct {
-	// LoginKey may log in as User, who may use sudo. It is a line of authorized_keys.
-	LoginKey string
-	Files    []node.File
-	// Unit, which is among the files, starts at every boot.
-	Unit string
+	// Name, if set, becomes the host name.
+	Name string
+	// LoginKeys may log in as User, who may use sudo. Each is a line of authorized_keys.
+	LoginKeys []string
+	// HostKey, if set, is an Ed25519 key in OpenSSH's format for sshd to serve.
+	HostKey, PublicHostKey string
+	Files                  []node.File
+	// Units, which are among the files, start at every boot, and in this order at the first.
+	Units []string
+}
+
+// FormatFor returns the format that the system reads.
+func FormatFor(family host.Family) Format {
+	if family == host.Flatcar {
+		return Ignition
+	}
+	return CloudConfig
 }
 
 // Render writes the machine in that format.
@@ -46,9 +60,10 @@ func (m Machine) Render(format Format) ([]byte, error) {
 	if err != nil || len(data) <= Limit {
 		return data, err
 	}
-	largest := slices.MaxFunc(m.Files, func(a, b node.File) int { return len(a.Content) - len(b.Content) })
+	keys := node.Text("authorized_keys", strings.Join(m.LoginKeys, "\n"))
+	largest := slices.MaxFunc(append([]node.File{keys}, m.Files...), func(a, b node.File) int { return len(a.Content) - len(b.Content) })
 	return nil, fail.Refused.Errorf("the user data takes %d bytes, and the limit is %d; its largest file is %s", len(data), Limit, largest.Path).
-		Then("shorten the kubelet's settings, the files that they name, or the list of registries")
+		Then("shorten the kubelet's settings, the files that they name, or the list of registries or of SSH keys")
 }
 
 // pack returns the content compressed and in base64.

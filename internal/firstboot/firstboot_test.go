@@ -31,7 +31,7 @@ func TestAnyContentArrivesAsItIs(t *testing.T) {
 	awkward := rapid.SampledFrom([]string{"yes", "0644", "~", " a\n  b\n\n", "#cloud-config", "## template: jinja\n{{ x }}", "\u0085\u2028", "a\r\n", "\xff"})
 	rapid.Check(t, func(t *rapid.T) {
 		content := rapid.OneOf(awkward, rapid.StringN(0, 600, -1)).Draw(t, "content")
-		m := Machine{LoginKey: "ssh-ed25519 AAAA", Unit: "a.service", Files: []node.File{node.Secret("/etc/a", content, "")}}
+		m := Machine{LoginKeys: []string{"ssh-ed25519 AAAA"}, Units: []string{"a.service"}, Files: []node.File{node.Secret("/etc/a", content, "")}}
 
 		data, err := m.Render(CloudConfig)
 		assert.NilError(t, err)

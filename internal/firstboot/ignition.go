@@ -10,13 +10,23 @@ import (
 )
 
 func (m Machine) ignition() ([]byte, error) {
-	config := types.Config{
-		Ignition: types.Ignition{Version: types.MaxVersion.String()},
-		Passwd:   types.Passwd{Users: []types.PasswdUser{{Name: User, SSHAuthorizedKeys: []types.SSHAuthorizedKey{types.SSHAuthorizedKey(m.LoginKey)}}}},
-		Systemd:  types.Systemd{Units: []types.Unit{{Name: m.Unit, Enabled: new(true)}}},
+	config, user := types.Config{Ignition: types.Ignition{Version: types.MaxVersion.String()}}, types.PasswdUser{Name: User}
+	for _, key := range m.LoginKeys {
+		user.SSHAuthorizedKeys = append(user.SSHAuthorizedKeys, types.SSHAuthorizedKey(key))
 	}
-	sudoer := node.File{Path: "/etc/sudoers.d/" + User, Mode: 0o440, Content: []byte(User + " ALL=(ALL) NOPASSWD:ALL\n")}
-	for _, f := range append(slices.Clone(m.Files), sudoer) {
+	config.Passwd.Users = []types.PasswdUser{user}
+	for _, unit := range m.Units {
+		config.Systemd.Units = append(config.Systemd.Units, types.Unit{Name: unit, Enabled: new(true)})
+	}
+	files := append(slices.Clone(m.Files), node.File{Path: "/etc/sudoers.d/" + User, Mode: 0o440, Content: []byte(User + " ALL=(ALL) NOPASSWD:ALL\n")})
+	if m.Name != "" {
+		files = append(files, node.Text("/etc/hostname", m.Name+"\n"))
+	}
+	if m.HostKey != "" {
+		const path = "/etc/ssh/ssh_host_ed25519_key"
+		files = append(files, node.Secret(path, m.HostKey, "host key"), node.Text(path+".pub", m.PublicHostKey+"\n"))
+	}
+	for _, f := range files {
 		packed, err := pack(f.Content)
 		if err != nil {
 			return nil, err

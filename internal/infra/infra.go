@@ -4,6 +4,7 @@ package infra
 import (
 	"context"
 	"log/slog"
+	"net"
 	"net/netip"
 
 	"golang.org/x/crypto/ssh"
@@ -11,6 +12,7 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/host"
+	"slipway/internal/node"
 	"slipway/internal/plan"
 )
 
@@ -57,6 +59,36 @@ type Console interface {
 	Console(machine string) func(context.Context, host.Cmd) error
 }
 
+// Booter is a Provider whose machines start from user data.
+type Booter interface {
+	// CanMake refuses a machine of the last observed layout that could not be made anew.
+	CanMake(ctx context.Context, machine string) error
+	// Invite must come before the step that makes a machine which joins by itself.
+	Invite(machine string, invitation Invitation)
+	// UserData returns what the machine would boot with, its host key masked. It contacts nothing.
+	UserData(machine string, invitation Invitation) ([]byte, error)
+}
+
+// Invitation is what a machine needs to join by itself. Unit is among the files.
+type Invitation struct {
+	Files []node.File
+	Unit  string
+}
+
+// Biller is a Provider whose machines cost money.
+type Biller interface {
+	// Statement goes with the last Plan or Teardown.
+	Statement() Statement
+}
+
+// Statement is what a plan means for the user's account.
+type Statement struct {
+	Price    *plan.Price
+	Warnings []string
+	// Kept describes what goes on costing money after a teardown.
+	Kept []string
+}
+
 // Cluster is what a provider is told.
 type Cluster struct {
 	Config *config.Cluster
@@ -87,12 +119,20 @@ type Layout struct {
 	Balancer Balancer
 	// Borrowed is set where the machines outlast the cluster, so that what slipway put on them must be taken off.
 	Borrowed bool
+	// Fenced is set where a firewall may keep the nodes from the API's outside addresses.
+	Fenced bool
 }
 
 // Balancer holds the host:port of the API's load balancer, as nodes and as the user reach it.
 type Balancer struct {
 	Inside  string `json:"inside"`
 	Outside string `json:"outside"`
+}
+
+// Host is the outside address without its port, or "".
+func (b Balancer) Host() string {
+	name, _, _ := net.SplitHostPort(b.Outside)
+	return name
 }
 
 // Status is the state of a machine.
@@ -113,6 +153,11 @@ const (
 type Machine struct {
 	Status                  Status
 	Address, PrivateAddress string
+	// PublicAddress is one that a cloud gives out, or plan.Unknown until it has. Nothing on the machine depends on it
+	// but the API's certificate.
+	PublicAddress string
+	// Outdated says how the machine differs from the file, where only a replacement can change that.
+	Outdated string
 	// Trouble says why the machine is Unusable, and what to do.
 	Trouble error
 	// Hidden is set where the machine is reached only through another.
@@ -142,6 +187,13 @@ type Record struct {
 	Machines map[string]Identity `json:"machines,omitempty"`
 	// Bastions holds the host keys of the hosts on the way to the machines, by their known_hosts names.
 	Bastions map[string]string `json:"bastions,omitempty"`
+
+	// The rest is a cloud's.
+
+	Region  string   `json:"region,omitempty"`
+	Bastion Identity `json:"bastion,omitzero"`
+	// Destroying tells an account that destroy has emptied from the wrong account.
+	Destroying bool `json:"destroying,omitempty"`
 }
 
 // Identity pins a machine.
@@ -152,6 +204,27 @@ type Identity struct {
 	PrivateAddress string `json:"privateAddress"`
 	// Login is set for a machine that the user listed.
 	Login Login `json:"login,omitzero"`
+	// Server is set for a machine on a cloud.
+	Server Server `json:"server,omitzero"`
+}
+
+// Server is how a cloud's machine was made.
+type Server struct {
+	// Slot is its place in the file, as POOL-N. The node may have another name.
+	Slot         string      `json:"slot"`
+	Type         string      `json:"type"`
+	Image        string      `json:"image"`
+	Disk         int         `json:"disk,omitempty"`
+	Location     string      `json:"location"`
+	Private      bool        `json:"private,omitempty"`
+	ControlPlane bool        `json:"controlPlane,omitempty"`
+	Arch         string      `json:"arch,omitempty"`
+	Family       host.Family `json:"family,omitempty"`
+	IPv6         netip.Addr  `json:"ipv6,omitzero"`
+	// Seed gives the injected host key. It is saved before the server is made, and dropped once that serves its own.
+	Seed string `json:"seed,omitempty"`
+	// Failed is set if its first boot did. It then holds nothing, and is made anew.
+	Failed bool `json:"failed,omitempty"`
 }
 
 // Login is what the file said about reaching a host, kept for when the host has left the file.

@@ -19,6 +19,8 @@ type Document struct {
 	Steps    []Step   `json:"steps"`
 	Warnings []string `json:"warnings"`
 	Removes  []string `json:"removes,omitempty"`
+	Price    *Price   `json:"monthlyPrice,omitempty"`
+	Kept     []string `json:"kept,omitempty"`
 	// Fingerprint covers what the plan was made from and all that it would do, shown or not.
 	Fingerprint string `json:"fingerprint"`
 }
@@ -32,11 +34,13 @@ func (p *Plan) Document() Document {
 		Steps:       append([]Step{}, p.Steps...),
 		Warnings:    append([]string{}, p.Warnings...),
 		Removes:     p.Removes,
+		Price:       p.Price,
+		Kept:        p.Kept,
 		Fingerprint: p.fingerprint(),
 	}
 }
 
-// fingerprint leaves out warnings, which count down days, and the order of steps, which is only for display.
+// fingerprint leaves out prices, warnings, which count down days, and the order of steps, which is only for display.
 func (p *Plan) fingerprint() string {
 	steps := make([]string, len(p.Steps))
 	for i, s := range p.Steps {

@@ -57,6 +57,17 @@ type Plan struct {
 	Warnings []string
 	// Removes names the nodes that the plan deletes, with their data.
 	Removes []string
+	// Price is nil where nothing costs money.
+	Price *Price
+	// Kept describes what the plan leaves behind that goes on costing money.
+	Kept []string
 	// Basis identifies the file and the state that the plan was made from.
 	Basis string
+}
+
+// Price is a month of the cluster, before tax and traffic. An amount that could not be had is nil.
+type Price struct {
+	Currency string   `json:"currency"`
+	Now      *float64 `json:"now"`
+	After    *float64 `json:"after"`
 }

@@ -35,6 +35,10 @@ func (t *Terminal) Plan(p *plan.Plan, verbose bool) {
 	if len(p.Warnings) > 0 {
 		page.line("")
 	}
+	page.kept(p.Kept)
+	if p.Price != nil {
+		page.line(describePrice(p.Price))
+	}
 	if page.abridged {
 		page.line(t.paint(faint, "Some changes are summarised; -v lists them all."))
 	}

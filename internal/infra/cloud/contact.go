@@ -2,13 +2,21 @@ package cloud
 
 import (
 	"context"
-	"net/http"
+	_ "embed"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
 
+	"golang.org/x/crypto/ssh"
+
+	"slipway/internal/fail"
 	"slipway/internal/host"
-	"slipway/internal/infra"
+	"slipway/internal/wait"
 )
 
-// Contact is the work on a new machine. The target pins the host key that is expected at that moment.
+// Contact is the work on a new machine. The target pins the injected host key.
 type Contact interface {
 	// Greet waits for the first boot to end, has the machine make a host key of its own, and returns the public half.
 	Greet(ctx context.Context, target host.Target) (hostKey string, _ error)
@@ -16,13 +24,78 @@ type Contact interface {
 	Switch(ctx context.Context, target host.Target, hostKey string) error
 }
 
-// Options are the provider's ways out. The zero value is the real ones.
-type Options struct {
-	Transport http.RoundTripper
-	Contact   Contact
+// ErrFirstBoot is a machine whose user data did not run to its end.
+var ErrFirstBoot = errors.New("the first boot failed")
+
+var (
+	//go:embed greet.sh
+	greetScript string
+	//go:embed switch.sh
+	switchScript string
+)
+
+const (
+	loginLimit = 5 * time.Minute
+	// firstBootLimit leaves a machine that joins by itself the time to fail in its own words.
+	firstBootLimit  = 25 * time.Minute
+	loginPause      = 500 * time.Millisecond
+	firstBootFailed = 9
+)
+
+type overSSH struct{ log *slog.Logger }
+
+func (c overSSH) dial(target host.Target) *host.SSH {
+	return host.NewSSH(func(context.Context) (host.Target, error) { return target, nil }, c.log.With("host", target.Address))
 }
 
-// New contacts nothing.
-func New(cluster infra.Cluster, driver func(Account) Driver, options Options) infra.Provider {
-	panic("coming in the next commit")
+// Greet waits out any other key and trusts none, since the address may still lead to its last owner.
+func (c overSSH) Greet(ctx context.Context, target host.Target) (string, error) {
+	target.IfKeyChanged = "delete the server"
+	conn := c.dial(target)
+	defer conn.Close()
+	var out string
+	err := wait.Paced(ctx, "the first boot", firstBootLimit, loginPause, func(ctx context.Context) (err error) {
+		if err := wait.Paced(ctx, "SSH", loginLimit, loginPause, conn.Connect); err != nil {
+			return wait.Permanent(fail.Failed.Errorf("%w", err).
+				Then("check that allow.ssh covers this computer, and that the image runs cloud-init or Ignition; then apply again"))
+		}
+		out, err = host.Output(ctx, conn, host.Script("greet", greetScript))
+		exit, ran := errors.AsType[*host.ExitError](err)
+		switch {
+		case ran && exit.Status == firstBootFailed:
+			return wait.Permanent(fmt.Errorf("%w:\n%s", ErrFirstBoot, exit.Stderr))
+		case ran:
+			return wait.Permanent(err)
+		}
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	_, line, _ := strings.Cut(out, "host-key ")
+	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line))
+	if err != nil {
+		return "", fmt.Errorf("reading the machine's new host key: %w", err)
+	}
+	return host.KeyLine(key), nil
+}
+
+func (c overSSH) Switch(ctx context.Context, target host.Target, hostKey string) error {
+	before := c.dial(target)
+	defer before.Close()
+	target.HostKey = hostKey
+	after := c.dial(target)
+	defer after.Close()
+	switched := false
+	return wait.Paced(ctx, "the machine's own host key", loginLimit, loginPause, func(ctx context.Context) error {
+		var err error
+		if !switched {
+			err = before.Run(ctx, host.Script("switch-host-key", switchScript))
+			switched = err == nil
+		}
+		if loginErr := after.LogIn(ctx); loginErr != nil {
+			return errors.Join(err, loginErr)
+		}
+		return nil
+	})
 }

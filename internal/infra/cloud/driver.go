@@ -36,7 +36,7 @@ type Driver interface {
 	Mend(m *Machine) ([]plan.Change, func(context.Context) error)
 	// Balancer returns the public address or DNS name of the load balancer, once its step has run.
 	Balancer(ctx context.Context) (string, error)
-	// Remove takes the machine out of the load balancer, deletes its Server, if any, and returns once that is gone
+	// Remove takes a ControlPlane out of the load balancer, deletes its Server, if any, and returns once that is gone
 	// and its name and address are free. It keeps volumes. Only the last observation has come before it.
 	Remove(ctx context.Context, m *Machine) error
 	// Teardown returns the steps that delete all but the servers, in line with the last observation, and describes

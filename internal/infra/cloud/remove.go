@@ -1,0 +1,44 @@
+package cloud
+
+import (
+	"context"
+	"slices"
+
+	"slipway/internal/infra"
+	"slipway/internal/plan"
+)
+
+// Remove implements infra.Provider. The bastion goes with the last machine that needs it.
+func (p *Provider) Remove(name string) []plan.Step {
+	e := p.seen
+	m := e.machine(name)
+	if m == nil {
+		return nil
+	}
+	steps := []plan.Step{e.removal(infra.MachineStep(name)+"/remove", m)}
+	hidden := slices.DeleteFunc(slices.Clone(e.machines), func(other *machine) bool { return !other.Private && !other.wanted.Private })
+	if !slices.ContainsFunc(hidden, func(other *machine) bool { return other.pool != nil || other.Node > name }) && m.Private {
+		steps = append(steps, e.bastionRemoval(infra.MachineStep(bastionSlot)+"/remove")...)
+	}
+	return steps
+}
+
+func (e *estate) removal(id string, m *machine) plan.Step {
+	step := Delete(id, "server "+e.account.Name(m.Slot), func(ctx context.Context) error { return e.driver.Remove(ctx, &m.Machine) })
+	if step.Node = m.Node; m.Server != nil && m.Slot != bastionSlot {
+		step.Disruption = "all data on the machine is lost"
+	}
+	return step
+}
+
+func (e *estate) bastionRemoval(id string) []plan.Step {
+	step := e.removal(id, e.machine(bastionSlot))
+	remove := step.Run
+	step.Run = func(ctx context.Context) error {
+		if err := remove(ctx); err != nil {
+			return err
+		}
+		return e.Ledger.Write(ctx, func(r *infra.Record) { r.Bastion = infra.Identity{} })
+	}
+	return []plan.Step{step}
+}
