@@ -1,9 +1,65 @@
 // Package hetzner is the driver for Hetzner Cloud.
 package hetzner
 
-import "slipway/internal/infra/cloud"
+import (
+	"net/netip"
+	"sync"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"slipway/internal/config"
+	"slipway/internal/infra/cloud"
+)
+
+// Hetzner's limits.
+const (
+	groupSize      = 10
+	networkServers = 100
+	firewallRules  = 50
+	ruleSources    = 100
+	longestName    = 63
+)
+
+type driver struct {
+	cloud.Account
+	file *config.Hetzner
+
+	// connect sets api, once.
+	connect func() error
+	api     *hcloud.Client
+	actions poller
+	// attaching lets one request at a time change the network, since Hetzner answers overlapping ones with conflicts.
+	attaching chan struct{}
+
+	catalogue catalogue
+	seen      *project
+	ids       ids
+}
 
 // New contacts nothing.
-func New(cloud.Account) cloud.Driver {
-	panic("coming in the next commit")
+func New(account cloud.Account) cloud.Driver {
+	d := &driver{Account: account, file: account.Config.Provider.Hetzner, attaching: make(chan struct{}, 1), seen: &project{}}
+	d.connect = sync.OnceValue(func() (err error) {
+		d.api, err = newClient(account.HTTP)
+		return err
+	})
+	return d
+}
+
+func (d *driver) Traits() cloud.Traits {
+	return cloud.Traits{
+		GroupSize: groupSize,
+		MTU:       1450,
+		Range:     func(string, bool) netip.Prefix { return d.file.Network },
+		Gateway:   func(netip.Addr) netip.Addr { return d.gateway() },
+		Resolvers: []netip.Addr{netip.MustParseAddr("185.12.64.1"), netip.MustParseAddr("185.12.64.2")},
+	}
+}
+
+// gateway is the router that applies the network's routes. An existing network may begin before the cluster's range.
+func (d *driver) gateway() netip.Addr {
+	if network := d.seen.network; network != nil {
+		return prefixOf(network.IPRange).Addr().Next()
+	}
+	return d.file.Network.Addr().Next()
 }

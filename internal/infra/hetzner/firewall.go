@@ -1,0 +1,97 @@
+package hetzner
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"slipway/internal/fail"
+	"slipway/internal/infra/cloud"
+)
+
+func firewallStep(name string) string { return "infra/firewall/" + name }
+
+// planFirewalls adds no rule for the private network or the load balancer: Hetzner filters only the public interface.
+func (d *driver) planFirewalls(p *draft) {
+	for _, want := range p.Firewalls {
+		name, rules := d.Name(want.Name), rulesOf(want)
+		if len(rules) > firewallRules {
+			p.refuse(fail.Refused.Errorf("firewall %s would have %d rules, and Hetzner allows %d", name, len(rules), firewallRules).Then("merge the entries of provider.hetzner.allow into ranges"))
+		}
+		firewall, err := named(d, d.seen.firewalls, d.firewall, name)
+		switch {
+		case p.refuse(err):
+		case firewall == nil:
+			p.add(cloud.Create(firewallStep(name), firewallKind+" "+name, strings.Join(ruleLines(rules), ", "), func(ctx context.Context) error {
+				return d.createFirewall(ctx, name, rules)
+			}))
+		default:
+			d.ids.set(firewallKind, name, firewall.ID)
+			d.repairFirewall(p, firewall, rules)
+		}
+	}
+}
+
+func (d *driver) createFirewall(ctx context.Context, name string, rules []hcloud.FirewallRule) error {
+	var result hcloud.FirewallCreateResult
+	_, err := create(ctx, d, firewallKind, name, d.firewall, d.api.Firewall.GetByName, func() (_ *hcloud.Firewall, err error) {
+		result, _, err = d.api.Firewall.Create(ctx, hcloud.FirewallCreateOpts{Name: name, Labels: d.labels(), Rules: rules})
+		return result.Firewall, err
+	})
+	if err != nil {
+		return err
+	}
+	return d.await(ctx, "create firewall "+name, result.Actions...)
+}
+
+func (d *driver) repairFirewall(p *draft, firewall *hcloud.Firewall, rules []hcloud.FirewallRule) {
+	r := d.firewall(firewall)
+	drift := cloud.LineChanges(r.String(), ruleLines(firewall.Rules), ruleLines(rules))
+	changes := append(cloud.LabelChanges(r.String(), r.labels, d.labels()), drift...)
+	p.add(cloud.Repair(firewallStep(r.name), r.String(), changes, func(ctx context.Context) error {
+		if err := r.relabel(ctx, d.labels()); err != nil || drift == nil {
+			return err
+		}
+		return d.act(ctx, "set the rules of "+r.String(), func() ([]*hcloud.Action, error) {
+			return bare(d.api.Firewall.SetRules(ctx, firewall, hcloud.FirewallSetRulesOpts{Rules: rules}))
+		})
+	})...)
+}
+
+// rulesOf merges rules for the same ports, since Hetzner refuses duplicates.
+func rulesOf(firewall cloud.Firewall) (rules []hcloud.FirewallRule) {
+	seen := map[string]bool{}
+	for _, want := range firewall.Rules {
+		for sources := range slices.Chunk(want.Sources, ruleSources) {
+			rule := hcloud.FirewallRule{Direction: hcloud.FirewallRuleDirectionIn, Protocol: hcloud.FirewallRuleProtocol(want.Protocol), Port: new(want.Range())}
+			for _, source := range sources {
+				if line := want.Ports.String() + source.String(); !seen[line] {
+					seen[line], rule.SourceIPs = true, append(rule.SourceIPs, *ipNetOf(source))
+				}
+			}
+			if rule.SourceIPs != nil {
+				rules = append(rules, rule)
+			}
+		}
+	}
+	return rules
+}
+
+// ruleLines also describes the rules that slipway never makes, so that they show as drift.
+func ruleLines(rules []hcloud.FirewallRule) (lines []string) {
+	for _, rule := range rules {
+		traffic := string(rule.Protocol)
+		if rule.Port != nil {
+			traffic = *rule.Port + "/" + traffic
+		}
+		for _, source := range rule.SourceIPs {
+			lines = append(lines, traffic+" from "+source.String())
+		}
+		for _, destination := range rule.DestinationIPs {
+			lines = append(lines, traffic+" to "+destination.String())
+		}
+	}
+	return lines
+}

@@ -1,0 +1,109 @@
+package hetzner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"slipway/internal/fail"
+	"slipway/internal/infra/cloud"
+	"slipway/internal/plan"
+)
+
+// draft gathers a plan, and every reason to refuse it.
+type draft struct {
+	*cloud.Design
+	steps    []plan.Step
+	warnings []string
+	problems []error
+}
+
+func (p *draft) add(steps ...plan.Step) { p.steps = append(p.steps, steps...) }
+
+func (p *draft) warn(format string, args ...any) {
+	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
+}
+
+// refuse reports whether there was a problem.
+func (p *draft) refuse(problem error) bool {
+	if problem != nil {
+		p.problems = append(p.problems, problem)
+	}
+	return problem != nil
+}
+
+func (d *driver) Plan(ctx context.Context, design *cloud.Design) ([]plan.Step, []string, error) {
+	zone, err := d.zone(ctx, d.file.Location)
+	if err != nil {
+		return nil, nil, err
+	}
+	p := &draft{Design: design}
+	d.checkNames(p)
+	d.planKeys(p)
+	d.planNetwork(p, zone)
+	d.planFirewalls(p)
+	d.planRoute(p)
+	d.planGroups(p)
+	d.planBalancer(p)
+	if err := errors.Join(p.problems...); err != nil {
+		return nil, nil, err
+	}
+	return p.steps, p.warnings, nil
+}
+
+func (d *driver) checkNames(p *draft) {
+	if m := find(p.Machines, func(m *cloud.Machine) bool { return len(d.Name(m.Slot)) > longestName }); m != nil {
+		p.refuse(fail.Refused.Errorf("the server name %s is over %d characters", d.Name(m.Slot), longestName).Then("shorten the name of the cluster or the pool"))
+	}
+	for _, key := range slices.Sorted(maps.Keys(d.file.Labels)) {
+		if strings.HasPrefix(key, "hetzner.cloud/") {
+			p.refuse(fail.Refused.Errorf("the label %s has a prefix that Hetzner keeps for itself", key).Then("choose another in provider.hetzner.labels"))
+		}
+	}
+}
+
+func groupStep(name string) string { return "infra/placement-group/" + name }
+
+func (d *driver) planGroups(p *draft) {
+	planned := map[string]bool{}
+	for _, m := range p.Machines {
+		if m.Group == "" {
+			continue
+		}
+		if s := d.seen.serverOf(m); s != nil && s.PlacementGroup == nil {
+			p.warn("server %s is in no placement group, and Hetzner adds only a stopped server to one; `slipway replace %s` puts that right", s.Name, m.Node)
+		}
+		if !planned[m.Group] {
+			planned[m.Group] = true
+			d.planGroup(p, d.Name(m.Group))
+		}
+	}
+}
+
+func (d *driver) planGroup(p *draft, name string) {
+	group, err := named(d, d.seen.groups, d.group, name)
+	if p.refuse(err) {
+		return
+	}
+	if group != nil {
+		d.ids.set(groupKind, name, group.ID)
+		p.add(d.labelStep(groupStep(name), d.group(group))...)
+		return
+	}
+	p.add(cloud.Create(groupStep(name), groupKind+" "+name, "spread", func(ctx context.Context) error {
+		var result hcloud.PlacementGroupCreateResult
+		_, err := create(ctx, d, groupKind, name, d.group, d.api.PlacementGroup.GetByName, func() (_ *hcloud.PlacementGroup, err error) {
+			result, _, err = d.api.PlacementGroup.Create(ctx, hcloud.PlacementGroupCreateOpts{Name: name, Labels: d.labels(), Type: hcloud.PlacementGroupTypeSpread})
+			return result.PlacementGroup, err
+		})
+		if err != nil {
+			return err
+		}
+		return d.await(ctx, "create placement group "+name, result.Action)
+	}))
+}
