@@ -1,7 +1,67 @@
 // Package linode makes machines on Akamai Cloud.
 package linode
 
-import "slipway/internal/infra/cloud"
+import (
+	"net/netip"
+	"sync"
+
+	"github.com/linode/linodego/v2"
+
+	"slipway/internal/infra/cloud"
+)
+
+const groupSize = 5
+
+type driver struct {
+	cloud.Account
+	region  string
+	network netip.Prefix
+
+	connect   func() (*linodego.Client, error)
+	catalogue catalogue
+	poll      poll
+
+	// Observe and Plan set these before any step runs.
+	seen   *observation
+	design *cloud.Design
+	ids    *ids
+}
 
 // New contacts nothing.
-func New(cloud.Account) cloud.Driver { panic("coming in the next commit") }
+func New(account cloud.Account) cloud.Driver {
+	settings := account.Config.Provider.Linode
+	return &driver{
+		Account: account, region: settings.Region, network: settings.Network,
+		connect:   sync.OnceValues(func() (*linodego.Client, error) { return connect(account.HTTP) }),
+		catalogue: catalogue{turn: newTurn(), images: map[string]*linodego.Image{}},
+		poll:      poll{turn: newTurn()},
+	}
+}
+
+func (d *driver) Traits() cloud.Traits {
+	return cloud.Traits{
+		GroupSize: groupSize,
+		MTU:       1500,
+		Range:     func(string, bool) netip.Prefix { return d.network },
+		Gateway:   func(bastion netip.Addr) netip.Addr { return vlanAddress(bastion).Addr() },
+	}
+}
+
+// ids holds the IDs of the shared things, observed or made since, by the step that makes each.
+type ids struct {
+	mu     sync.Mutex
+	byStep map[string]int
+}
+
+// get returns 0 for what does not exist.
+func (i *ids) get(step string) int {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.byStep[step]
+}
+
+func (i *ids) set(step string, id int) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.byStep[step] = id
+}

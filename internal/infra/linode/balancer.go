@@ -1,0 +1,122 @@
+package linode
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/linode/linodego/v2"
+
+	"slipway/internal/infra"
+	"slipway/internal/infra/cloud"
+	"slipway/internal/plan"
+)
+
+// balancerName follows the cluster's, for the NodeBalancer and its firewall.
+const balancerName = "api"
+
+func (d *driver) isBalancer(b linodego.NodeBalancer) bool {
+	return d.owns(b.Tags) && value(b.Label) == d.Name(balancerName)
+}
+
+func (d *driver) Balancer(ctx context.Context) (string, error) {
+	id := d.ids.get(infra.BalancerStep)
+	if id == 0 {
+		return "", errors.New("the cluster has no NodeBalancer")
+	}
+	if seen := d.seen.balancer; seen != nil {
+		return value(seen.IPv4), nil
+	}
+	balancer, err := call(ctx, d, func(api *linodego.Client) (*linodego.NodeBalancer, error) { return api.GetNodeBalancer(ctx, id) })
+	return value(value(balancer).IPv4), err
+}
+
+func (d *driver) checkBalancer() []string {
+	label := d.Name(balancerName)
+	switch {
+	case d.design.Balancer == nil || d.seen.balancer != nil:
+		return nil
+	case slices.ContainsFunc(d.seen.balancers, func(b linodego.NodeBalancer) bool { return value(b.Label) == label }):
+		return strangers("NodeBalancer", label)
+	case !d.balancerRange().IsValid():
+		return []string{fmt.Sprintf("%s has no free /30 for the NodeBalancer; free four addresses", d.network)}
+	}
+	return checkLabel("NodeBalancer", label, longestShortLabel)
+}
+
+// balancerRange is the highest free /30, from which the NodeBalancer reaches its backends. Linode keeps part of the
+// very last. In a network of the user's, another cluster may hold the one before.
+func (d *driver) balancerRange() netip.Prefix {
+	held := slices.Clone(d.seen.taken)
+	for _, m := range d.design.Machines {
+		held = append(held, m.Address)
+	}
+	for _, ip := range d.seen.addresses {
+		if address, err := netip.ParseAddr(value(ip.Address)); err == nil && ip.SubnetID == value(d.seen.subnet).ID {
+			held = append(held, address)
+		}
+	}
+	base := binary.BigEndian.Uint32(d.network.Addr().AsSlice())
+	for offset := uint32(1)<<(32-d.network.Bits()) - 8; offset > 0; offset -= 4 {
+		block := netip.PrefixFrom(netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, base+offset))), 30)
+		if !slices.ContainsFunc(held, block.Contains) {
+			return block
+		}
+	}
+	return netip.Prefix{}
+}
+
+// planBalancer takes the steps of the network and the firewalls, which come first.
+func (d *driver) planBalancer(shared []plan.Step) []plan.Step {
+	want, have, subject := d.design.Balancer, d.seen.balancer, "load balancer "+d.Name(balancerName)
+	if want == nil {
+		return nil
+	}
+	var after []string
+	for _, step := range shared {
+		after = append(after, step.ID)
+	}
+	if have == nil {
+		step := cloud.Create(infra.BalancerStep, subject, "a NodeBalancer for "+want.Ports.String(), d.createBalancer, after...)
+		return append([]plan.Step{step}, d.planTargets(subject, step.ID)...)
+	}
+	tags, retagged := retag(subject, have.Tags, d.tags())
+	changes := slices.Concat(retagged, cloud.LineChanges(subject, settingLines(d.apiPort(d.seen.ports)), settingLines(d.wantedPort())))
+	if d.guarded(balancerName, linodego.FirewallDeviceNodeBalancer, have.ID) == 0 {
+		changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "put it behind the firewall " + d.Name(balancerName)})
+	}
+	if changes == nil {
+		return d.planTargets(subject)
+	}
+	steps := cloud.Repair(infra.BalancerStep, subject, changes, func(ctx context.Context) error {
+		if retagged != nil {
+			if _, err := call(ctx, d, func(api *linodego.Client) (*linodego.NodeBalancer, error) {
+				return api.UpdateNodeBalancer(ctx, have.ID, linodego.NodeBalancerUpdateOptions{Tags: tags})
+			}); err != nil {
+				return err
+			}
+		}
+		if err := d.guard(ctx, balancerName, linodego.FirewallDeviceNodeBalancer, have.ID); err != nil {
+			return err
+		}
+		return d.openPort(ctx, have.ID)
+	}, after...)
+	return append(steps, d.planTargets(subject, infra.BalancerStep)...)
+}
+
+func (d *driver) createBalancer(ctx context.Context) error {
+	balancer, err := create(ctx, d, (*linodego.Client).ListNodeBalancers, filter{}, d.isBalancer, func(api *linodego.Client) (*linodego.NodeBalancer, error) {
+		return api.CreateNodeBalancer(ctx, linodego.NodeBalancerCreateOptions{
+			Label: new(d.Name(balancerName)), Region: d.region, Tags: d.tags(), FirewallID: d.ids.get(firewallStep(balancerName)),
+			VPCs: []linodego.NodeBalancerVPCOptions{{SubnetID: d.ids.get(networkStep), IPv4Range: d.balancerRange().String()}},
+		})
+	})
+	if err != nil {
+		return err
+	}
+	d.ids.set(infra.BalancerStep, balancer.ID)
+	return d.openPort(ctx, balancer.ID)
+}
