@@ -58,7 +58,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}{
 		{"The file:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.schemaCommand(), a.renderCommand()}},
 		{"Change a cluster:", []*cobra.Command{a.planCommand(), a.applyCommand(), a.replaceCommand(), a.rebootCommand(), a.rotateCommand(), a.destroyCommand(), a.joinTokenCommand(), a.userDataCommand()}},
-		{"Back up and restore:", []*cobra.Command{a.backupCommand(), a.restoreCommand(), a.recoverCommand()}},
+		{"Back up and restore:", []*cobra.Command{a.backupCommand(), a.restoreCommand(), a.recoverCommand(), a.unlockCommand()}},
 		{"Use a cluster:", []*cobra.Command{a.statusCommand(), a.checkCommand(), a.kubeconfigCommand(), a.tunnelCommand(), a.outputCommand(), a.sshCommand(), a.certsCommand(), a.logsCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
@@ -120,7 +120,12 @@ func (a *app) onCluster(options cluster.Options, work func(context.Context, *clu
 		if err != nil {
 			return err
 		}
-		defer c.Close()
+		defer func() {
+			c.Close()
+			if err := c.UnlockError(); err != nil {
+				a.say("warning: %v", err)
+			}
+		}()
 		return work(ctx, c, args)
 	})
 }

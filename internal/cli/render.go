@@ -23,7 +23,11 @@ func (a *app) renderCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			c, err := a.open(ctx, cfg, cluster.Options{})
+			inBucket := cfg.State.S3 != nil
+			if inBucket {
+				a.say("Rendering as for a new cluster, because the state is in a bucket and render contacts nothing.")
+			}
+			c, err := a.open(ctx, cfg, cluster.Options{WithoutState: inBucket})
 			if err != nil {
 				a.say("warning: rendering as for a new cluster, because the state cannot be read: %v", err)
 				if c, err = a.open(ctx, cfg, cluster.Options{WithoutState: true}); err != nil {

@@ -55,7 +55,7 @@ func (c *Cluster) PlanBackup(ctx context.Context, path string, overwrite bool) (
 func (c *Cluster) backupStep(path string) plan.Step {
 	return plan.Step{
 		ID: backupStepID, Summary: "back up etcd, the keys and the cluster file",
-		Changes: []plan.Change{{Action: plan.Create, Subject: "encrypted backup", Detail: cmp.Or(path, "in the backups folder beside the state")}},
+		Changes: []plan.Change{{Action: plan.Create, Subject: "encrypted backup", Detail: cmp.Or(path, "in the backups folder under state.path")}},
 		Next:    "see slipway status and the free disk space, then run the command again",
 		Run: func(ctx context.Context) error {
 			if path != automaticBackup {
@@ -67,7 +67,7 @@ func (c *Cluster) backupStep(path string) plan.Step {
 }
 
 func (c *Cluster) backupsFolder() string {
-	return filepath.Join(filepath.Dir(c.StateLocation()), "backups")
+	return filepath.Join(c.ledger.store.Folder(), "backups")
 }
 
 func (c *Cluster) backUpAutomatically(ctx context.Context) error {

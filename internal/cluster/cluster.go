@@ -40,7 +40,7 @@ type Options struct {
 	User         infra.User
 }
 
-// Cluster is a cluster file together with its state. Opening one contacts nothing.
+// Cluster is a cluster file together with its state. Opening one contacts nothing but the state's bucket.
 type Cluster struct {
 	config  *config.Cluster
 	options Options
@@ -80,6 +80,7 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 	defer func() {
 		if err != nil {
 			c.unlock()
+			err = errors.Join(err, c.UnlockError())
 		}
 	}()
 	r := &c.ledger.record
@@ -146,6 +147,9 @@ func (c *Cluster) Close() {
 	c.detach()
 	c.unlock()
 }
+
+// UnlockError says why Close left the lock behind, if it did.
+func (c *Cluster) UnlockError() error { return c.ledger.store.UnlockError() }
 
 // Name is the cluster's name, with its workspace.
 func (c *Cluster) Name() string { return c.config.Name }

@@ -50,6 +50,10 @@ func (p *planner) recordSteps() []plan.Step {
 	var added, removed []string
 	if p.previous == nil {
 		added, removed = p.ledger.store.RecipientChanges()
+		// The file's path is left out, since it differs from one checkout to the next.
+		if to, pending := p.ledger.store.PendingMove(); pending {
+			note(plan.Update, "state", "move it to "+to+", and delete the file")
+		}
 	}
 	for _, recipient := range added {
 		note(plan.Create, "recipient "+recipient, "")
@@ -64,6 +68,9 @@ func (p *planner) recordSteps() []plan.Step {
 		ID: recordStep, Summary: "save the encrypted state", Changes: changes,
 		Next: "check that " + p.StateLocation() + " can be written",
 		Run: func(ctx context.Context) error {
+			if err := p.ledger.store.Move(ctx); err != nil {
+				return err
+			}
 			return p.ledger.write(ctx, func(r *record) {
 				if p.stage.edit != nil {
 					p.stage.edit(r)

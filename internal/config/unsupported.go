@@ -11,7 +11,6 @@ func unsupported(path, word string) bool {
 		"provider":                "gke kubeconfig",
 		"kubernetes.distribution": "rke2",
 		"network.cni":             "flannel cilium calico canal",
-		"state":                   "s3",
 	}[withoutIndexes(path)]
 	_, found := matchFold(word, strings.Fields(words))
 	return found

@@ -16,6 +16,8 @@ const formatVersion = 1
 const findIdentity = "set " + identityVar + " to the identity that created the cluster, " +
 	"or have a teammate add your public key to state.recipients and apply"
 
+var errDamaged = errors.New("is truncated or corrupt")
+
 // envelope is the plaintext of the state file.
 type envelope struct {
 	Version int `json:"version"`
@@ -90,6 +92,6 @@ func decode(plain []byte, path string) (*envelope, error) {
 }
 
 func damaged(path string, err error) error {
-	return fail.Failed.Errorf("%s is truncated or corrupt: %w", path, err).
+	return fail.Failed.Errorf("%s %w: %w", path, errDamaged, err).
 		Then("restore it from a backup; do not delete it, since it holds the cluster's keys")
 }

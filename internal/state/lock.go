@@ -1,122 +1,98 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"runtime"
+	"slices"
 	"sync"
-	"time"
-
-	"github.com/gofrs/flock"
-
-	"slipway/internal/atomicfile"
-	"slipway/internal/fail"
-	"slipway/internal/wait"
 )
 
-var errHeld = errors.New("the lock is held")
-
-// Lock takes the cluster's lock, or fails at once with fail.Locked. The lock is the operating
-// system's, so it ends with the process. Calling unlock more than once is harmless.
+// Lock takes the cluster's lock, or fails at once with fail.Locked. Calling unlock more than once is harmless.
 func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	folders := disposableFolders(s.dir)
-	lock, err := acquire(ctx, filepath.Join(s.dir, "lock"))
-	if errors.Is(err, errHeld) {
-		return nil, fail.Locked.Errorf("%s is locked by %s", s.Location(), describeHolder(s.dir)).
-			Then("wait for that run to finish, or stop it; the lock ends with its process")
-	}
-	if err != nil {
-		return nil, unwritable(s.dir, err)
-	}
-	unlock = sync.OnceFunc(func() {
-		s.setLocked(false)
-		_ = os.Remove(holderPath(s.dir))
-		release(lock)
-		removeEmpty(folders)
-	})
-	if err := errors.Join(writeHolder(s.dir), atomicfile.Sweep(s.Location())); err != nil {
-		unlock()
-		return nil, unwritable(s.dir, err)
-	}
-	s.setLocked(true)
-	return unlock, nil
-}
-
-// setLocked also waits for a Save that is under way.
-func (s *Store) setLocked(locked bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.locked = locked
-}
-
-// acquire starts again whenever a departing holder removes the file or its folder under it.
-func acquire(ctx context.Context, path string) (lock *flock.Flock, err error) {
-	const limit = 5 * time.Second
-	err = wait.Until(ctx, "the state's folder", limit, func(context.Context) (err error) {
-		lock, err = tryAcquire(path)
-		if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
-			return err
+	var held []func() error
+	releaseAll := func() (err error) {
+		for _, release := range slices.Backward(held) {
+			err = errors.Join(err, release())
 		}
-		return wait.Permanent(err)
-	})
-	return lock, err
+		return err
+	}
+	for _, b := range s.lockable() {
+		release, err := b.lock(ctx)
+		if err != nil {
+			return nil, errors.Join(err, releaseAll())
+		}
+		held = append(held, release)
+	}
+	s.locked = true
+	return sync.OnceFunc(func() {
+		// This also waits for a Save that is under way.
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.locked, s.unlockErr = false, releaseAll()
+	}), nil
 }
 
-func tryAcquire(path string) (*flock.Flock, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+// lockable includes a file that has yet to move, which a run without state.s3 may be using.
+func (s *Store) lockable() []backend {
+	switch {
+	case s.bucket == nil:
+		return []backend{s.file}
+	case s.file.exists():
+		return []backend{s.file, s.bucket}
+	}
+	return []backend{s.bucket}
+}
+
+// UnlockError says why the last unlock left the lock behind, if it did.
+func (s *Store) UnlockError() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.unlockErr
+}
+
+// Holder returns who holds a lock that BreakLock can break, or nil if the state is not locked.
+// A lock on a file cannot be broken, and never needs to be, so one that is held is a fail.Locked error.
+func (s *Store) Holder(ctx context.Context) (*Holder, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.bucket != nil {
+		if holder, err := s.bucket.holder(ctx); holder != nil || err != nil {
+			return holder, err
+		}
+	}
+	if _, err := os.Lstat(s.file.lockPath()); err != nil {
+		return nil, nil
+	}
+	release, err := s.file.lock(ctx)
+	if err != nil {
 		return nil, err
 	}
-	lock := flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR))
-	if got, err := lock.TryLock(); err != nil {
-		return nil, err
-	} else if !got {
-		return nil, errHeld
-	}
-	// A lock on a file that was removed after we opened it keeps nobody out.
-	held, heldErr := lock.Stat()
-	current, currentErr := os.Stat(path)
-	if err := errors.Join(heldErr, currentErr); err != nil || !os.SameFile(held, current) {
-		return nil, errors.Join(cmp.Or(err, fs.ErrNotExist), lock.Unlock())
-	}
-	return lock, nil
+	return nil, release()
 }
 
-// release never removes a file that another run has locked. On Unix that means removing it while
-// we still hold it. Windows refuses to remove a file that anyone has open, so there it comes last.
-func release(lock *flock.Flock) {
-	if runtime.GOOS == "windows" {
-		_ = lock.Unlock()
-		_ = os.Remove(lock.Path())
-		return
+// BreakLock removes the lock that Holder returned, and no later one. If its run is still alive, its next save fails.
+func (s *Store) BreakLock(ctx context.Context, holder *Holder) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	me, err := s.identities.load()
+	if err != nil {
+		return err
 	}
-	_ = os.Remove(lock.Path())
-	_ = lock.Unlock()
-}
-
-// disposableFolders is dir and those of its parents that locking is about to create, deepest first.
-func disposableFolders(dir string) []string {
-	folders := []string{dir}
-	for parent := filepath.Dir(dir); parent != dir; dir, parent = parent, filepath.Dir(parent) {
-		if _, err := os.Lstat(parent); !errors.Is(err, fs.ErrNotExist) {
-			break
+	// age never encrypts to the same bytes twice, so this gives the same state a new version.
+	reseal := func(sealed []byte) ([]byte, error) {
+		stored, err := s.unseal(sealed, s.bucket.location(), me)
+		if errors.Is(err, errDamaged) {
+			return nil, nil // No run can have read this version, so none can replace it.
+		} else if err != nil {
+			return nil, err
 		}
-		folders = append(folders, parent)
+		return stored.seal()
 	}
-	return folders
-}
-
-func removeEmpty(folders []string) {
-	for _, dir := range folders {
-		// Remove spares a folder that has contents, but not a link to one.
-		if info, err := os.Lstat(dir); err != nil || !info.IsDir() || os.Remove(dir) != nil {
-			return
-		}
-	}
+	return s.bucket.breakLock(ctx, holder, reseal)
 }

@@ -1,43 +1,71 @@
-// Package state keeps one record for each cluster, encrypted with age and guarded by a lock.
+// Package state keeps one record for each cluster, encrypted with age and guarded by a lock, in a file or a bucket.
 package state
 
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"sync"
 
-	"slipway/internal/atomicfile"
 	"slipway/internal/config"
 	"slipway/internal/fail"
 )
+
+// backend keeps the encrypted state. Only the holder of its lock may write or remove.
+type backend interface {
+	location() string
+	// read reports that there is no state only on proof.
+	read(context.Context) (sealed []byte, found bool, err error)
+	// write replaces what read last returned. It goes on, for a bounded time, after the context has ended.
+	write(ctx context.Context, sealed []byte) error
+	remove(context.Context) error
+	lock(context.Context) (unlock func() error, err error)
+}
 
 // Store holds one cluster's record. It is safe for concurrent use.
 type Store struct {
 	dir        string
 	cfg        config.State
 	identities identitySource
+	file       fileBackend
+	// bucket is nil without state.s3.
+	bucket *bucketBackend
 
-	mu             sync.Mutex
+	mu sync.Mutex
+	// home is where the state was last found, or else where it belongs.
+	home backend
+	// unmoved is set while a state that belongs in the bucket is in the file.
+	unmoved        bool
 	locked         bool
+	unlockErr      error
 	added, removed []string
 }
 
-// Open names a cluster's store. It reads and creates nothing.
+// Open names a cluster's store. It reads, creates and contacts nothing.
 func Open(cfg config.State, clusterName string) *Store {
-	return &Store{dir: filepath.Join(cfg.Path, clusterName), cfg: cfg, identities: identityFromEnv()}
+	dir := filepath.Join(cfg.Path, clusterName)
+	s := &Store{dir: dir, cfg: cfg, identities: identityFromEnv(), file: fileBackend{dir}, home: fileBackend{dir}}
+	if cfg.S3 != nil {
+		s.bucket = newBucketBackend(*cfg.S3, clusterName)
+		s.home = s.bucket
+	}
+	return s
 }
 
-// Location is the path of the state file, which need not exist.
-func (s *Store) Location() string { return filepath.Join(s.dir, "state.age") }
+// Location is the path or the s3:// URL of the state, which need not exist.
+func (s *Store) Location() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.home.location()
+}
+
+// Folder is the cluster's folder on this computer, wherever the state is. It need not exist.
+func (s *Store) Folder() string { return s.dir }
 
 // Load decodes the record into a pointer. It needs no lock and creates nothing.
 // A state that exists but cannot be read is an error, never "not found".
-func (s *Store) Load(_ context.Context, into any) (found bool, err error) {
+func (s *Store) Load(ctx context.Context, into any) (found bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.added, s.removed = nil, nil
@@ -45,12 +73,15 @@ func (s *Store) Load(_ context.Context, into any) (found bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	stored, err := s.read(me)
+	stored, err := s.read(ctx, me)
 	if err != nil || stored == nil {
 		return false, err
 	}
 	if err := json.Unmarshal(stored.Record, into); err != nil {
-		return false, damaged(s.Location(), err)
+		return false, damaged(s.home.location(), err)
+	}
+	if s.locked {
+		s.noteBucket()
 	}
 	readers, err := stored.nextReaders(s.cfg, me)
 	if err != nil {
@@ -69,22 +100,23 @@ func (s *Store) RecipientChanges() (added, removed []string) {
 
 // Save replaces the record atomically. The store must be locked.
 // It saves even when ctx has ended, so that an interrupted run still records what it did.
-func (s *Store) Save(_ context.Context, record any) error {
+func (s *Store) Save(ctx context.Context, record any) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.locked {
-		return fmt.Errorf("saving %s without holding its lock", s.Location())
+		return fmt.Errorf("saving %s without holding its lock", s.home.location())
 	}
 	me, err := s.identities.load()
 	if err != nil {
 		return err
 	}
 	// Reading first keeps the owner, and never overwrites a state that we could not have understood.
-	next, err := s.read(me)
+	next, err := s.read(context.WithoutCancel(ctx), me)
 	if err != nil {
 		return err
 	}
-	if next == nil {
+	first := next == nil
+	if first {
 		if len(me) == 0 {
 			if me, err = s.identities.create(); err != nil {
 				return err
@@ -102,46 +134,48 @@ func (s *Store) Save(_ context.Context, record any) error {
 	if err != nil {
 		return fmt.Errorf("encrypting the state: %w", err)
 	}
-	if err := atomicfile.Write(s.Location(), sealed); err != nil {
-		return unwritable(s.dir, err)
+	if err := s.dropMovedFile(); err != nil {
+		return err
+	}
+	if err := s.home.write(ctx, sealed); err != nil {
+		return err
+	}
+	if first {
+		s.noteBucket()
 	}
 	s.added, s.removed = nil, nil
 	return nil
 }
 
 // Delete removes the record. The store must be locked; unlocking then removes the folder, if it is empty.
-func (s *Store) Delete(_ context.Context) error {
+func (s *Store) Delete(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.locked {
-		return fmt.Errorf("deleting %s without holding its lock", s.Location())
+		return fmt.Errorf("deleting %s without holding its lock", s.home.location())
 	}
-	if err := os.Remove(s.Location()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return unwritable(s.dir, err)
+	if err := s.dropMovedFile(); err != nil {
+		return err
 	}
-	s.added, s.removed = nil, nil
-	return nil
+	if err := s.home.remove(ctx); err != nil {
+		return err
+	}
+	s.added, s.removed, s.unmoved = nil, nil, false
+	return s.removeNote()
 }
 
-// read returns nil if there is no state.
-func (s *Store) read(me []identity) (*envelope, error) {
-	path := s.Location()
-	// Lstat, because a link to a file that is out of reach is not an absent state.
-	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+// open returns nil if the backend has no state.
+func (s *Store) open(ctx context.Context, from backend, me []identity) (*envelope, error) {
+	sealed, found, err := from.read(ctx)
+	if err != nil || !found {
+		return nil, err
 	}
-	sealed, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fail.Failed.Errorf("reading the state: %w", err).
-			Then("check state.path, and that you may read %s", path)
-	}
+	return s.unseal(sealed, from.location(), me)
+}
+
+func (s *Store) unseal(sealed []byte, location string, me []identity) (*envelope, error) {
 	if len(me) == 0 {
-		return nil, fail.Failed.Errorf("cannot decrypt %s: %s", path, s.identities.absence()).Then(findIdentity)
+		return nil, fail.Failed.Errorf("cannot decrypt %s: %s", location, s.identities.absence()).Then(findIdentity)
 	}
-	return unseal(sealed, me, path, s.identities.name())
-}
-
-func unwritable(dir string, err error) error {
-	return fail.Failed.Errorf("writing the state: %w", err).
-		Then("check that you may write to %s and that its disk has room", dir)
+	return unseal(sealed, me, location, s.identities.name())
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -18,12 +19,12 @@ func (s *Store) Encrypt(w io.Writer) (io.WriteCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored, err := s.read(me)
+	stored, err := s.read(context.Background(), me)
 	if err != nil {
 		return nil, err
 	}
 	if stored == nil {
-		return nil, fmt.Errorf("%s does not exist", s.Location())
+		return nil, fmt.Errorf("%s does not exist", s.home.location())
 	}
 	if stored.Recipients, err = stored.nextReaders(s.cfg, me); err != nil {
 		return nil, err
