@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -54,6 +55,8 @@ type NodeOutput struct {
 	Address        string        `json:"address"`
 	PrivateAddress string        `json:"privateAddress"`
 	HostKey        string        `json:"hostKey"`
+	IPv6           netip.Addr    `json:"ipv6,omitzero"`
+	ID             string        `json:"id,omitempty"`
 }
 
 // Outputs reads the state alone.
@@ -66,7 +69,7 @@ func (c *Cluster) Outputs() (*Outputs, error) {
 	machines := r.identities()
 	for _, name := range slices.Sorted(maps.Keys(machines)) {
 		machine := machines[name]
-		out.Nodes = append(out.Nodes, NodeOutput{name, r.Nodes[name].Roles, machine.Address, machine.PrivateAddress, machine.HostKey})
+		out.Nodes = append(out.Nodes, NodeOutput{name, r.Nodes[name].Roles, machine.Address, machine.PrivateAddress, machine.HostKey, machine.Server.IPv6, machine.ID})
 	}
 	return out, nil
 }

@@ -6,6 +6,10 @@ import (
 	"slipway/internal/distro/kubeadm"
 	"slipway/internal/distro/plain"
 	"slipway/internal/infra"
+	"slipway/internal/infra/aws"
+	"slipway/internal/infra/cloud"
+	"slipway/internal/infra/hetzner"
+	"slipway/internal/infra/linode"
 	"slipway/internal/infra/local"
 	"slipway/internal/infra/static"
 )
@@ -13,8 +17,15 @@ import (
 // This is the one place that names providers and distributions.
 
 func chooseProvider(cluster infra.Cluster) infra.Provider {
-	if cluster.Config.Provider.SSH != nil {
+	switch file := cluster.Config.Provider; {
+	case file.SSH != nil:
 		return static.New(cluster)
+	case file.Hetzner != nil:
+		return cloud.New(cluster, hetzner.New, cloud.Options{})
+	case file.Linode != nil:
+		return cloud.New(cluster, linode.New, cloud.Options{})
+	case file.AWS != nil:
+		return cloud.New(cluster, aws.New, cloud.Options{})
 	}
 	return local.New(cluster)
 }
@@ -24,11 +35,4 @@ func chooseDistribution(cfg *config.Cluster) distro.Distribution {
 		return kubeadm.Distribution{}
 	}
 	return plain.Distribution{}
-}
-
-func providerName(cfg *config.Cluster) string {
-	if cfg.Provider.SSH != nil {
-		return "ssh"
-	}
-	return "local"
 }

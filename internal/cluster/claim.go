@@ -13,13 +13,10 @@ import (
 
 // prepareSteps come before all else on a machine: the claim on a borrowed one, then the packages that it lacks.
 func (p *planner) prepareSteps(m *member) []plan.Step {
-	if m.seen == nil {
-		return nil
-	}
 	var steps []plan.Step
 	// The UID and the host key are saved first, so that destroy finds every host that was claimed.
-	after := []string{recordStep, infra.MachineStep(m.Name)}
-	if m.borrowed && m.Facts.Cluster == "" {
+	after := []string{recordStep, infra.MachineStep(m.Name), nodeStep(m.Name, "inspect")}
+	if m.seen != nil && m.borrowed && m.Facts.Cluster == "" {
 		steps = append(steps, plan.Step{
 			ID: nodeStep(m.Name, "claim"), Node: m.Name, Summary: "mark the host as this cluster's", After: after,
 			Changes: []plan.Change{{Action: plan.Create, Subject: node.Marker}},
@@ -34,7 +31,16 @@ func (p *planner) prepareSteps(m *member) []plan.Step {
 		step := plan.Step{
 			ID: nodeStep(m.Name, "packages"), Node: m.Name, Summary: "install the system's packages", After: append(after, nodeStep(m.Name, "claim")),
 			Next: "let the host reach its package sources, or set proxy, or install " + names + " there yourself; then apply again",
-			Run:  func(ctx context.Context) error { return packages.Install(ctx, p.conn(m.Name)) },
+			Run: func(ctx context.Context) error {
+				// A machine that was not there to be read may turn out to have them.
+				if lacking := base.Packages(&p.draft.Cluster, m.Node); len(lacking.Names) > 0 {
+					return lacking.Install(ctx, p.conn(m.Name))
+				}
+				return nil
+			},
+		}
+		if m.getsPackages = true; m.seen == nil {
+			step.Summary += ", if it lacks them"
 		}
 		for _, name := range packages.Names {
 			step.Changes = append(step.Changes, plan.Change{Action: plan.Create, Subject: "package " + name})

@@ -96,11 +96,11 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 		}
 	}
 	// Another provider would find none of the machines, and its destroy would delete the only copy of their keys.
-	if r.Provider != "" && r.Provider != providerName(cfg) {
-		return nil, fail.Refused.Errorf("the state of %s (%s) is for the provider %s, but the file names %s", c.Name(), c.StateLocation(), r.Provider, providerName(cfg)).
+	if r.Provider != "" && r.Provider != cfg.Provider.Name() {
+		return nil, fail.Refused.Errorf("the state of %s (%s) is for the provider %s, but the file names %s", c.Name(), c.StateLocation(), r.Provider, cfg.Provider.Name()).
 			Then("name %s again; for a second cluster, use another name or --workspace", r.Provider)
 	}
-	r.Provider = providerName(cfg)
+	r.Provider = cfg.Provider.Name()
 	if c.login, err = ssh.ParsePrivateKey([]byte(r.LoginKey)); err != nil {
 		return nil, fmt.Errorf("reading the login key in %s: %w", c.ledger.store.Location(), err)
 	}
@@ -172,5 +172,6 @@ func Validate(cfg *config.Cluster, now time.Time) error {
 	if err == nil {
 		err = pki.CheckOwnCAs(cfg.PKI, nil, now)
 	}
-	return errors.Join(err, state.CheckRecipients(cfg.State))
+	_, keysErr := cfg.PublicKeys()
+	return errors.Join(err, keysErr, state.CheckRecipients(cfg.State))
 }

@@ -41,6 +41,7 @@ func (c *Cluster) PlanDestroy(ctx context.Context) (*plan.Plan, error) {
 		steps[i].After = append(steps[i].After, stepIDs(adopted)...)
 	}
 	steps, result.Warnings = append(adopted, steps...), warnings
+	c.bill(result)
 	forget := plan.Step{
 		ID: recordStep, Summary: "delete the state, with the CAs and keys",
 		Changes: []plan.Change{{Action: plan.Delete, Subject: c.StateLocation()}},

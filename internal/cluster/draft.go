@@ -51,7 +51,7 @@ func (c *Cluster) draftOf(r *record, layout *infra.Layout, versions artifact.Ver
 	}
 	d := &draft{now: now, pending: map[string]pendingCertificate{}, promised: writable(previous.promised), Cluster: distro.Cluster{
 		Config: c.config, UID: r.UID, Versions: versions, Secrets: r.Secrets, Value: c.value,
-		APINames: c.apiNames(layout.Balancer), Offline: c.source.HoldsImages(),
+		APINames: c.apiNames(layout), Offline: c.source.HoldsImages(),
 	}}
 	unknown := pki.Pair{Cert: plan.Unknown, Key: plan.Unknown}
 	if !c.exists {
@@ -97,7 +97,7 @@ func (c *Cluster) draftOf(r *record, layout *infra.Layout, versions artifact.Ver
 	if len(previous.Nodes) == 0 {
 		assignFoundings(d.With(config.Etcd), r)
 	}
-	d.Endpoint = c.nodesEndpoint(layout.Balancer, d.APIServers())
+	d.Endpoint = c.nodesEndpoint(layout, d.APIServers())
 	if c.config.Network.CNI == config.CNIBuiltin {
 		assignPodRanges(d.PodNodes(), c.config.Network.Pods, r.Nodes)
 	}
@@ -107,21 +107,38 @@ func (c *Cluster) draftOf(r *record, layout *infra.Layout, versions artifact.Ver
 // final is the draft with its unknowns filled in from the record.
 func (d *draft) final(r *record) *distro.Cluster {
 	final := d.Cluster
-	final.UID, final.Secrets = r.UID, r.Secrets
+	final.UID, final.Secrets, final.APINames = r.UID, r.Secrets, d.withPublicAddresses(d.APINames, r)
 	final.Leaf = func(n *distro.Node, name string, _ pki.Request) pki.Pair {
 		return r.Certificates[certificateKey(n, name)]
 	}
 	return &final
 }
 
-func (c *Cluster) apiNames(balancer infra.Balancer) []string {
+// withPublicAddresses fills in the API's names that were unknown until the cloud had made its machines.
+func (d *draft) withPublicAddresses(names []string, r *record) []string {
+	if !slices.Contains(names, plan.Unknown) {
+		return names
+	}
+	names = append(slices.Clone(names), r.Infra.Balancer.Host())
+	for _, n := range d.With(config.ControlPlane) {
+		names = append(names, r.Infra.Machines[n.Name].Address)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == plan.Unknown || name == "" })
+}
+
+func (c *Cluster) apiNames(layout *infra.Layout) []string {
 	names := slices.Clone(c.config.Kubernetes.API.Names)
 	if endpoint, _ := c.config.Kubernetes.API.EndpointHostPort(); endpoint != "" {
 		names = append(names, endpoint)
 	}
-	for _, hostPort := range []string{balancer.Inside, balancer.Outside} {
+	for _, hostPort := range []string{layout.Balancer.Inside, layout.Balancer.Outside} {
 		if name, _, err := net.SplitHostPort(hostPort); err == nil {
 			names = append(names, name)
+		}
+	}
+	for _, n := range layout.Nodes {
+		if public := layout.Machines[n.Name].PublicAddress; public != "" && n.Has(config.ControlPlane) {
+			names = append(names, public)
 		}
 	}
 	return names

@@ -25,11 +25,11 @@ func (c *Cluster) apiAt(address string) string {
 }
 
 // nodesEndpoint chooses where nodes reach the API, so that they survive the loss of any one control plane.
-func (c *Cluster) nodesEndpoint(balancer infra.Balancer, apiServers []string) string {
+func (c *Cluster) nodesEndpoint(layout *infra.Layout, apiServers []string) string {
 	switch {
-	case balancer.Inside != "":
-		return balancer.Inside
-	case c.ownEndpoint() != "":
+	case layout.Balancer.Inside != "":
+		return layout.Balancer.Inside
+	case c.ownEndpoint() != "" && !layout.Fenced:
 		return c.ownEndpoint()
 	case len(apiServers) == 1:
 		return apiServers[0]
@@ -61,7 +61,7 @@ func (c *Cluster) endpointReady(ctx context.Context, controlPlane string) error 
 	address, dial := c.ledger.Read().Balancer.Outside, kube.Dialer(func(ctx context.Context, address string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", address)
 	})
-	if address == "" {
+	if address == "" && !c.provider.Sketch().Fenced {
 		address, dial = c.ownEndpoint(), c.conn(controlPlane).Dial
 	}
 	if address == "" {

@@ -104,21 +104,28 @@ func (c *Cluster) userData(ctx context.Context, e *entry, pool *config.Pool, for
 	if err := c.config.CheckSecrets(); err != nil {
 		return nil, err
 	}
-	invitation := distro.Invitation{
-		Pool: pool, Expected: host.Typical(arch, ""), Token: e.token.String(), Expires: e.token.Expires,
-		Digest: func(ref artifact.Ref) (string, error) {
-			file, err := c.source.Fetch(ctx, ref)
-			return file.SHA256, err
-		},
-	}
+	family := host.Debian
 	if format == firstboot.Ignition {
-		invitation.Expected.OS.Family = host.Flatcar
+		family = host.Flatcar
 	}
-	files, err := e.joining.Files(invitation)
+	files, err := e.joining.Files(newInvitation(pool, arch, family, e.token, c.digestOf(ctx)))
 	if err != nil {
 		return nil, err
 	}
 	return firstboot.Machine{LoginKeys: []string{host.KeyLine(c.login.PublicKey())}, Files: files, Units: []string{distro.JoinUnit}}.Render(format)
+}
+
+func newInvitation(pool *config.Pool, arch string, family host.Family, token kube.Token, digest func(artifact.Ref) (string, error)) distro.Invitation {
+	expected := host.Typical(arch, "")
+	expected.OS.Family = family
+	return distro.Invitation{Pool: pool, Expected: expected, Token: token.String(), Expires: token.Expires, Digest: digest}
+}
+
+func (c *Cluster) digestOf(ctx context.Context) func(artifact.Ref) (string, error) {
+	return func(ref artifact.Ref) (string, error) {
+		file, err := c.source.Fetch(ctx, ref)
+		return file.SHA256, err
+	}
 }
 
 // workerPool finds a pool that machines may join by themselves. Any other role would hand them keys.

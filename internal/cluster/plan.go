@@ -31,43 +31,65 @@ type planner struct {
 
 // Plan returns every step between the cluster as it is and the file. It changes nothing.
 func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
-	if err := Validate(c.config, c.options.Now()); err != nil {
+	result, replacements, err := c.planInPlace(ctx)
+	if err != nil {
 		return nil, err
 	}
+	c.bill(result)
+	return result, replacements.appendTo(result)
+}
+
+// bill adds what the provider's last plan means for the user's account.
+func (c *Cluster) bill(result *plan.Plan) {
+	if biller, bills := c.provider.(infra.Biller); bills {
+		statement := biller.Statement()
+		result.Price, result.Kept, result.Warnings = statement.Price, statement.Kept, append(result.Warnings, statement.Warnings...)
+	}
+}
+
+// planInPlace leaves out the replacements.
+func (c *Cluster) planInPlace(ctx context.Context) (_ *plan.Plan, o replacements, _ error) {
+	if err := Validate(c.config, c.options.Now()); err != nil {
+		return nil, o, err
+	}
 	if err := c.refuseMidRestore(); err != nil {
-		return nil, err
+		return nil, o, err
 	}
 	provided, err := c.observeProvided(ctx)
 	if err != nil {
-		return nil, err
+		return nil, o, err
 	}
 	unadopted := c.reviewWorkers(ctx, provided)
-	layout := c.withAdopted(provided)
+	if o, err = c.replacements(provided); err != nil {
+		return nil, o, err
+	}
+	layout := c.withAdopted(o.withoutBroken())
 	if err := c.refuseUnsafeEdits(layout); err != nil {
-		return nil, err
+		return nil, o, err
 	}
 	versions, err := c.resolveVersions(ctx)
 	if err != nil {
-		return nil, err
+		return nil, o, err
 	}
 	machines, err := c.provider.Plan(ctx)
 	if err != nil {
-		return nil, err
+		return nil, o, err
 	}
+	machines = slices.DeleteFunc(machines, func(step plan.Step) bool { return slices.Contains(o.broken, step.Node) })
 	departures, err := c.departures(ctx, layout)
 	if err != nil {
-		return nil, err
+		return nil, o, err
 	}
 	stages, err := c.route(ctx, departures, stage{layout: layout, versions: versions})
 	if err != nil {
-		return nil, err
+		return nil, o, err
 	}
 	result, err := c.planStages(ctx, machines, stages...)
 	if err != nil {
-		return nil, err
+		return nil, o, err
 	}
 	result.Warnings, result.Removes = slices.Concat(result.Warnings, unadopted, departures.warnings(), c.rotationWarnings()), departures.names()
-	return result, nil
+	return result, o, nil
 }
 
 func (p *planner) compareAll(ctx context.Context) error {
@@ -91,6 +113,9 @@ func (p *planner) compare(ctx context.Context, m *member) error {
 	seen := m.seen
 	if seen == nil {
 		seen = &node.Observed{}
+	}
+	if p.bootsIn(m) {
+		seen = node.Expected([]node.Service{base.JoinRemains()})
 	}
 	if !m.unseen() {
 		if err := p.refuseLostData(m, m.services, seen); err != nil {
@@ -120,10 +145,16 @@ func (p *planner) steps(ctx context.Context, machines []plan.Step) ([]plan.Step,
 	if err != nil {
 		return nil, err
 	}
-	for i := range machines {
-		machines[i].After = append(machines[i].After, recordStep)
+	invitations, err := p.inviteSteps()
+	if err != nil {
+		return nil, err
 	}
-	work := slices.Concat(p.certificateSteps(), artifacts, machines, p.evictionSteps(), p.nodeSteps(), p.renewedSteps(), objects)
+	for i, step := range machines {
+		if machines[i].After = append(slices.Clone(step.After), recordStep); step.ID == infra.MachineStep(step.Node) {
+			machines[i].After = append(machines[i].After, inviteStep(step.Node))
+		}
+	}
+	work := slices.Concat(p.certificateSteps(), artifacts, invitations, machines, p.evictionSteps(), p.nodeSteps(), p.renewedSteps(), objects)
 	return p.withCopies(p.framed(slices.Concat(p.recordSteps(), work, p.readySteps(work))))
 }
 
@@ -156,6 +187,9 @@ func (p *planner) compose(ctx context.Context, machines []plan.Step) (*plan.Plan
 func (p *planner) basis() (string, error) {
 	file := *p.config
 	file.State.Path, file.PKI.CA, file.Provider.SSH = "", nil, nil
+	if file.Provider.Cloud() != nil {
+		file.Provider = config.Provider{}
+	}
 	// The record and the steps say who the hosts are, and what the secrets hold.
 	file.Registries, file.Proxy, file.Artifacts = nil, nil, nil
 	file.Pools = slices.Clone(file.Pools)

@@ -104,7 +104,10 @@ func (p *planner) lateCheck(ctx context.Context, m *member, services []node.Serv
 	if problems := report.Problems(); problems != "" {
 		return fail.Failed.Errorf("preflight failed:%s", problems).Then("fix each of these, then apply again")
 	}
-	unforeseen := base.Packages(final, m.Node).Names
+	var unforeseen []string
+	if !m.getsPackages {
+		unforeseen = base.Packages(final, m.Node).Names
+	}
 	for _, s := range services {
 		if m.service(s.Name) == nil {
 			unforeseen = append(unforeseen, s.Title)

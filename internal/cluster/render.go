@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slipway/internal/artifact"
+	"slipway/internal/infra"
 )
 
 // RenderedFile is a file that a node would get, with any secret masked.
@@ -18,6 +19,13 @@ func (c *Cluster) Render() ([]RenderedFile, error) {
 		services, err := c.distro.Services(&d.Cluster, n)
 		if err != nil {
 			return nil, err
+		}
+		if booter, boots := c.provider.(infra.Booter); boots && c.adopted[n.Name].conn == nil {
+			userData, err := c.sampleUserData(booter, d, n)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, RenderedFile{n.Name, "user-data", userData})
 		}
 		done := map[string]bool{}
 		for _, s := range services {

@@ -117,6 +117,9 @@ func (r *record) unapplied(provided *infra.Layout, versions artifact.Versions) (
 		if !known || n.Has(config.Etcd) && !recorded.HoldsData {
 			pending = append(pending, "adding "+n.Name)
 		}
+		if machine := provided.Machines[n.Name]; machine.Outdated != "" && machine.Status != infra.Running {
+			pending = append(pending, "replacing "+n.Name)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(gone)) {
 		if gone[name].Joined == (joinedRecord{}) {

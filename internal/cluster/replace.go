@@ -38,6 +38,11 @@ func (c *Cluster) PlanRemoval(ctx context.Context, name string) (*plan.Plan, err
 		return nil, fail.Refused.Errorf("%s is etcd's only member, and holds the only copy of the cluster", name).
 			Then("add two members first, or use slipway backup and restore")
 	}
+	if booter, makes := c.provider.(infra.Booter); makes {
+		if err := booter.CanMake(ctx, name); err != nil {
+			return nil, err
+		}
+	}
 	if recaller, borrows := c.provider.(infra.Recaller); borrows {
 		layout = recaller.Recall(ctx, name)
 	}

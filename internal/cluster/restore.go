@@ -128,7 +128,7 @@ func (c *Cluster) vouchFor(file *backup.File) (*record, error) {
 // inherit makes the backup's identity and keys this cluster's, without its machines. The restore's first step saves that.
 func (c *Cluster) inherit(saved *record) (err error) {
 	r := saved.clone()
-	r.Provider, r.Infra, r.Restoring = providerName(c.config), infra.Record{}, true
+	r.Provider, r.Infra, r.Restoring = c.config.Provider.Name(), infra.Record{}, true
 	for name, n := range r.Nodes {
 		if n.Joined != (joinedRecord{}) {
 			r.forget(name)
@@ -213,6 +213,9 @@ func (c *Cluster) refuseMisfit(layout *infra.Layout, inPlace bool) error {
 	for _, n := range layout.Nodes {
 		if recorded, known := r.Nodes[n.Name]; known && inPlace && !slices.Equal(recorded.Roles, sortedRoles(n)) {
 			problems = append(problems, fmt.Errorf("the roles of %s cannot change from %v to %v", n.Name, recorded.Roles, sortedRoles(n)))
+		}
+		if outdated := layout.Machines[n.Name].Outdated; outdated != "" {
+			problems = append(problems, fmt.Errorf("a restore does not replace %s (%s)", n.Name, outdated))
 		}
 	}
 	if len(problems) > 0 {

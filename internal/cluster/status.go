@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -166,7 +167,7 @@ func (s *Status) note(subject string, problems ...error) {
 }
 
 func (s *survey) nodeStatus(ctx context.Context, m *member, live map[string]*kube.Node) (NodeStatus, []error) {
-	status := NodeStatus{Name: m.Name, Roles: m.Pool.Roles, Address: m.Address, Machine: m.status}
+	status := NodeStatus{Name: m.Name, Roles: m.Pool.Roles, Address: cmp.Or(s.ledger.Read().Machines[m.Name].Address, m.Address), Machine: m.status}
 	if node := live[m.Name]; node != nil {
 		status.Version = node.Status.NodeInfo.KubeletVersion
 	}

@@ -132,18 +132,25 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		if n.Pool.Name == leavingPool {
 			continue
 		}
-		p.member(n.Name).cordoned = kube.Cordoned(live[n.Name])
+		m := p.member(n.Name)
+		if p.bootsIn(m) {
+			// The Node that counts is the one that the machine registers.
+			delete(live, n.Name)
+		}
+		m.cordoned = kube.Cordoned(live[n.Name])
 		r := registration(n)
 		r.Annotations = p.distro.Annotations()
 		step := plan.Step{ID: registerStep(n.Name), Node: n.Name, Summary: "register the Node with its labels and taints", Changes: r.Changes(live[n.Name])}
 		add(step, "Node "+n.Name, func(ctx context.Context, client api) error { return client.Register(ctx, r) })
-		if m := p.member(n.Name); live != nil && live[n.Name] == nil {
+		if p.bootsIn(m) {
+			steps[len(steps)-1].After = append(steps[len(steps)-1].After, infra.MachineStep(n.Name))
+		} else if live != nil && live[n.Name] == nil {
 			// With an API that already answers, a new Node can have its taints before its kubelet starts.
 			steps[len(steps)-1].After, m.registersFirst = []string{recordStep}, true
 		}
-		if taint := distro.Unadopted().Key; kube.Tainted(live[n.Name], taint) {
+		if taint := distro.Unadopted().Key; kube.Tainted(live[n.Name], taint) || p.bootsIn(m) && p.config.Network.CNI == config.CNIBuiltin {
 			admit := plan.Step{
-				ID: nodeStep(n.Name, "admit"), Node: n.Name, Summary: "let pods onto the adopted worker",
+				ID: nodeStep(n.Name, "admit"), Node: n.Name, Summary: "let pods onto the worker that joined by itself",
 				After:   append(p.needed(base.NetworkService), registerStep(n.Name), nodeStep(n.Name, distro.Kubelet)),
 				Changes: []plan.Change{{Action: plan.Delete, Subject: "taint " + taint}},
 			}

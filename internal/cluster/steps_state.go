@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"slipway/internal/artifact"
+	"slipway/internal/config"
+	"slipway/internal/infra"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
 )
@@ -116,6 +118,12 @@ func (p *planner) certificateSteps() []plan.Step {
 		ID: certificatesStep, Summary: "issue certificates", After: []string{recordStep},
 		Next: "check the pki section of the file", Run: p.issueCertificates,
 	}
+	if slices.Contains(p.draft.APINames, plan.Unknown) {
+		step.After = append(step.After, infra.BalancerStep)
+		for _, n := range p.draft.With(config.ControlPlane) {
+			step.After = append(step.After, infra.MachineStep(n.Name))
+		}
+	}
 	if p.before.Secrets == nil {
 		step.Summary = "make the CAs and keys, and issue certificates"
 		step.Changes = []plan.Change{
@@ -151,7 +159,9 @@ func (p *planner) issueCertificates(ctx context.Context) (err error) {
 	for i, key := range keys {
 		group.Go(func() (err error) {
 			if err = context.Cause(ctx); err == nil {
-				issued[i], err = secrets.Issue(p.draft.pending[key].request, p.config.PKI, now)
+				request := p.draft.pending[key].request
+				request.Names = p.draft.withPublicAddresses(request.Names, p.ledger.read())
+				issued[i], err = secrets.Issue(request, p.config.PKI, now)
 			}
 			return err
 		})

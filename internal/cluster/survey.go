@@ -42,6 +42,8 @@ type member struct {
 	vitals *host.Vitals
 	joined bool
 
+	// getsPackages is set if the plan has a step for them.
+	getsPackages bool
 	// registersFirst is set if its Node is made without waiting for any API server's step.
 	registersFirst bool
 

@@ -221,6 +221,8 @@ type Server struct {
 	Arch         string      `json:"arch,omitempty"`
 	Family       host.Family `json:"family,omitempty"`
 	IPv6         netip.Addr  `json:"ipv6,omitzero"`
+	// UserKeys are the user's that may log in, a line each.
+	UserKeys string `json:"userKeys,omitempty"`
 	// Seed gives the injected host key. It is saved before the server is made, and dropped once that serves its own.
 	Seed string `json:"seed,omitempty"`
 	// Failed is set if its first boot did. It then holds nothing, and is made anew.

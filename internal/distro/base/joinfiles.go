@@ -52,7 +52,7 @@ func JoinFiles(c *distro.Cluster, invitation distro.Invitation, render NewcomerS
 	if err := errors.Join(programsErr, err); err != nil {
 		return nil, err
 	}
-	own := node.Service{Name: "join", Files: []node.File{
+	own := node.Service{Name: joinService, Files: []node.File{
 		node.Text(joinDir+"/join.sh", joinScript),
 		node.Text(joinDir+"/programs", programs),
 		{Path: joinDir + "/container.tar.gz", Mode: 0o644, Content: overlay},
@@ -65,6 +65,13 @@ func JoinFiles(c *distro.Cluster, invitation distro.Invitation, render NewcomerS
 		paths = append(paths, s.Paths()...)
 	}
 	return slices.Concat(files, own.Files, []node.File{node.Record(own.Name, slices.Compact(slices.Sorted(slices.Values(paths))))}), nil
+}
+
+const joinService = "join"
+
+// JoinRemains stands for what joining leaves on a machine, for slipway to remove.
+func JoinRemains() node.Service {
+	return node.Service{Name: joinService, Files: []node.File{node.Text(joinDir+"/join.sh", joinScript)}}
 }
 
 // withoutLogins leaves out the passwords, which arrive with adoption. Pods can often read user data.

@@ -41,11 +41,13 @@ func (e *estate) assignAddresses() {
 	}
 	for _, m := range e.machines {
 		// Without a state, the servers say what the nodes are called.
-		if s := e.serverFor(m); s != nil && !m.Address.IsValid() {
+		if s := e.serverFor(m); s != nil && m.identity.PrivateAddress == "" {
 			m.Address = s.Address
 		}
-		if m.Server != nil || holders[m.Address] == "" {
+		if e.serverFor(m) != nil || holders[m.Address] == "" {
 			holders[m.Address] = m.Slot
+		} else if m.pool != nil && m.Address.IsValid() {
+			e.refuse("%s cannot have its address, %s, which %s now holds", m.Slot, m.Address, holders[m.Address])
 		}
 	}
 	for _, m := range e.machines {

@@ -22,6 +22,8 @@ type Contact interface {
 	Greet(ctx context.Context, target host.Target) (hostKey string, _ error)
 	// Switch returns once the machine serves that key, which it may already do.
 	Switch(ctx context.Context, target host.Target, hostKey string) error
+	// Authorize adds some keys to those that may log in, and takes others away. The target pins the machine's own key.
+	Authorize(ctx context.Context, target host.Target, allowed, revoked []string) error
 }
 
 // ErrFirstBoot is a machine whose user data did not run to its end.
@@ -32,6 +34,8 @@ var (
 	greetScript string
 	//go:embed switch.sh
 	switchScript string
+	//go:embed authorize.sh
+	authorizeScript string
 )
 
 const (
@@ -98,4 +102,15 @@ func (c overSSH) Switch(ctx context.Context, target host.Target, hostKey string)
 		}
 		return nil
 	})
+}
+
+func (c overSSH) Authorize(ctx context.Context, target host.Target, allowed, revoked []string) error {
+	conn := c.dial(target)
+	defer conn.Close()
+	if err := wait.Paced(ctx, "SSH", loginLimit, loginPause, conn.Connect); err != nil {
+		return err
+	}
+	command := host.Script("authorize", authorizeScript, target.User, strings.Join(allowed, "\n"), strings.Join(revoked, "\n"))
+	command.Name = "authorize"
+	return conn.Run(ctx, command)
 }

@@ -11,6 +11,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/fail"
+	"slipway/internal/host"
 	"slipway/internal/infra"
 )
 
@@ -23,6 +24,8 @@ type estate struct {
 	machines []*machine
 	// strays carry the cluster's UID and are no machine of it.
 	strays []Server
+	// userKeys are as in authorized_keys.
+	userKeys []string
 	// problems stop a plan, but not a look.
 	problems []error
 }
@@ -55,6 +58,11 @@ func (p *Provider) survey(sighting *Sighting) *estate {
 		sighting = recalled(e.record, p.UID)
 	}
 	e.sighting = *sighting
+	keys, err := p.Config.PublicKeys()
+	for _, key := range keys {
+		e.userKeys = append(e.userKeys, host.KeyLine(key))
+	}
+	e.problems = append(e.problems, err)
 	slots := map[string]string{}
 	for name, identity := range e.record.Machines {
 		slots[identity.Server.Slot] = name
@@ -159,15 +167,16 @@ func (e *estate) describe(m *machine, index int) {
 	m.wanted = Shape{pool.Type, pool.Image, pool.Disk, candidates[max(fitting, 0)], pool.Private}
 
 	moves := !e.traits.Range(m.wanted.Location, m.wanted.Private).Contains(m.Address) || cmp.Or(m.wantedAddress, m.Address) != m.Address
-	switch served := m.identity.HostKey != ""; {
+	switch {
 	case m.status == infra.Unusable:
 		m.Shape = m.wanted
-	case m.status != infra.Absent, served && moves:
+	case m.identity.HostKey != "":
 		m.outdated = m.differences()
-	case moves:
-		m.Shape, m.Address = m.wanted, netip.Addr{}
-	default:
-		m.Shape = m.wanted
+	case m.Server == nil || m.differences() != "":
+		// slipway has put nothing on it, so it is made anew without more ado.
+		if m.status, m.Shape = infra.Absent, m.wanted; moves {
+			m.Address = netip.Addr{}
+		}
 	}
 }
 

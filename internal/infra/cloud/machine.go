@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"strings"
 
 	"slipway/internal/fail"
 	"slipway/internal/infra"
@@ -20,12 +21,12 @@ func (e *estate) machineSteps(m *machine, after []string) []plan.Step {
 	switch {
 	case m.pool == nil && m.Slot == bastionSlot:
 		return e.bastionRemoval(step.ID)
-	case m.pool == nil, m.status == infra.Unusable, m.status == infra.Absent && m.outdated != "":
+	case m.pool == nil, m.status == infra.Unusable, m.status != infra.Running && m.outdated != "" && m.Slot != bastionSlot:
 		return nil
 	case m.status == infra.Absent, m.Slot == bastionSlot && m.outdated != "":
 		step.Summary, step.Run = "create "+subject, func(ctx context.Context) error { return e.create(ctx, m) }
 		if m.Server != nil {
-			why := cmp.Or(m.outdated, "its first boot failed")
+			why := cmp.Or(m.outdated, "its first boot did not end well")
 			step.Summary, step.Changes = "replace "+subject, []plan.Change{{Action: plan.Delete, Subject: subject, Detail: why}}
 		}
 		detail := fmt.Sprintf("%s, %s, in %s, at %s", m.wanted.Type, m.wanted.Image, m.wanted.Location, m.Address)
@@ -94,6 +95,7 @@ func (e *estate) create(ctx context.Context, m *machine) (err error) {
 	}
 	if _, err := e.edit(ctx, m.Node, func(id *infra.Identity) {
 		*id = infra.Identity{Address: id.PrivateAddress, PrivateAddress: id.PrivateAddress, Server: m.making(seed)}
+		id.Server.UserKeys = strings.Join(e.userKeys, "\n")
 	}); err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"slipway/internal/fail"
-	"slipway/internal/host"
 	"slipway/internal/infra"
 	"slipway/internal/plan"
 )
@@ -15,10 +14,7 @@ import (
 // Plan implements infra.Provider.
 func (p *Provider) Plan(ctx context.Context) ([]plan.Step, error) {
 	e := p.seen
-	design, err := e.design()
-	if err != nil {
-		return nil, err
-	}
+	design := e.design()
 	if err := e.refuseNamesakes(); err != nil {
 		return nil, err
 	}
@@ -40,7 +36,7 @@ func (p *Provider) Plan(ctx context.Context) ([]plan.Step, error) {
 		if m.Private {
 			after = append(after, infra.MachineStep(bastionSlot))
 		}
-		steps = append(steps, e.machineSteps(m, after)...)
+		steps = slices.Concat(steps, e.machineSteps(m, after), e.keySteps(m))
 	}
 	p.statement = infra.Statement{Warnings: slices.Concat(e.warnings(design), warnings)}
 	p.price(ctx, false)
@@ -73,12 +69,8 @@ func refusal(problems ...error) error {
 	return fail.Refused.Errorf("preflight failed, and nothing was changed:\n%s", strings.Join(lines, "\n")).Then("fix each of these, then run the command again")
 }
 
-func (e *estate) design() (*Design, error) {
-	design := &Design{}
-	keys, err := e.Config.PublicKeys()
-	for _, key := range keys {
-		design.UserKeys = append(design.UserKeys, host.KeyLine(key))
-	}
+func (e *estate) design() *Design {
+	design := &Design{UserKeys: e.userKeys}
 	if e.balanced() {
 		design.Balancer = &Balancer{Rule: tcp(e.Config.Kubernetes.API.Port, e.file.Allow.API)}
 	}
@@ -97,7 +89,7 @@ func (e *estate) design() (*Design, error) {
 			design.Firewalls = append(design.Firewalls, firewallFor(e.Config, m.pool.Roles))
 		}
 	}
-	return design, err
+	return design
 }
 
 // refuseNamesakes keeps a lost state from leading to a second cluster, with a new CA, beside the first.

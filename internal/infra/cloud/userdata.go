@@ -53,20 +53,13 @@ func (p *Provider) UserData(machine string, invitation infra.Invitation) ([]byte
 }
 
 func (e *estate) userData(m *machine, key hostKey, invitation infra.Invitation) ([]byte, error) {
-	boot := firstboot.Machine{Name: m.Node, LoginKeys: []string{e.account.LoginKey}, HostKey: "(masked) first host key\n", PublicHostKey: "(masked)"}
+	boot := firstboot.Machine{Name: m.Node, LoginKeys: append([]string{e.account.LoginKey}, e.userKeys...), HostKey: "(masked) first host key\n", PublicHostKey: "(masked)"}
 	if key.private != nil {
 		block, err := ssh.MarshalPrivateKey(key.private, "")
 		if err != nil {
 			return nil, err
 		}
 		boot.HostKey, boot.PublicHostKey = string(pem.EncodeToMemory(block)), key.line
-	}
-	keys, err := e.Config.PublicKeys()
-	if err != nil {
-		return nil, err
-	}
-	for _, key := range keys {
-		boot.LoginKeys = append(boot.LoginKeys, host.KeyLine(key))
 	}
 	switch {
 	case m.Slot == bastionSlot:

@@ -1,0 +1,83 @@
+package cluster
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"slipway/internal/artifact"
+	"slipway/internal/distro"
+	"slipway/internal/distro/base"
+	"slipway/internal/infra"
+	"slipway/internal/kube"
+	"slipway/internal/plan"
+)
+
+// invitationLife covers a slow boot and slow downloads.
+const invitationLife = time.Hour
+
+// bootsIn reports whether the member's first boot, which joins it to the cluster, is still to end.
+// A restore has no API to join, so it installs such a machine like any other.
+func (p *planner) bootsIn(m *member) bool {
+	return m.Pool.JoinsItself() && !p.stage.restores && (m.status == infra.Absent || m.status == infra.Unpinned)
+}
+
+func inviteStep(name string) string { return nodeStep(name, "invite") }
+
+// inviteSteps gives each machine that joins by itself a token of its own, once the API takes them.
+func (p *planner) inviteSteps() (steps []plan.Step, _ error) {
+	booter, boots := p.provider.(infra.Booter)
+	for _, m := range p.members {
+		if !boots || !p.bootsIn(m) || m.status != infra.Absent {
+			continue
+		}
+		// What user data cannot hold is refused now, and not once half the cluster exists.
+		if _, err := p.sampleUserData(booter, p.draft, m.Node); err != nil {
+			return nil, m.named(err)
+		}
+		step := plan.Step{
+			ID: inviteStep(m.Name), Node: m.Name, Summary: "make a join token for the user data", After: []string{artifactsStep, "addon/" + base.Access().Name},
+			Changes: []plan.Change{{Action: plan.Create, Subject: "join token", Detail: "for " + invitationLife.String()}},
+		}
+		step = p.apiStep(step, "a join token", nil)
+		step.Run = func(ctx context.Context) error { return p.invite(ctx, booter, m) }
+		steps = append(steps, step)
+	}
+	return steps, nil
+}
+
+func (p *planner) invite(ctx context.Context, booter infra.Booter, m *member) error {
+	var token kube.Token
+	final := p.draft.final(p.ledger.read())
+	err := p.withAPI(ctx, "the API to accept a join token", func(ctx context.Context, client api) error {
+		// A machine does not join under the name of a Node, such as its predecessor's.
+		if err := client.DeleteNode(ctx, m.Name); err != nil {
+			return err
+		}
+		token = kube.NewToken(p.distro.Joining(final).Groups, p.options.Now().Add(invitationLife))
+		return client.Admit(ctx, token)
+	})
+	if err != nil {
+		return err
+	}
+	files, err := p.distro.Joining(final).Files(newInvitation(m.Pool, m.Facts.Arch, m.Facts.OS.Family, token, p.digestOf(ctx)))
+	booter.Invite(m.Name, infra.Invitation{Files: files, Unit: distro.JoinUnit})
+	return err
+}
+
+// sampleUserData has stand-ins, of the real size, for the token and for the programs' digests.
+func (c *Cluster) sampleUserData(booter infra.Booter, d *draft, n *distro.Node) ([]byte, error) {
+	if !n.Pool.JoinsItself() {
+		return booter.UserData(n.Name, infra.Invitation{})
+	}
+	digest := func(ref artifact.Ref) (string, error) {
+		return fmt.Sprintf("%x", sha256.Sum256([]byte(ref.String()))), nil
+	}
+	token := kube.Token{ID: "masked", Secret: "(a join token)"}
+	files, err := c.distro.Joining(&d.Cluster).Files(newInvitation(n.Pool, n.Facts.Arch, n.Facts.OS.Family, token, digest))
+	if err != nil {
+		return nil, err
+	}
+	return booter.UserData(n.Name, infra.Invitation{Files: files, Unit: distro.JoinUnit})
+}
