@@ -61,6 +61,11 @@ func (s *site) Switch(ctx context.Context, target host.Target, hostKey string) e
 	})
 }
 
+// Authorize implements cloud.Contact.
+func (s *site) Authorize(ctx context.Context, target host.Target, _, _ []string) error {
+	return s.logIn(ctx, "ssh authorize", target, "", func(*guestHost) error { return nil })
+}
+
 // logIn meets faults as a call of the API does.
 func (s *site) logIn(ctx context.Context, operation string, target host.Target, otherKey string, work func(*guestHost) error) error {
 	if ctx.Err() != nil {
