@@ -44,11 +44,16 @@ func schemaKeys(t *testing.T) map[string]schema {
 	return keys
 }
 
+var cloudPrefix = regexp.MustCompile(`^provider\.(hetzner|linode|aws)\.`)
+
 func TestEveryKeyIsDocumented(t *testing.T) {
 	docs, err := os.ReadFile("../../docs/file.md")
 	assert.NilError(t, err)
 	for path, s := range schemaKeys(t) {
 		assert.Check(t, s.Description != "", "%s has no description", path)
+		if shared := cloudPrefix.ReplaceAllString(path, "provider.CLOUD."); strings.Contains(string(docs), "`"+shared+"`") {
+			path = shared
+		}
 		for _, word := range append(s.Enum, path) {
 			assert.Check(t, strings.Contains(string(docs), "`"+word+"`"), "docs/file.md does not mention %s", word)
 		}
