@@ -1,9 +1,126 @@
 // Package aws makes a cluster's machines on EC2.
 package aws
 
-import "slipway/internal/infra/cloud"
+import (
+	"context"
+	"net/netip"
+	"strings"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/pricing"
+
+	"slipway/internal/config"
+	"slipway/internal/infra/cloud"
+)
+
+type driver struct {
+	cloud.Account
+	file *config.AWS
+
+	// The clients are nil until connect.
+	connecting turn
+	ec2        *ec2.Client
+	elb        *elb.Client
+	iam        *iam.Client
+	pricing    *pricing.Client
+
+	seen *observation
+	// bastion is that of the last design.
+	bastion *cloud.Machine
+	// ids holds, by part, what was observed or has been made since.
+	ids table[string]
+	// images holds each that was asked for, by ID and by short name with architecture.
+	images  table[*types.Image]
+	offers  table[*offer]
+	rates   table[rate]
+	watcher watcher
+	routing turn
+}
 
 // New contacts nothing.
-func New(cloud.Account) cloud.Driver {
-	panic("coming in the next commit")
+func New(account cloud.Account) cloud.Driver {
+	return &driver{
+		Account: account, file: account.Config.Provider.AWS, seen: &observation{},
+		connecting: newTurn(), routing: newTurn(), watcher: watcher{turn: newTurn()},
+	}
+}
+
+func (d *driver) Traits() cloud.Traits {
+	return cloud.Traits{
+		GroupSize: 7, MTU: 9001, NodeName: d.privateDNSName,
+		Range: func(zone string, private bool) netip.Prefix { return d.rangeOf(machineSubnet(zone, private)) },
+	}
+}
+
+// privateDNSName is the name by which the cloud controller looks for a node's instance.
+func (d *driver) privateDNSName(address netip.Addr) string {
+	domain := d.file.Region + ".compute.internal"
+	if d.file.Region == "us-east-1" {
+		domain = "ec2.internal"
+	}
+	return "ip-" + strings.ReplaceAll(address.String(), ".", "-") + "." + domain
+}
+
+// turn is a lock that may be held over requests, since waiting for it ends with the context.
+type turn chan struct{}
+
+func newTurn() turn { return make(turn, 1) }
+
+func (t turn) do(ctx context.Context, work func() error) error {
+	select {
+	case t <- struct{}{}:
+		defer func() { <-t }()
+		return work()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// table is a map that steps share.
+type table[V any] struct {
+	mu     sync.Mutex
+	values map[string]V
+}
+
+func (t *table[V]) get(key string) V {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.values[key]
+}
+
+func (t *table[V]) set(key string, value V) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.values == nil {
+		t.values = map[string]V{}
+	}
+	t.values[key] = value
+}
+
+func (t *table[V]) clear() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.values = nil
+}
+
+// value reads one of the SDK's optional fields.
+func value[T any](field *T) (zero T) {
+	if field == nil {
+		return zero
+	}
+	return *field
+}
+
+// first returns the first match, or nil.
+func first[T any](items []T, match func(T) bool) *T {
+	for i := range items {
+		if match(items[i]) {
+			return &items[i]
+		}
+	}
+	return nil
 }

@@ -1,0 +1,140 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"slipway/internal/config"
+	"slipway/internal/fail"
+	"slipway/internal/infra"
+	"slipway/internal/infra/cloud"
+	"slipway/internal/plan"
+)
+
+const (
+	crossZone = "load_balancing.cross_zone.enabled"
+	// These are the shortest that AWS allows, and drop a dead control plane within about ten seconds.
+	checkSeconds, checkTimeout, checkCount = 5, 4, 2
+)
+
+func targetGroupAttributes() map[string]string {
+	return map[string]string{
+		"deregistration_delay.timeout_seconds":                "10",
+		"deregistration_delay.connection_termination.enabled": "true",
+		// With the client's address kept, a control plane could not reach itself through the load balancer.
+		"preserve_client_ip.enabled": "false",
+	}
+}
+
+// balancerZones are the file's and those of the control planes, since a target in any other gets no traffic.
+func (d *driver) balancerZones() []string {
+	zones := slices.Clone(d.file.Zones)
+	for _, node := range d.Config.Nodes() {
+		if node.Has(config.ControlPlane) && node.Pool.Location != "" {
+			zones = append(zones, node.Pool.Location)
+		}
+	}
+	slices.Sort(zones)
+	return slices.Compact(zones)
+}
+
+func (d *driver) checkBalancerName() error {
+	if strings.HasPrefix(d.balancerName(), "internal-") {
+		return fail.Refused.Errorf("AWS allows no load balancer the name %s", d.balancerName()).Then("give the cluster a name that does not start with internal")
+	}
+	return d.tooLong("load balancer", d.balancerName(), longestBalancerName)
+}
+
+func (d *driver) checkBalancer(want *cloud.Balancer) error {
+	switch {
+	case want == nil:
+		return nil
+	case d.seen.balancer.taken:
+		return stranger("load balancer or target group " + d.balancerName())
+	}
+	return d.checkBalancerName()
+}
+
+func (d *driver) Balancer(context.Context) (string, error) {
+	if name := d.ids.get(balancerAddress); name != "" {
+		return name, nil
+	}
+	return "", errors.New("load balancer " + d.balancerName() + " does not exist")
+}
+
+func targetsOf(want *cloud.Balancer) (targets []netip.AddrPort) {
+	for _, m := range want.Targets {
+		targets = append(targets, netip.AddrPortFrom(m.Address, uint16(want.First)))
+	}
+	return targets
+}
+
+func (d *driver) balancerSteps(want *cloud.Balancer, after []string) []plan.Step {
+	if want == nil {
+		return nil
+	}
+	subject, state := "load balancer "+d.balancerName(), d.seen.balancer
+	run := func(ctx context.Context) error { return d.settleBalancer(ctx, want, state) }
+	if state.balancer == nil {
+		detail := fmt.Sprintf("%s in %s", want.Ports, strings.Join(d.balancerZones(), ", "))
+		return []plan.Step{cloud.Create(infra.BalancerStep, subject, detail, run, after...)}
+	}
+	labels := d.Labels(d.file.Tags)
+	changes := slices.Concat(
+		cloud.LineChanges(subject, lines(state.targets), lines(targetsOf(want))),
+		cloud.LabelChanges(subject, state.attributes, map[string]string{crossZone: "true"}),
+		cloud.LabelChanges(subject, state.attributes, targetGroupAttributes()),
+		cloud.LabelChanges(subject, state.balancerLabels, labels),
+	)
+	if state.group != nil {
+		changes = append(changes, cloud.LabelChanges("target group "+d.balancerName(), state.groupLabels, labels)...)
+	}
+	for _, check := range []struct {
+		sound  bool
+		detail string
+	}{
+		{checksSound(state.group), "check each target's port every 5 seconds"},
+		{forwards(state.listener(want.First), state.group), "listen on " + want.Ports.String()},
+		{d.newZones(state.balancer) == nil, "serve " + strings.Join(d.newZones(state.balancer), ", ")},
+		{d.guarded(state.balancer), "apply " + d.subject(balancerGroup)},
+		{strings.HasPrefix(string(value(state.balancer.State).Code), "active"), "wait until it is active"},
+	} {
+		if !check.sound {
+			changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: check.detail})
+		}
+	}
+	return cloud.Repair(infra.BalancerStep, subject, changes, run, after...)
+}
+
+func checksSound(group *types.TargetGroup) bool {
+	return group != nil && group.HealthCheckProtocol == types.ProtocolEnumTcp && value(group.HealthCheckPort) == "traffic-port" &&
+		value(group.HealthCheckIntervalSeconds) == checkSeconds && value(group.UnhealthyThresholdCount) == checkCount
+}
+
+func (b balancerState) listener(port int) *types.Listener {
+	return first(b.listeners, func(l types.Listener) bool { return int(value(l.Port)) == port })
+}
+
+func forwards(listener *types.Listener, group *types.TargetGroup) bool {
+	return listener != nil && group != nil && listener.Protocol == types.ProtocolEnumTcp &&
+		slices.ContainsFunc(listener.DefaultActions, func(a types.Action) bool { return value(a.TargetGroupArn) == value(group.TargetGroupArn) })
+}
+
+func (d *driver) newZones(balancer *types.LoadBalancer) (zones []string) {
+	for _, zone := range d.balancerZones() {
+		if !slices.ContainsFunc(balancer.AvailabilityZones, func(have types.AvailabilityZone) bool { return value(have.ZoneName) == zone }) {
+			zones = append(zones, zone)
+		}
+	}
+	return zones
+}
+
+func (d *driver) guarded(balancer *types.LoadBalancer) bool {
+	return slices.Equal(balancer.SecurityGroups, []string{d.ids.get(balancerGroup)})
+}

@@ -1,0 +1,132 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"slipway/internal/config"
+	"slipway/internal/fail"
+	"slipway/internal/infra/cloud"
+	"slipway/internal/plan"
+)
+
+// rulesPerGroup is AWS's default quota, for each of IPv4 and IPv6.
+const rulesPerGroup = 60
+
+type firewall struct {
+	part   string
+	grants []grant
+}
+
+// firewallsFor adds a group for the machines' traffic among themselves, which AWS filters too.
+func (d *driver) firewallsFor(design *cloud.Design) (firewalls []firewall) {
+	for _, each := range design.Firewalls {
+		firewalls = append(firewalls, firewall{firewallPart(each.Name), grantsFor(each.Rules...)})
+	}
+	inside := []grant{{Ports: config.Ports{Protocol: everyProtocol}, group: clusterGroup}}
+	if balancer := design.Balancer; balancer != nil {
+		firewalls = append(firewalls, firewall{balancerGroup, grantsFor(ipv4Only(balancer.Rule))})
+		inside = append(inside, grant{Ports: balancer.Ports, group: balancerGroup})
+	}
+	return append(firewalls, firewall{clusterGroup, inside})
+}
+
+func (d *driver) checkFirewalls(firewalls []firewall) (err error) {
+	for _, f := range firewalls {
+		if slices.ContainsFunc(d.seen.groups, func(g types.SecurityGroup) bool { return value(g.GroupName) == d.nameOf(f.part) && !d.owns(g.Tags) }) {
+			err = errors.Join(err, stranger(d.subject(f.part)))
+		}
+		byFamily := map[bool]int{}
+		for _, g := range f.grants {
+			byFamily[g.source.Addr().Is6()]++
+		}
+		if most := max(byFamily[false], byFamily[true]); most > rulesPerGroup {
+			err = errors.Join(err, fail.Refused.Errorf("%s needs %d rules, and a security group holds %d", d.subject(f.part), most, rulesPerGroup).
+				Then("merge ranges or ports in provider.aws.allow"))
+		}
+	}
+	return err
+}
+
+func lines[T fmt.Stringer](items []T) (lines []string) {
+	for _, item := range items {
+		lines = append(lines, item.String())
+	}
+	return lines
+}
+
+// without returns those of the items that are not among the others.
+func without[T comparable](items, others []T) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(others, item) })
+}
+
+func (d *driver) firewallSteps(firewalls []firewall) (steps []plan.Step) {
+	for _, f := range firewalls {
+		have, subject, after := d.grantsOf(f.part), d.subject(f.part), []string{stepID(networkPart)}
+		if f.part == clusterGroup {
+			after = append(after, stepID(balancerGroup))
+		}
+		run := func(ctx context.Context) error { return d.settleFirewall(ctx, f, have) }
+		if d.ids.get(f.part) == "" {
+			steps = append(steps, cloud.Create(stepID(f.part), subject, strings.Join(lines(f.grants), ", "), run, after...))
+		} else {
+			steps = append(steps, cloud.Repair(stepID(f.part), subject, cloud.LineChanges(subject, lines(have), lines(f.grants)), run, after...)...)
+		}
+	}
+	return steps
+}
+
+// settleFirewall adds before it takes away, so that what both sets allow is never shut out, unless there is no room for both.
+func (d *driver) settleFirewall(ctx context.Context, f firewall, have []grant) error {
+	if d.ids.get(f.part) == "" {
+		err := makePart(ctx, d, f.part, d.securityGroups, func(g types.SecurityGroup) *string { return g.GroupId }, func() (*string, error) {
+			out, err := d.ec2.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
+				VpcId: d.vpcID(), GroupName: new(d.nameOf(f.part)), Description: new("Managed by slipway"),
+				TagSpecifications: tagged(d.labelsOf(f.part), types.ResourceTypeSecurityGroup),
+			})
+			return value(out).GroupId, err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	group, absent := new(d.ids.get(f.part)), without(f.grants, have)
+	err := d.authorize(ctx, group, absent)
+	full := is(err, "RulesPerSecurityGroupLimitExceeded")
+	if err != nil && !full {
+		return err
+	}
+	for _, g := range without(have, f.grants) {
+		if err := drop(ctx, d.ec2.RevokeSecurityGroupIngress, &ec2.RevokeSecurityGroupIngressInput{GroupId: group, IpPermissions: []types.IpPermission{d.permission(g)}}); err != nil {
+			return err
+		}
+	}
+	if full {
+		return d.authorize(ctx, group, absent)
+	}
+	return nil
+}
+
+// authorize falls back on one rule at a time, since a single duplicate fails a whole request.
+func (d *driver) authorize(ctx context.Context, group *string, grants []grant) error {
+	if len(grants) == 0 {
+		return nil
+	}
+	in := &ec2.AuthorizeSecurityGroupIngressInput{GroupId: group}
+	for _, g := range grants {
+		in.IpPermissions = append(in.IpPermissions, d.permission(g))
+	}
+	if err := change(ctx, d.ec2.AuthorizeSecurityGroupIngress, in); !is(err, "InvalidPermission.Duplicate") {
+		return err
+	}
+	if len(grants) == 1 {
+		return nil
+	}
+	return errors.Join(d.authorize(ctx, group, grants[:1]), d.authorize(ctx, group, grants[1:]))
+}

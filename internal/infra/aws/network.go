@@ -1,0 +1,146 @@
+package aws
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"slipway/internal/infra/cloud"
+	"slipway/internal/plan"
+)
+
+const subnetsStep = "infra/subnets"
+
+func (d *driver) networkSteps(ctx context.Context, subnets []subnet) (steps []plan.Step, _ error) {
+	id, subject := stepID(networkPart), d.subject(networkPart)
+	if d.seen.vpc == nil {
+		steps = append(steps, cloud.Create(id, subject, d.file.Network.String(), d.makeVPC))
+	} else if d.owns(d.seen.vpc.Tags) {
+		if on, err := d.vpcHas(ctx, types.VpcAttributeNameEnableDnsHostnames); err != nil {
+			return nil, err
+		} else if !on {
+			steps = cloud.Repair(id, subject, []plan.Change{{Action: plan.Update, Subject: subject, Detail: "turn DNS hostnames on"}}, d.enableHostnames)
+		}
+	}
+	if d.seen.gateway == nil {
+		steps = append(steps, cloud.Create(stepID(gatewayPart), d.subject(gatewayPart), "", d.makeGateway, id))
+	}
+	absent := slices.DeleteFunc(slices.Clone(subnets), func(s subnet) bool { return d.ids.get(s.part()) != "" })
+	if len(absent) > 0 {
+		step := cloud.Create(subnetsStep, "subnets", "", func(ctx context.Context) error { return d.makeSubnets(ctx, absent) }, id)
+		step.Changes = nil
+		for _, s := range absent {
+			step.Changes = append(step.Changes, plan.Change{Action: plan.Create, Subject: d.subject(s.part()), Detail: d.rangeOf(s).String()})
+		}
+		steps = append(steps, step)
+	}
+	return steps, nil
+}
+
+func (d *driver) vpcID() *string { return new(d.ids.get(networkPart)) }
+
+// makeVPC always asks for IPv6, which is free, so that publicNet.ipv6 can be turned on later.
+func (d *driver) makeVPC(ctx context.Context) error {
+	err := makePart(ctx, d, networkPart, d.vpcs, func(v types.Vpc) *string { return v.VpcId }, func() (*string, error) {
+		out, err := d.ec2.CreateVpc(ctx, &ec2.CreateVpcInput{
+			CidrBlock: new(d.file.Network.String()), AmazonProvidedIpv6CidrBlock: new(true),
+			TagSpecifications: tagged(d.labelsOf(networkPart), types.ResourceTypeVpc),
+		})
+		return value(value(out).Vpc).VpcId, err
+	})
+	if err != nil {
+		return err
+	}
+	return d.enableHostnames(ctx)
+}
+
+func (d *driver) enableHostnames(ctx context.Context) error {
+	return change(ctx, d.ec2.ModifyVpcAttribute, &ec2.ModifyVpcAttributeInput{VpcId: d.vpcID(), EnableDnsHostnames: &types.AttributeBooleanValue{Value: new(true)}})
+}
+
+func (d *driver) makeGateway(ctx context.Context) error {
+	if d.ids.get(gatewayPart) == "" {
+		err := makePart(ctx, d, gatewayPart, d.gateways, func(g types.InternetGateway) *string { return g.InternetGatewayId }, func() (*string, error) {
+			out, err := d.ec2.CreateInternetGateway(ctx, &ec2.CreateInternetGatewayInput{TagSpecifications: tagged(d.labelsOf(gatewayPart), types.ResourceTypeInternetGateway)})
+			return value(value(out).InternetGateway).InternetGatewayId, err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	in := &ec2.AttachInternetGatewayInput{InternetGatewayId: new(d.ids.get(gatewayPart)), VpcId: d.vpcID()}
+	return change(ctx, d.ec2.AttachInternetGateway, in, "Resource.AlreadyAssociated")
+}
+
+func ipv6Block(vpc types.Vpc) netip.Prefix {
+	return prefix(value(first(vpc.Ipv6CidrBlockAssociationSet, func(block types.VpcIpv6CidrBlockAssociation) bool {
+		return value(block.Ipv6CidrBlockState).State == types.VpcCidrBlockStateCodeAssociated
+	})).Ipv6CidrBlock)
+}
+
+func ipv6Ranges(subnets ...types.Subnet) (ranges []netip.Prefix) {
+	for _, s := range subnets {
+		for _, block := range s.Ipv6CidrBlockAssociationSet {
+			if value(block.Ipv6CidrBlockState).State != types.SubnetCidrBlockStateCodeDisassociated {
+				ranges = append(ranges, prefix(block.Ipv6CidrBlock))
+			}
+		}
+	}
+	return ranges
+}
+
+// awaitVPC returns the VPC's IPv6 range, which AWS chooses some time after making it.
+func (d *driver) awaitVPC(ctx context.Context) (block netip.Prefix, _ error) {
+	err := poll(ctx, d.subject(networkPart), 5*time.Minute, pollPause, func() (string, error) {
+		found, err := d.vpcs(ctx, filter("vpc-id", *d.vpcID()))
+		if len(found) == 0 || found[0].State != types.VpcStateAvailable {
+			return "it is not available", err
+		}
+		if slices.ContainsFunc(found[0].Ipv6CidrBlockAssociationSet, func(block types.VpcIpv6CidrBlockAssociation) bool {
+			return value(block.Ipv6CidrBlockState).State == types.VpcCidrBlockStateCodeAssociating
+		}) {
+			return "it has no IPv6 range yet", nil
+		}
+		block = ipv6Block(found[0])
+		return "", nil
+	})
+	return block, err
+}
+
+func (d *driver) makeSubnets(ctx context.Context, subnets []subnet) error {
+	block, err := d.awaitVPC(ctx)
+	if err != nil {
+		return err
+	}
+	used := ipv6Ranges(d.seen.subnets...)
+	for _, s := range subnets {
+		in := &ec2.CreateSubnetInput{
+			VpcId: d.vpcID(), AvailabilityZone: &s.zone, CidrBlock: new(d.rangeOf(s).String()),
+			TagSpecifications: tagged(d.labelsOf(s.part()), types.ResourceTypeSubnet),
+		}
+		if free := freeIPv6(block, used); free.IsValid() && s.tier != private {
+			in.Ipv6CidrBlock, used = new(free.String()), append(used, free)
+			d.ids.set(ipv6Of(s), free.String())
+		}
+		err := makePart(ctx, d, s.part(), d.subnets, func(s types.Subnet) *string { return s.SubnetId }, func() (*string, error) {
+			out, err := d.ec2.CreateSubnet(ctx, in)
+			return value(value(out).Subnet).SubnetId, err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ipv6Of is the key in ids for a new subnet's IPv6 range.
+func ipv6Of(s subnet) string { return s.part() + "/ipv6" }
+
+func (d *driver) hasIPv6(s subnet) bool {
+	seen := first(d.seen.subnets, func(have types.Subnet) bool { return value(have.SubnetId) == d.ids.get(s.part()) })
+	return d.ids.get(ipv6Of(s)) != "" || len(ipv6Ranges(value(seen))) > 0
+}

@@ -1,0 +1,181 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"golang.org/x/sync/errgroup"
+
+	"slipway/internal/infra/cloud"
+)
+
+// observation is what Observe saw. Nothing changes it afterwards.
+type observation struct {
+	// things are the cluster's own in EC2, machines aside.
+	things []thing
+	// vpc is the one that holds the cluster's things, or else the user's that is to hold them.
+	vpc *types.Vpc
+	// existing are those that match existingNetwork.
+	existing []types.Vpc
+	// These are all in vpc, whoever owns them.
+	subnets    []types.Subnet
+	groups     []types.SecurityGroup
+	interfaces []types.NetworkInterface
+	gateway    *types.InternetGateway
+	// placements are all that have a name like the cluster's.
+	placements []types.PlacementGroup
+	tables     []types.RouteTable
+	instances  []types.Instance
+	balancer   balancerState
+	profiles   [len(duties)]profileState
+}
+
+type thing struct {
+	part, id string
+	labels   map[string]string
+}
+
+func (o *observation) instance(id string) *types.Instance {
+	return first(o.instances, func(i types.Instance) bool { return value(i.InstanceId) == id })
+}
+
+func (d *driver) Observe(ctx context.Context) (*cloud.Sighting, error) {
+	if err := d.connect(ctx); err != nil {
+		return nil, err
+	}
+	// The first request goes alone, so that bad credentials are tried once.
+	instances, err := d.instances(ctx, filter("instance-state-name", "pending", "running", "stopping", "stopped"))
+	if err != nil {
+		return nil, err
+	}
+	seen := &observation{instances: instances}
+	group, inner := errgroup.WithContext(ctx)
+	group.Go(func() error { return d.observeNetwork(inner, seen) })
+	group.Go(func() (err error) { seen.balancer, err = d.observeBalancer(inner); return err })
+	group.Go(func() error { return d.observeProfiles(inner, seen) })
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	d.seen = seen
+	d.ids.clear()
+	for _, t := range slices.Backward(seen.things) {
+		d.ids.set(t.part, t.id)
+	}
+	// What is in use wins over a spare that a killed run left.
+	if seen.vpc != nil {
+		d.ids.set(networkPart, value(seen.vpc.VpcId))
+	}
+	if seen.gateway != nil {
+		d.ids.set(gatewayPart, value(seen.gateway.InternetGatewayId))
+	}
+	d.ids.set(balancerAddress, seen.balancer.address())
+	return d.sighting(), nil
+}
+
+// gather lists one kind of thing, unless an earlier list failed, and notes those that are the cluster's.
+func gather[T any](ctx context.Context, d *driver, seen *observation, failure *error, list lister[T], filters []types.Filter, identify func(T) (*string, []types.Tag)) (items []T) {
+	if *failure != nil {
+		return nil
+	}
+	items, *failure = list(ctx, filters)
+	for _, item := range items {
+		id, tags := identify(item)
+		known := slices.ContainsFunc(seen.things, func(t thing) bool { return t.id == value(id) })
+		if labels := ec2Labels(tags); d.owns(tags) && !known && strings.Contains(labels[partLabel], "/") {
+			seen.things = append(seen.things, thing{labels[partLabel], value(id), labels})
+		}
+	}
+	return items
+}
+
+func (d *driver) observeNetwork(ctx context.Context, seen *observation) (err error) {
+	vpc := func(v types.Vpc) (*string, []types.Tag) { return v.VpcId, v.Tags }
+	subnet := func(s types.Subnet) (*string, []types.Tag) { return s.SubnetId, s.Tags }
+	group := func(g types.SecurityGroup) (*string, []types.Tag) { return g.GroupId, g.Tags }
+	gateway := func(g types.InternetGateway) (*string, []types.Tag) { return g.InternetGatewayId, g.Tags }
+
+	vpcs := gather(ctx, d, seen, &err, d.vpcs, d.own(), vpc)
+	subnets := gather(ctx, d, seen, &err, d.subnets, d.own(), subnet)
+	groups := gather(ctx, d, seen, &err, d.securityGroups, d.own(), group)
+	gather(ctx, d, seen, &err, d.gateways, d.own(), gateway)
+	gather(ctx, d, seen, &err, d.keyPairs, d.own(), func(k types.KeyPairInfo) (*string, []types.Tag) { return k.KeyPairId, k.Tags })
+	seen.tables = gather(ctx, d, seen, &err, d.routeTables, d.own(), func(t types.RouteTable) (*string, []types.Tag) { return t.RouteTableId, t.Tags })
+	seen.placements = gather(ctx, d, seen, &err, d.placementGroups, filter("group-name", d.Name("*")), func(g types.PlacementGroup) (*string, []types.Tag) {
+		if g.State == types.PlacementGroupStateDeleted || g.State == types.PlacementGroupStateDeleting {
+			return nil, nil
+		}
+		return g.GroupId, g.Tags
+	})
+	if name := d.file.ExistingNetwork; name != "" {
+		seen.existing = gather(ctx, d, seen, &err, d.vpcs, vpcFilter(name), vpc)
+	}
+
+	var home string
+	for _, candidate := range []*string{
+		value(first(subnets, always)).VpcId, value(first(groups, always)).VpcId, value(first(seen.tables, always)).VpcId,
+		value(first(vpcs, always)).VpcId, value(first(seen.existing, always)).VpcId,
+	} {
+		home = cmp.Or(home, value(candidate))
+	}
+	if home == "" {
+		return err
+	}
+	inside := filter("vpc-id", home)
+	if seen.vpc = first(slices.Concat(vpcs, seen.existing), func(v types.Vpc) bool { return value(v.VpcId) == home }); seen.vpc == nil {
+		seen.vpc = first(gather(ctx, d, seen, &err, d.vpcs, inside, vpc), always)
+	}
+	seen.subnets = gather(ctx, d, seen, &err, d.subnets, inside, subnet)
+	seen.groups = gather(ctx, d, seen, &err, d.securityGroups, inside, group)
+	seen.gateway = first(gather(ctx, d, seen, &err, d.gateways, filter("attachment.vpc-id", home), gateway), always)
+	if err == nil {
+		seen.interfaces, err = d.interfaces(ctx, inside)
+	}
+	return err
+}
+
+func always[T any](T) bool { return true }
+
+func (d *driver) sighting() *cloud.Sighting {
+	sighting := &cloud.Sighting{Balancer: d.seen.balancer.address()}
+	for _, instance := range d.seen.instances {
+		server := serverOf(instance)
+		near := d.seen.vpc != nil && value(instance.VpcId) == value(d.seen.vpc.VpcId) && d.file.Network.Contains(server.Address)
+		if near || server.UID == d.UID || server.Cluster == d.Config.Name || strings.HasPrefix(server.Name, d.Name("")) {
+			sighting.Servers = append(sighting.Servers, server)
+		}
+	}
+	for _, nic := range d.seen.interfaces {
+		attachment := value(nic.Attachment)
+		ofServer := value(attachment.InstanceId) != "" && value(attachment.DeviceIndex) == 0
+		for _, held := range nic.PrivateIpAddresses {
+			if taken := address(held.PrivateIpAddress); d.file.Network.Contains(taken) && (!ofServer || !value(held.Primary)) {
+				sighting.Taken = append(sighting.Taken, taken)
+			}
+		}
+	}
+	return sighting
+}
+
+func serverOf(instance types.Instance) cloud.Server {
+	labels := ec2Labels(instance.Tags)
+	server := cloud.Server{
+		ID: value(instance.InstanceId), Name: cmp.Or(labels["Name"], value(instance.InstanceId)),
+		UID: labels[cloud.UIDLabel], Cluster: labels[cloud.ClusterLabel], Slot: labels[cloud.SlotLabel],
+		Type: string(instance.InstanceType), Location: value(value(instance.Placement).AvailabilityZone),
+		Address: address(instance.PrivateIpAddress), IPv4: address(instance.PublicIpAddress),
+		Running: stateOf(instance) == types.InstanceStateNameRunning,
+	}
+	if held := primaryInterface(instance).Ipv6Addresses; len(held) > 0 {
+		server.IPv6 = address(held[0].Ipv6Address)
+	}
+	return server
+}
+
+func stateOf(instance types.Instance) types.InstanceStateName { return value(instance.State).Name }
+
+func primaryInterface(instance types.Instance) types.InstanceNetworkInterface {
+	return value(first(instance.NetworkInterfaces, func(nic types.InstanceNetworkInterface) bool { return value(value(nic.Attachment).DeviceIndex) == 0 }))
+}

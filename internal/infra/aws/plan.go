@@ -1,0 +1,139 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"slipway/internal/fail"
+	"slipway/internal/infra/cloud"
+	"slipway/internal/plan"
+)
+
+func (d *driver) Plan(ctx context.Context, design *cloud.Design) ([]plan.Step, []string, error) {
+	d.bastion = design.Bastion
+	subnets, firewalls := d.subnetsFor(design), d.firewallsFor(design)
+	if err := errors.Join(
+		d.checkZones(ctx, subnets), d.checkNetwork(ctx, subnets), d.checkFirewalls(firewalls), d.checkPlacements(design),
+		d.checkBalancer(design.Balancer), d.checkProfiles(ctx, design), d.checkTags(),
+	); err != nil {
+		return nil, nil, err
+	}
+	network, err := d.networkSteps(ctx, subnets)
+	if err != nil {
+		return nil, nil, err
+	}
+	steps := slices.Concat(network, d.routeSteps(subnets), d.firewallSteps(firewalls))
+	steps = slices.Concat(steps, d.balancerSteps(design.Balancer, idsOf(steps)), d.exitSteps(subnets, idsOf(steps)))
+	return slices.Concat(steps, d.keySteps(), d.placementSteps(design), d.profileSteps(design), d.tagSteps(), d.spareSteps()), d.warnings(design), nil
+}
+
+func idsOf(steps []plan.Step) (ids []string) {
+	for _, step := range steps {
+		ids = append(ids, step.ID)
+	}
+	return ids
+}
+
+func (d *driver) warnings(design *cloud.Design) (warnings []string) {
+	if vpc := d.seen.vpc; vpc != nil && *d.file.PublicNet.IPv6 && !d.owns(vpc.Tags) && !ipv6Block(*vpc).IsValid() {
+		warnings = append(warnings, "VPC "+value(vpc.VpcId)+" has no IPv6 range, so machines get no IPv6 address; set provider.aws.publicNet.ipv6 to false to accept that")
+	}
+	if design.Balancer != nil && len(ipv4Only(design.Balancer.Rule).Sources) == 0 {
+		warnings = append(warnings, "the API's load balancer takes only IPv4, and provider.aws.allow.api has no IPv4 range, so nobody can reach it")
+	}
+	return warnings
+}
+
+func (d *driver) checkZones(ctx context.Context, subnets []subnet) error {
+	if !slices.ContainsFunc(subnets, func(s subnet) bool { return d.ids.get(s.part()) == "" }) {
+		return nil
+	}
+	out, err := read(ctx, d.ec2.DescribeAvailabilityZones, &ec2.DescribeAvailabilityZonesInput{Filters: filter("zone-type", "availability-zone")})
+	if err != nil {
+		return err
+	}
+	var have, lacking []string
+	for _, zone := range out.AvailabilityZones {
+		have = append(have, value(zone.ZoneName))
+	}
+	for _, s := range subnets {
+		if !slices.Contains(have, s.zone) && !slices.Contains(lacking, s.zone) {
+			lacking = append(lacking, s.zone)
+		}
+	}
+	if lacking == nil {
+		return nil
+	}
+	return fail.Refused.Errorf("this account has no zone %s", strings.Join(lacking, ", ")).
+		Then("choose provider.aws.zones and each pool's location from %s", strings.Join(have, ", "))
+}
+
+// EC2 takes any tag, but IAM and load balancers only these.
+var tagPattern = regexp.MustCompile(`^[\p{L}\p{Z}\p{N}_.:/=+\-@]*$`)
+
+func (d *driver) checkTags() (err error) {
+	for _, key := range slices.Sorted(maps.Keys(d.file.Tags)) {
+		if !tagPattern.MatchString(key + d.file.Tags[key]) {
+			err = errors.Join(err, fail.Refused.Errorf("provider.aws.tags: %q or its value has a character that IAM and load balancers refuse", key).
+				Then("use letters, digits, spaces and _.:/=+-@"))
+		}
+	}
+	return err
+}
+
+func stranger(subject string) error {
+	return fail.Refused.Errorf("%s exists and is not this cluster's", subject).Then("delete it, or give the cluster another name")
+}
+
+func (d *driver) tooLong(what, name string, limit int) error {
+	if len(name) <= limit {
+		return nil
+	}
+	return fail.Refused.Errorf("the name of %s %s is longer than AWS's %d characters", what, name, limit).
+		Then("shorten the cluster's name to %d characters", len(d.Config.Name)-len(name)+limit)
+}
+
+func placementsOf(design *cloud.Design) (parts []string) {
+	for _, m := range design.Machines {
+		if m.Group != "" && !slices.Contains(parts, placementPart(m.Group)) {
+			parts = append(parts, placementPart(m.Group))
+		}
+	}
+	return parts
+}
+
+func (d *driver) checkPlacements(design *cloud.Design) (err error) {
+	for _, part := range placementsOf(design) {
+		if slices.ContainsFunc(d.seen.placements, func(g types.PlacementGroup) bool {
+			return value(g.GroupName) == d.nameOf(part) && g.State != types.PlacementGroupStateDeleted && !d.owns(g.Tags)
+		}) {
+			err = errors.Join(err, stranger(d.subject(part)))
+		}
+	}
+	return err
+}
+
+func (d *driver) placementSteps(design *cloud.Design) (steps []plan.Step) {
+	for _, part := range placementsOf(design) {
+		if d.ids.get(part) != "" {
+			continue
+		}
+		steps = append(steps, cloud.Create(stepID(part), d.subject(part), "spread", func(ctx context.Context) error {
+			return makePart(ctx, d, part, d.placementGroups, func(g types.PlacementGroup) *string { return g.GroupId }, func() (*string, error) {
+				out, err := d.ec2.CreatePlacementGroup(ctx, &ec2.CreatePlacementGroupInput{
+					GroupName: new(d.nameOf(part)), Strategy: types.PlacementStrategySpread,
+					TagSpecifications: tagged(d.labelsOf(part), types.ResourceTypePlacementGroup),
+				})
+				return value(value(out).PlacementGroup).GroupId, err
+			})
+		}))
+	}
+	return steps
+}

@@ -1,0 +1,49 @@
+package aws
+
+import (
+	_ "embed"
+	"net/url"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+)
+
+var (
+	//go:embed policies/trust.json
+	trustPolicy string
+	// controlPolicy is for the cloud controller and the EBS CSI driver's controller.
+	//go:embed policies/control.json
+	controlPolicy string
+	//go:embed policies/node.json
+	nodePolicy string
+)
+
+const policyName = "slipway"
+
+// duty is what an instance profile is for.
+type duty int
+
+const (
+	controlDuty duty = iota
+	nodeDuty
+)
+
+var duties = [...]string{controlDuty: "control", nodeDuty: "node"}
+
+func (d *driver) policy(of duty) string {
+	if of == controlDuty {
+		return strings.ReplaceAll(controlPolicy, "CLUSTER", d.Config.Name)
+	}
+	return nodePolicy
+}
+
+// readable gives equal policies the same text, with one action a line. IAM returns them percent-encoded.
+func readable(policy string) string {
+	if decoded, err := url.PathUnescape(policy); err == nil {
+		policy = decoded
+	}
+	if text, err := yaml.JSONToYAML([]byte(policy)); err == nil && policy != "" {
+		return string(text)
+	}
+	return policy
+}

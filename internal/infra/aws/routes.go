@@ -1,0 +1,177 @@
+package aws
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"slipway/internal/infra"
+	"slipway/internal/infra/cloud"
+	"slipway/internal/plan"
+)
+
+const (
+	anyIPv4 = "0.0.0.0/0"
+	anyIPv6 = "::/0"
+	// exitInterface is the key in ids for the interface that this run has routed the private subnets through.
+	exitInterface = "exit"
+)
+
+func (d *driver) seenTable(part string) types.RouteTable {
+	return value(first(d.seen.tables, func(t types.RouteTable) bool { return value(t.RouteTableId) == d.ids.get(part) }))
+}
+
+// routesTo reports whether the table sends the destination to that gateway or interface.
+func routesTo(table types.RouteTable, destination, target string) bool {
+	return target != "" && slices.ContainsFunc(table.Routes, func(r types.Route) bool {
+		return (value(r.DestinationCidrBlock) == destination || value(r.DestinationIpv6CidrBlock) == destination) &&
+			(value(r.GatewayId) == target || value(r.NetworkInterfaceId) == target) && r.State != types.RouteStateBlackhole
+	})
+}
+
+// routeSteps gives the subnets tables of their own, so that an existing VPC's are left alone.
+func (d *driver) routeSteps(subnets []subnet) (steps []plan.Step) {
+	for _, part := range []string{publicRoutes, privateRoutes} {
+		table, subject := d.seenTable(part), d.subject(part)
+		var changes []plan.Change
+		var destinations []string
+		var loose []subnet
+		for _, destination := range []string{anyIPv4, anyIPv6} {
+			needed := part == publicRoutes && (destination == anyIPv4 || d.seen.vpc == nil || d.owns(d.seen.vpc.Tags) || ipv6Block(*d.seen.vpc).IsValid())
+			if needed && !routesTo(table, destination, d.ids.get(gatewayPart)) {
+				destinations = append(destinations, destination)
+				changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "send " + destination + " to the internet gateway"})
+			}
+		}
+		for _, s := range subnets {
+			if s.routes() == part && !slices.ContainsFunc(table.Associations, func(a types.RouteTableAssociation) bool {
+				return a.SubnetId != nil && *a.SubnetId == d.ids.get(s.part())
+			}) {
+				loose = append(loose, s)
+				changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "serve " + d.subject(s.part())})
+			}
+		}
+		run := func(ctx context.Context) error { return d.settleTable(ctx, part, destinations, loose) }
+		after := []string{stepID(networkPart), stepID(gatewayPart), subnetsStep}
+		if table.RouteTableId == nil && changes != nil {
+			steps = append(steps, cloud.Create(stepID(part), subject, "", run, after...))
+		} else {
+			steps = append(steps, cloud.Repair(stepID(part), subject, changes, run, after...)...)
+		}
+	}
+	return steps
+}
+
+func (d *driver) settleTable(ctx context.Context, part string, destinations []string, loose []subnet) error {
+	if d.ids.get(part) == "" {
+		// A token that outlived this run would bring back a table that has since been deleted.
+		in := &ec2.CreateRouteTableInput{VpcId: d.vpcID(), ClientToken: new(rand.Text()), TagSpecifications: tagged(d.labelsOf(part), types.ResourceTypeRouteTable)}
+		err := makePart(ctx, d, part, d.routeTables, func(t types.RouteTable) *string { return t.RouteTableId }, func() (*string, error) {
+			out, err := d.ec2.CreateRouteTable(ctx, in)
+			return value(value(out).RouteTable).RouteTableId, err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	table := new(d.ids.get(part))
+	for _, destination := range destinations {
+		route := &ec2.CreateRouteInput{RouteTableId: table, GatewayId: new(d.ids.get(gatewayPart)), DestinationCidrBlock: &destination}
+		if destination == anyIPv6 {
+			route.DestinationCidrBlock, route.DestinationIpv6CidrBlock = nil, &destination
+		}
+		if err := d.setRoute(ctx, route); err != nil {
+			return err
+		}
+	}
+	for _, s := range loose {
+		if err := d.associate(ctx, table, d.ids.get(s.part())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *driver) setRoute(ctx context.Context, in *ec2.CreateRouteInput) error {
+	if err := change(ctx, d.ec2.CreateRoute, in); !is(err, "RouteAlreadyExists") {
+		return err
+	}
+	return change(ctx, d.ec2.ReplaceRoute, &ec2.ReplaceRouteInput{
+		RouteTableId: in.RouteTableId, GatewayId: in.GatewayId, NetworkInterfaceId: in.NetworkInterfaceId,
+		DestinationCidrBlock: in.DestinationCidrBlock, DestinationIpv6CidrBlock: in.DestinationIpv6CidrBlock,
+	})
+}
+
+// associate also takes the subnet from another table.
+func (d *driver) associate(ctx context.Context, table *string, subnetID string) error {
+	refusal := change(ctx, d.ec2.AssociateRouteTable, &ec2.AssociateRouteTableInput{RouteTableId: table, SubnetId: &subnetID})
+	if !is(refusal, "Resource.AlreadyAssociated") {
+		return refusal
+	}
+	current, err := appears(ctx, func() (*types.RouteTableAssociation, error) {
+		tables, err := d.routeTables(ctx, filter("association.subnet-id", subnetID))
+		return first(value(first(tables, always)).Associations, func(a types.RouteTableAssociation) bool { return value(a.SubnetId) == subnetID }), err
+	})
+	switch {
+	case err != nil:
+		return err
+	case current == nil:
+		return refusal
+	case value(current.RouteTableId) == *table:
+		return nil
+	}
+	return change(ctx, d.ec2.ReplaceRouteTableAssociation, &ec2.ReplaceRouteTableAssociationInput{AssociationId: current.RouteTableAssociationId, RouteTableId: table})
+}
+
+// exitSteps sends the private subnets' traffic through the bastion.
+func (d *driver) exitSteps(subnets []subnet, after []string) []plan.Step {
+	if d.bastion == nil || !slices.ContainsFunc(subnets, func(s subnet) bool { return s.tier == private }) {
+		return nil
+	}
+	bastion := value(d.seen.instance(value(d.bastion.Server).ID))
+	nic := value(primaryInterface(bastion).NetworkInterfaceId)
+	// A route to a stopped instance is a black hole until that runs again.
+	if routesTo(d.seenTable(privateRoutes), anyIPv4, nic) && !value(bastion.SourceDestCheck) {
+		d.ids.set(exitInterface, nic)
+		return nil
+	}
+	subject := d.subject(privateRoutes)
+	changes := []plan.Change{{Action: plan.Update, Subject: subject, Detail: "send " + anyIPv4 + " through the bastion"}}
+	return cloud.Repair("infra/exit", subject, changes, d.openExit, append(after, infra.MachineStep(d.bastion.Node))...)
+}
+
+// openExit is also called before a private machine is launched, since its first boot may need the way out.
+func (d *driver) openExit(ctx context.Context) error {
+	return d.routing.do(ctx, func() error {
+		if d.bastion == nil || d.ids.get(exitInterface) != "" {
+			return nil
+		}
+		var bastion types.Instance
+		running := slices.Concat(d.own(), filter("tag:"+cloud.SlotLabel, d.bastion.Slot), filter("instance-state-name", "running"))
+		err := poll(ctx, "the bastion", 10*time.Minute, pollPause, func() (string, error) {
+			found, err := d.instances(ctx, running)
+			if len(found) == 0 {
+				return "it does not run", err
+			}
+			bastion = found[0]
+			return "", nil
+		})
+		if err != nil {
+			return err
+		}
+		forward := &ec2.ModifyInstanceAttributeInput{InstanceId: bastion.InstanceId, SourceDestCheck: &types.AttributeBooleanValue{Value: new(false)}}
+		if err := change(ctx, d.ec2.ModifyInstanceAttribute, forward); err != nil {
+			return err
+		}
+		nic := primaryInterface(bastion).NetworkInterfaceId
+		if err := d.setRoute(ctx, &ec2.CreateRouteInput{RouteTableId: new(d.ids.get(privateRoutes)), DestinationCidrBlock: new(anyIPv4), NetworkInterfaceId: nic}); err != nil {
+			return err
+		}
+		d.ids.set(exitInterface, value(nic))
+		return nil
+	})
+}

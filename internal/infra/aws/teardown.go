@@ -1,0 +1,142 @@
+package aws
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"slipway/internal/fail"
+	"slipway/internal/infra"
+	"slipway/internal/infra/cloud"
+	"slipway/internal/plan"
+)
+
+func (d *driver) Teardown(ctx context.Context) (steps []plan.Step, kept []string, err error) {
+	if kept, err = d.kept(ctx); err != nil {
+		return nil, nil, err
+	}
+	if state := d.seen.balancer; state.balancer != nil || state.group != nil {
+		steps = append(steps, cloud.Delete(infra.BalancerStep, "load balancer "+d.balancerName(), d.deleteBalancer))
+	}
+	for _, of := range []duty{controlDuty, nodeDuty} {
+		if state := d.seen.profiles[of]; d.ownsInIAM(value(state.role).Tags) || d.ownsInIAM(value(state.profile).Tags) {
+			steps = append(steps, cloud.Delete(profileStep(of), "instance profile "+d.profileName(of), func(ctx context.Context) error { return d.deleteProfile(ctx, of) }))
+		}
+	}
+	// Each round waits for all before it. What a stranger can block comes last, so that it holds up nothing else.
+	// The cluster's group has a rule that names the load balancer's, and a subnet's associations end with it.
+	for _, round := range [][]string{{keyKind, "placement group"}, {clusterGroup}, {"firewall"}, {"subnet"}, {"route table", "internet gateway"}, {"network"}} {
+		after := idsOf(steps)
+		for _, t := range d.seen.things {
+			if slices.Contains(round, t.part) || slices.Contains(round, kindOf(t.part)) && t.part != clusterGroup {
+				steps = append(steps, d.deleteStep(t, after...))
+			}
+		}
+	}
+	return steps, kept, nil
+}
+
+// spareSteps deletes the second of something that AWS cannot make idempotently. A run that is killed as it makes
+// one, and started again before lists show it, makes another.
+func (d *driver) spareSteps() (steps []plan.Step) {
+	for _, t := range d.seen.things {
+		if t.id != d.ids.get(t.part) && (t.part == networkPart || t.part == gatewayPart) {
+			steps = append(steps, d.deleteStep(t))
+		}
+	}
+	return steps
+}
+
+func (d *driver) deleteStep(t thing, after ...string) plan.Step {
+	id, subject := stepID(t.part), d.subject(t.part)
+	if t.id != d.ids.get(t.part) {
+		id, subject = id+"/"+t.id, "spare "+subject
+	}
+	return cloud.Delete(id, subject, func(ctx context.Context) error { return d.whenFree(ctx, t, func() error { return d.delete(ctx, t) }) }, after...)
+}
+
+func (d *driver) delete(ctx context.Context, t thing) error {
+	switch kindOf(t.part) {
+	case keyKind:
+		return drop(ctx, d.ec2.DeleteKeyPair, &ec2.DeleteKeyPairInput{KeyName: new(d.nameOf(t.part))})
+	case "placement group":
+		return drop(ctx, d.ec2.DeletePlacementGroup, &ec2.DeletePlacementGroupInput{GroupName: new(d.nameOf(t.part))})
+	case "firewall":
+		return drop(ctx, d.ec2.DeleteSecurityGroup, &ec2.DeleteSecurityGroupInput{GroupId: &t.id})
+	case "subnet":
+		return drop(ctx, d.ec2.DeleteSubnet, &ec2.DeleteSubnetInput{SubnetId: &t.id})
+	case "route table":
+		return drop(ctx, d.ec2.DeleteRouteTable, &ec2.DeleteRouteTableInput{RouteTableId: &t.id})
+	case "internet gateway":
+		return d.deleteGateway(ctx, t.id)
+	}
+	return drop(ctx, d.ec2.DeleteVpc, &ec2.DeleteVpcInput{VpcId: &t.id})
+}
+
+func (d *driver) deleteGateway(ctx context.Context, id string) error {
+	found, err := d.gateways(ctx, filter("internet-gateway-id", id))
+	if err != nil {
+		return err
+	}
+	if attachment := first(value(first(found, always)).Attachments, always); attachment != nil {
+		err := drop(ctx, d.ec2.DetachInternetGateway, &ec2.DetachInternetGatewayInput{InternetGatewayId: &id, VpcId: attachment.VpcId})
+		if err != nil && !is(err, "Gateway.NotAttached") {
+			return err
+		}
+	}
+	return drop(ctx, d.ec2.DeleteInternetGateway, &ec2.DeleteInternetGatewayInput{InternetGatewayId: &id})
+}
+
+func (d *driver) deleteBalancer(ctx context.Context) error {
+	state := d.seen.balancer
+	if state.balancer != nil {
+		err := drop(ctx, d.elb.DeleteLoadBalancer, &elb.DeleteLoadBalancerInput{LoadBalancerArn: state.balancer.LoadBalancerArn})
+		if is(err, "OperationNotPermitted") {
+			return fail.Failed.Errorf("%w", err).Then("turn off deletion protection for %s, then run the command again", d.balancerName())
+		} else if err != nil {
+			return err
+		}
+	}
+	if state.group == nil {
+		return nil
+	}
+	return poll(ctx, "target group "+d.balancerName()+" to be free", 3*time.Minute, balancerPause, func() (string, error) {
+		err := drop(ctx, d.elb.DeleteTargetGroup, &elb.DeleteTargetGroupInput{TargetGroupArn: state.group.TargetGroupArn})
+		if is(err, "ResourceInUse") {
+			return err.Error(), nil
+		}
+		return "", err
+	})
+}
+
+func (d *driver) deleteProfile(ctx context.Context, of duty) error {
+	state, name := d.seen.profiles[of], new(d.profileName(of))
+	if d.ownsInIAM(value(state.profile).Tags) {
+		for _, role := range state.profile.Roles {
+			if err := drop(ctx, d.iam.RemoveRoleFromInstanceProfile, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: name, RoleName: role.RoleName}); err != nil {
+				return err
+			}
+		}
+		if err := drop(ctx, d.iam.DeleteInstanceProfile, &iam.DeleteInstanceProfileInput{InstanceProfileName: name}); err != nil {
+			return err
+		}
+	}
+	if !d.ownsInIAM(value(state.role).Tags) {
+		return nil
+	}
+	if err := drop(ctx, d.iam.DeleteRolePolicy, &iam.DeleteRolePolicyInput{RoleName: name, PolicyName: new(policyName)}); err != nil {
+		return err
+	}
+	// IAM takes a moment to see that the role is free.
+	_, err := cloud.Retry(ctx, func(err error) (bool, time.Duration) { return is(err, "DeleteConflict"), 0 }, func() (done struct{}, _ error) {
+		return done, drop(ctx, d.iam.DeleteRole, &iam.DeleteRoleInput{RoleName: name})
+	})
+	if is(err, "DeleteConflict") {
+		return fail.Failed.Errorf("role %s has a policy or a profile that slipway did not give it: %w", *name, err).Then("detach that, then run the command again")
+	}
+	return err
+}

@@ -1,0 +1,68 @@
+package aws
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+)
+
+const (
+	instanceLimit   = 15 * time.Minute
+	valuesPerFilter = 200
+)
+
+// watcher shares one poll among all who wait for an instance.
+type watcher struct {
+	turn
+	polled  time.Time
+	watched map[string]*sample
+}
+
+type sample struct {
+	taken bool
+	// instance is nil if it was not listed.
+	instance *types.Instance
+}
+
+// await gives check each sample of the instance that was taken after the call.
+func (d *driver) await(ctx context.Context, id, what string, check func(*types.Instance) (pending string, _ error)) error {
+	w := &d.watcher
+	defer w.do(context.WithoutCancel(ctx), func() error { delete(w.watched, id); return nil }) //nolint:errcheck // It cannot fail.
+	return poll(ctx, what, instanceLimit, pollPause, func() (string, error) {
+		var latest sample
+		err := w.do(ctx, func() (err error) {
+			if w.watched == nil {
+				w.watched = map[string]*sample{}
+			}
+			if w.watched[id] == nil {
+				w.watched[id] = &sample{}
+			}
+			if time.Since(w.polled) >= pollPause {
+				err = d.sampleWatched(ctx)
+			}
+			latest = *w.watched[id]
+			return err
+		})
+		if err != nil || !latest.taken {
+			return "no answer yet", err
+		}
+		return check(latest.instance)
+	})
+}
+
+func (d *driver) sampleWatched(ctx context.Context) error {
+	for ids := range slices.Chunk(slices.Sorted(maps.Keys(d.watcher.watched)), valuesPerFilter) {
+		found, err := d.instances(ctx, filter("instance-id", ids...))
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			*d.watcher.watched[id] = sample{true, first(found, func(i types.Instance) bool { return value(i.InstanceId) == id })}
+		}
+	}
+	d.watcher.polled = time.Now()
+	return nil
+}
