@@ -1,12 +1,15 @@
 package firstboot
 
 import (
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode"
 
 	"sigs.k8s.io/yaml"
+
+	"slipway/internal/node"
 )
 
 // readableSize is the largest file that is left as text for people to read. Only ASCII is, since YAML
@@ -47,6 +50,11 @@ type cloudFile struct {
 // startScript puts a unit's failure where cloud-init's users look for it.
 const startScript = `for u; do systemctl enable --now -- "$u" || { journalctl --unit "$u" --output cat --no-pager; exit 1; }; done`
 
+const (
+	archivePath  = "/var/lib/slipway/first-boot.tar.gz"
+	unpackScript = `tar -xzf ` + archivePath + ` -C / && rm ` + archivePath + ` || exit; `
+)
+
 func (m Machine) cloudConfig() ([]byte, error) {
 	config := cloudConfig{
 		Users:    []any{"default", cloudUser{User, "/bin/sh", "ALL=(ALL) NOPASSWD:ALL", m.LoginKeys}},
@@ -54,8 +62,17 @@ func (m Machine) cloudConfig() ([]byte, error) {
 		FQDN:     m.Name, PreferFQDN: m.Name != "",
 	}
 	config.Hostname, _, _ = strings.Cut(m.Name, ".")
+	script := startScript
+	if m.bulky() {
+		archive, err := node.Archive(m.Files)
+		if err != nil {
+			return nil, err
+		}
+		config.Files = []cloudFile{{archivePath, "0600", "b64", base64.StdEncoding.EncodeToString(archive)}}
+		script, m.Files = unpackScript+script, nil
+	}
 	if len(m.Units) > 0 {
-		config.Commands = [][]string{append([]string{"sh", "-c", startScript, "sh"}, m.Units...)}
+		config.Commands = [][]string{append([]string{"sh", "-c", script, "sh"}, m.Units...)}
 	}
 	for _, f := range m.Files {
 		file := cloudFile{Path: f.Path, Content: string(f.Content)}

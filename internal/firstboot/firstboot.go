@@ -66,6 +66,15 @@ func (m Machine) Render(format Format) ([]byte, error) {
 		Then("shorten the kubelet's settings, the files that they name, or the list of registries or of SSH keys")
 }
 
+// bulky reports whether the files are better compressed together, as a worker's must be, than left readable.
+func (m Machine) bulky() bool {
+	size := 0
+	for _, f := range m.Files {
+		size += len(f.Content)
+	}
+	return size > 4000
+}
+
 // pack returns the content compressed and in base64.
 func pack(content []byte) (string, error) {
 	var packed bytes.Buffer

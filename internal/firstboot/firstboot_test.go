@@ -1,15 +1,18 @@
 package firstboot
 
 import (
+	"archive/tar"
 	"bytes"
 	"compress/gzip"
 	"crypto/rand"
 	"encoding/base64"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
 
 	ignition "github.com/coreos/ignition/v2/config/v3_3"
+	"github.com/vincent-petithory/dataurl"
 	"go.yaml.in/yaml/v4"
 	"gotest.tools/v3/assert"
 	"pgregory.net/rapid"
@@ -17,39 +20,65 @@ import (
 	"slipway/internal/node"
 )
 
-func unpack(t assert.TestingT, packed string) string {
-	zipped, err := base64.StdEncoding.DecodeString(packed)
-	assert.NilError(t, err)
+func unzip(t assert.TestingT, zipped []byte) []byte {
 	reader, err := gzip.NewReader(bytes.NewReader(zipped))
 	assert.NilError(t, err)
 	content, err := io.ReadAll(reader)
 	assert.NilError(t, err)
-	return string(content)
+	return content
+}
+
+// firstInCloudConfig returns the mode and the content that cloud-init, and then tar, give the first file.
+func firstInCloudConfig(t assert.TestingT, data []byte) string {
+	var parsed struct {
+		Files []struct{ Path, Permissions, Encoding, Content string } `yaml:"write_files"`
+	}
+	assert.NilError(t, yaml.Unmarshal(data, &parsed))
+	file := parsed.Files[0]
+	if file.Encoding == "" {
+		return file.Permissions + file.Content
+	}
+	zipped, err := base64.StdEncoding.DecodeString(file.Content)
+	assert.NilError(t, err)
+	if file.Path != archivePath {
+		return file.Permissions + string(unzip(t, zipped))
+	}
+	archive := tar.NewReader(bytes.NewReader(unzip(t, zipped)))
+	header, err := archive.Next()
+	assert.NilError(t, err)
+	content, err := io.ReadAll(archive)
+	assert.NilError(t, err)
+	return fmt.Sprintf("%04o%s", header.Mode, content)
+}
+
+func firstInIgnition(t assert.TestingT, data []byte) string {
+	config, report, err := ignition.Parse(data)
+	assert.NilError(t, err, report.String())
+	if merged := config.Ignition.Config.Merge; merged != nil {
+		inner, err := dataurl.DecodeString(*merged[0].Source)
+		assert.NilError(t, err)
+		return firstInIgnition(t, unzip(t, inner.Data))
+	}
+	file := config.Storage.Files[0]
+	content, err := dataurl.DecodeString(*file.Contents.Source)
+	assert.NilError(t, err)
+	return fmt.Sprintf("%04o%s", *file.Mode, content.Data)
 }
 
 func TestAnyContentArrivesAsItIs(t *testing.T) {
-	awkward := rapid.SampledFrom([]string{"yes", "0644", "~", " a\n  b\n\n", "#cloud-config", "## template: jinja\n{{ x }}", "\u0085\u2028", "a\r\n", "\xff"})
+	awkward := rapid.SampledFrom([]string{"yes", "0644", "~", " a\n  b\n\n", "#cloud-config", "## template: jinja\n{{ x }}", "\u0085\u2028", "a\r\n", "\xff", "a+b %41 #?"})
 	rapid.Check(t, func(t *rapid.T) {
 		content := rapid.OneOf(awkward, rapid.StringN(0, 600, -1)).Draw(t, "content")
-		m := Machine{LoginKeys: []string{"ssh-ed25519 AAAA"}, Units: []string{"a.service"}, Files: []node.File{node.Secret("/etc/a", content, "")}}
+		filler := node.Text("/etc/b", strings.Repeat("b", rapid.SampledFrom([]int{1, 5000}).Draw(t, "filler")))
+		m := Machine{LoginKeys: []string{"ssh-ed25519 AAAA"}, Units: []string{"a.service"}, Files: []node.File{node.Secret("/etc/a", content, ""), filler}}
 
 		data, err := m.Render(CloudConfig)
 		assert.NilError(t, err)
-		var parsed struct {
-			Files []struct{ Permissions, Encoding, Content string } `yaml:"write_files"`
-		}
-		assert.NilError(t, yaml.Unmarshal(data, &parsed))
-		file := parsed.Files[0]
-		if file.Encoding != "" {
-			file.Content = unpack(t, file.Content)
-		}
-		assert.Equal(t, file.Permissions+file.Content, "0600"+content)
+		assert.Equal(t, firstInCloudConfig(t, data), "0600"+content)
 
 		data, err = m.Render(Ignition)
 		assert.NilError(t, err)
-		config, report, err := ignition.Parse(data)
-		assert.NilError(t, err, report.String())
-		assert.Equal(t, unpack(t, strings.TrimPrefix(*config.Storage.Files[0].Contents.Source, "data:;base64,")), content)
+		assert.Equal(t, firstInIgnition(t, data), "0600"+content)
 	})
 }
 

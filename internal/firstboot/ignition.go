@@ -1,10 +1,13 @@
 package firstboot
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/coreos/ignition/v2/config/v3_3/types"
+	"github.com/vincent-petithory/dataurl"
 
 	"slipway/internal/node"
 )
@@ -18,6 +21,17 @@ func (m Machine) ignition() ([]byte, error) {
 	for _, unit := range m.Units {
 		config.Systemd.Units = append(config.Systemd.Units, types.Unit{Name: unit, Enabled: new(true)})
 	}
+	if m.bulky() {
+		inner, err := json.Marshal(types.Config{Ignition: config.Ignition, Storage: storage(m.Files)})
+		if err != nil {
+			return nil, err
+		}
+		packed, err := pack(inner)
+		if err != nil {
+			return nil, err
+		}
+		config.Ignition.Config.Merge, m.Files = []types.Resource{{Compression: new("gzip"), Source: new("data:;base64," + packed)}}, nil
+	}
 	files := append(slices.Clone(m.Files), node.File{Path: "/etc/sudoers.d/" + User, Mode: 0o440, Content: []byte(User + " ALL=(ALL) NOPASSWD:ALL\n")})
 	if m.Name != "" {
 		files = append(files, node.Text("/etc/hostname", m.Name+"\n"))
@@ -26,16 +40,21 @@ func (m Machine) ignition() ([]byte, error) {
 		const path = "/etc/ssh/ssh_host_ed25519_key"
 		files = append(files, node.Secret(path, m.HostKey, "host key"), node.Text(path+".pub", m.PublicHostKey+"\n"))
 	}
-	for _, f := range files {
-		packed, err := pack(f.Content)
-		if err != nil {
-			return nil, err
-		}
-		config.Storage.Files = append(config.Storage.Files, types.File{
-			Node:          types.Node{Path: f.Path, Overwrite: new(true)},
-			FileEmbedded1: types.FileEmbedded1{Mode: new(int(f.Mode)), Contents: types.Resource{Compression: new("gzip"), Source: new("data:;base64," + packed)}},
-		})
-	}
+	config.Storage = storage(files)
 	text, err := json.Marshal(config)
 	return append(text, '\n'), err
+}
+
+func storage(files []node.File) (s types.Storage) {
+	for _, f := range files {
+		source := "data:," + dataurl.Escape(f.Content)
+		if !utf8.Valid(f.Content) {
+			source = "data:;base64," + base64.StdEncoding.EncodeToString(f.Content)
+		}
+		s.Files = append(s.Files, types.File{
+			Node:          types.Node{Path: f.Path, Overwrite: new(true)},
+			FileEmbedded1: types.FileEmbedded1{Mode: new(int(f.Mode)), Contents: types.Resource{Source: &source}},
+		})
+	}
+	return s
 }

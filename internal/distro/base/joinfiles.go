@@ -1,9 +1,7 @@
 package base
 
 import (
-	"archive/tar"
 	"bytes"
-	"compress/gzip"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -46,7 +44,7 @@ func JoinFiles(c *distro.Cluster, invitation distro.Invitation, render NewcomerS
 			Then("give that file as content, or take it out of the kubelet's settings")
 	}
 	programs, programsErr := downloadList(c, services, invitation.Digest)
-	overlay, err := archive(slices.DeleteFunc(filesOf(inContainer), func(f node.File) bool {
+	overlay, err := node.Archive(slices.DeleteFunc(filesOf(inContainer), func(f node.File) bool {
 		return slices.ContainsFunc(files, func(same node.File) bool { return same.Path == f.Path && bytes.Equal(same.Content, f.Content) })
 	}))
 	if err := errors.Join(programsErr, err); err != nil {
@@ -157,20 +155,4 @@ func downloadList(c *distro.Cluster, services []node.Service, digestOf func(arti
 		}
 	}
 	return list.String(), nil
-}
-
-func archive(files []node.File) ([]byte, error) {
-	var packed bytes.Buffer
-	zipper := gzip.NewWriter(&packed)
-	archiver := tar.NewWriter(zipper)
-	var err error
-	for _, f := range files {
-		// tar warns of a time as old as the epoch.
-		header := &tar.Header{Name: f.Path[1:], Mode: int64(f.Mode), Size: int64(len(f.Content)), ModTime: time.Unix(1e9, 0)}
-		err = errors.Join(err, archiver.WriteHeader(header))
-		_, writeErr := archiver.Write(f.Content)
-		err = errors.Join(err, writeErr)
-	}
-	err = errors.Join(err, archiver.Close(), zipper.Close())
-	return packed.Bytes(), err
 }
