@@ -172,11 +172,11 @@ func (re *restoration) stopSteps() []plan.Step {
 			ID: nodeStep(m.Name, "restore/stop"), Node: m.Name, Summary: "stop the control plane",
 			Disruption: "the API is away until the restore ends; pods keep running",
 		}
-		var services []*node.Service
-		for i, s := range m.services {
-			if s.Unit+s.Pod != "" && (s.Name == distro.APIServer || slices.Contains(s.After, distro.APIServer)) {
-				services, step.Changes = append(services, &m.services[i]), append(step.Changes, plan.Change{Action: plan.Restart, Subject: s.Name})
-			}
+		services := m.servicesWhere(func(s *node.Service) bool {
+			return s.Unit+s.Pod != "" && (s.Name == distro.APIServer || slices.Contains(s.After, distro.APIServer))
+		})
+		for _, s := range services {
+			step.Changes = append(step.Changes, plan.Change{Action: plan.Restart, Subject: s.Name})
 		}
 		step.Run = func(ctx context.Context) error {
 			return each(services, func(s *node.Service) error { return re.installer(m.Name).Stop(ctx, s) })
