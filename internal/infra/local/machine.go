@@ -85,6 +85,10 @@ func (p *Provider) pin(ctx context.Context, machine string) error {
 	err = wait.Until(ctx, "the machine's host key", time.Minute, func(ctx context.Context) error {
 		out, err := p.engine.output(ctx, "exec", c.ID, "cat", "/etc/ssh/ssh_host_ed25519_key.pub")
 		if err != nil {
+			// No key will come from a container that has ended, or through an engine that is down.
+			if now, gone := p.inspect(ctx, machine); gone != nil || !now.runs() {
+				return wait.Permanent(err)
+			}
 			return err
 		}
 		key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(out))
