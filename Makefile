@@ -5,7 +5,7 @@ KUBERNETES := 1.34.3
 OLDER_KUBERNETES := 1.31.4 1.32.3 1.33.4
 
 # Each of these prefixes gets a run, and so a timeout, of its own.
-LONG_TESTS := TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot
+LONG_TESTS := TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot TestLocalConformance
 
 # RUN picks end-to-end tests, as in: make e2e RUN=TestHighlyAvailable/drift
 RUN ?= .
