@@ -60,7 +60,7 @@ func (d *driver) repairFirewall(p *draft, firewall *hcloud.Firewall, rules []hcl
 	})...)
 }
 
-// rulesOf merges rules for the same ports, since Hetzner refuses duplicates.
+// rulesOf leaves out what it has already opened, since Hetzner refuses duplicate rules.
 func rulesOf(firewall cloud.Firewall) (rules []hcloud.FirewallRule) {
 	seen := map[string]bool{}
 	for _, want := range firewall.Rules {

@@ -38,7 +38,7 @@ func (d *driver) Mend(m *cloud.Machine) ([]plan.Change, func(context.Context) er
 
 // firewallDrift leaves the user's own firewalls alone. Hetzner refuses any for a server with no public address.
 func (d *driver) firewallDrift(m *cloud.Machine, server *hcloud.Server) (missing bool, outdated []*hcloud.Firewall) {
-	if m.Firewall == "" || server.PublicNet.IPv4.IsUnspecified() && server.PublicNet.IPv6.IsUnspecified() {
+	if leaving(m) || server.PublicNet.IPv4.IsUnspecified() && server.PublicNet.IPv6.IsUnspecified() {
 		return false, nil
 	}
 	missing = true

@@ -120,5 +120,3 @@ func (d *driver) checkRoom(design *cloud.Design) error {
 	}
 	return nil
 }
-
-func toBeMade(m *cloud.Machine) bool { return m.Boot.ID != "" }

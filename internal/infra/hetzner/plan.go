@@ -67,6 +67,11 @@ func (d *driver) checkNames(p *draft) {
 	}
 }
 
+func toBeMade(m *cloud.Machine) bool { return m.Boot.ID != "" }
+
+// leaving reports whether the machine has left the file.
+func leaving(m *cloud.Machine) bool { return m.Firewall == "" }
+
 func groupStep(name string) string { return "infra/placement-group/" + name }
 
 func (d *driver) planGroups(p *draft) {

@@ -23,6 +23,7 @@ func (d *driver) planTargets(p *draft) {
 		switch name := d.seen.serverName(server.ID); {
 		case m == nil || !m.ControlPlane:
 			have, wrong = append(have, name), append(wrong, server)
+		case toBeMade(m): // Hetzner drops the target with the server, and its successor needs a new one
 		case !target.UsePrivateIP:
 			have, wrong = append(have, name+" by its public address"), append(wrong, server)
 		default: // one that is leaving stays until Remove
@@ -31,7 +32,7 @@ func (d *driver) planTargets(p *draft) {
 	}
 	after := []string{infra.BalancerStep}
 	for _, m := range p.Balancer.Targets {
-		if !slices.Contains(want, d.Name(m.Slot)) && (m.Server != nil || toBeMade(m)) {
+		if !slices.Contains(want, d.Name(m.Slot)) && !leaving(m) && (m.Server != nil || toBeMade(m)) {
 			want, missing, after = append(want, d.Name(m.Slot)), append(missing, m), append(after, infra.MachineStep(m.Node))
 		}
 	}
@@ -70,8 +71,10 @@ func hasTarget(b *hcloud.LoadBalancer, server int64) bool {
 
 func (d *driver) addTarget(ctx context.Context, balancer int64, m *cloud.Machine) error {
 	server := d.seen.serverOf(m)
-	if server == nil {
-		server = &hcloud.Server{ID: d.ids.get(serverKind, d.Name(m.Slot))}
+	if made := d.ids.get(serverKind, d.Name(m.Slot)); made != 0 {
+		server = &hcloud.Server{ID: made}
+	} else if server == nil {
+		return nil // it was not made after all
 	}
 	return d.act(ctx, "add "+d.Name(m.Slot)+" to the load balancer", func() ([]*hcloud.Action, error) {
 		return one(d.api.LoadBalancer.AddServerTarget(ctx, &hcloud.LoadBalancer{ID: balancer}, hcloud.LoadBalancerAddServerTargetOpts{Server: server, UsePrivateIP: new(true)}))
