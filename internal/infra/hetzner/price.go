@@ -3,10 +3,12 @@ package hetzner
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strconv"
 	"sync"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 
 	"slipway/internal/infra/cloud"
 )
@@ -56,21 +58,30 @@ func (d *driver) fetchPrices(ctx context.Context, prices *priceList) error {
 	if err := d.connect(); err != nil {
 		return err
 	}
-	pricing, err := call(ctx, "read the price list", func() (hcloud.Pricing, *hcloud.Response, error) { return d.api.Pricing.Get(ctx) })
+	// The SDK's own call panics on a list with no prices for addresses.
+	pricing, err := call(ctx, "read the price list", func() (schema.Pricing, *hcloud.Response, error) {
+		request, err := d.api.NewRequest(ctx, http.MethodGet, "/pricing", nil)
+		if err != nil {
+			return schema.Pricing{}, nil, err
+		}
+		var body schema.PricingGetResponse
+		response, err := d.api.Do(request, &body)
+		return body.Pricing, response, err
+	})
 	prices.currency, prices.monthly = pricing.Currency, map[offer]string{}
 	for _, t := range pricing.ServerTypes {
-		for _, p := range t.Pricings {
-			prices.monthly[offer{t.ServerType.Name, p.Location.Name}] = p.Monthly.Net
+		for _, p := range t.Prices {
+			prices.monthly[offer{t.Name, p.Location}] = p.PriceMonthly.Net
 		}
 	}
 	for _, t := range pricing.LoadBalancerTypes {
-		for _, p := range t.Pricings {
-			prices.monthly[offer{t.LoadBalancerType.Name, p.Location.Name}] = p.Monthly.Net
+		for _, p := range t.Prices {
+			prices.monthly[offer{t.Name, p.Location}] = p.PriceMonthly.Net
 		}
 	}
 	for _, t := range pricing.PrimaryIPs {
-		for _, p := range t.Pricings {
-			prices.monthly[offer{t.Type, p.Location}] = p.Monthly.Net
+		for _, p := range t.Prices {
+			prices.monthly[offer{t.Type, p.Location}] = p.PriceMonthly.Net
 		}
 	}
 	return err
