@@ -75,7 +75,7 @@ func (p *Provider) survey(sighting *Sighting) *estate {
 	for _, slot := range slices.Sorted(maps.Keys(slots)) {
 		e.add(slot, slots[slot], nil, 0)
 	}
-	if slices.ContainsFunc(e.machines, func(m *machine) bool { return m.Private || m.wanted.Private }) {
+	if slices.ContainsFunc(e.machines, func(m *machine) bool { return m.Private && m.Server != nil || m.wanted.Private }) {
 		e.add(bastionSlot, bastionSlot, &config.Pool{Machines: config.Machines{Type: p.file.BastionType, Image: config.Debian13}}, 0)
 	} else if e.record.Bastion != (infra.Identity{}) {
 		e.add(bastionSlot, bastionSlot, nil, 0)

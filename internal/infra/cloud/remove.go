@@ -17,7 +17,9 @@ func (p *Provider) Remove(name string) []plan.Step {
 	}
 	steps := []plan.Step{e.removal(infra.MachineStep(name)+"/remove", m)}
 	hidden := slices.DeleteFunc(slices.Clone(e.machines), func(other *machine) bool { return !other.Private && !other.wanted.Private })
-	if !slices.ContainsFunc(hidden, func(other *machine) bool { return other.pool != nil || other.Node > name }) && m.Private {
+	last := m.Private && !slices.ContainsFunc(hidden, func(other *machine) bool { return other.pool != nil || other.Node > name })
+	// A bastion that this run makes is not in the observation, so it stays on record for the next run to remove.
+	if b := e.machine(bastionSlot); last && b != nil && b.pool != nil && b.status != infra.Absent && b.outdated == "" {
 		steps = append(steps, e.bastionRemoval(infra.MachineStep(bastionSlot)+"/remove")...)
 	}
 	return steps
