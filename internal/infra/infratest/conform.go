@@ -37,6 +37,9 @@ func Conform(t *testing.T, subject Subject) {
 		})
 	}
 	t.Run("a fault at every call of a create", subject.sweepCreate)
+	if subject.Fewer != nil {
+		t.Run("a fault at every change of scaling down", subject.sweepScaleDown)
+	}
 	t.Run("a fault at every change of a destroy", subject.sweepDestroy)
 }
 

@@ -54,6 +54,8 @@ type Subject struct {
 	Begin func(t *testing.T, test func(*Cluster))
 	// Pools are those of the create whose every call meets a fault.
 	Pools []Pool
+	// Fewer, if set, are what Pools are scaled down to, with a fault at every change.
+	Fewer []Pool
 	// Stride is how many faults there are for each one that is tried. 0 tries all.
 	Stride int
 }

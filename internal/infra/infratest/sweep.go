@@ -84,12 +84,28 @@ func (s Subject) sweepCreate(t *testing.T) {
 	sweep{s, prepare, (*Cluster).TryApply, func(Call) bool { return true }, []func(*Cluster){converge, leaveNothing}}.run(t)
 }
 
+func (s Subject) sweepScaleDown(t *testing.T) {
+	prepare := func(c *Cluster) {
+		c.Pools = s.Pools
+		c.must(c.TryApply())
+		c.Pools = s.Fewer
+	}
+	converge := func(c *Cluster) {
+		c.Apply()
+		assert.Equal(c.T, len(c.Site.Machines()), len(c.Config().Nodes()), c.Site.Machines())
+		leaveNothing(c)
+	}
+	sweep{s, prepare, (*Cluster).TryApply, changes, []func(*Cluster){converge}}.run(t)
+}
+
+func changes(call Call) bool { return call.Changes }
+
 func (s Subject) sweepDestroy(t *testing.T) {
 	prepare := func(c *Cluster) {
 		c.Pools = s.Pools
 		c.must(c.TryApply())
 	}
-	sweep{s, prepare, (*Cluster).TryDestroy, func(call Call) bool { return call.Changes }, []func(*Cluster){leaveNothing}}.run(t)
+	sweep{s, prepare, (*Cluster).TryDestroy, changes, []func(*Cluster){leaveNothing}}.run(t)
 }
 
 func leaveNothing(c *Cluster) {

@@ -23,6 +23,7 @@ func Conform(t *testing.T, subject Subject) {
 			subject.Run(t, Settings{Delay: delay}, func(w *World) { test(w.Cluster) })
 		},
 		Pools:  FullPools(),
+		Fewer:  []infratest.Pool{infratest.ControlPlanes(1), infratest.Workers(1)},
 		Stride: subject.Stride,
 	})
 	for _, s := range slices.Concat(designScenarios(), billScenarios(), repairScenarios(), refusalScenarios(), faultScenarios()) {

@@ -1,10 +1,16 @@
 package cloudtest
 
 import (
+	"fmt"
+	"net/http"
+
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
+	"slipway/internal/host"
+	"slipway/internal/infra"
 	"slipway/internal/infra/cloud"
+	"slipway/internal/infra/infratest"
 	"slipway/internal/plan"
 )
 
@@ -13,6 +19,9 @@ func repairScenarios() []scenario {
 		{"a changed rule is repaired in place", changedRule},
 		{"a port opened in the console is closed", openedPort},
 		{"a label that is new or was removed is set in place", changedLabel},
+		{"a changed key of the user's reaches every server", changedKey},
+		{"a pool that is taken back after a failed create leaves nothing", takenBack},
+		{"a private pool that leaves while the bastion is gone leaves no bastion", bastionGone},
 		{"a deleted load balancer is made again", deletedBalancer},
 		{"a changed type or image is reported for replacement", changedShape},
 		{"a server whose first boot failed is made anew", failedBoot},
@@ -62,6 +71,57 @@ func changedLabel(w *World) {
 		}
 		w.Fake.Untag("owner")
 	}
+}
+
+func changedKey(w *World) {
+	old, next := host.KeyLine(w.Another("old").Login.PublicKey()), host.KeyLine(w.Another("next").Login.PublicKey())
+	w.Pools = FullPools()
+	for _, key := range []string{old, next} {
+		w.Keys = []string{w.Subject.Location, fmt.Sprintf("sshKeys: [{key: %q}]", key)}
+		w.Apply()
+	}
+	for _, guest := range w.Fake.Guests() {
+		h := w.site.hosts[guest.ID]
+		assert.DeepEqual(w.T, [][]string{h.allowed, h.revoked}, [][]string{{next}, {old}})
+	}
+	w.Destroy()
+	w.AssertInventory(nil)
+}
+
+func takenBack(w *World) {
+	w.Apply()
+	before, machines := w.Pools, w.Site.Machines()
+	w.Pools = FullPools()
+	step := infra.MachineStep(w.Plan().Layout.Nodes[4].Name)
+	down := false
+	w.Transport.Inject(func(call Call) Fault {
+		if down {
+			return Fault{Status: http.StatusServiceUnavailable}
+		}
+		down = createsServer(call) && infratest.StepOf(call.Context) == step
+		return Fault{Lost: down}
+	})
+	_, err := w.TryApply()
+	assert.Assert(w.T, down && err != nil, "the create did not fail")
+	w.Transport.Inject(nil)
+	w.Pools = before
+	w.Apply()
+	assert.DeepEqual(w.T, w.Site.Machines(), machines)
+	assert.Check(w.T, cmp.Len(w.Fake.Guests(), len(machines)))
+	w.Destroy()
+	w.AssertInventory(nil)
+}
+
+// bastionGone needs a new bastion to reach the machine that leaves, and so takes a second apply to remove that.
+func bastionGone(w *World) {
+	w.Pools = FullPools()
+	w.Apply()
+	w.Fake.DeleteServer("prod-bastion")
+	w.Pools = w.Pools[:2]
+	_, err := w.TryApply()
+	assert.NilError(w.T, err)
+	w.Apply()
+	assert.DeepEqual(w.T, w.Names("server"), []string{"prod-cp-1", "prod-cp-2", "prod-cp-3", "prod-work-1"})
 }
 
 func deletedBalancer(w *World) {

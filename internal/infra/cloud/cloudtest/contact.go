@@ -26,6 +26,8 @@ const userDataLimit = 16000
 // guestHost is the sshd that would run on a guest. Its keys are as in authorized_keys.
 type guestHost struct {
 	served, made string
+	// allowed and revoked are the last change to the keys that may log in.
+	allowed, revoked []string
 	// broken is set where the first boot failed.
 	broken bool
 }
@@ -62,8 +64,11 @@ func (s *site) Switch(ctx context.Context, target host.Target, hostKey string) e
 }
 
 // Authorize implements cloud.Contact.
-func (s *site) Authorize(ctx context.Context, target host.Target, _, _ []string) error {
-	return s.logIn(ctx, "ssh authorize", target, "", func(*guestHost) error { return nil })
+func (s *site) Authorize(ctx context.Context, target host.Target, allowed, revoked []string) error {
+	return s.logIn(ctx, "ssh authorize", target, "", func(h *guestHost) error {
+		h.allowed, h.revoked = allowed, revoked
+		return nil
+	})
 }
 
 // logIn meets faults as a call of the API does.
