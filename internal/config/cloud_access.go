@@ -101,7 +101,7 @@ func (k PublicKey) read() (ssh.PublicKey, error) {
 	}
 	key, _, options, rest, err := ssh.ParseAuthorizedKey([]byte(strings.TrimPrefix(string(text), "\uFEFF")))
 	if _, certificate := key.(*ssh.Certificate); err != nil || certificate || options != nil || strings.TrimSpace(string(rest)) != "" {
-		return nil, errors.New("it must be one public key with no options, as in ssh-ed25519 AAAA...")
+		return nil, errors.New("it must be one public key with no options, such as the line in a .pub file")
 	}
 	return key, nil
 }
