@@ -23,7 +23,11 @@ func (a *app) outputCommand() *cobra.Command {
 			}
 			var rows [][]string
 			var knownHosts []string
-			for _, n := range out.Nodes {
+			machines := out.Nodes
+			if out.Bastion != nil {
+				machines = append(machines, *out.Bastion)
+			}
+			for _, n := range machines {
 				rows = append(rows, []string{n.Name, joinRoles(n.Roles), n.Address, n.HostKey})
 				knownHosts = append(knownHosts, n.Address+" "+n.HostKey)
 			}

@@ -14,6 +14,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/fail"
+	"slipway/internal/infra"
 	"slipway/internal/kubeconfig"
 	"slipway/internal/pki"
 )
@@ -46,6 +47,8 @@ type Outputs struct {
 	CACertificate string            `json:"caCertificate"`
 	Versions      artifact.Versions `json:"versions"`
 	Nodes         []NodeOutput      `json:"nodes"`
+	// Bastion is set where slipway made one.
+	Bastion *NodeOutput `json:"bastion,omitempty"`
 }
 
 // NodeOutput says where a node is and how to recognise it.
@@ -66,21 +69,30 @@ func (c *Cluster) Outputs() (*Outputs, error) {
 	}
 	r := c.ledger.read()
 	out := &Outputs{Name: c.Name(), UID: r.UID, Endpoint: c.endpoint(), CACertificate: r.Secrets.Trusted(pki.ClusterCA), Versions: r.Versions}
+	describe := func(name string, roles []config.Role, machine infra.Identity) NodeOutput {
+		return NodeOutput{name, roles, machine.Address, machine.PrivateAddress, machine.HostKey, machine.Server.IPv6, machine.ID}
+	}
 	machines := r.identities()
 	for _, name := range slices.Sorted(maps.Keys(machines)) {
-		machine := machines[name]
-		out.Nodes = append(out.Nodes, NodeOutput{name, r.Nodes[name].Roles, machine.Address, machine.PrivateAddress, machine.HostKey, machine.Server.IPv6, machine.ID})
+		out.Nodes = append(out.Nodes, describe(name, r.Nodes[name].Roles, machines[name]))
+	}
+	if r.Infra.Bastion.ID != "" {
+		out.Bastion = new(describe(infra.Bastion, []config.Role{}, r.Infra.Bastion))
 	}
 	return out, nil
 }
 
 // Shell runs a command line on a node, or a login shell if line is empty, and returns its exit status.
 func (c *Cluster) Shell(ctx context.Context, name, line string, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
-	if err := c.mustExist(); err != nil {
-		return 0, err
-	}
 	machines := c.ledger.read().identities()
+	if bastion := c.ledger.Read().Bastion; bastion.ID != "" {
+		machines[infra.Bastion] = bastion
+	}
+	// A machine whose first boot failed can be looked at before the cluster has any keys.
 	if _, known := machines[name]; !known {
+		if err := c.mustExist(); err != nil {
+			return 0, err
+		}
 		return 0, fail.Invalid.Errorf("cluster %s has no node %q", c.Name(), name).
 			Then("name one of %s", strings.Join(slices.Sorted(maps.Keys(machines)), ", "))
 	}

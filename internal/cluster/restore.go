@@ -92,6 +92,7 @@ func (c *Cluster) PlanRestore(ctx context.Context, path string, givenUp []string
 	for _, name := range dropped {
 		result.Warnings = append(result.Warnings, "the machine that was "+name+" is not cleaned; if it still exists, make sure that it stays off")
 	}
+	c.bill(result)
 	result.Removes = slices.Compact(slices.Sorted(slices.Values(append(result.Removes, dropped...))))
 	return result, result.Seal()
 }

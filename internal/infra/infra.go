@@ -169,6 +169,9 @@ type Machine struct {
 // MachineStep is the ID of the step after which the machine runs and its identity is recorded.
 func MachineStep(machine string) string { return "machine/" + machine }
 
+// Bastion is the name under which a Provider connects to the bastion that it made.
+const Bastion = "bastion"
+
 // BalancerStep is the ID of the step after which the load balancer runs.
 const BalancerStep = "infra/load-balancer"
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"slipway/internal/config"
+	"slipway/internal/infra"
 	"slipway/internal/plan"
 )
 
@@ -89,5 +90,5 @@ func firewallFor(cfg *config.Cluster, roles []config.Role) Firewall {
 
 const (
 	sshPort     = 22
-	bastionSlot = "bastion"
+	bastionSlot = infra.Bastion
 )
