@@ -20,7 +20,7 @@ func (e *estate) machineSteps(m *machine, after []string) []plan.Step {
 	step := plan.Step{ID: infra.MachineStep(m.Node), Node: m.Node, After: after, Next: "fix the cause, then apply again"}
 	switch {
 	case m.pool == nil && m.Slot == bastionSlot:
-		return e.bastionRemoval(step.ID)
+		return e.bastionRemoval(step.ID, "")
 	case m.pool == nil, m.status == infra.Unusable, m.status != infra.Running && m.outdated != "" && m.Slot != bastionSlot:
 		return nil
 	case m.status == infra.Absent, m.Slot == bastionSlot && m.outdated != "":

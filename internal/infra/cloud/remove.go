@@ -20,7 +20,7 @@ func (p *Provider) Remove(name string) []plan.Step {
 	last := m.Private && !slices.ContainsFunc(hidden, func(other *machine) bool { return other.pool != nil || other.Node > name })
 	// A bastion that this run makes is not in the observation, so it stays on record for the next run to remove.
 	if b := e.machine(bastionSlot); last && b != nil && b.pool != nil && b.status != infra.Absent && b.outdated == "" {
-		steps = append(steps, e.bastionRemoval(infra.MachineStep(bastionSlot)+"/remove")...)
+		steps = append(steps, e.bastionRemoval(infra.MachineStep(bastionSlot)+"/remove", name)...)
 	}
 	return steps
 }
@@ -33,10 +33,17 @@ func (e *estate) removal(id string, m *machine) plan.Step {
 	return step
 }
 
-func (e *estate) bastionRemoval(id string) []plan.Step {
+// bastionRemoval follows the removal of that machine, if any, which is then still on record.
+func (e *estate) bastionRemoval(id, removed string) []plan.Step {
 	step := e.removal(id, e.machine(bastionSlot))
 	remove := step.Run
 	step.Run = func(ctx context.Context) error {
+		// Dead machines leave first, whatever their names, and the others must still be reached.
+		for name := range e.Ledger.Read().Machines {
+			if m := e.machine(name); m != nil && m.Private && m.Server != nil && name != removed {
+				return nil
+			}
+		}
 		if err := remove(ctx); err != nil {
 			return err
 		}
