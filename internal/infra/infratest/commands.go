@@ -146,7 +146,7 @@ func (c *Cluster) Destroy() *Planned {
 	return c.must(c.TryDestroy())
 }
 
-// Remove deletes a machine that is still in the file, as the first half of a replacement does.
+// Remove deletes one machine and does nothing else, as the first half of a replacement does.
 func (c *Cluster) Remove(machine string) {
 	c.T.Helper()
 	c.must(c.command(func(ctx context.Context, p *Planned) (err error) {

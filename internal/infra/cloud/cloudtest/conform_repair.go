@@ -22,6 +22,7 @@ func repairScenarios() []scenario {
 		{"a changed key of the user's reaches every server", changedKey},
 		{"a pool that is taken back after a failed create leaves nothing", takenBack},
 		{"a private pool that leaves while the bastion is gone leaves no bastion", bastionGone},
+		{"the bastion stays while a leaving machine still needs it", bastionNeeded},
 		{"a deleted load balancer is made again", deletedBalancer},
 		{"a changed type or image is reported for replacement", changedShape},
 		{"a server whose first boot failed is made anew", failedBoot},
@@ -122,6 +123,18 @@ func bastionGone(w *World) {
 	assert.NilError(w.T, err)
 	w.Apply()
 	assert.DeepEqual(w.T, w.Names("server"), []string{"prod-cp-1", "prod-cp-2", "prod-cp-3", "prod-work-1"})
+}
+
+// bastionNeeded removes the last machine first, as slipway does if that one is dead.
+func bastionNeeded(w *World) {
+	w.Pools = append(w.Pools, infratest.Pool{Name: "inner", Roles: "worker", Count: 2, Keys: "private: true"})
+	w.Apply()
+	last := max(w.Node("inner-1"), w.Node("inner-2"))
+	w.Pools = w.Pools[:2]
+	w.Remove(last)
+	assert.Check(w.T, cmp.Contains(w.Names("server"), "prod-bastion"))
+	w.Apply()
+	assert.DeepEqual(w.T, w.Names("server"), []string{"prod-cp-1", "prod-work-1"})
 }
 
 func deletedBalancer(w *World) {
