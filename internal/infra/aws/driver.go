@@ -29,8 +29,6 @@ type driver struct {
 	pricing    *pricing.Client
 
 	seen *observation
-	// bastion is that of the last design.
-	bastion *cloud.Machine
 	// ids holds, by part, what was observed or has been made since.
 	ids table[string]
 	// images holds each that was asked for, by ID and by short name with architecture.
@@ -38,14 +36,13 @@ type driver struct {
 	offers  table[*offer]
 	rates   table[rate]
 	watcher watcher
-	routing turn
 }
 
 // New contacts nothing.
 func New(account cloud.Account) cloud.Driver {
 	return &driver{
 		Account: account, file: account.Config.Provider.AWS, seen: &observation{},
-		connecting: newTurn(), routing: newTurn(), watcher: watcher{turn: newTurn()},
+		connecting: newTurn(), watcher: watcher{turn: newTurn()},
 	}
 }
 

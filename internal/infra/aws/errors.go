@@ -3,6 +3,7 @@ package aws
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
 	"slices"
 	"strconv"
@@ -76,6 +77,20 @@ func unknownProfile(err error) bool {
 	return is(err, "InvalidParameterValue") && strings.Contains(strings.ToLower(err.Error()), "iam instance profile")
 }
 
+var errRejected = errors.New("AWS rejected the credentials")
+
+// blameRegion is for the first request. A region that does not exist has no host, and one that the account has not
+// enabled rejects its credentials.
+func (d *driver) blameRegion(err error) error {
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound {
+		return fail.Refused.Errorf("found no region %s: %w", d.file.Region, err).Then("check provider.aws.region and this computer's DNS; `aws ec2 describe-regions` lists the regions")
+	}
+	if refusal, ok := errors.AsType[*fail.Error](err); ok && errors.Is(err, errRejected) {
+		return fail.Refused.Errorf("%w", refusal.Err).Then("%s, and that the account has enabled %s", refusal.Next, d.file.Region)
+	}
+	return err
+}
+
 // explain adds the next action to the errors that have a known one.
 func explain(err error) error {
 	switch {
@@ -84,8 +99,7 @@ func explain(err error) error {
 	case is(err, "AuthFailure", "InvalidClientTokenId", "SignatureDoesNotMatch", "IncompleteSignature", "InvalidSignatureException",
 		"UnrecognizedClientException", "ExpiredToken", "ExpiredTokenException", "RequestExpired"):
 		// The message may quote the signed request, with its session token.
-		return fail.Refused.Errorf("AWS rejected the credentials (%s)", code(err)).
-			Then("%s; also check the clock, and that the account has enabled the region", giveCredentials)
+		return fail.Refused.Errorf("%w (%s)", errRejected, code(err)).Then("%s; also check the clock", giveCredentials)
 	case denied(err):
 		return fail.Refused.Errorf("%w", err).Then("give the AWS user the policy in docs/clouds/aws.md")
 	case is(err, "InsufficientInstanceCapacity"):

@@ -23,20 +23,11 @@ const (
 )
 
 func (d *driver) Launch(ctx context.Context, m *cloud.Machine, userData []byte) (none cloud.Server, err error) {
-	if m.Private {
-		if err := d.openExit(ctx); err != nil {
-			return none, err
-		}
-	}
 	id := value(m.Server).ID
 	if id == "" {
-		id, err = d.create(ctx, m, userData)
-	} else {
-		_, mend := d.Mend(m)
-		err = mend(ctx)
-	}
-	if err != nil {
-		return none, err
+		if id, err = d.create(ctx, m, userData); err != nil {
+			return none, err
+		}
 	}
 	return d.start(ctx, m, id)
 }
@@ -153,7 +144,7 @@ func (d *driver) start(ctx context.Context, m *cloud.Machine, id string) (server
 func (d *driver) Remove(ctx context.Context, m *cloud.Machine) error {
 	state := d.seen.balancer
 	for i, target := range state.targets {
-		if target.Addr() == m.Address || target.Addr() == value(m.Server).Address {
+		if m.ControlPlane && target.Addr() == m.Address {
 			if err := d.deregister(ctx, state.group, state.targets[i:i+1]); err != nil {
 				return err
 			}

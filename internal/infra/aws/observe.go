@@ -49,7 +49,7 @@ func (d *driver) Observe(ctx context.Context) (*cloud.Sighting, error) {
 	// The first request goes alone, so that bad credentials are tried once.
 	instances, err := d.instances(ctx, filter("instance-state-name", "pending", "running", "stopping", "stopped"))
 	if err != nil {
-		return nil, err
+		return nil, d.blameRegion(err)
 	}
 	seen := &observation{instances: instances}
 	group, inner := errgroup.WithContext(ctx)

@@ -17,7 +17,6 @@ import (
 )
 
 func (d *driver) Plan(ctx context.Context, design *cloud.Design) ([]plan.Step, []string, error) {
-	d.bastion = design.Bastion
 	subnets, firewalls := d.subnetsFor(design), d.firewallsFor(design)
 	if err := errors.Join(
 		d.checkZones(ctx, subnets), d.checkNetwork(ctx, subnets), d.checkFirewalls(firewalls), d.checkPlacements(design),
@@ -30,7 +29,7 @@ func (d *driver) Plan(ctx context.Context, design *cloud.Design) ([]plan.Step, [
 		return nil, nil, err
 	}
 	steps := slices.Concat(network, d.routeSteps(subnets), d.firewallSteps(firewalls))
-	steps = slices.Concat(steps, d.balancerSteps(design.Balancer, idsOf(steps)), d.exitSteps(subnets, idsOf(steps)))
+	steps = slices.Concat(steps, d.balancerSteps(design.Balancer, idsOf(steps)), d.exitSteps(design.Bastion, subnets, idsOf(steps)))
 	return slices.Concat(steps, d.keySteps(), d.placementSteps(design), d.profileSteps(design), d.tagSteps(), d.spareSteps()), d.warnings(design), nil
 }
 

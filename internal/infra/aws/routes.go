@@ -1,10 +1,11 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -17,8 +18,6 @@ import (
 const (
 	anyIPv4 = "0.0.0.0/0"
 	anyIPv6 = "::/0"
-	// exitInterface is the key in ids for the interface that this run has routed the private subnets through.
-	exitInterface = "exit"
 )
 
 func (d *driver) seenTable(part string) types.RouteTable {
@@ -127,51 +126,34 @@ func (d *driver) associate(ctx context.Context, table *string, subnetID string) 
 	return change(ctx, d.ec2.ReplaceRouteTableAssociation, &ec2.ReplaceRouteTableAssociationInput{AssociationId: current.RouteTableAssociationId, RouteTableId: table})
 }
 
-// exitSteps sends the private subnets' traffic through the bastion.
-func (d *driver) exitSteps(subnets []subnet, after []string) []plan.Step {
-	if d.bastion == nil || !slices.ContainsFunc(subnets, func(s subnet) bool { return s.tier == private }) {
+// exitSteps sends the private subnets' traffic through the bastion. Private machines are launched only afterwards.
+func (d *driver) exitSteps(bastion *cloud.Machine, subnets []subnet, after []string) []plan.Step {
+	if bastion == nil || !slices.ContainsFunc(subnets, func(s subnet) bool { return s.tier == private }) {
 		return nil
 	}
-	bastion := value(d.seen.instance(value(d.bastion.Server).ID))
-	nic := value(primaryInterface(bastion).NetworkInterfaceId)
-	// A route to a stopped instance is a black hole until that runs again.
-	if routesTo(d.seenTable(privateRoutes), anyIPv4, nic) && !value(bastion.SourceDestCheck) {
-		d.ids.set(exitInterface, nic)
+	instance, staying := value(d.seen.instance(value(bastion.Server).ID)), bastion.Boot.ID == ""
+	if staying && !value(instance.SourceDestCheck) && routesTo(d.seenTable(privateRoutes), anyIPv4, value(primaryInterface(instance).NetworkInterfaceId)) {
 		return nil
 	}
 	subject := d.subject(privateRoutes)
 	changes := []plan.Change{{Action: plan.Update, Subject: subject, Detail: "send " + anyIPv4 + " through the bastion"}}
-	return cloud.Repair("infra/exit", subject, changes, d.openExit, append(after, infra.MachineStep(d.bastion.Node))...)
+	run := func(ctx context.Context) error { return d.openExit(ctx, bastion.Slot) }
+	return cloud.Repair("infra/exit", subject, changes, run, append(after, infra.MachineStep(bastion.Node))...)
 }
 
-// openExit is also called before a private machine is launched, since its first boot may need the way out.
-func (d *driver) openExit(ctx context.Context) error {
-	return d.routing.do(ctx, func() error {
-		if d.bastion == nil || d.ids.get(exitInterface) != "" {
-			return nil
-		}
-		var bastion types.Instance
-		running := slices.Concat(d.own(), filter("tag:"+cloud.SlotLabel, d.bastion.Slot), filter("instance-state-name", "running"))
-		err := poll(ctx, "the bastion", 10*time.Minute, pollPause, func() (string, error) {
-			found, err := d.instances(ctx, running)
-			if len(found) == 0 {
-				return "it does not run", err
-			}
-			bastion = found[0]
-			return "", nil
-		})
-		if err != nil {
-			return err
-		}
-		forward := &ec2.ModifyInstanceAttributeInput{InstanceId: bastion.InstanceId, SourceDestCheck: &types.AttributeBooleanValue{Value: new(false)}}
-		if err := change(ctx, d.ec2.ModifyInstanceAttribute, forward); err != nil {
-			return err
-		}
-		nic := primaryInterface(bastion).NetworkInterfaceId
-		if err := d.setRoute(ctx, &ec2.CreateRouteInput{RouteTableId: new(d.ids.get(privateRoutes)), DestinationCidrBlock: new(anyIPv4), NetworkInterfaceId: nic}); err != nil {
-			return err
-		}
-		d.ids.set(exitInterface, value(nic))
-		return nil
+func (d *driver) openExit(ctx context.Context, slot string) error {
+	bastion, err := appears(ctx, func() (*types.Instance, error) {
+		found, err := d.instances(ctx, slices.Concat(d.own(), filter("tag:"+cloud.SlotLabel, slot), filter("instance-state-name", "running")))
+		return first(found, always), err
+	})
+	if bastion == nil {
+		return cmp.Or(err, errors.New("the bastion does not run"))
+	}
+	forward := &ec2.ModifyInstanceAttributeInput{InstanceId: bastion.InstanceId, SourceDestCheck: &types.AttributeBooleanValue{Value: new(false)}}
+	if err := change(ctx, d.ec2.ModifyInstanceAttribute, forward); err != nil {
+		return err
+	}
+	return d.setRoute(ctx, &ec2.CreateRouteInput{
+		RouteTableId: new(d.ids.get(privateRoutes)), DestinationCidrBlock: new(anyIPv4), NetworkInterfaceId: primaryInterface(*bastion).NetworkInterfaceId,
 	})
 }
