@@ -74,6 +74,9 @@ type Traits struct {
 	NodeName func(address netip.Addr) string
 	// Gateway is set where a private machine must be told its default route.
 	Gateway func(bastion netip.Addr) netip.Addr
+	// Detour is set where the private network carries nothing that is bound for the internet. It returns the address
+	// that the bastion or a private machine has on a link of their own, which is its last. Gateway is on that link.
+	Detour func(address netip.Addr) netip.Prefix
 	// Resolvers are set where a private machine is given none.
 	Resolvers []netip.Addr
 }

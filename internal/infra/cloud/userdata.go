@@ -21,6 +21,8 @@ var (
 	masqueradeScript string
 	//go:embed gateway.sh
 	gatewayScript string
+	//go:embed detour.sh
+	detourScript string
 )
 
 // hostKey is the one that a machine is given, to be known by at first contact.
@@ -61,15 +63,20 @@ func (e *estate) userData(m *machine, key hostKey, invitation infra.Invitation) 
 		}
 		boot.HostKey, boot.PublicHostKey = string(pem.EncodeToMemory(block)), key.line
 	}
+	sources, prelude, args := e.file.Network, "", []string{}
+	if e.traits.Detour != nil {
+		own := e.traits.Detour(m.Address)
+		sources, prelude, args = own.Masked(), detourScript, []string{own.String()}
+	}
 	switch {
 	case m.Slot == bastionSlot:
-		atBoot(&boot, "masquerade", "Pass on the private machines' traffic", masqueradeScript, "", e.file.Network.String())
+		atBoot(&boot, "masquerade", "Pass on the private machines' traffic", prelude+masqueradeScript, "", append(args, sources.String())...)
 	case m.wanted.Private && e.traits.Gateway != nil:
-		args := []string{e.traits.Gateway(e.machine(bastionSlot).Address).String()}
+		args = append(args, e.traits.Gateway(e.machine(bastionSlot).Address).String())
 		for _, resolver := range e.traits.Resolvers {
 			args = append(args, resolver.String())
 		}
-		atBoot(&boot, "gateway", "Reach the internet through the bastion", gatewayScript, invitation.Unit, args...)
+		atBoot(&boot, "gateway", "Reach the internet through the bastion", prelude+gatewayScript, invitation.Unit, args...)
 	}
 	if invitation.Unit != "" {
 		boot.Files, boot.Units = append(boot.Files, invitation.Files...), append(boot.Units, invitation.Unit)
