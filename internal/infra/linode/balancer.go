@@ -69,27 +69,20 @@ func (d *driver) balancerRange() netip.Prefix {
 	return netip.Prefix{}
 }
 
-// planBalancer takes the steps of the network and the firewalls, which come first.
-func (d *driver) planBalancer(shared []plan.Step) []plan.Step {
+func (d *driver) planBalancer() []plan.Step {
 	want, have, subject := d.design.Balancer, d.seen.balancer, "load balancer "+d.Name(balancerName)
 	if want == nil {
 		return nil
 	}
-	var after []string
-	for _, step := range shared {
-		after = append(after, step.ID)
-	}
+	after := []string{networkStep, firewallStep(balancerName)}
 	if have == nil {
 		step := cloud.Create(infra.BalancerStep, subject, "a NodeBalancer for "+want.Ports.String(), d.createBalancer, after...)
-		return append([]plan.Step{step}, d.planTargets(subject, step.ID)...)
+		return append([]plan.Step{step}, d.planTargets(subject)...)
 	}
 	tags, retagged := retag(subject, have.Tags, d.tags())
 	changes := slices.Concat(retagged, cloud.LineChanges(subject, settingLines(d.apiPort(d.seen.ports)), settingLines(d.wantedPort())))
 	if d.guarded(balancerName, linodego.FirewallDeviceNodeBalancer, have.ID) == 0 {
 		changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "put it behind the firewall " + d.Name(balancerName)})
-	}
-	if changes == nil {
-		return d.planTargets(subject)
 	}
 	steps := cloud.Repair(infra.BalancerStep, subject, changes, func(ctx context.Context) error {
 		if retagged != nil {
@@ -104,7 +97,7 @@ func (d *driver) planBalancer(shared []plan.Step) []plan.Step {
 		}
 		return d.openPort(ctx, have.ID)
 	}, after...)
-	return append(steps, d.planTargets(subject, infra.BalancerStep)...)
+	return append(steps, d.planTargets(subject)...)
 }
 
 func (d *driver) createBalancer(ctx context.Context) error {

@@ -78,25 +78,26 @@ func (d *driver) openPort(ctx context.Context, balancer int) (err error) {
 	return err
 }
 
-// planTargets follows the machines that are still to be made, since a backend must be a Linode's address.
-func (d *driver) planTargets(subject string, after ...string) []plan.Step {
-	var have, want []string
+// planTargets follows the machines' steps, since a backend must be a Linode's address.
+func (d *driver) planTargets(subject string) []plan.Step {
+	var have, want, missing []string
 	for _, node := range d.apiPort(d.seen.ports).nodes {
 		have = append(have, backendLine(node))
 	}
+	after := []string{infra.BalancerStep}
 	for _, m := range d.design.Balancer.Targets {
 		backend := netip.AddrPortFrom(m.Address, uint16(d.design.Balancer.First)).String()
-		switch {
-		case m.Server == nil && m.Boot.ID == "" && !slices.Contains(have, backend):
-			continue // it has left the file, and its server is gone
-		case m.Server == nil && m.Boot.ID != "", m.Server != nil && !m.Server.Address.IsValid():
-			after = append(after, infra.MachineStep(m.Node))
+		// One that has left the file has no firewall. It is never added, since Remove may have run by then.
+		switch inFile := m.Firewall != ""; {
+		case slices.Contains(have, backend):
+			want = append(want, backend)
+		case inFile && (m.Server != nil || m.Boot.ID != ""):
+			want, missing, after = append(want, backend), append(missing, backend), append(after, infra.MachineStep(m.Node))
 		}
-		want = append(want, backend)
 	}
 	subject = "targets of " + subject
 	return cloud.Repair(infra.BalancerStep+"/targets", subject, cloud.LineChanges(subject, have, want), func(ctx context.Context) error {
-		return d.setTargets(ctx, want)
+		return d.setTargets(ctx, want, missing)
 	}, after...)
 }
 
@@ -107,17 +108,17 @@ func backendLine(node linodego.NodeBalancerNode) string {
 	return node.Address
 }
 
-func (d *driver) setTargets(ctx context.Context, backends []string) error {
+func (d *driver) setTargets(ctx context.Context, wanted, missing []string) error {
 	balancer := d.ids.get(infra.BalancerStep)
 	ports, err := d.ports(ctx, balancer)
 	if err != nil {
 		return err
 	}
 	have := d.apiPort(ports)
-	if err := d.dropNodes(ctx, have, func(node linodego.NodeBalancerNode) bool { return !slices.Contains(backends, backendLine(node)) }); err != nil {
+	if err := d.dropNodes(ctx, have, func(node linodego.NodeBalancerNode) bool { return !slices.Contains(wanted, backendLine(node)) }); err != nil {
 		return err
 	}
-	for _, backend := range backends {
+	for _, backend := range missing {
 		is := func(node linodego.NodeBalancerNode) bool { return backendLine(node) == backend }
 		if slices.ContainsFunc(have.nodes, is) {
 			continue

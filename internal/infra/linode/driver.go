@@ -44,6 +44,7 @@ func (d *driver) Traits() cloud.Traits {
 		MTU:       1500,
 		Range:     func(string, bool) netip.Prefix { return d.network },
 		Gateway:   func(bastion netip.Addr) netip.Addr { return vlanAddress(bastion).Addr() },
+		Detour:    vlanAddress,
 	}
 }
 

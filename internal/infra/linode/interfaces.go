@@ -14,8 +14,8 @@ func vlanRange() netip.Prefix { return netip.MustParsePrefix("198.18.0.0/16") }
 
 // vlanAddress is unique, since no network is larger than a /16.
 func vlanAddress(private netip.Addr) netip.Prefix {
-	address, host := vlanRange().Addr().As4(), private.As4()
-	copy(address[2:], host[2:])
+	address, host := vlanRange().Addr().As4(), private.As16()
+	copy(address[2:], host[14:])
 	return netip.PrefixFrom(netip.AddrFrom4(address), vlanRange().Bits())
 }
 

@@ -35,11 +35,10 @@ func (d *driver) Launch(ctx context.Context, m *cloud.Machine, userData []byte) 
 	return server, nil
 }
 
-// obtain repairs the machine's Linode or makes one, and says whether that is known to boot by itself.
+// obtain finds the machine's Linode or makes one, and says whether that is known to boot by itself.
 func (d *driver) obtain(ctx context.Context, m *cloud.Machine, userData []byte) (_ linodego.Instance, booting bool, _ error) {
 	if instance := d.seen.instanceOf(m); instance != nil {
-		_, mend := d.Mend(m)
-		return *instance, false, mend(ctx)
+		return *instance, false, nil
 	}
 	options, err := d.instanceOptions(ctx, m, userData)
 	if err != nil {

@@ -31,8 +31,7 @@ func (d *driver) Plan(ctx context.Context, design *cloud.Design) ([]plan.Step, [
 		return nil, nil, fail.Refused.Errorf("%s", strings.Join(problems, "\n")).Then("put that right, then apply again")
 	}
 	groups, warnings := d.planGroups(region)
-	shared := slices.Concat(d.planNetwork(), d.planFirewalls())
-	return slices.Concat(shared, groups, d.planBalancer(shared)), warnings, nil
+	return slices.Concat(d.planNetwork(), d.planFirewalls(), groups, d.planBalancer()), warnings, nil
 }
 
 func (d *driver) checkMachines() (problems []string) {

@@ -26,12 +26,8 @@ func (d *driver) Teardown(ctx context.Context) (steps []plan.Step, kept []string
 			return remove(ctx, d, func(api *linodego.Client) error { return api.DeleteNodeBalancer(ctx, balancer.ID) })
 		}))
 	}
-	var after []string
-	if steps != nil {
-		after = []string{infra.BalancerStep}
-	}
 	add := func(id, subject string, members func(context.Context) ([]member, error), del func(context.Context, *linodego.Client) error) {
-		steps = append(steps, cloud.Delete(id, subject, func(ctx context.Context) error { return d.deleteEmpty(ctx, subject, members, del) }, after...))
+		steps = append(steps, cloud.Delete(id, subject, func(ctx context.Context) error { return d.deleteEmpty(ctx, subject, members, del) }, infra.BalancerStep))
 	}
 	for _, f := range d.seen.firewalls {
 		if d.owns(f.Tags) {
