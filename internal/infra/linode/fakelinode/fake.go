@@ -103,7 +103,7 @@ func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	problems := slices.DeleteFunc(f.spec.CheckRequest(r, body), newerThanSpecification)
+	problems := f.check(r, body)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.violations = append(f.violations, problems...)
@@ -116,25 +116,6 @@ func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			f.sync()
 		}
 	}
-}
-
-// newerThanSpecification excuses what the API has gained since its document of 2024. The handlers check these.
-func newerThanSpecification(problem string) bool {
-	return slices.ContainsFunc([]string{
-		"/account/settings: no such operation", // older, but left out of the copy
-		"/interfaces: no such operation",
-		"/instances: unknown key interface_generation",
-		"/instances: unknown key network_helper",
-		"/instances: unknown key interfaces[].default_route",
-		"/instances: unknown key interfaces[].firewall_id",
-		"/instances: unknown key interfaces[].public",
-		"/instances: unknown key interfaces[].vlan",
-		"/instances: unknown key interfaces[].vpc",
-		`/purpose: property "purpose" is missing`,
-		`/devices: /type: value is not one of the allowed values ["linode","nodebalancer"]`,
-		"/nodebalancers: unknown key vpcs",
-		"/nodes: unknown key subnet_id",
-	}, func(excused string) bool { return strings.HasSuffix(problem, excused) })
 }
 
 // admit keeps the rate limits, each over a sliding window.
