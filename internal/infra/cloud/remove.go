@@ -21,6 +21,7 @@ func (p *Provider) Remove(name string) []plan.Step {
 	// A bastion that this run makes is not in the observation, so it stays on record for the next run to remove.
 	if b := e.machine(bastionSlot); last && b != nil && b.pool != nil && b.status != infra.Absent && b.outdated == "" {
 		steps = append(steps, e.bastionRemoval(infra.MachineStep(bastionSlot)+"/remove", name)...)
+		steps[1].After = []string{steps[0].ID}
 	}
 	return steps
 }
