@@ -52,9 +52,16 @@ type Cluster struct {
 	stop context.CancelFunc
 }
 
+const transcriptShown = 3000
+
 // NewCluster returns one that does not exist yet.
 func NewCluster(t *testing.T, site Site, name, provider string, keys ...string) *Cluster {
 	c := &Cluster{T: t, Site: site, Provider: provider, Keys: keys, Transcript: &Transcript{}}
+	t.Cleanup(func() {
+		if text := c.Transcript.String(); t.Failed() {
+			t.Logf("the transcript ends:\n%s", text[max(0, len(text)-transcriptShown):])
+		}
+	})
 	return c.Another(name)
 }
 
