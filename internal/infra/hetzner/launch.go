@@ -84,7 +84,7 @@ func (d *driver) createOptions(m *cloud.Machine, userData []byte) (hcloud.Server
 // awaitPredecessors waits for servers that were being deleted, and still hold the machine's name or address.
 func (d *driver) awaitPredecessors(ctx context.Context, m *cloud.Machine) error {
 	for _, s := range d.seen.servers {
-		if s.Status == hcloud.ServerStatusDeleting && (s.Name == d.Name(m.Slot) || addressOn(s, d.seen.networkID()) == m.Address) {
+		if s.Status == hcloud.ServerStatusDeleting && (s.Name == d.Name(m.Slot) || m.Address.IsValid() && addressOn(s, d.seen.networkID()) == m.Address) {
 			if err := awaitGone(ctx, d.server(s), d.api.Server.GetByID); err != nil {
 				return err
 			}

@@ -12,6 +12,9 @@ import (
 	"slipway/internal/infra/cloud"
 )
 
+// publicGateway is the router of every server's public interface, so no network gives it out.
+const publicGateway = "172.31.1.1"
+
 // project is one observation, strangers' resources included. Nothing changes it.
 type project struct {
 	servers   []*hcloud.Server
@@ -40,7 +43,7 @@ func (d *driver) Observe(ctx context.Context) (*cloud.Sighting, error) {
 	p.balancer = find(p.balancers, func(b *hcloud.LoadBalancer) bool { return d.owns(b.Labels) })
 	d.seen = p
 
-	sighting := &cloud.Sighting{Taken: p.taken()}
+	sighting := &cloud.Sighting{Taken: append(p.taken(), netip.MustParseAddr(publicGateway))}
 	if p.balancer != nil {
 		sighting.Balancer = publicAddress(p.balancer)
 	}

@@ -128,3 +128,8 @@ func (f *Fake) KeepAddress(name string) {
 func (f *Fake) Protect(name string, protected bool) {
 	f.editServer(name, func(s *server) { s.Protection.Delete = protected })
 }
+
+// FailCreate makes the next server's creation fail in its action, which leaves no server.
+func (f *Fake) FailCreate(code string) {
+	f.edit(func() { f.createFailure = code })
+}

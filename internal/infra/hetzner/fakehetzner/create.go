@@ -53,6 +53,9 @@ func (f *Fake) createServer(request serverRequest) reply {
 	f.servers = append(f.servers, s)
 	create, next := f.start("create_server", "server", s.ID, func() { s.Status = "off" }), []*action{}
 	create.ends = create.Started.Add(10 * f.settings.Delay)
+	if f.createFailure != "" {
+		create.failure, create.then, f.createFailure = &problem{f.createFailure, "the server could not be made"}, func() { f.dropServer(s) }, ""
+	}
 	if len(request.Firewalls) > 0 {
 		next = append(next, f.start("apply_firewall", "server", s.ID, nil))
 	}

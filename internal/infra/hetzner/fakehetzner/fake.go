@@ -3,8 +3,6 @@ package fakehetzner
 
 import (
 	"bytes"
-	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -36,6 +34,8 @@ type Fake struct {
 	hiddenPrices bool
 	actions      map[int64]*action
 	running      []*action
+	// createFailure is the error code, if any, that the next server's creation ends with.
+	createFailure string
 
 	images    []*image
 	servers   collection[*server]
@@ -108,7 +108,7 @@ func (f *Fake) route(pattern string, handle func(*http.Request) reply) {
 		case !f.spend(w):
 			answer = refusal(http.StatusTooManyRequests, "rate_limit_exceeded", "limit of %d requests per hour reached", allowance)
 		default:
-			f.violations = append(f.violations, f.spec.CheckRequest(r, body)...)
+			f.violations = append(f.violations, slices.DeleteFunc(f.spec.CheckRequest(r, body), excused)...)
 			answer = handle(r)
 		}
 		if f.Changes(r) {
@@ -119,6 +119,11 @@ func (f *Fake) route(pattern string, handle func(*http.Request) reply) {
 		}
 		f.violations = append(f.violations, f.spec.CheckResponse(r, answer.status, answer.write(w))...)
 	})
+}
+
+// excused is what the specification lacks and the SDK's own waiter sends.
+func excused(problem string) bool {
+	return problem == "GET /v1/actions: unknown parameter page" || problem == "GET /v1/actions: unknown parameter sort"
 }
 
 // enter locks the project and brings it up to the clock. The result unlocks it.
@@ -164,43 +169,3 @@ func (f *Fake) Violations() []string {
 	return slices.Compact(slices.Sorted(slices.Values(f.violations)))
 }
 
-// envelope is the outer object of a body, whose keys vary with the resource.
-type envelope map[string]any
-
-type reply struct {
-	status int
-	body   envelope
-	// violation is set for a request that no correct client sends.
-	violation string
-}
-
-func refusal(status int, code, format string, args ...any) reply {
-	return reply{status: status, body: envelope{"error": problem{code, fmt.Sprintf(format, args...)}}}
-}
-
-func violation(status int, code, format string, args ...any) reply {
-	answer := refusal(status, code, format, args...)
-	answer.violation = fmt.Sprintf(format, args...)
-	return answer
-}
-
-func invalid(format string, args ...any) reply {
-	return violation(http.StatusUnprocessableEntity, "invalid_input", format, args...)
-}
-
-func notFound(what string) reply {
-	return refusal(http.StatusNotFound, "not_found", "%s not found", what)
-}
-
-func found(body envelope) reply   { return reply{status: http.StatusOK, body: body} }
-func created(body envelope) reply { return reply{status: http.StatusCreated, body: body} }
-
-func (a reply) write(w http.ResponseWriter) (body []byte) {
-	if a.body != nil {
-		body, _ = json.Marshal(a.body)
-		w.Header().Set("Content-Type", "application/json")
-	}
-	w.WriteHeader(a.status)
-	_, _ = w.Write(body)
-	return body
-}
