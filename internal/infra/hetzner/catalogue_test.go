@@ -3,6 +3,7 @@ package hetzner_test
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -88,4 +89,13 @@ func TestBadVariablesAreRefusedUnshown(t *testing.T) {
 			assert.Check(p.T, cmp.Len(p.Transport.Calls(), 0))
 		})
 	}
+}
+
+func TestTheGuideShowsTheExample(t *testing.T) {
+	example, err := os.ReadFile("../../../examples/hetzner.yaml")
+	assert.NilError(t, err)
+	guide, err := os.ReadFile("../../../docs/clouds/hetzner.md")
+	assert.NilError(t, err)
+	_, file, _ := strings.Cut(string(example), "\n")
+	assert.Check(t, cmp.Contains(string(guide), file))
 }

@@ -67,7 +67,7 @@ func rulesOf(firewall cloud.Firewall) (rules []hcloud.FirewallRule) {
 		for sources := range slices.Chunk(want.Sources, ruleSources) {
 			rule := hcloud.FirewallRule{Direction: hcloud.FirewallRuleDirectionIn, Protocol: hcloud.FirewallRuleProtocol(want.Protocol), Port: new(want.Range())}
 			for _, source := range sources {
-				if line := want.Ports.String() + source.String(); !seen[line] {
+				if line := want.String() + source.String(); !seen[line] {
 					seen[line], rule.SourceIPs = true, append(rule.SourceIPs, *ipNetOf(source))
 				}
 			}

@@ -168,4 +168,3 @@ func (f *Fake) Violations() []string {
 	defer f.enter()()
 	return slices.Compact(slices.Sorted(slices.Values(f.violations)))
 }
-

@@ -1,9 +1,9 @@
 package fakehetzner
 
 import (
-"encoding/json"
-"fmt"
-"net/http"
+	"encoding/json"
+	"fmt"
+	"net/http"
 )
 
 // envelope is the outer object of a body, whose keys vary with the resource.
