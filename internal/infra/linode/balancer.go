@@ -76,7 +76,7 @@ func (d *driver) planBalancer() []plan.Step {
 	}
 	after := []string{networkStep, firewallStep(balancerName)}
 	if have == nil {
-		step := cloud.Create(infra.BalancerStep, subject, "a NodeBalancer for "+want.Ports.String(), d.createBalancer, after...)
+		step := cloud.Create(infra.BalancerStep, subject, "a NodeBalancer for "+want.String(), d.createBalancer, after...)
 		return append([]plan.Step{step}, d.planTargets(subject)...)
 	}
 	tags, retagged := retag(subject, have.Tags, d.tags())

@@ -14,7 +14,7 @@ import (
 )
 
 const tokenAdvice = "set LINODE_TOKEN to a personal access token that can write Linodes, VPCs, Firewalls and NodeBalancers, " +
-	"and read Account, Images and Volumes"
+	"and read Account, IPs, Images and Volumes"
 
 // request is one call of the SDK.
 type request[T any] func(*linodego.Client) (T, error)

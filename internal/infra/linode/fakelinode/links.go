@@ -34,11 +34,7 @@ func configLinks(interfaces []linodego.InstanceConfigInterfaceCreateOptions) (li
 }
 
 func linodeLinks(options linodego.InstanceCreateOptions) (links []*link) {
-	interfaces := options.LinodeInterfaces
-	for _, in := range options.LinodeInstanceInterfaces {
-		interfaces = append(interfaces, in.LinodeInterfaceCreateOptions)
-	}
-	for _, in := range interfaces {
+	for _, in := range options.LinodeInterfaces { //nolint:staticcheck // The SDK decodes into no other field.
 		l := &link{firewall: value(in.FirewallID), primary: value(value(in.DefaultRoute).IPv4)}
 		switch addresses := value(value(in.VPC).IPv4).Addresses; {
 		case in.Public != nil && in.VPC == nil && in.VLAN == nil:
