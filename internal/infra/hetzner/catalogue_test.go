@@ -11,6 +11,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
+	"slipway/internal/config"
 	"slipway/internal/infra/cloud/cloudtest"
 )
 
@@ -91,11 +92,13 @@ func TestBadVariablesAreRefusedUnshown(t *testing.T) {
 	}
 }
 
-func TestTheGuideShowsTheExample(t *testing.T) {
+func TestTheExampleIsValidAndInTheGuide(t *testing.T) {
 	example, err := os.ReadFile("../../../examples/hetzner.yaml")
 	assert.NilError(t, err)
 	guide, err := os.ReadFile("../../../docs/clouds/hetzner.md")
 	assert.NilError(t, err)
 	_, file, _ := strings.Cut(string(example), "\n")
 	assert.Check(t, cmp.Contains(string(guide), file))
+	_, err = config.Load("../../../examples/hetzner.yaml", nil, "")
+	assert.NilError(t, err)
 }
