@@ -3,6 +3,7 @@ package aws
 import (
 	"cmp"
 	"context"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -143,7 +144,11 @@ func (d *driver) sighting() *cloud.Sighting {
 	for _, instance := range d.seen.instances {
 		server := serverOf(instance)
 		near := d.seen.vpc != nil && value(instance.VpcId) == value(d.seen.vpc.VpcId) && d.file.Network.Contains(server.Address)
-		if near || server.UID == d.UID || server.Cluster == d.Config.Name || strings.HasPrefix(server.Name, d.Name("")) {
+		related := near || server.UID == d.UID || server.Cluster == d.Config.Name
+		if !related {
+			server.Address = netip.Addr{}
+		}
+		if related || strings.HasPrefix(server.Name, d.Name("")) {
 			sighting.Servers = append(sighting.Servers, server)
 		}
 	}

@@ -94,7 +94,7 @@ func (d *driver) sight(s *hcloud.Server, network int64) cloud.Server {
 	server.Running = server.Running && len(s.PrivateNet) > 0
 	if d.owns(s.Labels) {
 		server.Running = server.Running && server.Address.IsValid()
-	} else if !server.Address.IsValid() && len(s.PrivateNet) > 0 {
+	} else if !server.Address.IsValid() && len(s.PrivateNet) > 0 && server.Cluster == d.Config.Name {
 		server.Address = addrOf(s.PrivateNet[0].IP)
 	}
 	if v4 := s.PublicNet.IPv4; !v4.IsUnspecified() {

@@ -49,7 +49,7 @@ func (d *driver) Observe(ctx context.Context) (*cloud.Sighting, error) {
 	for _, instance := range seen.instances {
 		address := seen.addressOf(instance.ID)
 		server, onNetwork := d.server(instance, value(address.NAT1To1) != ""), seen.subnet != nil && address.SubnetID == seen.subnet.ID
-		if onNetwork || server.UID != "" {
+		if onNetwork || server.UID == d.UID || server.Cluster == d.Config.Name {
 			server.Address, _ = netip.ParseAddr(value(address.Address))
 		}
 		related := onNetwork || server.UID == d.UID || server.Cluster == d.Config.Name || strings.HasPrefix(server.Name, d.Name(""))

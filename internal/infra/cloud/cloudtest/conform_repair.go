@@ -26,6 +26,7 @@ func repairScenarios() []scenario {
 		{"a deleted load balancer is made again", deletedBalancer},
 		{"a changed type or image is reported for replacement", changedShape},
 		{"a server whose first boot failed is made anew", failedBoot},
+		{"a deleted server gets its address back beside a cluster with a longer name", besideSibling},
 	}
 }
 
@@ -177,4 +178,14 @@ func failedBoot(w *World) {
 	w.Apply()
 	assert.Check(w.T, w.Guest("cp-2").ID != broken)
 	assert.Check(w.T, cmp.Len(w.Fake.Guests(), 4))
+}
+
+// besideSibling has the same addresses on another network, as a workspace does.
+func besideSibling(w *World) {
+	w.Apply()
+	w.Another("prod-2").Apply()
+	address := w.Guest("work-1").Private
+	w.Fake.DeleteServer("prod-work-1")
+	w.Apply()
+	assert.Equal(w.T, w.Guest("work-1").Private, address)
 }
