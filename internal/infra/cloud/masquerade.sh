@@ -1,6 +1,11 @@
 # Passes the traffic of a private range on to the internet. Argument: that range.
 if ! command -v nft >/dev/null; then
-	apt-get -o Acquire::Retries=3 update
+	# The system's own update may hold the lists, and apt has no option to wait for those.
+	tries=0
+	until apt-get -o Acquire::Retries=3 update; do
+		[ $((tries += 1)) -lt 30 ] || exit 1
+		sleep 5
+	done
 	DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install --yes --no-install-recommends nftables
 fi
 nft -f - <<END
