@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/plan"
 )
@@ -47,7 +48,7 @@ func (e *estate) assignAddresses() {
 		if e.serverFor(m) != nil || holders[m.Address] == "" {
 			holders[m.Address] = m.Slot
 		} else if m.pool != nil && m.Address.IsValid() {
-			e.refuse("%s cannot have its address, %s, which %s now holds", m.Slot, m.Address, holders[m.Address])
+			e.displace(m, holders[m.Address])
 		}
 	}
 	for _, m := range e.machines {
@@ -69,6 +70,14 @@ func (e *estate) assignAddresses() {
 			m.Node = e.traits.NodeName(m.Address)
 		}
 	}
+}
+
+func (e *estate) displace(m *machine, holder string) {
+	next := "free that address"
+	if m.Slot != bastionSlot {
+		next += ", or run slipway replace " + m.Node + ", which gives it another"
+	}
+	e.displaced = append(e.displaced, fail.Refused.Errorf("%s cannot have its address, %s, which %s now holds", m.Slot, m.Address, holder).Then("%s", next))
 }
 
 func (e *estate) reserve(m *machine, holders map[netip.Addr]string) {
@@ -110,6 +119,9 @@ func (e *estate) addressSteps() []plan.Step {
 			unsaved = append(unsaved, m)
 			changes = append(changes, plan.Change{Action: plan.Create, Subject: "address of " + m.Slot, Detail: m.Address.String()})
 		}
+	}
+	if e.record.Destroying {
+		changes = append(changes, plan.Change{Action: plan.Update, Subject: "state", Detail: "the cluster is no longer being destroyed"})
 	}
 	if len(changes) == 0 {
 		return nil

@@ -28,6 +28,8 @@ type estate struct {
 	userKeys []string
 	// problems stop a plan, but not a look.
 	problems []error
+	// displaced are the problems that a replacement solves.
+	displaced []error
 }
 
 type machine struct {
@@ -79,6 +81,10 @@ func (p *Provider) survey(sighting *Sighting) *estate {
 		e.add(bastionSlot, bastionSlot, &config.Pool{Machines: config.Machines{Type: p.file.BastionType, Image: config.Debian13}}, 0)
 	} else if e.record.Bastion != (infra.Identity{}) {
 		e.add(bastionSlot, bastionSlot, nil, 0)
+	}
+	if bastion := e.machine(bastionSlot); bastion != nil {
+		// It is no node, so nothing else reports this.
+		e.problems = append(e.problems, bastion.trouble)
 	}
 	for _, s := range e.sighting.Servers {
 		if s.UID == p.UID && !slices.ContainsFunc(e.machines, func(m *machine) bool { return m.Server != nil && m.Server.ID == s.ID }) {

@@ -46,11 +46,17 @@ func (p *Provider) look(ctx context.Context) error {
 			Then("undo the edit; to move the cluster, use slipway backup, destroy and restore")
 	}
 	sighting, err := p.driver.Observe(ctx)
+	// A list can pass over a server while another is deleted, and one that is taken for gone loses its host key.
+	if err == nil && slices.ContainsFunc(p.survey(sighting).machines, (*machine).vanished) {
+		sighting, err = p.driver.Observe(ctx)
+	}
 	if err == nil {
 		p.seen = p.survey(sighting)
 	}
 	return err
 }
+
+func (m *machine) vanished() bool { return m.Server == nil && m.identity.ID != "" }
 
 func site(region, network string) string {
 	if region == "" {

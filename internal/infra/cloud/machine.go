@@ -86,6 +86,10 @@ func (e *estate) create(ctx context.Context, m *machine) (err error) {
 		if err := e.driver.Remove(ctx, &order); err != nil {
 			return err
 		}
+		if m.Slot == bastionSlot {
+			// A deleted server closes nothing, so whatever went through it would hang.
+			e.hangUp(func(name string) bool { return name == bastionSlot || identityIn(e.record, name).Server.Private })
+		}
 	}
 	order.Server, order.Shape, order.ControlPlane = nil, m.wanted, m.ControlPlane
 	// An earlier create may have succeeded without showing yet, so its host key stays the one to expect.

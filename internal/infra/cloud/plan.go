@@ -23,7 +23,7 @@ func (p *Provider) Plan(ctx context.Context) ([]plan.Step, error) {
 	if err != nil && fail.KindOf(err) != fail.Refused {
 		return nil, err
 	}
-	if err := refusal(append(slices.Clone(e.problems), err)...); err != nil {
+	if err := refusal(slices.Concat(e.problems, e.displaced, []error{err})...); err != nil {
 		return nil, err
 	}
 	shared = e.recordingBalancer(shared)
@@ -172,7 +172,7 @@ func (e *estate) warnings(design *Design) (warnings []string) {
 		warn("the load balancer was deleted outside slipway, and the new one will have another address; run slipway kubeconfig afterwards")
 	}
 	for _, m := range e.machines {
-		if m.Server == nil && m.identity.ID != "" && m.pool != nil {
+		if m.vanished() && m.pool != nil {
 			warn("the server of %s (ID %s) was deleted outside slipway", m.Node, m.identity.ID)
 		}
 	}

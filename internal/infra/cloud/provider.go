@@ -84,10 +84,19 @@ func (p *Provider) conn(key string, locate func(context.Context) (host.Target, e
 
 // Close implements infra.Provider.
 func (p *Provider) Close() {
-	for _, conn := range p.conns {
-		conn.Close()
-	}
+	p.hangUp(func(string) bool { return true })
 	p.keyring.Close()
+}
+
+// hangUp ends those machines' connections, which dial again on their next use.
+func (p *Provider) hangUp(chosen func(machine string) bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for machine, conn := range p.conns {
+		if chosen(machine) {
+			conn.Close()
+		}
+	}
 }
 
 // locate pins the key to the server and not to its address, which the cloud may have given to another.
@@ -96,7 +105,7 @@ func (p *Provider) locate(machine string) (host.Target, error) {
 	if identity.ID == "" {
 		return host.Target{}, fmt.Errorf("%s has no server yet", machine)
 	}
-	if m := p.seen.machine(machine); m != nil && m.status == infra.Running {
+	if m := p.seen.machine(machine); m != nil && m.status == infra.Running && m.Server.ID == identity.ID {
 		identity.Address = loginAddress(*m.Server)
 	}
 	return p.target(identity, cmp.Or(identity.HostKey, firstKey(identity.Server.Seed).line)), nil
@@ -106,6 +115,9 @@ func (p *Provider) target(identity infra.Identity, hostKey string) host.Target {
 	target := host.Target{
 		Address: net.JoinHostPort(identity.Address, strconv.Itoa(sshPort)), User: firstboot.User, Login: p.Login,
 		HostKey: hostKey, IfKeyChanged: "run slipway replace for that node",
+	}
+	if identity.Server.Slot == bastionSlot {
+		target.IfKeyChanged = "delete the bastion in the cloud's console and apply"
 	}
 	if identity.Server.Private {
 		target.Via = p.Conn(bastionSlot).Dial
