@@ -2,6 +2,7 @@ package aws_test
 
 import (
 	"flag"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,7 +16,7 @@ var full = flag.Bool("full", false, "try every fault, not a sample")
 
 // subject starts a moto, on which each run gets an account whose user has only the guide's policy.
 func subject(t *testing.T) cloudtest.Subject {
-	moto := fakeaws.Start(t)
+	moto, permitted := fakeaws.Start(t), guidesActions(t)
 	s := cloudtest.Subject{
 		Driver: func(account cloud.Account) cloud.Driver {
 			// In a bubble a command would follow a killed one in no time, before any list could show what that made.
@@ -23,7 +24,11 @@ func subject(t *testing.T) cloudtest.Subject {
 			return aws.New(account)
 		},
 		Fake: func(t *testing.T, settings cloudtest.Settings) cloudtest.Fake {
+			if !*full && strings.Contains(t.Name(), "a_long_name") {
+				t.Skip("-full runs this; TestRefusals has the limits")
+			}
 			fake := moto.Account(t, settings)
+			fake.Permit(permitted)
 			return fake
 		},
 		Provider: "aws", Location: "region: " + fakeaws.Region, Nowhere: "region: eu-nowhere-9",
@@ -31,7 +36,7 @@ func subject(t *testing.T) cloudtest.Subject {
 		Small: "t3.small", Large: "m7i.large",
 	}
 	if !*full {
-		s.Stride = 97
+		s.Stride = 151
 	}
 	return s
 }

@@ -61,7 +61,7 @@ func (d *driver) rangeOf(s subnet) netip.Prefix {
 // subnetsFor lists those that the design needs. The cloud controller's load balancers need theirs even if the API has none.
 func (d *driver) subnetsFor(design *cloud.Design) (subnets []subnet) {
 	for _, zone := range d.balancerZones() {
-		subnets = append(subnets, subnet{balancers, zone})
+		subnets = append(subnets, subnet{public, zone}, subnet{balancers, zone})
 	}
 	for _, m := range design.Machines {
 		if m.Location != "" {

@@ -72,6 +72,14 @@ func (f *Fake) all(k kind) []*etree.Element {
 		}
 	case nics.noun:
 		return append(items, f.unlistedInterfaces()...)
+	case volumes.noun:
+		// moto says of every attachment that it outlasts the instance.
+		doomed := texts(f.must(ec2, "DescribeInstances", "MaxResults", "100000"), ".//ebs[deleteOnTermination='true']/volumeId")
+		for _, volume := range items {
+			if slices.Contains(doomed, text(volume, "volumeId")) {
+				set(volume, "attachmentSet/item/deleteOnTermination", "true")
+			}
+		}
 	case subnets.noun:
 		for _, subnet := range items {
 			if block := subnet.FindElement("ipv6CidrBlockAssociationSet/item"); block != nil {
