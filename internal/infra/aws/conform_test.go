@@ -33,7 +33,7 @@ func subject(t *testing.T) cloudtest.Subject {
 		},
 		Provider: "aws", Location: "region: " + fakeaws.Region, Nowhere: "region: eu-nowhere-9",
 		Label: func(key string) string { return "tags: {" + key + ": set}" },
-		Small: "t3.small", Large: "m7i.large",
+		Small: "t3.small", Large: "m7i.large", Lags: true,
 	}
 	if !*full {
 		s.Stride = 151

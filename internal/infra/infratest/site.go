@@ -58,6 +58,8 @@ type Subject struct {
 	Fewer []Pool
 	// Stride is how many faults there are for each one that is tried. 0 tries all.
 	Stride int
+	// Lags is set where a change is refused until what it names is known everywhere, so that its attempts vary in number.
+	Lags bool
 }
 
 type stepKey struct{}

@@ -146,13 +146,16 @@ func (s sweep) record(t *testing.T) (marks []mark) {
 	for _, at := range slices.SortedFunc(maps.Keys(seen), func(a, b mark) int { return cmp.Compare(a.String(), b.String()) }) {
 		if seen[at] == recordings {
 			marks = append(marks, at)
-		} else if at.Changes {
+		} else if at.Changes && !s.varies(at) {
 			t.Errorf("only some clean runs make the change %s", at)
 		}
 	}
 	assert.Assert(t, len(marks) > 0, "no call was seen")
 	return marks
 }
+
+// varies reports whether the call may be a retry that only some runs need.
+func (s Subject) varies(at mark) bool { return s.Lags && at.nth > 1 }
 
 // What a fault does to its run.
 const (
@@ -173,7 +176,7 @@ func (s sweep) try(t *testing.T, at mark, mode mode) (outcome string) {
 				}
 			})
 		}
-		assert.Assert(t, outcome != missed, "the call was not made in %d runs, so the fault was never injected", tries)
+		assert.Assert(t, outcome != missed || s.varies(at), "the call was not made in %d runs, so the fault was never injected", tries)
 		if outcome != repaired {
 			break
 		}

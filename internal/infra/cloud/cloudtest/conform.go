@@ -25,6 +25,7 @@ func Conform(t *testing.T, subject Subject) {
 		Pools:  FullPools(),
 		Fewer:  []infratest.Pool{infratest.ControlPlanes(1), infratest.Workers(1)},
 		Stride: subject.Stride,
+		Lags:   subject.Lags,
 	})
 	for _, s := range slices.Concat(designScenarios(), billScenarios(), repairScenarios(), refusalScenarios(), faultScenarios()) {
 		t.Run(s.name, func(t *testing.T) { subject.Run(t, Settings{Delay: delay, PageSize: 25}, s.test) })

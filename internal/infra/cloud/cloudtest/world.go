@@ -36,6 +36,8 @@ type Subject struct {
 	Small, Large string
 	// Stride is how many faults there are for each one that is tried. Leave it 0, which tries all, under -full.
 	Stride int
+	// Lags is set where a change is refused until what it names is known everywhere, so that its attempts vary in number.
+	Lags bool
 }
 
 // World is a cluster on a fake cloud, with no machines behind it. At the end of the test it demands that the fake
