@@ -19,7 +19,7 @@ import (
 
 const (
 	crossZone = "load_balancing.cross_zone.enabled"
-	// These are the shortest that AWS allows, and drop a dead control plane within about ten seconds.
+	// The interval and the count are the least that AWS allows, and drop a dead control plane in about ten seconds.
 	checkSeconds, checkTimeout, checkCount = 5, 4, 2
 )
 
@@ -100,7 +100,7 @@ func (d *driver) balancerSteps(want *cloud.Balancer, after []string) []plan.Step
 		detail string
 	}{
 		{checksSound(state.group), "check each target's port every 5 seconds"},
-		{forwards(state.listener(want.First), state.group), "listen on " + want.Ports.String()},
+		{forwards(state.listener(want.First), state.group), "listen on " + want.String()},
 		{d.newZones(state.balancer) == nil, "serve " + strings.Join(d.newZones(state.balancer), ", ")},
 		{d.guarded(state.balancer), "apply " + d.subject(balancerGroup)},
 		{strings.HasPrefix(string(value(state.balancer.State).Code), "active"), "wait until it is active"},

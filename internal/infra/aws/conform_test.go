@@ -36,7 +36,7 @@ func subject(t *testing.T) cloudtest.Subject {
 		Small: "t3.small", Large: "m7i.large", Lags: true,
 	}
 	if !*full {
-		s.Stride = 151
+		s.Stride = 71
 	}
 	return s
 }

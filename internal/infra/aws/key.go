@@ -12,7 +12,11 @@ import (
 	"slipway/internal/plan"
 )
 
-const keyKind = "key pair"
+const (
+	keyKind = "key pair"
+	// keyStep leaves out the name, which depends on the UID.
+	keyStep = "infra/key-pair"
+)
 
 // keyPart is named after the key, since a key pair cannot be given another. An instance takes only one, so the
 // user's keys come by user data alone.
@@ -26,7 +30,7 @@ func (d *driver) keySteps() []plan.Step {
 	if d.ids.get(part) != "" {
 		return nil
 	}
-	return []plan.Step{cloud.Create("infra/key-pair", d.subject(part), "", func(ctx context.Context) error {
+	return []plan.Step{cloud.Create(keyStep, d.subject(part), "", func(ctx context.Context) error {
 		return makePart(ctx, d, part, d.keyPairs, func(k types.KeyPairInfo) *string { return k.KeyPairId }, func() (*string, error) {
 			out, err := d.ec2.ImportKeyPair(ctx, &ec2.ImportKeyPairInput{
 				KeyName: new(d.nameOf(part)), PublicKeyMaterial: []byte(d.LoginKey),

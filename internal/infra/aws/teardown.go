@@ -55,6 +55,8 @@ func (d *driver) deleteStep(t thing, after ...string) plan.Step {
 	id, subject := stepID(t.part), d.subject(t.part)
 	if t.id != d.ids.get(t.part) {
 		id, subject = id+"/"+t.id, "spare "+subject
+	} else if t.part == d.keyPart() {
+		id = keyStep
 	}
 	return cloud.Delete(id, subject, func(ctx context.Context) error { return d.whenFree(ctx, t, func() error { return d.delete(ctx, t) }) }, after...)
 }

@@ -27,10 +27,16 @@ type sample struct {
 	instance *types.Instance
 }
 
+func (w *watcher) forget(id string) {
+	w.turn <- struct{}{}
+	delete(w.watched, id)
+	<-w.turn
+}
+
 // await gives check each sample of the instance that was taken after the call.
 func (d *driver) await(ctx context.Context, id, what string, check func(*types.Instance) (pending string, _ error)) error {
 	w := &d.watcher
-	defer w.do(context.WithoutCancel(ctx), func() error { delete(w.watched, id); return nil }) //nolint:errcheck // It cannot fail.
+	defer w.forget(id)
 	return poll(ctx, what, instanceLimit, pollPause, func() (string, error) {
 		var latest sample
 		err := w.do(ctx, func() (err error) {
