@@ -71,9 +71,9 @@ systemctl enable --quiet "$@"
 systemctl restart "$@"
 
 publish() {
-	[ -e $identity ] && read -r kind key _ </etc/ssh/ssh_host_ed25519_key.pub || return 1
+	[ -e $identity ] && key=$(cut -d ' ' -f 1,2 /etc/ssh/ssh_host_ed25519_key.pub) || return 1
 	api --fail --cert $identity --request PATCH --header 'Content-Type: application/merge-patch+json' \
-		--data "{\"metadata\": {\"annotations\": {\"slipway/pool\": \"$pool\", \"slipway/host-key\": \"$kind $key\"}}}" \
+		--data "{\"metadata\": {\"annotations\": {\"slipway/pool\": \"$pool\", \"slipway/host-key\": \"$key\"}}}" \
 		"https://$server/api/v1/nodes/$name" 2>/dev/null
 }
 within 300 publish || die "the kubelet has not registered, or sshd has no Ed25519 host key; see journalctl -u kubelet"
