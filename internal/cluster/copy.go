@@ -69,7 +69,7 @@ func (p *planner) withCopies(steps []plan.Step) ([]plan.Step, error) {
 		return steps, err
 	}
 	early := p.copyStep(earlyCopyStep, "copy the state to the control planes", plan.Change{Action: plan.Update, Subject: node.CopyPath})
-	early.After = []string{recordStep, certificatesStep}
+	early.After = []string{recordStep, certificatesStep, infra.MachineStep(infra.Bastion)}
 	for _, m := range p.keepers() {
 		early.After = append(early.After, infra.MachineStep(m.Name), nodeStep(m.Name, "inspect"), nodeStep(m.Name, "claim"))
 	}

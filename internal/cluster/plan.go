@@ -11,6 +11,7 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
 	"slipway/internal/fail"
+	"slipway/internal/host"
 	"slipway/internal/infra"
 	"slipway/internal/node"
 	"slipway/internal/plan"
@@ -74,6 +75,10 @@ func (c *Cluster) planInPlace(ctx context.Context) (_ *plan.Plan, o replacements
 	machines, err := c.provider.Plan(ctx)
 	if err != nil {
 		return nil, o, err
+	}
+	// This comes before all that would take a node which is out of reach for dead.
+	if reopening, err := c.planReopening(ctx); reopening != nil {
+		return reopening, replacements{}, err
 	}
 	machines = slices.DeleteFunc(machines, func(step plan.Step) bool { return slices.Contains(o.broken, step.Node) })
 	departures, err := c.departures(ctx, layout)
@@ -154,7 +159,12 @@ func (p *planner) steps(ctx context.Context, machines []plan.Step) ([]plan.Step,
 			machines[i].After = append(machines[i].After, inviteStep(step.Node))
 		}
 	}
-	work := slices.Concat(p.certificateSteps(), artifacts, invitations, machines, p.evictionSteps(), p.nodeSteps(), p.renewedSteps(), objects)
+	onNodes := slices.Concat(p.evictionSteps(), p.nodeSteps(), p.renewedSteps(), objects)
+	for i, step := range onNodes {
+		// A bastion that is being made anew takes every connection through it along.
+		onNodes[i].After = append(slices.Clone(step.After), infra.MachineStep(infra.Bastion))
+	}
+	work := slices.Concat(p.certificateSteps(), artifacts, invitations, machines, onNodes)
 	return p.withCopies(p.framed(slices.Concat(p.recordSteps(), work, p.readySteps(work))))
 }
 
@@ -177,18 +187,26 @@ func (p *planner) compose(ctx context.Context, machines []plan.Step) (*plan.Plan
 		}
 	}
 	result.AddStage(p.stage.name, steps...)
-	if result.Basis, err = p.basis(); err != nil {
+	if result.Basis, err = p.basis(p.draft.UID, p.before); err != nil {
 		return nil, err
 	}
 	return result, result.Seal()
 }
 
 // basis identifies the file and the state, leaving out paths that differ from one checkout to the next.
-func (p *planner) basis() (string, error) {
-	file := *p.config
+func (c *Cluster) basis(uid string, before *record) (string, error) {
+	file := *c.config
+	keys, err := file.PublicKeys()
+	if err != nil {
+		return "", err
+	}
 	file.State.Path, file.PKI.CA, file.Provider.SSH = "", nil, nil
-	if file.Provider.Cloud() != nil {
-		file.Provider = config.Provider{}
+	file.Provider.Hetzner, file.Provider.Linode, file.Provider.AWS = copied(file.Provider.Hetzner), copied(file.Provider.Linode), copied(file.Provider.AWS)
+	if cloud := file.Provider.Cloud(); cloud != nil {
+		cloud.SSHKeys = nil
+		for _, key := range keys {
+			cloud.SSHKeys = append(cloud.SSHKeys, config.PublicKey{Key: host.KeyLine(key)})
+		}
 	}
 	// The record and the steps say who the hosts are, and what the secrets hold.
 	file.Registries, file.Proxy, file.Artifacts = nil, nil, nil
@@ -200,7 +218,14 @@ func (p *planner) basis() (string, error) {
 		File     config.Cluster
 		UID      string
 		Machines map[string]infra.Identity
-	}{file, p.draft.UID, p.before.Infra.Machines}
+	}{file, uid, before.Infra.Machines}
 	encoded, err := json.Marshal(inputs)
 	return fmt.Sprintf("%x", sha256.Sum256(encoded)), err
+}
+
+func copied[T any](original *T) *T {
+	if original == nil {
+		return nil
+	}
+	return new(*original)
 }

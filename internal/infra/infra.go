@@ -69,6 +69,13 @@ type Booter interface {
 	UserData(machine string, invitation Invitation) ([]byte, error)
 }
 
+// Gatekeeper is a Provider that makes the way to its machines: firewalls, routes and a bastion.
+type Gatekeeper interface {
+	// Reopening returns those of the last Plan's steps that need no login to a node, and the running
+	// machines that may be out of reach until they have run.
+	Reopening() (steps []plan.Step, behind []string)
+}
+
 // Invitation is what a machine needs to join by itself. Unit is among the files.
 type Invitation struct {
 	Files []node.File

@@ -31,6 +31,7 @@ func (p *Provider) Plan(ctx context.Context) ([]plan.Step, error) {
 		shared[i].After = append(slices.Clone(shared[i].After), addressesStep)
 	}
 	steps := slices.Concat(e.addressSteps(), shared)
+	p.way = e.wayIn(shared)
 	for _, m := range e.machines {
 		after := append(prerequisites(shared, m.Private), addressesStep)
 		if m.Private {

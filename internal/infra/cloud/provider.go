@@ -25,7 +25,7 @@ type Options struct {
 	Contact   Contact
 }
 
-// Provider implements infra.Provider, and infra's Booter, Biller and Console.
+// Provider implements infra.Provider, and infra's Booter, Biller, Console and Gatekeeper.
 type Provider struct {
 	infra.Cluster
 	file    *config.Cloud
@@ -35,8 +35,9 @@ type Provider struct {
 	contact Contact
 	keyring openssh.Keyring
 
-	// seen is the last observation, and statement what Plan or Teardown made of it.
+	// seen is the last observation, and the others are what Plan or Teardown made of it.
 	seen      *estate
+	way       way
 	statement infra.Statement
 
 	mu          sync.Mutex

@@ -1,0 +1,59 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"slipway/internal/fail"
+	"slipway/internal/infra"
+	"slipway/internal/plan"
+)
+
+const reopenedStep = "cluster/reopened"
+
+// planReopening returns nil unless a node is out of reach, and the way to it is among the provider's repairs.
+// A whole plan needs every node read, so it could never make the repair that lets slipway in.
+func (c *Cluster) planReopening(ctx context.Context) (*plan.Plan, error) {
+	gatekeeper, keeps := c.provider.(infra.Gatekeeper)
+	if !keeps {
+		return nil, nil
+	}
+	steps, behind := gatekeeper.Reopening()
+	var shut []string
+	for i, silent := range c.silent(ctx, behind) {
+		if silent {
+			shut = append(shut, behind[i])
+		}
+	}
+	if shut == nil {
+		return nil, nil
+	}
+	result := &plan.Plan{Cluster: c.Name(), Steps: slices.Clone(steps), Warnings: []string{
+		fmt.Sprintf("slipway cannot log in to %s, so this plan only repairs the way there; any other change takes another apply", strings.Join(shut, ", ")),
+	}}
+	result.Add(plan.Step{
+		ID: reopenedStep, Summary: "read the nodes, and see whether more is to be done", After: stepIDs(steps),
+		Changes: []plan.Change{{Action: plan.Verify, Subject: "SSH to every node"}},
+		Next:    "check that allow.ssh covers this computer, then apply again", Run: c.reopened,
+	})
+	r := c.ledger.read()
+	basis, err := c.basis(r.UID, r)
+	result.Basis = basis
+	return result, cmp.Or(err, result.Seal())
+}
+
+// reopened does nothing that the user has not seen, but for copying the state.
+func (c *Cluster) reopened(ctx context.Context) error {
+	c.Refresh()
+	rest, err := c.Plan(ctx)
+	if err != nil {
+		return fail.Failed.Errorf("the cloud's part is repaired, but planning the rest failed: %w", err)
+	}
+	if slices.ContainsFunc(rest.Steps, func(step plan.Step) bool { return step.ID != finalCopyStep }) {
+		return fail.Failed.Errorf("the cloud's part is repaired, and there are changes that this plan could not show").Then("apply again")
+	}
+	return plan.Run(ctx, rest, nil)
+}
