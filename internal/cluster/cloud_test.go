@@ -138,3 +138,10 @@ func TestRenderWritesUserDataWithoutSecrets(t *testing.T) {
 	}
 	assert.DeepEqual(t, starts, map[string]string{"cp-1": "#cloud-confi", "cp-2": "#cloud-confi", "cp-3": "#cloud-confi", "work-1": `{"ignition":`})
 }
+
+func TestAHalfMadeClusterIsNotCalledAbsent(t *testing.T) {
+	c := openCloud(t, "pools: [{name: cp, roles: [control-plane, etcd, worker]}]")
+	assert.ErrorContains(t, c.mustExist(), "has not been created")
+	c.ledger.record.Infra.Machines = map[string]infra.Identity{"cp-1": {ID: "7"}}
+	assert.ErrorContains(t, c.mustExist(), "slipway destroy")
+}

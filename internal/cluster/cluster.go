@@ -159,8 +159,13 @@ func (c *Cluster) StateLocation() string { return c.ledger.store.Location() }
 
 // mustExist refuses a cluster whose first apply did not get as far as its keys and machines.
 func (c *Cluster) mustExist() error {
-	if r := c.ledger.read(); r.Secrets != nil && len(r.Infra.Machines) > 0 {
+	r := c.ledger.read()
+	if r.Secrets != nil && len(r.Infra.Machines) > 0 {
 		return nil
+	}
+	if c.config.Provider.Cloud() != nil && len(r.Infra.Machines) > 0 {
+		return fail.Failed.Errorf("cluster %s is only partly created, and what exists may cost money", c.Name()).
+			Then("run slipway apply to finish it, or slipway destroy")
 	}
 	return fail.Failed.Errorf("cluster %s has not been created (state: %s)", c.Name(), c.StateLocation()).
 		Then("run slipway apply, or check -f and --workspace")
