@@ -37,7 +37,7 @@ func (r Rule) Open() bool {
 func Lines(rules ...Rule) (lines []string) {
 	for _, rule := range rules {
 		for _, source := range rule.Sources {
-			lines = append(lines, rule.Ports.String()+" from "+source.String())
+			lines = append(lines, rule.String()+" from "+source.String())
 		}
 	}
 	return lines
