@@ -68,9 +68,12 @@ func (d *driver) Balancer(context.Context) (string, error) {
 	return "", errors.New("load balancer " + d.balancerName() + " does not exist")
 }
 
-func targetsOf(want *cloud.Balancer) (targets []netip.AddrPort) {
+// targetsFor never puts back a machine that has left the file, and so has no firewall. Remove takes out only what was observed.
+func (b balancerState) targetsFor(want *cloud.Balancer) (targets []netip.AddrPort) {
 	for _, m := range want.Targets {
-		targets = append(targets, netip.AddrPortFrom(m.Address, uint16(want.First)))
+		if target := netip.AddrPortFrom(m.Address, uint16(want.First)); m.Firewall != "" || slices.Contains(b.targets, target) {
+			targets = append(targets, target)
+		}
 	}
 	return targets
 }
@@ -87,7 +90,7 @@ func (d *driver) balancerSteps(want *cloud.Balancer, after []string) []plan.Step
 	}
 	labels := d.Labels(d.file.Tags)
 	changes := slices.Concat(
-		cloud.LineChanges(subject, lines(state.targets), lines(targetsOf(want))),
+		cloud.LineChanges(subject, lines(state.targets), lines(state.targetsFor(want))),
 		cloud.LabelChanges(subject, state.attributes, map[string]string{crossZone: "true"}),
 		cloud.LabelChanges(subject, state.attributes, targetGroupAttributes()),
 		cloud.LabelChanges(subject, state.balancerLabels, labels),

@@ -20,8 +20,8 @@ func (d *driver) settleBalancer(ctx context.Context, want *cloud.Balancer, state
 		func() error { return d.settleFront(ctx, &state) },
 		func() error { return d.settleTargetGroup(ctx, &state, want.First) },
 		func() error { return d.settleListener(ctx, state, want.First) },
-		func() error { return d.register(ctx, state.group, without(targetsOf(want), state.targets)) },
-		func() error { return d.deregister(ctx, state.group, without(state.targets, targetsOf(want))) },
+		func() error { return d.register(ctx, state.group, without(state.targetsFor(want), state.targets)) },
+		func() error { return d.deregister(ctx, state.group, without(state.targets, state.targetsFor(want))) },
 		func() error { return d.awaitBalancer(ctx) },
 	)
 }
