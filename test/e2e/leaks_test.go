@@ -15,21 +15,22 @@ import (
 	"gotest.tools/v3/assert/cmp"
 )
 
-// keyMaterial returns pieces of every key on a control plane, in each form that a leak could take.
-func (c *ha) keyMaterial(t *testing.T) []string {
-	pieces := []string{"PRIVATE KEY-----", "AGE-SECRET-KEY-"}
-	rest, keys := []byte(c.SSH(t, "cp-1", "cat "+pkiDir+"*.key "+pkiDir+"etcd/*.key").OK(t)), 0
-	for {
-		var block *pem.Block
-		if block, rest = pem.Decode(rest); block == nil {
-			break
-		}
+// keyPieces returns pieces of each key in the PEM text, in each form that a leak could take.
+func keyPieces(pemText string) (pieces []string, keys int) {
+	for block, rest := pem.Decode([]byte(pemText)); block != nil; block, rest = pem.Decode(rest) {
 		keys++
 		text := pem.EncodeToMemory(block)
 		lines := strings.Split(string(text), "\n")
 		// Lines of the PEM, the bare DER, and the PEM encoded again as in a kubeconfig or JSON.
 		pieces = append(pieces, lines[1], lines[2], string(block.Bytes), base64.StdEncoding.EncodeToString(text[:150]))
 	}
+	return pieces, keys
+}
+
+// keyMaterial returns pieces of every key on a control plane.
+func (c *ha) keyMaterial(t *testing.T) []string {
+	pieces, keys := keyPieces(c.SSH(t, "cp-1", "cat "+pkiDir+"*.key "+pkiDir+"etcd/*.key").OK(t))
+	pieces = append(pieces, "PRIVATE KEY-----", "AGE-SECRET-KEY-")
 	assert.Assert(t, keys >= 11, "found only %d keys", keys)
 
 	match := regexp.MustCompile(`secret: "(.+)"`).FindStringSubmatch(c.SSH(t, "cp-1", "cat", pkiDir+"encryption.yaml").OK(t))
