@@ -64,11 +64,11 @@ func NewCloud(t testing.TB, wiring Wiring, fake func(cloudtest.Settings) cloudte
 	return c
 }
 
-// appliance starts a container that only holds a network namespace.
+// appliance starts a container that only holds a network namespace. It refuses every DNS query, however many come.
 func (f *Fleet) appliance(t testing.TB, name, network, address string, flags ...string) *Host {
 	t.Helper()
 	h := &Host{fleet: f, Name: name, Address: address, Container: f.id + "-" + name}
-	f.Podman(t, h.runArgs(Debian13, append(flags, "--network", attachment(network, address)), "sleep", "infinity")...)
+	f.Podman(t, h.runArgs(Debian13, append(flags, "--network", attachment(network, address), "--sysctl", "net.ipv4.icmp_ratemask=0"), "sleep", "infinity")...)
 	return h
 }
 
@@ -108,8 +108,8 @@ func (c *Cloud) Containers(t testing.TB) []string {
 	return c.Podman(t, "ps", "--all", "--format", "{{.Names}}", "--filter", "name="+c.fleet.id+guestInfix)
 }
 
-// UserData returns that of every server that has booted so far, deleted ones included, by container.
-func (c *Cloud) UserData() map[string]string { return c.guests.userData() }
+// Booted lists every server that has had a first boot, deleted ones included.
+func (c *Cloud) Booted() []cloudtest.Guest { return c.guests.history() }
 
 // SpoilNextBoot has cloud-init fail on the next new server, with this text in its output.
 func (c *Cloud) SpoilNextBoot(text string) { c.guests.spoil(text) }

@@ -54,7 +54,10 @@ func (f *fabric) filter(guests []cloudtest.Guest) error {
 		}
 		rules = append(rules, fmt.Sprintf("ip daddr %s drop", guest.Public))
 	}
-	return run(fmt.Sprintf("%stable %s {\nchain inbound {\n%s\n}\n}\n", f.freshTable(), f.table(), strings.Join(rules, "\n")), "nft", "-f", "-")
+	// A query for the cloud's own resolvers would time out here, so it goes where it is refused at once.
+	resolvers := fmt.Sprintf("type nat hook prerouting priority -100\nip saddr %s udp dport 53 dnat to %s", f.public, place(f.public, 2))
+	return run(fmt.Sprintf("%stable %s {\nchain inbound {\n%s\n}\nchain resolvers {\n%s\n}\n}\n",
+		f.freshTable(), f.table(), strings.Join(rules, "\n"), resolvers), "nft", "-f", "-")
 }
 
 // route has the router send each server's traffic for the internet to its exit. The router has no other way out.

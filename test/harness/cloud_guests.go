@@ -36,13 +36,13 @@ type guests struct {
 	balance []cloudtest.Balancer
 	// made holds each guest that has a container, as it last was, by ID.
 	made         map[string]cloudtest.Guest
-	booted       map[string]string
+	booted       []cloudtest.Guest
 	spoiler      string
 	stale, ended bool
 }
 
 func startGuests(t testing.TB, f *Fleet, wiring Wiring, fabric *fabric) *guests {
-	g := &guests{fleet: f, wiring: wiring, fabric: fabric, made: map[string]cloudtest.Guest{}, booted: map[string]string{}}
+	g := &guests{fleet: f, wiring: wiring, fabric: fabric, made: map[string]cloudtest.Guest{}}
 	g.changed = sync.NewCond(&g.mu)
 	var working sync.WaitGroup
 	working.Go(func() {
@@ -145,7 +145,7 @@ func (g *guests) create(guest cloudtest.Guest) error {
 	}
 	flags, err := h.seed(guest.UserData, guest.Keys)
 	var spoiler string
-	g.update(func() { g.booted[h.Container], spoiler, g.spoiler = string(guest.UserData), g.spoiler, "" })
+	g.update(func() { g.booted, spoiler, g.spoiler = append(g.booted, guest), g.spoiler, "" })
 	if spoiler != "" {
 		script := f.Path(h.Container + "/spoiler")
 		err = errors.Join(err, os.WriteFile(script, []byte("#!/bin/sh\ncat <<'END'\n"+spoiler+"\nEND\nexit 1\n"), 0o700))
@@ -171,10 +171,10 @@ func (g *guests) create(guest cloudtest.Guest) error {
 	return run("", "podman", h.runArgs(image, flags, "/bin/sh", "-euc", guestScript+entryScript, "entry", gateway, "", "", f.Subnet.String(), router)...)
 }
 
-func (g *guests) userData() map[string]string {
+func (g *guests) history() []cloudtest.Guest {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return maps.Clone(g.booted)
+	return slices.Clone(g.booted)
 }
 
 func (g *guests) spoil(text string) { g.update(func() { g.spoiler = text }) }

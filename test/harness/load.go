@@ -33,7 +33,7 @@ const (
 )
 
 // Load is what a cluster's users do during a change: they write numbered ConfigMaps through the API's endpoint,
-// and request a Service of three replicas. It needs the local provider.
+// and request a Service of three replicas. It needs a node whose port 30080 the tests reach.
 type Load struct {
 	cluster *Cluster
 	stop    context.CancelFunc
