@@ -5,14 +5,15 @@ KUBERNETES := 1.34.3
 OLDER_KUBERNETES := 1.31.4 1.32.3 1.33.4
 
 # Each of these prefixes gets a run, and so a timeout, of its own.
-LONG_TESTS := TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot TestLocalConformance
+LONG_TESTS := TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot TestLocalConformance TestAWS TestCloudDay2 TestLiveScenario
 
 # RUN picks end-to-end tests, as in: make e2e RUN=TestHighlyAvailable/drift
 RUN ?= .
 E2E = scripts/sealed --root env SLIPWAY_BINARY="$(CURDIR)/bin/slipway" SLIPWAY_BUNDLE="$(CURDIR)/dist/$(1)" \
 	bin/e2e.test -test.v -test.timeout 40m -example examples/local.yaml
+BUILD_LIVE = go test -c -tags e2e,live -o bin/live.test ./test/live
 
-.PHONY: build bundle lint test test-full unit e2e bench demo clean test-tools test-bundle test-hosts test-programs
+.PHONY: build bundle lint test test-full unit e2e e2e-hetzner e2e-linode e2e-aws bench demo clean test-tools test-bundle test-hosts test-programs
 .NOTPARALLEL:
 
 build:
@@ -43,6 +44,12 @@ unit: test-tools test-programs
 e2e: test-tools test-bundle test-hosts test-programs
 	$(call E2E,bundle) -test.run '$(RUN)'
 
+# These use a real account, outside the seal, and cost money. PLACE is a location or region.
+# There is no timeout, which would end the test without its cleanup.
+e2e-hetzner e2e-linode e2e-aws: build
+	$(BUILD_LIVE)
+	SLIPWAY_BINARY="$(CURDIR)/bin/slipway" bin/live.test -test.v -spend-money-on $(@:e2e-%=%) -place '$(PLACE)'
+
 bench: test-tools test-bundle test-programs
 	$(call E2E,bundle) -test.run '^$$' -test.bench . -test.benchtime 5x
 
@@ -65,3 +72,4 @@ test-programs: build
 	go mod download
 	go test -c -o /dev/null ./...
 	go test -c -tags e2e -o bin/e2e.test ./test/e2e
+	$(BUILD_LIVE)

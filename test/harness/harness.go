@@ -40,6 +40,11 @@ func Main(m *testing.M) int {
 		fmt.Fprintf(os.Stderr, "refusing to run: %v\nnext: run make e2e\n", err)
 		return 1
 	}
+	return RunUnsealed(m)
+}
+
+// RunUnsealed runs the tests wherever their packets may go. Only those of a live account call it.
+func RunUnsealed(m *testing.M) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	interrupted = ctx
