@@ -17,7 +17,7 @@ remove_chains() {
 	rules=$(saved_rules "$1")
 	for table in $(printf '%s\n' "$rules" | sed -n 's/^\*//p'); do
 		own=$(printf '%s\n' "$rules" | sed -n "/^\*$table\$/,/^COMMIT/p")
-		chains=$(printf '%s\n' "$own" | sed -nE 's/^:((KUBE-|CNI-|FLANNEL-|CILIUM_|cali-)[^ ]*) .*/\1/p' | while read -r chain; do
+		chains=$(printf '%s\n' "$own" | sed -nE 's/^:((SLIPWAY-|KUBE-|CNI-|FLANNEL-|CILIUM_|cali-)[^ ]*) .*/\1/p' | while read -r chain; do
 			was_found chain "$1" "$chain" || echo "$chain"
 		done)
 		[ -n "$chains" ] || continue

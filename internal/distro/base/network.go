@@ -1,6 +1,7 @@
 package base
 
 import (
+	_ "embed"
 	"fmt"
 	"net"
 	"strings"
@@ -17,6 +18,9 @@ const (
 	vxlanOverhead = 50
 )
 
+//go:embed egress.sh
+var egressScript string
+
 // Network is the builtin pod network: a point-to-point link per pod, and VXLAN between nodes.
 // Running its unit again replaces each entry in place, so it drops no packet.
 func Network(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
@@ -28,6 +32,7 @@ func Network(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 		return nil, err
 	}
 	const routesPath, peersPath, natPath = "/etc/slipway/network/routes", "/etc/slipway/network/peers", "/etc/slipway/network/nat.nft"
+	const egressPath = "/etc/slipway/network/egress.sh"
 	mtu := link.MTU - vxlanOverhead
 	routes, peers := tunnelEntries(c, n, mtu)
 	return []node.Service{{
@@ -38,13 +43,14 @@ func Network(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 			node.Text(routesPath, Header+routes),
 			node.Text(peersPath, Header+peers),
 			node.Text(natPath, Header+masquerade(c)),
+			node.Text(egressPath, Header+egressScript),
 			Unit{Name: NetworkUnit, Description: "Pod network", After: []string{HostUnit}, Settings: Once(
 				// This fails, harmlessly, when the link is already there.
 				Exec("ExecStart=-", "ip", "link", "add", tunnel, "address", tunnelMAC(n), "type", "vxlan",
 					"id", "1", "local", n.PrivateAddress, "dev", link.Name, "dstport", fmt.Sprint(TunnelPort), "nolearning"),
 				Exec("ExecStart=", "ip", "-batch", routesPath),
 				Exec("ExecStart=", "bridge", "-batch", peersPath),
-				Exec("ExecStart=", "nft", "-f", natPath),
+				Exec("ExecStart=", "/bin/sh", "-eu", egressPath, natPath, c.Config.Network.Pods.String()),
 			)}.File(),
 		},
 	}}, nil
