@@ -26,6 +26,8 @@ type cloudConfig struct {
 	Hostname   string `json:"hostname,omitempty"`
 	FQDN       string `json:"fqdn,omitempty"`
 	PreferFQDN bool   `json:"prefer_fqdn_over_hostname,omitempty"`
+	// Hosts adds the name to /etc/hosts. Without it, each sudo would wait for DNS.
+	Hosts string `json:"manage_etc_hosts,omitempty"`
 }
 
 type cloudHostKeys struct {
@@ -59,9 +61,11 @@ func (m Machine) cloudConfig() ([]byte, error) {
 	config := cloudConfig{
 		Users:    []any{"default", cloudUser{User, "/bin/sh", "ALL=(ALL) NOPASSWD:ALL", m.LoginKeys}},
 		HostKeys: cloudHostKeys{m.HostKey, m.PublicHostKey},
-		FQDN:     m.Name, PreferFQDN: m.Name != "",
 	}
-	config.Hostname, _, _ = strings.Cut(m.Name, ".")
+	if m.Name != "" {
+		config.FQDN, config.PreferFQDN, config.Hosts = m.Name, true, "localhost"
+		config.Hostname, _, _ = strings.Cut(m.Name, ".")
+	}
 	script := startScript
 	if m.bulky() {
 		archive, err := node.Archive(m.Files)
