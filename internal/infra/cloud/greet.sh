@@ -2,7 +2,7 @@
 failed() { "$@" >&2 || :; exit 9; }
 if command -v cloud-init >/dev/null; then
 	# 2 means that it finished with warnings.
-	cloud-init status --wait >/dev/null || [ $? = 2 ] || failed sh -c 'cloud-init status --long; tail -n 15 /var/log/cloud-init-output.log'
+	cloud-init status --wait >/dev/null || [ $? = 2 ] || failed sh -c 'printf "cloud-init "; cloud-init status --long | grep .; tail -n 15 /var/log/cloud-init-output.log'
 else
 	systemctl is-system-running --wait >/dev/null || :
 	[ -z "$(systemctl list-units --failed --no-legend 'slipway-*')" ] || failed journalctl --unit 'slipway-*' --lines 15 --output cat --no-pager
