@@ -207,12 +207,26 @@ func (p *planner) manifestStep(m manifest, all []manifest) (plan.Step, func(cont
 				return err
 			}
 		}
-		var failures []error
-		for _, object := range m.objects {
+		objects, err := p.finalObjects(m)
+		failures := []error{err}
+		for _, object := range objects {
 			failures = append(failures, client.Apply(ctx, object))
 		}
 		return errors.Join(failures...)
 	}
+}
+
+// finalObjects renders again a manifest that follows the kubelets. By then new machines have been read, and their
+// facts may not be those that the plan expected.
+func (p *planner) finalObjects(m manifest) ([]kube.Object, error) {
+	if !slices.Contains(m.Needs, distro.Kubelet) {
+		return m.objects, nil
+	}
+	all, err := p.manifests()
+	if err != nil {
+		return nil, err
+	}
+	return all[slices.IndexFunc(all, func(other manifest) bool { return other.Name == m.Name })].objects, nil
 }
 
 func drift(ctx context.Context, client *kube.Client, objects []kube.Object) ([]plan.Change, error) {
