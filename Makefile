@@ -1,4 +1,6 @@
 export CGO_ENABLED := 0
+# With the same flags everywhere, the program, the tests and the linter compile each package once between them.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 # The version that the tests and the demo install, and those that test-full adds.
 KUBERNETES := 1.34.3
@@ -17,7 +19,7 @@ BUILD_LIVE = go test -c -tags e2e,live -o bin/live.test ./test/live
 .NOTPARALLEL:
 
 build:
-	go build -trimpath -ldflags='-s -w' -o bin/slipway ./cmd/slipway
+	go build -ldflags='-s -w' -o bin/slipway ./cmd/slipway
 
 bundle:
 	VERSIONS="$(VERSIONS)" scripts/bundle
@@ -29,6 +31,7 @@ demo:
 test: test-tools test-bundle test-hosts test-programs lint unit e2e
 
 test-full: test
+	scripts/sealed go test -timeout 90m ./internal/infra/hetzner ./internal/infra/linode ./internal/infra/aws -full
 	for test in $(LONG_TESTS); do $(call E2E,bundle) -test.run "^$$test" -full || exit; done
 	VERSIONS="$(OLDER_KUBERNETES) $(KUBERNETES)" ETCD="3.5 3.6" OUT=dist/bundle-full scripts/bundle
 	$(call E2E,bundle-full) -test.run '^(TestUpgrade|TestBackupOnHosts)' -full
