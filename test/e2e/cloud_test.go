@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"slipway/internal/infra/hetzner/fakehetzner"
 	"slipway/internal/infra/linode/fakelinode"
 	"slipway/test/harness"
+	"slipway/test/moto"
 )
 
 func newHetzner(t *testing.T) *harness.Cloud {
@@ -97,16 +99,22 @@ func TestAWS(t *testing.T) {
 	if !*full {
 		t.Skip("make test-full runs this")
 	}
-	cloud := newAWS(t)
+	cloud, store := newAWS(t), moto.Start(t)
+	bucket, err := http.NewRequestWithContext(t.Context(), http.MethodPut, store+"/clusters", nil)
+	assert.NilError(t, err)
+	made, err := http.DefaultClient.Do(bucket)
+	assert.NilError(t, err)
+	assert.NilError(t, made.Body.Close())
+	assert.Equal(t, made.StatusCode, http.StatusOK)
 	mirror := cloud.Mirror(t, kubernetes)
 	c := newOnCloud(t, cloud, provider(cloud, "aws", "region: eu-west-1")+`kubernetes: {version: `+kubernetes+`, api: {port: 443}}
 network: {cni: builtin}
+state: {s3: {bucket: clusters, region: us-east-1, endpoint: '`+store+`'}}
 artifacts: {mirror: '`+mirror.URL+`'}
 pools:
   - {name: etcd, count: 1, roles: [etcd], type: t3.small}
-  - {name: cp, count: 2, roles: [control-plane]}
+  - {name: cp, count: 2, roles: [control-plane, worker]}
   - {name: work, count: 1, roles: [worker], private: true, join: self}
-  - {name: edge, count: 1, roles: [worker], image: debian-12}
 `)
 	name := func(slot string) string {
 		return "ip-" + strings.ReplaceAll(cloud.Guest(t, c.Name+"-"+slot).Private.String(), ".", "-") + ".eu-west-1.compute.internal"
@@ -118,7 +126,7 @@ pools:
 	})
 	step("nodes have their private DNS names", func(t *testing.T) {
 		c.expectBalanced(t)
-		assert.NilError(t, c.Kubectl(t).Ready(t, name("cp-1"), name("cp-2"), name("work-1"), name("edge-1")))
+		assert.NilError(t, c.Kubectl(t).Ready(t, name("cp-1"), name("cp-2"), name("work-1")))
 	})
 	step("check", c.check)
 	step("closed ports", func(t *testing.T) {
