@@ -125,12 +125,12 @@ func (c *onCloud) reboot(t *testing.T) {
 }
 
 func (c *onCloud) lostState(t *testing.T) {
-	before, inventory := c.Outputs(t), c.cloud.Fake.Inventory()
+	before, inventory := c.run(t, "output", "-o", "json").OK(t), c.cloud.Fake.Inventory()
 	assert.NilError(t, os.RemoveAll(c.Path(".slipway")))
 	c.run(t, "apply", "--yes").Expect(t, exitRefused, "slipway recover")
 	c.run(t, "recover", "--yes").OK(t)
 	c.ExpectSettled(t)
-	assert.DeepEqual(t, c.Outputs(t), before)
+	assert.Equal(t, c.run(t, "output", "-o", "json").OK(t), before)
 	assert.DeepEqual(t, c.cloud.Fake.Inventory(), inventory)
 }
 

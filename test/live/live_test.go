@@ -76,7 +76,7 @@ pools:
 	expectNodes(4)
 	assert.Check(t, cmp.Contains(c.Check(t), "pod-to-pod"))
 
-	before := c.Outputs(t).Nodes
+	before := c.Slipway(t, "output", "-o", "json").OK(t)
 	c.Edit(t, harness.File, "work, count: 1", "work, count: 2")
 	c.Apply(t)
 	expectNodes(5)
@@ -84,7 +84,7 @@ pools:
 	removes := c.Pending(t).Removes
 	assert.Assert(t, cmp.Len(removes, 1))
 	c.Apply(t, "--allow-remove", removes[0])
-	assert.DeepEqual(t, c.Outputs(t).Nodes, before)
+	assert.Equal(t, c.Slipway(t, "output", "-o", "json").OK(t), before)
 
 	t.Log(c.Slipway(t, "destroy", "--confirm", c.Name).OK(t))
 	// Anything left under the cluster's names would be a stranger's to a new plan, which would refuse it.
