@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -58,7 +57,7 @@ type NodeOutput struct {
 	Address        string        `json:"address"`
 	PrivateAddress string        `json:"privateAddress"`
 	HostKey        string        `json:"hostKey"`
-	IPv6           netip.Addr    `json:"ipv6,omitzero"`
+	IPv6           string        `json:"ipv6,omitempty"`
 	ID             string        `json:"id,omitempty"`
 }
 
@@ -70,7 +69,11 @@ func (c *Cluster) Outputs() (*Outputs, error) {
 	r := c.ledger.read()
 	out := &Outputs{Name: c.Name(), UID: r.UID, Endpoint: c.endpoint(), CACertificate: r.Secrets.Trusted(pki.ClusterCA), Versions: r.Versions}
 	describe := func(name string, roles []config.Role, machine infra.Identity) NodeOutput {
-		return NodeOutput{name, roles, machine.Address, machine.PrivateAddress, machine.HostKey, machine.Server.IPv6, machine.ID}
+		output := NodeOutput{name, roles, machine.Address, machine.PrivateAddress, machine.HostKey, "", machine.ID}
+		if machine.Server.IPv6.IsValid() {
+			output.IPv6 = machine.Server.IPv6.String()
+		}
+		return output
 	}
 	machines := r.identities()
 	for _, name := range slices.Sorted(maps.Keys(machines)) {
