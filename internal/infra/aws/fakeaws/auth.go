@@ -54,7 +54,7 @@ func (c call) needs() []string {
 		actions = append(actions, "iam:PassRole")
 	}
 	if c.action == "CreateLoadBalancer" {
-		actions = append(actions, "iam:CreateServiceLinkedRole")
+		actions = append(actions, "iam:CreateServiceLinkedRole", "ec2:DescribeAccountAttributes", "ec2:DescribeInternetGateways")
 	}
 	return actions
 }
