@@ -103,6 +103,8 @@ func (d *driver) launchRequest(ctx context.Context, m *cloud.Machine, userData [
 		// One hop keeps the user data and the role's credentials from every pod that is not on the host's network.
 		MetadataOptions: &types.InstanceMetadataOptionsRequest{
 			HttpEndpoint: types.InstanceMetadataEndpointStateEnabled, HttpTokens: types.HttpTokensStateRequired, HttpPutResponseHopLimit: new(int32(1)),
+			// An account may turn this on by default, and AWS then refuses every tag with a slash in its key.
+			InstanceMetadataTags: types.InstanceMetadataTagsStateDisabled,
 		},
 		BlockDeviceMappings: []types.BlockDeviceMapping{{DeviceName: image.RootDeviceName, Ebs: &types.EbsBlockDevice{
 			VolumeType: types.VolumeTypeGp3, VolumeSize: new(int32(cmp.Or(m.Disk, defaultDisk))), Encrypted: new(true), DeleteOnTermination: new(true),

@@ -116,6 +116,9 @@ func (f *Fake) checkRequest(c call, m *machine, subnet *etree.Element) (err erro
 	switch m.userData, err = base64.StdEncoding.DecodeString(get("UserData")); {
 	case err != nil || len(m.userData) > 16384:
 		return f.violate(c, "InvalidParameterValue", "user data must be base64 of at most 16384 bytes")
+	// This account serves tags as metadata by default.
+	case get("MetadataOptions.InstanceMetadataTags") != "disabled" && slices.ContainsFunc(c.list("TagSpecification.1.Tag.%d.Key"), func(key string) bool { return strings.Contains(key, "/") }):
+		return f.violate(c, "InvalidParameterValue", "a tag that is served as metadata cannot have a slash in its key")
 	case subnet == nil:
 		return refuse("InvalidSubnetID.NotFound", "The subnet does not exist")
 	case image.arch == "" || image.arch != size.arch || !slices.Contains(size.zones(), m.zone):
