@@ -135,6 +135,7 @@ func (e *estate) findServer(m *machine) {
 		return
 	}
 	m.Server = &e.sighting.Servers[i]
+	*m.Server = reachable(m.identity, *m.Server)
 	m.Type, m.Location = m.Server.Type, m.Server.Location
 	switch id := m.identity; {
 	case id.ID != "" && id.ID != m.Server.ID:

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net/netip"
 	"strings"
 
 	"slipway/internal/fail"
@@ -72,7 +73,16 @@ func (m *machine) making(seed string) infra.Server {
 	}
 }
 
+// reachable takes the record's word that a server is private. Linode lists public addresses even for one that is.
+func reachable(id infra.Identity, s Server) Server {
+	if id.Server.Private {
+		s.IPv4, s.IPv6 = netip.Addr{}, netip.Addr{}
+	}
+	return s
+}
+
 func sighted(id infra.Identity, s Server) infra.Identity {
+	s = reachable(id, s)
 	id.ID, id.Address, id.Server.Type, id.Server.IPv6 = s.ID, loginAddress(s), s.Type, s.IPv6
 	return id
 }

@@ -3,6 +3,7 @@ package linode_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -57,6 +58,22 @@ func TestIPv6NeedsAPublicInterface(t *testing.T) {
 			assert.Check(w.T, !machines["inner-1"].Server.IPv6.IsValid() && machines["inner-1"].Address == w.Guest("inner-1").Private.String())
 		})
 	}
+}
+
+func TestAPrivateMachineThatLostItsTagKeepsItsAddress(t *testing.T) {
+	inDefaultAccount(t, func(w *cloudtest.World) {
+		w.Pools = cloudtest.FullPools()
+		w.Apply()
+		before := w.Ledger.Read().Machines["inner-1"]
+		inner := func() linodego.Instance {
+			return must(console(w).ListInstances(w.T.Context(), &linodego.ListOptions{Filter: `{"label":"prod-inner-1"}`}))[0]
+		}
+		tags := slices.DeleteFunc(inner().Tags, func(tag string) bool { return tag == "slipway/private" })
+		must(console(w).UpdateInstance(w.T.Context(), inner().ID, linodego.InstanceUpdateOptions{Tags: tags}))
+		w.Apply()
+		assert.Equal(w.T, w.Ledger.Read().Machines["inner-1"], before)
+		assert.Check(w.T, cmp.Contains(inner().Tags, "slipway/private"))
+	})
 }
 
 func TestPrivateMachinesLeaveOverAVLAN(t *testing.T) {
