@@ -43,7 +43,7 @@ func guidesActions(t *testing.T) (actions []string) {
 // The fake denies whatever else is called. This also covers the calls that no test reaches.
 func TestGuidesPolicyNamesJustWhatTheDriverCalls(t *testing.T) {
 	// AWS asks for these as part of other calls.
-	called := []string{"ec2:DescribeAccountAttributes", "iam:CreateServiceLinkedRole", "iam:PassRole"}
+	called := []string{"ec2:DescribeAccountAttributes", "ec2:GetSecurityGroupsForVpc", "iam:CreateServiceLinkedRole", "iam:PassRole"}
 	use := regexp.MustCompile(`d\.(ec2|elb|iam|pricing)\.([A-Z]\w+)|(ec2|elb|iam|pricing)\.New(\w+)Paginator`)
 	files, _ := filepath.Glob("*.go")
 	for _, file := range files {

@@ -56,6 +56,9 @@ func (c call) needs() []string {
 	if c.action == "CreateLoadBalancer" {
 		actions = append(actions, "iam:CreateServiceLinkedRole", "ec2:DescribeAccountAttributes", "ec2:DescribeInternetGateways")
 	}
+	if c.service == elb && c.form.Has("SecurityGroups.member.1") {
+		actions = append(actions, "ec2:GetSecurityGroupsForVpc")
+	}
 	return actions
 }
 
