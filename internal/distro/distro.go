@@ -60,6 +60,8 @@ type Cluster struct {
 	Endpoint string
 	// APINames are the further names and addresses under which the API is reached.
 	APINames []string
+	// Fenced is set where a firewall outside the machines decides which of their ports the world reaches.
+	Fenced bool
 	// Offline is set when images come from a bundle, not from their registries.
 	Offline bool
 	Secrets *pki.Secrets

@@ -126,7 +126,7 @@ type Layout struct {
 	Balancer Balancer
 	// Borrowed is set where the machines outlast the cluster, so that what slipway put on them must be taken off.
 	Borrowed bool
-	// Fenced is set where a firewall may keep the nodes from the API's outside addresses.
+	// Fenced is set where the provider's firewall decides what is open from outside. It may keep the nodes from the API's outside addresses.
 	Fenced bool
 }
 

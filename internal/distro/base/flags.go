@@ -82,6 +82,10 @@ func APIServerHardening() config.Args {
 // ProxyFlags returns the kube-proxy flags that suit all of the nodes: nftables wherever every kernel is new enough.
 func ProxyFlags(c *distro.Cluster, nodes ...*distro.Node) config.Args {
 	flags := config.Args{"cluster-cidr": c.Config.Network.Pods.String(), "proxy-mode": "nftables"}
+	if c.Fenced {
+		// In nftables mode, NodePorts would otherwise be served only on the private address.
+		flags["nodeport-addresses"] = "0.0.0.0/0"
+	}
 	for _, n := range nodes {
 		if !n.Facts.KernelAtLeast(5, 13) {
 			flags["proxy-mode"] = "iptables"
