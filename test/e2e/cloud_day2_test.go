@@ -128,7 +128,7 @@ func (c *onCloud) lostState(t *testing.T) {
 	before, inventory := c.run(t, "output", "-o", "json").OK(t), c.cloud.Fake.Inventory()
 	assert.NilError(t, os.RemoveAll(c.Path(".slipway")))
 	c.run(t, "apply", "--yes").Expect(t, exitRefused, "slipway recover")
-	c.run(t, "recover", "--yes").OK(t)
+	c.run(t, "recover", "--yes", "--accept-new-host-keys").OK(t)
 	c.ExpectSettled(t)
 	assert.Equal(t, c.run(t, "output", "-o", "json").OK(t), before)
 	assert.DeepEqual(t, c.cloud.Fake.Inventory(), inventory)

@@ -17,7 +17,14 @@ import (
 
 // Console implements infra.Console. It goes by the cluster's name, and logs in with one of the user's own keys.
 func (p *Provider) Console(machine string) func(context.Context, host.Cmd) error {
-	return p.usersConn(machine).Run
+	conn := p.usersConn(machine)
+	return func(ctx context.Context, cmd host.Cmd) error {
+		// A failed login is reported without the command.
+		if err := conn.Connect(ctx); err != nil {
+			return err
+		}
+		return conn.Run(ctx, cmd)
+	}
 }
 
 func (p *Provider) usersConn(machine string) *host.SSH {
