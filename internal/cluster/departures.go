@@ -55,7 +55,11 @@ func (c *Cluster) departuresOf(ctx context.Context, layout *infra.Layout, names 
 	err := each(d.leavers, func(l *leaver) error {
 		switch machine := layout.Machines[l.Name]; machine.Status {
 		case infra.Running:
-			l.away = c.awaitLogin(ctx, l.Name, statusPatience)
+			if l.away = c.awaitLogin(ctx, l.Name, statusPatience); l.away != nil && machine.Hidden {
+				if err := c.refuseShutBastion(ctx, l.Name); err != nil {
+					return err
+				}
+			}
 		case infra.Unusable:
 			l.away = machine.Trouble
 		default:

@@ -57,3 +57,15 @@ func (c *Cluster) reopened(ctx context.Context) error {
 	}
 	return plan.Run(ctx, rest, nil)
 }
+
+// refuseShutBastion keeps a node that may be sound from being taken for dead, and removed without a drain.
+func (c *Cluster) refuseShutBastion(ctx context.Context, behind string) error {
+	if _, keeps := c.provider.(infra.Gatekeeper); !keeps {
+		return nil
+	}
+	if err := c.provider.Conn(infra.Bastion).Connect(ctx); err != nil {
+		return fail.Refused.Errorf("slipway cannot tell whether %s is alive, because the bastion does not answer: %s", behind, headline(err)).
+			Then("run slipway apply, which repairs a bastion that is stopped or deleted; delete one that hangs in the cloud's console first")
+	}
+	return nil
+}

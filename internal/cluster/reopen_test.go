@@ -36,14 +36,34 @@ func onHetzner(t *testing.T, test func(*cloudtest.World)) {
 	})
 }
 
-func planShutOut(w *cloudtest.World) (*plan.Plan, error) {
+func openShutOut(w *cloudtest.World) *Cluster {
 	cfg := w.Config()
 	cfg.State.Path = w.T.TempDir()
 	c, err := Open(w.T.Context(), cfg, Options{Log: slog.New(slog.DiscardHandler), Now: time.Now})
 	assert.NilError(w.T, err)
-	defer c.Close()
 	c.provider, c.source = shutOut{w.Open().(*cloud.Provider)}, fakeSource{}
+	return c
+}
+
+func planShutOut(w *cloudtest.World) (*plan.Plan, error) {
+	c := openShutOut(w)
+	defer c.Close()
 	return c.Plan(w.T.Context())
+}
+
+func TestANodeBehindASilentBastionIsNotTakenForDead(t *testing.T) {
+	onHetzner(t, func(w *cloudtest.World) {
+		w.Apply()
+		c := openShutOut(w)
+		defer c.Close()
+		layout, err := c.provider.Observe(w.T.Context())
+		assert.NilError(w.T, err)
+		_, err = c.departuresOf(w.T.Context(), layout, "inner-1")
+		assert.ErrorContains(w.T, err, "the bastion does not answer")
+		public, err := c.departuresOf(w.T.Context(), layout, "work-1")
+		assert.NilError(w.T, err)
+		assert.Check(w.T, public.leavers[0].away != nil)
+	})
 }
 
 func TestApplyRepairsTheWayToNodesThatItCannotReach(t *testing.T) {

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -15,40 +14,9 @@ import (
 	"slipway/internal/wait"
 )
 
-const (
-	rolePrefix = "node-role.kubernetes.io/"
-	readyStep  = "cluster/ready"
-)
+const rolePrefix = "node-role.kubernetes.io/"
 
 func registerStep(name string) string { return nodeStep(name, "register") }
-
-// manifest is a distribution's manifest, decoded.
-type manifest struct {
-	distro.Manifest
-	objects []kube.Object
-	// nodes are those on which its pods must run well.
-	nodes []string
-}
-
-func (s *survey) manifests() ([]manifest, error) {
-	rendered, err := s.distro.Manifests(&s.draft.Cluster)
-	if err != nil {
-		return nil, err
-	}
-	manifests := make([]manifest, len(rendered))
-	for i, m := range rendered {
-		manifests[i].Manifest = m
-		for _, n := range s.draft.Nodes {
-			if n.Pool.Name != leavingPool {
-				manifests[i].nodes = append(manifests[i].nodes, n.Name)
-			}
-		}
-		if manifests[i].objects, err = kube.Decode(m.YAML); err != nil {
-			return nil, err
-		}
-	}
-	return manifests, nil
-}
 
 func registration(n *distro.Node) kube.Registration {
 	r := kube.Registration{Name: n.Name, Labels: map[string]string{}, Taints: slices.Clone(n.Pool.Taints)}
@@ -194,117 +162,4 @@ func (p *planner) apiStep(step plan.Step, subject string, work func(context.Cont
 	step.Next = "see slipway status, then apply again"
 	step.Run = func(ctx context.Context) error { return p.withAPI(ctx, "the API to accept "+subject, work) }
 	return step
-}
-
-func (p *planner) manifestStep(m manifest, all []manifest) (plan.Step, func(context.Context, api) error) {
-	step := plan.Step{ID: "addon/" + m.Name, Summary: "apply " + m.Title, After: []string{"addon/" + m.After}}
-	for _, service := range m.Needs {
-		step.After = append(step.After, p.needed(service)...)
-	}
-	return step, func(ctx context.Context, client api) error {
-		if i := slices.IndexFunc(all, func(other manifest) bool { return other.Name == m.After }); i >= 0 {
-			if err := all[i].healthy(ctx, client.Client); err != nil {
-				return err
-			}
-		}
-		objects, err := p.finalObjects(m)
-		failures := []error{err}
-		for _, object := range objects {
-			failures = append(failures, client.Apply(ctx, object))
-		}
-		return errors.Join(failures...)
-	}
-}
-
-// finalObjects renders again a manifest that follows the kubelets. By then new machines have been read, and their
-// facts may not be those that the plan expected.
-func (p *planner) finalObjects(m manifest) ([]kube.Object, error) {
-	if !slices.Contains(m.Needs, distro.Kubelet) {
-		return m.objects, nil
-	}
-	all, err := p.manifests()
-	if err != nil {
-		return nil, err
-	}
-	return all[slices.IndexFunc(all, func(other manifest) bool { return other.Name == m.Name })].objects, nil
-}
-
-func drift(ctx context.Context, client *kube.Client, objects []kube.Object) ([]plan.Change, error) {
-	var changes []plan.Change
-	for _, object := range objects {
-		if client == nil {
-			changes = append(changes, kube.Creation(object))
-			continue
-		}
-		found, err := client.Drift(ctx, object)
-		if err != nil {
-			return nil, err
-		}
-		changes = append(changes, found...)
-	}
-	return changes, nil
-}
-
-// readySteps ends any real work by waiting until the cluster is fit for use.
-func (p *planner) readySteps(work []plan.Step) []plan.Step {
-	if len(work) == 0 && !p.unsettled() {
-		return nil
-	}
-	step := plan.Step{
-		ID: readyStep, Summary: "wait for the nodes, DNS and the API endpoint",
-		After:   []string{recordStep, infra.BalancerStep},
-		Changes: []plan.Change{{Action: plan.Verify, Subject: "cluster health"}},
-		Next:    "see slipway status",
-		Run: func(ctx context.Context) error {
-			if err := p.withAPI(ctx, "the cluster to be ready", p.ready); err != nil {
-				return err
-			}
-			if err := p.withAPI(ctx, "the API endpoint", func(ctx context.Context, client api) error { return p.endpointReady(ctx, client.controlPlane) }); err != nil {
-				return err
-			}
-			return p.settle(ctx)
-		},
-	}
-	for _, earlier := range work {
-		step.After = append(step.After, earlier.ID)
-	}
-	return []plan.Step{step}
-}
-
-func (p *planner) ready(ctx context.Context, client api) error {
-	live, err := client.Nodes(ctx)
-	if err != nil {
-		return err
-	}
-	// The user brings the pod network later, and until then no node can be Ready and no pod can run.
-	awaitsNetwork := p.config.Network.CNI == config.CNINone
-	var failures []error
-	for _, m := range p.members {
-		if m.RunsPods() && m.Pool.Name != leavingPool {
-			failures = append(failures, m.named(p.nodeReady(live[m.Name])))
-		}
-	}
-	if err := errors.Join(failures...); err != nil || awaitsNetwork {
-		return err
-	}
-	manifests, err := p.manifests()
-	for _, m := range manifests {
-		err = errors.Join(err, m.healthy(ctx, client.Client))
-	}
-	return err
-}
-
-func (c *Cluster) nodeReady(live *kube.Node) error {
-	if c.config.Network.CNI == config.CNINone {
-		return kube.Reporting(live)
-	}
-	return kube.NodeReady(live)
-}
-
-func (m manifest) healthy(ctx context.Context, client *kube.Client) error {
-	var failures []error
-	for _, object := range m.objects {
-		failures = append(failures, client.Healthy(ctx, object, m.nodes))
-	}
-	return errors.Join(failures...)
 }

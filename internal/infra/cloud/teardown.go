@@ -40,6 +40,10 @@ func (p *Provider) Teardown(ctx context.Context) ([]plan.Step, error) {
 	p.statement = infra.Statement{Kept: kept}
 	p.price(ctx, true)
 	if len(shared)+len(servers) == 0 {
+		if made {
+			p.statement.Warnings = append(p.statement.Warnings,
+				"nothing of the cluster is left in this account; if the earlier destroy used another, its network and firewalls may still be there")
+		}
 		return nil, nil
 	}
 	return e.ordered(shared, servers), nil

@@ -88,4 +88,7 @@ func wrongAccount(w *World) {
 	elsewhere.UID, elsewhere.Login, elsewhere.Ledger = w.UID, w.Login, w.Ledger
 	_, err := elsewhere.TryDestroy()
 	assert.Equal(w.T, fail.KindOf(err), fail.Refused, "destroy would go on to delete the state: %v", err)
+
+	w.Destroy()
+	assert.Check(w.T, strings.Contains(elsewhere.Destroy().Text(), "warning: nothing of the cluster is left in this account"))
 }

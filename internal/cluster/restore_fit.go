@@ -1,0 +1,94 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"slipway/internal/artifact"
+	"slipway/internal/backup"
+	"slipway/internal/distro/base"
+	"slipway/internal/fail"
+	"slipway/internal/infra"
+	"slipway/internal/pki"
+)
+
+// vouchFor refuses a file that is not of this cluster, and returns the record in it.
+func (c *Cluster) vouchFor(file *backup.File) (*record, error) {
+	r := c.ledger.read()
+	if file.Header == nil {
+		if r.Secrets == nil {
+			return nil, fail.Refused.Errorf("%s is a bare etcd snapshot, without keys, and %s has none", file.Path, c.StateLocation()).
+				Then("run slipway recover first, or restore a file that slipway backup wrote")
+		}
+		ours, err := file.Mentions(base.SnapshotMark(r.UID), r.Secrets.Cluster.Cert)
+		if err == nil && !ours {
+			err = fail.Refused.Errorf("%s is a snapshot of another cluster: it holds neither this one's UID nor its CA", file.Path).Then("check -f and --workspace")
+		}
+		return nil, err
+	}
+	var saved record
+	switch m := file.Header.Manifest; {
+	case json.Unmarshal(file.Header.Record, &saved) != nil || !saved.whole():
+		return nil, fail.Refused.Errorf("the record in %s is damaged", file.Path).Then("use another backup")
+	case c.exists && saved.UID != r.UID:
+		return nil, fail.Refused.Errorf("%s is a backup of another cluster: %s with UID %s, not %s with UID %s", file.Path, m.Cluster, saved.UID, c.Name(), r.UID).
+			Then("check -f and --workspace; to put the backup in this cluster's place, destroy it first, since restore makes the machines itself")
+	case !c.exists && m.Cluster != c.Name():
+		// Under another name it could run beside the original, and destroying either would take both, by their UID.
+		return nil, fail.Refused.Errorf("%s is a backup of cluster %q, not %q", file.Path, m.Cluster, c.Name()).
+			Then("check -f and --workspace; `slipway backup show %s --cluster-file` prints the cluster's own file", file.Path)
+	}
+	return &saved, nil
+}
+
+// restoredVersions are those that wrote the data, or the file's later or earlier patches of them.
+func (c *Cluster) restoredVersions(ctx context.Context, saved *record) (artifact.Versions, error) {
+	recorded := c.ledger.read().Versions
+	written := recorded
+	if saved != nil {
+		written = saved.Versions
+	}
+	wanted := c.versionsOver(&record{Versions: written})
+	var problems []error
+	for _, v := range []struct{ key, written, wanted string }{
+		{"kubernetes.version", written.Kubernetes, wanted.Kubernetes}, {"kubernetes.components.etcd", written.Etcd, wanted.Etcd},
+	} {
+		if artifact.Minor(v.written) != artifact.Minor(v.wanted) {
+			problems = append(problems, fmt.Errorf("%s is %s, but the data is from %s", v.key, v.wanted, v.written))
+		}
+	}
+	if len(problems) > 0 {
+		return wanted, fail.Refused.Errorf("%w", errors.Join(problems...)).Then("put the data's version in the file, restore, and upgrade afterwards")
+	}
+	if wanted == recorded {
+		return wanted, nil
+	}
+	return c.source.Resolve(ctx, wanted)
+}
+
+// refuseMisfit reports where the file does not go with the data.
+func (c *Cluster) refuseMisfit(layout *infra.Layout, inPlace bool) error {
+	r, wanted := c.ledger.read(), fixedSettings(c.config)
+	var problems []error
+	for _, key := range slices.Sorted(maps.Keys(r.Fixed)) {
+		if wanted[key] != r.Fixed[key] {
+			problems = append(problems, fmt.Errorf("%s is %s, but the data goes with %s", key, wanted[key], r.Fixed[key]))
+		}
+	}
+	for _, n := range layout.Nodes {
+		if recorded, known := r.Nodes[n.Name]; known && inPlace && !slices.Equal(recorded.Roles, sortedRoles(n)) {
+			problems = append(problems, fmt.Errorf("the roles of %s cannot change from %v to %v", n.Name, recorded.Roles, sortedRoles(n)))
+		}
+		if outdated := layout.Machines[n.Name].Outdated; outdated != "" {
+			problems = append(problems, fmt.Errorf("a restore does not replace %s (%s)", n.Name, outdated))
+		}
+	}
+	if len(problems) > 0 {
+		return fail.Refused.Errorf("%w", errors.Join(problems...)).Then("undo the edit, and restore again")
+	}
+	return pki.CheckOwnCAs(c.config.PKI, r.Secrets, c.options.Now())
+}
