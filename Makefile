@@ -1,6 +1,7 @@
 export CGO_ENABLED := 0
 # With the same flags everywhere, the program, the tests and the linter compile each package once between them.
-export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+# The linker would drop the debugging data anyway.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false
 
 # The version that the tests and the demo install, and those that test-full adds.
 KUBERNETES := 1.34.3
@@ -13,10 +14,11 @@ LONG_TESTS := TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReb
 RUN ?= .
 E2E = scripts/sealed --root env SLIPWAY_BINARY="$(CURDIR)/bin/slipway" SLIPWAY_BUNDLE="$(CURDIR)/dist/$(1)" \
 	bin/e2e.test -test.v -test.timeout 40m -example examples/local.yaml
-BUILD_LIVE = go test -c -tags e2e,live -o bin/live.test ./test/live
+# The linter runs vet.
+GO_TEST = go test -vet=off -ldflags=-w
+BUILD_LIVE = $(GO_TEST) -c -tags e2e,live -o bin/live.test ./test/live
 
-.PHONY: build bundle lint test test-full unit e2e e2e-hetzner e2e-linode e2e-aws bench demo clean test-tools test-bundle test-hosts test-programs
-.NOTPARALLEL:
+.PHONY: build bundle lint test test-full unit e2e e2e-hetzner e2e-linode e2e-aws bench demo clean prepare test-tools test-bundle test-hosts test-programs
 
 build:
 	go build -ldflags='-s -w' -o bin/slipway ./cmd/slipway
@@ -28,10 +30,11 @@ demo:
 	@scripts/demo
 
 # Whatever needs the network happens first. The checks themselves run sealed off from it.
-test: test-tools test-bundle test-hosts test-programs lint unit e2e
+test: prepare
+	$(MAKE) -j1 -o test-tools -o test-programs -o prepare lint unit e2e
 
 test-full: test
-	scripts/sealed go test -timeout 90m ./internal/infra/hetzner ./internal/infra/linode ./internal/infra/aws -full
+	scripts/sealed $(GO_TEST) -timeout 90m ./internal/infra/hetzner ./internal/infra/linode ./internal/infra/aws -full
 	for test in $(LONG_TESTS); do $(call E2E,bundle) -test.run "^$$test" -full || exit; done
 	VERSIONS="$(OLDER_KUBERNETES) $(KUBERNETES)" ETCD="3.5 3.6" OUT=dist/bundle-full scripts/bundle
 	$(call E2E,bundle-full) -test.run '^(TestUpgrade|TestBackupOnHosts)' -full
@@ -42,9 +45,9 @@ lint:
 	linter=$$(scripts/linter) && scripts/sealed "$$linter" run
 
 unit: test-tools test-programs
-	scripts/sealed go test ./...
+	scripts/sealed $(GO_TEST) ./...
 
-e2e: test-tools test-bundle test-hosts test-programs
+e2e: prepare
 	$(call E2E,bundle) -test.run '$(RUN)'
 
 # These use a real account, outside the seal, and cost money. PLACE is a location or region.
@@ -53,11 +56,17 @@ e2e-hetzner e2e-linode e2e-aws: build
 	$(BUILD_LIVE)
 	SLIPWAY_BINARY="$(CURDIR)/bin/slipway" bin/live.test -test.v -spend-money-on $(@:e2e-%=%) -place '$(PLACE)'
 
-bench: test-tools test-bundle test-programs
+bench: prepare
 	$(call E2E,bundle) -test.run '^$$' -test.bench . -test.benchtime 5x
 
 clean:
 	rm -rf bin dist
+
+# Downloads and compiling overlap. What takes apt's lock or asks for a password goes first.
+prepare:
+	@scripts/install sealing podman ssh openssl bootstrap
+	@[ "$$(id -u)" = 0 ] || sudo true
+	$(MAKE) -j4 test-tools test-bundle test-hosts test-programs
 
 test-tools:
 	@scripts/install sealing podman ssh openssl
@@ -73,6 +82,6 @@ test-hosts:
 # The end-to-end tests run as root. Compiling them here keeps root's files out of the user's Go cache.
 test-programs: build
 	go mod download
-	go test -c -o /dev/null ./...
-	go test -c -tags e2e -o bin/e2e.test ./test/e2e
+	go list -export -test ./... >/dev/null
+	$(GO_TEST) -c -tags e2e -o bin/e2e.test ./test/e2e
 	$(BUILD_LIVE)
