@@ -148,7 +148,9 @@ func spareVPC(w world) {
 	w.Do("ec2", "CreateVpc", ".", "CidrBlock", "10.0.0.0/16", "TagSpecification.1.ResourceType", "vpc",
 		"TagSpecification.1.Tag.1.Key", cloud.UIDLabel, "TagSpecification.1.Tag.1.Value", w.UID,
 		"TagSpecification.1.Tag.2.Key", "slipway/part", "TagSpecification.1.Tag.2.Value", "network/vpc")
-	assert.Check(w.T, cmp.Contains(w.Apply().Text(), "delete spare network prod"))
+	text := w.Apply().Text()
+	assert.Check(w.T, cmp.Contains(text, "delete spare network prod"))
+	assert.Check(w.T, !strings.Contains(text, "infra/tags"), "what is being deleted is also tagged:\n%s", text)
 	w.AssertInventory(inventory)
 }
 

@@ -123,7 +123,7 @@ func (d *driver) tagSteps() []plan.Step {
 	var changes []plan.Change
 	var stale []thing
 	for _, t := range d.seen.things {
-		if differences := cloud.LabelChanges(d.subject(t.part), t.labels, d.labelsOf(t.part)); differences != nil {
+		if differences := cloud.LabelChanges(d.subject(t.part), t.labels, d.labelsOf(t.part)); differences != nil && !d.spare(t) {
 			changes, stale = append(changes, differences...), append(stale, t)
 		}
 	}

@@ -44,11 +44,15 @@ func (d *driver) Teardown(ctx context.Context) (steps []plan.Step, kept []string
 // one, and started again before lists show it, makes another.
 func (d *driver) spareSteps() (steps []plan.Step) {
 	for _, t := range d.seen.things {
-		if t.id != d.ids.get(t.part) && (t.part == networkPart || t.part == gatewayPart) {
+		if d.spare(t) {
 			steps = append(steps, d.deleteStep(t))
 		}
 	}
 	return steps
+}
+
+func (d *driver) spare(t thing) bool {
+	return t.id != d.ids.get(t.part) && (t.part == networkPart || t.part == gatewayPart)
 }
 
 func (d *driver) deleteStep(t thing, after ...string) plan.Step {
