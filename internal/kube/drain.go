@@ -107,7 +107,8 @@ func (c *Client) evictable(ctx context.Context, node *Node) ([]*corev1.Pod, erro
 		switch pod, owner := &all[i], metav1.GetControllerOf(&all[i]); {
 		case pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed, pod.Annotations[corev1.MirrorPodAnnotationKey] != "":
 		case owner != nil && owner.Kind == "DaemonSet", outlivesCordon(pod, node):
-		case owner == nil && pod.DeletionTimestamp == nil:
+		// A check's pods outlive it by seconds, and a killed one's by minutes.
+		case owner == nil && pod.DeletionTimestamp == nil && pod.Labels[rigLabel] == "":
 			unmanaged = append(unmanaged, fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, ErrUnmanaged))
 		default:
 			pods = append(pods, pod)

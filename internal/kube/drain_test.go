@@ -41,3 +41,10 @@ func TestAPodWithoutAControllerStopsADrainBeforeTheCordon(t *testing.T) {
 	assert.Error(t, client.Drain(t.Context(), "a"), "pod x/bare: no controller would replace it")
 	assert.Assert(t, !client.unschedulable(t))
 }
+
+func TestThePodsOfACheckDoNotStopADrain(t *testing.T) {
+	client := &Client{typed: fake.NewClientset(webPod("left", "a", "busybox", map[string]string{rigLabel: "true"}))}
+	pods, err := client.evictable(t.Context(), readyNode(false))
+	assert.NilError(t, err)
+	assert.Equal(t, len(pods), 1)
+}

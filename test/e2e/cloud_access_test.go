@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -32,6 +33,7 @@ func TestCloudAccess(t *testing.T) {
 		before := c.Outputs(t)
 		known := c.Slipway(t, "output", "hostKeys").OK(t)
 		assert.NilError(t, os.RemoveAll(c.Path(".slipway")))
+		c.ownKnownHosts(t)
 		c.run(t, "recover", "--yes").Expect(t, exitRefused)
 		c.Write(t, harness.KnownHostsFile, known+"\n")
 		c.run(t, "recover", "--yes").OK(t)
@@ -60,4 +62,13 @@ func (c *onCloud) lockOut(t *testing.T) {
 	c.run(t, "apply", "--yes").OK(t)
 	c.Edit(t, harness.File, "203.0.113.0/24", "0.0.0.0/0")
 	assert.Check(t, cmp.Contains(c.apply(t).Stdout, "only repairs the way there"))
+}
+
+// ownKnownHosts wraps ssh, which finds its files by the password database and not by HOME.
+func (c *onCloud) ownKnownHosts(t *testing.T) {
+	ssh, err := exec.LookPath("ssh")
+	assert.NilError(t, err)
+	c.Write(t, "bin/ssh", "#!/bin/sh\nexec "+ssh+` -F /dev/null -o UserKnownHostsFile="$HOME/`+harness.KnownHostsFile+`" "$@"`+"\n")
+	assert.NilError(t, os.Chmod(c.Path("bin/ssh"), 0o700))
+	c.Env = append(c.Env, "PATH="+c.Path("bin")+":"+os.Getenv("PATH"))
 }

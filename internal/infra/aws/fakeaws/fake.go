@@ -173,6 +173,13 @@ func (f *Fake) handleIAM(c call) (*etree.Element, error) {
 	if name := c.form.Get("RoleName"); len(name) > 64 {
 		return nil, f.violate(c, "ValidationError", "role name %s is longer than 64", name)
 	}
+	if profile := c.form.Get("InstanceProfileName"); c.action == "RemoveRoleFromInstanceProfile" {
+		// moto crashes on a role that the profile does not have.
+		if _, hasRole := f.born["profile/"+profile]; !hasRole {
+			return nil, &apiError{http.StatusNotFound, "NoSuchEntity", "the role is not in instance profile " + profile}
+		}
+		delete(f.born, "profile/"+profile)
+	}
 	reply, err := f.forward(c)
 	if err == nil && c.action == "AddRoleToInstanceProfile" {
 		f.born["profile/"+c.form.Get("InstanceProfileName")] = time.Now()
