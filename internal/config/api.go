@@ -44,16 +44,19 @@ func (a *API) check(r *report) {
 	}
 	a.Names = names
 
-	if a.Endpoint == "" {
-		return
+	if a.Endpoint != "" {
+		checkEndpoint(r, "kubernetes.api.endpoint", &a.Endpoint)
 	}
-	switch host, port, err := splitEndpoint(a.Endpoint); {
+}
+
+func checkEndpoint(r *report, path string, endpoint *string) {
+	switch host, port, err := splitEndpoint(*endpoint); {
 	case err != nil:
-		r.reject("kubernetes.api.endpoint", "%s %v; write host or host:port, as in api.example.com:443 or [fd00::10]:443", quote(a.Endpoint), err)
+		r.reject(path, "%s %v; write host or host:port, as in api.example.com:443 or [fd00::10]:443", quote(*endpoint), err)
 	case port == 0:
-		a.Endpoint = host
+		*endpoint = host
 	default:
-		a.Endpoint = net.JoinHostPort(host, strconv.Itoa(port))
+		*endpoint = net.JoinHostPort(host, strconv.Itoa(port))
 	}
 }
 

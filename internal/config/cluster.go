@@ -18,6 +18,8 @@ type Cluster struct {
 	Registries []Registry `json:"registries,omitempty" jsonschema_description:"Mirrors and credentials for image registries."`
 	Proxy      *Proxy     `json:"proxy,omitempty" jsonschema_description:"An HTTP proxy through which nodes pull images."`
 	Artifacts  *Artifacts `json:"artifacts,omitempty" jsonschema_description:"A mirror for slipway's own downloads."`
+	Addons     []Addon    `json:"addons,omitempty" jsonschema_description:"Manifests, Helm charts and presets to keep installed."`
+	GitOps     *GitOps    `json:"gitops,omitempty" jsonschema_description:"Controllers that follow a Git repository, and policy."`
 	Updates    Updates    `json:"updates,omitzero" jsonschema_description:"How nodes are taken out of service."`
 	Snapshots  *Snapshots `json:"snapshots,omitempty" jsonschema_description:"Scheduled snapshots of etcd, kept on its nodes. Without this key there are none."`
 	State      State      `json:"state,omitzero" jsonschema_description:"Where the encrypted record of the cluster is kept, and who can read it."`
@@ -28,11 +30,13 @@ type Cluster struct {
 
 // Provider has exactly one field set.
 type Provider struct {
-	Local   *Local   `json:"local,omitempty" jsonschema_description:"Machines that are containers on this computer."`
-	SSH     *SSH     `json:"ssh,omitempty" jsonschema_description:"Machines that already exist, reached over SSH."`
-	Hetzner *Hetzner `json:"hetzner,omitempty" jsonschema_description:"Servers on Hetzner Cloud."`
-	Linode  *Linode  `json:"linode,omitempty" jsonschema_description:"Instances on Linode."`
-	AWS     *AWS     `json:"aws,omitempty" jsonschema_description:"Instances on AWS."`
+	Local      *Local      `json:"local,omitempty" jsonschema_description:"Machines that are containers on this computer."`
+	SSH        *SSH        `json:"ssh,omitempty" jsonschema_description:"Machines that already exist, reached over SSH."`
+	Hetzner    *Hetzner    `json:"hetzner,omitempty" jsonschema_description:"Servers on Hetzner Cloud."`
+	Linode     *Linode     `json:"linode,omitempty" jsonschema_description:"Instances on Linode."`
+	AWS        *AWS        `json:"aws,omitempty" jsonschema_description:"Instances on AWS."`
+	GKE        *GKE        `json:"gke,omitempty" jsonschema_description:"A GKE cluster that exists already, for add-ons and GitOps."`
+	Kubeconfig *Kubeconfig `json:"kubeconfig,omitempty" jsonschema_description:"Any cluster that exists already, for add-ons and GitOps."`
 }
 
 // Local makes machines from containers on this computer.
@@ -50,6 +54,8 @@ func (c *Cluster) check(r *report, src Source) {
 	c.Updates.check(r)
 	c.Snapshots.check(r)
 	c.State.check(r, src.Dir)
+	c.checkGitOps(r, src.Dir)
+	c.checkAddons(r, src.Dir)
 	c.checkSite(r, src.Dir)
 	c.checkHosts(r, src.Dir)
 	c.checkPools(r)

@@ -177,6 +177,9 @@ func TestExamples(t *testing.T) {
 	}
 	nodes := map[string][]string{
 		"local.yaml":   {"cp-1", "cp-2", "cp-3", "work-1", "work-2"},
+		"linode.yaml":  {"cp-1", "work-1", "work-2", "work-3"},
+		"aws.yaml":     {"etcd-1", "etcd-2", "etcd-3", "cp-1", "cp-2", "work-1", "work-2", "work-3"},
+		"gke.yaml":     nil,
 		"bastion.yaml": {"controller-0", "controller-1", "controller-2", "worker-0", "worker-1"},
 	}
 	for _, path := range paths {

@@ -15,9 +15,9 @@ const (
 func (p Provider) Name() string { return cmp.Or(p.names()...) }
 
 func (p Provider) names() (names []string) {
-	for i, given := range []bool{p.Local != nil, p.SSH != nil, p.Hetzner != nil, p.Linode != nil, p.AWS != nil} {
+	for i, given := range []bool{p.Local != nil, p.SSH != nil, p.Hetzner != nil, p.Linode != nil, p.AWS != nil, p.GKE != nil, p.Kubeconfig != nil} {
 		if given {
-			names = append(names, []string{"local", "ssh", "hetzner", "linode", "aws"}[i])
+			names = append(names, []string{"local", "ssh", "hetzner", "linode", "aws", "gke", "kubeconfig"}[i])
 		}
 	}
 	return names
@@ -27,6 +27,8 @@ func (c *Cluster) checkProvider(r *report, dir string) {
 	switch names := c.Provider.names(); {
 	case len(names) > 1:
 		r.reject("provider", "name exactly one provider, not both %s", strings.Join(names[:2], " and "))
+	case c.Provider.Attaches():
+		c.checkAttach(r, dir)
 	case c.Provider.Cloud() != nil:
 		c.checkCloud(r, dir)
 	case c.Provider.SSH != nil:

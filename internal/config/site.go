@@ -69,6 +69,15 @@ func (r Registry) Certificates(secret func(Secret) string) string {
 	return string(certificates)
 }
 
+// Line returns a secret of one line without what editors put around it, and a longer one as text.
+func Line(value string) string {
+	text := asText(value)
+	if line := strings.TrimRight(text, "\r\n"); !strings.Contains(line, "\n") {
+		return line
+	}
+	return text
+}
+
 // asText drops a byte order mark, and reads the UTF-16 that PowerShell writes.
 func asText(value string) string {
 	if text, _, err := transform.String(xunicode.BOMOverride(transform.Nop), value); err == nil {
@@ -146,6 +155,19 @@ func (c *Cluster) siteSecrets() []secretAt {
 	}
 	if c.Artifacts != nil {
 		add("artifacts", "password", c.Artifacts.Password)
+	}
+	for i, addon := range c.Addons {
+		path := item("addons", i)
+		secrets = append(secrets, addon.Values.secrets(field(path, "values"))...)
+		if chart := addon.Chart; chart != nil {
+			add(field(path, "chart"), "password", chart.Password)
+			secrets = append(secrets, chart.Values.secrets(field(field(path, "chart"), "values"))...)
+		}
+	}
+	if g := c.GitOps; g != nil {
+		if add("gitops.auth", "token", g.Auth.Token); g.Auth.SSH != nil {
+			add("gitops.auth.ssh", "key", g.Auth.SSH.Key)
+		}
 	}
 	for i, pool := range c.Pools {
 		for j, file := range pool.Files {

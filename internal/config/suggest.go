@@ -48,7 +48,12 @@ func (w walker) advise(path, name string, keys []string) (meant, advice string) 
 	if _, aboutNodes := nearest(name, []string{"workers", "masters", "nodes", "nodePools", "controlPlane"}); aboutNodes && !near && path == "" {
 		closest, near = "pools", true
 	}
-	switch homes := homesOf(name, "", w.root); {
+	homes := homesOf(name, "", w.root)
+	// A key that strayed from a list's entry is seldom outside that list.
+	if outer := slices.DeleteFunc(slices.Clone(homes), func(home string) bool { return strings.Contains(home, "[]") }); len(outer) == 1 {
+		homes = outer
+	}
+	switch {
 	case near && len(homes) != 1, strings.EqualFold(name, closest):
 		return closest, fmt.Sprintf("did you mean %q?", closest)
 	case len(homes) == 1 && homes[0] == "":

@@ -27,6 +27,8 @@ func (w walker) value(path string, n *yaml.Node, s *jsonschema.Schema) any {
 		w.reject(path, secretForms)
 	case hasForeignTag(n):
 		w.reject(path, "the YAML tag %s is not supported; write the value itself", quote(n.Tag))
+	case s.Title == valuesTitle && n.Kind == yaml.MappingNode:
+		return w.free(path, n)
 	case s.Properties != nil:
 		return w.object(path, n, s)
 	case s.Type == "object":

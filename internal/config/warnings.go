@@ -12,6 +12,9 @@ func (c *Cluster) Warnings() []string {
 	var warnings []string
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 
+	if c.Provider.Attaches() {
+		return nil
+	}
 	members := c.countWith(Etcd)
 	if members%2 == 0 {
 		warn("%d etcd members survive no more failures than %d; use an odd number", members, members-1)
