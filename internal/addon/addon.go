@@ -4,77 +4,98 @@ package addon
 
 import (
 	"context"
-	"log/slog"
+	"time"
 
-	"slipway/internal/config"
 	"slipway/internal/kube"
 	"slipway/internal/plan"
 )
 
-// Addon is one thing to keep installed.
+const (
+	// ApplyLimit allows for a webhook that has to start before it can admit an object.
+	ApplyLimit = 5 * time.Minute
+	// HealthLimit allows for large images, and for finalizers that wait on a cloud.
+	HealthLimit = 10 * time.Minute
+)
+
+// Addon is one thing to keep installed: objects, or a chart, or objects and then a chart.
 type Addon struct {
 	Name string
-	// Title is for plans, such as "chart podinfo 6.9.0".
+	// Title is for plans, such as "chart shop 1.4.0".
 	Title string
 	// After names the add-ons that must be healthy first. Removal goes the other way.
 	After []string
 	// Essential is set where no node is fit for pods without it. All the others come after those that are.
 	Essential bool
-	Content   Content
+	// Spares is set where removal must leave the namespaces and kinds in which others have put objects.
+	Spares bool
+
+	// Objects is called for the plan and again for the run, and may differ only in what was plan.Unknown.
+	Objects func(context.Context) ([]kube.Object, error)
+	// Namespace is that of the objects that need one and name none.
+	Namespace string
+	Chart     Chart
+
+	// Images are those that it runs and that no pod in it names.
+	Images []string
+	// Watcher, if set, judges it in place of its objects' own statuses.
+	Watcher Watcher
 }
 
-// Content is what an add-on puts in a cluster. Making one contacts nothing and reads no file.
-type Content interface {
-	// Compare changes nothing. Without an api, it compares with an empty cluster.
-	Compare(ctx context.Context, api *kube.Client) (Comparison, error)
-	// Install puts in what the last Compare showed, and returns once that is healthy. It is safe to kill and to run again.
+// Chart is a Helm release as it should be.
+type Chart interface {
+	Release() Release
+	// Check reads the chart and its values.
+	Check(ctx context.Context) error
+	// Compare changes nothing.
+	Compare(ctx context.Context, view View) (Comparison, error)
+	// Install returns once the release is healthy. It deletes no data that Compare did not show.
 	Install(ctx context.Context, api *kube.Client) error
-	// Health returns an error while it is unwell. The detail, such as a synced commit, may be empty.
+	// Render needs no cluster. It includes the hooks, and masks nothing.
+	Render(ctx context.Context) ([]kube.Object, error)
+	// Values renders those that the chart is given, masked.
+	Values() (string, error)
+	Mask() kube.Mask
+}
+
+// Watcher knows when an add-on has done its work.
+type Watcher interface {
+	// Await returns once it has, or has gone as far as it can without the user. It tells the user which.
+	Await(ctx context.Context, api *kube.Client, tell func(string)) (done bool, _ error)
+	// Health changes nothing. The detail is for status.
 	Health(ctx context.Context, api *kube.Client) (detail string, _ error)
 }
 
-// Previewer is a Content that can say what it holds without a cluster, for render and for bundles.
-type Previewer interface {
-	// Objects may download. Secrets are not masked.
-	Objects(ctx context.Context) ([]kube.Object, error)
+// View is the cluster as one add-on's plan sees it.
+type View struct {
+	// API is nil where the cluster is still to be made.
+	API *kube.Client
+	// Shifting is set where an add-on before this one is about to change, and may bring kinds and namespaces.
+	Shifting bool
+	// Namespaces will exist by the time that the objects are applied.
+	Namespaces []string
 }
 
-// Env is what every Content is made with.
-type Env struct {
-	// UID is the cluster's. It is new in each plan of a cluster that does not exist yet, so no change may show it.
-	UID string
-	// Kubernetes is the version to render for where there is no API to ask, or "".
-	Kubernetes string
-	// Secret returns what a secret in the file refers to.
-	Secret func(config.Secret) string
-	Shelf  Shelf
-	Log    *slog.Logger
-}
-
-// Shelf is where downloads come from.
-type Shelf interface {
-	// Get returns what the key names, such as a URL or a chart's repository, name and version. It takes that from the
-	// bundle if that has it, and otherwise calls download. The key holds no credentials.
-	Get(ctx context.Context, key string, download func(context.Context) ([]byte, error)) ([]byte, error)
-	// URL is Get for an address, through any mirror. It refuses content with another digest, if one is given.
-	URL(ctx context.Context, address, sha256 string) ([]byte, error)
-}
-
-// Comparison is what Install would do. It leaves out the pruning of what the Inventory no longer lists.
+// Comparison is what an installation or a removal would do.
 type Comparison struct {
 	Changes []plan.Change
-	// Inventory is all that the content holds. It is recorded before Install runs.
-	Inventory Inventory
-	// Deletes names what Install itself would delete with data in it, as Ref.String does.
-	Deletes  []string
+	// Holds names all that a release is to hold.
+	Holds []kube.Ref
+	// Deletes names what would be deleted with data in it.
+	Deletes  []kube.Ref
 	Warnings []string
 }
 
-// Inventory is what must be removed with an add-on. It is kept in the cluster, so a restore brings back the one that fits.
-type Inventory struct {
-	// Objects are in the order in which they are applied.
-	Objects []kube.Ref `json:"objects,omitempty"`
-	Release *Release   `json:"release,omitempty"`
+func (c *Comparison) add(more Comparison) {
+	c.Changes, c.Holds = append(c.Changes, more.Changes...), append(c.Holds, more.Holds...)
+	c.Deletes, c.Warnings = append(c.Deletes, more.Deletes...), append(c.Warnings, more.Warnings...)
+}
+
+// Delete notes that the object would go.
+func (c *Comparison) Delete(ref kube.Ref, detail string) {
+	c.Changes = append(c.Changes, plan.Change{Action: plan.Delete, Subject: ref.Title(), Detail: detail})
+	if ref.HoldsData() {
+		c.Deletes = append(c.Deletes, ref)
+	}
 }
 
 // Release names a Helm release.
@@ -83,9 +104,13 @@ type Release struct {
 	Name      string `json:"name"`
 }
 
-// Releases removes Helm releases, of which only a name is known once they have left the file.
+// Title is for plans and errors.
+func (r Release) Title() string { return "Helm release " + r.Namespace + "/" + r.Name }
+
+// Releases handles those of which only a name is known.
 type Releases interface {
-	// Removal changes nothing. It is empty for a release that is gone, or that is not this cluster UID's.
+	Health(ctx context.Context, api *kube.Client, release Release) error
+	// Removal changes nothing. It is empty for a release that is gone, or that slipway did not install.
 	Removal(ctx context.Context, api *kube.Client, release Release) (Comparison, error)
 	// Uninstall returns once the release's objects are gone. It is safe to kill and to run again.
 	Uninstall(ctx context.Context, api *kube.Client, release Release) error
@@ -93,31 +118,23 @@ type Releases interface {
 
 // Site is a cluster, as a plan finds it.
 type Site struct {
+	Name string
 	// UID marks what slipway installs. Nothing without it is ever deleted.
 	UID string
 	// API is nil while the cluster has none that answers.
 	API *kube.Client
 	// Empty is set where that is because the cluster is still to be made. Otherwise what it holds is unknown.
 	Empty bool
-	// Connect returns a client during the run. Each stays usable while any API server is.
+	// Connect returns a client during the run.
 	Connect  func(context.Context) (*kube.Client, error)
 	Releases Releases
+	// Reserved are the objects of the distribution, which no add-on may hold too.
+	Reserved []kube.Ref
+	// Disarm returns a merge patch that keeps the object's deletion from taking workloads along, or "".
+	Disarm func(kube.Ref) string
 }
 
-// Work is the add-ons' part of a plan.
-type Work struct {
-	// Essential are the steps of those add-ons, and Steps all the rest, pruning and removal included.
-	Essential, Steps []plan.Step
-	// Removes names the namespaces, CRDs and volume claims that would be deleted, as Ref.String does.
-	Removes  []string
-	Warnings []string
-}
-
-// Health is one add-on's.
-type Health struct {
-	Name, Detail string
-	Problem      error
-}
+func (s Site) hidden() bool { return s.API == nil && !s.Empty }
 
 // Step is the ID of the step after which the add-on is installed and healthy.
 func Step(name string) string { return "addon/" + name }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -136,6 +137,7 @@ func (d *Downloads) publisherOf(ref Ref) (component, error) {
 	switch {
 	case d.unusable != nil:
 		return c, d.unusable
+	case strings.HasPrefix(ref.Name, addonImages):
 	case ref.Name == NodeImage:
 		return c, fail.Invalid.Errorf("%s is not published", ref).Then("let the local provider build it, or use a bundle that holds it")
 	case !known:

@@ -13,23 +13,24 @@ import (
 // textLimit bounds checksum files and version markers.
 const textLimit = 1 << 20
 
-// get makes one attempt to copy an official URL, of at most limit bytes, to w.
+// get makes one attempt to copy a URL, of at most limit bytes, to w.
 func (d *Downloads) get(ctx context.Context, official string, w io.Writer, limit int64) (err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, official, nil)
 	if err != nil {
 		return err
 	}
-	shown := req.URL
+	shown := *req.URL
 	if d.mirror != nil {
-		shown = d.mirror.locate(req.URL)
+		shown = *d.mirror.locate(req.URL)
 	}
+	shown.User, shown.RawQuery = nil, ""
 	defer func() {
 		// A url.Error names the last redirect, whose query may be a credential.
 		if e, ok := errors.AsType[*url.Error](err); ok {
 			err = e.Err
 		}
 		if err != nil {
-			err = fmt.Errorf("GET %s: %w", shown, err)
+			err = fmt.Errorf("GET %s: %w", &shown, err)
 		}
 	}()
 	resp, err := d.client.Do(req)

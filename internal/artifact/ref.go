@@ -17,6 +17,9 @@ const (
 	ProxyImage             = "image/kube-proxy"
 )
 
+// addonImages starts the name of an add-on's images, whose versions are their whole references.
+const addonImages = "image/addon/"
+
 // ComponentImages are needed only where Kubernetes' own components run as pods, so All leaves them out.
 func ComponentImages() []string {
 	return []string{EtcdImage, APIServerImage, ControllerManagerImage, SchedulerImage, ProxyImage}
@@ -29,13 +32,16 @@ type Ref struct {
 	Arch    string `json:"arch"`
 }
 
-func (r Ref) String() string { return r.Name + " " + r.Version + " " + r.Arch }
+func (r Ref) String() string { return strings.TrimSpace(r.Name + " " + r.Version + " " + r.Arch) }
 
 // IsImage reports whether r is an image rather than a program.
 func (r Ref) IsImage() bool { return strings.HasPrefix(r.Name, "image/") }
 
 // Image returns the reference by which a container runtime knows r, or "" for a program.
 func (r Ref) Image() string {
+	if strings.HasPrefix(r.Name, addonImages) {
+		return r.Version
+	}
 	switch r.Name {
 	case PauseImage:
 		return "registry.k8s.io/pause:" + r.Version
@@ -54,6 +60,9 @@ func (r Ref) Image() string {
 	}
 	return ""
 }
+
+// Tag is the name in an image's archive, which cannot hold a digest.
+func (r Ref) Tag() string { return strings.Replace(r.Image(), "@sha256:", ":sha256-", 1) }
 
 // CNIPlugins lists the reference plugins that nodes get. The artifact of each is named "cni/PLUGIN".
 func CNIPlugins() []string {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -22,7 +23,7 @@ func (a *app) applyCommand() *cobra.Command {
 		Short:   "Create the cluster, or bring it in line with the file",
 		Example: "  slipway apply\n  slipway apply --yes --workspace staging",
 		Args:    cobra.NoArgs,
-		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, Write: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, Write: true, AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			saved, err := readSaved(savedPath)
 			if err != nil {
 				return err
@@ -40,19 +41,32 @@ func (a *app) applyCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().StringVar(&savedPath, "plan", "", "run, without asking, only if the plan is still this saved one")
-	command.Flags().StringSliceVar(&removable, "allow-remove", nil, "a node that may be deleted, with its data (repeatable)")
+	command.Flags().StringSliceVar(&removable, "allow-remove", nil, "a node, object or addon/NAME that may be deleted, with its data (repeatable)")
 	return command
 }
 
+// maxNamedRemovals is how many objects the advice names before it names their add-ons instead.
+const maxNamedRemovals = 3
+
 func refuseRemovals(p *plan.Plan, allowed []string) error {
 	unasked := slices.DeleteFunc(slices.Clone(p.Removes), func(name string) bool {
-		return slices.ContainsFunc(allowed, func(given string) bool { return strings.EqualFold(strings.TrimSpace(given), name) })
+		return slices.ContainsFunc(allowed, func(given string) bool {
+			given = strings.TrimSpace(given)
+			return strings.EqualFold(given, name) || given != "" && strings.EqualFold(given, p.Groups[name])
+		})
 	})
 	if len(unasked) == 0 {
 		return nil
 	}
+	advice := slices.Clone(p.Removes)
+	if len(p.Groups) > maxNamedRemovals {
+		for i, name := range advice {
+			advice[i] = cmp.Or(p.Groups[name], name)
+		}
+		slices.Sort(advice)
+	}
 	return fail.Refused.Errorf("this plan deletes %s and all data there, so nothing was changed", strings.Join(unasked, ", ")).
-		Then("if that is meant, pass --allow-remove %s", strings.Join(p.Removes, ","))
+		Then("if that is meant, pass --allow-remove %s", strings.Join(slices.Compact(advice), ","))
 }
 
 func readSaved(path string) (*plan.Document, error) {
@@ -71,11 +85,15 @@ func (a *app) destroyCommand() *cobra.Command {
 	var name string
 	command := &cobra.Command{
 		Use:     "destroy",
-		Short:   "Remove the cluster, its data and its state",
+		Short:   "Remove the cluster, its data and its state; from an attached one, only the add-ons",
 		Example: "  slipway destroy --confirm demo",
 		Args:    cobra.NoArgs,
-		RunE: a.onCluster(cluster.Options{Write: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
-			return a.carryOut(ctx, c.PlanDestroy, "destroyed", func(p *plan.Plan) (err error) {
+		RunE: a.onCluster(cluster.Options{Write: true, AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+			outcome := "destroyed"
+			if c.Attached() {
+				outcome = "rid of its add-ons"
+			}
+			return a.carryOut(ctx, c.PlanDestroy, outcome, func(p *plan.Plan) (err error) {
 				if name == "" && !p.Empty() {
 					if name, err = a.ask(ctx, "Type the cluster's name to destroy it:", "--confirm "+c.Name()); err != nil {
 						return err

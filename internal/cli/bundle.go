@@ -27,7 +27,7 @@ func (a *app) bundleCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: a.onCluster(cluster.Options{UsesArtifacts: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			versions, err := c.WriteBundle(ctx, dir, arches, func(ref artifact.Ref) { a.say("adding %s", ref) })
 			if err != nil {
 				return err
@@ -35,7 +35,13 @@ func (a *app) bundleCommand() *cobra.Command {
 			return a.report(struct {
 				Path     string            `json:"path"`
 				Versions artifact.Versions `json:"versions"`
-			}{dir, versions}, func() { a.print("The bundle for Kubernetes %s is in %s.", versions.Kubernetes, dir) })
+			}{dir, versions}, func() {
+				if c.Attached() {
+					a.print("The bundle of add-ons is in %s.", dir)
+				} else {
+					a.print("The bundle for Kubernetes %s is in %s.", versions.Kubernetes, dir)
+				}
+			})
 		}),
 	}
 	requireOut(command, &dir, "the bundle's folder; an existing bundle is added to")

@@ -39,8 +39,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	defer stop()
 	// A second Ctrl-C ends the program at once, which is always safe.
 	context.AfterFunc(ctx, stop)
-	// client-go would otherwise write to standard error behind the redactor's back.
+	// client-go and Helm would otherwise write to standard error behind the redactor's back.
 	klog.SetLogger(logr.Discard())
+	slog.SetDefault(slog.New(slog.DiscardHandler))
 
 	a := &app{stdin: stdin, rawOut: stdout, rawErr: stderr, out: ui.NewTerminal(stdout), progress: ui.NewTerminal(stderr)}
 	root := a.rootCommand()

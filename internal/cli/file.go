@@ -53,12 +53,20 @@ func (a *app) validateCommand() *cobra.Command {
 		Short:   "Check the cluster file, contacting nothing",
 		Example: "  slipway validate -f prod.yaml\n  slipway validate -o json   # the file with its defaults filled in",
 		Args:    cobra.NoArgs,
-		RunE: a.action(func(context.Context, []string) error {
+		RunE: a.action(func(ctx context.Context, _ []string) error {
 			cfg, err := a.load()
 			if err != nil {
 				return err
 			}
 			if err := cluster.Validate(cfg, time.Now()); err != nil {
+				return err
+			}
+			c, err := a.open(ctx, cfg, cluster.Options{WithoutState: true, AnyCluster: true})
+			if err != nil {
+				return err
+			}
+			defer c.Close()
+			if err := c.CheckAddons(ctx); err != nil {
 				return err
 			}
 			result := struct {
@@ -70,7 +78,11 @@ func (a *app) validateCommand() *cobra.Command {
 				for _, warning := range result.Warnings {
 					a.say("warning: %s", warning)
 				}
-				a.print("The file is valid: cluster %s, %s.", cfg.Name, count(len(cfg.Nodes()), "node"))
+				size := count(len(cfg.Nodes()), "node")
+				if c.Attached() {
+					size = "attached by " + cfg.Provider.Name()
+				}
+				a.print("The file is valid: cluster %s, %s.", cfg.Name, size)
 			})
 		}),
 	}

@@ -7,16 +7,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"slipway/internal/cluster"
+	"slipway/internal/fail"
 )
 
 func (a *app) outputCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:       "output [endpoint|uid|caCertificate|hostKeys]",
-		Short:     "Print the cluster's endpoint, addresses and host keys",
+		Use:       "output [endpoint|uid|caCertificate|hostKeys|deployKey]",
+		Short:     "Print the cluster's endpoint, addresses, host keys and deploy key",
 		Example:   "  slipway output -o json\n  slipway output hostKeys >> ~/.ssh/known_hosts",
-		ValidArgs: []string{"endpoint", "uid", "caCertificate", "hostKeys"},
+		ValidArgs: []string{"endpoint", "uid", "caCertificate", "hostKeys", "deployKey"},
 		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
-		RunE: a.onCluster(cluster.Options{}, func(_ context.Context, c *cluster.Cluster, args []string) error {
+		RunE: a.onCluster(cluster.Options{AnyCluster: true}, func(_ context.Context, c *cluster.Cluster, args []string) error {
 			out, err := c.Outputs()
 			if err != nil {
 				return err
@@ -34,12 +35,21 @@ func (a *app) outputCommand() *cobra.Command {
 			if len(args) == 1 {
 				value := map[string]string{
 					"endpoint": out.Endpoint, "uid": out.UID, "caCertificate": out.CACertificate, "hostKeys": strings.Join(knownHosts, "\n"),
+					"deployKey": out.DeployKey,
 				}[args[0]]
+				if value == "" {
+					return fail.Invalid.Errorf("cluster %s has no %s", out.Name, args[0]).Then("slipway output prints all that it has")
+				}
 				return a.report(value, func() { a.print("%s", strings.TrimSpace(value)) })
 			}
 			return a.report(out, func() {
 				a.print("name      %s\nuid       %s\nendpoint  %s\n", out.Name, out.UID, out.Endpoint)
-				a.out.Table([]string{"NODE", "ROLES", "ADDRESS", "HOST KEY"}, rows)
+				if out.DeployKey != "" {
+					a.print("deploy key\n%s\n", out.DeployKey)
+				}
+				if rows != nil {
+					a.out.Table([]string{"NODE", "ROLES", "ADDRESS", "HOST KEY"}, rows)
+				}
 			})
 		}),
 	}

@@ -18,7 +18,7 @@ func (a *app) planCommand() *cobra.Command {
 		Short:   "Show what apply would change, changing nothing",
 		Example: "  slipway plan\n  slipway plan --out reviewed.json && slipway apply --plan reviewed.json",
 		Args:    cobra.NoArgs,
-		RunE: a.onCluster(cluster.Options{UsesArtifacts: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			p, err := c.Plan(ctx)
 			if err != nil {
 				return err

@@ -15,7 +15,7 @@ func (a *app) renderCommand() *cobra.Command {
 	var dir string
 	command := &cobra.Command{
 		Use:     "render --out DIR",
-		Short:   "Write every file that each node would get, with secrets masked",
+		Short:   "Write every file that each node would get, and the add-ons, with secrets masked",
 		Example: "  slipway render --out rendered && less rendered/cp-1/etc/systemd/system/etcd.service",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
@@ -27,15 +27,15 @@ func (a *app) renderCommand() *cobra.Command {
 			if inBucket {
 				a.say("Rendering as for a new cluster, because the state is in a bucket and render contacts nothing.")
 			}
-			c, err := a.open(ctx, cfg, cluster.Options{WithoutState: inBucket})
+			c, err := a.open(ctx, cfg, cluster.Options{WithoutState: inBucket, AnyCluster: true})
 			if err != nil {
 				a.say("warning: rendering as for a new cluster, because the state cannot be read: %v", err)
-				if c, err = a.open(ctx, cfg, cluster.Options{WithoutState: true}); err != nil {
+				if c, err = a.open(ctx, cfg, cluster.Options{WithoutState: true, AnyCluster: true}); err != nil {
 					return err
 				}
 			}
 			defer c.Close()
-			files, err := c.Render()
+			files, err := c.Render(ctx)
 			if err != nil {
 				return err
 			}

@@ -15,6 +15,7 @@ type runResult struct {
 	Seconds float64      `json:"seconds"`
 	Steps   []stepResult `json:"steps"`
 	Kept    []string     `json:"kept,omitempty"`
+	Notes   []string     `json:"notes,omitempty"`
 }
 
 type stepResult struct {
@@ -24,7 +25,7 @@ type stepResult struct {
 
 // then joins the results of two runs of one command.
 func (r runResult) then(next runResult) runResult {
-	return runResult{r.Cluster, r.Changed || next.Changed, r.Seconds + next.Seconds, append(r.Steps, next.Steps...), next.Kept}
+	return runResult{r.Cluster, r.Changed || next.Changed, r.Seconds + next.Seconds, append(r.Steps, next.Steps...), next.Kept, append(r.Notes, next.Notes...)}
 }
 
 type (
@@ -80,6 +81,14 @@ func (a *app) run(ctx context.Context, compose composer, approve approver) (runR
 		progress.Close()
 		total += time.Since(started)
 	}
+	if p.Notes != nil {
+		result.Notes = p.Notes()
+	}
+	if err != nil {
+		for _, note := range result.Notes {
+			a.say("%s", note)
+		}
+	}
 	result.Seconds = total.Round(time.Millisecond).Seconds()
 	return result, err
 }
@@ -89,6 +98,9 @@ func (a *app) reportRun(result runResult, outcome string) error {
 		if result.Changed {
 			a.print("\nCluster %s is %s: %s in %.1f s.", result.Cluster, outcome, count(len(result.Steps), "step"), result.Seconds)
 			a.out.Kept(result.Kept)
+		}
+		for _, note := range result.Notes {
+			a.print("%s", note)
 		}
 	})
 }

@@ -20,7 +20,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Short:   "Show the health of nodes, etcd, certificates and add-ons",
 		Example: "  slipway status\n  slipway status -o json",
 		Args:    cobra.NoArgs,
-		RunE: a.onCluster(cluster.Options{}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(cluster.Options{AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			status, err := c.Status(ctx)
 			if err != nil {
 				return err
@@ -48,12 +48,16 @@ func (a *app) printStatus(status *cluster.Status) {
 		}
 		rows = append(rows, []string{n.Name, joinRoles(n.Roles), n.Address, string(n.Machine), ready, cmp.Or(n.Version, "-"), member})
 	}
-	a.out.Table([]string{"NODE", "ROLES", "ADDRESS", "MACHINE", "STATUS", "VERSION", "ETCD"}, rows)
-	a.print("")
-	for _, addon := range status.Addons {
-		a.print("Add-on %s is %s.", addon.Name, health[addon.Healthy])
+	if rows != nil {
+		a.out.Table([]string{"NODE", "ROLES", "ADDRESS", "MACHINE", "STATUS", "VERSION", "ETCD"}, rows)
+		a.print("")
 	}
-	a.print("The first certificate to expire is %s, on %s.", status.FirstExpiry.Certificate, status.FirstExpiry.NotAfter.Format(time.DateOnly))
+	for _, addon := range status.Addons {
+		a.print("Add-on %s is %s.", addon.Name, strings.TrimSuffix(health[addon.Healthy]+", at "+addon.Detail, ", at "))
+	}
+	if first := status.FirstExpiry; first.Certificate != "" {
+		a.print("The first certificate to expire is %s, on %s.", first.Certificate, first.NotAfter.Format(time.DateOnly))
+	}
 	for _, warning := range status.Warnings {
 		a.print("warning: %s", warning)
 	}
@@ -76,7 +80,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Short:   "Test the live cluster: pods, logs, exec, pod traffic, a Service and DNS",
 		Example: "  slipway check",
 		Args:    cobra.NoArgs,
-		RunE: a.onCluster(cluster.Options{}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(cluster.Options{AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			result := struct {
 				OK     bool          `json:"ok"`
 				Checks []kube.Result `json:"checks"`

@@ -48,6 +48,8 @@ type Outputs struct {
 	Nodes         []NodeOutput      `json:"nodes"`
 	// Bastion is set where slipway made one.
 	Bastion *NodeOutput `json:"bastion,omitempty"`
+	// DeployKey is the public half of the one that was generated for GitOps.
+	DeployKey string `json:"deployKey,omitempty"`
 }
 
 // NodeOutput says where a node is and how to recognise it.
@@ -67,7 +69,11 @@ func (c *Cluster) Outputs() (*Outputs, error) {
 		return nil, err
 	}
 	r := c.ledger.read()
-	out := &Outputs{Name: c.Name(), UID: r.UID, Endpoint: c.endpoint(), CACertificate: r.Secrets.Trusted(pki.ClusterCA), Versions: r.Versions}
+	out := &Outputs{Name: c.Name(), UID: r.UID, Endpoint: r.Attached.Endpoint, Versions: r.Versions, Nodes: []NodeOutput{}, DeployKey: c.deployKey()}
+	if c.Attached() {
+		return out, nil
+	}
+	out.Endpoint, out.CACertificate = c.endpoint(), r.Secrets.Trusted(pki.ClusterCA)
 	describe := func(name string, roles []config.Role, machine infra.Identity) NodeOutput {
 		output := NodeOutput{name, roles, machine.Address, machine.PrivateAddress, machine.HostKey, "", machine.ID}
 		if machine.Server.IPv6.IsValid() {

@@ -22,25 +22,37 @@ const (
 )
 
 // chooseSource prefers the given bundle, then the one last used if it is still there, then downloads.
-func (c *Cluster) chooseSource() (err error) {
-	if c.options.Bundle != "" {
-		if c.options.Bundle, err = filepath.Abs(c.options.Bundle); err == nil {
-			c.source, err = artifact.OpenBundle(c.options.Bundle)
-		}
+func (c *Cluster) chooseSource() error {
+	bundle, err := c.chooseBundle()
+	if err != nil {
 		return err
-	}
-	if last := c.ledger.read().Bundle; last != "" {
-		if bundle, err := artifact.OpenBundle(last); err == nil {
-			c.source, c.options.Bundle = bundle, last
-			return nil
-		}
 	}
 	var options artifact.Options
 	if site := c.config.Artifacts; site != nil {
 		options.Mirror = site.At(site.Mirror, c.value)
 	}
-	c.source = artifact.NewDownloads(options)
+	if c.source = artifact.NewDownloads(options); bundle != nil {
+		c.source = bundle
+	}
+	c.shelf = artifact.NewShelf(bundle, options)
+	c.shelf.Keep = c.options.Write
 	return nil
+}
+
+func (c *Cluster) chooseBundle() (_ *artifact.Bundle, err error) {
+	if c.options.Bundle != "" {
+		if c.options.Bundle, err = filepath.Abs(c.options.Bundle); err != nil {
+			return nil, err
+		}
+		return artifact.OpenBundle(c.options.Bundle)
+	}
+	if last := c.ledger.read().Bundle; last != "" {
+		if bundle, err := artifact.OpenBundle(last); err == nil {
+			c.options.Bundle = last
+			return bundle, nil
+		}
+	}
+	return nil, nil
 }
 
 // wantedVersions lays the file's versions over the recorded ones, so that only an edit moves a cluster.
@@ -189,8 +201,17 @@ func distinct(joined error) error {
 
 // WriteBundle puts all that this cluster needs offline into the folder, and returns the versions.
 func (c *Cluster) WriteBundle(ctx context.Context, dir string, arches []string, progress func(artifact.Ref)) (artifact.Versions, error) {
+	if c.Attached() {
+		if c.config.Addons == nil && c.config.GitOps == nil {
+			return artifact.Versions{}, fail.Invalid.Errorf("the file has no add-ons, so there is nothing to bundle").Then("add some first")
+		}
+		return artifact.Versions{}, c.bundleAddons(ctx, dir, "", arches, progress)
+	}
 	versions, err := c.resolveVersions(ctx)
 	if err != nil {
+		return versions, err
+	}
+	if err := c.bundleAddons(ctx, dir, versions.Kubernetes, arches, progress); err != nil {
 		return versions, err
 	}
 	if err := artifact.WriteBundle(ctx, dir, c.source, versions, arches, progress, c.distro.Images()...); err != nil {

@@ -9,6 +9,9 @@ import (
 
 // Check runs live smoke tests, and reports each result as it is known.
 func (c *Cluster) Check(ctx context.Context, report func(kube.Result)) error {
+	if c.Attached() {
+		return c.checkAttached(ctx, report)
+	}
 	s, err := c.look(ctx)
 	if err != nil {
 		return err

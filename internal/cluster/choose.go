@@ -1,6 +1,10 @@
 package cluster
 
 import (
+	"context"
+
+	"k8s.io/client-go/rest"
+
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/distro/kubeadm"
@@ -8,10 +12,12 @@ import (
 	"slipway/internal/infra"
 	"slipway/internal/infra/aws"
 	"slipway/internal/infra/cloud"
+	"slipway/internal/infra/gke"
 	"slipway/internal/infra/hetzner"
 	"slipway/internal/infra/linode"
 	"slipway/internal/infra/local"
 	"slipway/internal/infra/static"
+	"slipway/internal/kubeconfig"
 )
 
 // This is the one place that names providers and distributions.
@@ -28,6 +34,14 @@ func chooseProvider(cluster infra.Cluster) infra.Provider {
 		return cloud.New(cluster, aws.New, cloud.Options{})
 	}
 	return local.New(cluster)
+}
+
+// chooseAccess is for a provider that attaches.
+func chooseAccess(ctx context.Context, provider config.Provider) (*rest.Config, error) {
+	if provider.GKE != nil {
+		return gke.Access(ctx, provider.GKE)
+	}
+	return kubeconfig.Load(provider.Kubeconfig.Path, provider.Kubeconfig.Context)
 }
 
 func chooseDistribution(cfg *config.Cluster) distro.Distribution {

@@ -127,7 +127,7 @@ func TestReplacementsComeLastAndOneAtATime(t *testing.T) {
 }
 
 func TestRenderWritesUserDataWithoutSecrets(t *testing.T) {
-	files, err := openCloud(t, strings.ReplaceAll(joiningPools, "IMAGE", config.Flatcar)).Render()
+	files, err := openCloud(t, strings.ReplaceAll(joiningPools, "IMAGE", config.Flatcar)).Render(t.Context())
 	assert.NilError(t, err)
 	starts := map[string]string{}
 	for _, f := range files {

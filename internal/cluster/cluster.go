@@ -33,6 +33,8 @@ type Options struct {
 	Bundle        string
 	// Write locks the state until Close. Without it, nothing can be saved.
 	Write bool
+	// AnyCluster is set for work that needs neither machines nor a CA, and so suits an attached cluster too.
+	AnyCluster bool
 	// WithoutState ignores any state, as if the cluster did not exist.
 	WithoutState bool
 	Log          *slog.Logger
@@ -49,8 +51,9 @@ type Cluster struct {
 	exists bool
 	unlock func()
 	// value returns what a secret in the file refers to.
-	value    func(config.Secret) string
-	login    ssh.Signer
+	value func(config.Secret) string
+	login ssh.Signer
+	// provider is nil for an attached cluster.
 	provider infra.Provider
 	// adopted holds the workers that joined by themselves: those in the record, or those that the last plan covers.
 	adopted map[string]adoptee
@@ -58,6 +61,7 @@ type Cluster struct {
 	gateways []string
 	distro   distro.Distribution
 	source   artifact.Source
+	shelf    *artifact.Shelf
 	// packer is nil for a user who has no cache folder.
 	packer *artifact.Packer
 
@@ -71,6 +75,10 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 	c := &Cluster{
 		config: cfg, options: options, unlock: func() {}, value: cfg.ReadSiteSecrets(plan.Unknown),
 		ledger: &ledger{store: state.Open(cfg.State, cfg.Name)},
+	}
+	if c.Attached() && !options.AnyCluster {
+		return nil, fail.Invalid.Errorf("this command needs the machines or the keys of a cluster that slipway made, and provider %s attaches to one that it did not", cfg.Provider.Name()).
+			Then("use the tools that made the cluster; here slipway can plan, apply, check and destroy add-ons, and show their status")
 	}
 	if options.Write {
 		if c.unlock, err = c.ledger.store.Lock(ctx); err != nil {
@@ -117,6 +125,9 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 
 // attach makes the provider and the adopted workers' connections from the record.
 func (c *Cluster) attach() {
+	if c.Attached() {
+		return
+	}
 	r := c.ledger.read()
 	c.provider = chooseProvider(infra.Cluster{
 		Config: c.config, UID: r.UID, Login: c.login, Ledger: c.ledger, Artifacts: c.source, Log: c.options.Log, User: c.options.User,
@@ -133,7 +144,9 @@ func (c *Cluster) detach() {
 	for _, worker := range c.adopted {
 		worker.conn.Close()
 	}
-	c.provider.Close()
+	if c.provider != nil {
+		c.provider.Close()
+	}
 }
 
 // Refresh forgets what has been observed and keeps the lock, so that another plan can follow one that has run.
@@ -160,7 +173,7 @@ func (c *Cluster) StateLocation() string { return c.ledger.store.Location() }
 // mustExist refuses a cluster whose first apply did not get as far as its keys and machines.
 func (c *Cluster) mustExist() error {
 	r := c.ledger.read()
-	if r.Secrets != nil && len(r.Infra.Machines) > 0 {
+	if r.Secrets != nil && len(r.Infra.Machines) > 0 || r.Attached.ID != "" {
 		return nil
 	}
 	if c.config.Provider.Cloud() != nil && len(r.Infra.Machines) > 0 {

@@ -18,14 +18,30 @@ func (c *Cluster) PlanDestroy(ctx context.Context) (*plan.Plan, error) {
 	if !c.exists {
 		return result, nil
 	}
+	remove, summary := c.teardownSteps, "delete the state, with the CAs and keys"
+	if c.Attached() {
+		remove, summary = c.detachSteps, "delete the state"
+	}
+	if err := remove(ctx, result); err != nil {
+		return nil, err
+	}
+	result.Add(plan.Step{
+		ID: recordStep, Summary: summary, Changes: []plan.Change{{Action: plan.Delete, Subject: c.StateLocation()}},
+		Next: "destroy again", Run: c.ledger.store.Delete, After: stepIDs(result.Steps),
+	})
+	return result, result.Seal()
+}
+
+// teardownSteps leave the add-ons to go with the machines.
+func (c *Cluster) teardownSteps(ctx context.Context, result *plan.Plan) error {
 	steps, err := c.provider.Teardown(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if c.provider.Sketch().Borrowed {
 		leaving, err := c.uninstallSteps(ctx)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for i := range steps {
 			steps[i].After = append(steps[i].After, stepIDs(leaving)...)
@@ -34,21 +50,15 @@ func (c *Cluster) PlanDestroy(ctx context.Context) (*plan.Plan, error) {
 	}
 	adopted, warnings, err := c.releaseSteps(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for i := range steps {
 		// Adopted workers are reached through the control planes.
 		steps[i].After = append(steps[i].After, stepIDs(adopted)...)
 	}
-	steps, result.Warnings = append(adopted, steps...), warnings
+	result.Steps, result.Warnings = append(adopted, steps...), warnings
 	c.bill(result)
-	forget := plan.Step{
-		ID: recordStep, Summary: "delete the state, with the CAs and keys",
-		Changes: []plan.Change{{Action: plan.Delete, Subject: c.StateLocation()}},
-		Next:    "destroy again", Run: c.ledger.store.Delete, After: stepIDs(steps),
-	}
-	result.Add(append(steps, forget)...)
-	return result, result.Seal()
+	return nil
 }
 
 func stepIDs(steps []plan.Step) []string {

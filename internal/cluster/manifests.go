@@ -10,20 +10,20 @@ import (
 	"slipway/internal/plan"
 )
 
-// manifest is a distribution's manifest, decoded.
-type manifest struct {
+// ownManifest is a distribution's manifest, decoded.
+type ownManifest struct {
 	distro.Manifest
 	objects []kube.Object
 	// nodes are those on which its pods must run well.
 	nodes []string
 }
 
-func (s *survey) manifests() ([]manifest, error) {
+func (s *survey) manifests() ([]ownManifest, error) {
 	rendered, err := s.distro.Manifests(&s.draft.Cluster)
 	if err != nil {
 		return nil, err
 	}
-	manifests := make([]manifest, len(rendered))
+	manifests := make([]ownManifest, len(rendered))
 	for i, m := range rendered {
 		manifests[i].Manifest = m
 		for _, n := range s.draft.Nodes {
@@ -38,13 +38,13 @@ func (s *survey) manifests() ([]manifest, error) {
 	return manifests, nil
 }
 
-func (p *planner) manifestStep(m manifest, all []manifest) (plan.Step, func(context.Context, api) error) {
+func (p *planner) manifestStep(m ownManifest, all []ownManifest) (plan.Step, func(context.Context, api) error) {
 	step := plan.Step{ID: "addon/" + m.Name, Summary: "apply " + m.Title, After: []string{"addon/" + m.After}}
 	for _, service := range m.Needs {
 		step.After = append(step.After, p.needed(service)...)
 	}
 	return step, func(ctx context.Context, client api) error {
-		if i := slices.IndexFunc(all, func(other manifest) bool { return other.Name == m.After }); i >= 0 {
+		if i := slices.IndexFunc(all, func(other ownManifest) bool { return other.Name == m.After }); i >= 0 {
 			if err := all[i].healthy(ctx, client.Client); err != nil {
 				return err
 			}
@@ -60,7 +60,7 @@ func (p *planner) manifestStep(m manifest, all []manifest) (plan.Step, func(cont
 
 // finalObjects renders again a manifest that follows the kubelets. By then new machines have been read, and their
 // facts may not be those that the plan expected.
-func (p *planner) finalObjects(m manifest) ([]kube.Object, error) {
+func (p *planner) finalObjects(m ownManifest) ([]kube.Object, error) {
 	if !slices.Contains(m.Needs, distro.Kubelet) {
 		return m.objects, nil
 	}
@@ -68,7 +68,7 @@ func (p *planner) finalObjects(m manifest) ([]kube.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return all[slices.IndexFunc(all, func(other manifest) bool { return other.Name == m.Name })].objects, nil
+	return all[slices.IndexFunc(all, func(other ownManifest) bool { return other.Name == m.Name })].objects, nil
 }
 
 func drift(ctx context.Context, client *kube.Client, objects []kube.Object) ([]plan.Change, error) {
@@ -87,7 +87,7 @@ func drift(ctx context.Context, client *kube.Client, objects []kube.Object) ([]p
 	return changes, nil
 }
 
-func (m manifest) healthy(ctx context.Context, client *kube.Client) error {
+func (m ownManifest) healthy(ctx context.Context, client *kube.Client) error {
 	var failures []error
 	for _, object := range m.objects {
 		failures = append(failures, client.Healthy(ctx, object, m.nodes))

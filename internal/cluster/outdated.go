@@ -88,7 +88,7 @@ func (o replacements) replace(ctx context.Context, name string) error {
 		}
 	}
 	c.Refresh()
-	back, _, err := c.planInPlace(ctx)
+	back, _, err := c.planInPlace(ctx, amendment{})
 	if err != nil {
 		return err
 	}

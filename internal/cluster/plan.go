@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -32,12 +33,32 @@ type planner struct {
 
 // Plan returns every step between the cluster as it is and the file. It changes nothing.
 func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
-	result, replacements, err := c.planInPlace(ctx)
+	if err := cmp.Or(Validate(c.config, c.options.Now()), c.refuseMidRestore()); err != nil {
+		return nil, err
+	}
+	git, amended, err := c.planGit(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if c.Attached() {
+		return c.planAttached(ctx, git, amended)
+	}
+	result, rest, err := c.planInPlace(ctx, amended)
 	if err != nil {
 		return nil, err
 	}
 	c.bill(result)
-	return result, replacements.appendTo(result)
+	if err := rest.replacements.appendTo(result); err != nil || rest.first == nil {
+		return result, err
+	}
+	return result, c.appendAddons(ctx, result, rest.first, rest.kubernetes, git)
+}
+
+// remainder is what the rest of a plan is made from. It is empty after one that only repairs the way in.
+type remainder struct {
+	replacements replacements
+	first        *planner
+	kubernetes   string
 }
 
 // bill adds what the provider's last plan means for the user's account.
@@ -48,53 +69,53 @@ func (c *Cluster) bill(result *plan.Plan) {
 	}
 }
 
-// planInPlace leaves out the replacements.
-func (c *Cluster) planInPlace(ctx context.Context) (_ *plan.Plan, o replacements, _ error) {
-	if err := Validate(c.config, c.options.Now()); err != nil {
-		return nil, o, err
-	}
-	if err := c.refuseMidRestore(); err != nil {
-		return nil, o, err
-	}
+// planInPlace leaves out the replacements and the add-ons.
+func (c *Cluster) planInPlace(ctx context.Context, amended amendment) (_ *plan.Plan, none remainder, _ error) {
 	provided, err := c.observeProvided(ctx)
 	if err != nil {
-		return nil, o, err
+		return nil, none, err
 	}
 	unadopted := c.reviewWorkers(ctx, provided)
-	if o, err = c.replacements(provided); err != nil {
-		return nil, o, err
+	o, err := c.replacements(provided)
+	if err != nil {
+		return nil, none, err
 	}
 	layout := c.withAdopted(o.withoutBroken())
 	if err := c.refuseUnsafeEdits(layout); err != nil {
-		return nil, o, err
+		return nil, none, err
 	}
 	versions, err := c.resolveVersions(ctx)
 	if err != nil {
-		return nil, o, err
+		return nil, none, err
 	}
 	machines, err := c.provider.Plan(ctx)
 	if err != nil {
-		return nil, o, err
+		return nil, none, err
 	}
 	// This comes before all that would take a node which is out of reach for dead.
 	if reopening, err := c.planReopening(ctx); reopening != nil {
-		return reopening, replacements{}, err
+		return reopening, none, err
 	}
 	machines = slices.DeleteFunc(machines, func(step plan.Step) bool { return slices.Contains(o.broken, step.Node) })
 	departures, err := c.departures(ctx, layout)
 	if err != nil {
-		return nil, o, err
+		return nil, none, err
 	}
 	stages, err := c.route(ctx, departures, stage{layout: layout, versions: versions})
 	if err != nil {
-		return nil, o, err
+		return nil, none, err
 	}
-	result, err := c.planStages(ctx, machines, stages...)
+	stages[0].edit, stages[0].edits = amended.edit, amended.changes
+	first, err := c.first(ctx, stages[0])
 	if err != nil {
-		return nil, o, err
+		return nil, none, err
+	}
+	result, err := first.through(ctx, machines, stages[1:])
+	if err != nil {
+		return nil, none, err
 	}
 	result.Warnings, result.Removes = slices.Concat(result.Warnings, unadopted, departures.warnings(), c.rotationWarnings()), departures.names()
-	return result, o, nil
+	return result, remainder{o, first, versions.Kubernetes}, nil
 }
 
 func (p *planner) compareAll(ctx context.Context) error {
@@ -210,6 +231,7 @@ func (c *Cluster) basis(uid string, before *record) (string, error) {
 	}
 	// The record and the steps say who the hosts are, and what the secrets hold.
 	file.Registries, file.Proxy, file.Artifacts = nil, nil, nil
+	file.Addons, file.GitOps, file.Provider.Kubeconfig = nil, nil, nil
 	file.Pools = slices.Clone(file.Pools)
 	for i := range file.Pools {
 		file.Pools[i].Hosts, file.Pools[i].HostsFrom, file.Pools[i].Files = nil, nil, nil

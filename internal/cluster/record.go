@@ -40,6 +40,8 @@ type record struct {
 	// It is when the first of those ends.
 	Outgoing time.Time    `json:"outgoing,omitzero"`
 	Infra    infra.Record `json:"infra"`
+	Attached attachment   `json:"attached,omitzero"`
+	Git      gitAccess    `json:"git,omitzero"`
 
 	// Serial counts the saves, and so tells the newest of the control planes' copies.
 	Serial uint64 `json:"serial,omitempty"`

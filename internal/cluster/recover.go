@@ -34,6 +34,9 @@ func (c *Cluster) PlanRecovery(ctx context.Context) (*plan.Plan, error) {
 		return nil, fail.Refused.Errorf("the state %s exists, so there is nothing to recover", c.StateLocation()).
 			Then("if it is wrong or out of date, move it away and run slipway recover again")
 	}
+	if c.Attached() {
+		return c.planReattachment(ctx)
+	}
 	witnesses, err := c.witnesses(ctx)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"context"
+
 	"slipway/internal/artifact"
 	"slipway/internal/infra"
 )
@@ -11,10 +13,13 @@ type RenderedFile struct {
 	Content    []byte
 }
 
-// Render returns every node's files. It contacts nothing, so it takes each machine to be a typical one.
-func (c *Cluster) Render() ([]RenderedFile, error) {
+// Render returns every node's files, and the add-ons'. It contacts nothing, so it takes each machine to be a typical one.
+func (c *Cluster) Render(ctx context.Context) ([]RenderedFile, error) {
+	files, err := c.renderAddons(ctx)
+	if err != nil || c.Attached() {
+		return files, err
+	}
 	d := c.newDraft(c.withAdopted(c.provider.Sketch()), artifact.Defaults(c.wantedVersions()))
-	var files []RenderedFile
 	for _, n := range d.Nodes {
 		services, err := c.distro.Services(&d.Cluster, n)
 		if err != nil {

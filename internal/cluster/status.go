@@ -28,7 +28,7 @@ type Status struct {
 	Nodes    []NodeStatus      `json:"nodes"`
 	Addons   []AddonStatus     `json:"addons"`
 	// FirstExpiry is the certificate that ends soonest.
-	FirstExpiry Expiry   `json:"firstExpiry"`
+	FirstExpiry Expiry   `json:"firstExpiry,omitzero"`
 	Problems    []string `json:"problems"`
 	Warnings    []string `json:"warnings"`
 }
@@ -49,6 +49,8 @@ type NodeStatus struct {
 type AddonStatus struct {
 	Name    string `json:"name"`
 	Healthy bool   `json:"healthy"`
+	// Detail is the synced commit, for GitOps.
+	Detail string `json:"detail,omitempty"`
 }
 
 // Expiry is when a certificate ends.
@@ -80,6 +82,9 @@ func (c *Cluster) look(ctx context.Context) (*survey, error) {
 
 // Status inspects every machine, etcd member and Node.
 func (c *Cluster) Status(ctx context.Context) (*Status, error) {
+	if c.Attached() {
+		return c.attachedStatus(ctx)
+	}
 	s, err := c.look(ctx)
 	if err != nil {
 		return nil, err
@@ -127,6 +132,9 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 			status.Addons = append(status.Addons, AddonStatus{Name: m.Name, Healthy: err == nil})
 			status.note(m.Name, err)
 		}
+	}
+	if client.Client != nil {
+		status.noteAddons(ctx, c, client.Client)
 	}
 	certificates, err := c.Certificates()
 	if err != nil {

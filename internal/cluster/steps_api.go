@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"slipway/internal/addon/preset"
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
@@ -34,6 +35,19 @@ func registration(n *distro.Node) kube.Registration {
 		r.PodRange = n.PodRange.String()
 	}
 	return r
+}
+
+// providerID is empty unless a cloud controller is to know the machine. That of an adopted worker is not known here.
+func (c *Cluster) providerID(r *record, name string) string {
+	_, adopted := c.adopted[name]
+	switch machine := r.Infra.Machines[name]; {
+	case adopted || !c.config.HasPreset(config.PresetCCM):
+		return ""
+	case machine.ID == "":
+		return plan.Unknown
+	default:
+		return preset.ProviderID(c.config.Provider, machine.ID, machine.Server.Location)
+	}
 }
 
 // controlPlanes lists the stage's, those that were seen running first.
@@ -107,14 +121,21 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		}
 		m.cordoned = kube.Cordoned(live[n.Name])
 		r := registration(n)
-		r.Annotations = p.distro.Annotations()
+		r.Annotations, r.ProviderID = p.distro.Annotations(), p.providerID(p.before, n.Name)
+		if r.ProviderID != "" && m.status == infra.Absent {
+			r.ProviderID = plan.Unknown
+		}
 		step := plan.Step{ID: registerStep(n.Name), Node: n.Name, Summary: "register the Node with its labels and taints", Changes: r.Changes(live[n.Name])}
-		add(step, "Node "+n.Name, func(ctx context.Context, client api) error { return client.Register(ctx, r) })
-		if p.bootsIn(m) {
-			steps[len(steps)-1].After = append(steps[len(steps)-1].After, infra.MachineStep(n.Name))
-		} else if live != nil && live[n.Name] == nil {
+		add(step, "Node "+n.Name, func(ctx context.Context, client api) error {
+			r.ProviderID = p.providerID(p.ledger.read(), n.Name)
+			return client.Register(ctx, r)
+		})
+		if !p.bootsIn(m) && live != nil && live[n.Name] == nil {
 			// With an API that already answers, a new Node can have its taints before its kubelet starts.
 			steps[len(steps)-1].After, m.registersFirst = []string{recordStep}, true
+		}
+		if p.bootsIn(m) || r.ProviderID == plan.Unknown {
+			steps[len(steps)-1].After = append(steps[len(steps)-1].After, infra.MachineStep(n.Name))
 		}
 		if taint := distro.Unadopted().Key; kube.Tainted(live[n.Name], taint) || p.bootsIn(m) && p.config.Network.CNI == config.CNIBuiltin {
 			admit := plan.Step{
@@ -137,7 +158,7 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 }
 
 // laterObjectSteps compares the manifests with the previous stage's. That has registered every Node.
-func (p *planner) laterObjectSteps(manifests []manifest) ([]plan.Step, error) {
+func (p *planner) laterObjectSteps(manifests []ownManifest) ([]plan.Step, error) {
 	earlier, err := p.previous.manifests()
 	var applied []kube.Object
 	for _, m := range earlier {

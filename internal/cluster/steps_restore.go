@@ -249,7 +249,7 @@ func (re *restoration) freshPodsStep() plan.Step {
 			}
 			for _, m := range manifests {
 				err := re.withAPI(ctx, "the API to restart "+m.Title, func(ctx context.Context, client api) (err error) {
-					if i := slices.IndexFunc(manifests, func(other manifest) bool { return other.Name == m.After }); i >= 0 {
+					if i := slices.IndexFunc(manifests, func(other ownManifest) bool { return other.Name == m.After }); i >= 0 {
 						if err := manifests[i].healthy(ctx, client.Client); err != nil {
 							return err
 						}

@@ -49,38 +49,47 @@ func (p *planner) recordSteps() []plan.Step {
 	for _, name := range departed {
 		note(plan.Delete, "node "+name, "it joined by itself; its Node is deleted and it no longer answers")
 	}
-	var added, removed []string
 	if p.previous == nil {
-		added, removed = p.ledger.store.RecipientChanges()
-		// The file's path is left out, since it differs from one checkout to the next.
-		if to, pending := p.ledger.store.PendingMove(); pending {
-			note(plan.Update, "state", "move it to "+to+", and delete the file")
-		}
-	}
-	for _, recipient := range added {
-		note(plan.Create, "recipient "+recipient, "")
-	}
-	for _, recipient := range removed {
-		note(plan.Delete, "recipient "+recipient, "")
+		changes = append(changes, p.storeChanges()...)
 	}
 	if len(changes) == 0 {
 		return nil
 	}
-	return []plan.Step{{
+	return []plan.Step{p.recordStep(changes, func(r *record) {
+		if p.stage.edit != nil {
+			p.stage.edit(r)
+		}
+		p.enrol(r)
+	})}
+}
+
+// storeChanges are those to where the state is kept, and to who can read it.
+func (c *Cluster) storeChanges() (changes []plan.Change) {
+	// The file's path is left out, since it differs from one checkout to the next.
+	if to, pending := c.ledger.store.PendingMove(); pending {
+		changes = append(changes, plan.Change{Action: plan.Update, Subject: "state", Detail: "move it to " + to + ", and delete the file"})
+	}
+	added, removed := c.ledger.store.RecipientChanges()
+	for _, recipient := range added {
+		changes = append(changes, plan.Change{Action: plan.Create, Subject: "recipient " + recipient})
+	}
+	for _, recipient := range removed {
+		changes = append(changes, plan.Change{Action: plan.Delete, Subject: "recipient " + recipient})
+	}
+	return changes
+}
+
+func (c *Cluster) recordStep(changes []plan.Change, edit func(*record)) plan.Step {
+	return plan.Step{
 		ID: recordStep, Summary: "save the encrypted state", Changes: changes,
-		Next: "check that " + p.StateLocation() + " can be written",
+		Next: "check that " + c.StateLocation() + " can be written",
 		Run: func(ctx context.Context) error {
-			if err := p.ledger.store.Move(ctx); err != nil {
+			if err := c.ledger.store.Move(ctx); err != nil {
 				return err
 			}
-			return p.ledger.write(ctx, func(r *record) {
-				if p.stage.edit != nil {
-					p.stage.edit(r)
-				}
-				p.enrol(r)
-			})
+			return c.ledger.write(ctx, edit)
 		},
-	}}
+	}
 }
 
 // departed lists the adopted workers that the plan no longer covers.

@@ -79,8 +79,8 @@ func (c *Cluster) fillAddons() {
 	if c.Network.FromPreset() {
 		bring(c.Network.CNI, c.Network.CNI)
 	}
-	// Linode's driver finds its instance by the provider ID, which the controller sets.
-	if c.HasPreset(PresetCSI) && c.Provider.Linode != nil {
+	// These drivers find a node's instance and zone through its Node.
+	if c.HasPreset(PresetCSI) && (c.Provider.Linode != nil || c.Provider.AWS != nil) {
 		bring(PresetCCM, PresetCCM)
 	}
 	if c.GitOps != nil && c.GitOps.Policy.Enabled {

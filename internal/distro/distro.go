@@ -64,7 +64,9 @@ type Cluster struct {
 	Fenced bool
 	// Offline is set when images come from a bundle, not from their registries.
 	Offline bool
-	Secrets *pki.Secrets
+	// AddonImages are those that the bundle holds for the file's add-ons.
+	AddonImages []artifact.Ref
+	Secrets     *pki.Secrets
 	// Value returns what a secret in the file refers to.
 	Value func(config.Secret) string
 	// Leaf returns the node's certificate of that name, made to the request.

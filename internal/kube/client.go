@@ -6,8 +6,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
+	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -31,21 +34,25 @@ type Client struct {
 	typed   kubernetes.Interface
 	dynamic dynamic.Interface
 	mapper  *restmapper.DeferredDiscoveryRESTMapper
+
+	discovering sync.Mutex
+	discovered  time.Time
 }
 
 // New dials nothing yet.
 func New(hostPort, ca string, credentials pki.Pair, dial Dialer) (*Client, error) {
-	config := &rest.Config{
+	return FromConfig(&rest.Config{
 		Host:            "https://" + hostPort,
 		TLSClientConfig: rest.TLSClientConfig{CAData: []byte(ca), CertData: []byte(credentials.Cert), KeyData: []byte(credentials.Key)},
 		Dial:            func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) },
 		// The dialer decides the route; a proxy from the environment would bypass it.
-		Proxy:          func(*http.Request) (*url.URL, error) { return nil, nil },
-		QPS:            -1,
-		Timeout:        requestTimeout,
-		UserAgent:      fieldManager,
-		WarningHandler: rest.NoWarnings{},
-	}
+		Proxy: func(*http.Request) (*url.URL, error) { return nil, nil },
+	})
+}
+
+// FromConfig is New for any way to reach an API and log in to it.
+func FromConfig(config *rest.Config) (*Client, error) {
+	config.QPS, config.Timeout, config.UserAgent, config.WarningHandler = -1, requestTimeout, fieldManager, rest.NoWarnings{}
 	shared, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
@@ -58,7 +65,28 @@ func New(hostPort, ca string, credentials pki.Pair, dial Dialer) (*Client, error
 	if err != nil {
 		return nil, err
 	}
-	return &Client{config, typed, untyped, restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(typed.Discovery()))}, nil
+	return &Client{config: config, typed: typed, dynamic: untyped, mapper: restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(typed.Discovery()))}, nil
+}
+
+// Config is for libraries that make their own clients.
+func (c *Client) Config() *rest.Config { return rest.CopyConfig(c.config) }
+
+// Identity returns the UID of the kube-system namespace, which lasts as long as the cluster.
+func (c *Client) Identity(ctx context.Context) (string, error) {
+	namespace, err := c.typed.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return "", err
+	}
+	return string(namespace.UID), nil
+}
+
+// Version returns the API server's, without a leading v.
+func (c *Client) Version() (string, error) {
+	info, err := c.typed.Discovery().ServerVersion()
+	if err != nil {
+		return "", err
+	}
+	return strings.TrimPrefix(info.GitVersion, "v"), nil
 }
 
 // Ready asks the API server whether it is fit to serve.

@@ -22,7 +22,11 @@ import (
 const (
 	ownedLabels = "slipway/labels"
 	ownedTaints = "slipway/taints"
+	// handedOver marks a Node that slipway has tainted, once, for a cloud controller.
+	handedOver = "slipway/cloud-controller"
 )
+
+const uninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
 
 // Node is a Kubernetes Node.
 type Node = corev1.Node
@@ -35,6 +39,8 @@ type Registration struct {
 	Annotations map[string]string
 	Taints      []config.Taint
 	PodRange    string
+	// ProviderID is set where a cloud controller is to complete the Node.
+	ProviderID string
 }
 
 // Nodes returns every Node by name.
@@ -72,6 +78,12 @@ func (c *Client) Register(ctx context.Context, r Registration) error {
 	nodes := c.typed.CoreV1().Nodes()
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		live, err := nodes.Get(ctx, r.Name, metav1.GetOptions{})
+		if err == nil && r.ProviderID != "" && live.Spec.ProviderID != "" && live.Spec.ProviderID != r.ProviderID {
+			// The ID cannot be edited, and this Node is that of a machine which has gone.
+			if err = c.DeleteNode(ctx, r.Name); err == nil {
+				return apierrors.NewConflict(corev1.Resource("nodes"), r.Name, errors.New("it is another machine's"))
+			}
+		}
 		switch {
 		case apierrors.IsNotFound(err):
 			// A kubelet sets these only when it registers, which it does once in its life.
@@ -119,7 +131,23 @@ func (r Registration) onto(live *Node) *Node {
 	if node.Spec.PodCIDR == "" && r.PodRange != "" {
 		node.Spec.PodCIDR, node.Spec.PodCIDRs = r.PodRange, []string{r.PodRange}
 	}
+	r.handOver(node)
 	return node
+}
+
+// handOver does what a kubelet with an external cloud provider does only to a Node that it makes itself.
+func (r Registration) handOver(node *Node) {
+	switch handed := metav1.HasAnnotation(node.ObjectMeta, handedOver); {
+	case r.ProviderID != "":
+		node.Spec.ProviderID = r.ProviderID
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, handedOver, "true")
+		if !handed && !Tainted(node, uninitialized) {
+			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: uninitialized, Value: "true", Effect: corev1.TaintEffectNoSchedule})
+		}
+	case handed:
+		delete(node.Annotations, handedOver)
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == uninitialized })
+	}
 }
 
 // describe renders what slipway maintains on the Node, a line each.
@@ -142,6 +170,9 @@ func (r Registration) describe(node *Node) string {
 	}
 	if node.Spec.PodCIDR != "" {
 		lines = append(lines, "pods "+node.Spec.PodCIDR+"\n")
+	}
+	if metav1.HasAnnotation(node.ObjectMeta, handedOver) {
+		lines = append(lines, "cloud controller's ID "+node.Spec.ProviderID+"\n")
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, "")

@@ -21,6 +21,11 @@ var (
 	kuredHold    = hold{"weave.works/kured-node-lock", `{"nodeID":"manual"}`}
 )
 
+// PausedKured returns the annotations with which kured starts out paused.
+func PausedKured() map[string]string {
+	return map[string]string{kuredHold.key: kuredHold.value, ownPause: "true"}
+}
+
 // set returns what it has changed.
 func (h hold) set(meta *metav1.ObjectMeta, kind string, paused bool) []plan.Change {
 	change := plan.Change{Action: plan.Create, Subject: "annotation " + h.key, Detail: "on " + kind + " " + meta.Name}

@@ -2,7 +2,11 @@ package kube
 
 import (
 	"path"
+	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // Ref names an object.
@@ -18,5 +22,85 @@ func RefOf(object Object) Ref {
 	return Ref{object.GroupVersionKind().Group, object.GetKind(), object.GetNamespace(), object.GetName()}
 }
 
+// Refs names the objects.
+func Refs(objects []Object) []Ref {
+	var refs []Ref
+	for _, object := range objects {
+		refs = append(refs, RefOf(object))
+	}
+	return refs
+}
+
+// Namespace names a namespace.
+func Namespace(name string) Ref { return Ref{Kind: "Namespace", Name: name} }
+
 // String is what --allow-remove takes, as in namespace/team or persistentvolumeclaim/team/data.
 func (r Ref) String() string { return path.Join(strings.ToLower(r.Kind), r.Namespace, r.Name) }
+
+// Title is for plans and errors.
+func (r Ref) Title() string { return r.Kind + " " + path.Join(r.Namespace, r.Name) }
+
+func (r Ref) groupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
+
+// Is compares the kind, which is written as in Job.batch.
+func (r Ref) Is(kinds ...string) bool { return slices.Contains(kinds, r.groupKind().String()) }
+
+// HoldsData reports whether deleting the object takes others, or a volume, with it.
+func (r Ref) HoldsData() bool {
+	return r.Rank() <= Definitions || r.Is("PersistentVolumeClaim", "PersistentVolume")
+}
+
+// Rank is the order in which objects are applied.
+type Rank int
+
+// The ranks.
+const (
+	Namespaces Rank = iota
+	Definitions
+	Settings
+	Workloads
+	// Extensions send requests to workloads.
+	Extensions
+	Custom
+)
+
+// Rank is that of the object's kind.
+func (r Ref) Rank() Rank {
+	switch {
+	case r.Is("Namespace"):
+		return Namespaces
+	case r.Is("CustomResourceDefinition.apiextensions.k8s.io"):
+		return Definitions
+	case r.Is("Pod", "ReplicationController") || r.Group == "apps" || r.Group == "batch":
+		return Workloads
+	case r.Group == "admissionregistration.k8s.io" || r.Group == "apiregistration.k8s.io":
+		return Extensions
+	case scheme.Scheme.IsGroupRegistered(r.Group):
+		return Settings
+	}
+	return Custom
+}
+
+// Definition is what a CustomResourceDefinition defines.
+type Definition struct {
+	Spec struct {
+		Group string `json:"group"`
+		Scope string `json:"scope"`
+		Names struct {
+			Kind string `json:"kind"`
+		} `json:"names"`
+	} `json:"spec"`
+}
+
+// DefinitionOf defines nothing unless the object is a sound CustomResourceDefinition.
+func DefinitionOf(object Object) (definition Definition) {
+	if RefOf(object).Rank() == Definitions {
+		definition, _ = As[Definition](object)
+	}
+	return definition
+}
+
+// Defines reports whether the object is of the defined kind.
+func (d Definition) Defines(ref Ref) bool {
+	return d.Spec.Group == ref.Group && d.Spec.Names.Kind == ref.Kind
+}

@@ -87,7 +87,7 @@ func (in Installer) change(ctx context.Context, d Delta, orders string) error {
 		if err != nil {
 			return err
 		}
-		if err := in.stream(ctx, file.Path, script("import", importScript, image.Image(), strconv.FormatBool(s.PinImages))); err != nil {
+		if err := in.stream(ctx, file.Path, script("import", importScript, image.Image(), strconv.FormatBool(s.PinImages), image.Tag())); err != nil {
 			return err
 		}
 	}

@@ -46,6 +46,7 @@ rm -rf -- "$previous/$1"`
 
 // containerd unpacks an image when a pod first needs it, which most nodes never do.
 const importScript = `ctr -n k8s.io images import --no-unpack -
+[ "$1" = "$3" ] || ctr -n k8s.io images tag --force "$3" "$1"
 [ "$2" = false ] || ctr -n k8s.io images label "$1" io.cri-containerd.pinned=pinned`
 
 func script(name, text string, args ...string) host.Cmd {

@@ -125,6 +125,16 @@ func (k *Known) Types() (types []string) {
 	return types
 }
 
+// Keys lists the host's that are not revoked.
+func (k *Known) Keys() (keys []ssh.PublicKey) {
+	for _, e := range k.keys {
+		if find(k.revoked, e.key) < 0 {
+			keys = append(keys, e.key)
+		}
+	}
+	return keys
+}
+
 // Contradicts reports whether the host has lines, and none is for this key.
 func (k *Known) Contradicts(key ssh.PublicKey) bool { return len(k.keys) > 0 && find(k.keys, key) < 0 }
 

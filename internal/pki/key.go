@@ -36,6 +36,19 @@ func NewSSHKey() (private string, err error) {
 	if err != nil {
 		return "", err
 	}
+	return encodeSSHKey(key)
+}
+
+// NewRSASSHKey is NewSSHKey for a server that takes only RSA.
+func NewRSASSHKey() (private string, err error) {
+	key, err := newKey(rsa4096)
+	if err != nil {
+		return "", err
+	}
+	return encodeSSHKey(key)
+}
+
+func encodeSSHKey(key crypto.Signer) (string, error) {
 	block, err := ssh.MarshalPrivateKey(key, "")
 	if err != nil {
 		return "", err

@@ -55,8 +55,12 @@ type Plan struct {
 	Cluster  string
 	Steps    []Step
 	Warnings []string
-	// Removes names the nodes that the plan deletes, with their data.
+	// Removes names the nodes and objects that the plan deletes, with their data.
 	Removes []string
+	// Groups gives some of those a second name, by which they can be allowed together.
+	Groups map[string]string
+	// Notes, if set, returns what the steps that have run have to tell the user.
+	Notes func() []string
 	// Price is nil where nothing costs money.
 	Price *Price
 	// Kept describes what the plan leaves behind that goes on costing money.

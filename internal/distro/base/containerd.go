@@ -116,5 +116,10 @@ func Images(c *distro.Cluster, n *distro.Node, names ...string) []node.Service {
 	for _, name := range append([]string{artifact.PauseImage, artifact.CoreDNSImage, artifact.BusyboxImage}, names...) {
 		images.Images = append(images.Images, c.Versions.Ref(name, n.Facts.Arch))
 	}
+	for _, ref := range c.AddonImages {
+		if ref.Arch == n.Facts.Arch {
+			images.Images = append(images.Images, ref)
+		}
+	}
 	return []node.Service{images}
 }

@@ -131,7 +131,11 @@ func Kubelet(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 		Signer: pki.ClusterCA, CommonName: "system:node:" + n.Name, Groups: []string{"system:nodes"},
 		Names: []string{n.Name, n.PrivateAddress, n.Address}, Server: true, Client: true,
 	})
-	s, err := kubeletService(c, n, identity, config.Args{"hostname-override": n.Name, "node-ip": n.PrivateAddress}, "")
+	flags := config.Args{"hostname-override": n.Name, "node-ip": n.PrivateAddress}
+	if c.Config.HasPreset(config.PresetCCM) {
+		flags["cloud-provider"] = "external"
+	}
+	s, err := kubeletService(c, n, identity, flags, "")
 	s.Files = slices.Concat(identity.Files, []node.File{CA(c, pki.ClusterCA), identity.Kubeconfig(KubeletKubeconfig, c.Endpoint)}, s.Files)
 	return s, err
 }

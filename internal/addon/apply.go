@@ -1,0 +1,209 @@
+package addon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"slipway/internal/fail"
+	"slipway/internal/kube"
+	"slipway/internal/plan"
+	"slipway/internal/wait"
+)
+
+// Applier compares and applies objects on the server's side.
+type Applier struct {
+	Manager string
+	Mask    kube.Mask
+	// Claim marks an object that is about to be sent, or refuses to. live is nil if the cluster has none.
+	Claim func(object, live kube.Object) error
+}
+
+// Place returns copies in the order in which they are applied, each with a namespace only if its kind has them.
+func Place(api *kube.Client, objects []kube.Object, namespace string) []kube.Object {
+	var global []kube.Definition
+	for _, object := range objects {
+		if definition := kube.DefinitionOf(object); definition.Spec.Scope == "Cluster" {
+			global = append(global, definition)
+		}
+	}
+	placed := make([]kube.Object, len(objects))
+	for i, object := range objects {
+		ref := kube.RefOf(object)
+		if ref.Namespace == "" {
+			ref.Namespace = namespace
+		}
+		if api != nil {
+			ref = api.Place(ref)
+		}
+		if openapi.IsCertainlyClusterScoped(yaml.TypeMeta{APIVersion: object.GetAPIVersion(), Kind: ref.Kind}) ||
+			slices.ContainsFunc(global, func(d kube.Definition) bool { return d.Defines(ref) }) {
+			ref.Namespace = ""
+		}
+		placed[i] = object.DeepCopy()
+		placed[i].SetNamespace(ref.Namespace)
+	}
+	slices.SortStableFunc(placed, func(a, b kube.Object) int { return int(kube.RefOf(a).Rank() - kube.RefOf(b).Rank()) })
+	return placed
+}
+
+// Compare takes placed objects. It returns the changes, and what the cluster has under each name.
+func (a Applier) Compare(ctx context.Context, view View, objects []kube.Object) (all []plan.Change, lives []kube.Object, _ error) {
+	changes, lives := make([][]plan.Change, len(objects)), make([]kube.Object, len(objects))
+	failures := wait.Each(objects, func(i int, object kube.Object) (err error) {
+		changes[i], lives[i], err = a.compare(ctx, view.API, object)
+		return err
+	})
+	if err := context.Cause(ctx); err != nil {
+		return nil, nil, err
+	}
+	// Namespaces and definitions come first, so by each object it is known whether something before it changes.
+	var refusals []error
+	for i, object := range objects {
+		ref := kube.RefOf(object)
+		if failures[i] != nil {
+			var refusal error
+			changes[i], refusal = a.foresee(view, object, failures[i])
+			refusals = append(refusals, refusal)
+		}
+		if all = append(all, changes[i]...); ref.Rank() == kube.Namespaces {
+			view.Namespaces = append(slices.Clone(view.Namespaces), ref.Name)
+		}
+		if rank := ref.Rank(); len(changes[i]) > 0 && rank != kube.Namespaces && rank != kube.Settings {
+			view.Shifting = true
+		}
+	}
+	if err := wait.Few(refusals); err != nil {
+		if !fail.HasNext(err) {
+			err = fail.Refused.Errorf("%w", err).Then("correct the object; if a field cannot be changed, delete the object so that apply makes it anew")
+		}
+		return nil, nil, a.Mask.Error(err)
+	}
+	return all, lives, nil
+}
+
+func (a Applier) compare(ctx context.Context, api *kube.Client, object kube.Object) (_ []plan.Change, live kube.Object, err error) {
+	if api == nil {
+		return a.Mask.Changes(nil, object), nil, nil
+	}
+	if live, err = api.Live(ctx, object); err != nil {
+		return nil, nil, err
+	}
+	if live != nil && live.GetDeletionTimestamp() != nil {
+		return a.Mask.Changes(nil, object), nil, nil
+	}
+	claimed := object.DeepCopy()
+	if err := a.Claim(claimed, live); err != nil {
+		return nil, live, err
+	}
+	next, err := api.Try(ctx, a.Manager, claimed)
+	switch {
+	case err != nil && live == nil:
+		return nil, nil, absentError{err}
+	case err != nil:
+		return nil, live, err
+	case live == nil:
+		// The server's defaults would only lengthen the diff.
+		next = object
+	}
+	return a.Mask.Changes(live, next), live, nil
+}
+
+// absentError is the failure to try an object that is known not to exist.
+type absentError struct{ error }
+
+func (e absentError) Unwrap() error { return e.error }
+
+// foresee decides whether what kept an object from being tried will have passed by its turn.
+func (a Applier) foresee(view View, object kube.Object, err error) ([]plan.Change, error) {
+	ref, namespace := kube.RefOf(object), kube.MissingNamespace(err)
+	_, absent := errors.AsType[absentError](err)
+	awaited := view.Shifting && ref.Rank() == kube.Custom
+	switch {
+	case fail.HasNext(err):
+		return nil, err
+	case kube.UnknownKind(err) && !awaited:
+		return nil, fail.Refused.Errorf("%s: the cluster has no kind %s in %s", ref.Title(), ref.Kind, object.GetAPIVersion()).
+			Then("correct its apiVersion and kind, or name the add-on that brings it under after")
+	case namespace != "" && !view.Shifting && !slices.Contains(view.Namespaces, namespace):
+		return nil, fail.Refused.Errorf("%s: the cluster has no namespace %s", ref.Title(), namespace).Then("add a Namespace to the add-on")
+	case kube.Rejected(err) && !awaited:
+		return nil, err
+	case kube.UnknownKind(err), absent:
+		// Admission may look for other objects that are still to be made.
+		return a.Mask.Changes(nil, object), nil
+	case kube.Denied(err) && !awaited:
+		return nil, fail.Refused.Errorf("%w", err).Then("check your permissions and the cluster's policies")
+	}
+	// A webhook that is down must not keep back the change that repairs it.
+	return []plan.Change{{Action: plan.Verify, Subject: ref.Title(), Detail: "it cannot be compared now: " + a.Mask.Error(err).Error()}}, nil
+}
+
+// Apply takes placed objects, and goes on to each rank once the one before has been accepted.
+func (a Applier) Apply(ctx context.Context, api *kube.Client, objects []kube.Object) error {
+	for rank := kube.Namespaces; rank <= kube.Custom; rank++ {
+		batch := slices.DeleteFunc(slices.Clone(objects), func(object kube.Object) bool { return kube.RefOf(object).Rank() != rank })
+		err := wait.ForAll(ctx, "the API to accept every object", ApplyLimit, batch, func(ctx context.Context, object kube.Object) error {
+			return a.apply(ctx, api, object)
+		})
+		if err == nil && rank == kube.Definitions {
+			err = wait.ForAll(ctx, "the new kinds", ApplyLimit, kube.Refs(batch), api.Sound)
+		}
+		if err != nil {
+			return a.Mask.Error(err)
+		}
+	}
+	return nil
+}
+
+func (a Applier) apply(ctx context.Context, api *kube.Client, object kube.Object) error {
+	ref := api.Place(kube.RefOf(object))
+	live, err := api.Live(ctx, object)
+	if live != nil && live.GetDeletionTimestamp() != nil {
+		return kube.Lingering(live)
+	}
+	object = object.DeepCopy()
+	if object.SetNamespace(ref.Namespace); err == nil {
+		err = a.Claim(object, live)
+	}
+	if err == nil {
+		err = api.ApplyAs(ctx, a.Manager, object)
+	}
+	switch {
+	case kube.UnknownKind(err) && ref.Rank() != kube.Custom:
+		return wait.Permanent(err)
+	case kube.Denied(err) && ref.Is("Pod"):
+		return err // a new namespace gets its default service account a moment later
+	}
+	return permanentIfFinal(err)
+}
+
+// applier marks only what slipway itself creates, so that an object which was there before is never deleted.
+func (s Site) applier() Applier {
+	return Applier{Manager: "slipway-addon", Claim: func(object, live kube.Object) error {
+		switch {
+		case live == nil || s.owns(live):
+			kube.Annotate(object, kube.Owner, s.UID)
+		case live.GetAnnotations()[kube.Owner] != "":
+			return fail.Refused.Errorf("%s was installed from another slipway file or workspace", kube.RefOf(live).Title()).
+				Then("keep it in one of them; to take it over, remove its annotation %s", kube.Owner)
+		}
+		return nil
+	}}
+}
+
+func (s Site) owns(live kube.Object) bool {
+	return live != nil && live.GetAnnotations()[kube.Owner] == s.UID
+}
+
+// named says which add-on an error is about.
+func named(name string, err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("add-on %s: %w", name, err)
+}

@@ -1,0 +1,49 @@
+package addon
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"slipway/internal/kube"
+	"slipway/internal/wait"
+)
+
+// Health is one add-on's.
+type Health struct {
+	Name, Detail string
+	Problem      error
+}
+
+// Survey judges what the inventory lists, so it reads no manifest and downloads no chart. The site must have an API.
+func Survey(ctx context.Context, site Site, addons []Addon) (found []Health, warnings []string, _ error) {
+	recorded, err := site.readInventory(ctx, site.API)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, a := range addons {
+		e, known := recorded[a.Name]
+		if delete(recorded, a.Name); !known {
+			warnings = append(warnings, "add-on "+a.Name+" is not installed; apply installs it")
+			continue
+		}
+		detail, problem := site.health(ctx, site.API, a.Watcher, e)
+		found = append(found, Health{a.Name, detail, problem})
+	}
+	for _, name := range slices.Sorted(maps.Keys(recorded)) {
+		warnings = append(warnings, "add-on "+name+" has left the file; apply removes it")
+	}
+	return found, warnings, nil
+}
+
+func (s Site) health(ctx context.Context, api *kube.Client, watcher Watcher, e entry) (detail string, _ error) {
+	if watcher != nil {
+		return watcher.Health(ctx, api)
+	}
+	err := wait.Few(wait.Each(e.Objects, func(_ int, ref kube.Ref) error { return api.Sound(ctx, ref) }))
+	for _, release := range e.Releases {
+		err = errors.Join(err, s.Releases.Health(ctx, api, release))
+	}
+	return "", err
+}

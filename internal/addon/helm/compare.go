@@ -1,0 +1,195 @@
+package helm
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
+
+	"slipway/internal/addon"
+	"slipway/internal/fail"
+	"slipway/internal/kube"
+	"slipway/internal/plan"
+)
+
+// intent is a release's history beside what it should be.
+type intent struct {
+	history
+	description string
+	values      map[string]any
+	encoded     []byte
+	labels      map[string]string
+	mask        kube.Mask
+}
+
+func (c *Chart) intend(ctx context.Context, api *kube.Client) (in intent, err error) {
+	if in.values, err = c.values(); err != nil {
+		return in, err
+	}
+	in.encoded, _ = c.encodedValues()
+	if in.description, err = c.description(ctx); err != nil {
+		return in, err
+	}
+	if in.history, err = readHistory(ctx, api, c.Target); err != nil {
+		return in, err
+	}
+	in.labels = c.secretLabels(in.values)
+	in.mask = kube.Mask{Secrets: c.Secrets, Former: formerSecrets(in.recent, in.labels)}
+	switch {
+	case in.status() == common.StatusUninstalled || in.last().Labels[ownerLabel] == c.env.UID:
+		in.labels[ownerLabel] = c.env.UID
+	case in.last().Labels[ownerLabel] != "":
+		return in, fail.Refused.Errorf("%s was installed from another slipway file or workspace", in.Title()).Then("keep it in one of them, or give it another name")
+	}
+	return in, nil
+}
+
+// current reports whether the last revision is the wanted one, so that at most its objects have drifted.
+func (in intent) current() bool {
+	return in.status() == common.StatusDeployed && in.last().Info.Description == in.description && bytes.Equal(encodedConfig(in.last()), in.encoded)
+}
+
+// deployed returns the last revision's objects. A Job that has finished and gone is not run again.
+func (in intent) deployed() ([]kube.Object, error) {
+	objects, err := in.objectsOf(in.last())
+	return slices.DeleteFunc(objects, func(object kube.Object) bool { return kube.RefOf(object).Is("Job.batch") }), err
+}
+
+// applier sends objects as Helm does.
+func (in intent) applier() addon.Applier {
+	return addon.Applier{Manager: manager, Mask: in.mask, Claim: func(object, live kube.Object) error {
+		if live != nil && !in.holds(live) && !in.current() {
+			return fail.Refused.Errorf("%s exists, and is not a part of %s", kube.RefOf(live).Title(), in.Title()).
+				Then("delete it; or give it the annotations %s=%s and %s=%s, and the label app.kubernetes.io/managed-by=Helm", nameAnnotation, in.Name, namespaceAnnotation, in.Namespace)
+		}
+		kube.Label(object, "app.kubernetes.io/managed-by", "Helm")
+		kube.Annotate(object, nameAnnotation, in.Name)
+		kube.Annotate(object, namespaceAnnotation, in.Namespace)
+		return nil
+	}}
+}
+
+// Compare implements addon.Chart.
+func (c *Chart) Compare(ctx context.Context, view addon.View) (found addon.Comparison, _ error) {
+	in, err := c.intend(ctx, view.API)
+	if err != nil {
+		return found, err
+	}
+	if !in.current() {
+		found, err = c.compareRevision(ctx, view, in)
+		c.shown = found.Deletes
+		return found, in.mask.Error(err)
+	}
+	objects, err := in.deployed()
+	if err == nil {
+		found.Changes, _, err = in.applier().Compare(ctx, view, objects)
+	}
+	found.Holds = kube.Refs(objects)
+	return found, err
+}
+
+func (c *Chart) compareRevision(ctx context.Context, view addon.View, in intent) (found addon.Comparison, _ error) {
+	next, err := c.render(ctx, in.history)
+	if cause, early := errors.AsType[templateError](err); early && view.Shifting {
+		change := in.change(c.Version)
+		change.Action, change.Detail = plan.Verify, "it cannot be rendered yet: "+in.mask.Error(cause).Error()
+		return addon.Comparison{Changes: []plan.Change{change}}, nil
+	}
+	if err != nil {
+		return found, err
+	}
+	found.Changes, found.Holds = []plan.Change{in.change(next.chart.Metadata.Version)}, kube.Refs(next.objects)
+	if in.labels[ownerLabel] == "" && !slices.ContainsFunc(in.recent, func(r *release.Release) bool { return strings.HasPrefix(r.Info.Description, descriptionStart) }) {
+		found.Warnings = []string{"slipway will upgrade, and never uninstall, what is there already: " + in.Title()}
+	}
+	missing, err := in.missing(ctx, next, view.Namespaces)
+	if err != nil {
+		return found, err
+	}
+	// What is missing is compared too, so that the objects which need it are not refused.
+	changes, _, err := in.applier().Compare(ctx, view, append(missing, next.objects...))
+	if found.Changes = append(found.Changes, changes...); err != nil {
+		return found, err
+	}
+	if !in.installed() {
+		found.Changes = append(found.Changes, hookChanges(next.hooks, release.HookPreInstall, release.HookPostInstall)...)
+	} else {
+		found.Changes = append(found.Changes, hookChanges(next.hooks, release.HookPreUpgrade, release.HookPostUpgrade)...)
+	}
+	leftovers, err := in.leftovers(ctx, append(kube.Refs(next.definitions), found.Holds...))
+	for _, live := range leftovers {
+		found.Delete(kube.RefOf(live), "")
+	}
+	return found, err
+}
+
+// change is the one to the release itself.
+func (in intent) change(version string) plan.Change {
+	var before, after map[string]any
+	// Both have been encoded from such maps, and masking changes these copies.
+	_, _ = json.Unmarshal(encodedConfig(in.last()), &before), json.Unmarshal(in.encoded, &after)
+	change := plan.Change{
+		Action: plan.Create, Subject: in.Title(), Detail: "version " + version, Diff: plan.Diff(in.showValues(before), in.showValues(after)),
+		Basis: fmt.Sprintf("%s %x", in.description, sha256.Sum256(in.encoded)),
+	}
+	if in.status() == common.StatusUninstalled {
+		change.Diff = plan.Diff("", in.showValues(after))
+		return change
+	}
+	change.Action = plan.Update
+	if was := in.last().Chart.Metadata.Version; was != version {
+		change.Detail = fmt.Sprintf("version %s to %s", was, version)
+	}
+	if in.status() != common.StatusDeployed {
+		change.Detail += fmt.Sprintf("; revision %d was left %s, and is replaced", in.last().Version, in.status())
+	}
+	return change
+}
+
+func (in intent) showValues(values map[string]any) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return in.mask.Values(values)
+}
+
+// missing returns what must be made before the release, and is no part of it: its namespace, and the chart's definitions.
+func (in intent) missing(ctx context.Context, next *rendering, namespaces []string) (missing []kube.Object, _ error) {
+	needed := next.definitions
+	if !slices.Contains(namespaces, in.Namespace) && !slices.Contains(kube.Refs(next.objects), kube.Namespace(in.Namespace)) {
+		needed = append([]kube.Object{kube.Build("v1", kube.Namespace(in.Namespace), nil)}, needed...)
+	}
+	for _, object := range needed {
+		var live kube.Object
+		if in.api != nil {
+			var err error
+			if live, err = in.api.Get(ctx, kube.RefOf(object)); err != nil {
+				return nil, err
+			}
+		} else if name := object.GetName(); name == "default" || name == "kube-system" {
+			continue
+		}
+		if live == nil || live.GetDeletionTimestamp() != nil {
+			missing = append(missing, object)
+		}
+	}
+	return missing, nil
+}
+
+func hookChanges(hooks []*release.Hook, events ...release.HookEvent) (changes []plan.Change) {
+	for _, event := range events {
+		for _, hook := range hooks {
+			if slices.Contains(hook.Events, event) {
+				changes = append(changes, plan.Change{Action: plan.Create, Subject: hook.Kind + " " + hook.Name, Detail: "a " + event.String() + " hook"})
+			}
+		}
+	}
+	return changes
+}

@@ -1,0 +1,129 @@
+package helm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"helm.sh/helm/v4/pkg/action"
+	helmkube "helm.sh/helm/v4/pkg/kube"
+	"helm.sh/helm/v4/pkg/release/common"
+
+	"slipway/internal/addon"
+	"slipway/internal/fail"
+	"slipway/internal/kube"
+	"slipway/internal/wait"
+)
+
+// keptRevisions is stock helm's default.
+const keptRevisions = 10
+
+// Install implements addon.Chart.
+func (c *Chart) Install(ctx context.Context, api *kube.Client) error {
+	in, err := c.intend(ctx, api)
+	if err != nil {
+		return err
+	}
+	if in.current() {
+		return in.repair(ctx)
+	}
+	if err = c.prepare(ctx, in); err == nil {
+		err = c.revise(ctx, in)
+	}
+	return in.mask.Error(err)
+}
+
+// repair applies the revision's own objects. A new one would run hooks, and might render otherwise than the plan showed.
+func (in intent) repair(ctx context.Context) error {
+	objects, err := in.deployed()
+	if err == nil {
+		err = in.applier().Apply(ctx, in.api, objects)
+	}
+	if err != nil {
+		return err
+	}
+	return in.mask.Error(wait.ForAll(ctx, "the release to be healthy", addon.HealthLimit, kube.Refs(objects), in.api.Sound))
+}
+
+// prepare does what Helm does not: it clears up after revisions that failed or were cut short.
+func (c *Chart) prepare(ctx context.Context, in intent) error {
+	next, err := c.render(ctx, in.history)
+	if err != nil {
+		return err
+	}
+	leftovers, err := in.leftovers(ctx, kube.Refs(slices.Concat(next.definitions, next.objects)))
+	if err != nil {
+		return err
+	}
+	for _, ref := range kube.Refs(leftovers) {
+		if ref.HoldsData() && !slices.Contains(c.shown, ref) {
+			return fail.Failed.Errorf("the next revision would delete %s, which the plan could not show", ref.Title()).Then("apply again")
+		}
+	}
+	if in.installed() {
+		// Helm deletes those of the last good revision itself, once the new objects are there.
+		good, err := in.objectsOf(in.recent[0])
+		if err != nil {
+			return err
+		}
+		leftovers = slices.DeleteFunc(leftovers, func(live kube.Object) bool { return slices.Contains(kube.Refs(good), kube.RefOf(live)) })
+	}
+	if err := deleteAll(ctx, in.api, leftovers); err != nil {
+		return err
+	}
+	if err := in.makeMissing(ctx, next); err != nil || !in.cutShort() {
+		return err
+	}
+	in.last().SetStatus(common.StatusFailed, fmt.Sprintf("Left %s by a run that was cut short", in.status()))
+	return in.helm.Releases.Update(in.last())
+}
+
+func (in intent) makeMissing(ctx context.Context, next *rendering) error {
+	missing, err := in.missing(ctx, next, nil)
+	if err != nil {
+		return err
+	}
+	if err := (addon.Applier{Manager: manager, Claim: func(_, _ kube.Object) error { return nil }}).Apply(ctx, in.api, missing); err != nil {
+		return err
+	}
+	// Helm cannot save a release in a namespace that only the release would make.
+	own := slices.DeleteFunc(slices.Clone(next.objects), func(object kube.Object) bool { return kube.RefOf(object) != kube.Namespace(in.Namespace) })
+	return in.applier().Apply(ctx, in.api, own)
+}
+
+func (c *Chart) revise(ctx context.Context, in intent) error {
+	loaded, err := c.load(ctx)
+	if err != nil {
+		return err
+	}
+	// The one that read the history may not know the kinds that have been made since.
+	helm, err := configure(ctx, in.api, in.Namespace)
+	if err != nil {
+		return err
+	}
+	// Helm returns at once when its context ends, which would lose what the wait last saw. The waits end with ours.
+	unending := context.WithoutCancel(ctx)
+	if in.installed() {
+		up := action.NewUpgrade(helm)
+		up.Namespace, up.Description, up.Labels, up.PostRenderer = in.Namespace, in.description, in.labels, c.postRenderer()
+		up.ServerSideApply, up.ForceConflicts, up.ResetValues, up.MaxHistory = "true", true, true, keptRevisions
+		up.WaitStrategy, up.Timeout, up.DisableOpenAPIValidation = helmkube.StatusWatcherStrategy, addon.HealthLimit, true
+		_, err = up.RunWithContext(unending, in.Name, loaded, in.values)
+		return err
+	}
+	first := action.NewInstall(helm)
+	first.ReleaseName, first.Namespace, first.Description, first.Labels, first.PostRenderer = in.Name, in.Namespace, in.description, in.labels, c.postRenderer()
+	first.Replace, first.ForceConflicts, first.SkipCRDs = true, true, true
+	first.WaitStrategy, first.Timeout, first.DisableOpenAPIValidation = helmkube.StatusWatcherStrategy, addon.HealthLimit, true
+	_, err = first.RunWithContext(unending, loaded, in.values)
+	return err
+}
+
+func deleteAll(ctx context.Context, api *kube.Client, lives []kube.Object) error {
+	for _, live := range lives {
+		if err := api.Delete(ctx, live); err != nil {
+			return err
+		}
+	}
+	return wait.ForAll(ctx, "the objects to go", addon.HealthLimit, kube.Refs(lives), api.Gone)
+}

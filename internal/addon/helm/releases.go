@@ -1,0 +1,119 @@
+package helm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"helm.sh/helm/v4/pkg/action"
+	helmkube "helm.sh/helm/v4/pkg/kube"
+	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
+
+	"slipway/internal/addon"
+	"slipway/internal/kube"
+	"slipway/internal/plan"
+	"slipway/internal/wait"
+)
+
+// Releases implements addon.Releases.
+type Releases struct{ UID string }
+
+// Health implements addon.Releases.
+func (Releases) Health(ctx context.Context, api *kube.Client, target addon.Release) error {
+	h, err := readHistory(ctx, api, target)
+	if err != nil {
+		return err
+	}
+	if h.status() != common.StatusDeployed {
+		return fmt.Errorf("%s is %s", target.Title(), h.status())
+	}
+	objects, err := h.objectsOf(h.last())
+	if err == nil {
+		err = wait.Few(wait.Each(kube.Refs(objects), func(_ int, ref kube.Ref) error { return api.Sound(ctx, ref) }))
+	}
+	return h.mask().Error(err)
+}
+
+func (h history) mask() kube.Mask { return kube.Mask{Secrets: formerSecrets(h.recent, nil)} }
+
+func (r Releases) owns(h history) bool {
+	return h.last() != nil && h.last().Labels[ownerLabel] == r.UID
+}
+
+// Removal implements addon.Releases.
+func (r Releases) Removal(ctx context.Context, api *kube.Client, target addon.Release) (found addon.Comparison, _ error) {
+	h, err := readHistory(ctx, api, target)
+	if err != nil || !r.owns(h) {
+		return found, err
+	}
+	found.Changes = []plan.Change{{Action: plan.Delete, Subject: target.Title()}}
+	if h.status() != common.StatusUninstalled {
+		found.Changes = append(found.Changes, hookChanges(h.last().Hooks, release.HookPreDelete, release.HookPostDelete)...)
+	}
+	leftovers, err := h.leftovers(ctx, nil)
+	for _, live := range leftovers {
+		found.Delete(kube.RefOf(live), "")
+	}
+	return found, err
+}
+
+// Uninstall keeps the history until the last object has gone, so that a run which is cut short finds them again.
+func (r Releases) Uninstall(ctx context.Context, api *kube.Client, target addon.Release) error {
+	h, err := readHistory(ctx, api, target)
+	if err != nil || !r.owns(h) {
+		return err
+	}
+	if h.status() != common.StatusUninstalled {
+		if err := h.uninstall(ctx); err != nil {
+			return h.mask().Error(err)
+		}
+	}
+	leftovers, err := h.leftovers(ctx, nil)
+	if err == nil {
+		err = deleteAll(ctx, api, leftovers)
+	}
+	if err != nil {
+		return err
+	}
+	// Helm only forgets a release that is uninstalled already. The namespace that held it may have gone with it.
+	forget := action.NewUninstall(h.helm)
+	forget.IgnoreNotFound = true
+	_, err = forget.Run(h.Name)
+	return err
+}
+
+func (h history) uninstall(ctx context.Context) error {
+	if err := h.narrow(ctx); err != nil {
+		return err
+	}
+	uninstall := action.NewUninstall(h.helm)
+	uninstall.KeepHistory, uninstall.WaitStrategy, uninstall.Timeout = true, helmkube.StatusWatcherStrategy, addon.HealthLimit
+	_, err := uninstall.Run(h.Name)
+	return err
+}
+
+// narrow leaves in the last revision only what is still to be deleted. Helm gives up on a manifest with
+// a kind that has gone, and would delete an object that has been marked since as one to keep.
+func (h history) narrow(ctx context.Context) error {
+	leftovers, err := h.leftovers(ctx, nil)
+	if err != nil {
+		return err
+	}
+	objects, err := h.objectsOf(h.last())
+	if err != nil {
+		return err
+	}
+	doomed := kube.Refs(leftovers)
+	remaining := slices.DeleteFunc(slices.Clone(objects), func(object kube.Object) bool { return !slices.Contains(doomed, kube.RefOf(object)) })
+	if len(remaining) == len(objects) {
+		return nil
+	}
+	text, err := encodeAll(remaining)
+	if err != nil {
+		return err
+	}
+	h.last().Manifest = text.String()
+	h.last().SetStatus(common.StatusUninstalling, "Deletion in progress")
+	return h.helm.Releases.Update(h.last())
+}

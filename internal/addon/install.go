@@ -1,0 +1,104 @@
+package addon
+
+import (
+	"context"
+	"slices"
+
+	"slipway/internal/kube"
+	"slipway/internal/plan"
+	"slipway/internal/wait"
+)
+
+// installSteps returns the item's one step, or none if it is as it should be.
+func (p *planner) installSteps(ctx context.Context, it *item) []plan.Step {
+	recorded, known := p.recorded[it.Name]
+	step := plan.Step{ID: Step(it.Name), Summary: "update " + it.Title, Changes: it.Changes}
+	for _, name := range it.needs {
+		step.After = append(step.After, Step(name))
+	}
+	work := func(ctx context.Context, api *kube.Client) error { return p.install(ctx, api, it) }
+	listing := []plan.Change{{Action: plan.Update, Subject: "list of add-ons", Detail: "what " + it.Name + " holds and follows"}}
+	switch {
+	case p.hidden():
+		step.Summary = "check " + it.Title + ", and repair it if it differs"
+	case len(it.Changes) > 0:
+		if !known {
+			step.Summary = "install " + it.Title
+		}
+	case !known || len(without(kube.Refs(it.objects), recorded.Objects))+len(without(it.releases(), recorded.Releases)) > 0:
+		step.Summary, step.Changes = "take on "+it.Title, listing
+	case !recorded.Settled && p.unwell(ctx, it):
+		step.Summary = "wait for " + it.Title
+		step.Changes = []plan.Change{{Action: plan.Verify, Subject: "health of " + it.Name, Detail: "it has not been healthy since it was last changed"}}
+	case !slices.Equal(recorded.After, it.needs) || recorded.Spares != it.Spares:
+		step.Summary, step.Changes = "note the order of "+it.Title, listing
+		work = func(ctx context.Context, api *kube.Client) error {
+			return p.edit(ctx, api, it.Name, func(e *entry) bool {
+				e.After, e.Spares = it.needs, it.Spares
+				return true
+			})
+		}
+	default:
+		return nil
+	}
+	return []plan.Step{p.step(step, work)}
+}
+
+func (p *planner) unwell(ctx context.Context, it *item) bool {
+	_, err := p.health(ctx, p.API, it.Watcher, it.entry())
+	return err != nil
+}
+
+func (it *item) entry() entry { return entry{Objects: kube.Refs(it.objects), Releases: it.releases()} }
+
+// install lists everything before it makes anything, so that no kill can leave an object that nothing would remove.
+func (p *planner) install(ctx context.Context, api *kube.Client, it *item) error {
+	if err := p.awaitEarlier(ctx, api, it); err != nil {
+		return err
+	}
+	objects, err := it.load(ctx, api)
+	if err != nil {
+		return err
+	}
+	err = p.edit(ctx, api, it.Name, func(e *entry) bool {
+		*e = entry{After: it.needs, Spares: it.Spares, Objects: with(e.Objects, kube.Refs(objects)...), Releases: with(e.Releases, it.releases()...)}
+		return true
+	})
+	if err == nil {
+		err = p.applier().Apply(ctx, api, objects)
+	}
+	if err == nil && it.Chart != nil {
+		err = it.Chart.Install(ctx, api)
+	}
+	if err != nil {
+		return err
+	}
+	done := true
+	if it.Watcher != nil {
+		done, err = it.Watcher.Await(ctx, api, p.tell)
+	} else {
+		err = wait.ForAll(ctx, it.Name+" to be healthy", HealthLimit, kube.Refs(objects), api.Sound)
+	}
+	if err != nil || !done {
+		return err
+	}
+	return p.edit(ctx, api, it.Name, func(e *entry) bool {
+		e.Settled = true
+		return true
+	})
+}
+
+// awaitEarlier covers the add-ons that After names and that have no step, which may be unwell all the same.
+func (p *planner) awaitEarlier(ctx context.Context, api *kube.Client, it *item) error {
+	for _, name := range it.After {
+		earlier := p.item(name)
+		err := wait.Until(ctx, name+" to be healthy", HealthLimit, func(ctx context.Context) error {
+			_, err := p.health(ctx, api, earlier.Watcher, earlier.entry())
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

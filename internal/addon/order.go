@@ -1,0 +1,87 @@
+package addon
+
+import (
+	"cmp"
+	"slices"
+
+	"slipway/internal/kube"
+)
+
+// item is an add-on, as one plan sees it.
+type item struct {
+	Addon
+	objects []kube.Object
+	// needs names all that must come first, however indirectly.
+	needs []string
+	Comparison
+}
+
+// order sorts the items so that each follows what it needs: what After names, whatever defines the namespaces
+// and kinds that it uses, and the essential ones.
+func order(items []*item) {
+	// A link that would close a circle is left out.
+	link := func(later, earlier *item) {
+		if later == earlier || slices.Contains(earlier.needs, later.Name) || slices.Contains(later.needs, earlier.Name) {
+			return
+		}
+		for _, it := range items {
+			if it == later || slices.Contains(it.needs, later.Name) {
+				it.needs = with(with(it.needs, earlier.Name), earlier.needs...)
+			}
+		}
+	}
+	pairs := func(visit func(later, earlier *item)) {
+		for _, later := range items {
+			for _, earlier := range items {
+				visit(later, earlier)
+			}
+		}
+	}
+	pairs(func(later, earlier *item) {
+		if slices.Contains(later.After, earlier.Name) {
+			link(later, earlier)
+		}
+	})
+	pairs(func(later, earlier *item) {
+		earlier.Essential = earlier.Essential || later.Essential && slices.Contains(later.needs, earlier.Name)
+	})
+	pairs(func(later, earlier *item) {
+		if earlier.Essential && !later.Essential {
+			link(later, earlier)
+		}
+	})
+	pairs(func(later, earlier *item) {
+		if slices.ContainsFunc(earlier.objects, func(holder kube.Object) bool { return later.uses(holder) && !later.holds(kube.RefOf(holder)) }) &&
+			(earlier.Essential || !later.Essential) {
+			link(later, earlier)
+		}
+	})
+	for _, it := range items {
+		slices.Sort(it.needs)
+	}
+	slices.SortStableFunc(items, func(a, b *item) int { return cmp.Compare(len(a.needs), len(b.needs)) })
+}
+
+// uses reports whether deleting the namespace or definition would take a part of the item along.
+func (it *item) uses(holder kube.Object) bool {
+	switch kube.RefOf(holder).Rank() {
+	case kube.Namespaces:
+		return it.Chart != nil && it.Chart.Release().Namespace == holder.GetName() ||
+			slices.ContainsFunc(it.refs(), func(ref kube.Ref) bool { return ref.Namespace == holder.GetName() })
+	case kube.Definitions:
+		return slices.ContainsFunc(it.refs(), kube.DefinitionOf(holder).Defines)
+	}
+	return false
+}
+
+// refs includes the chart's objects once that has been compared.
+func (it *item) refs() []kube.Ref { return append(kube.Refs(it.objects), it.Holds...) }
+
+func (it *item) holds(ref kube.Ref) bool { return slices.Contains(it.refs(), ref) }
+
+func (it *item) releases() []Release {
+	if it.Chart == nil {
+		return nil
+	}
+	return []Release{it.Chart.Release()}
+}

@@ -1,0 +1,244 @@
+package addon
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"slipway/internal/fail"
+	"slipway/internal/kube"
+	"slipway/internal/plan"
+	"slipway/internal/wait"
+)
+
+// Work is the add-ons' part of a plan.
+type Work struct {
+	// Essential are the steps of those add-ons, and Steps all the rest, pruning and removal included.
+	Essential, Steps []plan.Step
+	// Removes gives the add-on's step for each namespace, CRD and volume that would be deleted.
+	Removes  map[string]string
+	Warnings []string
+
+	telling sync.Mutex
+	notes   []string
+}
+
+// Notes returns what the steps that have run have to tell the user.
+func (w *Work) Notes() []string {
+	w.telling.Lock()
+	defer w.telling.Unlock()
+	return slices.Clone(w.notes)
+}
+
+func (w *Work) tell(note string) {
+	w.telling.Lock()
+	defer w.telling.Unlock()
+	w.notes = append(w.notes, note)
+}
+
+func (w *Work) note(name string, c Comparison) {
+	for _, ref := range c.Deletes {
+		w.Removes[ref.String()] = Step(name)
+	}
+	for _, warning := range c.Warnings {
+		w.Warnings = append(w.Warnings, "add-on "+name+": "+warning)
+	}
+}
+
+type planner struct {
+	book
+	*Work
+	items    []*item
+	recorded inventory
+}
+
+func newPlanner(ctx context.Context, site Site) (p *planner, err error) {
+	p = &planner{book: book{Site: site}, Work: &Work{Removes: map[string]string{}}}
+	p.recorded, err = site.readInventory(ctx, site.API)
+	return p, err
+}
+
+// Plan returns the steps between what the cluster holds and the add-ons. It changes nothing.
+func Plan(ctx context.Context, site Site, addons []Addon) (*Work, error) {
+	p, err := newPlanner(ctx, site)
+	if err != nil {
+		return nil, err
+	}
+	p.items = make([]*item, len(addons))
+	err = errors.Join(wait.Each(addons, func(i int, a Addon) (err error) {
+		p.items[i] = &item{Addon: a}
+		p.items[i].objects, err = a.load(ctx, site.API)
+		return named(a.Name, err)
+	})...)
+	if err != nil {
+		return nil, err
+	}
+	order(p.items)
+	var failures []error
+	for _, it := range p.items {
+		failures = append(failures, named(it.Name, p.compare(ctx, it)))
+	}
+	if err := errors.Join(append(failures, p.refuseOverlaps())...); err != nil {
+		return nil, err
+	}
+	for _, it := range p.items {
+		if p.note(it.Name, it.Comparison); it.Essential {
+			p.Essential = append(p.Essential, p.installSteps(ctx, it)...)
+		} else {
+			p.Steps = append(p.Steps, p.installSteps(ctx, it)...)
+		}
+	}
+	return p.Work, p.planRemovals(ctx, false)
+}
+
+// PlanRemoval returns the steps that take out all that slipway has installed. The site must have an API.
+func PlanRemoval(ctx context.Context, site Site) (*Work, error) {
+	p, err := newPlanner(ctx, site)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.planRemovals(ctx, true); err != nil {
+		return nil, err
+	}
+	p.Steps = append(p.Steps, p.step(plan.Step{
+		ID: "cluster/addons", Summary: "delete the list of add-ons", After: ids(p.Steps),
+		Changes: []plan.Change{{Action: plan.Delete, Subject: inventoryRef(site.Name).Title()}},
+	}, p.discard))
+	return p.Work, nil
+}
+
+func (a Addon) load(ctx context.Context, api *kube.Client) ([]kube.Object, error) {
+	if a.Objects == nil {
+		return nil, nil
+	}
+	objects, err := a.Objects(ctx)
+	return Place(api, objects, a.Namespace), err
+}
+
+func (p *planner) item(name string) *item {
+	if i := slices.IndexFunc(p.items, func(it *item) bool { return it.Name == name }); i >= 0 {
+		return p.items[i]
+	}
+	return nil
+}
+
+func (p *planner) view(it *item) View {
+	view := View{API: p.API}
+	for _, name := range it.needs {
+		// Every add-on comes after the essential ones, so that alone excuses nothing.
+		earlier := p.item(name)
+		view.Shifting = view.Shifting || len(earlier.Changes) > 0 && (!earlier.Essential || slices.Contains(it.After, name))
+	}
+	return view
+}
+
+func (p *planner) compare(ctx context.Context, it *item) error {
+	// The digest lets a saved plan notice an edit to what is masked, or cannot be compared.
+	encoded, err := json.Marshal(it.objects)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if len(it.Changes) > 0 {
+			it.Changes[0].Basis += fmt.Sprintf(" %x", sha256.Sum256(encoded))
+		}
+	}()
+	if p.hidden() {
+		it.Changes = []plan.Change{{Action: plan.Verify, Subject: it.Title, Detail: "the API does not answer now"}}
+		if it.Chart != nil {
+			it.Changes[0].Basis, err = it.Chart.Values()
+		}
+		return err
+	}
+	view := p.view(it)
+	changes, lives, err := p.applier().Compare(ctx, view, it.objects)
+	if err != nil {
+		return err
+	}
+	it.Changes = changes
+	var foreign []error
+	for i, live := range lives {
+		if ref := kube.RefOf(it.objects[i]); live != nil && !p.owns(live) && !slices.Contains(p.recorded[it.Name].Objects, ref) {
+			foreign = append(foreign, errors.New(ref.Title()))
+		}
+	}
+	if foreign != nil {
+		it.Warnings = []string{"slipway will update, and never delete, what is there already: " + strings.ReplaceAll(wait.Few(foreign).Error(), "\n", ", ")}
+	}
+	if it.Chart == nil {
+		return nil
+	}
+	view.Shifting = view.Shifting || slices.ContainsFunc(it.objects, func(object kube.Object) bool { return kube.RefOf(object).Rank() == kube.Definitions }) && len(changes) > 0
+	for _, ref := range kube.Refs(it.objects) {
+		if ref.Rank() == kube.Namespaces {
+			view.Namespaces = append(view.Namespaces, ref.Name)
+		}
+	}
+	release, err := it.Chart.Compare(ctx, view)
+	it.add(release)
+	return err
+}
+
+// refuseOverlaps allows the same object twice only if it is the same in every field, since each would undo the other.
+func (p *planner) refuseOverlaps() error {
+	type holding struct {
+		holder string
+		object kube.Object
+	}
+	held, released := map[kube.Ref]holding{inventoryRef(p.Name): {holder: "slipway itself"}}, map[Release]string{}
+	for _, ref := range p.Reserved {
+		held[ref] = holding{holder: "slipway itself"}
+	}
+	var problems []error
+	for _, it := range p.items {
+		for i, ref := range it.refs() {
+			now := holding{holder: "add-on " + it.Name}
+			if i < len(it.objects) {
+				now.object = it.objects[i]
+			}
+			earlier, taken := held[ref]
+			if held[ref] = now; !taken || earlier.holder == now.holder && now.object == nil && earlier.object == nil {
+				continue
+			}
+			if earlier.object == nil || now.object == nil || (kube.Mask{}).Changes(earlier.object, now.object) != nil {
+				problems = append(problems, fmt.Errorf("%s is in %s, and differently in %s", ref.Title(), now.holder, earlier.holder))
+			}
+		}
+		for _, release := range it.releases() {
+			if other, taken := released[release]; taken {
+				problems = append(problems, fmt.Errorf("%s is in add-on %s, and in add-on %s", release.Title(), it.Name, other))
+			}
+			released[release] = it.Name
+		}
+	}
+	if problems == nil {
+		return nil
+	}
+	return fail.Invalid.Errorf("%w", wait.Few(problems)).Then("keep each in one place")
+}
+
+// step completes one that works through the API.
+func (p *planner) step(step plan.Step, work func(context.Context, *kube.Client) error) plan.Step {
+	step.Next = "fix the cause, then run the command again"
+	step.Run = func(ctx context.Context) error {
+		api, err := p.Connect(ctx)
+		if err != nil {
+			return err
+		}
+		return work(ctx, api)
+	}
+	return step
+}
+
+func ids(steps []plan.Step) []string {
+	var list []string
+	for _, step := range steps {
+		list = append(list, step.ID)
+	}
+	return list
+}

@@ -1,0 +1,77 @@
+package preset
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"slipway/internal/config"
+	"slipway/internal/kube"
+)
+
+func (c Cluster) flannel() recipe {
+	args := []string{"--ip-masq", "--kube-subnet-mgr"}
+	if pattern := addressPattern(c.Addresses); pattern != "" {
+		// By itself flannel takes the interface of the default route, which on a cloud is the public one.
+		args = append(args, "--iface-regex="+pattern)
+	}
+	return recipe{
+		repo: "https://flannel-io.github.io/flannel", chart: "flannel", version: "v0.28.9", namespace: "kube-flannel", essential: true,
+		objects: []kube.Object{privileged("kube-flannel")},
+		values:  values{"podCidr": c.Config.Network.Pods.String(), "flannel": values{"args": args}},
+	}
+}
+
+// addressPattern matches each address's /24, so that most new nodes leave it as it is. Interfaces' names differ from host to host.
+func addressPattern(addresses []string) string {
+	var starts []string
+	for _, text := range addresses {
+		if address, err := netip.ParseAddr(text); err == nil && address.Is4() {
+			octets := address.As4()
+			starts = append(starts, fmt.Sprintf(`%d\.%d\.%d`, octets[0], octets[1], octets[2]))
+		}
+	}
+	if slices.Sort(starts); starts == nil {
+		return ""
+	}
+	return `^(` + strings.Join(slices.Compact(starts), "|") + `)\.\d+$`
+}
+
+func (c Cluster) cilium() recipe {
+	return recipe{
+		repo: "https://helm.cilium.io", chart: "cilium", version: "1.20.1", namespace: system, essential: true,
+		values: values{
+			// Its own default pool is all of 10.0.0.0/8. This mode uses each Node's part of network.pods.
+			"ipam": values{"mode": "kubernetes"},
+			// Two never run on one node.
+			"operator": values{"replicas": min(2, max(1, c.count(config.Worker), c.count(config.ControlPlane)))},
+			"hubble":   values{"peerService": values{"clusterDomain": c.Config.Network.Domain}},
+		},
+	}
+}
+
+func (c Cluster) calico() recipe {
+	// The operator writes its defaults into this list, which the next apply would take out again, so all are given.
+	pool := values{
+		"name": "default-ipv4-ippool", "cidr": c.Config.Network.Pods.String(), "encapsulation": "VXLAN", "natOutgoing": "Enabled",
+		"blockSize": 26, "nodeSelector": "all()", "allowedUses": []string{"Workload", "Tunnel"}, "assignmentMode": "Automatic",
+		"disableBGPExport": false, "disableNewAllocations": false,
+	}
+	off := values{"enabled": false}
+	r := recipe{
+		repo: "https://docs.tigera.io/calico/charts", chart: "tigera-operator", version: "v3.32.1", namespace: "tigera-operator", essential: true,
+		objects: []kube.Object{privileged("tigera-operator")}, definitions: "crd.projectcalico.org.v1",
+		values: values{
+			"installation": values{
+				"flexVolumePath": "None",
+				"calicoNetwork":  values{"bgp": "Disabled", "ipPools": []values{pool}, "nodeAddressAutodetectionV4": values{"kubernetes": "NodeInternalIP"}},
+			},
+			"apiServer": off, "goldmane": off, "whisker": off,
+		},
+	}
+	for _, name := range []string{"node", "cni", "typha", "kube-controllers", "csi", "node-driver-registrar"} {
+		r.images = append(r.images, "quay.io/calico/"+name)
+	}
+	return r
+}

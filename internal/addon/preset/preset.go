@@ -1,0 +1,102 @@
+// Package preset pins well-known charts, and wires them to a cluster.
+package preset
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"slipway/internal/addon"
+	"slipway/internal/addon/helm"
+	"slipway/internal/addon/manifest"
+	"slipway/internal/artifact"
+	"slipway/internal/config"
+	"slipway/internal/kube"
+)
+
+const system = "kube-system"
+
+// values are a chart's, whose shape only that chart knows.
+type values = map[string]any
+
+// Cluster is what presets are wired to.
+type Cluster struct {
+	Config *config.Cluster
+	Helm   helm.Env
+	// Addresses are those at which the nodes reach each other.
+	Addresses []string
+	// Secret returns what a secret in the file refers to, and Token the cloud's credential in that variable.
+	Secret func(config.Secret) string
+	Token  func(variable string) string
+}
+
+// recipe is a preset. Its release has the chart's name, so that renaming the add-on changes nothing.
+type recipe struct {
+	repo, chart, version string
+	namespace            string
+	values               values
+	secrets              []string
+	patch                func(kube.Object)
+
+	// objects go before the release.
+	objects []kube.Object
+	// definitions names a chart of the same version whose CustomResourceDefinitions do too, since Helm never updates those.
+	definitions string
+	// images are those that an operator starts, and take the chart's version as their tag.
+	images            []string
+	essential, spares bool
+}
+
+// Addon returns the add-on for an entry that names a preset.
+func (c Cluster) Addon(entry config.Addon) addon.Addon {
+	r := c.recipe(entry.Preset)
+	overrides, secrets := entry.Values.Resolve(c.Secret)
+	spec := helm.Spec{
+		Repo: r.repo, Name: r.chart, Version: cmp.Or(entry.Version, r.version), Site: artifact.Site{Pinned: true},
+		Target: addon.Release{Namespace: r.namespace, Name: r.chart},
+		Layers: []values{r.values, overrides}, Secrets: append(secrets, r.secrets...), Patch: r.patch,
+	}
+	a := addon.Addon{
+		Name: entry.Name, Title: r.chart + " " + spec.Version, After: entry.After, Essential: r.essential, Spares: r.spares,
+		Chart: helm.New(c.Helm, spec),
+	}
+	for _, image := range r.images {
+		a.Images = append(a.Images, image+":v"+strings.TrimPrefix(spec.Version, "v"))
+	}
+	a.Objects = manifest.Once(func(ctx context.Context) ([]kube.Object, error) {
+		if r.definitions == "" {
+			return r.objects, nil
+		}
+		spec.Name = r.definitions
+		definitions, err := helm.New(c.Helm, spec).Definitions(ctx)
+		return slices.Concat(r.objects, definitions), err
+	})
+	return a
+}
+
+func (c Cluster) recipe(preset string) recipe {
+	return map[string]func() recipe{
+		"flannel": c.flannel, "cilium": c.cilium, "calico": c.calico,
+		"metrics-server": metricsServer, "cert-manager": certManager, "kured": c.kured, config.PresetGatekeeper: gatekeeper,
+		config.PresetCCM: c.controller, config.PresetCSI: c.storage,
+	}[preset]()
+}
+
+func namespace(name string) kube.Object { return kube.Build("v1", kube.Namespace(name), nil) }
+
+// privileged is a namespace for pods that Pod Security Admission would otherwise refuse.
+func privileged(name string) kube.Object {
+	object := namespace(name)
+	kube.Label(object, "pod-security.kubernetes.io/enforce", "privileged")
+	return object
+}
+
+func (c Cluster) count(role config.Role) (n int) {
+	for _, node := range c.Config.Nodes() {
+		if node.Has(role) {
+			n++
+		}
+	}
+	return n
+}

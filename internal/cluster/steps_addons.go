@@ -1,0 +1,86 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"slipway/internal/addon"
+	"slipway/internal/addon/gitops"
+	"slipway/internal/addon/helm"
+	"slipway/internal/config"
+	"slipway/internal/fail"
+	"slipway/internal/kube"
+	"slipway/internal/plan"
+)
+
+// site takes a nil api for one that does not answer.
+func (c *Cluster) site(api *kube.Client) addon.Site {
+	r := c.ledger.read()
+	site := addon.Site{Name: c.Name(), UID: r.UID, API: api, Releases: helm.Releases{UID: r.UID}, Disarm: gitops.Disarm}
+	if c.Attached() {
+		site.Connect = func(context.Context) (*kube.Client, error) { return api, nil }
+		return site
+	}
+	site.Empty, site.Connect = !r.holdsData(), c.currentAPI
+	return site
+}
+
+// currentAPI goes by the record, since earlier steps may have replaced every control plane.
+func (c *Cluster) currentAPI(ctx context.Context) (client *kube.Client, _ error) {
+	r := c.ledger.read()
+	staying := slices.DeleteFunc(r.with(config.ControlPlane), func(name string) bool { return r.Nodes[name].Leaving })
+	err := c.withAPIOf(ctx, staying, "the API", func(_ context.Context, ready api) error {
+		client = ready.Client
+		return nil
+	})
+	return client, err
+}
+
+// appendAddons puts the essential add-ons before the first wait for the nodes, and all the others last.
+func (c *Cluster) appendAddons(ctx context.Context, result *plan.Plan, first *planner, kubernetes string, git gitAccess) error {
+	var ready api
+	if first.before.holdsData() {
+		asking, cancel := context.WithTimeout(ctx, reviewLimit)
+		defer cancel()
+		ready, _ = c.readyAPI(asking, first.soundControlPlanes())
+	}
+	site := c.site(ready.Client)
+	manifests, err := first.manifests()
+	if err != nil {
+		return err
+	}
+	for _, m := range manifests {
+		site.Reserved = append(site.Reserved, kube.Refs(m.objects)...)
+	}
+	work, err := addon.Plan(ctx, site, c.addons(first.stage.layout, kubernetes, git))
+	if err != nil && fail.KindOf(err) == fail.Failed && ctx.Err() == nil && !site.Empty && !result.Empty() {
+		// A site that is down must not keep a cluster from being repaired.
+		result.Warnings = append(result.Warnings, "the add-ons are left for another apply: "+headline(err))
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if !result.InsertBefore(readyStep, work.Essential...) {
+		work.Steps = append(work.Essential, work.Steps...)
+	}
+	return addWork(result, work)
+}
+
+func addWork(result *plan.Plan, work *addon.Work) error {
+	result.AddStage("", work.Steps...)
+	result.Warnings, result.Removes = append(result.Warnings, work.Warnings...), append(result.Removes, slices.Sorted(maps.Keys(work.Removes))...)
+	result.Groups, result.Notes = work.Removes, work.Notes
+	return result.Seal()
+}
+
+func (s *Status) noteAddons(ctx context.Context, c *Cluster, api *kube.Client) {
+	found, warnings, err := addon.Survey(ctx, c.site(api), c.sketchedAddons(s.Versions.Kubernetes))
+	s.note("add-ons", err)
+	s.Warnings = append(s.Warnings, warnings...)
+	for _, health := range found {
+		s.Addons = append(s.Addons, AddonStatus{health.Name, health.Problem == nil, health.Detail})
+		s.note(health.Name, health.Problem)
+	}
+}

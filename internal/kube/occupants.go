@@ -1,0 +1,60 @@
+package kube
+
+import (
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+)
+
+// Occupants lists what would be deleted with a namespace or a CustomResourceDefinition. It leaves out what is
+// going anyway, what belongs to another object, and what Kubernetes makes by itself.
+func (c *Client) Occupants(ctx context.Context, holder Object) ([]Object, error) {
+	resources, namespace, err := c.resourcesIn(holder)
+	if err != nil {
+		return nil, err
+	}
+	var found []Object
+	for _, resource := range resources {
+		list, err := c.dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			if unlessGone(err) != nil {
+				return nil, err
+			}
+			continue
+		}
+		for i := range list.Items {
+			if object := &list.Items[i]; object.GetDeletionTimestamp() == nil && len(object.GetOwnerReferences()) == 0 && !incidental(RefOf(object)) {
+				found = append(found, object)
+			}
+		}
+	}
+	return found, nil
+}
+
+func (c *Client) resourcesIn(holder Object) (resources []schema.GroupVersionResource, namespace string, _ error) {
+	if RefOf(holder).Rank() == Definitions {
+		defined := DefinitionOf(holder).Spec
+		mapping, err := c.mapping(schema.GroupKind{Group: defined.Group, Kind: defined.Names.Kind})
+		if err != nil {
+			return nil, "", err
+		}
+		return []schema.GroupVersionResource{mapping.Resource}, "", nil
+	}
+	lists, err := c.typed.Discovery().ServerPreferredNamespacedResources()
+	if err != nil {
+		return nil, "", err
+	}
+	set, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists))
+	for resource := range set {
+		resources = append(resources, resource)
+	}
+	return resources, holder.GetName(), err
+}
+
+func incidental(ref Ref) bool {
+	return ref.Is("Event", "Event.events.k8s.io", "Lease.coordination.k8s.io", "Endpoints") ||
+		slices.Contains([]string{"ServiceAccount default", "ConfigMap kube-root-ca.crt"}, ref.Kind+" "+ref.Name)
+}
