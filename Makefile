@@ -8,12 +8,13 @@ KUBERNETES := 1.34.3
 OLDER_KUBERNETES := 1.31.4 1.32.3 1.33.4
 
 # Each of these prefixes gets a run, and so a timeout, of its own.
-LONG_TESTS := TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot TestLocalConformance TestAWS TestCloudDay2 TestCloudAccess TestLiveScenario
+LONG_TESTS := TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot TestLocalConformance TestAWS TestCloudDay2 TestCloudAccess TestLiveScenario \
+	TestControllers TestPresetCharts TestCloudController
 
 # RUN picks end-to-end tests, as in: make e2e RUN=TestHighlyAvailable/drift
 RUN ?= .
 E2E = scripts/sealed --root env SLIPWAY_BINARY="$(CURDIR)/bin/slipway" SLIPWAY_BUNDLE="$(CURDIR)/dist/$(1)" \
-	bin/e2e.test -test.v -test.timeout 40m -example examples/local.yaml
+	SLIPWAY_HELM="$$(scripts/helm)" $(2) bin/e2e.test -test.v -test.timeout 40m -example examples/local.yaml
 # The linter runs vet.
 GO_TEST = go test -vet=off -ldflags=-w
 BUILD_LIVE = $(GO_TEST) -c -tags e2e,live -o bin/live.test ./test/live
@@ -35,7 +36,8 @@ test: prepare
 
 test-full: test
 	scripts/sealed $(GO_TEST) -timeout 90m ./internal/infra/hetzner ./internal/infra/linode ./internal/infra/aws -full
-	for test in $(LONG_TESTS); do $(call E2E,bundle) -test.run "^$$test" -full || exit; done
+	controllers=$$(scripts/controllers) && for test in $(LONG_TESTS); do \
+		$(call E2E,bundle,SLIPWAY_CONTROLLERS="$$controllers") -test.run "^$$test" -full || exit; done
 	VERSIONS="$(OLDER_KUBERNETES) $(KUBERNETES)" ETCD="3.5 3.6" OUT=dist/bundle-full scripts/bundle
 	$(call E2E,bundle-full) -test.run '^(TestUpgrade|TestBackupOnHosts)' -full
 	$(call E2E,bundle-full) -test.run '^TestOlderKubernetes$$' -older '$(OLDER_KUBERNETES)'
@@ -64,14 +66,15 @@ clean:
 
 # Downloads and compiling overlap. What takes apt's lock or asks for a password goes first.
 prepare:
-	@scripts/install sealing podman ssh openssl bootstrap
+	@scripts/install sealing podman ssh openssl git bootstrap
 	@[ "$$(id -u)" = 0 ] || sudo true
 	$(MAKE) -j4 test-tools test-bundle test-hosts test-programs
 
 test-tools:
-	@scripts/install sealing podman ssh openssl
+	@scripts/install sealing podman ssh openssl git
 	@scripts/linter >/dev/null
 	@scripts/moto >/dev/null
+	@scripts/helm >/dev/null
 
 test-bundle:
 	VERSIONS=$(KUBERNETES) scripts/bundle

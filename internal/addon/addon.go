@@ -73,7 +73,12 @@ type View struct {
 	Shifting bool
 	// Namespaces will exist by the time that the objects are applied.
 	Namespaces []string
+	// Stays picks the objects that a chart must not delete. It may be nil.
+	Stays Stays
 }
+
+// Stays reports whether an object that has left a release is to stay in the cluster.
+type Stays func(ctx context.Context, live kube.Object) (bool, error)
 
 // Comparison is what an installation or a removal would do.
 type Comparison struct {
@@ -107,13 +112,25 @@ type Release struct {
 // Title is for plans and errors.
 func (r Release) Title() string { return "Helm release " + r.Namespace + "/" + r.Name }
 
+// The annotations by which Helm knows a release's objects.
+const (
+	ReleaseName      = "meta.helm.sh/release-name"
+	ReleaseNamespace = "meta.helm.sh/release-namespace"
+)
+
+// Holds reports whether the object, which may be nil, is the release's or is the record of one of its revisions.
+func (r Release) Holds(live kube.Object) bool {
+	return live != nil && (r == Release{live.GetAnnotations()[ReleaseNamespace], live.GetAnnotations()[ReleaseName]} ||
+		r == Release{live.GetNamespace(), live.GetLabels()["name"]} && live.GetLabels()["owner"] == "helm")
+}
+
 // Releases handles those of which only a name is known.
 type Releases interface {
 	Health(ctx context.Context, api *kube.Client, release Release) error
 	// Removal changes nothing. It is empty for a release that is gone, or that slipway did not install.
-	Removal(ctx context.Context, api *kube.Client, release Release) (Comparison, error)
+	Removal(ctx context.Context, api *kube.Client, release Release, stays Stays) (Comparison, error)
 	// Uninstall returns once the release's objects are gone. It is safe to kill and to run again.
-	Uninstall(ctx context.Context, api *kube.Client, release Release) error
+	Uninstall(ctx context.Context, api *kube.Client, release Release, stays Stays) error
 }
 
 // Site is a cluster, as a plan finds it.

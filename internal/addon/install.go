@@ -60,12 +60,20 @@ func (p *planner) install(ctx context.Context, api *kube.Client, it *item) error
 	if err != nil {
 		return err
 	}
+	recorded, err := p.readInventory(ctx, api)
+	if err != nil {
+		return err
+	}
+	due, err := withoutSpentJobs(ctx, api, objects, recorded[it.Name])
+	if err != nil {
+		return err
+	}
 	err = p.edit(ctx, api, it.Name, func(e *entry) bool {
-		*e = entry{After: it.needs, Spares: it.Spares, Objects: with(e.Objects, kube.Refs(objects)...), Releases: with(e.Releases, it.releases()...)}
+		*e = entry{After: it.needs, Spares: it.Spares, Ran: e.Ran, Objects: with(e.Objects, kube.Refs(objects)...), Releases: with(e.Releases, it.releases()...)}
 		return true
 	})
 	if err == nil {
-		err = p.applier().Apply(ctx, api, objects)
+		err = p.applier().Apply(ctx, api, due)
 	}
 	if err == nil && it.Chart != nil {
 		err = it.Chart.Install(ctx, api)
@@ -83,7 +91,7 @@ func (p *planner) install(ctx context.Context, api *kube.Client, it *item) error
 		return err
 	}
 	return p.edit(ctx, api, it.Name, func(e *entry) bool {
-		e.Settled = true
+		e.Settled, e.Ran = true, passingJobs(objects)
 		return true
 	})
 }

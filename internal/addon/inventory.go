@@ -26,6 +26,8 @@ type entry struct {
 	Objects  []kube.Ref `json:"objects,omitempty"`
 	Releases []Release  `json:"releases,omitempty"`
 	Spares   bool       `json:"spares,omitempty"`
+	// Ran has the digests of the Jobs that have finished and that delete themselves.
+	Ran []string `json:"ran,omitempty"`
 	// Settled is set once it has been healthy as it is now.
 	Settled bool `json:"settled,omitempty"`
 }

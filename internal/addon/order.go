@@ -64,11 +64,11 @@ func order(items []*item) {
 
 // uses reports whether deleting the namespace or definition would take a part of the item along.
 func (it *item) uses(holder kube.Object) bool {
-	switch kube.RefOf(holder).Rank() {
-	case kube.Namespaces:
+	switch ref := kube.RefOf(holder); {
+	case ref.Rank() == kube.Namespaces:
 		return it.Chart != nil && it.Chart.Release().Namespace == holder.GetName() ||
 			slices.ContainsFunc(it.refs(), func(ref kube.Ref) bool { return ref.Namespace == holder.GetName() })
-	case kube.Definitions:
+	case ref.HoldsObjects():
 		return slices.ContainsFunc(it.refs(), kube.DefinitionOf(holder).Defines)
 	}
 	return false

@@ -38,7 +38,7 @@ func (w *Work) Notes() []string {
 func (w *Work) tell(note string) {
 	w.telling.Lock()
 	defer w.telling.Unlock()
-	w.notes = append(w.notes, note)
+	w.notes = with(w.notes, note)
 }
 
 func (w *Work) note(name string, c Comparison) {
@@ -128,7 +128,9 @@ func (p *planner) item(name string) *item {
 }
 
 func (p *planner) view(it *item) View {
-	view := View{API: p.API}
+	view := View{API: p.API, Stays: func(_ context.Context, live kube.Object) (bool, error) {
+		return slices.ContainsFunc(p.items, func(other *item) bool { return slices.Contains(kube.Refs(other.objects), kube.RefOf(live)) }), nil
+	}}
 	for _, name := range it.needs {
 		// Every add-on comes after the essential ones, so that alone excuses nothing.
 		earlier := p.item(name)
@@ -156,14 +158,18 @@ func (p *planner) compare(ctx context.Context, it *item) error {
 		return err
 	}
 	view := p.view(it)
-	changes, lives, err := p.applier().Compare(ctx, view, it.objects)
+	due, err := withoutSpentJobs(ctx, p.API, it.objects, p.recorded[it.Name])
+	if err != nil {
+		return err
+	}
+	changes, lives, err := p.applier().Compare(ctx, view, due)
 	if err != nil {
 		return err
 	}
 	it.Changes = changes
 	var foreign []error
 	for i, live := range lives {
-		if ref := kube.RefOf(it.objects[i]); live != nil && !p.owns(live) && !slices.Contains(p.recorded[it.Name].Objects, ref) {
+		if ref := kube.RefOf(due[i]); live != nil && !p.owns(live) && !slices.Contains(p.recorded[it.Name].Objects, ref) {
 			foreign = append(foreign, errors.New(ref.Title()))
 		}
 	}

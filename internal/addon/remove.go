@@ -78,7 +78,7 @@ func (r *removal) compare(ctx context.Context) (found Comparison, _ error) {
 			left(release.Title(), "another add-on has it")
 			continue
 		}
-		uninstall, err := r.Site.Releases.Removal(ctx, r.API, release)
+		uninstall, err := r.compareRelease(ctx, release)
 		if err != nil {
 			return found, err
 		}
@@ -99,7 +99,7 @@ func (r *removal) compare(ctx context.Context) (found Comparison, _ error) {
 		switch live := lives[i]; {
 		case live == nil:
 			left(ref.Title(), "it is gone")
-		case slices.ContainsFunc(r.items, func(it *item) bool { return it.holds(ref) || it.holds(kube.RefOf(live)) }):
+		case r.held(ref) || r.held(kube.RefOf(live)):
 			left(ref.Title(), "another add-on has it")
 		case !r.owns(live):
 			left(ref.Title(), "slipway did not create it")
@@ -111,9 +111,26 @@ func (r *removal) compare(ctx context.Context) (found Comparison, _ error) {
 	return found, wait.Few(failures)
 }
 
+func (r *removal) held(ref kube.Ref) bool {
+	return slices.ContainsFunc(r.items, func(it *item) bool { return it.holds(ref) })
+}
+
+func (r *removal) compareRelease(ctx context.Context, release Release) (Comparison, error) {
+	found, err := r.Site.Releases.Removal(ctx, r.API, release, func(_ context.Context, live kube.Object) (bool, error) {
+		if r.held(kube.RefOf(live)) {
+			return true, nil
+		}
+		return false, r.refuseInUse(live)
+	})
+	for _, ref := range found.Deletes {
+		found.Changes[slices.IndexFunc(found.Changes, func(c plan.Change) bool { return c.Subject == ref.Title() })].Detail = r.caveat(ref)
+	}
+	return found, err
+}
+
 func (r *removal) caveat(ref kube.Ref) string {
 	switch {
-	case ref.Rank() > kube.Definitions:
+	case !ref.HoldsObjects():
 		return ""
 	case r.Spares:
 		return "unless it then holds objects that slipway did not create"
@@ -137,7 +154,13 @@ func (r *removal) run(ctx context.Context, api *kube.Client) error {
 		return err
 	}
 	for _, release := range r.uninstalled {
-		if err := r.Site.Releases.Uninstall(ctx, api, release); err != nil {
+		err := r.Site.Releases.Uninstall(ctx, api, release, func(ctx context.Context, live kube.Object) (bool, error) {
+			if r.held(kube.RefOf(live)) {
+				return true, nil
+			}
+			return r.spare(ctx, api, live, release.Holds)
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -172,15 +195,8 @@ func (r *removal) delete(ctx context.Context, api *kube.Client, ref kube.Ref) er
 	case live.GetDeletionTimestamp() != nil:
 		return kube.Lingering(live)
 	}
-	if r.Spares && ref.Rank() <= kube.Definitions {
-		occupants, err := api.Occupants(ctx, live)
-		if err != nil {
-			return fmt.Errorf("looking into %s: %w", ref.Title(), err)
-		}
-		if i := slices.IndexFunc(occupants, func(occupant kube.Object) bool { return !r.owns(occupant) }); i >= 0 {
-			r.tell(fmt.Sprintf("%s is kept, because it holds %s.", ref.Title(), kube.RefOf(occupants[i]).Title()))
-			return nil
-		}
+	if spared, err := r.spare(ctx, api, live, r.owns); spared || err != nil {
+		return err
 	}
 	if patch := r.Disarm(ref); patch != "" {
 		if err := api.Patch(ctx, ref, patch); err != nil {
@@ -191,4 +207,22 @@ func (r *removal) delete(ctx context.Context, api *kube.Client, ref kube.Ref) er
 		return err
 	}
 	return api.Gone(ctx, ref)
+}
+
+// spare keeps an object that holds a stranger's. It is then no longer slipway's, so what holds it in turn is kept too.
+func (r *removal) spare(ctx context.Context, api *kube.Client, live kube.Object, going func(kube.Object) bool) (bool, error) {
+	ref := kube.RefOf(live)
+	if !r.Spares || !ref.HoldsObjects() {
+		return false, nil
+	}
+	occupants, err := api.Occupants(ctx, live)
+	if err != nil {
+		return false, fmt.Errorf("looking into %s: %w", ref.Title(), err)
+	}
+	i := slices.IndexFunc(occupants, func(occupant kube.Object) bool { return !r.owns(occupant) && !going(occupant) })
+	if i < 0 {
+		return false, nil
+	}
+	r.tell(fmt.Sprintf("%s is kept, because it holds %s.", ref.Title(), kube.RefOf(occupants[i]).Title()))
+	return true, api.Patch(ctx, ref, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, kube.Owner))
 }

@@ -15,7 +15,7 @@ func (a *app) replaceCommand() *cobra.Command {
 		Use:   "replace NODE",
 		Short: "Remove a node, alive or dead, and make it anew",
 		Long: "Remove a node, alive or dead, and make it anew. There are two plans, each shown and asked about: one takes\n" +
-			"the node out, with all its data, and the other is an ordinary apply.",
+			"the node out, with all its data, and the other is an apply without the add-ons.",
 		Example: "  slipway replace cp-1",
 		Args:    cobra.ExactArgs(1),
 		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, Write: true}, func(ctx context.Context, c *cluster.Cluster, args []string) error {
@@ -26,7 +26,7 @@ func (a *app) replaceCommand() *cobra.Command {
 				return err
 			}
 			c.Refresh()
-			back, err := a.run(ctx, c.Plan, func(p *plan.Plan) error {
+			back, err := a.run(ctx, c.PlanReturn, func(p *plan.Plan) error {
 				if err := refuseRemovals(p, nil); err != nil {
 					return err
 				}

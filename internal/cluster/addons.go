@@ -15,19 +15,13 @@ import (
 	"slipway/internal/addon/preset"
 	"slipway/internal/artifact"
 	"slipway/internal/config"
-	"slipway/internal/infra"
 	"slipway/internal/plan"
 )
 
-// addons makes those of the file, reading and contacting nothing. layout is nil for a cluster without machines.
-func (c *Cluster) addons(layout *infra.Layout, kubernetes string, git gitAccess) []addon.Addon {
+// addons makes those of the file, reading and contacting nothing.
+func (c *Cluster) addons(kubernetes string, git gitAccess) []addon.Addon {
 	presets := preset.Cluster{
 		Config: c.config, Helm: helm.Env{UID: c.ledger.read().UID, Kubernetes: kubernetes, Shelf: c.shelf}, Secret: c.value, Token: cloudToken,
-	}
-	if layout != nil {
-		for _, n := range layout.Nodes {
-			presets.Addresses = append(presets.Addresses, layout.Machines[n.Name].PrivateAddress)
-		}
 	}
 	setup := gitops.Setup{GitOps: c.config.GitOps, Shelf: c.shelf, Login: func() gitops.Login { return c.gitLogin(git) }, NewKey: git.DeployKey != c.ledger.read().Git.DeployKey}
 	var all []addon.Addon
@@ -82,20 +76,16 @@ func (c *Cluster) chartAddon(entry config.Addon, env helm.Env) addon.Addon {
 	return addon.Addon{Name: entry.Name, Title: title, After: entry.After, Chart: helm.New(env, spec)}
 }
 
-// sketchedAddons is addons for commands that look at no machine.
-func (c *Cluster) sketchedAddons(kubernetes string) []addon.Addon {
-	var layout *infra.Layout
-	if !c.Attached() {
-		layout = c.withAdopted(c.provider.Sketch())
-	}
-	return c.addons(layout, artifact.Defaults(artifact.Versions{Kubernetes: kubernetes}).Kubernetes, c.ledger.read().Git)
+// recordedAddons is addons for commands that make no plan.
+func (c *Cluster) recordedAddons(kubernetes string) []addon.Addon {
+	return c.addons(artifact.Defaults(artifact.Versions{Kubernetes: kubernetes}).Kubernetes, c.ledger.read().Git)
 }
 
 // CheckAddons reads the manifests, charts and keys that are on this computer.
 func (c *Cluster) CheckAddons(ctx context.Context) error {
 	c.shelf.Offline = true
 	failures := []error{c.checkGitKey()}
-	for _, a := range c.sketchedAddons(c.wantedVersions().Kubernetes) {
+	for _, a := range c.recordedAddons(c.wantedVersions().Kubernetes) {
 		if err := a.Check(ctx); !errors.Is(err, artifact.ErrOffline) {
 			failures = append(failures, err)
 		}
@@ -106,7 +96,7 @@ func (c *Cluster) CheckAddons(ctx context.Context) error {
 // renderAddons leaves out the objects of whatever would have to be downloaded.
 func (c *Cluster) renderAddons(ctx context.Context) (files []RenderedFile, _ error) {
 	c.shelf.Offline = true
-	for _, a := range c.sketchedAddons(c.wantedVersions().Kubernetes) {
+	for _, a := range c.recordedAddons(c.wantedVersions().Kubernetes) {
 		objects, err := a.Preview(ctx)
 		text := a.YAML(objects)
 		if errors.Is(err, artifact.ErrOffline) {
@@ -128,7 +118,7 @@ func (c *Cluster) renderAddons(ctx context.Context) (files []RenderedFile, _ err
 // bundleAddons leaves out the images where slipway has no node to send them to.
 func (c *Cluster) bundleAddons(ctx context.Context, dir, kubernetes string, arches []string, progress func(artifact.Ref)) error {
 	var images []artifact.Ref
-	for _, a := range c.sketchedAddons(kubernetes) {
+	for _, a := range c.recordedAddons(kubernetes) {
 		objects, err := a.Preview(ctx)
 		if err != nil {
 			return err

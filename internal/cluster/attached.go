@@ -64,7 +64,7 @@ func (c *Cluster) planAttached(ctx context.Context, git gitAccess, amended amend
 	if err != nil {
 		return nil, err
 	}
-	work, err := addon.Plan(ctx, c.site(g.Client), c.addons(nil, g.version, git))
+	work, err := addon.Plan(ctx, c.site(g.Client), c.addons(g.version, git))
 	if err != nil {
 		return nil, err
 	}

@@ -29,6 +29,10 @@ type planner struct {
 	// apiServers is controlPlanes as it was at planning.
 	apiServers []string
 	warnings   []string
+	// firstTurn is the step with which the first node leaves service, if any does.
+	firstTurn string
+	// handsOver is set where a running Node is about to be tainted until a cloud controller has seen it.
+	handsOver bool
 }
 
 // Plan returns every step between the cluster as it is and the file. It changes nothing.
@@ -43,15 +47,26 @@ func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
 	if c.Attached() {
 		return c.planAttached(ctx, git, amended)
 	}
-	result, rest, err := c.planInPlace(ctx, amended)
-	if err != nil {
-		return nil, err
-	}
-	c.bill(result)
-	if err := rest.replacements.appendTo(result); err != nil || rest.first == nil {
+	result, rest, err := c.planNodes(ctx, amended)
+	if err != nil || rest.first == nil {
 		return result, err
 	}
 	return result, c.appendAddons(ctx, result, rest.first, rest.kubernetes, git)
+}
+
+// PlanReturn is the second half of a replacement. It leaves out the add-ons, none of which may keep a node from coming back.
+func (c *Cluster) PlanReturn(ctx context.Context) (*plan.Plan, error) {
+	result, _, err := c.planNodes(ctx, amendment{})
+	return result, err
+}
+
+func (c *Cluster) planNodes(ctx context.Context, amended amendment) (*plan.Plan, remainder, error) {
+	result, rest, err := c.planInPlace(ctx, amended)
+	if err != nil {
+		return nil, rest, err
+	}
+	c.bill(result)
+	return result, rest, rest.replacements.appendTo(result)
 }
 
 // remainder is what the rest of a plan is made from. It is empty after one that only repairs the way in.

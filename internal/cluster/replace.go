@@ -14,7 +14,7 @@ import (
 )
 
 // PlanRemoval returns the first half of a replacement: the steps that take a node of the file out of the cluster.
-// After Refresh, an ordinary plan makes it anew. It is empty for a node that is out already.
+// After Refresh, PlanReturn makes it anew. It is empty for a node that is out already.
 func (c *Cluster) PlanRemoval(ctx context.Context, name string) (*plan.Plan, error) {
 	if err := cmp.Or(c.refuseMidRestore(), c.mustExist()); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -37,7 +38,7 @@ func (c *Cluster) currentAPI(ctx context.Context) (client *kube.Client, _ error)
 	return client, err
 }
 
-// appendAddons puts the essential add-ons before the first wait for the nodes, and all the others last.
+// appendAddons puts the essential add-ons before the first drain or wait for the nodes, and all the others last.
 func (c *Cluster) appendAddons(ctx context.Context, result *plan.Plan, first *planner, kubernetes string, git gitAccess) error {
 	var ready api
 	if first.before.holdsData() {
@@ -53,8 +54,8 @@ func (c *Cluster) appendAddons(ctx context.Context, result *plan.Plan, first *pl
 	for _, m := range manifests {
 		site.Reserved = append(site.Reserved, kube.Refs(m.objects)...)
 	}
-	work, err := addon.Plan(ctx, site, c.addons(first.stage.layout, kubernetes, git))
-	if err != nil && fail.KindOf(err) == fail.Failed && ctx.Err() == nil && !site.Empty && !result.Empty() {
+	work, err := addon.Plan(ctx, site, c.addons(kubernetes, git))
+	if err != nil && fail.KindOf(err) == fail.Failed && ctx.Err() == nil && !site.Empty && !result.Empty() && !first.handsOver {
 		// A site that is down must not keep a cluster from being repaired.
 		result.Warnings = append(result.Warnings, "the add-ons are left for another apply: "+headline(err))
 		return nil
@@ -62,7 +63,7 @@ func (c *Cluster) appendAddons(ctx context.Context, result *plan.Plan, first *pl
 	if err != nil {
 		return err
 	}
-	if !result.InsertBefore(readyStep, work.Essential...) {
+	if !result.InsertBefore(cmp.Or(first.firstTurn, readyStep), work.Essential...) {
 		work.Steps = append(work.Essential, work.Steps...)
 	}
 	return addWork(result, work)
@@ -76,7 +77,7 @@ func addWork(result *plan.Plan, work *addon.Work) error {
 }
 
 func (s *Status) noteAddons(ctx context.Context, c *Cluster, api *kube.Client) {
-	found, warnings, err := addon.Survey(ctx, c.site(api), c.sketchedAddons(s.Versions.Kubernetes))
+	found, warnings, err := addon.Survey(ctx, c.site(api), c.recordedAddons(s.Versions.Kubernetes))
 	s.note("add-ons", err)
 	s.Warnings = append(s.Warnings, warnings...)
 	for _, health := range found {

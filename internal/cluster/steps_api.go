@@ -125,6 +125,7 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		if r.ProviderID != "" && m.status == infra.Absent {
 			r.ProviderID = plan.Unknown
 		}
+		p.handsOver = p.handsOver || r.ProviderID != "" && live[n.Name] != nil && live[n.Name].Spec.ProviderID == ""
 		step := plan.Step{ID: registerStep(n.Name), Node: n.Name, Summary: "register the Node with its labels and taints", Changes: r.Changes(live[n.Name])}
 		add(step, "Node "+n.Name, func(ctx context.Context, client api) error {
 			r.ProviderID = p.providerID(p.ledger.read(), n.Name)

@@ -59,7 +59,11 @@ func (p *planner) withTurns(steps []plan.Step) []plan.Step {
 		step.After = slices.DeleteFunc(slices.Clone(step.After), func(id string) bool { return held[id] })
 		free, after = append(free, step), append(after, step.ID)
 	}
-	return append(free, p.turnSteps(work, after)...)
+	turns := p.turnSteps(work, after)
+	if len(turns) > 0 {
+		p.firstTurn = turns[0].ID
+	}
+	return append(free, turns...)
 }
 
 // turnSteps takes each node that has work out of service for it, and waits for the node to be back before the next.

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/discovery"
 )
 
-// Occupants lists what would be deleted with a namespace or a CustomResourceDefinition. It leaves out what is
+// Occupants lists what would be deleted with a namespace or the definition of a kind. It leaves out what is
 // going anyway, what belongs to another object, and what Kubernetes makes by itself.
 func (c *Client) Occupants(ctx context.Context, holder Object) ([]Object, error) {
 	resources, namespace, err := c.resourcesIn(holder)
@@ -35,9 +35,12 @@ func (c *Client) Occupants(ctx context.Context, holder Object) ([]Object, error)
 }
 
 func (c *Client) resourcesIn(holder Object) (resources []schema.GroupVersionResource, namespace string, _ error) {
-	if RefOf(holder).Rank() == Definitions {
+	if RefOf(holder).Rank() != Namespaces {
 		defined := DefinitionOf(holder).Spec
 		mapping, err := c.mapping(schema.GroupKind{Group: defined.Group, Kind: defined.Names.Kind})
+		if UnknownKind(err) {
+			return nil, "", nil
+		}
 		if err != nil {
 			return nil, "", err
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 )
@@ -45,9 +46,15 @@ func (r Ref) groupKind() schema.GroupKind { return schema.GroupKind{Group: r.Gro
 // Is compares the kind, which is written as in Job.batch.
 func (r Ref) Is(kinds ...string) bool { return slices.Contains(kinds, r.groupKind().String()) }
 
-// HoldsData reports whether deleting the object takes others, or a volume, with it.
+// constraintTemplate is Gatekeeper's way to define a kind.
+const constraintTemplate = "ConstraintTemplate.templates.gatekeeper.sh"
+
+// HoldsObjects reports whether deleting the object takes others with it, whoever made them.
+func (r Ref) HoldsObjects() bool { return r.Rank() <= Definitions || r.Is(constraintTemplate) }
+
+// HoldsData is HoldsObjects for volumes too.
 func (r Ref) HoldsData() bool {
-	return r.Rank() <= Definitions || r.Is("PersistentVolumeClaim", "PersistentVolume")
+	return r.HoldsObjects() || r.Is("PersistentVolumeClaim", "PersistentVolume")
 }
 
 // Rank is the order in which objects are applied.
@@ -92,10 +99,14 @@ type Definition struct {
 	} `json:"spec"`
 }
 
-// DefinitionOf defines nothing unless the object is a sound CustomResourceDefinition.
+// DefinitionOf defines nothing unless the object is a sound CustomResourceDefinition or ConstraintTemplate.
 func DefinitionOf(object Object) (definition Definition) {
-	if RefOf(object).Rank() == Definitions {
+	switch ref := RefOf(object); {
+	case ref.Rank() == Definitions:
 		definition, _ = As[Definition](object)
+	case ref.Is(constraintTemplate):
+		definition.Spec.Group, definition.Spec.Scope = "constraints.gatekeeper.sh", "Cluster"
+		definition.Spec.Names.Kind, _, _ = unstructured.NestedString(object.Object, "spec", "crd", "spec", "names", "kind")
 	}
 	return definition
 }

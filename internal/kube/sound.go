@@ -85,7 +85,7 @@ func judge(live Object) (trouble string, lasting bool) {
 		return "it has not finished", false
 	case ref.Is("APIService.apiregistration.k8s.io") && !v.Status.Conditions.Find("Available").True():
 		return "it is not available: " + v.Status.Conditions.Find("Available").Message, false
-	case ref.Is("ConstraintTemplate.templates.gatekeeper.sh") && !v.Status.Created:
+	case ref.Is(constraintTemplate) && !v.Status.Created:
 		return "Gatekeeper has not made its kind", false
 	}
 	return "", false

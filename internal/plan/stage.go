@@ -3,9 +3,9 @@ package plan
 import "slices"
 
 // InsertBefore adds steps that wait for all that the named one does, and makes that wait for them.
-// It reports whether the plan has that step.
+// It reports whether the plan has that step, in any stage.
 func (p *Plan) InsertBefore(id string, steps ...Step) bool {
-	at := slices.IndexFunc(p.Steps, func(s Step) bool { return s.ID == id })
+	at := slices.IndexFunc(p.Steps, func(s Step) bool { return s.ID == id || s.ID == s.Stage+":"+id })
 	if at < 0 {
 		return false
 	}

@@ -12,6 +12,8 @@ import (
 
 	"gotest.tools/v3/assert"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 )
 
 // Kubectl is the stock client with one kubeconfig.
@@ -55,6 +57,15 @@ func (c *Cluster) installKubectl(t testing.TB) string {
 func (k Kubectl) Run(t testing.TB, args ...string) Result {
 	t.Helper()
 	return k.user.Run(t, slices.Concat(k.argv, args)...)
+}
+
+// REST is the same access for client-go.
+func (k Kubectl) REST(t testing.TB) *rest.Config {
+	t.Helper()
+	access, err := clientcmd.RESTConfigFromKubeConfig([]byte(k.user.Read(t, k.Config)))
+	assert.NilError(t, err)
+	access.QPS = -1
+	return access
 }
 
 // Get returns the objects that `kubectl get ARGS` finds.

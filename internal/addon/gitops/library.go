@@ -24,7 +24,7 @@ const (
 
 // Library returns the add-on of Gatekeeper's templates, which follows the named one.
 func (s Setup) Library(gatekeeper string) addon.Addon {
-	a := addon.Addon{Name: Library, Title: "Gatekeeper's library at " + libraryCommit[:7], After: []string{gatekeeper}, Namespace: "default"}
+	a := addon.Addon{Name: Library, Title: "Gatekeeper's library at " + libraryCommit[:7], After: []string{gatekeeper}, Namespace: "default", Spares: true}
 	if s.Policy.From != "" {
 		a.Title, a.Objects = "the templates in gitops.policy.from", manifest.At(s.Shelf, s.Policy.From)
 		return a

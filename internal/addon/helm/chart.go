@@ -51,6 +51,7 @@ type Chart struct {
 	encodedValues func() ([]byte, error)
 	// shown is the data whose deletion the plan has shown.
 	shown []kube.Ref
+	stays addon.Stays
 }
 
 // New makes a Chart.

@@ -37,7 +37,7 @@ func (c *Chart) intend(ctx context.Context, api *kube.Client) (in intent, err er
 	if in.description, err = c.description(ctx); err != nil {
 		return in, err
 	}
-	if in.history, err = readHistory(ctx, api, c.Target); err != nil {
+	if in.history, err = readHistory(ctx, api, c.Target, c.stays); err != nil {
 		return in, err
 	}
 	in.labels = c.secretLabels(in.values)
@@ -65,19 +65,20 @@ func (in intent) deployed() ([]kube.Object, error) {
 // applier sends objects as Helm does.
 func (in intent) applier() addon.Applier {
 	return addon.Applier{Manager: manager, Mask: in.mask, Claim: func(object, live kube.Object) error {
-		if live != nil && !in.holds(live) && !in.current() {
+		if live != nil && !in.Holds(live) && !in.current() {
 			return fail.Refused.Errorf("%s exists, and is not a part of %s", kube.RefOf(live).Title(), in.Title()).
-				Then("delete it; or give it the annotations %s=%s and %s=%s, and the label app.kubernetes.io/managed-by=Helm", nameAnnotation, in.Name, namespaceAnnotation, in.Namespace)
+				Then("delete it; or give it the annotations %s=%s and %s=%s, and the label app.kubernetes.io/managed-by=Helm", addon.ReleaseName, in.Name, addon.ReleaseNamespace, in.Namespace)
 		}
 		kube.Label(object, "app.kubernetes.io/managed-by", "Helm")
-		kube.Annotate(object, nameAnnotation, in.Name)
-		kube.Annotate(object, namespaceAnnotation, in.Namespace)
+		kube.Annotate(object, addon.ReleaseName, in.Name)
+		kube.Annotate(object, addon.ReleaseNamespace, in.Namespace)
 		return nil
 	}}
 }
 
 // Compare implements addon.Chart.
 func (c *Chart) Compare(ctx context.Context, view addon.View) (found addon.Comparison, _ error) {
+	c.stays = view.Stays
 	in, err := c.intend(ctx, view.API)
 	if err != nil {
 		return found, err
@@ -105,6 +106,12 @@ func (c *Chart) compareRevision(ctx context.Context, view addon.View, in intent)
 	if err != nil {
 		return found, err
 	}
+	again, err := c.render(ctx, in.history)
+	if err != nil {
+		return found, err
+	}
+	// What a chart draws at random will be otherwise in the run, and may be a key.
+	in.mask.Secrets = slices.Concat(in.mask.Secrets, randomTexts(next.objects, again.objects))
 	found.Changes, found.Holds = []plan.Change{in.change(next.chart.Metadata.Version)}, kube.Refs(next.objects)
 	if in.labels[ownerLabel] == "" && !slices.ContainsFunc(in.recent, func(r *release.Release) bool { return strings.HasPrefix(r.Info.Description, descriptionStart) }) {
 		found.Warnings = []string{"slipway will upgrade, and never uninstall, what is there already: " + in.Title()}
@@ -135,6 +142,10 @@ func (in intent) change(version string) plan.Change {
 	var before, after map[string]any
 	// Both have been encoded from such maps, and masking changes these copies.
 	_, _ = json.Unmarshal(encodedConfig(in.last()), &before), json.Unmarshal(in.encoded, &after)
+	if in.last() != nil && !strings.HasPrefix(in.last().Info.Description, descriptionStart) {
+		// The revision may be somebody else's, and nothing says which of their values are secrets.
+		hideChanged(before, after)
+	}
 	change := plan.Change{
 		Action: plan.Create, Subject: in.Title(), Detail: "version " + version, Diff: plan.Diff(in.showValues(before), in.showValues(after)),
 		Basis: fmt.Sprintf("%s %x", in.description, sha256.Sum256(in.encoded)),

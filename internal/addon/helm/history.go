@@ -17,13 +17,8 @@ import (
 	"slipway/internal/kube"
 )
 
-const (
-	// ownerLabel is on a release that slipway has installed, and not on one that it has taken on.
-	ownerLabel = "slipway-owner"
-
-	nameAnnotation      = "meta.helm.sh/release-name"
-	namespaceAnnotation = "meta.helm.sh/release-namespace"
-)
+// ownerLabel is on a release that slipway has installed, and not on one that it has taken on.
+const ownerLabel = "slipway-owner"
 
 // history is a release as the cluster has it.
 type history struct {
@@ -32,11 +27,12 @@ type history struct {
 	helm *action.Configuration
 	// recent are the revisions whose objects may exist, oldest first: the last that succeeded, and those since.
 	recent []*release.Release
+	stays  addon.Stays
 }
 
 // readHistory is empty without an API.
-func readHistory(ctx context.Context, api *kube.Client, target addon.Release) (h history, err error) {
-	if h = (history{Release: target, api: api}); api == nil {
+func readHistory(ctx context.Context, api *kube.Client, target addon.Release, stays addon.Stays) (h history, err error) {
+	if h = (history{Release: target, api: api, stays: stays}); api == nil {
 		return h, nil
 	}
 	if h.helm, err = configure(ctx, api, target.Namespace); err != nil {
@@ -111,10 +107,14 @@ func (h history) leftovers(ctx context.Context, staying []kube.Ref) (lives []kub
 			}
 			seen = append(seen, ref)
 			live, err := h.api.Get(ctx, ref)
+			stays := !h.Holds(live) || live.GetAnnotations()[helmkube.ResourcePolicyAnno] == helmkube.KeepPolicy
+			if !stays && h.stays != nil {
+				stays, err = h.stays(ctx, live)
+			}
 			if err != nil {
 				return nil, err
 			}
-			if h.holds(live) && live.GetAnnotations()[helmkube.ResourcePolicyAnno] != helmkube.KeepPolicy {
+			if !stays {
 				lives = append(lives, live)
 			}
 		}
@@ -122,6 +122,21 @@ func (h history) leftovers(ctx context.Context, staying []kube.Ref) (lives []kub
 	return lives, nil
 }
 
-func (h history) holds(live kube.Object) bool {
-	return live != nil && live.GetAnnotations()[nameAnnotation] == h.Name && live.GetAnnotations()[namespaceAnnotation] == h.Namespace
+// narrow leaves in a revision only the objects that pass, since Helm deletes whatever a revision names, whoever has it now.
+func (h history) narrow(revision *release.Release, passes func(kube.Ref) bool) error {
+	objects, err := h.objectsOf(revision)
+	if err != nil {
+		return err
+	}
+	remaining := slices.DeleteFunc(slices.Clone(objects), func(object kube.Object) bool { return !passes(kube.RefOf(object)) })
+	if len(remaining) == len(objects) {
+		return nil
+	}
+	text, err := encodeAll(remaining)
+	if err != nil {
+		return err
+	}
+	// With another description, the revision no longer passes for the file's.
+	revision.Manifest, revision.Info.Description = text.String(), descriptionStart+"that it no longer matches"
+	return h.helm.Releases.Update(revision)
 }

@@ -66,6 +66,10 @@ func (c *Chart) prepare(ctx context.Context, in intent) error {
 		if err != nil {
 			return err
 		}
+		known := slices.Concat(kube.Refs(next.objects), kube.Refs(leftovers))
+		if err := in.narrow(in.recent[0], func(ref kube.Ref) bool { return slices.Contains(known, ref) }); err != nil {
+			return err
+		}
 		leftovers = slices.DeleteFunc(leftovers, func(live kube.Object) bool { return slices.Contains(kube.Refs(good), kube.RefOf(live)) })
 	}
 	if err := deleteAll(ctx, in.api, leftovers); err != nil {

@@ -21,7 +21,7 @@ type Releases struct{ UID string }
 
 // Health implements addon.Releases.
 func (Releases) Health(ctx context.Context, api *kube.Client, target addon.Release) error {
-	h, err := readHistory(ctx, api, target)
+	h, err := readHistory(ctx, api, target, nil)
 	if err != nil {
 		return err
 	}
@@ -42,8 +42,8 @@ func (r Releases) owns(h history) bool {
 }
 
 // Removal implements addon.Releases.
-func (r Releases) Removal(ctx context.Context, api *kube.Client, target addon.Release) (found addon.Comparison, _ error) {
-	h, err := readHistory(ctx, api, target)
+func (r Releases) Removal(ctx context.Context, api *kube.Client, target addon.Release, stays addon.Stays) (found addon.Comparison, _ error) {
+	h, err := readHistory(ctx, api, target, stays)
 	if err != nil || !r.owns(h) {
 		return found, err
 	}
@@ -59,8 +59,8 @@ func (r Releases) Removal(ctx context.Context, api *kube.Client, target addon.Re
 }
 
 // Uninstall keeps the history until the last object has gone, so that a run which is cut short finds them again.
-func (r Releases) Uninstall(ctx context.Context, api *kube.Client, target addon.Release) error {
-	h, err := readHistory(ctx, api, target)
+func (r Releases) Uninstall(ctx context.Context, api *kube.Client, target addon.Release, stays addon.Stays) error {
+	h, err := readHistory(ctx, api, target, stays)
 	if err != nil || !r.owns(h) {
 		return err
 	}
@@ -84,36 +84,16 @@ func (r Releases) Uninstall(ctx context.Context, api *kube.Client, target addon.
 }
 
 func (h history) uninstall(ctx context.Context) error {
-	if err := h.narrow(ctx); err != nil {
+	// Helm would also give up on a manifest with a kind that has gone.
+	leftovers, err := h.leftovers(ctx, nil)
+	if err == nil {
+		err = h.narrow(h.last(), func(ref kube.Ref) bool { return slices.Contains(kube.Refs(leftovers), ref) })
+	}
+	if err != nil {
 		return err
 	}
 	uninstall := action.NewUninstall(h.helm)
 	uninstall.KeepHistory, uninstall.WaitStrategy, uninstall.Timeout = true, helmkube.StatusWatcherStrategy, addon.HealthLimit
-	_, err := uninstall.Run(h.Name)
+	_, err = uninstall.Run(h.Name)
 	return err
-}
-
-// narrow leaves in the last revision only what is still to be deleted. Helm gives up on a manifest with
-// a kind that has gone, and would delete an object that has been marked since as one to keep.
-func (h history) narrow(ctx context.Context) error {
-	leftovers, err := h.leftovers(ctx, nil)
-	if err != nil {
-		return err
-	}
-	objects, err := h.objectsOf(h.last())
-	if err != nil {
-		return err
-	}
-	doomed := kube.Refs(leftovers)
-	remaining := slices.DeleteFunc(slices.Clone(objects), func(object kube.Object) bool { return !slices.Contains(doomed, kube.RefOf(object)) })
-	if len(remaining) == len(objects) {
-		return nil
-	}
-	text, err := encodeAll(remaining)
-	if err != nil {
-		return err
-	}
-	h.last().Manifest = text.String()
-	h.last().SetStatus(common.StatusUninstalling, "Deletion in progress")
-	return h.helm.Releases.Update(h.last())
 }

@@ -14,6 +14,7 @@ import (
 	release "helm.sh/helm/v4/pkg/release/v1"
 
 	"slipway/internal/fail"
+	"slipway/internal/kube"
 )
 
 func (c *Chart) mergeValues() ([]byte, error) {
@@ -102,4 +103,45 @@ func eachText(path string, value any, visit func(label, text string)) {
 	case string:
 		visit(fmt.Sprintf("slipway-secret-%.6x", sha256.Sum256([]byte(path))), v)
 	}
+}
+
+// hideChanged masks each text in the value that the other lacks in that place.
+func hideChanged(value, other any) any {
+	switch v := value.(type) {
+	case map[string]any:
+		others, _ := other.(map[string]any)
+		for key := range v {
+			v[key] = hideChanged(v[key], others[key])
+		}
+	case []any:
+		others, _ := other.([]any)
+		for i := range v {
+			var counterpart any
+			if i < len(others) {
+				counterpart = others[i]
+			}
+			v[i] = hideChanged(v[i], counterpart)
+		}
+	case string:
+		if v != other {
+			return "(masked)"
+		}
+	}
+	return value
+}
+
+// randomTexts returns those of one rendering that another has otherwise.
+func randomTexts(objects, again []kube.Object) (random []string) {
+	steady := map[string]bool{}
+	for _, object := range again {
+		eachText("", object.Object, func(_, text string) { steady[text] = true })
+	}
+	for _, object := range objects {
+		eachText("", object.Object, func(_, text string) {
+			if !steady[text] {
+				random = append(random, text)
+			}
+		})
+	}
+	return random
 }

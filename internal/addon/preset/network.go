@@ -1,41 +1,31 @@
 package preset
 
 import (
-	"fmt"
-	"net/netip"
-	"slices"
-	"strings"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"slipway/internal/config"
 	"slipway/internal/kube"
 )
 
 func (c Cluster) flannel() recipe {
-	args := []string{"--ip-masq", "--kube-subnet-mgr"}
-	if pattern := addressPattern(c.Addresses); pattern != "" {
-		// By itself flannel takes the interface of the default route, which on a cloud is the public one.
-		args = append(args, "--iface-regex="+pattern)
-	}
 	return recipe{
 		repo: "https://flannel-io.github.io/flannel", chart: "flannel", version: "v0.28.9", namespace: "kube-flannel", essential: true,
-		objects: []kube.Object{privileged("kube-flannel")},
-		values:  values{"podCidr": c.Config.Network.Pods.String(), "flannel": values{"args": args}},
+		objects: []kube.Object{privileged("kube-flannel")}, values: values{"podCidr": c.Config.Network.Pods.String()}, patch: onNodeAddress,
 	}
 }
 
-// addressPattern matches each address's /24, so that most new nodes leave it as it is. Interfaces' names differ from host to host.
-func addressPattern(addresses []string) string {
-	var starts []string
-	for _, text := range addresses {
-		if address, err := netip.ParseAddr(text); err == nil && address.Is4() {
-			octets := address.As4()
-			starts = append(starts, fmt.Sprintf(`%d\.%d\.%d`, octets[0], octets[1], octets[2]))
-		}
+// onNodeAddress has flannel use the interface with the Node's own address, unless it is given --iface. By itself it takes
+// that of the default route, which on a cloud is the public one.
+func onNodeAddress(object kube.Object) {
+	containers, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "template", "spec", "containers")
+	list, _ := containers.([]any)
+	if !kube.RefOf(object).Is("DaemonSet.apps") || len(list) == 0 {
+		return
 	}
-	if slices.Sort(starts); starts == nil {
-		return ""
+	if container, isMapping := list[0].(values); isMapping {
+		variables, _ := container["env"].([]any)
+		container["env"] = append(variables, values{"name": "FLANNELD_IFACE", "valueFrom": values{"fieldRef": values{"apiVersion": "v1", "fieldPath": "status.hostIP"}}})
 	}
-	return `^(` + strings.Join(slices.Compact(starts), "|") + `)\.\d+$`
 }
 
 func (c Cluster) cilium() recipe {

@@ -24,8 +24,6 @@ type values = map[string]any
 type Cluster struct {
 	Config *config.Cluster
 	Helm   helm.Env
-	// Addresses are those at which the nodes reach each other.
-	Addresses []string
 	// Secret returns what a secret in the file refers to, and Token the cloud's credential in that variable.
 	Secret func(config.Secret) string
 	Token  func(variable string) string
