@@ -161,7 +161,7 @@ func TestPlanAndRenderHoldNoKey(t *testing.T) {
 	}))
 	p, err := c.Plan(t.Context())
 	assert.NilError(t, err)
-	files, err := c.Render()
+	files, err := c.Render(t.Context())
 	assert.NilError(t, err)
 	// This is before any redaction.
 	shown := fmt.Sprintf("%s", files)
