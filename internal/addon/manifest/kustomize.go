@@ -26,7 +26,7 @@ func (r *reader) kustomization(dir string) error {
 		data, err = built.AsYaml()
 	}
 	if err != nil {
-		return fmt.Errorf("the kustomization in %s: %w", dir, err)
+		return fmt.Errorf("the kustomization in %s: %w", dir, withoutValues(err))
 	}
 	return r.add(dir, data)
 }
@@ -48,11 +48,7 @@ func (l *localOnly) ReadFile(path string) ([]byte, error) {
 		return data, err
 	}
 	k.FixKustomization()
-	parts := slices.Concat(k.Resources, k.Components, k.Crds, k.Configurations, k.Generators, k.Transformers, k.Validators)
-	for _, patch := range k.Patches {
-		parts = append(parts, patch.Path)
-	}
-	for _, part := range parts {
+	for _, part := range partsOf(k) {
 		// Some entries may be whole documents in place of paths.
 		if !strings.Contains(part, "\n") && !l.Exists(filepath.Join(filepath.Dir(path), part)) {
 			l.refusal = fmt.Errorf("%s names %s, which is not on this computer; list a URL under manifests, with its checksum", path, part)
@@ -60,4 +56,34 @@ func (l *localOnly) ReadFile(path string) ([]byte, error) {
 		}
 	}
 	return data, nil
+}
+
+// partsOf lists all that kustomize would take from a URL as readily as from a path.
+func partsOf(k types.Kustomization) []string {
+	parts := slices.Concat(k.Resources, k.Components, k.Crds, k.Configurations, k.Generators, k.Transformers, k.Validators, []string{k.OpenAPI["path"]})
+	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // kustomize still reads it
+		parts = append(parts, patch.Path)
+	}
+	for _, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // likewise
+		if !strings.Contains(string(patch), "{") {
+			parts = append(parts, string(patch))
+		}
+	}
+	for _, replacement := range k.Replacements {
+		parts = append(parts, replacement.Path)
+	}
+	generated := func(sources types.KvPairSources) {
+		parts = append(parts, sources.EnvSources...)
+		for _, file := range sources.FileSources {
+			// It is PATH, or KEY=PATH.
+			parts = append(parts, file[strings.Index(file, "=")+1:])
+		}
+	}
+	for _, generator := range k.ConfigMapGenerator {
+		generated(generator.KvPairSources)
+	}
+	for _, generator := range k.SecretGenerator {
+		generated(generator.KvPairSources)
+	}
+	return parts
 }

@@ -5,14 +5,16 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/json"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
@@ -48,20 +50,53 @@ func Split(data []byte) (objects []kube.Object, _ error) {
 		if errors.Is(err, io.EOF) {
 			return objects, nil
 		}
-		var value any
+		var values []any
 		if err == nil {
-			document, err = yaml.YAMLToJSON(document)
+			values, err = decode(document)
 		}
-		if err == nil {
-			err = json.Unmarshal(document, &value)
-		}
-		if err == nil && value != nil {
-			objects, err = appendObject(objects, value)
+		for _, value := range values {
+			if err == nil && value != nil {
+				objects, err = appendObject(objects, value)
+			}
 		}
 		if err != nil {
-			return nil, fmt.Errorf("document %d: %w", number, err)
+			return nil, fmt.Errorf("document %d: %w", number, withoutValues(err))
 		}
 	}
+}
+
+// decode tries JSON first: YAML lacks some of its escapes, and would drop all but the first of several objects in a row.
+func decode(document []byte) (values []any, err error) {
+	for stream := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(document, []byte("---")))); err == nil; {
+		var raw json.RawMessage
+		var value any
+		if err = stream.Decode(&raw); err == nil {
+			err = utiljson.Unmarshal(raw, &value)
+			values = append(values, value)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return values, nil
+	}
+	// After one value, the rest may be YAML's, such as a comment.
+	if len(values) > 1 {
+		return nil, errors.New("it is not valid JSON")
+	}
+	var value any
+	if document, err = yaml.YAMLToJSON(document); err == nil {
+		err = utiljson.Unmarshal(document, &value)
+	}
+	return []any{value}, err
+}
+
+// quoting matches where a parser's message repeats its input, which may be a Secret's value. A plugin's settings come before the cause.
+var quoting = regexp.MustCompile("(?s)(with config): `.*?\n`|(unknown anchor|(?:invalid|unsupported) map key|cannot decode|document separator|literal sources|SM or JSON patch).*")
+
+func withoutValues(err error) error {
+	if !quoting.MatchString(err.Error()) {
+		return err
+	}
+	return errors.New(quoting.ReplaceAllString(err.Error(), "$1$2 (masked)"))
 }
 
 func asText(data []byte) io.Reader {
