@@ -3,8 +3,11 @@ package kube
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,7 +93,11 @@ func (m Mask) replacer() *strings.Replacer {
 			mark = maskedOld
 		}
 		quoted := strconv.Quote(secret)
-		forms := []string{secret, quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(secret))}
+		inJSON, _ := json.Marshal(secret) // a string always encodes
+		forms := []string{
+			secret, quoted[1 : len(quoted)-1], string(inJSON[1 : len(inJSON)-1]), strings.ReplaceAll(secret, "'", "''"),
+			url.QueryEscape(secret), base64.StdEncoding.EncodeToString([]byte(secret)),
+		}
 		// A template may indent each line.
 		for _, form := range append(forms, strings.Split(secret, "\n")...) {
 			if form = strings.TrimSpace(form); form != "" {
@@ -112,16 +119,22 @@ func (m Mask) Values(values map[string]any) string { return encode(hide(values, 
 func hide(value any, replacer *strings.Replacer) any {
 	switch v := value.(type) {
 	case map[string]any:
-		for key := range v {
-			v[key] = hide(v[key], replacer)
+		hidden := make(map[string]any, len(v))
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			hidden[replacer.Replace(key)] = hide(v[key], replacer)
 		}
+		return hidden
 	case []any:
 		for i := range v {
 			v[i] = hide(v[i], replacer)
 		}
 	default:
 		// A template that does not quote a secret may make a number of it.
-		if text := fmt.Sprint(v); replacer.Replace(text) != text {
+		text := fmt.Sprint(v)
+		if number, isNumber := v.(float64); isNumber {
+			text = strconv.FormatFloat(number, 'f', -1, 64)
+		}
+		if replacer.Replace(text) != text {
 			return replacer.Replace(text)
 		}
 	}

@@ -77,3 +77,15 @@ func TestAMaskedErrorKeepsItsKindAndAdvice(t *testing.T) {
 	assert.ErrorIs(t, mask.Error(io.EOF), io.EOF)
 	assert.NilError(t, mask.Error(nil))
 }
+
+func TestMaskHidesWhatTemplatesMakeOfASecret(t *testing.T) {
+	shown := Mask{Secrets: []string{"it's a&b", "12345678"}}.Values(map[string]any{
+		"json": `{"a": "it's a\u0026b"}`, "yaml": "a: 'it''s a&b'", "url": "?a=it%27s+a%26b", "number": 12345678.0, "it's a&b": true,
+	})
+	assert.Equal(t, shown, `(masked): true
+json: '{"a": "(masked)"}'
+number: (masked)
+url: ?a=(masked)
+yaml: 'a: ''(masked)'''
+`)
+}

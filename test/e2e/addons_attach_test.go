@@ -47,7 +47,7 @@ users: [{name: plugin, user: {exec: {apiVersion: client.authentication.k8s.io/v1
 	g.apply(t)
 	assert.DeepEqual(t, c.releases(t, "team"), []string{"shop-0.0.0 deployed"})
 	assert.Check(t, cmp.Contains(g.run(t, "status").OK(t), "shop"))
-	for _, command := range [][]string{{"ssh", "node-1"}, {"kubeconfig"}, {"backup"}, {"reboot", "node-1"}} {
+	for _, command := range [][]string{{"ssh", "node-1"}, {"kubeconfig"}, {"backup", "--out", "backup"}, {"reboot", "node-1"}} {
 		g.run(t, command...).Expect(t, exitInvalid, "machines", "next: ")
 	}
 

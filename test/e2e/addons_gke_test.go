@@ -125,6 +125,6 @@ func (c *stocked) gke(t *testing.T) {
 
 	pieces, keys := keyPieces(privateKey + google.Key)
 	assert.Equal(t, keys, 2)
-	assert.Check(t, cmp.Contains(g.printed.String(), "level=DEBUG"))
+	assert.Check(t, strings.Contains(g.printed.String(), "ssh: (masked)"), "the Secret was not shown")
 	g.expectUnsaid(t, append(pieces, google.Tokens()...)...)
 }

@@ -27,8 +27,12 @@ const (
 	Library     = "policy-library"
 )
 
-// errorPatience lets a controller that has just started try again before its error counts.
-const errorPatience = time.Minute
+const (
+	// errorPatience lets a controller that has just started try again before its error counts.
+	errorPatience = time.Minute
+	// stallPatience lets one that has given up notice a new Secret.
+	stallPatience = 10 * time.Second
+)
 
 // Login is how the controllers get into the repository.
 type Login struct {
@@ -176,7 +180,9 @@ func (w watcher) Await(ctx context.Context, api *kube.Client, tell func(string))
 		}
 		// Without a request, a refusal may date from before the key was registered.
 		refused := w.keyRefused(err) && (request != "" || w.NewKey)
-		if refused || report.says("couldn't find remote ref", "key mismatch", "path not found") || time.Since(failingSince) > errorPatience {
+		failing := time.Since(failingSince)
+		if refused || report.says("couldn't find remote ref", "key mismatch", "path not found") ||
+			failing > errorPatience || failing > stallPatience && report.says(" is stalled: ") {
 			return wait.Permanent(err)
 		}
 		return err

@@ -16,6 +16,7 @@ import (
 	"helm.sh/helm/v4/pkg/registry"
 	"sigs.k8s.io/yaml"
 
+	"slipway/internal/artifact"
 	"slipway/internal/fail"
 )
 
@@ -127,7 +128,7 @@ func (c *Chart) downloadListed(ctx context.Context) ([]byte, error) {
 		return nil, fail.Refused.Errorf("%s has no version %s of %s", c.Repo, c.Version, c.Name).Then("choose one that it has, such as %s", listings[0].Version)
 	}
 	if reference, inRegistry := strings.CutPrefix(listings[i].URLs[0], "oci://"); inRegistry {
-		return (&Chart{env: c.env}).pull(ctx, reference)
+		return (&Chart{env: c.env, Spec: Spec{Site: artifact.Site{Pinned: c.Site.Pinned}}}).pull(ctx, reference)
 	}
 	repository, err := url.Parse(c.Repo + "/")
 	if err != nil {
