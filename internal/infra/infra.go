@@ -105,6 +105,8 @@ type Cluster struct {
 	Artifacts artifact.Source
 	Log       *slog.Logger
 	User      User
+	// JoinPorts are further TCP ports of the control planes. They are opened and balanced as the API's is.
+	JoinPorts []int
 }
 
 // User is the person who runs slipway. Questions come one at a time, and fail where there is no terminal.

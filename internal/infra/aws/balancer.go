@@ -48,15 +48,22 @@ func (d *driver) checkBalancerName() error {
 	if strings.HasPrefix(d.balancerName(), "internal-") {
 		return fail.Refused.Errorf("AWS allows no load balancer the name %s", d.balancerName()).Then("give the cluster a name that does not start with internal")
 	}
-	return d.tooLong("load balancer", d.balancerName(), longestBalancerName)
+	// The longest name decides how short the cluster's must be.
+	longest := slices.MaxFunc(d.targetGroups(), func(a, b groupState) int { return len(a.name) - len(b.name) }).name
+	if longest != d.balancerName() {
+		return d.tooLong("target group", longest, longestBalancerName)
+	}
+	return d.tooLong("load balancer", longest, longestBalancerName)
 }
 
 func (d *driver) checkBalancer(want *cloud.Balancer) error {
-	switch {
-	case want == nil:
+	if want == nil {
 		return nil
-	case d.seen.balancer.taken:
-		return stranger("load balancer or target group " + d.balancerName())
+	}
+	for _, g := range d.seen.balancer.groups {
+		if g.taken || d.seen.balancer.taken {
+			return stranger("load balancer or target group " + g.name)
+		}
 	}
 	return d.checkBalancerName()
 }
@@ -69,9 +76,9 @@ func (d *driver) Balancer(context.Context) (string, error) {
 }
 
 // targetsFor never puts back a machine that has left the file, and so has no firewall. Remove takes out only what was observed.
-func (b balancerState) targetsFor(want *cloud.Balancer) (targets []netip.AddrPort) {
+func (g groupState) targetsFor(want *cloud.Balancer) (targets []netip.AddrPort) {
 	for _, m := range want.Targets {
-		if target := netip.AddrPortFrom(m.Address, uint16(want.First)); m.Firewall != "" || slices.Contains(b.targets, target) {
+		if target := netip.AddrPortFrom(m.Address, uint16(g.port)); m.Firewall != "" || slices.Contains(g.targets, target) {
 			targets = append(targets, target)
 		}
 	}
@@ -85,34 +92,41 @@ func (d *driver) balancerSteps(want *cloud.Balancer, after []string) []plan.Step
 	subject, state := "load balancer "+d.balancerName(), d.seen.balancer
 	run := func(ctx context.Context) error { return d.settleBalancer(ctx, want, state) }
 	if state.balancer == nil {
-		detail := fmt.Sprintf("%s in %s", want.Ports, strings.Join(d.balancerZones(), ", "))
+		detail := fmt.Sprintf("%s in %s", want, strings.Join(d.balancerZones(), ", "))
 		return []plan.Step{cloud.Create(infra.BalancerStep, subject, detail, run, after...)}
 	}
+	var targets, attributes, tags, checks []plan.Change
 	labels := d.Labels(d.file.Tags)
-	changes := slices.Concat(
-		cloud.LineChanges(subject, lines(state.targets), lines(state.targetsFor(want))),
-		cloud.LabelChanges(subject, state.attributes, map[string]string{crossZone: "true"}),
-		cloud.LabelChanges(subject, state.attributes, targetGroupAttributes()),
-		cloud.LabelChanges(subject, state.balancerLabels, labels),
-	)
-	if state.group != nil {
-		changes = append(changes, cloud.LabelChanges("target group "+d.balancerName(), state.groupLabels, labels)...)
-	}
-	for _, check := range []struct {
-		sound  bool
-		detail string
-	}{
-		{checksSound(state.group), "check each target's port every 5 seconds"},
-		{forwards(state.listener(want.First), state.group), "listen on " + want.String()},
-		{d.newZones(state.balancer) == nil, "serve " + strings.Join(d.newZones(state.balancer), ", ")},
-		{d.guarded(state.balancer), "apply " + d.subject(balancerGroup)},
-		{strings.HasPrefix(string(value(state.balancer.State).Code), "active"), "wait until it is active"},
-	} {
-		if !check.sound {
-			changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: check.detail})
+	for _, g := range state.groups {
+		part := subject
+		if g.port != want.First {
+			part = "target group " + g.name
 		}
+		targets = append(targets, cloud.LineChanges(part, lines(g.targets), lines(g.targetsFor(want)))...)
+		attributes = append(attributes, cloud.LabelChanges(part, g.attributes, targetGroupAttributes())...)
+		if g.group != nil {
+			tags = append(tags, cloud.LabelChanges("target group "+g.name, g.labels, labels)...)
+		}
+		checks = slices.Concat(checks,
+			unless(checksSound(g.group), part, "check each target's port every 5 seconds"),
+			unless(forwards(state.listener(g.port), g.group), subject, fmt.Sprintf("listen on %d/tcp", g.port)),
+		)
 	}
+	changes := slices.Concat(
+		targets, cloud.LabelChanges(subject, state.attributes, map[string]string{crossZone: "true"}),
+		attributes, cloud.LabelChanges(subject, state.labels, labels), tags, checks,
+		unless(d.newZones(state.balancer) == nil, subject, "serve "+strings.Join(d.newZones(state.balancer), ", ")),
+		unless(d.guarded(state.balancer), subject, "apply "+d.subject(balancerGroup)),
+		unless(strings.HasPrefix(string(value(state.balancer.State).Code), "active"), subject, "wait until it is active"),
+	)
 	return cloud.Repair(infra.BalancerStep, subject, changes, run, after...)
+}
+
+func unless(sound bool, subject, repair string) []plan.Change {
+	if sound {
+		return nil
+	}
+	return []plan.Change{{Action: plan.Update, Subject: subject, Detail: repair}}
 }
 
 func checksSound(group *types.TargetGroup) bool {

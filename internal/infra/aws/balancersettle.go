@@ -16,14 +16,20 @@ import (
 const balancerPause = 5 * time.Second
 
 func (d *driver) settleBalancer(ctx context.Context, want *cloud.Balancer, state balancerState) error {
-	return inOrder(
-		func() error { return d.settleFront(ctx, &state) },
-		func() error { return d.settleTargetGroup(ctx, &state, want.First) },
-		func() error { return d.settleListener(ctx, state, want.First) },
-		func() error { return d.register(ctx, state.group, without(state.targetsFor(want), state.targets)) },
-		func() error { return d.deregister(ctx, state.group, without(state.targets, state.targetsFor(want))) },
-		func() error { return d.awaitBalancer(ctx) },
-	)
+	if err := d.settleFront(ctx, &state); err != nil {
+		return err
+	}
+	for _, g := range state.groups {
+		if err := inOrder(
+			func() error { return d.settleTargetGroup(ctx, &g) },
+			func() error { return d.settleListener(ctx, state, g) },
+			func() error { return d.register(ctx, g.group, without(g.targetsFor(want), g.targets)) },
+			func() error { return d.deregister(ctx, g.group, without(g.targets, g.targetsFor(want))) },
+		); err != nil {
+			return err
+		}
+	}
+	return d.awaitBalancer(ctx)
 }
 
 func (d *driver) elbTags() []types.Tag {
@@ -55,7 +61,7 @@ func (d *driver) settleFront(ctx context.Context, state *balancerState) (err err
 			return first(value(out).LoadBalancers, always), err
 		})
 	} else {
-		err = d.retag(ctx, state.balancer.LoadBalancerArn, state.balancerLabels)
+		err = d.retag(ctx, state.balancer.LoadBalancerArn, state.labels)
 	}
 	if err != nil {
 		return err
@@ -81,19 +87,19 @@ func (d *driver) settleFront(ctx context.Context, state *balancerState) (err err
 	return err
 }
 
-func (d *driver) settleTargetGroup(ctx context.Context, state *balancerState, port int) (err error) {
+func (d *driver) settleTargetGroup(ctx context.Context, state *groupState) (err error) {
 	seconds, timeout, count := new(int32(checkSeconds)), new(int32(checkTimeout)), new(int32(checkCount))
 	if state.group == nil {
 		state.group, err = once(ctx, func() (*types.TargetGroup, error) { return d.findTargetGroup(ctx, state) }, func() (*types.TargetGroup, error) {
 			out, err := d.elb.CreateTargetGroup(ctx, &elb.CreateTargetGroupInput{
-				Name: new(d.balancerName()), VpcId: d.vpcID(), TargetType: types.TargetTypeEnumIp, Protocol: types.ProtocolEnumTcp, Port: new(int32(port)),
+				Name: new(state.name), VpcId: d.vpcID(), TargetType: types.TargetTypeEnumIp, Protocol: types.ProtocolEnumTcp, Port: new(int32(state.port)),
 				HealthCheckProtocol: types.ProtocolEnumTcp, HealthCheckPort: new("traffic-port"), HealthCheckIntervalSeconds: seconds,
 				HealthCheckTimeoutSeconds: timeout, HealthyThresholdCount: count, UnhealthyThresholdCount: count, Tags: d.elbTags(),
 			})
 			return first(value(out).TargetGroups, always), err
 		})
 	} else {
-		err = d.retag(ctx, state.group.TargetGroupArn, state.groupLabels)
+		err = d.retag(ctx, state.group.TargetGroupArn, state.labels)
 	}
 	if err == nil && !checksSound(state.group) {
 		err = change(ctx, d.elb.ModifyTargetGroup, &elb.ModifyTargetGroupInput{
@@ -111,9 +117,9 @@ func (d *driver) settleTargetGroup(ctx context.Context, state *balancerState, po
 	return err
 }
 
-func (d *driver) settleListener(ctx context.Context, state balancerState, port int) (err error) {
-	listener := state.listener(port)
-	if forwards(listener, state.group) {
+func (d *driver) settleListener(ctx context.Context, state balancerState, g groupState) (err error) {
+	listener := state.listener(g.port)
+	if forwards(listener, g.group) {
 		return nil
 	}
 	if listener != nil {
@@ -123,8 +129,8 @@ func (d *driver) settleListener(ctx context.Context, state balancerState, port i
 	}
 	// AWS answers a repeat with the listener that it has.
 	return change(ctx, d.elb.CreateListener, &elb.CreateListenerInput{
-		LoadBalancerArn: state.balancer.LoadBalancerArn, Protocol: types.ProtocolEnumTcp, Port: new(int32(port)),
-		DefaultActions: []types.Action{{Type: types.ActionTypeEnumForward, TargetGroupArn: state.group.TargetGroupArn}},
+		LoadBalancerArn: state.balancer.LoadBalancerArn, Protocol: types.ProtocolEnumTcp, Port: new(int32(g.port)),
+		DefaultActions: []types.Action{{Type: types.ActionTypeEnumForward, TargetGroupArn: g.group.TargetGroupArn}},
 	})
 }
 

@@ -3,6 +3,7 @@ package aws
 import (
 	"context"
 	"net/netip"
+	"strconv"
 
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
@@ -16,18 +17,36 @@ const (
 	balancerAddress = "balancer"
 )
 
-// balancerState is the API's load balancer and its target group. Each is nil unless it is the cluster's own.
+// balancerState is the API's load balancer, which is nil unless it is the cluster's own.
 type balancerState struct {
 	balancer *types.LoadBalancer
-	group    *types.TargetGroup
-	// taken is set if a stranger has either's name.
-	taken                       bool
-	balancerLabels, groupLabels map[string]string
-	// attributes holds those of both.
-	attributes map[string]string
-	listeners  []types.Listener
+	// taken is set if a stranger has its name.
+	taken              bool
+	labels, attributes map[string]string
+	listeners          []types.Listener
+	// groups has one for each port, the API's first.
+	groups []groupState
+}
+
+// groupState is one port's target group, which is nil unless it is the cluster's own.
+type groupState struct {
+	name  string
+	port  int
+	group *types.TargetGroup
+	// taken is set if a stranger has its name.
+	taken              bool
+	labels, attributes map[string]string
 	// targets leaves out those that are draining.
 	targets []netip.AddrPort
+}
+
+// targetGroups are as yet unobserved.
+func (d *driver) targetGroups() []groupState {
+	groups := []groupState{{name: d.balancerName(), port: d.Config.Kubernetes.API.Port}}
+	for _, port := range d.JoinPorts {
+		groups = append(groups, groupState{name: d.Name(strconv.Itoa(port)), port: port})
+	}
+	return groups
 }
 
 func (b balancerState) address() string { return value(value(b.balancer).DNSName) }
@@ -51,25 +70,25 @@ func (d *driver) findBalancer(ctx context.Context, state *balancerState) (*types
 	if found == nil {
 		return nil, err
 	}
-	if state.balancerLabels, err = d.elbLabels(ctx, found.LoadBalancerArn); err != nil {
+	if state.labels, err = d.elbLabels(ctx, found.LoadBalancerArn); err != nil {
 		return nil, unlessMissing(err)
 	}
-	state.balancer = onlyIf(state.balancerLabels[cloud.UIDLabel] == d.UID, found)
-	state.taken = state.taken || state.balancer == nil
+	state.balancer = onlyIf(state.labels[cloud.UIDLabel] == d.UID, found)
+	state.taken = state.balancer == nil
 	return state.balancer, nil
 }
 
-func (d *driver) findTargetGroup(ctx context.Context, state *balancerState) (*types.TargetGroup, error) {
-	out, err := read(ctx, d.elb.DescribeTargetGroups, &elb.DescribeTargetGroupsInput{Names: []string{d.balancerName()}})
+func (d *driver) findTargetGroup(ctx context.Context, state *groupState) (*types.TargetGroup, error) {
+	out, err := read(ctx, d.elb.DescribeTargetGroups, &elb.DescribeTargetGroupsInput{Names: []string{state.name}})
 	found := first(value(out).TargetGroups, always)
 	if found == nil {
 		return nil, unlessMissing(err)
 	}
-	if state.groupLabels, err = d.elbLabels(ctx, found.TargetGroupArn); err != nil {
+	if state.labels, err = d.elbLabels(ctx, found.TargetGroupArn); err != nil {
 		return nil, unlessMissing(err)
 	}
-	state.group = onlyIf(state.groupLabels[cloud.UIDLabel] == d.UID, found)
-	state.taken = state.taken || state.group == nil
+	state.group = onlyIf(state.labels[cloud.UIDLabel] == d.UID, found)
+	state.taken = state.group == nil
 	return state.group, nil
 }
 
@@ -82,40 +101,40 @@ func (d *driver) observeBalancer(ctx context.Context) (state balancerState, _ er
 	if d.checkBalancerName() != nil {
 		return state, nil
 	}
-	state.attributes = map[string]string{}
-	err := inOrder(func() error {
-		found, err := d.findBalancer(ctx, &state)
-		if found == nil {
-			return err
-		}
-		out, err := read(ctx, d.elb.DescribeLoadBalancerAttributes, &elb.DescribeLoadBalancerAttributesInput{LoadBalancerArn: found.LoadBalancerArn})
-		if err != nil {
-			return err
-		}
-		for _, attribute := range out.Attributes {
-			state.attributes[value(attribute.Key)] = value(attribute.Value)
-		}
-		state.listeners, err = d.listeners(ctx, found.LoadBalancerArn)
-		return err
-	}, func() error {
-		found, err := d.findTargetGroup(ctx, &state)
-		if found == nil {
-			return err
-		}
-		out, err := read(ctx, d.elb.DescribeTargetGroupAttributes, &elb.DescribeTargetGroupAttributesInput{TargetGroupArn: found.TargetGroupArn})
-		if err != nil {
-			return err
-		}
-		for _, attribute := range out.Attributes {
-			// A target group has a cross-zone setting too, under the load balancer's key.
-			if _, wanted := targetGroupAttributes()[value(attribute.Key)]; wanted {
-				state.attributes[value(attribute.Key)] = value(attribute.Value)
-			}
-		}
-		state.targets, err = d.targets(ctx, found.TargetGroupArn)
-		return err
-	})
+	state.groups = d.targetGroups()
+	err := d.observeFront(ctx, &state)
+	for i := 0; i < len(state.groups) && err == nil; i++ {
+		err = d.observeTargetGroup(ctx, &state.groups[i])
+	}
 	return state, err
+}
+
+func (d *driver) observeFront(ctx context.Context, state *balancerState) error {
+	found, err := d.findBalancer(ctx, state)
+	if found == nil {
+		return err
+	}
+	out, err := read(ctx, d.elb.DescribeLoadBalancerAttributes, &elb.DescribeLoadBalancerAttributesInput{LoadBalancerArn: found.LoadBalancerArn})
+	if err != nil {
+		return err
+	}
+	state.attributes = labelsFrom(out.Attributes, func(a types.LoadBalancerAttribute) tag { return tag{a.Key, a.Value} })
+	state.listeners, err = d.listeners(ctx, found.LoadBalancerArn)
+	return err
+}
+
+func (d *driver) observeTargetGroup(ctx context.Context, state *groupState) error {
+	found, err := d.findTargetGroup(ctx, state)
+	if found == nil {
+		return err
+	}
+	out, err := read(ctx, d.elb.DescribeTargetGroupAttributes, &elb.DescribeTargetGroupAttributesInput{TargetGroupArn: found.TargetGroupArn})
+	if err != nil {
+		return err
+	}
+	state.attributes = labelsFrom(out.Attributes, func(a types.TargetGroupAttribute) tag { return tag{a.Key, a.Value} })
+	state.targets, err = d.targets(ctx, found.TargetGroupArn)
+	return err
 }
 
 func (d *driver) targets(ctx context.Context, group *string) (targets []netip.AddrPort, _ error) {

@@ -31,8 +31,12 @@ func (d *driver) firewallsFor(design *cloud.Design) (firewalls []firewall) {
 	}
 	inside := []grant{{Ports: config.Ports{Protocol: everyProtocol}, group: clusterGroup}}
 	if balancer := design.Balancer; balancer != nil {
-		firewalls = append(firewalls, firewall{balancerGroup, grantsFor(ipv4Only(balancer.Rule))})
-		inside = append(inside, grant{Ports: balancer.Ports, group: balancerGroup})
+		var outside []grant
+		for _, rule := range balancer.Rules() {
+			outside = append(outside, grantsFor(ipv4Only(rule))...)
+			inside = append(inside, grant{Ports: rule.Ports, group: balancerGroup})
+		}
+		firewalls = append(firewalls, firewall{balancerGroup, outside})
 	}
 	return append(firewalls, firewall{clusterGroup, inside})
 }

@@ -7,6 +7,8 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -144,12 +146,10 @@ func (d *driver) start(ctx context.Context, m *cloud.Machine, id string) (server
 }
 
 func (d *driver) Remove(ctx context.Context, m *cloud.Machine) error {
-	state := d.seen.balancer
-	for i, target := range state.targets {
-		if m.ControlPlane && target.Addr() == m.Address {
-			if err := d.deregister(ctx, state.group, state.targets[i:i+1]); err != nil {
-				return err
-			}
+	for _, g := range d.seen.balancer.groups {
+		own := slices.DeleteFunc(slices.Clone(g.targets), func(target netip.AddrPort) bool { return !m.ControlPlane || target.Addr() != m.Address })
+		if err := d.deregister(ctx, g.group, own); err != nil {
+			return err
 		}
 	}
 	if m.Server == nil {

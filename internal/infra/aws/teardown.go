@@ -19,7 +19,7 @@ func (d *driver) Teardown(ctx context.Context) (steps []plan.Step, kept []string
 	if kept, err = d.kept(ctx); err != nil {
 		return nil, nil, err
 	}
-	if state := d.seen.balancer; state.balancer != nil || state.group != nil {
+	if state := d.seen.balancer; state.balancer != nil || slices.ContainsFunc(state.groups, func(g groupState) bool { return g.group != nil }) {
 		steps = append(steps, cloud.Delete(infra.BalancerStep, "load balancer "+d.balancerName(), d.deleteBalancer))
 	}
 	for _, of := range []duty{controlDuty, nodeDuty} {
@@ -107,10 +107,19 @@ func (d *driver) deleteBalancer(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, g := range state.groups {
+		if err := d.deleteTargetGroup(ctx, g); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *driver) deleteTargetGroup(ctx context.Context, state groupState) error {
 	if state.group == nil {
 		return nil
 	}
-	return poll(ctx, "target group "+d.balancerName()+" to be free", 3*time.Minute, balancerPause, func() (string, error) {
+	return poll(ctx, "target group "+state.name+" to be free", 3*time.Minute, balancerPause, func() (string, error) {
 		err := drop(ctx, d.elb.DeleteTargetGroup, &elb.DeleteTargetGroupInput{TargetGroupArn: state.group.TargetGroupArn})
 		if is(err, "ResourceInUse") {
 			return err.Error(), nil

@@ -56,6 +56,8 @@ type Account struct {
 	UID string
 	// LoginKey is slipway's own public key, as in authorized_keys.
 	LoginKey string
+	// JoinPorts are those that a Balancer would have, for a driver that must know them to observe.
+	JoinPorts []int
 	// HTTP bounds each request. The driver bounds its retries and paces its polls.
 	HTTP *http.Client
 	Log  *slog.Logger
@@ -136,10 +138,13 @@ type Machine struct {
 	Server *Server
 }
 
-// Balancer passes one TCP port to the private addresses of the control planes that are healthy.
+// Balancer passes TCP ports to the private addresses of the control planes that are healthy.
 type Balancer struct {
+	// Rule is the API's port.
 	Rule
-	Targets []*Machine
+	// JoinPorts have the same sources and targets.
+	JoinPorts []int
+	Targets   []*Machine
 }
 
 // Sighting is what Observe found.

@@ -157,7 +157,7 @@ func (e *estate) findServer(m *machine) {
 // describe fills in what the file says of the pool's machine at that index.
 func (e *estate) describe(m *machine, index int) {
 	pool := m.pool
-	m.ControlPlane, m.Firewall = slices.Contains(pool.Roles, config.ControlPlane), firewallFor(e.Config, pool.Roles).Name
+	m.ControlPlane, m.Firewall = slices.Contains(pool.Roles, config.ControlPlane), e.firewallFor(pool.Roles).Name
 	if m.Slot != bastionSlot {
 		m.Group = fmt.Sprintf("%s-%d", pool.Name, index/e.traits.GroupSize+1)
 	}

@@ -65,13 +65,38 @@ func tcp(port int, sources []netip.Prefix) Rule {
 	return Rule{config.Ports{Protocol: "tcp", First: port, Last: port}, sources}
 }
 
+// Forwarded lists the load balancer's ports, the API's first.
+func (b *Balancer) Forwarded() []int { return append([]int{b.First}, b.JoinPorts...) }
+
+// Rules has one for each port that is forwarded.
+func (b *Balancer) Rules() (rules []Rule) {
+	for _, port := range b.Forwarded() {
+		rules = append(rules, tcp(port, b.Sources))
+	}
+	return rules
+}
+
+// String lists the ports, as in "6443/tcp, 9345/tcp".
+func (b *Balancer) String() string {
+	var ports []string
+	for _, rule := range b.Rules() {
+		ports = append(ports, rule.String())
+	}
+	return strings.Join(ports, ", ")
+}
+
+// front is what the control planes offer to the outside, with or without a load balancer.
+func (p *Provider) front() *Balancer {
+	return &Balancer{Rule: tcp(p.Config.Kubernetes.API.Port, p.file.Allow.API), JoinPorts: p.account.JoinPorts}
+}
+
 // firewallFor gives each mix of roles one firewall, since Linode allows a machine no more.
-func firewallFor(cfg *config.Cluster, roles []config.Role) Firewall {
-	allow := cfg.Provider.Cloud().Allow
+func (p *Provider) firewallFor(roles []config.Role) Firewall {
+	allow := p.file.Allow
 	firewall := Firewall{Name: "etcd", Rules: []Rule{tcp(sshPort, allow.SSH)}}
 	controlPlane, worker := slices.Contains(roles, config.ControlPlane), slices.Contains(roles, config.Worker)
 	if controlPlane {
-		firewall.Name, firewall.Rules = "control", append(firewall.Rules, tcp(cfg.Kubernetes.API.Port, allow.API))
+		firewall.Name, firewall.Rules = "control", append(firewall.Rules, p.front().Rules()...)
 	}
 	if worker {
 		firewall.Name = "worker"

@@ -111,6 +111,7 @@ func (e *estate) expected(m *machine) host.Facts {
 	family := cmp.Or(m.Boot.Family, FamilyOf(m.Image))
 	facts.Links[0].MTU, facts.OS = e.traits.MTU, host.OS{Family: cmp.Or(family, host.Debian)}
 	facts.Firewalld = family == host.RHEL || family == ""
+	facts.NetworkManager = facts.Firewalld
 	if family != host.Flatcar {
 		facts.Lacks = []string{"nft", "iptables", "conntrack"}
 	}

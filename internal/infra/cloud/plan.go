@@ -73,7 +73,7 @@ func refusal(problems ...error) error {
 func (e *estate) design() *Design {
 	design := &Design{UserKeys: e.userKeys}
 	if e.balanced() {
-		design.Balancer = &Balancer{Rule: tcp(e.Config.Kubernetes.API.Port, e.file.Allow.API)}
+		design.Balancer = e.front()
 	}
 	for _, m := range e.machines {
 		design.Machines = append(design.Machines, &m.Machine)
@@ -87,7 +87,7 @@ func (e *estate) design() *Design {
 			design.Bastion = &m.Machine
 		}
 		if !slices.ContainsFunc(design.Firewalls, func(f Firewall) bool { return f.Name == m.Firewall }) {
-			design.Firewalls = append(design.Firewalls, firewallFor(e.Config, m.pool.Roles))
+			design.Firewalls = append(design.Firewalls, e.firewallFor(m.pool.Roles))
 		}
 	}
 	return design

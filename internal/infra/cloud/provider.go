@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -53,6 +54,7 @@ func New(cluster infra.Cluster, driver func(Account) Driver, options Options) in
 		account: Account{
 			Config: cluster.Config, UID: cluster.UID, LoginKey: host.KeyLine(cluster.Login.PublicKey()),
 			HTTP: &http.Client{Transport: options.Transport, Timeout: requestLimit}, Log: cluster.Log,
+			JoinPorts: slices.DeleteFunc(slices.Clone(cluster.JoinPorts), func(port int) bool { return port == cluster.Config.Kubernetes.API.Port }),
 		},
 	}
 	if p.contact == nil {

@@ -38,19 +38,23 @@ func (d *driver) planBalancer(p *draft) {
 	if !p.Balancer.Open() {
 		p.warn("allow.api cannot be enforced on the load balancer, which takes no firewall on Hetzner: the API is open to all through it")
 	}
-	port := p.Balancer.First
+	ports := p.Balancer.Forwarded()
 	address, err := d.balancerAddress()
 	p.refuse(err)
 	if have == nil {
 		_, err := named(d, d.seen.balancers, d.balancer, name)
 		p.refuse(err)
-		p.add(cloud.Create(infra.BalancerStep, balancerKind+" "+name, fmt.Sprintf("%s in %s, port %d", balancerType, d.file.Location, port), func(ctx context.Context) error {
-			return d.createBalancer(ctx, address, port)
+		detail := balancerType + " in " + d.file.Location
+		for _, port := range ports {
+			detail += fmt.Sprintf(", port %d", port)
+		}
+		p.add(cloud.Create(infra.BalancerStep, balancerKind+" "+name, detail, func(ctx context.Context) error {
+			return d.createBalancer(ctx, address, ports)
 		}, networkStep))
 	} else {
 		d.ids.set(balancerKind, name, have.ID)
-		p.add(cloud.Repair(infra.BalancerStep, d.balancer(have).String(), d.balancerChanges(have, port), func(ctx context.Context) error {
-			return d.finishBalancer(ctx, have, address, port)
+		p.add(cloud.Repair(infra.BalancerStep, d.balancer(have).String(), d.balancerChanges(have, ports), func(ctx context.Context) error {
+			return d.finishBalancer(ctx, have, address, ports)
 		}, networkStep)...)
 	}
 	d.planTargets(p)
@@ -73,7 +77,7 @@ func (d *driver) balancerAddress() (netip.Addr, error) {
 	return address, fail.Refused.Errorf("the load balancer needs one of the last addresses of %s, and all are in use", d.file.Network).Then("free %s", address)
 }
 
-func (d *driver) balancerChanges(b *hcloud.LoadBalancer, port int) []plan.Change {
+func (d *driver) balancerChanges(b *hcloud.LoadBalancer, ports []int) []plan.Change {
 	subject := d.balancer(b).String()
 	changes := cloud.LabelChanges(subject, b.Labels, d.labels())
 	if b.PrivateNetFor(&hcloud.Network{ID: d.seen.networkID()}) == nil {
@@ -82,14 +86,17 @@ func (d *driver) balancerChanges(b *hcloud.LoadBalancer, port int) []plan.Change
 	if !b.PublicNet.Enabled {
 		changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "enable the public interface"})
 	}
-	var have []string
+	var have, want []string
 	for _, service := range b.Services {
 		have = append(have, serviceLine(service))
 	}
-	return append(changes, cloud.LineChanges(subject, have, []string{serviceLine(apiService(port))})...)
+	for _, port := range ports {
+		want = append(want, serviceLine(tcpService(port)))
+	}
+	return append(changes, cloud.LineChanges(subject, have, want)...)
 }
 
-func apiService(port int) hcloud.LoadBalancerService {
+func tcpService(port int) hcloud.LoadBalancerService {
 	const tcp = hcloud.LoadBalancerServiceProtocolTCP
 	return hcloud.LoadBalancerService{
 		Protocol: tcp, ListenPort: port, DestinationPort: port,
@@ -106,7 +113,7 @@ func serviceLine(s hcloud.LoadBalancerService) string {
 	return line
 }
 
-func (d *driver) createBalancer(ctx context.Context, address netip.Addr, port int) error {
+func (d *driver) createBalancer(ctx context.Context, address netip.Addr, ports []int) error {
 	var result hcloud.LoadBalancerCreateResult
 	b, err := create(ctx, d, balancerKind, d.balancerName(), d.balancer, d.api.LoadBalancer.GetByName, func() (_ *hcloud.LoadBalancer, err error) {
 		result, _, err = d.api.LoadBalancer.Create(ctx, hcloud.LoadBalancerCreateOpts{
@@ -121,10 +128,10 @@ func (d *driver) createBalancer(ctx context.Context, address netip.Addr, port in
 	if err != nil {
 		return err
 	}
-	return d.finishBalancer(ctx, b, address, port)
+	return d.finishBalancer(ctx, b, address, ports)
 }
 
-func (d *driver) finishBalancer(ctx context.Context, b *hcloud.LoadBalancer, address netip.Addr, port int) error {
+func (d *driver) finishBalancer(ctx context.Context, b *hcloud.LoadBalancer, address netip.Addr, ports []int) error {
 	r, api := d.balancer(b), &d.api.LoadBalancer
 	err := r.relabel(ctx, d.labels())
 	if err == nil && b.PrivateNetFor(d.joined()) == nil {
@@ -138,26 +145,32 @@ func (d *driver) finishBalancer(ctx context.Context, b *hcloud.LoadBalancer, add
 	if err != nil {
 		return err
 	}
-	return d.setService(ctx, b, apiService(port))
+	return d.setServices(ctx, b, ports)
 }
 
-func (d *driver) setService(ctx context.Context, b *hcloud.LoadBalancer, want hcloud.LoadBalancerService) error {
-	doing, api, present := "set the service of load balancer "+b.Name, &d.api.LoadBalancer, false
+func (d *driver) setServices(ctx context.Context, b *hcloud.LoadBalancer, ports []int) error {
+	doing, missing := "set the service of load balancer "+b.Name, slices.Clone(ports)
 	for _, have := range b.Services {
-		if serviceLine(have) == serviceLine(want) {
-			present = true
+		if i := slices.Index(missing, have.ListenPort); i >= 0 && serviceLine(have) == serviceLine(tcpService(have.ListenPort)) {
+			missing = slices.Delete(missing, i, i+1)
 		} else if err := d.act(ctx, doing, func() ([]*hcloud.Action, error) {
-			return one(api.DeleteService(ctx, b, have.ListenPort))
+			return one(d.api.LoadBalancer.DeleteService(ctx, b, have.ListenPort))
 		}, hcloud.ErrorCodeNotFound); err != nil {
 			return err
 		}
 	}
-	if present {
-		return nil
+	for _, port := range missing {
+		if err := d.addService(ctx, doing, b, tcpService(port)); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (d *driver) addService(ctx context.Context, doing string, b *hcloud.LoadBalancer, want hcloud.LoadBalancerService) error {
 	check := want.HealthCheck
 	return d.act(ctx, doing, func() ([]*hcloud.Action, error) {
-		return one(api.AddService(ctx, b, hcloud.LoadBalancerAddServiceOpts{
+		return one(d.api.LoadBalancer.AddService(ctx, b, hcloud.LoadBalancerAddServiceOpts{
 			Protocol: want.Protocol, ListenPort: &want.ListenPort, DestinationPort: &want.DestinationPort, Proxyprotocol: &want.Proxyprotocol,
 			HealthCheck: &hcloud.LoadBalancerAddServiceOptsHealthCheck{Protocol: check.Protocol, Port: &check.Port, Interval: &check.Interval, Timeout: &check.Timeout, Retries: &check.Retries},
 		}))

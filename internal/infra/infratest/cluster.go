@@ -41,6 +41,7 @@ type Cluster struct {
 	Name, Provider string
 	Keys           []string
 	Pools          []Pool
+	JoinPorts      []int
 
 	UID    string
 	Login  ssh.Signer
@@ -93,7 +94,7 @@ func (c *Cluster) Config() *config.Cluster {
 func (c *Cluster) Open() infra.Provider {
 	c.T.Helper()
 	log := slog.New(slog.NewTextHandler(c.Transcript, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	return c.Site.Provider(infra.Cluster{Config: c.Config(), UID: c.UID, Login: c.Login, Ledger: c.Ledger, Log: log})
+	return c.Site.Provider(infra.Cluster{Config: c.Config(), UID: c.UID, Login: c.Login, Ledger: c.Ledger, Log: log, JoinPorts: c.JoinPorts})
 }
 
 // kill is for a command that is running. Nothing more is saved.

@@ -80,7 +80,10 @@ func (d *driver) planBalancer() []plan.Step {
 		return append([]plan.Step{step}, d.planTargets(subject)...)
 	}
 	tags, retagged := retag(subject, have.Tags, d.tags())
-	changes := slices.Concat(retagged, cloud.LineChanges(subject, settingLines(d.apiPort(d.seen.ports)), settingLines(d.wantedPort())))
+	changes := slices.Clone(retagged)
+	for _, number := range want.Forwarded() {
+		changes = append(changes, cloud.LineChanges(subject, settingLines(portAt(d.seen.ports, number)), settingLines(wantedPort(number)))...)
+	}
 	if d.guarded(balancerName, linodego.FirewallDeviceNodeBalancer, have.ID) == 0 {
 		changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "put it behind the firewall " + d.Name(balancerName)})
 	}
@@ -95,7 +98,7 @@ func (d *driver) planBalancer() []plan.Step {
 		if err := d.guard(ctx, balancerName, linodego.FirewallDeviceNodeBalancer, have.ID); err != nil {
 			return err
 		}
-		return d.openPort(ctx, have.ID)
+		return d.openPorts(ctx, have.ID)
 	}, after...)
 	return append(steps, d.planTargets(subject)...)
 }
@@ -111,5 +114,5 @@ func (d *driver) createBalancer(ctx context.Context) error {
 		return err
 	}
 	d.ids.set(infra.BalancerStep, balancer.ID)
-	return d.openPort(ctx, balancer.ID)
+	return d.openPorts(ctx, balancer.ID)
 }

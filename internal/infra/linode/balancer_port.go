@@ -38,15 +38,15 @@ func nodesOf(balancer, config int) lister[linodego.NodeBalancerNode] {
 	}
 }
 
-// apiPort returns the zero value if it is not among them.
-func (d *driver) apiPort(ports []port) port {
-	return value(first(ports, func(p port) bool { return p.Port == d.design.Balancer.First }))
+// portAt returns the zero value if it is not among them.
+func portAt(ports []port, number int) port {
+	return value(first(ports, func(p port) bool { return p.Port == number }))
 }
 
 // wantedPort drops a dead control plane after two checks, three seconds apart.
-func (d *driver) wantedPort() port {
+func wantedPort(number int) port {
 	return port{NodeBalancerConfig: linodego.NodeBalancerConfig{
-		Port: d.design.Balancer.First, Protocol: linodego.ProtocolTCP, ProxyProtocol: linodego.ProxyProtocolNone,
+		Port: number, Protocol: linodego.ProtocolTCP, ProxyProtocol: linodego.ProxyProtocolNone,
 		Algorithm: linodego.AlgorithmLeastConn, Stickiness: linodego.StickinessNone,
 		Check: linodego.CheckConnection, CheckInterval: 3, CheckTimeout: 2, CheckAttempts: 2, CheckPassive: true,
 	}}
@@ -62,8 +62,16 @@ func settingLines(p port) []string {
 	}
 }
 
-func (d *driver) openPort(ctx context.Context, balancer int) (err error) {
-	have, want := d.apiPort(d.seen.ports), d.wantedPort()
+func (d *driver) openPorts(ctx context.Context, balancer int) error {
+	for _, number := range d.design.Balancer.Forwarded() {
+		if err := d.openPort(ctx, balancer, portAt(d.seen.ports, number), wantedPort(number)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *driver) openPort(ctx context.Context, balancer int, have, want port) (err error) {
 	switch {
 	case have.ID == 0:
 		is := func(config linodego.NodeBalancerConfig) bool { return config.Port == want.Port }
@@ -78,26 +86,50 @@ func (d *driver) openPort(ctx context.Context, balancer int) (err error) {
 	return err
 }
 
+// backends are those that one port should have. The missing ones are among the wanted.
+type backends struct {
+	port            int
+	wanted, missing []string
+}
+
 // planTargets follows the machines' steps, since a backend must be a Linode's address.
 func (d *driver) planTargets(subject string) []plan.Step {
-	var have, want, missing []string
-	for _, node := range d.apiPort(d.seen.ports).nodes {
-		have = append(have, backendLine(node))
-	}
-	after := []string{infra.BalancerStep}
-	for _, m := range d.design.Balancer.Targets {
-		backend := netip.AddrPortFrom(m.Address, uint16(d.design.Balancer.First)).String()
-		// One that has left the file has no firewall. It is never added, since Remove may have run by then.
-		switch inFile := m.Firewall != ""; {
-		case slices.Contains(have, backend):
-			want = append(want, backend)
-		case inFile && (m.Server != nil || m.Boot.ID != ""):
-			want, missing, after = append(want, backend), append(missing, backend), append(after, infra.MachineStep(m.Node))
+	var all []backends
+	var changes []plan.Change
+	subject, after := "targets of "+subject, []string{infra.BalancerStep}
+	for _, number := range d.design.Balancer.Forwarded() {
+		var have []string
+		for _, node := range portAt(d.seen.ports, number).nodes {
+			have = append(have, backendLine(node))
 		}
+		b := backends{port: number}
+		for _, m := range d.design.Balancer.Targets {
+			backend := netip.AddrPortFrom(m.Address, uint16(number)).String()
+			// One that has left the file has no firewall. It is never added, since Remove may have run by then.
+			switch inFile := m.Firewall != ""; {
+			case slices.Contains(have, backend):
+				b.wanted = append(b.wanted, backend)
+			case inFile && (m.Server != nil || m.Boot.ID != ""):
+				b.wanted, b.missing = append(b.wanted, backend), append(b.missing, backend)
+				if step := infra.MachineStep(m.Node); !slices.Contains(after, step) {
+					after = append(after, step)
+				}
+			}
+		}
+		all, changes = append(all, b), append(changes, cloud.LineChanges(subject, have, b.wanted)...)
 	}
-	subject = "targets of " + subject
-	return cloud.Repair(infra.BalancerStep+"/targets", subject, cloud.LineChanges(subject, have, want), func(ctx context.Context) error {
-		return d.setTargets(ctx, want, missing)
+	return cloud.Repair(infra.BalancerStep+"/targets", subject, changes, func(ctx context.Context) error {
+		balancer := d.ids.get(infra.BalancerStep)
+		ports, err := d.ports(ctx, balancer)
+		if err != nil {
+			return err
+		}
+		for _, b := range all {
+			if err := d.setTargets(ctx, balancer, portAt(ports, b.port), b); err != nil {
+				return err
+			}
+		}
+		return nil
 	}, after...)
 }
 
@@ -108,17 +140,11 @@ func backendLine(node linodego.NodeBalancerNode) string {
 	return node.Address
 }
 
-func (d *driver) setTargets(ctx context.Context, wanted, missing []string) error {
-	balancer := d.ids.get(infra.BalancerStep)
-	ports, err := d.ports(ctx, balancer)
-	if err != nil {
+func (d *driver) setTargets(ctx context.Context, balancer int, have port, want backends) error {
+	if err := d.dropNodes(ctx, have, func(node linodego.NodeBalancerNode) bool { return !slices.Contains(want.wanted, backendLine(node)) }); err != nil {
 		return err
 	}
-	have := d.apiPort(ports)
-	if err := d.dropNodes(ctx, have, func(node linodego.NodeBalancerNode) bool { return !slices.Contains(wanted, backendLine(node)) }); err != nil {
-		return err
-	}
-	for _, backend := range missing {
+	for _, backend := range want.missing {
 		is := func(node linodego.NodeBalancerNode) bool { return backendLine(node) == backend }
 		if slices.ContainsFunc(have.nodes, is) {
 			continue

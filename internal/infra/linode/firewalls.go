@@ -26,7 +26,7 @@ func (d *driver) wantedFirewalls() (all []firewall) {
 		all = append(all, firewall{f.Name, f.Rules, ruleSet(f.Rules, d.network)})
 	}
 	if balancer := d.design.Balancer; balancer != nil {
-		rules := []cloud.Rule{balancer.Rule}
+		rules := balancer.Rules()
 		all = append(all, firewall{balancerName, rules, ruleSet(rules, netip.Prefix{})})
 	}
 	return all

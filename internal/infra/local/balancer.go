@@ -27,7 +27,7 @@ func (p *Provider) balancerSteps() []plan.Step {
 		suffix:  balancerSuffix,
 		address: place(p.wanted.Network, balancerPlace),
 		script:  balancerScript,
-		args:    []string{haproxy.Config(":"+port, servers)},
+		args:    []string{haproxy.WithJoinPorts(":"+port, servers, p.JoinPorts)},
 	}
 	if p.publishesPorts() {
 		spec.flags = []string{"--publish", p.wanted.Balancer.Outside + ":" + port}

@@ -80,6 +80,9 @@ type repeat struct {
 // idempotent answers a create again as it did the first time, if the one parameter and all the others are the same.
 func (f *Fake) idempotent(c call, parameter, mismatch string, create func(call) (*etree.Element, error)) (*etree.Element, error) {
 	key := c.action + " " + c.form.Get(parameter)
+	if c.action == "CreateListener" {
+		key += " " + c.form.Get("Port")
+	}
 	earlier, repeated := f.repeats[key]
 	switch {
 	case parameter == "ClientToken" && len(c.form.Get(parameter)) > 64:

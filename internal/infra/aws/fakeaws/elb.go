@@ -97,7 +97,9 @@ func (f *Fake) follow(c call, reply *etree.Element) {
 	case "DeregisterTargets":
 		f.draining = append(f.draining, drain{group, c.form.Get("Targets.member.1.Id"), c.form.Get("Targets.member.1.Port"), time.Now().Add(30 * f.settings.Delay)})
 	case "RegisterTargets":
-		f.draining = slices.DeleteFunc(f.draining, func(d drain) bool { return slices.Contains(c.list("Targets.member.%d.Id"), d.address) })
+		f.draining = slices.DeleteFunc(f.draining, func(d drain) bool {
+			return d.group == group && slices.Contains(c.list("Targets.member.%d.Id"), d.address)
+		})
 	case "DescribeTargetHealth":
 		for _, d := range f.draining {
 			if d.group == group && time.Now().Before(d.until) {

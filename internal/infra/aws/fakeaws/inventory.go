@@ -114,11 +114,15 @@ func (f *Fake) sync() {
 	}
 	var balancers []cloudtest.Balancer
 	for _, b := range f.fronts {
+		balancer := cloudtest.Balancer{ID: b.arn, Public: b.public}
 		for _, listener := range f.must(elb, "DescribeListeners", "LoadBalancerArn", b.arn).FindElements("*/Listeners/member") {
-			balancer := cloudtest.Balancer{ID: b.arn, Public: b.public, Port: number(text(listener, "Port"))}
+			var targets []netip.AddrPort
 			for _, target := range f.must(elb, "DescribeTargetHealth", "TargetGroupArn", text(listener, ".//TargetGroupArn")).FindElements(".//Target") {
-				balancer.Targets = append(balancer.Targets, netip.MustParseAddrPort(text(target, "Id")+":"+text(target, "Port")))
+				targets = append(targets, netip.MustParseAddrPort(text(target, "Id")+":"+text(target, "Port")))
 			}
+			balancer.Forward(number(text(listener, "Port")), targets)
+		}
+		if balancer.Port != 0 {
 			balancers = append(balancers, balancer)
 		}
 	}

@@ -34,6 +34,10 @@ func Conform(t *testing.T, subject Subject) {
 		backend := &balancers{}
 		subject.Run(t, Settings{Delay: delay, Backend: backend}, func(w *World) { balancerTargets(w, backend) })
 	})
+	t.Run("join ports are opened and balanced as the API's is", func(t *testing.T) {
+		backend := &balancers{}
+		subject.Run(t, Settings{Delay: delay, Backend: backend}, func(w *World) { joinPorts(w, backend) })
+	})
 }
 
 // FullPools need one of everything: a load balancer, a bastion, and a firewall for each role.

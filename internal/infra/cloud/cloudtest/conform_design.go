@@ -178,18 +178,26 @@ func (b *balancers) Sync(_ []Guest, balancers []Balancer) {
 
 func (b *balancers) assertTargets(w *World, slots ...string) {
 	w.T.Helper()
-	var want []netip.AddrPort
-	for _, slot := range slots {
-		want = append(want, netip.AddrPortFrom(w.Guest(slot).Private, 6443))
-	}
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	assert.Assert(w.T, cmp.Len(b.last, 1))
+	last := b.last
+	b.mu.Unlock()
+	assert.Assert(w.T, cmp.Len(last, 1))
 	text := func(targets []netip.AddrPort) string {
 		return fmt.Sprint(slices.SortedFunc(slices.Values(targets), netip.AddrPort.Compare))
 	}
-	assert.Equal(w.T, text(b.last[0].Targets), text(want))
-	assert.Equal(w.T, b.last[0].Port, 6443)
+	want := func(port int) string {
+		var targets []netip.AddrPort
+		for _, slot := range slots {
+			targets = append(targets, netip.AddrPortFrom(w.Guest(slot).Private, uint16(port)))
+		}
+		return text(targets)
+	}
+	assert.Equal(w.T, last[0].Port, usualAPIPort)
+	assert.Equal(w.T, text(last[0].Targets), want(usualAPIPort))
+	assert.Equal(w.T, len(last[0].Others), len(w.JoinPorts))
+	for _, port := range w.JoinPorts {
+		assert.Equal(w.T, text(last[0].Others[port]), want(port))
+	}
 }
 
 func balancerTargets(w *World, backend *balancers) {

@@ -102,9 +102,27 @@ type Guest struct {
 type Balancer struct {
 	ID string
 	// Public is what clients dial: an address from Settings.Public, also where the real cloud gives a DNS name.
-	Public  netip.Addr
+	Public netip.Addr
+	// Port and Targets are the API's, and Others holds the targets of each further port.
 	Port    int
 	Targets []netip.AddrPort
+	Others  map[int][]netip.AddrPort
+}
+
+const usualAPIPort = 6443
+
+// Forward adds a port. No cloud knows which is the API's, so that is taken to be the usual one, or else the first.
+func (b *Balancer) Forward(port int, targets []netip.AddrPort) {
+	if b.Port == 0 || port == usualAPIPort {
+		b.Port, b.Targets, port, targets = port, targets, b.Port, b.Targets
+	}
+	if port == 0 {
+		return
+	}
+	if b.Others == nil {
+		b.Others = map[int][]netip.AddrPort{}
+	}
+	b.Others[port] = targets
 }
 
 // Backend is what stands behind a fake.

@@ -89,15 +89,19 @@ func (f *Fake) guest(s *server) cloudtest.Guest {
 	return g
 }
 
-// serving lists the load balancers that pass traffic from outside, each by its first service.
+// serving lists the load balancers that pass traffic from outside.
 func (f *Fake) serving() (balancers []cloudtest.Balancer) {
 	for _, b := range f.balancers {
 		if !b.PublicNet.Enabled || len(b.Services) == 0 {
 			continue
 		}
-		view := cloudtest.Balancer{ID: strconv.FormatInt(b.ID, 10), Public: b.PublicNet.IPv4.IP, Port: b.Services[0].ListenPort}
-		for _, t := range b.Targets {
-			view.Targets = append(view.Targets, netip.AddrPortFrom(b.reach(f.servers.byID(t.Server.ID), t), uint16(b.Services[0].DestinationPort)))
+		view := cloudtest.Balancer{ID: strconv.FormatInt(b.ID, 10), Public: b.PublicNet.IPv4.IP}
+		for _, s := range b.Services {
+			var targets []netip.AddrPort
+			for _, t := range b.Targets {
+				targets = append(targets, netip.AddrPortFrom(b.reach(f.servers.byID(t.Server.ID), t), uint16(s.DestinationPort)))
+			}
+			view.Forward(s.ListenPort, targets)
 		}
 		balancers = append(balancers, view)
 	}

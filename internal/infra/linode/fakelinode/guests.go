@@ -94,13 +94,17 @@ func (f *Fake) sync() {
 	var balancers []cloudtest.Balancer
 	for _, b := range f.balancers {
 		seen := cloudtest.Balancer{ID: strconv.Itoa(b.ID), Public: b.public}
-		if p := find(b.ports, func(p *port) bool { return p.Protocol == linodego.ProtocolTCP }); p != nil {
-			seen.Port = p.Port
+		for _, p := range b.ports {
+			if p.Protocol != linodego.ProtocolTCP {
+				continue
+			}
+			var targets []netip.AddrPort
 			for _, node := range p.nodes {
 				if target := netip.MustParseAddrPort(node.Address); node.Mode == linodego.ModeAccept && f.reaches(b, target) {
-					seen.Targets = append(seen.Targets, target)
+					targets = append(targets, target)
 				}
 			}
+			seen.Forward(p.Port, targets)
 		}
 		balancers = append(balancers, seen)
 	}
