@@ -24,6 +24,9 @@ func advisedContainerd(minor string) []string {
 
 // Warnings describes the pairings in resolved versions that are outside upstream's advice.
 func (v Versions) Warnings() []string {
+	if v.OfEdition() {
+		return nil
+	}
 	var warnings []string
 	minor := minorOf(v.Kubernetes)
 	if nearest := minorOf(rowFor(v.Kubernetes).Kubernetes); nearest != minor {

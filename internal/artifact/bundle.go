@@ -13,8 +13,9 @@ import (
 
 // Bundle is a Source that reads a folder and needs no network.
 type Bundle struct {
-	store *store
-	index index
+	store   *store
+	index   index
+	edition *Edition
 }
 
 // OpenBundle reads the index of the bundle in dir. Blobs are checked when they are asked for.
@@ -39,6 +40,9 @@ func (*Bundle) HoldsImages() bool { return true }
 
 // Resolve picks the newest match in the bundle, preferring the components that were bundled with that Kubernetes.
 func (b *Bundle) Resolve(_ context.Context, want Versions) (Versions, error) {
+	if b.edition != nil {
+		return b.resolveEdition(want)
+	}
 	v := want.trimmed()
 	var problems []string
 	// Kubernetes comes first, so the others are chosen knowing its version.

@@ -22,6 +22,8 @@ type Options struct {
 	// Mirror replaces https://HOST/PATH by MIRROR/HOST/PATH. It may hold a user and password.
 	Mirror string
 	Client *http.Client
+	// Edition is nil for upstream's Kubernetes.
+	Edition *Edition
 }
 
 // Downloads is a Source that fetches official releases, checks them against their published checksums and caches them.
@@ -30,6 +32,7 @@ type Downloads struct {
 	client   *http.Client
 	mirror   *mirror
 	watchdog *watchdog
+	edition  *Edition
 	// unusable is a mistake in the options, which every method reports.
 	unusable error
 
@@ -49,6 +52,11 @@ func NewDownloads(o Options) *Downloads {
 		watchdog:   &watchdog{limit: 30 * time.Second, next: http.DefaultTransport},
 		firstPause: 500 * time.Millisecond,
 		sizeLimit:  1 << 30,
+		edition:    o.Edition,
+	}
+	if o.Edition != nil {
+		// One archive holds all its images.
+		d.sizeLimit *= 4
 	}
 	if o.Client != nil {
 		*d.client = *o.Client
@@ -86,7 +94,7 @@ func (d *Downloads) Check(ctx context.Context, ref Ref) error {
 	if ref.IsImage() {
 		err = d.checkImage(ctx, ref)
 	} else {
-		_, err = d.publishedDigest(ctx, c.assetOf(ref))
+		_, err = d.publishedDigest(ctx, d.assetOf(c, ref))
 	}
 	return d.explain(ctx, fail.Refused, ref.String(), err)
 }
@@ -100,7 +108,7 @@ func (d *Downloads) Fetch(ctx context.Context, ref Ref) (File, error) {
 	key, download := ref.String(), func() ([]entry, error) { return d.pullImage(ctx, ref) }
 	if !ref.IsImage() {
 		// Locking the asset makes the members of one archive share a download.
-		a := c.assetOf(ref)
+		a := d.assetOf(c, ref)
 		key, download = a.url, func() ([]entry, error) { return d.downloadAsset(ctx, ref, a) }
 	}
 	unlock, err := d.fetching.lock(ctx, key)
@@ -138,6 +146,8 @@ func (d *Downloads) publisherOf(ref Ref) (component, error) {
 	case d.unusable != nil:
 		return c, d.unusable
 	case strings.HasPrefix(ref.Name, addonImages):
+	case d.edition.publishes(ref):
+		c.name = d.edition.Program
 	case ref.Name == NodeImage:
 		return c, fail.Invalid.Errorf("%s is not published", ref).Then("let the local provider build it, or use a bundle that holds it")
 	case !known:
@@ -148,6 +158,13 @@ func (d *Downloads) publisherOf(ref Ref) (component, error) {
 		return c, fail.Invalid.Errorf("%s: unsupported architecture %q", ref.Name, ref.Arch).Then("use amd64 or arm64")
 	}
 	return c, nil
+}
+
+func (d *Downloads) assetOf(c component, ref Ref) asset {
+	if d.edition.publishes(ref) {
+		return d.edition.assetOf(ref)
+	}
+	return c.assetOf(ref)
 }
 
 func (d *Downloads) cached(ref Ref) (entry, bool, error) {

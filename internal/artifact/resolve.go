@@ -15,6 +15,9 @@ func (d *Downloads) Resolve(ctx context.Context, want Versions) (Versions, error
 	if d.unusable != nil {
 		return Versions{}, d.unusable
 	}
+	if d.edition != nil {
+		return d.resolveEdition(ctx, want)
+	}
 	v := want.trimmed()
 	var problems []error
 	for _, c := range components() {

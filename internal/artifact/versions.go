@@ -1,6 +1,7 @@
 package artifact
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 )
 
 // Versions holds the version of each component, without a leading v. An empty Crictl leaves crictl out.
+// Those of an Edition are only Kubernetes and Busybox.
 type Versions struct {
 	Kubernetes string `json:"kubernetes"`
 	Etcd       string `json:"etcd"`
@@ -61,13 +63,15 @@ func componentOf(name string) (component, bool) {
 	return component{}, false
 }
 
-// Ref returns the named artifact at its component's version. An unknown name gets no version.
+// Ref returns the named artifact at its component's version. An unknown name gets no version, unless it may be an edition's.
 func (v Versions) Ref(name, arch string) Ref {
 	ref := Ref{Name: name, Arch: arch}
 	if name == NodeImage {
 		ref.Version = nodeVersion()
 	} else if c, ok := componentOf(name); ok {
 		ref.Version = *c.version(&v)
+	} else if v.OfEdition() {
+		ref.Version = v.Kubernetes
 	}
 	return ref
 }
@@ -76,7 +80,7 @@ func (v Versions) Ref(name, arch string) Ref {
 func (v Versions) All(arch string) []Ref {
 	var refs []Ref
 	for _, c := range components() {
-		if c.name == "crictl" && v.Crictl == "" {
+		if c.name == "crictl" && v.Crictl == "" || v.OfEdition() && c.name != "busybox" {
 			continue
 		}
 		for _, name := range c.artifacts {
@@ -95,7 +99,11 @@ func (v Versions) trimmed() Versions {
 	return v
 }
 
-func compare(a, b string) int { return semver.Compare("v"+a, "v"+b) }
+// compare orders the builds of one release too, by their suffixes, which end in a number.
+func compare(a, b string) int {
+	buildA, buildB := semver.Build("v"+a), semver.Build("v"+b)
+	return cmp.Or(semver.Compare("v"+a, "v"+b), len(buildA)-len(buildB), strings.Compare(buildA, buildB))
+}
 
 // minorOf returns 1.34 for 1.34.3, and "" for what is not a version.
 func minorOf(version string) string {

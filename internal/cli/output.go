@@ -12,10 +12,10 @@ import (
 
 func (a *app) outputCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:       "output [endpoint|uid|caCertificate|hostKeys|deployKey]",
+		Use:       "output [endpoint|uid|caCertificate|hostKeys|deployKey|joinToken]",
 		Short:     "Print the cluster's endpoint, addresses, host keys and deploy key",
 		Example:   "  slipway output -o json\n  slipway output hostKeys >> ~/.ssh/known_hosts",
-		ValidArgs: []string{"endpoint", "uid", "caCertificate", "hostKeys", "deployKey"},
+		ValidArgs: []string{"endpoint", "uid", "caCertificate", "hostKeys", "deployKey", "joinToken"},
 		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
 		RunE: a.onCluster(cluster.Options{AnyCluster: true}, func(_ context.Context, c *cluster.Cluster, args []string) error {
 			out, err := c.Outputs()
@@ -35,8 +35,11 @@ func (a *app) outputCommand() *cobra.Command {
 			if len(args) == 1 {
 				value := map[string]string{
 					"endpoint": out.Endpoint, "uid": out.UID, "caCertificate": out.CACertificate, "hostKeys": strings.Join(knownHosts, "\n"),
-					"deployKey": out.DeployKey,
+					"deployKey": out.DeployKey, "joinToken": c.AgentToken(),
 				}[args[0]]
+				if value == "" && args[0] == "joinToken" {
+					return fail.Invalid.Errorf("this cluster's distribution has no lasting token").Then("slipway join-token makes one that expires")
+				}
 				if value == "" {
 					return fail.Invalid.Errorf("cluster %s has no %s", out.Name, args[0]).Then("slipway output prints all that it has")
 				}

@@ -22,11 +22,18 @@ import (
 func (c *Cluster) addons(kubernetes string, git gitAccess) []addon.Addon {
 	presets := preset.Cluster{
 		Config: c.config, Helm: helm.Env{UID: c.ledger.read().UID, Kubernetes: kubernetes, Shelf: c.shelf}, Secret: c.value, Token: cloudToken,
+		RoleValue: c.traits.RoleValue,
 	}
 	setup := gitops.Setup{GitOps: c.config.GitOps, Shelf: c.shelf, Login: func() gitops.Login { return c.gitLogin(git) }, NewKey: git.DeployKey != c.ledger.read().Git.DeployKey}
 	var all []addon.Addon
+	for _, chart := range c.bundledCharts() {
+		if a, needed := c.tuning(chart); needed {
+			all = append(all, a)
+		}
+	}
 	for _, entry := range c.config.Addons {
 		switch {
+		case slices.ContainsFunc(all, func(a addon.Addon) bool { return a.Name == entry.Name }):
 		case entry.Preset != "":
 			all = append(all, presets.Addon(entry))
 		case entry.Chart != nil:
@@ -78,7 +85,7 @@ func (c *Cluster) chartAddon(entry config.Addon, env helm.Env) addon.Addon {
 
 // recordedAddons is addons for commands that make no plan.
 func (c *Cluster) recordedAddons(kubernetes string) []addon.Addon {
-	return c.addons(artifact.Defaults(artifact.Versions{Kubernetes: kubernetes}).Kubernetes, c.ledger.read().Git)
+	return c.addons(c.traits.Edition.Defaults(artifact.Versions{Kubernetes: kubernetes}).Kubernetes, c.ledger.read().Git)
 }
 
 // CheckAddons reads the manifests, charts and keys that are on this computer.

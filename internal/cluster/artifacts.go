@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"slipway/internal/artifact"
+	"slipway/internal/distro"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/plan"
@@ -27,12 +28,12 @@ func (c *Cluster) chooseSource() error {
 	if err != nil {
 		return err
 	}
-	var options artifact.Options
+	options := artifact.Options{Edition: c.traits.Edition}
 	if site := c.config.Artifacts; site != nil {
 		options.Mirror = site.At(site.Mirror, c.value)
 	}
 	if c.source = artifact.NewDownloads(options); bundle != nil {
-		c.source = bundle
+		c.source = bundle.Of(c.traits.Edition)
 	}
 	c.shelf = artifact.NewShelf(bundle, options)
 	c.shelf.Keep = c.options.Write
@@ -144,7 +145,7 @@ func (p *planner) artifactSteps(ctx context.Context) ([]plan.Step, error) {
 		for _, d := range m.deltas {
 			for _, program := range d.Programs {
 				refs = append(refs, program.Ref)
-				if p.compresses(m) {
+				if p.compresses(m) && program.Packs() {
 					compressed = append(compressed, program.Ref)
 				}
 			}
@@ -214,7 +215,7 @@ func (c *Cluster) WriteBundle(ctx context.Context, dir string, arches []string, 
 	if err := c.bundleAddons(ctx, dir, versions.Kubernetes, arches, progress); err != nil {
 		return versions, err
 	}
-	if err := artifact.WriteBundle(ctx, dir, c.source, versions, arches, progress, c.distro.Images()...); err != nil {
+	if err := artifact.WriteBundle(ctx, dir, c.source, versions, arches, progress, c.distro.Artifacts(&distro.Cluster{Config: c.config, Versions: versions})...); err != nil {
 		return versions, err
 	}
 	if bundler, ok := c.provider.(infra.Bundler); ok {

@@ -9,6 +9,7 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/distro/kubeadm"
 	"slipway/internal/distro/plain"
+	"slipway/internal/distro/rke2"
 	"slipway/internal/infra"
 	"slipway/internal/infra/aws"
 	"slipway/internal/infra/cloud"
@@ -45,8 +46,11 @@ func chooseAccess(ctx context.Context, provider config.Provider) (*rest.Config, 
 }
 
 func chooseDistribution(cfg *config.Cluster) distro.Distribution {
-	if cfg.Kubernetes.Distribution == "kubeadm" {
+	switch cfg.Kubernetes.Distribution {
+	case "kubeadm":
 		return kubeadm.Distribution{}
+	case config.RKE2:
+		return rke2.Distribution{}
 	}
 	return plain.Distribution{}
 }

@@ -60,8 +60,11 @@ type Cluster struct {
 	// gateways are the control planes that were last seen running.
 	gateways []string
 	distro   distro.Distribution
-	source   artifact.Source
-	shelf    *artifact.Shelf
+	// supervisor is the distribution again if it is one, and traits are then its own.
+	supervisor distro.Supervisor
+	traits     distro.Traits
+	source     artifact.Source
+	shelf      *artifact.Shelf
 	// packer is nil for a user who has no cache folder.
 	packer *artifact.Packer
 
@@ -112,13 +115,16 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 	if c.login, err = ssh.ParsePrivateKey([]byte(r.LoginKey)); err != nil {
 		return nil, fmt.Errorf("reading the login key in %s: %w", c.ledger.store.Location(), err)
 	}
+	c.distro = chooseDistribution(cfg)
+	if c.supervisor, _ = c.distro.(distro.Supervisor); c.supervisor != nil {
+		c.traits = c.supervisor.Traits()
+	}
 	if err := c.chooseSource(); err != nil {
 		return nil, err
 	}
 	if cache, err := os.UserCacheDir(); err == nil {
 		c.packer = artifact.NewPacker(filepath.Join(cache, "slipway", "packed"))
 	}
-	c.distro = chooseDistribution(cfg)
 	c.attach()
 	return c, nil
 }
@@ -131,6 +137,7 @@ func (c *Cluster) attach() {
 	r := c.ledger.read()
 	c.provider = chooseProvider(infra.Cluster{
 		Config: c.config, UID: r.UID, Login: c.login, Ledger: c.ledger, Artifacts: c.source, Log: c.options.Log, User: c.options.User,
+		JoinPorts: c.traits.JoinPorts,
 	})
 	c.clients, c.adopted = map[string]*kube.Client{}, map[string]adoptee{}
 	for name, n := range r.Nodes {

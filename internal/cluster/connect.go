@@ -73,10 +73,14 @@ func (c *Cluster) trust(signer pki.Signer) *tls.Config {
 
 func (c *Cluster) installer(machine string) node.Installer {
 	conn := c.conn(machine)
+	// A probe carries nothing and goes to loopback on a verified host, and some components sign their own certificates.
+	probing := &tls.Config{InsecureSkipVerify: true}
+	if c.supervisor != nil {
+		probing.GetClientCertificate = c.probeCertificate
+	}
 	return node.Installer{Conn: conn, Fetch: c.fetchOne, Probes: &http.Client{Transport: &http.Transport{
-		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) { return conn.Dial(ctx, address) },
-		// A probe carries nothing and goes to loopback on a verified host, and some components sign their own certificates.
-		TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
+		DialContext:     func(ctx context.Context, _, address string) (net.Conn, error) { return conn.Dial(ctx, address) },
+		TLSClientConfig: probing,
 		IdleConnTimeout: time.Second,
 	}}}
 }

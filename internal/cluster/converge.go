@@ -114,14 +114,17 @@ func (p *planner) install(ctx context.Context, m *member, d node.Delta, unsent b
 		return err
 	}
 	d.Serving = m.serving[d.Service.Name]
-	if d.Serving && d.Service.Name == distro.Etcd {
+	if d.Serving && d.Service.Is(distro.Etcd) {
 		p.yieldLead(ctx, m.Name)
 	}
 	if err := p.suspend(ctx, m, d.Service.Name); err != nil {
 		return err
 	}
+	if before := p.beforeStart(m, d.Service); before != nil {
+		d.BeforeStart = func(ctx context.Context) error { return installer.Conn.Run(ctx, before.command) }
+	}
 	return installer.Install(ctx, d, func() error {
-		if err := p.noteReached(ctx, d.Service.Name); err != nil {
+		if err := p.noteReached(ctx, d.Service); err != nil {
 			return err
 		}
 		if d.Service.Data == "" || p.before.Nodes[m.Name].HoldsData {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,8 +29,8 @@ type leaver struct {
 	borrowed bool
 	// sound is set if it works, and its removal has not begun.
 	sound bool
-	// apiServer is set on a control plane.
-	apiServer *node.Service
+	// server is its API server, or the Supervisor that runs its etcd.
+	server *node.Service
 }
 
 // departures are the nodes that one command removes.
@@ -72,7 +73,7 @@ func (c *Cluster) departuresOf(ctx context.Context, layout *infra.Layout, names 
 			_, err := c.etcdStatus(ctx, l.Name)
 			l.sound = err == nil && r.Nodes[l.Name].HoldsData
 		}
-		return l.findAPIServer(c, layout, r)
+		return l.findServer(c, layout, r)
 	})
 	if err != nil {
 		return d, err
@@ -80,14 +81,15 @@ func (c *Cluster) departuresOf(ctx context.Context, layout *infra.Layout, names 
 	return d, d.refuseLostQuorum(r)
 }
 
-func (l *leaver) findAPIServer(c *Cluster, layout *infra.Layout, r *record) error {
-	if !l.Has(config.ControlPlane) {
+func (l *leaver) findServer(c *Cluster, layout *infra.Layout, r *record) error {
+	if !l.Has(config.ControlPlane) && (c.supervisor == nil || !l.Has(config.Etcd)) {
 		return nil
 	}
 	address := layout.Machines[l.Name].PrivateAddress
-	n := &distro.Node{Node: l.Node, PrivateAddress: address, PodRange: r.Nodes[l.Name].PodRange, Facts: host.Typical("amd64", address)}
+	n := &distro.Node{Node: l.Node, PrivateAddress: address, PodRange: r.Nodes[l.Name].PodRange, Facts: host.Typical("amd64", address), Supervised: c.supervisor != nil}
 	services, err := c.distro.Services(c.newDraft(layout, r.Versions).final(r), n)
-	l.apiServer = (&member{services: services}).service(distro.APIServer)
+	m := &member{services: services}
+	l.server = cmp.Or(m.service(distro.APIServer), m.service(distro.Etcd))
 	return err
 }
 

@@ -50,7 +50,7 @@ func (c *Cluster) draftOf(r *record, layout *infra.Layout, versions artifact.Ver
 		previous = &draft{}
 	}
 	d := &draft{now: now, pending: map[string]pendingCertificate{}, promised: writable(previous.promised), Cluster: distro.Cluster{
-		Config: c.config, UID: r.UID, Versions: versions, Secrets: r.Secrets, Value: c.value,
+		Traits: c.traits, Config: c.config, UID: r.UID, Versions: versions, Secrets: r.Secrets, Value: c.value,
 		APINames: c.apiNames(layout), Fenced: layout.Fenced, Offline: c.source.HoldsImages(), AddonImages: c.addonImages(),
 	}}
 	unknown := pki.Pair{Cert: plan.Unknown, Key: plan.Unknown}
@@ -61,6 +61,7 @@ func (c *Cluster) draftOf(r *record, layout *infra.Layout, versions artifact.Ver
 		d.Secrets = &pki.Secrets{
 			Cluster: unknown, Etcd: unknown, FrontProxy: unknown,
 			ServiceAccountKey: plan.Unknown, ServiceAccountPublic: plan.Unknown, EncryptionKey: plan.Unknown,
+			ServerToken: plan.Unknown, AgentToken: plan.Unknown,
 		}
 	}
 	d.Leaf = func(n *distro.Node, name string, request pki.Request) pki.Pair {
@@ -91,7 +92,7 @@ func (c *Cluster) draftOf(r *record, layout *infra.Layout, versions artifact.Ver
 		machine := layout.Machines[n.Name]
 		d.Nodes = append(d.Nodes, &distro.Node{
 			Node: n, Address: machine.Address, PrivateAddress: machine.PrivateAddress,
-			PodRange: r.Nodes[n.Name].PodRange, Facts: machine.Expected,
+			PodRange: r.Nodes[n.Name].PodRange, Facts: machine.Expected, Supervised: c.supervisor != nil,
 		})
 	}
 	if len(previous.Nodes) == 0 {

@@ -19,7 +19,11 @@ func (s *Status) noteExpiry(certificates []Certificate, now time.Time) {
 		return !slices.ContainsFunc(certificates, func(ca Certificate) bool { return ca.Node == "" && ca.NotAfter.Equal(leaf.NotAfter) })
 	}
 	if i := slices.IndexFunc(certificates, func(c Certificate) bool { return now.After(c.due) && renewable(c) }); i >= 0 {
-		s.noteDue(certificates[i], now, "slipway apply or slipway certs renew replaces it")
+		remedy := "slipway certs renew replaces it"
+		if certificates[i].Pair.Cert != "" {
+			remedy = "slipway apply or " + remedy
+		}
+		s.noteDue(certificates[i], now, remedy)
 	}
 }
 

@@ -168,7 +168,7 @@ func (p *planner) compare(ctx context.Context, m *member) error {
 		return nil
 	}
 	for _, d := range m.deltas {
-		if len(d.Changes) > 0 && seen.Running(d.Service) && !d.Fresh && (d.Service.Name != distro.Etcd || !p.joins(m)) {
+		if len(d.Changes) > 0 && seen.Running(d.Service) && !d.Fresh && (!d.Service.Is(distro.Etcd) || !p.joins(m)) {
 			m.serving[d.Service.Name] = p.installer(m.Name).Probe(ctx, d.Service) == nil
 		}
 	}

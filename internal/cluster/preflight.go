@@ -69,7 +69,7 @@ func (p *planner) examine(ctx context.Context, m *member) error {
 	if (seeded || !m.seen.Blank()) && (!m.borrowed || m.Facts.Cluster != "") {
 		return nil
 	}
-	vitals, err := host.Examine(ctx, p.conn(m.Name), preflight.Folders(m.Node)...)
+	vitals, err := host.Examine(ctx, p.conn(m.Name), preflight.Folders(&p.draft.Cluster, m.Node)...)
 	if err != nil {
 		return err
 	}

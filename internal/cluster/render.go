@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 
-	"slipway/internal/artifact"
 	"slipway/internal/infra"
 )
 
@@ -19,7 +18,7 @@ func (c *Cluster) Render(ctx context.Context) ([]RenderedFile, error) {
 	if err != nil || c.Attached() {
 		return files, err
 	}
-	d := c.newDraft(c.withAdopted(c.provider.Sketch()), artifact.Defaults(c.wantedVersions()))
+	d := c.newDraft(c.withAdopted(c.provider.Sketch()), c.traits.Edition.Defaults(c.wantedVersions()))
 	for _, n := range d.Nodes {
 		services, err := c.distro.Services(&d.Cluster, n)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/config"
+	"slipway/internal/distro"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/pki"
@@ -30,6 +31,9 @@ func (c *Cluster) PlanRenewal(ctx context.Context) (*plan.Plan, error) {
 	}
 	c.spareSilentWorkers(ctx, &at)
 	at.stage.renewal = "renewal was asked for"
+	if c.supervisor != nil {
+		at.stage.restarts = map[string]string{distro.Kubelet: at.stage.renewal}
+	}
 	result, err := c.planStages(ctx, at.machines, at.stage)
 	if err != nil {
 		return nil, err

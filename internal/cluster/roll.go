@@ -61,7 +61,7 @@ func (p *planner) awaitPeers(ctx context.Context, m *member, s *node.Service) er
 		// The node's static pods stop with it.
 		return p.awaitVitalPeers(ctx, m)
 	}
-	if !m.serving[s.Name] || s.Name != distro.Etcd && s.Name != distro.APIServer {
+	if !m.serving[s.Name] || !s.Is(distro.Etcd) && !s.Is(distro.APIServer) {
 		return nil
 	}
 	return each(p.members, func(peer *member) error {

@@ -40,6 +40,9 @@ func (c *Cluster) PlanRotation(ctx context.Context, kind pki.Kind) (*plan.Plan, 
 	if err := c.mustExist(); err != nil {
 		return nil, err
 	}
+	if c.supervisor != nil {
+		return c.planSupervisedRotation(ctx, kind)
+	}
 	secrets, err := c.rotationStart(kind)
 	if err != nil {
 		return nil, err

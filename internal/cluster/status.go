@@ -140,7 +140,7 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	status.noteExpiry(certificates, c.options.Now())
+	status.noteExpiry(append(certificates, s.servedCertificates(ctx)...), c.options.Now())
 	status.noteUnfinishedRenewal(c.ledger.read().Outgoing, c.options.Now())
 	status.Warnings = append(status.Warnings, c.rotationWarnings()...)
 	status.Healthy = len(status.Problems) == 0

@@ -15,22 +15,14 @@ import (
 	"slipway/internal/wait"
 )
 
-const rolePrefix = "node-role.kubernetes.io/"
-
 func registerStep(name string) string { return nodeStep(name, "register") }
 
-func registration(n *distro.Node) kube.Registration {
-	r := kube.Registration{Name: n.Name, Labels: map[string]string{}, Taints: slices.Clone(n.Pool.Taints)}
+func registration(n *distro.Node, roleValue string) kube.Registration {
+	r := kube.Registration{Name: n.Name, Labels: map[string]string{}, Taints: n.Taints()}
 	for _, role := range n.Pool.Roles {
-		r.Labels[rolePrefix+string(role)] = ""
+		r.Labels[distro.RolePrefix+string(role)] = roleValue
 	}
 	maps.Copy(r.Labels, n.Pool.Labels)
-	reserved := config.Taint{Key: rolePrefix + string(config.ControlPlane), Effect: "NoSchedule"}
-	// The API allows one taint for each key and effect, whatever the values.
-	given := slices.ContainsFunc(r.Taints, func(t config.Taint) bool { return t.Key == reserved.Key && t.Effect == reserved.Effect })
-	if !n.Has(config.Worker) && !given {
-		r.Taints = append(r.Taints, reserved)
-	}
 	if n.PodRange.IsValid() {
 		r.PodRange = n.PodRange.String()
 	}
@@ -67,7 +59,7 @@ func (p *planner) withAPI(ctx context.Context, what string, work func(context.Co
 }
 
 func (c *Cluster) withAPIOf(ctx context.Context, controlPlanes []string, what string, work func(context.Context, api) error) error {
-	return wait.Until(ctx, what, apiLimit, func(ctx context.Context) error {
+	return wait.Until(ctx, what, max(apiLimit, c.traits.Patience), func(ctx context.Context) error {
 		client, err := c.readyAPI(ctx, controlPlanes)
 		if err != nil {
 			return err
@@ -120,7 +112,7 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 			delete(live, n.Name)
 		}
 		m.cordoned = kube.Cordoned(live[n.Name])
-		r := registration(n)
+		r := registration(n, p.traits.RoleValue)
 		r.Annotations, r.ProviderID = p.distro.Annotations(), p.providerID(p.before, n.Name)
 		if r.ProviderID != "" && m.status == infra.Absent {
 			r.ProviderID = plan.Unknown
@@ -131,7 +123,9 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 			r.ProviderID = p.providerID(p.ledger.read(), n.Name)
 			return client.Register(ctx, r)
 		})
-		if !p.bootsIn(m) && live != nil && live[n.Name] == nil {
+		if n.Supervised && live[n.Name] == nil {
+			steps[len(steps)-1].After = append(steps[len(steps)-1].After, m.step(distro.Kubelet))
+		} else if !p.bootsIn(m) && live != nil && live[n.Name] == nil {
 			// With an API that already answers, a new Node can have its taints before its kubelet starts.
 			steps[len(steps)-1].After, m.registersFirst = []string{recordStep}, true
 		}
@@ -147,7 +141,7 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 			add(admit, "Node "+n.Name, func(ctx context.Context, client api) error { return client.Untaint(ctx, n.Name, taint) })
 		}
 	}
-	for _, m := range manifests {
+	for _, m := range slices.DeleteFunc(slices.Clone(manifests), func(m ownManifest) bool { return m.Watched }) {
 		step, work := p.manifestStep(m, manifests)
 		if step.Changes, err = drift(ctx, client, m.objects); err != nil {
 			return nil, err

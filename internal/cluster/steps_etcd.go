@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"slipway/internal/distro"
@@ -21,12 +22,17 @@ const membershipLimit = 10 * time.Minute
 const quorumLimit = time.Minute
 
 // assignFoundings keeps what each member with a seat was told. The others join one by one, in this order.
+// In a new cluster all start together, or under a Supervisor only one does.
 func assignFoundings(members []*distro.Node, r *record) {
+	founded := func(n *distro.Node) bool {
+		return r.Nodes[n.Name].Founding.Members != nil && !r.Nodes[n.Name].Founding.Joins
+	}
 	seated := map[string]string{}
 	var unseated []*distro.Node
-	for _, n := range members {
+	for i, n := range members {
 		recorded := r.Nodes[n.Name]
-		if n.Etcd = recorded.Founding; recorded.HoldsData || n.Etcd.Members != nil && !n.Etcd.Joins || !r.holdsData() {
+		founds := !r.holdsData() && (!n.Supervised || i == 0 && !slices.ContainsFunc(members, founded))
+		if n.Etcd = recorded.Founding; recorded.HoldsData || founded(n) || founds {
 			seated[n.Name] = n.PrivateAddress
 		} else {
 			unseated = append(unseated, n)
@@ -34,7 +40,7 @@ func assignFoundings(members []*distro.Node, r *record) {
 	}
 	for _, n := range members {
 		if !r.holdsData() {
-			n.Etcd = distro.Founding{Members: seated}
+			n.Etcd = distro.Founding{Members: maps.Clone(seated)}
 		}
 	}
 	for _, n := range unseated {
@@ -59,10 +65,13 @@ func (p *planner) joinStep(m *member, start *plan.Step) plan.Step {
 			return wait.Until(ctx, "etcd to take a learner", quorumLimit, func(ctx context.Context) error { return p.addLearner(ctx, m) })
 		},
 	}
+	if m.Supervised {
+		step.Summary = "check that etcd can take a member"
+	}
 	reached := false
 	for _, other := range p.members {
-		if reached = reached || other == m; p.joins(other) && !reached || !p.joins(other) && !other.serving[distro.Etcd] {
-			step.After = append(step.After, nodeStep(other.Name, distro.Etcd))
+		if reached = reached || other == m; p.joins(other) && !reached || !p.joins(other) && !other.serves(distro.Etcd) {
+			step.After = append(step.After, other.step(distro.Etcd))
 		}
 	}
 	start.After = []string{step.ID}
@@ -89,6 +98,9 @@ func (p *planner) addLearner(ctx context.Context, m *member) error {
 				return err
 			}
 		}
+	}
+	if m.Supervised {
+		return nil
 	}
 	// Data from an earlier seat would make etcd refuse to start.
 	if err := p.installer(m.Name).Stop(ctx, m.service(distro.Etcd)); err != nil {

@@ -24,7 +24,7 @@ func (p *planner) needed(service string) []string {
 	var ids []string
 	for _, m := range p.members {
 		if m.service(service) != nil {
-			ids = append(ids, nodeStep(m.Name, service))
+			ids = append(ids, m.step(service))
 		}
 	}
 	if service == distro.APIServer && !p.before.holdsData() {
@@ -62,7 +62,7 @@ func (p *planner) nodeSteps() []plan.Step {
 			}
 			step := p.serviceStep(m, d)
 			step.After = slices.Concat(step.After, prerequisites, p.rollOrder(m, d.Service))
-			if d.Service.Name == distro.Etcd {
+			if d.Service.Is(distro.Etcd) {
 				step.After = append(step.After, p.afterEvictions(m)...)
 				if p.joins(m) {
 					steps = append(steps, p.joinStep(m, &step))
@@ -147,6 +147,9 @@ func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
 	if m.serving[s.Name] {
 		step.Disruption = s.Disruption
 	}
+	if before := p.beforeStart(m, s); before != nil {
+		step.Changes = append(slices.Clone(step.Changes), before.change)
+	}
 	if len(d.Images) > 0 {
 		step.After = append(step.After, artifactsStep)
 	}
@@ -163,10 +166,10 @@ func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
 		// API servers that start together on an empty etcd race to write the same few hundred objects.
 		step.After = append(step.After, first)
 	}
-	if s.Name == distro.Kubelet {
+	if s.Is(distro.Kubelet) {
 		step.After = append(step.After, infra.BalancerStep)
 		// A kubelet that must itself start the API server cannot wait to be registered.
-		if m.registersFirst || slices.Contains(s.Needs, distro.APIServer) {
+		if !m.Supervised && (m.registersFirst || slices.Contains(s.Needs, distro.APIServer)) {
 			step.After = append(step.After, registerStep(m.Name))
 		}
 	}

@@ -27,7 +27,7 @@ func (c *Cluster) removalSteps(leavers []*leaver, controlPlanes []string) []plan
 // removalOf ends with the record, so that a run which is cut short finds the node again. remaining starts with l.
 func (c *Cluster) removalOf(l *leaver, remaining []*leaver, controlPlanes []string) []plan.Step {
 	var steps []plan.Step
-	inAPI := (l.Has(config.ControlPlane) || l.Has(config.Worker)) && len(controlPlanes) > 0
+	inAPI := (l.Has(config.ControlPlane) || l.Has(config.Worker) || c.supervisor != nil) && len(controlPlanes) > 0
 	// A host of the user's may shut slipway out and still run its pods. A drain passes over one that is dead.
 	if inAPI && (l.away == nil || l.borrowed) {
 		steps = append(steps, c.drainStep(l.Name, controlPlanes))
@@ -64,7 +64,7 @@ func (c *Cluster) retireStep(l *leaver) plan.Step {
 		Next:    "run the command again",
 		Run:     func(ctx context.Context) error { return c.retire(ctx, l) },
 	}
-	if l.apiServer != nil {
+	if l.server != nil && l.Has(config.ControlPlane) {
 		step.Changes = append(step.Changes, plan.Change{Action: plan.Delete, Subject: distro.APIServer})
 		step.Disruption = "clients move to the other API servers"
 	}
@@ -72,12 +72,13 @@ func (c *Cluster) retireStep(l *leaver) plan.Step {
 }
 
 // retire stops the API server while its etcd still answers, so that it hands its clients over.
+// A Supervisor stops too, or it would join etcd again.
 func (c *Cluster) retire(ctx context.Context, l *leaver) error {
 	err := c.ledger.write(ctx, func(r *record) { r.edit(l.Name, func(n *nodeRecord) { n.Leaving = true }) })
-	if err != nil || l.apiServer == nil {
+	if err != nil || l.server == nil {
 		return err
 	}
-	return c.installer(l.Name).Stop(ctx, l.apiServer)
+	return c.installer(l.Name).Stop(ctx, l.server)
 }
 
 // leaveStep retires an etcd member only once its seat can be spared, and then takes that away.
@@ -145,8 +146,8 @@ func (p *planner) evictionSteps() []plan.Step {
 	}
 	after := []string{recordStep}
 	for _, m := range p.members {
-		if !m.serving[distro.Etcd] && !p.joins(m) {
-			after = append(after, nodeStep(m.Name, distro.Etcd))
+		if !m.serves(distro.Etcd) && !p.joins(m) {
+			after = append(after, m.step(distro.Etcd))
 		}
 	}
 	for i := range seats {
@@ -163,7 +164,7 @@ func (p *planner) evictionSteps() []plan.Step {
 func (p *planner) afterEvictions(m *member) []string {
 	var ids []string
 	for _, l := range p.stage.evicted {
-		if m.serving[distro.Etcd] || p.joins(m) {
+		if m.serves(distro.Etcd) || p.joins(m) {
 			ids = append(ids, leaveStep(l.Name))
 		}
 	}

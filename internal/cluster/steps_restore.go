@@ -49,7 +49,7 @@ func (re *restoration) weave(ctx context.Context, result *plan.Plan) error {
 			last = append(last, step)
 		case !precedesOutage(step):
 			step.After = append(step.After, stepIDs(outage.Steps)...)
-			if step.ID == registerStep(step.Node) {
+			if m := re.member(step.Node); step.ID == registerStep(step.Node) || m != nil && m.Supervised && m.onlyWorks() && step.ID == m.step(distro.Kubelet) {
 				step.After = append(step.After, staleNodesStep)
 			}
 			after = append(after, step)
@@ -111,8 +111,8 @@ func (re *restoration) trialSteps(ctx context.Context) (early, late []plan.Step,
 		if !m.Has(config.Etcd) {
 			continue
 		}
-		if err := re.source.Check(ctx, re.seed(m).Etcdutl.Ref); err != nil {
-			return nil, nil, fail.Refused.Errorf("%w", err)
+		if m.Supervised && m.Etcd.Joins {
+			continue
 		}
 		step := plan.Step{
 			ID: nodeStep(m.Name, "restore/trial"), Node: m.Name, Summary: "restore the snapshot into a new folder",
@@ -126,6 +126,16 @@ func (re *restoration) trialSteps(ctx context.Context) (early, late []plan.Step,
 				}
 				return re.file.WithSnapshot(func(snapshot io.Reader) error { return re.seed(m).Prepare(ctx, installer, snapshot) })
 			},
+		}
+		if m.Supervised {
+			step.Summary, step.Changes[0].Subject = "send the snapshot", "copy of the data"
+			step.Run = func(ctx context.Context) error {
+				return re.file.WithSnapshot(func(snapshot io.Reader) error {
+					return re.conn(m.Name).Run(ctx, re.supervisor.Receive(snapshot, re.file.SHA256))
+				})
+			}
+		} else if err := re.source.Check(ctx, re.seed(m).Etcdutl.Ref); err != nil {
+			return nil, nil, fail.Refused.Errorf("%w", err)
 		}
 		if m.seen != nil && !m.seen.Blank() {
 			early = append(early, step)
@@ -173,7 +183,7 @@ func (re *restoration) stopSteps() []plan.Step {
 			Disruption: "the API is away until the restore ends; pods keep running",
 		}
 		services := m.servicesWhere(func(s *node.Service) bool {
-			return s.Unit+s.Pod != "" && (s.Name == distro.APIServer || slices.Contains(s.After, distro.APIServer))
+			return s.Unit+s.Pod != "" && (s.Is(distro.APIServer) || slices.Contains(s.After, distro.APIServer))
 		})
 		for _, s := range services {
 			step.Changes = append(step.Changes, plan.Change{Action: plan.Restart, Subject: s.Name})
@@ -189,7 +199,10 @@ func (re *restoration) stopSteps() []plan.Step {
 func (re *restoration) placeSteps() []plan.Step {
 	var steps []plan.Step
 	for _, m := range re.members {
-		if !m.Has(config.Etcd) {
+		if m.Supervised && !m.onlyWorks() {
+			steps = append(steps, re.clearStep(m))
+		}
+		if !m.Has(config.Etcd) || m.Supervised {
 			continue
 		}
 		step := plan.Step{
@@ -232,6 +245,10 @@ func (re *restoration) stale(n *kube.Node) bool {
 	m := re.member(n.Name)
 	if m == nil || !m.RunsPods() {
 		return !re.inPlace || kube.Registered(n)
+	}
+	if m.Supervised && m.Pool.JoinsItself() && m.status == infra.Absent {
+		// The Node's old machine chose its own password, which goes with the Node.
+		return true
 	}
 	return m.PodRange.IsValid() && n.Spec.PodCIDR != "" && n.Spec.PodCIDR != m.PodRange.String()
 }

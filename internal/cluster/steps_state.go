@@ -116,11 +116,16 @@ func (p *planner) enrol(r *record) {
 }
 
 func describeVersions(v artifact.Versions) string {
+	if v.OfEdition() {
+		return "Kubernetes " + v.Kubernetes
+	}
 	return fmt.Sprintf("Kubernetes %s, etcd %s, containerd %s, runc %s, CNI plugins %s", v.Kubernetes, v.Etcd, v.Containerd, v.Runc, v.CNI)
 }
 
 func (p *planner) certificateSteps() []plan.Step {
-	if len(p.draft.pending) == 0 {
+	// A Supervisor issues its own, for names that are known once this step has waited for them.
+	names := p.supervisor != nil && p.previous == nil && slices.Contains(p.draft.APINames, plan.Unknown)
+	if len(p.draft.pending) == 0 && !names && (p.before.Secrets != nil || p.previous != nil) {
 		return nil
 	}
 	step := plan.Step{
@@ -142,6 +147,9 @@ func (p *planner) certificateSteps() []plan.Step {
 		if p.config.PKI.CA != nil {
 			step.Changes[0].Detail = "from pki.ca, where given"
 		}
+	}
+	if names {
+		step.Changes = append(step.Changes, plan.Change{Action: plan.Update, Subject: "names of the API", Detail: plan.Unknown})
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.draft.pending)) {
 		pending := p.draft.pending[key]

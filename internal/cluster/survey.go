@@ -72,11 +72,23 @@ type member struct {
 func (m *member) unseen() bool { return m.status == infra.Stopped || m.status == infra.Unpinned }
 
 func (m *member) service(name string) *node.Service {
-	if i := slices.IndexFunc(m.services, func(s node.Service) bool { return s.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(m.services, func(s node.Service) bool { return s.Is(name) }); i >= 0 {
 		return &m.services[i]
 	}
 	return nil
 }
+
+// nameOf returns that of the service which is, or has the part of, that name.
+func (m *member) nameOf(part string) string {
+	if s := m.service(part); s != nil {
+		return s.Name
+	}
+	return part
+}
+
+func (m *member) step(part string) string { return nodeStep(m.Name, m.nameOf(part)) }
+
+func (m *member) serves(part string) bool { return m.serving[m.nameOf(part)] }
 
 // survey reads each running machine with two commands: one for its facts, one for its files and units.
 func (c *Cluster) survey(ctx context.Context, layout *infra.Layout, d *draft, patience time.Duration) *survey {

@@ -19,10 +19,10 @@ func (m *member) heldServices() map[string]bool {
 	held := map[string]bool{}
 	for _, d := range m.deltas {
 		switch name := d.Service.Name; {
-		case name == distro.Kubelet && len(d.Changes) > 0 && !m.serving[name]:
+		case d.Service.Is(distro.Kubelet) && len(d.Changes) > 0 && !m.serving[name]:
 			// The node serves nobody, and its static pods may need this kubelet.
 			return nil
-		case (name == distro.Kubelet || name == base.RuntimeService) && len(d.Programs) > 0 && m.serving[name]:
+		case (d.Service.Is(distro.Kubelet) || name == base.RuntimeService) && len(d.Programs) > 0 && m.serving[name]:
 			held[name] = true
 		}
 	}
@@ -71,7 +71,7 @@ func (p *planner) withTurns(steps []plan.Step) []plan.Step {
 func (p *planner) turnSteps(work map[string][]plan.Step, after []string) []plan.Step {
 	queue := slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool { return len(work[m.Name]) == 0 && !m.cordoned && !m.returning })
 	rank := func(m *member) int {
-		return slices.Index([]bool{len(work[m.Name]) == 0, m.cordoned, !m.onlyWorks(), true}, true)
+		return slices.Index([]bool{len(work[m.Name]) == 0, m.cordoned, m.Supervised && m.Has(config.Etcd), !m.onlyWorks(), true}, true)
 	}
 	slices.SortStableFunc(queue, func(a, b *member) int { return cmp.Compare(rank(a), rank(b)) })
 	// One worker always stays, or disruption budgets would hold every drain.

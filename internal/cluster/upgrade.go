@@ -15,6 +15,7 @@ import (
 	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/kube"
+	"slipway/internal/node"
 	"slipway/internal/plan"
 )
 
@@ -44,12 +45,13 @@ func (r *record) aimAt(versions artifact.Versions) {
 }
 
 // noteReached is called once the service is healthy on the stage's version.
-func (p *planner) noteReached(ctx context.Context, service string) error {
+func (p *planner) noteReached(ctx context.Context, service *node.Service) error {
 	advance := func(u upgradeRecord) upgradeRecord {
-		switch service {
-		case distro.APIServer:
+		// A Supervisor's etcd moves with its Kubernetes.
+		if service.Is(distro.APIServer) || service.Is(distro.Etcd) && p.supervisor != nil {
 			u.Reached.Kubernetes = p.draft.Versions.Kubernetes
-		case distro.Etcd:
+		}
+		if service.Is(distro.Etcd) {
 			u.Reached.Etcd = p.draft.Versions.Etcd
 		}
 		return u
@@ -111,6 +113,11 @@ func (c *Cluster) refuseSkew(ctx context.Context, layout *infra.Layout, wanted s
 	}
 	var controlPlanes []string
 	for _, n := range layout.Nodes {
+		// A Supervisor's API servers move only in their nodes' turns, which come after all else.
+		if _, known := r.Nodes[n.Name]; c.supervisor != nil && (!known || layout.Machines[n.Name].Status == infra.Absent) {
+			return fail.Refused.Errorf("%s cannot be made in the apply that moves Kubernetes to %s, since it would be newer than the API servers", n.Name, wanted).
+				Then("apply the two edits one after the other")
+		}
 		if n.Has(config.ControlPlane) {
 			controlPlanes = append(controlPlanes, n.Name)
 		}

@@ -76,7 +76,7 @@ func (c *Cluster) fillAddons() {
 			c.Addons = append(c.Addons, Addon{Name: name, Preset: preset})
 		}
 	}
-	if c.Network.FromPreset() {
+	if c.Network.FromPreset() && !c.bundles(c.Network.CNI) {
 		bring(c.Network.CNI, c.Network.CNI)
 	}
 	// These drivers find a node's instance and zone through its Node.

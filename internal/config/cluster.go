@@ -56,6 +56,7 @@ func (c *Cluster) check(r *report, src Source) {
 	c.State.check(r, src.Dir)
 	c.checkGitOps(r, src.Dir)
 	c.checkAddons(r, src.Dir)
+	c.checkDistribution(r)
 	c.checkSite(r, src.Dir)
 	c.checkHosts(r, src.Dir)
 	c.checkPools(r)

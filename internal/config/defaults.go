@@ -13,6 +13,9 @@ func (c *Cluster) fillDefaults(r *report) {
 	fill(&c.Network.Services, netip.MustParsePrefix("10.96.0.0/16"))
 	fill(&c.Network.DNSAddress, c.Network.defaultDNSAddress())
 	fill(&c.Network.Domain, "cluster.local")
+	if c.Kubernetes.Distribution == RKE2 {
+		fill(&c.Network.CNI, "canal")
+	}
 	fill(&c.Network.CNI, CNIBuiltin)
 
 	fill(&c.PKI.Algorithm, "ecdsa-p256")

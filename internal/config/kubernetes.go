@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"regexp"
 	"strconv"
@@ -9,13 +10,14 @@ import (
 
 // Kubernetes chooses the distribution and configures its components.
 type Kubernetes struct {
-	Distribution string          `json:"distribution,omitempty" jsonschema:"enum=plain,enum=kubeadm,default=plain" jsonschema_description:"How Kubernetes is installed: upstream binaries under systemd, or kubeadm's static pods."`
-	Version      string          `json:"version,omitempty" jsonschema:"oneof_type=string;number" jsonschema_description:"A release such as 1.34.3, or a minor such as 1.34 whose patch is chosen once and recorded."`
-	FeatureGates map[string]bool `json:"featureGates,omitempty" jsonschema_description:"Feature gates for every Kubernetes component."`
-	ExtraArgs    ExtraArgs       `json:"extraArgs,omitzero" jsonschema_description:"Flags that add to or override those slipway sets."`
-	Kubelet      json.RawMessage `json:"kubelet,omitempty" jsonschema_description:"Fields of a KubeletConfiguration (kubelet.config.k8s.io/v1beta1) for every node."`
-	Components   Components      `json:"components,omitzero" jsonschema_description:"The versions of what runs beside Kubernetes, each as x.y.z."`
-	API          API             `json:"api,omitzero" jsonschema_description:"How the API server is reached."`
+	Distribution string             `json:"distribution,omitempty" jsonschema:"enum=plain,enum=kubeadm,enum=rke2,default=plain" jsonschema_description:"How Kubernetes is installed: upstream binaries under systemd, kubeadm's static pods, or RKE2."`
+	Version      string             `json:"version,omitempty" jsonschema:"oneof_type=string;number" jsonschema_description:"A release such as 1.34.3, or a minor such as 1.34 whose patch is chosen once and recorded."`
+	FeatureGates map[string]bool    `json:"featureGates,omitempty" jsonschema_description:"Feature gates for every Kubernetes component."`
+	ExtraArgs    ExtraArgs          `json:"extraArgs,omitzero" jsonschema_description:"Flags that add to or override those slipway sets."`
+	Kubelet      json.RawMessage    `json:"kubelet,omitempty" jsonschema_description:"Fields of a KubeletConfiguration (kubelet.config.k8s.io/v1beta1) for every node."`
+	Components   Components         `json:"components,omitzero" jsonschema_description:"The versions of what runs beside Kubernetes, each as x.y.z."`
+	API          API                `json:"api,omitzero" jsonschema_description:"How the API server is reached."`
+	Bundled      map[string]Bundled `json:"bundled,omitempty" jsonschema_description:"The charts that RKE2 brings, by their names there."`
 }
 
 // Components pins the versions of what runs beside Kubernetes.
@@ -57,14 +59,24 @@ func (k *Kubernetes) checkVersion(r *report) {
 	if k.Version == "" || strings.Contains(k.Version, "+") && !r.sound("kubernetes.distribution") {
 		return
 	}
-	parts := versionPattern.FindStringSubmatch(k.Version)
-	if parts == nil {
+	version, release, hasRelease := strings.Cut(strings.ToLower(k.Version), "+")
+	parts := versionPattern.FindStringSubmatch(version)
+	if parts != nil && hasRelease && k.Distribution != RKE2 && releasePattern.MatchString(release) {
+		r.reject(path, "%s is a release of RKE2; set distribution: rke2, or leave out +%s", quote(k.Version), release)
+		return
+	}
+	if parts == nil || hasRelease && (parts[4] == "" || !releasePattern.MatchString(release)) {
 		r.reject(path, "%s is not a version; write a release such as 1.34.3 or a minor such as 1.34", quote(k.Version))
 		return
 	}
-	k.Version = parts[1]
-	if minor, err := strconv.Atoi(parts[3]); err != nil || parts[2] != "1" || minor < oldestMinor || minor > newestMinor {
-		r.reject(path, "Kubernetes %s is not supported; use 1.%d to 1.%d", safe(k.Version), oldestMinor, newestMinor)
+	oldest := oldestMinor
+	if k.Version = parts[1]; k.Distribution == RKE2 {
+		if oldest = oldestRKE2Minor; parts[4] != "" {
+			k.Version += "+" + cmp.Or(release, "rke2r1")
+		}
+	}
+	if minor, err := strconv.Atoi(parts[3]); err != nil || parts[2] != "1" || minor < oldest || minor > newestMinor {
+		r.reject(path, "Kubernetes %s is not supported; use 1.%d to 1.%d", safe(k.Version), oldest, newestMinor)
 	}
 }
 

@@ -180,24 +180,18 @@ func TestExamples(t *testing.T) {
 		"linode.yaml":  {"cp-1", "work-1", "work-2", "work-3"},
 		"aws.yaml":     {"etcd-1", "etcd-2", "etcd-3", "cp-1", "cp-2", "work-1", "work-2", "work-3"},
 		"gke.yaml":     nil,
+		"hetzner.yaml": {"cp-1", "cp-2", "cp-3", "work-1", "batch-1"},
 		"bastion.yaml": {"controller-0", "controller-1", "controller-2", "worker-0", "worker-1"},
 	}
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			c, err := config.Load(path, nil, "")
-			want, built := nodes[filepath.Base(path)]
-			if !built {
-				for line := range strings.Lines(problems(t, err)) {
-					assert.Assert(t, strings.Contains(line, "is not supported by this version of slipway"), line)
-				}
-				return
-			}
 			assert.NilError(t, err)
 			var names []string
 			for _, node := range c.Nodes() {
 				names = append(names, node.Name)
 			}
-			assert.DeepEqual(t, names, want)
+			assert.DeepEqual(t, names, nodes[filepath.Base(path)])
 		})
 	}
 }

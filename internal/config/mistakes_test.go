@@ -100,9 +100,6 @@ func TestKeyMistakes(t *testing.T) {
 			"f:4:1: pools: must be a list, as in [a, b], not a mapping"),
 		wrong("pools: [{name: a, role: [etcd]}]",
 			`f:4:19: pools[0]: unknown key "role"; did you mean "roles"?`),
-		wrong("addons: []\nstate: {}\nnetwork: {cni: Canal}\nkubernetes: {distribution: rke2}",
-			"f:6:16: network.cni: Canal is not supported by this version of slipway; use builtin, flannel, cilium, calico or none",
-			"f:7:28: kubernetes.distribution: rke2 is not supported by this version of slipway; use plain or kubeadm"),
 		wrong("pools: [{name: a, roles: [control-plane, etcd], hosts: []}]",
 			"f:4:56: pools[0].hosts: only the ssh provider takes existing hosts; use count"),
 	)

@@ -8,7 +8,7 @@ type Network struct {
 	Services   netip.Prefix `json:"services,omitzero" jsonschema:"default=10.96.0.0/16" jsonschema_description:"The IPv4 range of Services, from /12 to /28."`
 	DNSAddress netip.Addr   `json:"dnsAddress,omitzero" jsonschema_description:"The address of cluster DNS. The tenth of services when left out."`
 	Domain     string       `json:"domain,omitempty" jsonschema:"default=cluster.local" jsonschema_description:"The DNS domain of Services."`
-	CNI        string       `json:"cni,omitempty" jsonschema:"enum=builtin,enum=flannel,enum=cilium,enum=calico,enum=none,default=builtin" jsonschema_description:"The pod network. builtin enforces no NetworkPolicy; with none you install your own."`
+	CNI        string       `json:"cni,omitempty" jsonschema:"enum=builtin,enum=flannel,enum=cilium,enum=calico,enum=canal,enum=none,default=builtin" jsonschema_description:"The pod network. builtin enforces no NetworkPolicy; canal is RKE2's, and its default; with none you install your own."`
 }
 
 // The pod networks.

@@ -42,9 +42,6 @@ func scalar(path, text string, s *jsonschema.Schema) (any, error) {
 		if text == "" && path == "provider.local.engine" { // the one choice whose default has no name
 			return text, nil
 		}
-		if unsupported(path, text) {
-			return nil, fmt.Errorf("%s %s; use %s", text, notSupported, wanted(s))
-		}
 	default:
 		return text, checkFormat(text, s.Format)
 	}

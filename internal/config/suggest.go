@@ -16,11 +16,6 @@ const maxKeysListed = 12
 // right key, so that the mistakes below it are found in the same run.
 func (w walker) unknownKey(path string, key *yaml.Node, s *jsonschema.Schema, siblings []entry) string {
 	name, at := key.Value, positionOf(key)
-	if unsupported(path, name) {
-		w.add(at, "%s %s", field(path, name), notSupported)
-		w.markBroken(field(path, name))
-		return ""
-	}
 	if other := kubeletKeyOwner(field(path, name)); other != "" {
 		w.add(at, "%s cannot be set here; use %s", field(path, name), other)
 		return ""

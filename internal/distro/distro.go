@@ -23,8 +23,8 @@ type Distribution interface {
 	Joining(c *Cluster) Joining
 	// Annotations returns what the distribution's own tools expect on every Node.
 	Annotations() map[string]string
-	// Images names the images that a bundle must hold beyond those that every distribution uses.
-	Images() []string
+	// Artifacts names those that a bundle must hold beyond what artifact.Versions lists.
+	Artifacts(c *Cluster) []string
 }
 
 // Services that slipway itself waits for have the same name in every distribution.
@@ -48,10 +48,13 @@ type Manifest struct {
 	Needs []string
 	// After names a manifest that must be healthy first.
 	After string
+	// Watched is set where the distribution makes the objects itself, and the YAML only names them.
+	Watched bool
 }
 
 // Cluster is all that a distribution may know. Until a value exists, it reads plan.Unknown.
 type Cluster struct {
+	Traits
 	Config   *config.Cluster
 	UID      string
 	Versions artifact.Versions
@@ -82,6 +85,8 @@ type Node struct {
 	Facts    host.Facts
 	// Etcd is set on an etcd member.
 	Etcd Founding
+	// Supervised is set under a Supervisor.
+	Supervised bool
 }
 
 // Founding is what an etcd member is told while it has no data. It stays as it was then, so that no later
@@ -93,8 +98,23 @@ type Founding struct {
 	Joins bool `json:"joins,omitempty"`
 }
 
-// RunsPods reports whether the node is a Kubernetes Node; a dedicated etcd host is not.
-func (n *Node) RunsPods() bool { return n.Has(config.ControlPlane) || n.Has(config.Worker) }
+// RunsPods reports whether the node is a Kubernetes Node; a dedicated etcd host is not, except under a Supervisor.
+func (n *Node) RunsPods() bool {
+	return n.Supervised || n.Has(config.ControlPlane) || n.Has(config.Worker)
+}
+
+// RolePrefix starts the labels that name a node's roles.
+const RolePrefix = "node-role.kubernetes.io/"
+
+// Taints are the pool's, and one that keeps ordinary pods off a node that is no worker.
+func (n *Node) Taints() []config.Taint {
+	taints, reserved := slices.Clone(n.Pool.Taints), config.Taint{Key: RolePrefix + string(config.ControlPlane), Effect: "NoSchedule"}
+	// The API allows one taint for each key and effect, whatever the values.
+	if n.Has(config.Worker) || slices.ContainsFunc(taints, func(t config.Taint) bool { return t.Key == reserved.Key && t.Effect == reserved.Effect }) {
+		return taints
+	}
+	return append(taints, reserved)
+}
 
 // With returns the nodes that have the role.
 func (c *Cluster) With(role config.Role) []*Node {

@@ -24,6 +24,8 @@ type Facts struct {
 	CgroupV1  bool
 	// Resolved is set where /etc/resolv.conf names systemd-resolved's stub, which pods cannot reach.
 	Resolved bool
+	// ReadOnlyLocal is set where /usr/local cannot be written.
+	ReadOnlyLocal bool
 	// Zstd is set where programs can be sent compressed.
 	Zstd   bool
 	Links  []Link
@@ -144,6 +146,7 @@ func parseFacts(out string, asked time.Time, took time.Duration) (Facts, error) 
 	flags := map[string]*bool{
 		"container": &f.Container, "cgroup-v1": &f.CgroupV1, "resolved": &f.Resolved, "zstd": &f.Zstd, "no-systemd": &f.NoSystemd,
 		"selinux": &f.SELinux, "firewalld": &f.Firewalld, "ufw": &f.UFW, "network-manager": &f.NetworkManager, "networkd": &f.Networkd,
+		"read-only-local": &f.ReadOnlyLocal,
 	}
 	lists := map[string]*[]string{"lacks": &f.Lacks, "zoned": &f.Zoned, "unit": &f.Units, "drop-in": &f.DropIns}
 	for line := range strings.Lines(out) {

@@ -13,6 +13,7 @@ if systemd-detect-virt --container --quiet 2>/dev/null; then echo container; fi
 [ -e /sys/fs/cgroup/cgroup.controllers ] || echo cgroup-v1
 if grep -qs '^nameserver 127\.0\.0\.53' /etc/resolv.conf; then echo resolved; fi
 if has zstd; then echo zstd; fi
+[ -w /usr/local ] || echo read-only-local
 if [ -e /var/lib/slipway/cluster ]; then
 	read -r uid </var/lib/slipway/cluster || :
 	echo "cluster ${uid:-unreadable}"

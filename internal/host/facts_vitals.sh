@@ -33,8 +33,8 @@ for folder; do
 done
 
 for trace in /etc/kubernetes/kubelet.conf /etc/kubernetes/admin.conf /etc/kubernetes/pki/ca.crt /etc/kubernetes/manifests/*.yaml \
-	/var/lib/kubelet/pki/kubelet-client-current.pem /var/lib/etcd/member /var/lib/rancher/k3s/agent /var/lib/rancher/k3s/server \
-	/var/lib/rancher/rke2/agent /var/lib/rancher/rke2/server /var/lib/k0s/pki /var/lib/k0s/kubelet /var/snap/microk8s/current; do
+	/var/lib/kubelet/pki/kubelet-client-current.pem /var/lib/etcd/member /var/lib/rancher/*/agent /var/lib/rancher/*/server \
+	/var/lib/k0s/pki /var/lib/k0s/kubelet /var/snap/microk8s/current; do
 	[ ! -e "$trace" ] || echo "trace $trace"
 done
 for ca in /etc/kubernetes/pki/ca.crt /etc/kubernetes/pki/etcd/ca.crt; do

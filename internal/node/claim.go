@@ -13,6 +13,8 @@ const (
 	Marker = "/var/lib/slipway/cluster"
 	// UFWScript makes slipway's ufw rules those in the file that it is given. Removal gives it an empty one.
 	UFWScript = "/etc/slipway/ufw.sh"
+	// RemovePodsScript, where a service has it, defines the function of Uninstall that removes the pods and the runtime's data.
+	RemovePodsScript = "/etc/slipway/remove-pods.sh"
 )
 
 // Claim is a cluster's hold on a host that slipway did not make.

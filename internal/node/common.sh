@@ -22,6 +22,15 @@ written() { cat "$records"/*.paths 2>/dev/null || :; }
 # staged sets $staged to the name beside $1 under which the service $2 prepares its next content.
 staged() { staged="${1%/*}/.${1##*/}.slipway-$2"; }
 
+# restart does not wait for a unit that has no start timeout, since that might be for ever.
+restart() {
+	if grep -qsx TimeoutStartSec=0 "/etc/systemd/system/$1"; then
+		systemctl stop -- "$1" && systemctl start --no-block -- "$1"
+	else
+		systemctl restart -- "$1"
+	fi
+}
+
 # prepare makes the folder for $1, whose content is about to be written to $staged.
 prepare() {
 	if [ -e "$marker" ]; then

@@ -2,8 +2,10 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,6 +24,8 @@ type Delta struct {
 	Retired bool
 	// Serving is for the caller to set if the service is healthy now. A change that fails is then rolled back.
 	Serving bool
+	// BeforeStart is for the caller to set, to work that needs the files in place. The unit may still be running.
+	BeforeStart func(context.Context) error
 
 	Programs []Program
 	Images   []artifact.Ref
@@ -60,8 +64,10 @@ func Compare(services []Service, seen *Observed, genuine Genuine) []Delta {
 		} else {
 			d.compareUnit(seen, stamped)
 		}
-		if why := seen.restarts[s.Name]; why != "" && len(d.Changes) == 0 {
-			d.note(plan.Change{Action: plan.Restart, Subject: cmp.Or(s.Unit, "static pod "+s.Name), Detail: why})
+		for _, name := range slices.Sorted(maps.Keys(seen.restarts)) {
+			if s.Is(name) && len(d.Changes) == 0 {
+				d.note(plan.Change{Action: plan.Restart, Subject: cmp.Or(s.Unit, "static pod "+s.Name), Detail: seen.restarts[name]})
+			}
 		}
 		deltas[i] = d
 	}

@@ -29,12 +29,18 @@ var errExited = errors.New("keeps exiting")
 
 // Probe asks the service once whether it is healthy.
 func (in Installer) Probe(ctx context.Context, s *Service) error {
-	if s.Probe == "" {
-		return nil
+	for _, address := range s.Probes() {
+		if err := in.probe(ctx, address); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (in Installer) probe(ctx context.Context, address string) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.Probe, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return err
 	}
@@ -53,7 +59,7 @@ func (in Installer) Probe(ctx context.Context, s *Service) error {
 			failing = append(failing, strings.TrimSpace(line))
 		}
 	}
-	return fmt.Errorf("%s answers %d: %s", s.Probe, response.StatusCode, strings.Join(failing, "; "))
+	return fmt.Errorf("%s answers %d: %s", address, response.StatusCode, strings.Join(failing, "; "))
 }
 
 // AwaitHealth waits for the service's probe, and gives up early on a unit that keeps exiting.
@@ -70,8 +76,12 @@ func (in Installer) awaitHealth(ctx context.Context, s *Service, served bool) er
 	}
 	nextCheck, lowest, exits := time.Now().Add(crashCheckInterval), math.MaxInt, 0
 	exited := fmt.Errorf("%s %w", cmp.Or(s.Unit, s.Name), errExited)
-	err := wait.Until(ctx, s.Name+" to be healthy", healthLimit, func(ctx context.Context) error {
+	err := wait.Until(ctx, s.Name+" to be healthy", cmp.Or(s.Patience, healthLimit), func(ctx context.Context) error {
 		unhealthy := in.Probe(ctx, s)
+		// Until the unit is active, what answers may be left from before it started.
+		if unhealthy == nil && s.Patience > 0 && (served || !s.ActiveLate) {
+			unhealthy = in.Conn.Run(ctx, script("active", `state=$(systemctl is-active -- "$1") || die "$1 is $state"`, s.Unit))
+		}
 		if errors.Is(unhealthy, host.ErrNoForwarding) {
 			return wait.Permanent(unhealthy)
 		}

@@ -30,7 +30,7 @@ func (in Installer) Stage(ctx context.Context, d Delta) error {
 			return err
 		}
 		source, receiver := file.Path, []string{"dd", "bs=1M", "iflag=fullblock", "status=none"}
-		if in.Pack != nil {
+		if in.Pack != nil && p.Packs() {
 			if source, err = in.Pack(ctx, file); err != nil {
 				return err
 			}
@@ -79,7 +79,22 @@ func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) 
 
 func (in Installer) change(ctx context.Context, d Delta, orders string) error {
 	s := d.Service
-	if err := in.Conn.Run(ctx, script("install", installScript, s.Name, s.Unit, s.Pod, strconv.FormatBool(d.Serving)).Reading(strings.NewReader(orders))); err != nil {
+	install := func(unit string) error {
+		return in.Conn.Run(ctx, script("install", installScript, s.Name, unit, s.Pod, strconv.FormatBool(d.Serving)).Reading(strings.NewReader(orders)))
+	}
+	if d.BeforeStart != nil {
+		err := install("")
+		if err == nil {
+			err = d.BeforeStart(ctx)
+		}
+		if err == nil {
+			orders, err = in.orders(ctx, Delta{Service: s})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := install(s.Unit); err != nil {
 		return in.withJournal(ctx, s, err)
 	}
 	for _, image := range d.Images {

@@ -99,4 +99,4 @@ case $loaded in
 esac
 mkdir -p "$wants"
 ln -sf "/etc/systemd/system/$unit" "$wants/$unit"
-systemctl restart -- "$unit"
+restart "$unit"

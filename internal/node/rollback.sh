@@ -17,4 +17,4 @@ cp -- "$saved/paths" "$records/.$service.paths"
 mv -f -- "$records/.$service.paths" "$records/$service.paths"
 [ -n "$unit" ] || exit 0
 systemctl daemon-reload
-systemctl restart -- "$unit"
+restart "$unit"

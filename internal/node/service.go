@@ -6,7 +6,10 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	"slipway/internal/artifact"
 )
@@ -35,6 +38,14 @@ type Service struct {
 	Needs []string
 	// Probe is a URL, as the node sees it, that answers 200 while the service is healthy.
 	Probe string
+	// Parts is set where the unit runs several components. It has the probe of each, or "", by the name of its own service.
+	Parts map[string]string
+	// Patience is set for a unit with no start timeout. It is started without waiting, and has this long to be active and healthy.
+	Patience time.Duration
+	// ActiveLate is set where such a unit may not be active until others have started, which wait for its probes.
+	ActiveLate bool
+	// Halt ends what goes on serving once the unit has stopped.
+	Halt []string
 	// Data is a path that, once the service has run, holds what nothing can make again.
 	Data string
 	// Disruption says what a restart costs. Such services restart on one node at a time.
@@ -76,11 +87,14 @@ func (f File) digest() string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Program is an executable that comes from an artifact.
+// Program is an executable, or another large file, that comes from an artifact.
 type Program struct {
 	Path string
 	Ref  artifact.Ref
 }
+
+// Packs reports whether compressing it gains anything.
+func (p Program) Packs() bool { return !strings.HasSuffix(p.Path, ".zst") }
 
 const programMode = 0o755
 
@@ -100,6 +114,17 @@ func (s *Service) Revision() string {
 		_, _ = fmt.Fprintf(hash, "%q\n", argv)
 	}
 	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// Is reports whether the service has that name, or a part of that name.
+func (s *Service) Is(name string) bool {
+	_, isPart := s.Parts[name]
+	return s.Name == name || isPart
+}
+
+// Probes lists the service's own and those of its parts.
+func (s *Service) Probes() []string {
+	return slices.DeleteFunc(append(slices.Sorted(maps.Values(s.Parts)), s.Probe), func(probe string) bool { return probe == "" })
 }
 
 // Runs reports whether the service is more than files. Without a Unit, it is a static pod of its own name.

@@ -11,7 +11,11 @@ func (in Installer) Stop(ctx context.Context, s *Service) error {
 	if s.Unit == "" {
 		return in.stopPod(ctx, s)
 	}
-	return in.Conn.Run(ctx, script("stop", unitsScript+`rm -f -- "$wants/$1" && stop "$1"`, s.Unit))
+	err := in.Conn.Run(ctx, script("stop", unitsScript+`rm -f -- "$wants/$1" && stop "$1"`, s.Unit))
+	if err != nil || s.Halt == nil {
+		return err
+	}
+	return in.Conn.Run(ctx, host.Command(s.Halt...))
 }
 
 // SetAside renames a folder, if it is there, to one beside it that ends in the time.

@@ -62,6 +62,10 @@ remove_pods() {
 		kill_shims
 		sweep /run/containerd /var/lib/containerd /opt/containerd
 	fi
+	remove_pod_mounts
+}
+
+remove_pod_mounts() {
 	for namespace in /run/netns/cni-*; do was_found path "$namespace" || erase "$namespace"; done
 	# The private copies of kernel settings that a host gets if it is a container.
 	sed -n 's|^[^ ]* [^ ]* [^ ]* [^ ]*/slipway/[^ ]* \(/proc/sys/[^ ]*\) .*|\1|p' /proc/self/mountinfo | while read -r setting; do

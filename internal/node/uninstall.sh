@@ -26,6 +26,11 @@ remove_packages() {
 	done
 }
 
+# A distribution with a runtime of its own has a remove_pods of its own.
+# It is kept with the records, since a repeat needs it after the files have been given back.
+[ ! -e /etc/slipway/remove-pods.sh ] || cp /etc/slipway/remove-pods.sh "$records/remove-pods.sh"
+[ ! -e "$records/remove-pods.sh" ] || . "$records/remove-pods.sh"
+
 paths=$(written | sort -u)
 # A unit of the host's that one of the pool's files replaced is still the host's to run.
 units=$(for unit in $(units_in "$paths"); do
@@ -54,7 +59,7 @@ if recorded etcd; then
 	was_found path /var/lib/etcd || rmdir /var/lib/etcd 2>/dev/null || :
 fi
 close_ufw "$paths"
-if grep -qs '^ExecStartPre=swapoff' /etc/systemd/system/kubelet.service; then swapon -a || :; fi
+if grep -qs '^ExecStartPre=swapoff' $(printf '/etc/systemd/system/%s ' none $units); then swapon -a || :; fi
 
 printf '%s\n' "$paths" | while IFS= read -r path; do [ -z "$path" ] || give_back "$path"; done
 for unit in $units; do give_back "$wants/$unit"; done

@@ -40,6 +40,9 @@ type Secrets struct {
 	ServiceAccountPublic string `json:"serviceAccountPublic"`
 	// EncryptionKey is 32 bytes in base64, for encrypting Secrets at rest.
 	EncryptionKey string `json:"encryptionKey"`
+	// ServerToken and AgentToken are for a distribution whose nodes join with a password. No rotation replaces them.
+	ServerToken string `json:"serverToken,omitempty"`
+	AgentToken  string `json:"agentToken,omitempty"`
 	// DecryptOnlyKeys may have encrypted Secrets that a restore brought back.
 	DecryptOnlyKeys []string `json:"decryptOnlyKeys,omitempty"`
 	// RetiredKeys once encrypted Secrets. They are kept for older snapshots, and no API server gets them.
@@ -52,7 +55,7 @@ type Secrets struct {
 
 // NewSecrets takes the CAs that cfg names and generates everything else.
 func NewSecrets(cfg config.PKI, now time.Time) (*Secrets, error) {
-	s := &Secrets{EncryptionKey: newEncryptionKey()}
+	s := &Secrets{EncryptionKey: newEncryptionKey(), ServerToken: rand.Text(), AgentToken: rand.Text()}
 	var group errgroup.Group
 	group.Go(func() error { return s.fillCAs(cfg, "", now) })
 	group.Go(func() (err error) {

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"strings"
@@ -11,11 +12,8 @@ import (
 	"slipway/internal/host"
 )
 
-const (
-	imagesDir = "/var/lib/containerd"
-	// evictionPercent is the free share of the images' disk below which the kubelet evicts pods.
-	evictionPercent = 15
-)
+// evictionPercent is the free share of the images' disk below which the kubelet evicts pods.
+const evictionPercent = 15
 
 // space is what a node needs of a folder just to start.
 type space struct {
@@ -24,9 +22,15 @@ type space struct {
 	programs bool
 }
 
-func spaces(n *distro.Node) []space {
+// images is where the node's runtime unpacks them.
+func images(c *distro.Cluster) string { return cmp.Or(c.DataDir, "/var/lib/containerd") }
+
+func spaces(c *distro.Cluster, n *distro.Node) []space {
 	bin := space{path.Dir(base.Bin(n, "kubelet")), 0, true}
 	rest := []space{{"/etc", 1, false}}
+	if n.Supervised {
+		return append(rest, space{bin.folder, 150, true}, space{base.CNIBinDir, 200, true}, space{c.DataDir, 4000, true})
+	}
 	if n.Has(config.Etcd) {
 		bin.mib, rest = bin.mib+50, append(rest, space{base.EtcdDataDir, 300, false})
 	}
@@ -34,15 +38,15 @@ func spaces(n *distro.Node) []space {
 		bin.mib += 300
 	}
 	if n.RunsPods() {
-		bin.mib, rest = bin.mib+300, append(rest, space{base.CNIBinDir, 100, true}, space{imagesDir, 500, false})
+		bin.mib, rest = bin.mib+300, append(rest, space{base.CNIBinDir, 100, true}, space{images(c), 500, false})
 	}
 	return append([]space{bin}, rest...)
 }
 
 // Folders lists those whose disks Check needs among the node's vitals.
-func Folders(n *distro.Node) []string {
+func Folders(c *distro.Cluster, n *distro.Node) []string {
 	var folders []string
-	for _, s := range spaces(n) {
+	for _, s := range spaces(c, n) {
 		folders = append(folders, s.folder)
 	}
 	return folders
@@ -55,7 +59,7 @@ func (e *examiner) disks() {
 	}
 	var devices []string
 	demands := map[string]demand{}
-	for _, s := range spaces(e.Node) {
+	for _, s := range spaces(e.cluster, e.Node) {
 		for _, disk := range e.Vitals.Disks {
 			if disk.Folder != s.folder {
 				continue
@@ -76,7 +80,7 @@ func (e *examiner) disks() {
 }
 
 func (e *examiner) mount(s space, disk host.Disk) {
-	switch {
+	switch imagesDir := images(e.cluster); {
 	case disk.ReadOnly:
 		e.refuse(s.folder+" is on a read-only file system", "mount a writable one there")
 	case disk.NoExec && s.programs:

@@ -27,7 +27,9 @@ func (e *examiner) wantedPorts() []host.Port {
 		}
 	}
 	for _, s := range e.Services {
-		listensAt(s.Probe)
+		for _, probe := range s.Probes() {
+			listensAt(probe)
+		}
 	}
 	// The host's own etcd gives its ports up.
 	if e.Has(config.Etcd) && !e.active(base.EtcdUnit) {
@@ -53,7 +55,7 @@ func (e *examiner) ports() {
 			continue
 		}
 		remedy := "stop what listens there (ss -lntup names it)"
-		if port.Number == e.cluster.Config.Kubernetes.API.Port {
+		if port.Number == e.cluster.Config.Kubernetes.API.Port && !e.Supervised {
 			remedy += ", or change kubernetes.api.port"
 		}
 		e.refuse(fmt.Sprintf("port %s is in use", port), remedy)

@@ -133,7 +133,7 @@ func TestFindings(t *testing.T) {
 		"no route":             {"", cp, dial(host.ErrNoRoute), "! cp-1: cannot reach peer at a:1"},
 		"PermitOpen":           {"", cp, dial(host.ErrNoForwarding), "? cp-1: sshd does not forward"},
 		"kubeadm, said once":   {"", cp, func(h H) { trace("/etc/kubernetes/admin.conf")(h); listen("tcp", 10250)(h) }, "! cp-1: the host holds another Kubernetes cluster"},
-		"RKE2":                 {"", cp, trace("/var/lib/rancher/rke2/server"), "! cp-1: the host holds RKE2"},
+		"RKE2":                 {"", cp, trace("/var/lib/rancher/rke2/server"), "! cp-1: the host holds a Rancher distribution"},
 		"etcd's data":          {"", db, trace("/var/lib/etcd/member"), "! db-1: the host holds another etcd"},
 		"data not in the way":  {"", work, trace("/var/lib/etcd/member"), ""},
 		"our marker":           {"", cp, func(h H) { h.Facts.Cluster = "ours" }, ""},

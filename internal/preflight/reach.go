@@ -42,15 +42,20 @@ func needed(c *distro.Cluster, from, to *distro.Node) []Dial {
 		return nil
 	}
 	var dials []Dial
-	for _, way := range []struct {
+	type way struct {
 		needed bool
 		port   int
-	}{
+	}
+	ways := []way{
 		{from.RunsPods() && to.Has(config.ControlPlane), c.Config.Kubernetes.API.Port},
 		{from.Has(config.ControlPlane) && to.Has(config.Etcd), base.EtcdClientPort},
 		{from.Has(config.Etcd) && to.Has(config.Etcd), base.EtcdPeerPort},
 		{from.Has(config.ControlPlane) && to.RunsPods(), kubeletPort},
-	} {
+	}
+	for _, port := range c.JoinPorts {
+		ways = append(ways, way{to.Has(config.ControlPlane) || to.Has(config.Etcd), port})
+	}
+	for _, way := range ways {
 		if way.needed {
 			dials = append(dials, Dial{From: from.Name, To: to.Name, Address: net.JoinHostPort(to.PrivateAddress, strconv.Itoa(way.port))})
 		}

@@ -108,7 +108,7 @@ func (c Cluster) awsController() recipe {
 			"args":  []string{"--v=2", "--cloud-provider=aws", "--configure-cloud-routes=false", "--cluster-name=" + c.Config.Name},
 			"image": values{"tag": "v" + artifact.Minor(c.Helm.Kubernetes) + ".0"},
 			// It starts before the pod network, and only the host's own network reaches the instance's role.
-			"hostNetworking": true, "tolerations": []values{{"operator": "Exists"}},
+			"hostNetworking": true, "tolerations": []values{{"operator": "Exists"}}, "nodeSelector": values{controlPlaneRole: c.RoleValue},
 		},
 	}
 }
@@ -120,7 +120,7 @@ func (c Cluster) awsStorage() recipe {
 			"defaultStorageClass": values{"enabled": true},
 			"controller": values{
 				"region": c.Config.Provider.AWS.Region, "k8sTagClusterId": c.Config.Name, "replicaCount": min(2, c.count(config.ControlPlane)),
-				"nodeSelector": values{controlPlaneRole: ""}, "tolerations": []values{{"key": controlPlaneRole, "operator": "Exists"}},
+				"nodeSelector": values{controlPlaneRole: c.RoleValue}, "tolerations": []values{{"key": controlPlaneRole, "operator": "Exists"}},
 			},
 		},
 		patch: onHostNetwork,

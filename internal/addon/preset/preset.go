@@ -24,6 +24,8 @@ type values = map[string]any
 type Cluster struct {
 	Config *config.Cluster
 	Helm   helm.Env
+	// RoleValue is that of the label which marks a control plane.
+	RoleValue string
 	// Secret returns what a secret in the file refers to, and Token the cloud's credential in that variable.
 	Secret func(config.Secret) string
 	Token  func(variable string) string

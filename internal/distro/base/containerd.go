@@ -52,7 +52,7 @@ func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
 		settings = append(settings, "Environment=PATH=/opt/bin:/usr/sbin:/usr/bin:/sbin:/bin")
 	}
 	if c.Config.Proxy != nil {
-		files, settings = append(files, proxyFile(c)), append(settings, "EnvironmentFile="+proxyPath)
+		files, settings = append(files, ProxyFile(c, "")), append(settings, "EnvironmentFile="+proxyPath)
 	}
 	disruption := "pods keep running; exec and attach sessions on the node end"
 	if n.Facts.CgroupV1 {

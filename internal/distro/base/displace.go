@@ -39,10 +39,16 @@ func suspendEtcd(n *distro.Node, services []node.Service) []node.Service {
 	if replaced || !n.Has(config.Etcd) || !slices.Contains(n.Facts.Units, EtcdUnit) {
 		return nil
 	}
-	const path = unitDir + EtcdUnit + ".d/slipway.conf"
-	return []node.Service{{
-		Name: "suspend-etcd", Title: "a hold on the host's own etcd",
-		Files:    []node.File{node.Text(path, Header+"[Unit]\nConditionPathExists=!"+path+"\n")},
-		Commands: [][]string{{"systemctl", "daemon-reload"}, {"systemctl", "stop", EtcdUnit}},
-	}}
+	return []node.Service{Hold("etcd", EtcdUnit)}
+}
+
+// Hold keeps units of the host's own from running while it is a node. The host need not have them.
+func Hold(name string, units ...string) node.Service {
+	s := node.Service{Name: "suspend-" + name, Title: "a hold on the host's own " + name, Commands: [][]string{{"systemctl", "daemon-reload"}}}
+	for _, unit := range units {
+		path := unitDir + unit + ".d/slipway.conf"
+		s.Files = append(s.Files, node.Text(path, Header+"[Unit]\nConditionPathExists=!"+path+"\n"))
+		s.Commands = append(s.Commands, []string{"/bin/sh", "-c", `systemctl stop -- "$0" || ! systemctl is-active --quiet -- "$0"`, unit})
+	}
+	return s
 }

@@ -21,8 +21,8 @@ var ufwScript string
 type openings struct {
 	// trusted sources reach every port: a pod network of the user's choice may need any.
 	trusted []string
-	// public is a TCP port that anyone may reach, or 0.
-	public int
+	// public are TCP ports that anyone may reach.
+	public []int
 	// forwarded is the range whose traffic passes through the node, or "".
 	forwarded string
 }
@@ -44,7 +44,7 @@ func firewall(c *distro.Cluster, n *distro.Node) []node.Service {
 		open.trusted = append(open.trusted, open.forwarded)
 	}
 	if n.Has(config.ControlPlane) {
-		open.public = c.Config.Kubernetes.API.Port
+		open.public = append([]int{c.Config.Kubernetes.API.Port}, c.JoinPorts...)
 	}
 	s := node.Service{Name: FirewallService, Title: "firewall rules"}
 	if n.Facts.Firewalld {
@@ -68,8 +68,8 @@ func (o openings) firewalld(zoned []string) []node.File {
 	}
 	const policy = "<policy target=%q>\n  <ingress-zone name=\"ANY\"/>\n  <egress-zone name=%q/>\n%s</policy>\n"
 	var rules string
-	if o.public != 0 {
-		rules = fmt.Sprintf("  <port port=\"%d\" protocol=\"tcp\"/>\n", o.public)
+	for _, port := range o.public {
+		rules += fmt.Sprintf("  <port port=\"%d\" protocol=\"tcp\"/>\n", port)
 	}
 	for _, source := range o.trusted {
 		rules += fmt.Sprintf("  <rule family=\"ipv4\"><source address=%q/><accept/></rule>\n", source)
@@ -87,8 +87,8 @@ func (o openings) firewalld(zoned []string) []node.File {
 // ufw words each rule as `ufw show added` does, so that the script can compare them.
 func (o openings) ufw() string {
 	var b strings.Builder
-	if o.public != 0 {
-		fmt.Fprintf(&b, "allow %d/tcp\n", o.public)
+	for _, port := range o.public {
+		fmt.Fprintf(&b, "allow %d/tcp\n", port)
 	}
 	for _, source := range o.trusted {
 		fmt.Fprintf(&b, "allow from %s\n", source)

@@ -67,12 +67,19 @@ func EtcdMembers(c *distro.Cluster) []string {
 
 // APIServerHardening returns the API server flags that slipway sets under any distribution.
 func APIServerHardening() config.Args {
-	return config.Args{
+	flags := GracefulStop()
+	maps.Copy(flags, config.Args{
 		"encryption-provider-config":      EncryptionPath,
 		"kubelet-certificate-authority":   CAPath(pki.ClusterCA),
 		"kubelet-preferred-address-types": "InternalIP",
 		"profiling":                       "false",
-		// On a restart, keep serving until load balancers have noticed, then hand watches over promptly.
+	})
+	return flags
+}
+
+// GracefulStop has an API server keep serving until load balancers have noticed, and then hand watches over promptly.
+func GracefulStop() config.Args {
+	return config.Args{
 		"shutdown-delay-duration":                 "3s",
 		"shutdown-send-retry-after":               "true",
 		"shutdown-watch-termination-grace-period": "2s",
@@ -90,13 +97,17 @@ func ProxyFlags(c *distro.Cluster, nodes ...*distro.Node) config.Args {
 		if !n.Facts.KernelAtLeast(5, 13) {
 			flags["proxy-mode"] = "iptables"
 		}
-		if n.Facts.Container {
-			// Connection tracking is tuned by whoever owns the kernel.
-			flags["conntrack-max-per-core"] = "0"
-			flags["conntrack-tcp-timeout-established"], flags["conntrack-tcp-timeout-close-wait"] = "0s", "0s"
-		}
+		maps.Copy(flags, ProxyInContainer(n))
 	}
 	return WithGates(flags, c.Config.Kubernetes.FeatureGates)
+}
+
+// ProxyInContainer leaves connection tracking to whoever owns the kernel. It is empty for a machine that does.
+func ProxyInContainer(n *distro.Node) config.Args {
+	if !n.Facts.Container {
+		return config.Args{}
+	}
+	return config.Args{"conntrack-max-per-core": "0", "conntrack-tcp-timeout-established": "0s", "conntrack-tcp-timeout-close-wait": "0s"}
 }
 
 // APIServerExtraArgs returns the user's flags. Their admission plugins add to NodeRestriction,

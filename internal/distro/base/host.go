@@ -40,7 +40,8 @@ func Host(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 		}
 		lines = append(lines, Exec("ExecStart=", "ip", "route", "replace", c.Config.Network.Services.String(), "dev", link.Name, "src", n.PrivateAddress))
 	}
-	if n.Facts.SELinux && !n.Facts.Container {
+	// A Supervisor has a policy.
+	if n.Facts.SELinux && !n.Facts.Container && !n.Supervised {
 		lines = append(lines, Exec("ExecStart=", "setenforce", "0"))
 	}
 	files, reloads := unmanagedLinks(n)

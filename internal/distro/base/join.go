@@ -28,16 +28,20 @@ func Expand(daemon []string, text string) []string {
 	return append(daemon, "EnvironmentFile="+joinDir+"/node.env")
 }
 
-// joinAccess lets a token's holder ask whether a name is free, and get a kubelet's certificate.
-func joinAccess() string {
-	const approved = "system:certificates.k8s.io:certificatesigningrequests:"
+// NameCheck lets a token's holder ask whether a name is free.
+func NameCheck() string {
 	return `---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: "slipway:get-nodes"}
 rules: [{apiGroups: [""], resources: [nodes], verbs: [get]}]
-` + Binding("slipway:get-nodes", "slipway:get-nodes", "Group", JoinGroup) +
-		Binding("slipway:request-node-certificate", "system:node-bootstrapper", "Group", JoinGroup) +
+` + Binding("slipway:get-nodes", "slipway:get-nodes", "Group", JoinGroup)
+}
+
+// certificateAccess lets them get a kubelet's certificate.
+func certificateAccess() string {
+	const approved = "system:certificates.k8s.io:certificatesigningrequests:"
+	return Binding("slipway:request-node-certificate", "system:node-bootstrapper", "Group", JoinGroup) +
 		Binding("slipway:get-node-certificate", approved+"nodeclient", "Group", JoinGroup) +
 		Binding("slipway:renew-node-certificate", approved+"selfnodeclient", "Group", "system:nodes")
 }
@@ -52,20 +56,11 @@ func Newcomer(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 // newcomerKubelet trades the token for a certificate, and registers its own Node.
 func newcomerKubelet(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 	flags := config.Args{"bootstrap-kubeconfig": joinDir + "/bootstrap.conf", "rotate-certificates": "true"}
-	var labels, taints []string
-	for _, key := range slices.Sorted(maps.Keys(n.Pool.Labels)) {
-		// A kubelet that is given one of Kubernetes' own labels refuses to start. Adoption sets those.
-		if domain, _, _ := strings.Cut(key, "/"); !strings.HasSuffix(domain, "kubernetes.io") && !strings.HasSuffix(domain, "k8s.io") {
-			labels = append(labels, key+"="+n.Pool.Labels[key])
-		}
-	}
 	all := slices.Clone(n.Pool.Taints)
 	if c.Config.Network.CNI == config.CNIBuiltin {
 		all = append(all, distro.Unadopted())
 	}
-	for _, t := range all {
-		taints = append(taints, fmt.Sprintf("%s=%s:%s", t.Key, t.Value, t.Effect))
-	}
+	labels, taints := SelfRegistration(n.Pool.Labels, all)
 	for name, values := range map[string][]string{"node-labels": labels, "register-with-taints": taints} {
 		if len(values) > 0 {
 			flags[name] = strings.Join(values, ",")
@@ -74,4 +69,18 @@ func newcomerKubelet(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 	s, err := kubeletService(c, n, Identity{}, flags, " --hostname-override=${NAME} --node-ip=${ADDRESS} --resolv-conf=${RESOLVER}")
 	s.Files = append(s.Files, CA(c, pki.ClusterCA))
 	return s, err
+}
+
+// SelfRegistration words labels and taints as a kubelet's flags do.
+func SelfRegistration(all map[string]string, given []config.Taint) (labels, taints []string) {
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		// A kubelet that is given one of Kubernetes' own labels refuses to start. slipway sets those through the API.
+		if domain, _, _ := strings.Cut(key, "/"); !strings.HasSuffix(domain, "kubernetes.io") && !strings.HasSuffix(domain, "k8s.io") {
+			labels = append(labels, key+"="+all[key])
+		}
+	}
+	for _, t := range given {
+		taints = append(taints, fmt.Sprintf("%s=%s:%s", t.Key, t.Value, t.Effect))
+	}
+	return labels, taints
 }

@@ -25,7 +25,6 @@ ask() {
 	return 1
 }
 within 600 ask || die "no API server with this cluster's CA answers at $servers"
-identity=/var/lib/kubelet/pki/kubelet-client-current.pem
 [ -e $identity ] || case $answer in
 404) ;;
 401) die "the join token was refused; it expires at $expires. Make new user data with slipway userdata" ;;
@@ -49,33 +48,23 @@ while read -r digest source path; do
 done <programs
 
 if systemd-detect-virt --quiet --container; then tar -xzf container.tar.gz -C /; fi
-resolver=/etc/resolv.conf
-if grep -qs '^nameserver 127.0.0.53' $resolver; then resolver=/run/systemd/resolve/resolv.conf; fi
 # The API may be behind a public address, so the node's own is the one that leads to a control plane.
 address=$(ip -4 route get "$peer" | sed -n 's/.* src \([^ ]*\).*/\1/p')
 [ -n "$address" ] || die "there is no route to the control plane at $peer"
-printf 'NAME=%s\nADDRESS=%s\nRESOLVER=%s\n' "$name" "$address" $resolver >node.env
 read -r _ _ token <token
-(umask 077 && cat >bootstrap.conf) <<END
-apiVersion: v1
-kind: Config
-clusters: [{name: default, cluster: {server: "https://$server", certificate-authority: /etc/kubernetes/pki/ca.crt}}]
-users: [{name: default, user: {token: "$token"}}]
-contexts: [{name: default, context: {cluster: default, user: default}}]
-current-context: default
-END
+enrol
 chmod 700 /var/lib/slipway/services
 sync
 systemctl daemon-reload
 systemctl enable --quiet "$@"
-systemctl restart "$@"
+systemctl restart --no-block "$@"
 
 publish() {
 	[ -e $identity ] && key=$(cut -d ' ' -f 1,2 /etc/ssh/ssh_host_ed25519_key.pub) || return 1
-	api --fail --cert $identity --request PATCH --header 'Content-Type: application/merge-patch+json' \
+	api --fail --cert $identity --key $identity_key --request PATCH --header 'Content-Type: application/merge-patch+json' \
 		--data "{\"metadata\": {\"annotations\": {\"slipway/pool\": \"$pool\", \"slipway/host-key\": \"$key\"}}}" \
 		"https://$server/api/v1/nodes/$name" 2>/dev/null
 }
-within 300 publish || die "the kubelet has not registered, or sshd has no Ed25519 host key; see journalctl -u kubelet"
+within 900 publish || die "the kubelet has not registered, or sshd has no Ed25519 host key; see the journals of $*"
 rm -rf token bootstrap.conf reply work
 echo "slipway: joined as $name"

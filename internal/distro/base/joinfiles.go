@@ -20,11 +20,27 @@ import (
 //go:embed join.sh
 var joinScript string
 
+//go:embed enrol.sh
+var enrolScript string
+
 // NewcomerServices renders a worker whose name and address are not known.
 type NewcomerServices func(*distro.Cluster, *distro.Node) ([]node.Service, error)
 
-// JoinFiles returns the files with which a blank machine installs those services and joins.
+// Enrolment is a distribution's part of the script that joins.
+type Enrolment struct {
+	// Script sets $identity and $identity_key to where the kubelet's credentials will be, and defines enrol.
+	// That writes the Paths from $name, $address, $server and $token.
+	Script string
+	Paths  []string
+}
+
+// JoinFiles returns the files with which a blank machine installs those services, and joins by the kubelet's TLS bootstrap.
 func JoinFiles(c *distro.Cluster, invitation distro.Invitation, render NewcomerServices) ([]node.File, error) {
+	return Enrolment{enrolScript, []string{joinDir + "/node.env", KubeletKubeconfig}}.Files(c, invitation, render)
+}
+
+// Files is JoinFiles for any way of joining.
+func (e Enrolment) Files(c *distro.Cluster, invitation distro.Invitation, render NewcomerServices) ([]node.File, error) {
 	c, err := withoutLogins(c)
 	if err != nil {
 		return nil, err
@@ -51,14 +67,14 @@ func JoinFiles(c *distro.Cluster, invitation distro.Invitation, render NewcomerS
 		return nil, err
 	}
 	own := node.Service{Name: joinService, Files: []node.File{
-		node.Text(joinDir+"/join.sh", joinScript),
+		node.Text(joinDir+"/join.sh", e.Script+joinScript),
 		node.Text(joinDir+"/programs", programs),
 		{Path: joinDir + "/container.tar.gz", Mode: 0o644, Content: overlay},
 		node.Secret(joinDir+"/token", "Authorization: Bearer "+invitation.Token+"\n", "join token"),
 		joinUnit(c, invitation, services),
 	}}
 	// One record for all, so that adoption takes what it needs for slipway's own, and removes the rest.
-	paths := append(own.Paths(), joinDir+"/node.env", KubeletKubeconfig)
+	paths := append(own.Paths(), e.Paths...)
 	for _, s := range slices.Concat(services, inContainer) {
 		paths = append(paths, s.Paths()...)
 	}
@@ -90,7 +106,7 @@ func withoutLogins(c *distro.Cluster) (*distro.Cluster, error) {
 }
 
 func newcomerOn(c *distro.Cluster, invitation distro.Invitation, render NewcomerServices, container bool) ([]node.Service, error) {
-	n := &distro.Node{Node: config.Node{Pool: invitation.Pool}, Facts: invitation.Expected}
+	n := &distro.Node{Node: config.Node{Pool: invitation.Pool}, Facts: invitation.Expected, Supervised: c.Edition != nil}
 	n.Facts.Container, n.Facts.CgroupV1 = container, true
 	services, err := render(c, n)
 	if err == nil {
@@ -140,6 +156,9 @@ func downloadList(c *distro.Cluster, services []node.Service, digestOf func(arti
 				return "", err
 			}
 			url, member := artifact.Origin(program.Ref)
+			if c.Edition != nil {
+				url, member, _ = c.Edition.Origin(program.Ref)
+			}
 			if c.Config.Artifacts != nil {
 				url = strings.TrimRight(c.Config.Artifacts.Mirror, "/") + "/" + strings.TrimPrefix(url, "https://")
 			}

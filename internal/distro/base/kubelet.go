@@ -36,8 +36,6 @@ type toggle struct {
 // kubeletSettings are the fields of a KubeletConfiguration that slipway sets. Upstream's type cannot
 // serve here: it writes every duration that was left out as 0s.
 type kubeletSettings struct {
-	APIVersion     string `json:"apiVersion"`
-	Kind           string `json:"kind"`
 	Authentication struct {
 		Anonymous toggle `json:"anonymous"`
 		Webhook   toggle `json:"webhook"`
@@ -48,14 +46,21 @@ type kubeletSettings struct {
 	Authorization struct {
 		Mode string `json:"mode"`
 	} `json:"authorization"`
-	TLSCertFile                 string            `json:"tlsCertFile,omitempty"`
-	TLSPrivateKeyFile           string            `json:"tlsPrivateKeyFile,omitempty"`
-	CgroupDriver                string            `json:"cgroupDriver"`
-	ContainerRuntimeEndpoint    string            `json:"containerRuntimeEndpoint"`
-	ClusterDNS                  []string          `json:"clusterDNS"`
-	ClusterDomain               string            `json:"clusterDomain"`
-	StaticPodPath               string            `json:"staticPodPath"`
-	ResolvConf                  string            `json:"resolvConf,omitempty"`
+	TLSCertFile              string   `json:"tlsCertFile,omitempty"`
+	TLSPrivateKeyFile        string   `json:"tlsPrivateKeyFile,omitempty"`
+	CgroupDriver             string   `json:"cgroupDriver"`
+	ContainerRuntimeEndpoint string   `json:"containerRuntimeEndpoint"`
+	ClusterDNS               []string `json:"clusterDNS"`
+	ClusterDomain            string   `json:"clusterDomain"`
+	StaticPodPath            string   `json:"staticPodPath"`
+	ResolvConf               string   `json:"resolvConf,omitempty"`
+	hostSettings
+}
+
+// hostSettings are those that do not depend on how the kubelet is run.
+type hostSettings struct {
+	APIVersion                  string            `json:"apiVersion"`
+	Kind                        string            `json:"kind"`
 	FeatureGates                map[string]bool   `json:"featureGates,omitempty"`
 	VolumePluginDir             string            `json:"volumePluginDir,omitempty"`
 	FailSwapOn                  bool              `json:"failSwapOn"`
@@ -90,22 +95,12 @@ func Choices(cfg *config.Cluster) KubeletChoices {
 
 func (k KubeletChoices) systemdCgroups() bool { return k.CgroupDriver != "cgroupfs" }
 
-// KubeletConfig renders slipway's settings with the user's laid over them.
-func KubeletConfig(c *distro.Cluster, n *distro.Node, identity Identity) ([]byte, error) {
-	s := kubeletSettings{
+func hostSettingsOf(c *distro.Cluster, n *distro.Node) hostSettings {
+	s := hostSettings{
 		APIVersion: "kubelet.config.k8s.io/v1beta1", Kind: "KubeletConfiguration",
-		TLSCertFile: identity.Cert, TLSPrivateKeyFile: identity.Key,
-		CgroupDriver: "systemd", ContainerRuntimeEndpoint: RuntimeEndpoint, StaticPodPath: StaticPodDir,
-		ClusterDNS: []string{c.Config.Network.DNSAddress.String()}, ClusterDomain: c.Config.Network.Domain,
 		FeatureGates: c.Config.Kubernetes.FeatureGates, VolumePluginDir: VolumePluginDir(n),
 		// Swap that returns with a reboot must not stop the kubelet. By default it gives pods none.
 		FailSwapOn: false,
-	}
-	s.Authentication.Webhook.Enabled = true
-	s.Authentication.X509.ClientCAFile = CAPath(pki.ClusterCA)
-	s.Authorization.Mode = "Webhook"
-	if n.Facts.Resolved {
-		s.ResolvConf = "/run/systemd/resolve/resolv.conf"
 	}
 	if n.Facts.CgroupV1 {
 		s.FailCgroupV1 = new(false)
@@ -115,6 +110,32 @@ func KubeletConfig(c *distro.Cluster, n *distro.Node, identity Identity) ([]byte
 		s.ImageGCHighThresholdPercent = 100
 		s.EvictionHard = map[string]string{"nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%"}
 	}
+	return s
+}
+
+// KubeletDropIn is KubeletConfig for a kubelet that has the rest of its settings from elsewhere.
+func KubeletDropIn(c *distro.Cluster, n *distro.Node) ([]byte, error) {
+	return withUsersSettings(c, hostSettingsOf(c, n))
+}
+
+// KubeletConfig renders slipway's settings with the user's laid over them.
+func KubeletConfig(c *distro.Cluster, n *distro.Node, identity Identity) ([]byte, error) {
+	s := kubeletSettings{
+		TLSCertFile: identity.Cert, TLSPrivateKeyFile: identity.Key,
+		CgroupDriver: "systemd", ContainerRuntimeEndpoint: RuntimeEndpoint, StaticPodPath: StaticPodDir,
+		ClusterDNS: []string{c.Config.Network.DNSAddress.String()}, ClusterDomain: c.Config.Network.Domain,
+		hostSettings: hostSettingsOf(c, n),
+	}
+	s.Authentication.Webhook.Enabled = true
+	s.Authentication.X509.ClientCAFile = CAPath(pki.ClusterCA)
+	s.Authorization.Mode = "Webhook"
+	if n.Facts.Resolved {
+		s.ResolvConf = "/run/systemd/resolve/resolv.conf"
+	}
+	return withUsersSettings(c, s)
+}
+
+func withUsersSettings[S kubeletSettings | hostSettings](c *distro.Cluster, s S) ([]byte, error) {
 	merged, err := json.Marshal(s)
 	if users := c.Config.Kubernetes.Kubelet; err == nil && len(users) > 0 {
 		merged, err = jsonpatch.MergePatch(merged, users)
@@ -140,19 +161,25 @@ func Kubelet(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 	return s, err
 }
 
+// BeforeKubelet returns the lines that a unit needs before it starts a kubelet, and the files that those run.
+func BeforeKubelet(c *distro.Cluster, n *distro.Node) ([]node.File, []string) {
+	switch {
+	case n.Facts.Container:
+		return []node.File{node.Text(containerHostPath, Header+containerHostScript)}, []string{Exec("ExecStartPre=", "/bin/sh", containerHostPath)}
+	case Choices(c.Config).FailSwapOn:
+		return nil, []string{Exec("ExecStartPre=", "swapoff", "-a")}
+	}
+	return nil, nil
+}
+
 func kubeletService(c *distro.Cluster, n *distro.Node, identity Identity, flags config.Args, expanded string) (node.Service, error) {
 	settings, err := KubeletConfig(c, n, identity)
 	if err != nil {
 		return node.Service{}, err
 	}
-	files := []node.File{node.Text(KubeletConfigPath, Header+string(settings))}
-	before := []string{Exec("ExecStartPre=", "mkdir", "-p", StaticPodDir)}
-	if n.Facts.Container {
-		files = append(files, node.Text(containerHostPath, Header+containerHostScript))
-		before = append(before, Exec("ExecStartPre=", "/bin/sh", containerHostPath))
-	} else if Choices(c.Config).FailSwapOn {
-		before = append(before, Exec("ExecStartPre=", "swapoff", "-a"))
-	}
+	files, before := BeforeKubelet(c, n)
+	files = slices.Insert(files, 0, node.Text(KubeletConfigPath, Header+string(settings)))
+	before = slices.Insert(before, 0, Exec("ExecStartPre=", "mkdir", "-p", StaticPodDir))
 	flags["config"], flags["kubeconfig"] = KubeletConfigPath, KubeletKubeconfig
 	argv := Argv(Bin(n, "kubelet"), flags, c.Config.Kubernetes.ExtraArgs.Kubelet)
 	unit := Unit{Name: KubeletUnit, Description: "Kubernetes node agent", After: []string{RuntimeUnit, NetworkUnit}, Settings: Expand(Daemon("exec", argv, before...), expanded)}

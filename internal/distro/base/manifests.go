@@ -36,9 +36,13 @@ const APIServerKubeletClient = "kube-apiserver-kubelet-client"
 
 // Access lets administrators and new workers in, and the API server through to kubelets.
 func Access(more ...string) distro.Manifest {
-	yaml := Binding(distro.AdminGroup, "cluster-admin", "Group", distro.AdminGroup) +
-		Binding("slipway:apiserver-kubelet-client", "system:kubelet-api-admin", "User", APIServerKubeletClient) +
-		joinAccess() + strings.Join(more, "")
+	return AccessWith(Binding("slipway:apiserver-kubelet-client", "system:kubelet-api-admin", "User", APIServerKubeletClient) +
+		NameCheck() + certificateAccess() + strings.Join(more, ""))
+}
+
+// AccessWith lets administrators in, beside the given objects.
+func AccessWith(objects string) distro.Manifest {
+	yaml := Binding(distro.AdminGroup, "cluster-admin", "Group", distro.AdminGroup) + objects
 	return distro.Manifest{Name: "access", Title: "role bindings", YAML: []byte(yaml)}
 }
 

@@ -15,7 +15,9 @@ func Bin(n *distro.Node, name string) string {
 	return "/usr/local/bin/" + name
 }
 
-func readOnlyUsr(n *distro.Node) bool { return n.Facts.OS.Family == host.Flatcar }
+func readOnlyUsr(n *distro.Node) bool {
+	return n.Facts.OS.Family == host.Flatcar || n.Facts.ReadOnlyLocal
+}
 
 // VolumePluginDir is a folder that the kubelet and the controller manager can make, or "" if their default will do.
 func VolumePluginDir(n *distro.Node) string {

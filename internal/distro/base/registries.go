@@ -59,11 +59,12 @@ func registryLogins(c *distro.Cluster, plugin string) string {
 	return b.String()
 }
 
-// proxyFile is the environment that sends containerd's pulls through the proxy, and the cluster's own traffic around it.
-func proxyFile(c *distro.Cluster) node.File {
+// ProxyFile is the environment that sends containerd's pulls through the proxy, and the cluster's own traffic around it.
+// Each variable's name starts with the prefix.
+func ProxyFile(c *distro.Cluster, prefix string) node.File {
 	proxy, network := c.Config.Proxy, c.Config.Network
 	direct := append([]string{"localhost", "127.0.0.1", ".svc", "." + network.Domain, network.Pods.String(), network.Services.String()}, proxy.NoProxy...)
-	content := fmt.Sprintf("%sHTTP_PROXY='%s'\nHTTPS_PROXY='%[2]s'\nNO_PROXY='%s'\n", Header, proxy.At(proxy.URL, c.Value), strings.Join(direct, ","))
+	content := fmt.Sprintf("%s%[4]sHTTP_PROXY='%[2]s'\n%[4]sHTTPS_PROXY='%[2]s'\n%[4]sNO_PROXY='%[3]s'\n", Header, proxy.At(proxy.URL, c.Value), strings.Join(direct, ","), prefix)
 	if proxy.Password != nil {
 		return node.Secret(proxyPath, content, "proxy settings with a password")
 	}

@@ -18,8 +18,8 @@ const toolService = "kubeadm"
 // Distribution implements distro.Distribution.
 type Distribution struct{}
 
-// Images implements distro.Distribution.
-func (Distribution) Images() []string { return artifact.ComponentImages() }
+// Artifacts implements distro.Distribution.
+func (Distribution) Artifacts(*distro.Cluster) []string { return artifact.ComponentImages() }
 
 // Annotations implements distro.Distribution. Before 1.34, kubeadm looks here for a node's runtime.
 func (Distribution) Annotations() map[string]string {

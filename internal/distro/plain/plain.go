@@ -43,8 +43,8 @@ func (Distribution) Manifests(c *distro.Cluster) ([]distro.Manifest, error) {
 	return []distro.Manifest{base.Access(newcomerAccess()), dns}, err
 }
 
-// Images implements distro.Distribution.
-func (Distribution) Images() []string { return nil }
+// Artifacts implements distro.Distribution.
+func (Distribution) Artifacts(*distro.Cluster) []string { return nil }
 
 // Annotations implements distro.Distribution.
 func (Distribution) Annotations() map[string]string { return nil }

@@ -1,0 +1,118 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"slices"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/host"
+	"slipway/internal/node"
+	"slipway/internal/pki"
+	"slipway/internal/plan"
+)
+
+// These are the steps in which a distro.Supervisor does what slipway otherwise does itself.
+
+// prelude is work between a service's files and its start.
+type prelude struct {
+	change  plan.Change
+	command host.Cmd
+}
+
+func (p *planner) beforeStart(m *member, s *node.Service) *prelude {
+	switch {
+	case s.Parts == nil:
+	case p.stage.restores && m.Has(config.Etcd) && !m.Etcd.Joins:
+		return &prelude{plan.Change{Action: plan.Create, Subject: "etcd's data", Detail: "from the snapshot"}, p.supervisor.Reset(m.Node)}
+	case p.stage.renewal != "":
+		return &prelude{plan.Change{Action: plan.Update, Subject: "the node's certificates"}, p.supervisor.Renew(m.Node)}
+	}
+	return nil
+}
+
+func (re *restoration) clearStep(m *member) plan.Step {
+	return plan.Step{
+		ID: nodeStep(m.Name, "restore/data"), Node: m.Name, Summary: "stop the server and set its data aside",
+		Changes:    []plan.Change{{Action: plan.Update, Subject: re.traits.DataDir, Detail: "any old data stays there, under another name"}},
+		Disruption: "all that was written since the snapshot is undone",
+		Run: func(ctx context.Context) error {
+			if err := re.installer(m.Name).Stop(ctx, m.service(distro.Kubelet)); err != nil {
+				return err
+			}
+			return re.conn(m.Name).Run(ctx, re.supervisor.Clear())
+		},
+	}
+}
+
+func (c *Cluster) planSupervisedRotation(ctx context.Context, kind pki.Kind) (*plan.Plan, error) {
+	if _, err := c.supervisor.Rotate(&distro.Node{}, kind); err != nil {
+		return nil, err
+	}
+	at, err := c.standstill(ctx)
+	if err != nil {
+		return nil, err
+	}
+	const why = "to read the new key"
+	at.stage.restarts = map[string]string{distro.Etcd: why, distro.APIServer: why}
+	at.stage.opening = func(p *planner) []plan.Step {
+		first := p.draft.With(config.ControlPlane)[0]
+		return []plan.Step{{
+			ID: "cluster/secrets", Node: first.Name, Summary: "make a new key, and write every Secret again",
+			Changes: []plan.Change{{Action: plan.Update, Subject: "every Secret's encryption", Detail: "its content stays the same"}},
+			Next:    "see the server's journal, then run slipway rotate " + string(kind) + " again",
+			Run: func(ctx context.Context) error {
+				command, err := c.supervisor.Rotate(first, kind)
+				if err != nil {
+					return err
+				}
+				return c.conn(first.Name).Run(ctx, command)
+			},
+		}}
+	}
+	result, err := c.planStages(ctx, at.machines, at.stage)
+	if err == nil {
+		result.Warnings = slices.Concat(result.Warnings, at.warnings, []string{"if this is cut short, run it again: a server may not read every Secret until it has restarted"})
+	}
+	return result, err
+}
+
+// probeCertificate names a user in no group, who may ask for health and no more.
+func (c *Cluster) probeCertificate(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+	pair, err := c.ownCertificate(pki.ClusterCA)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := pair.TLS()
+	return &certificate, err
+}
+
+// servedCertificates reads those of the API servers that answer, where the state has none.
+func (s *survey) servedCertificates(ctx context.Context) (served []Certificate) {
+	for _, name := range s.soundControlPlanes() {
+		if s.supervisor == nil {
+			break
+		}
+		ctx, cancel := context.WithTimeout(ctx, dialLimit)
+		if conn, err := s.conn(name).Dial(ctx, s.apiAt("127.0.0.1")); err == nil {
+			// An expired one is the one that matters, and nothing is sent.
+			client := tls.Client(conn, &tls.Config{InsecureSkipVerify: true})
+			if client.HandshakeContext(ctx) == nil {
+				leaf := client.ConnectionState().PeerCertificates[0]
+				served = append(served, Certificate{Node: name, Name: "apiserver", NotAfter: leaf.NotAfter, due: pki.Due(leaf)})
+			}
+			_ = conn.Close()
+		}
+		cancel()
+	}
+	return served
+}
+
+// AgentToken returns the distribution's lasting token for workers, or "" where it has none.
+func (c *Cluster) AgentToken() string {
+	if secrets := c.ledger.read().Secrets; c.supervisor != nil && secrets != nil {
+		return c.supervisor.AgentToken(secrets)
+	}
+	return ""
+}

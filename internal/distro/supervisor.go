@@ -1,0 +1,62 @@
+package distro
+
+import (
+	"io"
+	"time"
+
+	"slipway/internal/artifact"
+	"slipway/internal/config"
+	"slipway/internal/host"
+	"slipway/internal/pki"
+)
+
+// Supervisor is a Distribution with one program that runs all of a node's components, as the Parts of one service.
+// That program issues their certificates, joins etcd one member at a time, and registers a Node on every machine.
+// Its API servers answer no anonymous request.
+type Supervisor interface {
+	Distribution
+	Traits() Traits
+	// Charts returns those that it installs by itself, and that slipway or the file may tune.
+	Charts(cfg *config.Cluster) []Chart
+	// AgentToken lets any number of workers join, for good.
+	AgentToken(secrets *pki.Secrets) string
+
+	// Renew has the node's next start issue its certificates again.
+	Renew(n *Node) host.Cmd
+	// Rotate says why keys of that kind cannot be rotated, or else returns what a control plane runs before all
+	// servers restart in turn, itself first. It finishes a rotation that was cut short.
+	Rotate(n *Node, kind pki.Kind) (host.Cmd, error)
+
+	// Receive keeps a snapshot on the first etcd member, and disturbs nothing.
+	Receive(snapshot io.Reader, sha256 string) host.Cmd
+	// Clear ends what a stopped server has left running, and sets its data aside.
+	Clear() host.Cmd
+	// Reset makes the first member's data from the snapshot, once its files are in place.
+	Reset(n *Node) host.Cmd
+}
+
+// Traits are what sets a Supervisor apart. They are zero for any other distribution.
+type Traits struct {
+	Edition *artifact.Edition
+	// JoinPorts are those of a control plane, beside the API's, that new nodes dial.
+	JoinPorts []int
+	// RoleValue is that of the labels node-role.kubernetes.io/ROLE.
+	RoleValue string
+	// DataDir holds its programs, its images and etcd's data.
+	DataDir string
+	// Patience allows for the images of its pod network and DNS to be pulled.
+	Patience time.Duration
+}
+
+// Chart is a Helm chart that a distribution installs by itself.
+type Chart struct {
+	Name string
+	// Preset is the one that would be a second copy of it.
+	Preset string
+	// Essential is set for the pod network.
+	Essential bool
+	// Values wire it to the cluster.
+	Values map[string]any
+	// Tune returns the object that gives it values, which are YAML.
+	Tune func(values string) []byte
+}
