@@ -3,7 +3,6 @@ package gitops
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -34,7 +33,7 @@ func holding(t *testing.T, fields map[kube.Ref]string) *kube.Client {
 		answer, err := yaml.YAMLToJSON([]byte(answers[r.URL.Path]))
 		assert.Check(t, err)
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, string(answer))
+		_, _ = w.Write(answer)
 	}))
 	t.Cleanup(server.Close)
 	api, err := kube.FromConfig(&rest.Config{Host: server.URL})
