@@ -9,7 +9,7 @@ OLDER_KUBERNETES := 1.31.4 1.32.3 1.33.4
 
 # Each of these prefixes gets a run, and so a timeout, of its own.
 LONG_TESTS := TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot TestLocalConformance TestAWS TestCloudDay2 TestCloudAccess TestLiveScenario \
-	TestControllers TestPresetCharts TestCloudController
+	TestControllers TestPresetCharts TestCloudController TestHardenedLogins TestOddHosts TestLinode
 
 # RUN picks end-to-end tests, as in: make e2e RUN=TestHighlyAvailable/drift
 RUN ?= .

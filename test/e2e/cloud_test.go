@@ -73,6 +73,9 @@ pools:
 }
 
 func TestLinode(t *testing.T) {
+	if !*full {
+		t.Skip("make test-full runs this")
+	}
 	cloud := newLinode(t)
 	mirror := cloud.Mirror(t, kubernetes)
 	c := newOnCloud(t, cloud, provider(cloud, "linode", "region: us-east")+`kubernetes: {distribution: kubeadm, version: `+kubernetes+`}
