@@ -6,10 +6,12 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false
 # The version that the tests and the demo install, and those that test-full adds.
 KUBERNETES := 1.34.3
 OLDER_KUBERNETES := 1.31.4 1.32.3 1.33.4
+# The releases between which e2e-rke2 upgrades.
+RKE2 := 1.33.13+rke2r2 1.34.10+rke2r1
 
 # Each of these prefixes gets a run, and so a timeout, of its own.
 LONG_TESTS := TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot TestLocalConformance TestAWS TestCloudDay2 TestCloudAccess TestLiveScenario \
-	TestControllers TestPresetCharts TestCloudController TestHardenedLogins TestOddHosts TestLinode
+	TestControllers TestPresetCharts TestCloudController TestHardenedLogins TestOddHosts TestLinode TestRKE2On
 
 # RUN picks end-to-end tests, as in: make e2e RUN=TestHighlyAvailable/drift
 RUN ?= .
@@ -19,7 +21,7 @@ E2E = scripts/sealed --root env SLIPWAY_BINARY="$(CURDIR)/bin/slipway" SLIPWAY_B
 GO_TEST = go test -vet=off -ldflags=-w
 BUILD_LIVE = $(GO_TEST) -c -tags e2e,live -o bin/live.test ./test/live
 
-.PHONY: build bundle lint test test-full unit e2e e2e-hetzner e2e-linode e2e-aws bench demo clean prepare test-tools test-bundle test-hosts test-programs
+.PHONY: build bundle lint test test-full unit e2e e2e-hetzner e2e-linode e2e-aws e2e-rke2 bench demo clean prepare test-tools test-bundle test-hosts test-programs
 
 build:
 	go build -ldflags='-s -w' -o bin/slipway ./cmd/slipway
@@ -40,6 +42,7 @@ test-full: test
 		$(call E2E,bundle,SLIPWAY_CONTROLLERS="$$controllers") -test.run "^$$test" -full || exit; done
 	VERSIONS="$(OLDER_KUBERNETES) $(KUBERNETES)" ETCD="3.5 3.6" OUT=dist/bundle-full scripts/bundle
 	$(call E2E,bundle-full) -test.run '^(TestUpgrade|TestBackupOnHosts)' -full
+	$(call E2E,bundle-full) -test.run '^TestRKE2Example$$' -full
 	$(call E2E,bundle-full) -test.run '^TestOlderKubernetes$$' -older '$(OLDER_KUBERNETES)'
 
 lint:
@@ -57,6 +60,13 @@ e2e: prepare
 e2e-hetzner e2e-linode e2e-aws: build
 	$(BUILD_LIVE)
 	SLIPWAY_BINARY="$(CURDIR)/bin/slipway" bin/live.test -test.v -spend-money-on $(@:e2e-%=%) -place '$(PLACE)'
+
+# Only the download needs the internet.
+e2e-rke2: prepare
+	for release in $(RKE2); do \
+		sed -e "s/^  version: .*/  version: $$release/" -e '/^addons:/,$$d' -e '/sshKeys:/d' examples/rke2.yaml | \
+		SLIPWAY_BUNDLE= bin/slipway bundle -f - --out dist/bundle-rke2 || exit; done
+	$(call E2E,bundle) -test.timeout 3h -test.run '^TestRKE2Example$$' -full -rke2-bundle "$(CURDIR)/dist/bundle-rke2" -rke2-releases '$(RKE2)'
 
 bench: prepare
 	$(call E2E,bundle) -test.run '^$$' -test.bench . -test.benchtime 5x
@@ -86,5 +96,6 @@ test-hosts:
 test-programs: build
 	go mod download
 	go list -export -test ./... >/dev/null
+	go build -ldflags='-s -w' -o bin/rke2 ./test/rke2
 	$(GO_TEST) -c -tags e2e -o bin/e2e.test ./test/e2e
 	$(BUILD_LIVE)

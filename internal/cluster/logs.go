@@ -56,9 +56,11 @@ func (c *Cluster) Logs(ctx context.Context, add func(Report) error) error {
 			}
 		}
 		for _, service := range slices.DeleteFunc(slices.Clone(m.services), func(s node.Service) bool { return !s.Runs() }) {
-			out, problem := node.Log(ctx, c.conn(m.Name), &service, supportLogLines)
-			if err := report(m.Name+"/"+service.Name+".log", out, problem); err != nil {
-				return err
+			for _, part := range append(service.Pods(), &service) {
+				out, problem := node.Log(ctx, c.conn(m.Name), part, supportLogLines)
+				if err := report(m.Name+"/"+part.Name+".log", out, problem); err != nil {
+					return err
+				}
 			}
 		}
 		return nil

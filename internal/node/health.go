@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -74,8 +75,14 @@ func (in Installer) awaitHealth(ctx context.Context, s *Service, served bool) er
 	if served {
 		exitLimit, crashCheckInterval = 2, time.Second
 	}
-	nextCheck, lowest, exits := time.Now().Add(crashCheckInterval), math.MaxInt, 0
-	exited := fmt.Errorf("%s %w", cmp.Or(s.Unit, s.Name), errExited)
+	watched := []*exitCount{{of: s, lowest: math.MaxInt}}
+	// At a first start, its pods may well exit while they wait for each other.
+	for _, pod := range s.Pods() {
+		if served {
+			watched = append(watched, &exitCount{of: pod, lowest: math.MaxInt})
+		}
+	}
+	nextCheck := time.Now().Add(crashCheckInterval)
 	err := wait.Until(ctx, s.Name+" to be healthy", cmp.Or(s.Patience, healthLimit), func(ctx context.Context) error {
 		unhealthy := in.Probe(ctx, s)
 		// Until the unit is active, what answers may be left from before it started.
@@ -89,25 +96,39 @@ func (in Installer) awaitHealth(ctx context.Context, s *Service, served bool) er
 			return unhealthy
 		}
 		nextCheck = time.Now().Add(crashCheckInterval)
-		count, err := in.restarts(ctx, s)
-		if err != nil {
-			return errors.Join(unhealthy, err)
-		}
-		if count < 0 {
-			return unhealthy
-		}
-		// A pod's first count may still be that of the one which it replaces.
-		lowest = min(lowest, count)
-		if exits = count - lowest; exits >= exitLimit {
-			return wait.Permanent(exited)
+		for _, w := range watched {
+			count, err := in.restarts(ctx, w.of)
+			if err != nil {
+				return errors.Join(unhealthy, err)
+			}
+			if w.note(count); w.exits >= exitLimit {
+				return wait.Permanent(w.err())
+			}
 		}
 		return unhealthy
 	})
-	if err != nil && exits > 0 && exits < exitLimit {
-		err = errors.Join(err, exited)
+	worst := slices.MaxFunc(watched, func(a, b *exitCount) int { return cmp.Compare(a.exits, b.exits) })
+	if err != nil && worst.exits > 0 && worst.exits < exitLimit {
+		err = errors.Join(err, worst.err())
 	}
-	return in.withJournal(ctx, s, err)
+	return in.withJournal(ctx, worst.of, err)
 }
+
+// exitCount follows a unit's or a pod's restarts.
+type exitCount struct {
+	of            *Service
+	lowest, exits int
+}
+
+func (e *exitCount) note(restarts int) {
+	if restarts >= 0 {
+		// A pod's first count may still be that of the one which it replaces.
+		e.lowest = min(e.lowest, restarts)
+		e.exits = restarts - e.lowest
+	}
+}
+
+func (e *exitCount) err() error { return fmt.Errorf("%s %w", cmp.Or(e.of.Unit, e.of.Name), errExited) }
 
 // restarts is negative for a pod that has no log yet. Its count may go on from that of the pod which it replaces.
 func (in Installer) restarts(ctx context.Context, s *Service) (int, error) {

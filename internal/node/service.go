@@ -40,6 +40,8 @@ type Service struct {
 	Probe string
 	// Parts is set where the unit runs several components. It has the probe of each, or "", by the name of its own service.
 	Parts map[string]string
+	// Reads is a folder, every file in which counts among its settings.
+	Reads string
 	// Patience is set for a unit with no start timeout. It is started without waiting, and has this long to be active and healthy.
 	Patience time.Duration
 	// ActiveLate is set where such a unit may not be active until others have started, which wait for its probes.
@@ -120,6 +122,16 @@ func (s *Service) Revision() string {
 func (s *Service) Is(name string) bool {
 	_, isPart := s.Parts[name]
 	return s.Name == name || isPart
+}
+
+// Pods returns the parts that are static pods, which are all but the kubelet.
+func (s *Service) Pods() (pods []*Service) {
+	for _, name := range slices.Sorted(maps.Keys(s.Parts)) {
+		if name != "kubelet" {
+			pods = append(pods, &Service{Name: name, Probe: s.Parts[name]})
+		}
+	}
+	return pods
 }
 
 // Probes lists the service's own and those of its parts.

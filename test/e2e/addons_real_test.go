@@ -58,7 +58,7 @@ pools:
 	step("bundle", func(t *testing.T) {
 		c.run(t, "bundle", "--out", "bundle").OK(t)
 		site.Close()
-		c.Env = append(c.Env, "SLIPWAY_BUNDLE="+c.Path("bundle"))
+		c.UseBundle(c.Path("bundle"))
 	})
 	step("the key is the next step", func(t *testing.T) {
 		c.run(t, "apply", "--yes").Expect(t, exitRefused, "nothing vouches for the Git server")

@@ -124,22 +124,23 @@ func unpack(t *testing.T, userData string) string {
 	return strings.Join(append(parts, userData), "\n")
 }
 
-// secrets returns the cloud's token, and pieces of every key that a control plane has.
+// secrets returns pieces of every key that a control plane has.
 func (c *onCloud) secrets(t *testing.T) []string {
-	pieces := []string{cloudtest.Secret, "AGE-SECRET-KEY-"}
 	for _, node := range c.Outputs(t).Nodes {
 		if slices.Contains(node.Roles, config.ControlPlane) {
 			found, _ := keyPieces(c.SSH(t, node.Name, "cd "+pkiDir+" && cat ca.key sa.key $(find . -name '*.key')").OK(t))
-			return append(pieces, found...)
+			return found
 		}
 	}
 	t.Fatal("there is no control plane")
 	return nil
 }
 
-// destroy must leave nothing. It ends by searching all that was printed, and all user data, for secrets.
-func (c *onCloud) destroy(t *testing.T) {
-	secrets := c.secrets(t)
+func (c *onCloud) destroy(t *testing.T) { c.destroyHiding(t, c.secrets(t)) }
+
+// destroyHiding must leave nothing. It ends by searching all that was printed, and all user data, for the secrets.
+func (c *onCloud) destroyHiding(t *testing.T, secrets []string) {
+	secrets = append(secrets, cloudtest.Secret, "AGE-SECRET-KEY-")
 	c.run(t, "destroy", "--confirm", c.Name).OK(t)
 	assert.Check(t, cmp.Len(c.cloud.Fake.Inventory(), 0))
 	assert.Check(t, cmp.Len(c.cloud.Containers(t), 0))

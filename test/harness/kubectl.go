@@ -44,7 +44,11 @@ func (c *Cluster) TunnelKubectl(t testing.TB) Kubectl {
 
 func (c *Cluster) installKubectl(t testing.TB) string {
 	t.Helper()
-	version := c.Outputs(t).Versions.Kubernetes
+	versions := c.Outputs(t).Versions
+	version := versions.Kubernetes
+	if versions.OfEdition() {
+		version = BundledVersions(t, "").Kubernetes
+	}
 	program := c.Path("kubectl-" + version)
 	if _, err := os.Stat(program); err != nil {
 		_, path := Bundled(t, version, "kubectl")

@@ -60,6 +60,14 @@ func (f *Fleet) Mirror(t testing.TB, kubernetes string) *Server {
 	return s
 }
 
+// Relay serves the site where the hosts reach it.
+func (f *Fleet) Relay(t testing.TB, site *Site) *Server {
+	t.Helper()
+	s := f.server(t, nil, site.Config.Handler)
+	s.Start()
+	return s
+}
+
 // Components is the value of kubernetes.components that asks for the versions in the bundle.
 func Components(t testing.TB, kubernetes string) string {
 	t.Helper()

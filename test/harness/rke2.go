@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -24,11 +25,26 @@ import (
 	"slipway/internal/artifact"
 )
 
-// PublishRKE2 adds the release vKUBERNETES+RELEASE, such as 1.34.3 and rke2r1, whose rke2 is the stand-in of test/rke2.
-// It also adds busybox to the registry.
-func (s *Site) PublishRKE2(t testing.TB, kubernetes, release string) {
+// BundleRKE2 returns a new bundle with these releases of the stand-in, such as 1.34.3+rke2r1, and all that the default one has.
+// The site goes on serving them.
+func (s *Site) BundleRKE2(t testing.TB, cni string, releases ...string) string {
 	t.Helper()
-	version := "v" + kubernetes + "+" + release
+	u := NewUser(t)
+	u.GoOnline()
+	u.Run(t, "cp", "--recursive", "--symbolic-link", os.Getenv(bundleVariable), "bundle").OK(t)
+	for _, release := range releases {
+		s.publishRKE2(t, release)
+		u.Write(t, File, fmt.Sprintf(`{apiVersion: slipway/v1, name: any, provider: {hetzner: {location: fsn1}}, artifacts: {mirror: '%s'},
+  kubernetes: {distribution: rke2, version: %s}, network: {cni: %s}}`, s.URL, release, cni))
+		u.Slipway(t, "bundle", "--out", "bundle").OK(t)
+	}
+	return u.Path("bundle")
+}
+
+func (s *Site) publishRKE2(t testing.TB, release string) {
+	t.Helper()
+	kubernetes, _, _ := strings.Cut(release, "+")
+	version := "v" + release
 	dir := s.Path("github.com/rancher/rke2/releases/download/" + version)
 	assert.NilError(t, os.MkdirAll(dir, 0o700))
 	asset := func(name, extension string) string {
@@ -44,7 +60,7 @@ func (s *Site) PublishRKE2(t testing.TB, kubernetes, release string) {
 	about, members := rke2Payload(t, kubernetes)
 	about["Version"] = version
 	writeImageSet(t, asset("rke2-images-core", ".tar.zst"), about, members)
-	for _, set := range []string{"canal", "cilium", "calico", "flannel", "multus", "traefik"} {
+	for _, set := range []string{"canal", "cilium", "calico", "flannel"} {
 		writeImageSet(t, asset("rke2-images-"+set, ".tar.zst"), map[string]string{"Version": version, "Set": set}, nil)
 	}
 

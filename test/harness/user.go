@@ -35,7 +35,10 @@ func NewUser(t testing.TB) *User {
 }
 
 // GoOnline takes the bundle away, so that slipway downloads and nodes pull.
-func (u *User) GoOnline() { u.Env = append(u.Env, bundleVariable+"=") }
+func (u *User) GoOnline() { u.UseBundle("") }
+
+// UseBundle takes the place of the default one.
+func (u *User) UseBundle(dir string) { u.Env = append(u.Env, bundleVariable+"="+dir) }
 
 // Start starts a program, which is interrupted if it outlasts the test.
 func (u *User) Start(t testing.TB, argv ...string) *Process {

@@ -3,13 +3,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -74,13 +74,9 @@ func encryptionStatus(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	status := map[string]any{"stage": string(read(stagePath)), "activekey": keys[0].Name, "enable": true}
-	if problem == "" {
-		status["hashmatch"] = true
-	} else {
-		status["hasherror"] = problem
-	}
-	return json.NewEncoder(os.Stdout).Encode(status)
+	fmt.Printf("Encryption Status: Enabled\nCurrent Rotation Stage: %s\nServer Encryption Hashes: %s\n\n *  AES-CBC  %s\n",
+		read(stagePath), cmp.Or(problem, "All hashes match"), keys[0].Name)
+	return nil
 }
 
 // rotateKeys leaves the other servers unable to read Secrets until they restart.

@@ -48,7 +48,7 @@ func dispatch(ctx context.Context, args []string) error {
 		return removeLeaves()
 	case line == "secrets-encrypt rotate-keys":
 		return rotateKeys(ctx)
-	case line == "secrets-encrypt status -o json" || line == "secrets-encrypt status --output json":
+	case line == "secrets-encrypt status":
 		return encryptionStatus(ctx)
 	case len(args) == 0 || args[0] != "server" && args[0] != "agent":
 		return fmt.Errorf("the stand-in has no command %q", line)

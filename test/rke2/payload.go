@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -24,9 +23,7 @@ type payload struct {
 	dir string
 }
 
-func imageArchive(set string) string {
-	return fmt.Sprintf("%s/images/rke2-images-%s.linux-%s.tar.zst", agentDir, set, runtime.GOARCH)
-}
+func imageArchive(set string) string { return agentDir + "/images/rke2-images-" + set + ".tar.zst" }
 
 func needImages(set string) error {
 	if set != "none" && !exists(imageArchive(set)) {

@@ -3,7 +3,9 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"log"
 	"os"
 	"os/exec"
@@ -47,10 +49,7 @@ func (n *node) keep(ctx context.Context, p process) error {
 				deaths = 1
 			}
 			log.Printf("%s has exited", p.name)
-			if deaths%5 == 2 {
-				lines := strings.Split(strings.TrimSpace(string(read(p.logPath()))), "\n")
-				log.Printf("%s keeps dying; %s ends:\n%s", p.name, p.logPath(), strings.Join(lines[max(0, len(lines)-10):], "\n"))
-			}
+			p.leavePodLog(deaths)
 			if !pause(ctx, time.Duration(min(deaths, 5))*time.Second) {
 				return
 			}
@@ -68,6 +67,18 @@ func (n *node) keep(ctx context.Context, p process) error {
 }
 
 func (p process) logPath() string { return agentDir + "/logs/" + p.name + ".log" }
+
+// leavePodLog puts the end of its log where a kubelet would keep it.
+func (p process) leavePodLog(restarts int) {
+	lines := strings.Split(strings.TrimSpace(string(read(p.logPath()))), "\n")
+	var text []byte
+	for _, line := range lines[max(0, len(lines)-10):] {
+		text = fmt.Appendf(text, "%s stderr F %s\n", time.Now().Format(time.RFC3339), line)
+	}
+	if err := write(fmt.Sprintf("/var/log/pods/kube-system_%s-node_0/%[1]s/%d.log", p.name, restarts), text); err != nil {
+		log.Print(err)
+	}
+}
 
 // spec covers the files that the arguments name, as a static pod's UID covers those that it mounts.
 func (p process) spec(program string) string {
@@ -148,4 +159,13 @@ func stop(names ...string) {
 		pid, _ := find(name)
 		terminate(pid)
 	}
+}
+
+func command(ctx context.Context, stdin string, argv ...string) error {
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Stdin = strings.NewReader(stdin)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w: %s", strings.Join(argv, " "), err, bytes.TrimSpace(out))
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package base
 
 import (
 	"bytes"
+	"path"
 	"slices"
 
 	"slipway/internal/distro"
@@ -37,7 +38,7 @@ func WithPoolFiles(c *distro.Cluster, n *distro.Node, services []node.Service) (
 		// The list grows as it is read, since one of the pool's files may name another.
 		for read := 0; read < len(s.Files); read++ {
 			for _, f := range own.Files {
-				if !slices.Contains(paths, f.Path) && bytes.Contains(s.Files[read].Content, []byte(f.Path)) {
+				if !slices.Contains(paths, f.Path) && (path.Dir(f.Path) == s.Reads || bytes.Contains(s.Files[read].Content, []byte(f.Path))) {
 					s.Files, paths, taken[f.Path] = append(s.Files, f), append(paths, f.Path), true
 				}
 			}

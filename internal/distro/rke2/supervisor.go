@@ -57,7 +57,7 @@ func supervisor(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 
 func outline(c *distro.Cluster, n *distro.Node) node.Service {
 	s := node.Service{
-		Parts: map[string]string{distro.Kubelet: "http://127.0.0.1:10248/healthz"}, Patience: patience,
+		Parts: map[string]string{distro.Kubelet: "http://127.0.0.1:10248/healthz"}, Patience: patience, Reads: configDir + "/config.yaml.d",
 		Disruption: "pods keep running; the node reports nothing for a few seconds",
 	}
 	if !isServer(n) {
@@ -77,6 +77,7 @@ func outline(c *distro.Cluster, n *distro.Node) node.Service {
 	}
 	role := base.APIServerRole(c)
 	s.Parts[distro.APIServer], s.Halt = role.Probe, []string{"/bin/sh", "-c", endPods + distro.APIServer}
+	s.Parts["kube-controller-manager"], s.Parts["kube-scheduler"] = base.LeaderElectedRole(base.ControllerManagerPort).Probe, base.LeaderElectedRole(base.SchedulerPort).Probe
 	if !n.Has(config.Etcd) || len(c.With(config.Etcd)) > 2 {
 		s.Disruption = role.Disruption
 	}
