@@ -120,6 +120,11 @@ func (p *planner) install(ctx context.Context, m *member, d node.Delta, unsent b
 	if err := p.suspend(ctx, m, d.Service.Name); err != nil {
 		return err
 	}
+	if d.OneWay = p.upgradesData(d); d.OneWay {
+		if err := p.noteReached(ctx, d.Service); err != nil {
+			return err
+		}
+	}
 	if before := p.beforeStart(m, d.Service); before != nil {
 		d.BeforeStart = func(ctx context.Context) error { return installer.Conn.Run(ctx, before.command) }
 	}

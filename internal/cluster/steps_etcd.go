@@ -99,12 +99,12 @@ func (p *planner) addLearner(ctx context.Context, m *member) error {
 			}
 		}
 	}
-	if m.Supervised {
-		return nil
-	}
 	// Data from an earlier seat would make etcd refuse to start.
 	if err := p.installer(m.Name).Stop(ctx, m.service(distro.Etcd)); err != nil {
 		return err
+	}
+	if m.Supervised {
+		return p.conn(m.Name).Run(ctx, p.supervisor.Clear())
 	}
 	if err := node.SetAside(ctx, p.conn(m.Name), base.EtcdDataDir+"/member"); err != nil {
 		return err

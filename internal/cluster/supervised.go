@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"slices"
 
+	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/host"
@@ -28,8 +29,21 @@ func (p *planner) beforeStart(m *member, s *node.Service) *prelude {
 		return &prelude{plan.Change{Action: plan.Create, Subject: "etcd's data", Detail: "from the snapshot"}, p.supervisor.Reset(m.Node)}
 	case p.stage.renewal != "":
 		return &prelude{plan.Change{Action: plan.Update, Subject: "the node's certificates"}, p.supervisor.Renew(m.Node)}
+	case m.serving[s.Name] && m.Has(config.ControlPlane):
+		return &prelude{plan.Change{Action: plan.Restart, Subject: "the controller manager and the scheduler"}, p.supervisor.EndControllers(m.Node)}
 	}
 	return nil
+}
+
+// upgradesData reports whether etcd's data may move to a new format as the service starts, even if its other parts then fail.
+// That happens once every member has the new release, so only the first of several is safe to roll back.
+func (p *planner) upgradesData(d node.Delta) bool {
+	if p.supervisor == nil || !d.Service.Is(distro.Etcd) || len(d.Programs) == 0 {
+		return false
+	}
+	r, wanted := p.ledger.read(), artifact.Minor(p.draft.Versions.Kubernetes)
+	return r.upgrading() && artifact.Minor(r.Upgrade.Settled.Kubernetes) != wanted &&
+		(len(p.draft.With(config.Etcd)) == 1 || artifact.Minor(r.Upgrade.Reached.Kubernetes) == wanted)
 }
 
 func (re *restoration) clearStep(m *member) plan.Step {
@@ -73,7 +87,9 @@ func (c *Cluster) planSupervisedRotation(ctx context.Context, kind pki.Kind) (*p
 	}
 	result, err := c.planStages(ctx, at.machines, at.stage)
 	if err == nil {
-		result.Warnings = slices.Concat(result.Warnings, at.warnings, []string{"if this is cut short, run it again: a server may not read every Secret until it has restarted"})
+		result.Warnings = slices.Concat(result.Warnings, at.warnings, []string{
+			"if this is cut short, run it again before anything restarts a server: until every Secret is written, only one server's disk has the new key",
+		})
 	}
 	return result, err
 }

@@ -21,6 +21,8 @@ type Supervisor interface {
 	// AgentToken lets any number of workers join, for good.
 	AgentToken(secrets *pki.Secrets) string
 
+	// EndControllers stops a server, and those of its pods that would answer probes for their successors.
+	EndControllers(n *Node) host.Cmd
 	// Renew has the node's next start issue its certificates again.
 	Renew(n *Node) host.Cmd
 	// Rotate says why keys of that kind cannot be rotated, or else returns what a control plane runs before all

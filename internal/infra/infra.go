@@ -107,6 +107,8 @@ type Cluster struct {
 	User      User
 	// JoinPorts are further TCP ports of the control planes. They are opened and balanced as the API's is.
 	JoinPorts []int
+	// ImagesDir, if set, is where the nodes' runtime keeps its images, in place of containerd's usual folder.
+	ImagesDir string
 }
 
 // User is the person who runs slipway. Questions come one at a time, and fail where there is no terminal.

@@ -24,6 +24,8 @@ type Delta struct {
 	Retired bool
 	// Serving is for the caller to set if the service is healthy now. A change that fails is then rolled back.
 	Serving bool
+	// OneWay is for the caller to set if the old program may not open the new one's data. It is then not rolled back.
+	OneWay bool
 	// BeforeStart is for the caller to set, to work that needs the files in place. The unit may still be running.
 	BeforeStart func(context.Context) error
 

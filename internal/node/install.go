@@ -68,7 +68,9 @@ func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) 
 	if err != nil {
 		return err
 	}
-	if err := in.change(ctx, d, orders); err != nil {
+	if err := in.change(ctx, d, orders); err != nil && d.OneWay {
+		return fmt.Errorf("%w\n%s was not rolled back, since its data may have been upgraded", err, s.Name)
+	} else if err != nil {
 		return in.rollBack(ctx, s, err)
 	}
 	if err := healthy(); err != nil {
@@ -80,7 +82,7 @@ func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) 
 func (in Installer) change(ctx context.Context, d Delta, orders string) error {
 	s := d.Service
 	install := func(unit string) error {
-		return in.Conn.Run(ctx, script("install", installScript, s.Name, unit, s.Pod, strconv.FormatBool(d.Serving)).Reading(strings.NewReader(orders)))
+		return in.Conn.Run(ctx, script("install", installScript, s.Name, unit, s.Pod, strconv.FormatBool(d.Serving && !d.OneWay)).Reading(strings.NewReader(orders)))
 	}
 	if d.BeforeStart != nil {
 		err := install("")

@@ -142,6 +142,10 @@ func TestRKE2OnOneNode(t *testing.T) {
 		c.SSH(t, "node-1", "test ! -e /run/before-reboot").OK(t)
 		c.ExpectSettled(t)
 	})
+	step("the first server never starts empty", func(t *testing.T) {
+		const db = "/var/lib/rancher/rke2/server/db"
+		c.SSH(t, "node-1", "mv "+db+" /var/db; sh /etc/slipway/rke2/seed.sh; code=$?; mv /var/db "+db+"; exit $code").Expect(t, 1, "a second cluster")
+	})
 	step("one server to three and back", func(t *testing.T) {
 		c.Write(t, harness.File, c.Read(t, harness.File)+"pools: [{name: node, roles: [control-plane, etcd, worker], count: 3}]\n")
 		c.Apply(t)

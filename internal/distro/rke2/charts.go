@@ -52,10 +52,14 @@ func wiring(cfg *config.Cluster) values {
 		return values{"installation": values{"calicoNetwork": values{"nodeAddressAutodetectionV4": values{"firstFound": nil, "kubernetes": "NodeInternalIP"}}}}
 	case cloud == nil || cni == "cilium":
 		return nil
-	case cni == "canal":
-		return values{"flannel": values{"regexIface": addressPattern(cloud)}}
 	}
-	return values{"flannel": values{"args": []string{"--ip-masq", "--kube-subnet-mgr", "--iface-regex=" + addressPattern(cloud)}}}
+	// RKE2 has installed the chart by now. Unlike its other ways to name an interface, this one restarts its pods.
+	wired := values{"flannel": values{"args": []string{"--ip-masq", "--kube-subnet-mgr", "--iface-regex=" + addressPattern(cloud)}}}
+	if cfg.Network.CNI == "canal" {
+		// Canal does not detect it, and this fits every cloud.
+		wired["calico"] = values{"vethuMTU": 1400}
+	}
+	return wired
 }
 
 // addressPattern matches the addresses that start as the private network's do. Interfaces' names differ from image to image.

@@ -17,7 +17,18 @@ var (
 	reencryptScript string
 )
 
-const snapshotPath = "/var/lib/slipway/restore.db"
+const (
+	snapshotPath = "/var/lib/slipway/restore.db"
+	// afterReset waits for one that is under way, since a script goes on after its connection is lost.
+	afterReset = "mkdir -p /var/lib/slipway && exec 9</var/lib/slipway && flock -w 1900 9\n"
+)
+
+// EndControllers implements distro.Supervisor. RKE2 writes their manifests again, but may report ready before it does.
+func (Distribution) EndControllers(n *distro.Node) host.Cmd {
+	return host.Script("end-controllers", `systemctl stop -- "$1"
+rm -f -- "$2/kube-controller-manager.yaml" "$2/kube-scheduler.yaml"
+`+endPods+"kube-controller-manager kube-scheduler", unitName(n), dataDir+"/agent/pod-manifests")
+}
 
 // Renew implements distro.Supervisor. An agent gets new certificates at every start.
 func (Distribution) Renew(n *distro.Node) host.Cmd {
@@ -36,25 +47,25 @@ func (Distribution) Rotate(n *distro.Node, kind pki.Kind) (host.Cmd, error) {
 
 // Receive implements distro.Supervisor.
 func (Distribution) Receive(snapshot io.Reader, sha256 string) host.Cmd {
-	return host.Script("receive-snapshot", `umask 077
-mkdir -p -- "${1%/*}"
+	return host.Script("receive-snapshot", afterReset+`umask 077
 cat >"$1"
 [ "$(sha256sum <"$1")" = "$2  -" ] || { rm -f -- "$1" && echo "the snapshot did not arrive whole" >&2 && exit 1; }`, snapshotPath, sha256).Reading(snapshot)
 }
 
 // Clear implements distro.Supervisor. Keys that are newer than the snapshot's would keep a server from starting.
 func (Distribution) Clear() host.Cmd {
-	return host.Script("clear-server", endPods+`kube-controller-manager kube-scheduler kube-apiserver etcd
-aside=$1/server/before-restore.$(date -u +%Y%m%dT%H%M%S.%NZ)
+	return host.Script("clear-server", afterReset+endPods+`kube-controller-manager kube-scheduler kube-apiserver etcd
+aside=$1/server/old.$(date -u +%Y%m%dT%H%M%S.%NZ)
 for folder in db cred tls; do
 	[ -e "$1/server/$folder" ] || continue
 	mkdir -p -m 700 -- "$aside"
 	mv -T -- "$1/server/$folder" "$aside/$folder"
 done
-rm -f -- "$1"/agent/pod-manifests/etcd.yaml "$1"/agent/pod-manifests/kube-apiserver.yaml`, dataDir)
+[ ! -e "$aside/db/snapshots" ] || { mkdir -m 700 -- "$1/server/db" && mv -T -- "$aside/db/snapshots" "$1/server/db/snapshots"; }
+rm -f -- "$2" "$1"/agent/pod-manifests/etcd.yaml "$1"/agent/pod-manifests/kube-apiserver.yaml`, dataDir, startedPath)
 }
 
 // Reset implements distro.Supervisor.
 func (Distribution) Reset(n *distro.Node) host.Cmd {
-	return host.Script("rke2 server --cluster-reset", resetScript, binary(n), snapshotPath)
+	return host.Script("rke2 server --cluster-reset", afterReset+resetScript, binary(n), snapshotPath)
 }

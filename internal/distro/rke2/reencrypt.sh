@@ -4,7 +4,10 @@ said=$(status "$1")
 case $said in
 *'Stage: reencrypt_request'* | *'Stage: reencrypt_active'*) ;;
 # Where the servers' keys differ, only their restarts are left.
-*'All hashes match'*) "$1" secrets-encrypt rotate-keys >&2 ;;
+*'All hashes match'*)
+	# The command gives up after 90 seconds, and the server goes on.
+	"$1" secrets-encrypt rotate-keys >&2 || status "$1" | grep -Eq 'Stage: reencrypt_(request|active)'
+	;;
 esac
 # RKE2 writes about five Secrets a second.
 deadline=$(($(date +%s) + 3000))

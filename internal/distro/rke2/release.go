@@ -59,10 +59,15 @@ func (Distribution) Artifacts(c *distro.Cluster) []string { return append(archiv
 
 // archives has the release's default ingress controller in that of the core.
 func archives(c *distro.Cluster) []string {
+	names := []string{"rke2-images-core"}
 	if cni := c.Config.Network.CNI; cni != config.CNINone {
-		return []string{"rke2-images-core", "rke2-images-" + cni}
+		names = append(names, "rke2-images-"+cni)
 	}
-	return []string{"rke2-images-core"}
+	// Here Traefik became the default, and an upgraded cluster keeps nginx.
+	if artifact.Minor(c.Versions.Kubernetes) == "1.36" && !c.Config.Kubernetes.Bundled["rke2-ingress-nginx"].Disabled {
+		names = append(names, "rke2-images-ingress-nginx")
+	}
+	return names
 }
 
 // images puts archives where RKE2 imports them, at once and at each start. No name has a version, so an upgrade leaves none behind.

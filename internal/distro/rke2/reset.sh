@@ -2,8 +2,6 @@
 log=/var/lib/slipway/restore.log
 # A link that broke after the reset has this run a second time.
 [ -e "$2" ] || [ ! -e /var/lib/rancher/rke2/server/db/etcd/member/wal ] || exit 0
-# A script goes on for a while after its connection is lost.
-exec 9<"$2" && flock -w 1800 9
 umask 077
 # The reset pulls images, and starts a kubelet, as the unit does.
 for settings in /etc/default/rke2-server /etc/sysconfig/rke2-server /etc/slipway/proxy.env; do

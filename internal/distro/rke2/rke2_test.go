@@ -134,3 +134,9 @@ func TestReleases(t *testing.T) {
 	url, member, checksums := origin(artifact.Ref{Name: program, Version: "1.34.10+rke2r1", Arch: "arm64"})
 	assert.DeepEqual(t, []string{url, member, checksums}, []string{assets + "rke2.linux-arm64.tar.gz", "bin/rke2", assets + "sha256sum-arm64.txt"})
 }
+
+func TestPodTrafficStaysOnACloudsPrivateNetwork(t *testing.T) {
+	cfg, err := config.Parse([]byte("{apiVersion: slipway/v1, name: a, provider: {hetzner: {location: fsn1, network: 10.7.0.0/16}}, kubernetes: {distribution: rke2}}"), config.Source{})
+	assert.NilError(t, err)
+	assert.Check(t, cmp.Equal(fmt.Sprint(wiring(cfg)), `map[calico:map[vethuMTU:1400] flannel:map[args:[--ip-masq --kube-subnet-mgr --iface-regex=^10\.7\.]]]`))
+}

@@ -23,6 +23,8 @@ var (
 const (
 	seedScriptPath = "/etc/slipway/rke2/seed.sh"
 	endScriptPath  = "/etc/slipway/rke2/end.sh"
+	// startedPath tells seed.sh that RKE2 has run here.
+	startedPath = "/etc/rancher/node/started"
 	// endPods takes the names of components. A machine without the script has run none.
 	endPods = "[ ! -e " + endScriptPath + " ] || sh " + endScriptPath + " pods "
 )
@@ -90,7 +92,7 @@ func unitFiles(c *distro.Cluster, n *distro.Node) []node.File {
 	lines := slices.Concat([]string{"Type=notify", "EnvironmentFile=-/etc/default/%N", "EnvironmentFile=-/etc/sysconfig/%N"}, before, []string{
 		base.Exec("ExecStartPre=", "/bin/sh", seedScriptPath),
 	}, relabelling(n), []string{
-		base.Exec("ExecStart=", binary(n), mode(n)), base.Exec("ExecStopPost=-", "/bin/sh", endScriptPath, "unit"),
+		base.Exec("ExecStart=", binary(n), mode(n)), base.Exec("ExecStartPost=", "touch", startedPath), base.Exec("ExecStopPost=-", "/bin/sh", endScriptPath, "unit"),
 		"Restart=always", "RestartSec=5", "TimeoutStartSec=0", "KillMode=process", "Delegate=yes",
 		"LimitNOFILE=1048576", "LimitNPROC=infinity", "LimitCORE=infinity", "TasksMax=infinity",
 	})

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
@@ -54,7 +55,7 @@ func (p *Provider) machineSpec(machine string) containerSpec {
 		flags: []string{
 			"--privileged", "--cgroupns", "private", "--pids-limit", "-1", "--stop-signal", "SIGRTMIN+3",
 			// containerd's overlays cannot sit on the container's own, and the kubelet measures a real file system.
-			"--tmpfs", "/run", "--tmpfs", "/tmp", "--volume", "/var/lib/containerd", "--volume", "/var/lib/kubelet",
+			"--tmpfs", "/run", "--tmpfs", "/tmp", "--volume", cmp.Or(p.ImagesDir, "/var/lib/containerd"), "--volume", "/var/lib/kubelet",
 		},
 		script: entryScript,
 		args:   append([]string{authorizedKey(p.Login.PublicKey())}, upstreamResolvers()...),
