@@ -10,6 +10,7 @@ import (
 func TestRKE2Spellings(t *testing.T) {
 	c := mustParse(t, head+"kubernetes: {distribution: RKE2, version: V1.34.10+RKE2R1}")
 	assert.DeepEqual(t, []string{c.Kubernetes.Distribution, c.Kubernetes.Version, c.Network.CNI}, []string{"rke2", "1.34.10+rke2r1", "canal"})
+	assert.Equal(t, mustParse(t, head+"kubernetes: {distribution: rke2, version: 1.34.10}").Kubernetes.Version, "1.34.10+rke2r1")
 }
 
 func TestRKE2Mistakes(t *testing.T) {
@@ -18,7 +19,6 @@ func TestRKE2Mistakes(t *testing.T) {
 		"network: {cni: canal}":                                                  "only RKE2 brings canal",
 		"kubernetes: {bundled: {rke2-coredns: {disabled: true}}}":                "only RKE2 brings charts",
 		"kubernetes: {version: 1.34.10+rke2r1}":                                  "rke2",
-		with("version: 1.34.10"):                                                 "rke2r1",
 		with("version: 1.31"):                                                    "1.32",
 		with("") + "network: {cni: builtin}":                                     "its own pod network",
 		with("components: {etcd: 3.6.1}"):                                        "fixes these versions",

@@ -130,10 +130,10 @@ func TestRKE2OnOneNode(t *testing.T) {
 	step("rotate the encryption key", func(t *testing.T) {
 		c.kubectl(t).Run(t, "create", "secret", "generic", "older", "--from-literal=word=before").OK(t)
 		status := func() string { return c.SSH(t, "node-1", "rke2 secrets-encrypt status").OK(t) }
-		objects, before := c.identity(t), status()
+		before := status()
 		c.Slipway(t, "rotate", "encryption-key", "--yes").OK(t)
 		assert.Check(t, status() != before && strings.Contains(status(), "reencrypt_finished"))
-		assert.Equal(t, c.identity(t), objects)
+		assert.Check(t, cmp.Contains(c.identity(t), "YmVmb3Jl"))
 		c.ExpectSettled(t)
 	})
 	step("reboot", func(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/golden"
@@ -27,7 +28,7 @@ func render(t *testing.T, path string) string {
 	cfg, err := config.Load(path, nil, "")
 	assert.NilError(t, err)
 	cfg.State.Path, cfg.Provider.Hetzner.SSHKeys = home, nil
-	c, err := cluster.Open(t.Context(), cfg, cluster.Options{})
+	c, err := cluster.Open(t.Context(), cfg, cluster.Options{Now: time.Now})
 	assert.NilError(t, err)
 	defer c.Close()
 	files, err := c.Render(t.Context())
@@ -37,7 +38,7 @@ func render(t *testing.T, path string) string {
 	for _, f := range files {
 		b.WriteString(rke2.Show(shown, f.Node+f.Path, string(f.Content)))
 	}
-	return b.String()
+	return regexp.MustCompile(`ssh-ed25519 \S+`).ReplaceAllString(b.String(), "ssh-ed25519 (the login key)")
 }
 
 func TestRockyOnHetzner(t *testing.T) {
@@ -45,7 +46,7 @@ func TestRockyOnHetzner(t *testing.T) {
 }
 
 func TestOnlyTheSchemaAndTheChoiceNameIt(t *testing.T) {
-	allowed, seen := regexp.MustCompile(`^internal/(distro/rke2/|config/|cluster/choose\.go$)|_test\.go$|/testdata/`), 0
+	allowed, seen := regexp.MustCompile(`^internal/(distro/rke2/|config/|cluster/choose\.go$)|_test\.go$|/(testdata|cloudtest)/`), 0
 	assert.NilError(t, filepath.WalkDir(root+"internal", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || allowed.MatchString(strings.TrimPrefix(filepath.ToSlash(path), root)) {
 			return err

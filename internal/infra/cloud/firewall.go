@@ -76,7 +76,7 @@ func (b *Balancer) Rules() (rules []Rule) {
 	return rules
 }
 
-// String lists the ports, as in "6443/tcp, 9345/tcp".
+// String lists the ports, as in "80/tcp, 443/tcp".
 func (b *Balancer) String() string {
 	var ports []string
 	for _, rule := range b.Rules() {
