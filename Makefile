@@ -96,6 +96,7 @@ test-hosts:
 test-programs: build
 	go mod download
 	go list -export -test ./... >/dev/null
+	go build -ldflags='-s -w' -tags failpoints -o bin/slipway-failpoints ./cmd/slipway
 	go build -ldflags='-s -w' -o bin/rke2 ./test/rke2
 	$(GO_TEST) -c -tags e2e -o bin/e2e.test ./test/e2e
 	$(BUILD_LIVE)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,12 +27,16 @@ func (a *app) replaceCommand() *cobra.Command {
 				return err
 			}
 			c.Refresh()
-			back, err := a.run(ctx, c.PlanReturn, func(p *plan.Plan) error {
+			comeback := func(ctx context.Context) (*plan.Plan, error) { return c.PlanReturn(ctx, name) }
+			back, err := a.run(ctx, comeback, func(p *plan.Plan) error {
 				if err := refuseRemovals(p, nil); err != nil {
 					return err
 				}
 				return a.asking(ctx, "Apply this plan?")(p)
 			})
+			if err != nil && back.Changed && ctx.Err() == nil {
+				err = errors.Join(err, c.AbandonReturn(ctx))
+			}
 			if err != nil {
 				return afterChange(out, err, name+" has been removed, and is not back yet", "slipway apply")
 			}

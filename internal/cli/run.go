@@ -72,14 +72,22 @@ func (a *app) run(ctx context.Context, compose composer, approve approver) (runR
 	if result.Changed {
 		started = time.Now()
 		progress := a.progress.Progress(p)
+		var finished []plan.Event
 		err = plan.Run(ctx, p, func(event plan.Event) {
 			progress.Watch(event)
 			if event.Kind == plan.Finished {
+				finished = append(finished, event)
 				result.Steps = append(result.Steps, stepResult{event.Step.ID, event.Elapsed.Round(time.Millisecond).Seconds()})
 			}
 		})
 		progress.Close()
 		total += time.Since(started)
+		if a.verbose && err == nil {
+			a.say("The critical path, after %.1f s of planning:", (total - time.Since(started)).Seconds())
+			for _, event := range plan.CriticalPath(finished) {
+				a.say("%7.1f s  %s", event.Elapsed.Seconds(), event.Step.ID)
+			}
+		}
 	}
 	if p.Notes != nil {
 		result.Notes = p.Notes()

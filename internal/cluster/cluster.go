@@ -137,7 +137,7 @@ func (c *Cluster) attach() {
 	r := c.ledger.read()
 	c.provider = chooseProvider(infra.Cluster{
 		Config: c.config, UID: r.UID, Login: c.login, Ledger: c.ledger, Artifacts: c.source, Log: c.options.Log, User: c.options.User,
-		JoinPorts: c.traits.JoinPorts, ImagesDir: c.traits.DataDir,
+		Now: c.options.Now, JoinPorts: c.traits.JoinPorts, ImagesDir: c.traits.DataDir,
 	})
 	c.clients, c.adopted = map[string]*kube.Client{}, map[string]adoptee{}
 	for name, n := range r.Nodes {

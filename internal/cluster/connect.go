@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	parallelHosts = 64
+	parallelHosts = 128
 	// headStart is how long a control plane may keep silent before the next is asked too.
 	headStart = time.Second
 	apiLimit  = 3 * time.Minute

@@ -92,9 +92,13 @@ func (p *planner) withCopies(steps []plan.Step) ([]plan.Step, error) {
 	if len(drift) == 0 {
 		drift = []plan.Change{{Action: plan.Verify, Subject: node.CopyPath}}
 	}
-	final := p.copyStep(finalCopyStep, "bring the control planes' copies of the state up to date", drift...)
+	final := p.finalCopy(drift...)
 	final.After = stepIDs(steps)
 	return append(steps, final), nil
+}
+
+func (p *planner) finalCopy(changes ...plan.Change) plan.Step {
+	return p.copyStep(finalCopyStep, "bring the control planes' copies of the state up to date", changes...)
 }
 
 // prepares reports whether a node's step leaves all that runs there as it is.

@@ -54,12 +54,6 @@ func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
 	return result, c.appendAddons(ctx, result, rest.first, rest.kubernetes, git)
 }
 
-// PlanReturn is the second half of a replacement. It leaves out the add-ons, none of which may keep a node from coming back.
-func (c *Cluster) PlanReturn(ctx context.Context) (*plan.Plan, error) {
-	result, _, err := c.planNodes(ctx, amendment{})
-	return result, err
-}
-
 func (c *Cluster) planNodes(ctx context.Context, amended amendment) (*plan.Plan, remainder, error) {
 	result, rest, err := c.planInPlace(ctx, amended)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/etcd"
+	"slipway/internal/failpoint"
 	"slipway/internal/infra"
 	"slipway/internal/pki"
 	"slipway/internal/state"
@@ -47,6 +48,9 @@ type record struct {
 	Serial uint64 `json:"serial,omitempty"`
 	// Restoring is set from before a restore stops anything until every node runs on the restored data.
 	Restoring bool `json:"restoring,omitempty"`
+	// Returning names the node that replace has removed, from when it is recorded anew until the cluster is ready.
+	Returning string `json:"returning,omitempty"`
+	Ended     ending `json:"ended,omitzero"`
 	// RestoredRevision is the etcd revision that the last restore started from.
 	RestoredRevision int64 `json:"restoredRevision,omitempty"`
 }
@@ -113,6 +117,7 @@ func (l *ledger) read() *record {
 
 // write shows the change to readers only once it is saved, so nothing is used that a kill could lose.
 func (l *ledger) write(ctx context.Context, change func(*record)) error {
+	failpoint.Reach(ctx, failpoint.Unsaved)
 	l.saving.Lock()
 	defer l.saving.Unlock()
 	next := l.read().clone()

@@ -14,7 +14,7 @@ import (
 )
 
 // PlanRemoval returns the first half of a replacement: the steps that take a node of the file out of the cluster.
-// After Refresh, PlanReturn makes it anew. It is empty for a node that is out already.
+// After Refresh, PlanReturn makes it anew. It is empty for a node that is out already, or on its way back.
 func (c *Cluster) PlanRemoval(ctx context.Context, name string) (*plan.Plan, error) {
 	if err := cmp.Or(c.refuseMidRestore(), c.mustExist()); err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func (c *Cluster) PlanRemoval(ctx context.Context, name string) (*plan.Plan, err
 		return nil, err
 	}
 	r, result := c.ledger.read(), &plan.Plan{Cluster: c.Name()}
-	if _, recorded := r.Nodes[name]; !recorded {
+	if _, recorded := r.Nodes[name]; !recorded || r.Returning == name && layout.Machines[name].Trouble == nil {
 		return result, nil
 	}
 	if slices.Equal(r.with(config.Etcd), []string{name}) {
@@ -47,8 +47,8 @@ func (c *Cluster) PlanRemoval(ctx context.Context, name string) (*plan.Plan, err
 		layout = recaller.Recall(ctx, name)
 	}
 	p := &planner{before: r, survey: c.survey(ctx, layout, c.newDraft(layout, r.Versions), statusPatience)}
-	if err := p.refuseOldState(); err != nil {
-		return nil, err
+	if rest, err := p.finishing("replace " + name); rest != nil || err != nil {
+		return rest, err
 	}
 	d, err := c.departuresOf(ctx, layout, name)
 	if err != nil {
@@ -61,6 +61,21 @@ func (c *Cluster) PlanRemoval(ctx context.Context, name string) (*plan.Plan, err
 	result.Warnings, result.Removes = d.warnings(), d.names()
 	result.Add(inSequence(c.removalSteps(d.leavers, others)...)...)
 	return result, result.Seal()
+}
+
+// PlanReturn is the second half of a replacement. It leaves out the add-ons, none of which may keep a node from coming back.
+func (c *Cluster) PlanReturn(ctx context.Context, name string) (*plan.Plan, error) {
+	var amended amendment
+	if _, recorded := c.ledger.read().Nodes[name]; !recorded {
+		amended.edit = func(r *record) { r.Returning = name }
+	}
+	result, _, err := c.planNodes(ctx, amended)
+	return result, err
+}
+
+// AbandonReturn has the next replacement start over, since the new machine may be what failed.
+func (c *Cluster) AbandonReturn(ctx context.Context) error {
+	return c.ledger.write(ctx, func(r *record) { r.Returning = "" })
 }
 
 // refuseUnlisted refuses a node that the file would not make anew.

@@ -51,6 +51,12 @@ func (c *Cluster) PlanRotation(ctx context.Context, kind pki.Kind) (*plan.Plan, 
 	if err != nil {
 		return nil, err
 	}
+	if r, command := c.ledger.read(), "rotate "+string(kind); r.justEnded(command) {
+		p := &planner{before: r, survey: c.survey(ctx, at.stage.layout, c.newDraft(at.stage.layout, r.Versions), statusPatience)}
+		if rest, err := p.finishing(command); rest != nil || err != nil {
+			return rest, err
+		}
+	}
 	if under := c.abandoned(); under != nil {
 		at.warnings = append(at.warnings, fmt.Sprintf("this ends the unfinished rotation of the %s; afterwards run slipway rotate %s again", c.rotator(under.Kind).subject, under.Kind))
 	}
@@ -146,7 +152,10 @@ func (p *planner) finishRotation(steps []plan.Step) []plan.Step {
 		Changes: []plan.Change{{Action: plan.Update, Subject: "state"}},
 		Next:    "check that " + p.StateLocation() + " can be written",
 		Run: func(ctx context.Context) error {
-			return p.ledger.write(ctx, func(r *record) { r.Secrets = r.Secrets.Advance() })
+			return p.ledger.write(ctx, func(r *record) {
+				r.end("rotate " + string(r.Secrets.Rotation.Kind))
+				r.Secrets = r.Secrets.Advance()
+			})
 		},
 	})...)
 }

@@ -53,7 +53,7 @@ func (c *Cluster) first(ctx context.Context, st stage) (*planner, error) {
 func (p *planner) next(st stage) (*planner, error) {
 	before := p.target()
 	p.enrol(before)
-	before.Upgrade = upgradeRecord{}
+	before.Upgrade, before.Returning = upgradeRecord{}, ""
 	for name := range before.Nodes {
 		if !slices.ContainsFunc(st.layout.Nodes, func(n config.Node) bool { return n.Name == name }) {
 			before.forget(name)

@@ -105,7 +105,9 @@ func (c *Cluster) survey(ctx context.Context, layout *infra.Layout, d *draft, pa
 			return nil
 		}
 		m.trouble = func() (err error) {
-			if m.status == infra.Running {
+			if facts := layout.Machines[m.Name].Facts; facts != nil {
+				m.Facts = *facts
+			} else if m.status == infra.Running {
 				if err := s.learnFacts(ctx, m, patience); err != nil {
 					return err
 				}

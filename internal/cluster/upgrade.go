@@ -62,16 +62,21 @@ func (p *planner) noteReached(ctx context.Context, service *node.Service) error 
 	return p.ledger.write(ctx, func(r *record) { r.Upgrade = advance(r.Upgrade) })
 }
 
-// unsettled reports whether the stage has an upgrade to end, even if no node is left to change.
+// unsettled reports whether the stage has an upgrade or a replacement to end, even if no node is left to change.
 func (p *planner) unsettled() bool {
-	return p.before.upgrading() || p.before.holdsData() && p.draft.Versions != p.before.Versions
+	return p.before.upgrading() || p.before.Returning != "" || p.before.holdsData() && p.draft.Versions != p.before.Versions
 }
 
 func (p *planner) settle(ctx context.Context) error {
-	if !p.ledger.read().upgrading() {
+	if r := p.ledger.read(); !r.upgrading() && r.Returning == "" {
 		return nil
 	}
-	return p.ledger.write(ctx, func(r *record) { r.Upgrade = upgradeRecord{} })
+	return p.ledger.write(ctx, func(r *record) {
+		if r.Returning != "" {
+			r.end("replace " + r.Returning)
+		}
+		r.Upgrade, r.Returning = upgradeRecord{}, ""
+	})
 }
 
 // refuseVersions refuses a move that upstream does not support. Kubernetes may still be a bare minor.

@@ -133,12 +133,19 @@ func (f Facts) KernelAtLeast(major, minor int) bool {
 
 // Gather reads a machine's facts with one command, and compares its clock with now.
 func Gather(ctx context.Context, conn Conn, now func() time.Time) (Facts, error) {
+	facts, _, err := GatherWith(ctx, conn, now, "")
+	return facts, err
+}
+
+// GatherWith runs a script of the caller's in the same command, and also returns all that was printed.
+func GatherWith(ctx context.Context, conn Conn, now func() time.Time, script string) (Facts, string, error) {
 	asked := now()
-	out, err := Output(ctx, conn, Script("facts", factsScript))
+	out, err := Output(ctx, conn, Script("facts", factsScript+script))
 	if err != nil {
-		return Facts{}, err
+		return Facts{}, "", err
 	}
-	return parseFacts(out, asked, now().Sub(asked))
+	facts, err := parseFacts(out, asked, now().Sub(asked))
+	return facts, out, err
 }
 
 func parseFacts(out string, asked time.Time, took time.Duration) (Facts, error) {

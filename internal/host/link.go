@@ -28,7 +28,7 @@ type connection struct {
 	socket *batchedConn
 
 	probing *semaphore.Weighted
-	prefix  string
+	prefix  atomic.Pointer[string]
 	refusal error
 }
 

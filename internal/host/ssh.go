@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"slipway/internal/fail"
+	"slipway/internal/failpoint"
 )
 
 // maxSessions stays under sshd's default MaxSessions of 10.
@@ -59,6 +60,7 @@ func (s *SSH) Run(ctx context.Context, cmd Cmd) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", cmd, err)
 	}
+	failpoint.Reach(ctx, failpoint.During)
 	return nil
 }
 
@@ -134,7 +136,7 @@ func dialError(address string, refusal *ssh.OpenChannelError) error {
 // Close ends the connection, if there is one.
 func (s *SSH) Close() { s.link.close() }
 
-// LogIn is Connect for a host that only passes connections on.
+// LogIn is Connect without becoming root.
 func (s *SSH) LogIn(ctx context.Context) error {
 	_, err := s.link.get(ctx)
 	return err

@@ -20,6 +20,8 @@ func sudoLine(flags, script string) string {
 		`exec "$@" /bin/sh -c '` + script + `' slipway "${SSH_CONNECTION-}"` + "\n"
 }
 
+var passwordless = sudoLine("-n", rootShell) + marker + "\n"
+
 // rootPrefix returns the input that makes the launch line after it run as root. It may hold a password.
 func (s *SSH) rootPrefix(ctx context.Context, c *connection) (string, error) {
 	if c.target.User == "root" {
@@ -29,10 +31,13 @@ func (s *SSH) rootPrefix(ctx context.Context, c *connection) (string, error) {
 		return "", err
 	}
 	defer c.probing.Release(1)
-	if c.prefix != "" || c.refusal != nil {
-		return c.prefix, c.refusal
+	if known := c.prefix.Load(); known != nil {
+		return *known, nil
 	}
-	prefix := sudoLine("-n", rootShell) + marker + "\n"
+	if c.refusal != nil {
+		return "", c.refusal
+	}
+	prefix := passwordless
 	err := s.launch(ctx, c, prefix+launchLine([]string{"true"}), nil, nil, nil)
 	if denial, ok := errors.AsType[*notStartedError](err); ok && denial.says("password is required", "authentication is required") {
 		if c.target.SudoPassword == nil {
@@ -51,9 +56,29 @@ func (s *SSH) rootPrefix(ctx context.Context, c *connection) (string, error) {
 		return "", c.refusal
 	}
 	if err == nil {
-		c.prefix = prefix
+		c.prefix.Store(&prefix)
 	}
-	return c.prefix, err
+	return prefix, err
+}
+
+// Unprobed is a Conn that takes sudo to want no password, and so spares the command that finds out.
+// After any failure, use the SSH itself, which says why.
+type Unprobed struct{ *SSH }
+
+// Run implements Conn.
+func (u Unprobed) Run(ctx context.Context, cmd Cmd) error {
+	c, err := u.link.get(ctx)
+	if err != nil {
+		return err
+	}
+	if c.target.User == "root" || c.prefix.Load() != nil {
+		return u.SSH.Run(ctx, cmd)
+	}
+	if err = u.launch(ctx, c, passwordless+launchLine(cmd.Argv), cmd.Stdin, cmd.Stdout, nil); err == nil {
+		c.prefix.Store(new(passwordless))
+	}
+	u.log.Debug("ssh", "command", cmd.String(), "ok", err == nil)
+	return err
 }
 
 // notStartedError is a session that ended before its command began.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -105,6 +106,7 @@ type Cluster struct {
 	Artifacts artifact.Source
 	Log       *slog.Logger
 	User      User
+	Now       func() time.Time
 	// JoinPorts are further TCP ports of the control planes. They are opened and balanced as the API's is.
 	JoinPorts []int
 	// ImagesDir, if set, is where the nodes' runtime keeps its images, in place of containerd's usual folder.
@@ -172,6 +174,8 @@ type Machine struct {
 	Trouble error
 	// Hidden is set where the machine is reached only through another.
 	Hidden bool
+	// Facts are set by an Observe that has read them anyway.
+	Facts *host.Facts
 	// Expected stands in for the facts until the machine can be asked.
 	Expected host.Facts
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 
+	"slipway/internal/failpoint"
 	"slipway/internal/pki"
 )
 
@@ -53,6 +54,7 @@ func New(hostPort, ca string, credentials pki.Pair, dial Dialer) (*Client, error
 // FromConfig is New for any way to reach an API and log in to it.
 func FromConfig(config *rest.Config) (*Client, error) {
 	config.QPS, config.Timeout, config.UserAgent, config.WarningHandler = -1, requestTimeout, fieldManager, rest.NoWarnings{}
+	config.Wrap(failpoint.Writes)
 	shared, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err

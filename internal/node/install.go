@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"slipway/internal/artifact"
+	"slipway/internal/failpoint"
 	"slipway/internal/host"
 )
 
@@ -76,6 +77,7 @@ func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) 
 	if err := healthy(); err != nil {
 		return err
 	}
+	failpoint.Reach(ctx, failpoint.Unstamped)
 	return in.Conn.Run(ctx, script("stamp", stampScript, s.Name, s.Revision(), s.Pod))
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"slipway/internal/fail"
+	"slipway/internal/failpoint"
 )
 
 const (
@@ -103,9 +104,12 @@ func runStep(ctx context.Context, s *Step, report func(Event)) {
 		e.Elapsed = time.Since(start)
 		report(e)
 	}()
+	ctx = failpoint.In(ctx, s.ID, s.Node)
+	failpoint.Reach(ctx, failpoint.Before)
 	e.Err = s.Run(ctx)
 	switch {
 	case e.Err == nil:
+		failpoint.Reach(ctx, failpoint.After)
 		e.Kind = Finished
 	case ctx.Err() != nil:
 		// Killed commands and closed connections rarely wrap ctx.Err(), so the error itself cannot tell.

@@ -147,7 +147,7 @@ func (s *site) expectUntouched(t *testing.T, ignored ...string) {
 }
 
 func (s *site) secondApply(t *testing.T) {
-	s.ExpectSettled(t)
+	assert.DeepEqual(t, commandsDuring(t, s.fleet.Hosts, func() { s.ExpectSettled(t) }), []int{2, 2, 2, 2, 2})
 	h := s.fleet.Hosts[0]
 	before := h.Snapshot(t)
 	assert.Check(t, !harness.Decode[struct{ Changed bool }](t, s.Slipway(t, "apply", "-o", "json").OK(t)).Changed)

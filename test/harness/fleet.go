@@ -82,6 +82,19 @@ func NewFleet(t testing.TB, specs ...HostSpec) *Fleet {
 	return f
 }
 
+// NewOpenFleet has no bastion: the tests reach each host.
+func NewOpenFleet(t testing.TB, specs ...HostSpec) *Fleet {
+	t.Helper()
+	f := emptyFleet(t)
+	f.Subnet = f.network(t, "inner")
+	f.Bastion = &Host{Address: place(f.Subnet, 1)}
+	f.Add(t, specs...)
+	return f
+}
+
+// Remove ends the hosts before the test does.
+func (f *Fleet) Remove(t testing.TB) { f.remove(Context(t), t, "label="+f.label()) }
+
 // emptyFleet has a user with a key, and no network yet.
 func emptyFleet(t testing.TB) *Fleet {
 	t.Helper()
@@ -177,10 +190,10 @@ func (f *Fleet) trust(t testing.TB, h *Host, addresses ...string) {
 
 // Provider is the file's provider line for this fleet. Each extra is one more entry of it, as in "port: 2222".
 func (f *Fleet) Provider(extra ...string) string {
-	entries := append([]string{
-		"user: ops", "key: ~/" + KeyFile, "knownHosts: ~/" + KnownHostsFile, "config: ~/" + SSHConfigFile,
-		fmt.Sprintf("bastion: {address: %s, user: %s}", f.Door, f.Bastion.Login),
-	}, extra...)
+	entries := append([]string{"user: ops", "key: ~/" + KeyFile, "knownHosts: ~/" + KnownHostsFile, "config: ~/" + SSHConfigFile}, extra...)
+	if f.Door != "" {
+		entries = append(entries, fmt.Sprintf("bastion: {address: %s, user: %s}", f.Door, f.Bastion.Login))
+	}
 	return "provider: {ssh: {" + strings.Join(entries, ", ") + "}}\n"
 }
 

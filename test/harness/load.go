@@ -61,13 +61,7 @@ func (c *Cluster) StartLoad(t testing.TB, through string) *Load {
 	}
 	Eventually(t, "the Service", func() error { return get(url) })
 
-	ctx, stop := context.WithCancel(Context(t))
-	l := &Load{cluster: c, stop: stop, written: map[string]types.UID{}}
-	t.Cleanup(func() {
-		stop()
-		l.running.Wait()
-	})
-	l.running.Go(func() { l.write(ctx, t) })
+	ctx, l := c.startWrites(t)
 	l.running.Go(func() {
 		for range ticks(ctx) {
 			l.requests++
@@ -77,6 +71,26 @@ func (c *Cluster) StartLoad(t testing.TB, through string) *Load {
 		}
 	})
 	return l
+}
+
+// StartWrites is StartLoad without the Service, for a cluster whose nodes are about to be harmed.
+func (c *Cluster) StartWrites(t testing.TB) *Load {
+	t.Helper()
+	c.Write(t, "load.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: load}}")
+	c.Kubectl(t).Run(t, "apply", "-f", "load.yaml").OK(t)
+	_, l := c.startWrites(t)
+	return l
+}
+
+func (c *Cluster) startWrites(t testing.TB) (context.Context, *Load) {
+	ctx, stop := context.WithCancel(Context(t))
+	l := &Load{cluster: c, stop: stop, written: map[string]types.UID{}}
+	t.Cleanup(func() {
+		stop()
+		l.running.Wait()
+	})
+	l.running.Go(func() { l.write(ctx, t) })
+	return ctx, l
 }
 
 func ticks(ctx context.Context) func(func() bool) {

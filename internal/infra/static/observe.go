@@ -17,13 +17,15 @@ import (
 )
 
 const (
-	parallelHosts = 32
+	parallelHosts = 128
 	// restartPatience covers a known host that is coming back up.
 	restartPatience = 10 * time.Second
 	sightingLimit   = time.Minute
 	// kubeletAddress is one that slipway will need to reach. Nothing has to listen there yet.
 	kubeletAddress = "127.0.0.1:10250"
 )
+
+var errSilent = errors.New("no answer in a minute")
 
 // Observe implements infra.Provider. A host that cannot be used is no error here: the layout says what is wrong with each.
 func (p *Provider) Observe(ctx context.Context) (*infra.Layout, error) {
@@ -57,7 +59,14 @@ func (p *Provider) Observe(ctx context.Context) (*infra.Layout, error) {
 	}
 	refuseTwins(machines)
 	choosePrivateAddresses(machines)
-	return p.Sketch(), nil
+	layout := p.Sketch()
+	for _, m := range machines {
+		if machine, listed := layout.Machines[m.name]; listed && m.trouble == nil {
+			machine.Facts = &m.seen.facts
+			layout.Machines[m.name] = machine
+		}
+	}
+	return layout, nil
 }
 
 // Recall implements infra.Recaller.
@@ -82,22 +91,29 @@ func (p *Provider) Recall(ctx context.Context, name string) *infra.Layout {
 	return p.Sketch()
 }
 
-func (m *machine) visit(ctx context.Context) (*sighting, error) {
+func (m *machine) visit(ctx context.Context) (seen *sighting, err error) {
+	look := func(conn host.Conn) (*sighting, error) {
+		ctx, cancel := context.WithTimeoutCause(ctx, sightingLimit, errSilent)
+		defer cancel()
+		return sight(ctx, conn, m.p.Now)
+	}
 	// The logins run under ctx and not under the wait's limit, since they may be waiting for the user.
-	var err error
 	_ = wait.Until(ctx, "SSH", restartPatience, func(context.Context) error {
-		if err = m.conn.Connect(ctx); fail.HasNext(err) || !m.known() {
+		if err = m.conn.LogIn(ctx); err == nil {
+			if seen, err = look(host.Unprobed{SSH: m.conn}); err != nil && !errors.Is(err, errSilent) {
+				err = m.conn.Connect(ctx)
+			}
+		}
+		if fail.HasNext(err) || !m.known() {
 			return nil
 		}
 		return err
 	})
-	var seen *sighting
+	if err == nil && seen == nil {
+		seen, err = look(m.conn)
+	}
 	if err == nil {
-		ctx, cancel := context.WithTimeoutCause(ctx, sightingLimit, errors.New("no answer in a minute"))
-		defer cancel()
-		if seen, err = sight(ctx, m.conn); err == nil {
-			err = probeForwarding(ctx, m.conn)
-		}
+		err = probeForwarding(ctx, m.conn)
 	}
 	if err != nil && !fail.HasNext(err) {
 		err = fail.Refused.Errorf("%w", err).Then("check the address and port, that the host runs sshd, and that no firewall is in the way")

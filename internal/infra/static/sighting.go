@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"slipway/internal/fail"
 	"slipway/internal/host"
@@ -22,6 +23,7 @@ type sighting struct {
 	// arrival is the address at which SSH reached the host.
 	arrival   netip.Addr
 	addresses []address
+	facts     host.Facts
 }
 
 type address struct {
@@ -31,12 +33,16 @@ type address struct {
 	floating bool
 }
 
-func sight(ctx context.Context, conn host.Conn) (*sighting, error) {
-	out, err := host.Output(ctx, conn, host.Script("identify", sightingScript))
+func sight(ctx context.Context, conn host.Conn, now func() time.Time) (*sighting, error) {
+	facts, out, err := host.GatherWith(ctx, conn, now, sightingScript)
 	if err != nil {
 		return nil, err
 	}
-	return parseSighting(out)
+	s, err := parseSighting(out)
+	if err == nil {
+		s.facts = facts
+	}
+	return s, err
 }
 
 func parseSighting(out string) (*sighting, error) {

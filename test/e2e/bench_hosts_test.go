@@ -1,0 +1,161 @@
+//go:build e2e
+
+package e2e
+
+import (
+	_ "embed"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientset "k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"slipway/internal/artifact"
+	"slipway/test/harness"
+)
+
+//go:embed testdata/baseline.sh
+var baselineScript string
+
+type race struct {
+	// cache is kept from one run of slipway to the next.
+	cache   string
+	seconds map[string][]float64
+}
+
+// BenchmarkInstall has the baseline and slipway's two distributions each make a cluster on five fresh hosts, in every round.
+func BenchmarkInstall(b *testing.B) {
+	r := race{b.TempDir(), map[string][]float64{}}
+	for round := 0; b.Loop(); round++ {
+		runners := []string{"baseline", "plain", "kubeadm"}
+		for i := range runners {
+			r.run(b, runners[(round+i)%len(runners)])
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	for name, seconds := range r.seconds {
+		fmt.Printf("%s: %.2f s\n", name, seconds)
+		b.ReportMetric(median(seconds), name+"-s")
+	}
+	for _, name := range []string{"plain", "kubeadm"} {
+		var ratios []float64
+		for i, seconds := range r.seconds[name] {
+			ratios = append(ratios, seconds/r.seconds["baseline"][i])
+		}
+		b.ReportMetric(median(ratios), name+"/baseline")
+	}
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func (r race) timed(name string, work func()) {
+	started := time.Now()
+	work()
+	r.seconds[name] = append(r.seconds[name], time.Since(started).Seconds())
+}
+
+func (r race) run(b *testing.B, runner string) {
+	var specs []harness.HostSpec
+	for _, name := range allNodes {
+		specs = append(specs, harness.HostSpec{Name: name})
+	}
+	f := harness.NewOpenFleet(b, specs...)
+	defer f.Remove(b)
+	if runner == "baseline" {
+		argv := layOutBaseline(b, f)
+		r.timed(runner, func() {
+			f.Run(b, argv...).OK(b)
+			awaitFinishLine(b, f, f.Read(b, "kubeconfig"))
+		})
+		return
+	}
+	f.Env = append(f.Env, "XDG_CACHE_HOME="+r.cache)
+	c := f.Cluster(b, f.Provider()+fmt.Sprintf(`kubernetes: {distribution: %s, version: %s, api: {endpoint: %s}}
+pools: [{name: cp, roles: [control-plane, etcd], hosts: %s}, {name: work, roles: [worker], hosts: %s}]
+`, runner, kubernetes, f.Hosts[0].Address, harness.List(f.Hosts[:3]...), harness.List(f.Hosts[3:]...)))
+	r.timed(runner, func() {
+		progress := c.Slipway(b, "apply", "--yes", "-v").Expect(b, 0).Stderr
+		awaitFinishLine(b, f, c.Slipway(b, "kubeconfig").OK(b))
+		assert.NilError(b, os.WriteFile("bin/bench-"+runner+".log", []byte(progress), 0o644))
+	})
+	r.timed(runner+"-plan", func() { c.ExpectSettled(b) })
+}
+
+// layOutBaseline gives the script the artifacts that slipway's kubeadm uses, and returns its command.
+func layOutBaseline(b *testing.B, f *harness.Fleet) []string {
+	for folder, names := range map[string][]string{
+		"artifacts/runtime":    {"containerd", "containerd-shim-runc-v2", "ctr", "runc", "cni/ptp", "cni/host-local", "cni/loopback"},
+		"artifacts/kubernetes": {"kubeadm", "kubelet"},
+		"images/all":           {artifact.PauseImage, artifact.ProxyImage, artifact.CoreDNSImage},
+		"images/control-plane": {artifact.EtcdImage, artifact.APIServerImage, artifact.ControllerManagerImage, artifact.SchedulerImage},
+	} {
+		assert.NilError(b, os.MkdirAll(f.Path(folder), 0o755))
+		for _, name := range names {
+			_, file := harness.Bundled(b, kubernetes, name)
+			assert.NilError(b, os.Symlink(file, f.Path(folder+"/"+path.Base(name))))
+		}
+	}
+	// This keeps the kubelets from changing this computer's kernel.
+	guard, err := os.ReadFile("internal/distro/base/container-host.sh")
+	assert.NilError(b, err)
+	f.Write(b, "container-host.sh", string(guard))
+	f.Write(b, "baseline.sh", baselineScript)
+	v := harness.BundledVersions(b, kubernetes)
+	argv := []string{"env", "KUBERNETES=" + v.Kubernetes, "ETCD=" + v.Etcd, "COREDNS=" + v.CoreDNS, "PAUSE=" + v.Ref(artifact.PauseImage, "").Image(), "bash", "baseline.sh"}
+	for _, h := range f.Hosts {
+		argv = append(argv, h.Address)
+	}
+	return argv
+}
+
+// awaitFinishLine waits for five Ready nodes, three ready API servers, every replica of DNS, and kube-proxy on every node.
+func awaitFinishLine(b *testing.B, f *harness.Fleet, kubeconfig string) {
+	access, err := clientcmd.RESTConfigFromKubeConfig([]byte(kubeconfig))
+	assert.NilError(b, err)
+	access.QPS = -1
+	ctx := harness.Context(b)
+	var api *clientset.Clientset
+	for _, h := range f.Hosts[:3] {
+		access.Host = "https://" + h.Address + ":6443"
+		api = clientset.NewForConfigOrDie(access)
+		harness.Eventually(b, "the API server on "+h.Name, func() error { return api.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() })
+	}
+	harness.Eventually(b, "the nodes, DNS and kube-proxy", func() error {
+		nodes, err := api.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		ready := 0
+		for _, node := range nodes.Items {
+			for _, condition := range node.Status.Conditions {
+				if condition.Type == "Ready" && condition.Status == "True" {
+					ready++
+				}
+			}
+		}
+		var dns *appsv1.Deployment
+		if dns, err = api.AppsV1().Deployments("kube-system").Get(ctx, "coredns", metav1.GetOptions{}); err != nil {
+			return err
+		}
+		if ready < len(f.Hosts) || dns.Status.AvailableReplicas < *dns.Spec.Replicas {
+			return fmt.Errorf("%d nodes are Ready, and %d replicas of DNS", ready, dns.Status.AvailableReplicas)
+		}
+		// Under plain it is a unit, which apply has seen healthy.
+		proxy, err := api.AppsV1().DaemonSets("kube-system").Get(ctx, "kube-proxy", metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		if err == nil && int(proxy.Status.NumberReady) < len(f.Hosts) {
+			return fmt.Errorf("kube-proxy is ready on %d nodes", proxy.Status.NumberReady)
+		}
+		return err
+	})
+}
