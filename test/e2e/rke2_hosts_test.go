@@ -108,7 +108,8 @@ func (c rke2Hosts) join(t *testing.T) {
 	t.Logf("the user data takes %d bytes", len(data))
 	worker := c.fleet.Add(t, harness.HostSpec{Name: "newcomer", UserData: data})[0]
 	worker.AwaitCloudInit(t).OK(t)
-	c.Apply(t).Expect(t, 0, "node/newcomer/admit")
+	c.Apply(t)
+	assert.Check(t, cmp.Contains(c.Slipway(t, "output", "hostKeys").OK(t), worker.HostKey(t)))
 	assert.NilError(t, c.kubectl(t).Ready(t, "db", "api", "work", "newcomer"))
 	assert.DeepEqual(t, c.Check(t), allChecks)
 }
