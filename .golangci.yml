@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e, live]
+  build-tags: [e2e, failpoints, live]
 
 linters:
   default: standard

@@ -11,7 +11,9 @@ RKE2 := 1.33.13+rke2r2 1.34.10+rke2r1
 
 # Each of these prefixes gets a run, and so a timeout, of its own.
 LONG_TESTS := TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot TestLocalConformance TestAWS TestCloudDay2 TestCloudAccess TestLiveScenario \
-	TestControllers TestPresetCharts TestCloudController TestHardenedLogins TestOddHosts TestLinode TestRKE2On
+	TestControllers TestPresetCharts TestCloudController TestHardenedLogins TestOddHosts TestLinode TestRKE2On TestFaultsOnHosts TestANewWorker
+
+FUZZTIME ?= 20s
 
 # RUN picks end-to-end tests, as in: make e2e RUN=TestHighlyAvailable/drift
 RUN ?= .
@@ -21,7 +23,7 @@ E2E = scripts/sealed --root env SLIPWAY_BINARY="$(CURDIR)/bin/slipway" SLIPWAY_B
 GO_TEST = go test -vet=off -ldflags=-w
 BUILD_LIVE = $(GO_TEST) -c -tags e2e,live -o bin/live.test ./test/live
 
-.PHONY: build bundle lint test test-full unit e2e e2e-hetzner e2e-linode e2e-aws e2e-rke2 bench demo clean prepare test-tools test-bundle test-hosts test-programs
+.PHONY: build bundle lint test test-full unit fuzz faults e2e e2e-hetzner e2e-linode e2e-aws e2e-rke2 bench demo clean prepare test-tools test-bundle full-bundle test-hosts test-programs
 
 build:
 	go build -ldflags='-s -w' -o bin/slipway ./cmd/slipway
@@ -36,11 +38,10 @@ demo:
 test: prepare
 	$(MAKE) -j1 -o test-tools -o test-programs -o prepare lint unit e2e
 
-test-full: test
+test-full: test fuzz faults
 	scripts/sealed $(GO_TEST) -timeout 90m ./internal/infra/hetzner ./internal/infra/linode ./internal/infra/aws -full
 	controllers=$$(scripts/controllers) && for test in $(LONG_TESTS); do \
 		$(call E2E,bundle,SLIPWAY_CONTROLLERS="$$controllers") -test.run "^$$test" -full || exit; done
-	VERSIONS="$(OLDER_KUBERNETES) $(KUBERNETES)" ETCD="3.5 3.6" OUT=dist/bundle-full scripts/bundle
 	$(call E2E,bundle-full) -test.run '^(TestUpgrade|TestBackupOnHosts)' -full
 	$(call E2E,bundle-full) -test.run '^TestRKE2Example$$' -full
 	$(call E2E,bundle-full) -test.run '^TestOlderKubernetes$$' -older '$(OLDER_KUBERNETES)'
@@ -51,6 +52,14 @@ lint:
 
 unit: test-tools test-programs
 	scripts/sealed $(GO_TEST) ./...
+
+# Go fuzzes one target at a time.
+fuzz: test-tools test-programs
+	git grep -o '^func Fuzz[A-Za-z]*' | sed 's|/[^/]*:func||' | while read -r package target; do \
+		scripts/sealed $(GO_TEST) "./$$package" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done
+
+faults: prepare full-bundle
+	$(call E2E,bundle-full) -test.timeout 4h -test.run '^TestFaults$$/$(RUN)' -full
 
 e2e: prepare
 	$(call E2E,bundle) -test.run '$(RUN)'
@@ -88,6 +97,9 @@ test-tools:
 
 test-bundle:
 	VERSIONS=$(KUBERNETES) scripts/bundle
+
+full-bundle:
+	VERSIONS="$(OLDER_KUBERNETES) $(KUBERNETES)" ETCD="3.5 3.6" OUT=dist/bundle-full scripts/bundle
 
 test-hosts:
 	scripts/hosts
