@@ -57,7 +57,7 @@ func (a *app) rootCommand() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"The file:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.schemaCommand(), a.renderCommand()}},
-		{"Change a cluster:", []*cobra.Command{a.planCommand(), a.applyCommand(), a.replaceCommand(), a.rebootCommand(), a.rotateCommand(), a.destroyCommand(), a.joinTokenCommand(), a.userDataCommand()}},
+		{"Change a cluster:", []*cobra.Command{a.planCommand(), a.rehearseCommand(), a.applyCommand(), a.replaceCommand(), a.rebootCommand(), a.rotateCommand(), a.destroyCommand(), a.joinTokenCommand(), a.userDataCommand()}},
 		{"Back up and restore:", []*cobra.Command{a.backupCommand(), a.restoreCommand(), a.recoverCommand(), a.unlockCommand()}},
 		{"Use a cluster:", []*cobra.Command{a.statusCommand(), a.checkCommand(), a.kubeconfigCommand(), a.tunnelCommand(), a.outputCommand(), a.sshCommand(), a.certsCommand(), a.logsCommand()}},
 	} {
@@ -133,15 +133,24 @@ func (a *app) onCluster(options cluster.Options, work func(context.Context, *clu
 func (a *app) load() (*config.Cluster, error) { return config.Load(a.file, a.stdin, a.workspace) }
 
 func (a *app) open(ctx context.Context, cfg *config.Cluster, options cluster.Options) (*cluster.Cluster, error) {
+	options, err := a.complete(options)
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Open(ctx, cfg, options)
+}
+
+// complete adds what the global flags say.
+func (a *app) complete(options cluster.Options) (cluster.Options, error) {
 	options.Log, options.Now, options.User = a.logger(), time.Now, user{a}
 	if options.UsesArtifacts {
 		// Read as a path, a URL loses a slash, and its password would no longer be recognised and hidden.
 		if strings.Contains(a.bundle, "://") {
-			return nil, fail.Invalid.Errorf("a bundle is a folder, not a URL").Then("download it, and give --bundle its path")
+			return options, fail.Invalid.Errorf("a bundle is a folder, not a URL").Then("download it, and give --bundle its path")
 		}
 		options.Bundle = a.bundle
 	}
-	return cluster.Open(ctx, cfg, options)
+	return options, nil
 }
 
 // say writes a line of progress or advice.

@@ -28,7 +28,7 @@ func (a *app) applyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.carryOut(ctx, c.Plan, "ready", func(p *plan.Plan) error {
+			result, err := a.run(ctx, c.Plan, func(p *plan.Plan) error {
 				if err := refuseRemovals(p, removable); err != nil {
 					return err
 				}
@@ -38,6 +38,13 @@ func (a *app) applyCommand() *cobra.Command {
 				}
 				return a.asking(ctx, "Apply this plan?")(p)
 			})
+			if err == nil {
+				err = c.NoteApplied(ctx)
+			}
+			if err != nil {
+				return err
+			}
+			return a.reportRun(result, "ready")
 		}),
 	}
 	command.Flags().StringVar(&savedPath, "plan", "", "run, without asking, only if the plan is still this saved one")

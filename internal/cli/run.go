@@ -13,14 +13,9 @@ type runResult struct {
 	Cluster string       `json:"cluster"`
 	Changed bool         `json:"changed"`
 	Seconds float64      `json:"seconds"`
-	Steps   []stepResult `json:"steps"`
+	Steps   []plan.Timing `json:"steps"`
 	Kept    []string     `json:"kept,omitempty"`
 	Notes   []string     `json:"notes,omitempty"`
-}
-
-type stepResult struct {
-	ID      string  `json:"id"`
-	Seconds float64 `json:"seconds"`
 }
 
 // then joins the results of two runs of one command.
@@ -68,26 +63,14 @@ func (a *app) run(ctx context.Context, compose composer, approve approver) (runR
 	if err := approve(p); err != nil {
 		return runResult{}, err
 	}
-	result := runResult{Cluster: p.Cluster, Changed: !p.Empty(), Steps: []stepResult{}, Kept: p.Kept}
+	result := runResult{Cluster: p.Cluster, Changed: !p.Empty(), Steps: []plan.Timing{}, Kept: p.Kept}
 	if result.Changed {
-		started = time.Now()
-		progress := a.progress.Progress(p)
-		var finished []plan.Event
-		err = plan.Run(ctx, p, func(event plan.Event) {
-			progress.Watch(event)
-			if event.Kind == plan.Finished {
-				finished = append(finished, event)
-				result.Steps = append(result.Steps, stepResult{event.Step.ID, event.Elapsed.Round(time.Millisecond).Seconds()})
-			}
-		})
-		progress.Close()
-		total += time.Since(started)
-		if a.verbose && err == nil {
-			a.say("The critical path, after %.1f s of planning:", (total - time.Since(started)).Seconds())
-			for _, event := range plan.CriticalPath(finished) {
-				a.say("%7.1f s  %s", event.Elapsed.Seconds(), event.Step.ID)
-			}
+		if a.verbose {
+			a.say("Planning took %.1f s.", total.Seconds())
 		}
+		started = time.Now()
+		result.Steps, err = a.execute(ctx, p)
+		total += time.Since(started)
 	}
 	if p.Notes != nil {
 		result.Notes = p.Notes()
@@ -99,6 +82,27 @@ func (a *app) run(ctx context.Context, compose composer, approve approver) (runR
 	}
 	result.Seconds = total.Round(time.Millisecond).Seconds()
 	return result, err
+}
+
+// execute runs a plan with live progress.
+func (a *app) execute(ctx context.Context, p *plan.Plan) ([]plan.Timing, error) {
+	progress, timings := a.progress.Progress(p), []plan.Timing{}
+	var finished []plan.Event
+	err := plan.Run(ctx, p, func(event plan.Event) {
+		progress.Watch(event)
+		if event.Kind == plan.Finished {
+			finished = append(finished, event)
+			timings = append(timings, plan.Timing{ID: event.Step.ID, Seconds: event.Elapsed.Round(time.Millisecond).Seconds()})
+		}
+	})
+	progress.Close()
+	if a.verbose && err == nil {
+		a.say("The critical path:")
+		for _, event := range plan.CriticalPath(finished) {
+			a.say("%7.1f s  %s", event.Elapsed.Seconds(), event.Step.ID)
+		}
+	}
+	return timings, err
 }
 
 func (a *app) reportRun(result runResult, outcome string) error {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -91,11 +92,7 @@ func (a *app) checkCommand() *cobra.Command {
 			}
 			err := c.Check(ctx, func(check kube.Result) {
 				result.OK, result.Checks = result.OK && check.OK, append(result.Checks, check)
-				verdict := map[bool]string{true: "ok", false: "FAILED"}[check.OK]
-				if check.Skipped {
-					verdict = "skipped"
-				}
-				line("%-7s  %-10s  %s", verdict, check.Name, check.Detail)
+				line("%s", checkLine(check))
 			})
 			if err != nil {
 				return err
@@ -106,4 +103,12 @@ func (a *app) checkCommand() *cobra.Command {
 			return fail.Unhealthy.Errorf("cluster %s failed its check", c.Name()).Then("see slipway status")
 		}),
 	}
+}
+
+func checkLine(check kube.Result) string {
+	verdict := map[bool]string{true: "ok", false: "FAILED"}[check.OK]
+	if check.Skipped {
+		verdict = "skipped"
+	}
+	return fmt.Sprintf("%-7s  %-10s  %s", verdict, check.Name, check.Detail)
 }

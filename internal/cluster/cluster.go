@@ -57,6 +57,8 @@ type Cluster struct {
 	provider infra.Provider
 	// adopted holds the workers that joined by themselves: those in the record, or those that the last plan covers.
 	adopted map[string]adoptee
+	// plannedWhole is set if the last plan covers all of the file.
+	plannedWhole bool
 	// gateways are the control planes that were last seen running.
 	gateways []string
 	distro   distro.Distribution

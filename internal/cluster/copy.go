@@ -30,7 +30,7 @@ type stateCopy struct {
 
 func (c *Cluster) copyOf(r *record) ([]byte, error) {
 	content := stateCopy{copyFormat, c.Name(), *r}
-	content.Record.Serial = 0
+	content.Record.Serial, content.Record.Applied = 0, nil
 	return json.Marshal(content)
 }
 

@@ -51,6 +51,7 @@ func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
 	if err != nil || rest.first == nil {
 		return result, err
 	}
+	c.plannedWhole = true
 	return result, c.appendAddons(ctx, result, rest.first, rest.kubernetes, git)
 }
 

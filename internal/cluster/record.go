@@ -43,6 +43,8 @@ type record struct {
 	Infra    infra.Record `json:"infra"`
 	Attached attachment   `json:"attached,omitzero"`
 	Git      gitAccess    `json:"git,omitzero"`
+	// Applied is the cluster file of the last apply that finished. The control planes' copies lack it.
+	Applied []byte `json:"applied,omitempty"`
 
 	// Serial counts the saves, and so tells the newest of the control planes' copies.
 	Serial uint64 `json:"serial,omitempty"`

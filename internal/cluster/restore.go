@@ -60,6 +60,10 @@ func (c *Cluster) PlanRestore(ctx context.Context, path string, givenUp []string
 			return nil, err
 		}
 	}
+	return re.plan(ctx, c, givenUp)
+}
+
+func (re *restoration) plan(ctx context.Context, c *Cluster, givenUp []string) (*plan.Plan, error) {
 	versions, err := c.restoredVersions(ctx, re.saved)
 	if err != nil {
 		return nil, err

@@ -57,7 +57,7 @@ func (c *Cluster) appendAddons(ctx context.Context, result *plan.Plan, first *pl
 	work, err := addon.Plan(ctx, site, c.addons(kubernetes, git))
 	if err != nil && fail.KindOf(err) == fail.Failed && ctx.Err() == nil && !site.Empty && !result.Empty() && !first.handsOver {
 		// A site that is down must not keep a cluster from being repaired.
-		result.Warnings = append(result.Warnings, "the add-ons are left for another apply: "+headline(err))
+		result.Warnings, c.plannedWhole = append(result.Warnings, "the add-ons are left for another apply: "+headline(err)), false
 		return nil
 	}
 	if err != nil {

@@ -24,8 +24,9 @@ type Cluster struct {
 	Snapshots  *Snapshots `json:"snapshots,omitempty" jsonschema_description:"Scheduled snapshots of etcd, kept on its nodes. Without this key there are none."`
 	State      State      `json:"state,omitzero" jsonschema_description:"Where the encrypted record of the cluster is kept, and who can read it."`
 
-	// Text is the file as Load read it, for backups.
-	Text []byte `json:"-"`
+	// Text is the file as Load read it from Origin, for backups and rehearsals.
+	Text   []byte `json:"-"`
+	Origin Source `json:"-"`
 }
 
 // Provider has exactly one field set.
@@ -44,6 +45,7 @@ type Local struct {
 	Engine       string       `json:"engine,omitempty" jsonschema:"enum=docker,enum=podman" jsonschema_description:"The container engine. Detected when left out."`
 	Subnet       netip.Prefix `json:"subnet,omitzero" jsonschema_description:"The machines' IPv4 network, /24 or larger. Chosen when left out."`
 	PublishPorts bool         `json:"publishPorts,omitempty" jsonschema:"default=false" jsonschema_description:"Reach the machines through ports published on loopback. Automatic on macOS, Windows and Docker Desktop."`
+	Isolated     bool         `json:"isolated,omitempty" jsonschema:"default=false" jsonschema_description:"Let the machines connect only to each other. All images must then come from a bundle."`
 }
 
 func (c *Cluster) check(r *report, src Source) {

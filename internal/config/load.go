@@ -45,7 +45,7 @@ func Load(path string, stdin io.Reader, workspace string) (*Cluster, error) {
 func parseKeeping(data []byte, src Source) (*Cluster, error) {
 	c, err := Parse(data, src)
 	if err == nil {
-		c.Text = data
+		c.Text, c.Origin = data, src
 	}
 	return c, err
 }

@@ -13,3 +13,9 @@ func CriticalPath(finished []Event) (path []Event) {
 	slices.Reverse(path)
 	return path
 }
+
+// Timing is how long a finished step took.
+type Timing struct {
+	ID      string  `json:"id"`
+	Seconds float64 `json:"seconds"`
+}

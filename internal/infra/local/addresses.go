@@ -19,6 +19,7 @@ const loopback = "127.0.0.1"
 // Places in the cluster's subnet. Control planes have a block of their own, which the load balancer
 // watches whole, so that it never needs a new configuration.
 const (
+	gatewayPlace           = 1
 	balancerPlace          = 2
 	firstControlPlanePlace = 11
 	controlPlanePlaces     = 9

@@ -42,6 +42,9 @@ func (p *Provider) refuseConflicts() error {
 	if settings.PublishPorts && !p.publishesPorts() {
 		changed = append(changed, errors.New("provider.local.publishPorts cannot be turned on for a cluster that exists"))
 	}
+	if n, exists := p.network(); exists && settings.Isolated != (n.Labels[isolatedLabel] != "") {
+		changed = append(changed, errors.New("provider.local.isolated cannot change for a cluster that exists"))
+	}
 	if len(changed) > 0 {
 		return fail.Refused.Errorf("%w", errors.Join(changed...)).Then("put the old value back, or destroy the cluster first")
 	}

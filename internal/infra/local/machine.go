@@ -19,6 +19,9 @@ import (
 //go:embed entry.sh
 var entryScript string
 
+//go:embed isolate.sh
+var isolateScript string
+
 func (p *Provider) machineSteps() []plan.Step {
 	var steps []plan.Step
 	for _, n := range p.Config.Nodes() {
@@ -59,6 +62,9 @@ func (p *Provider) machineSpec(machine string) containerSpec {
 		},
 		script: entryScript,
 		args:   append([]string{authorizedKey(p.Login.PublicKey())}, upstreamResolvers()...),
+	}
+	if p.Config.Provider.Local.Isolated {
+		spec.script, spec.args = isolateScript+entryScript, []string{p.gateway(), authorizedKey(p.Login.PublicKey())}
 	}
 	if p.publishesPorts() {
 		spec.flags = append(spec.flags, "--publish", loopback+"::"+strconv.Itoa(sshPort))

@@ -8,7 +8,12 @@ import (
 	"slipway/internal/plan"
 )
 
-const networkStep = "infra/network"
+const (
+	networkStep   = "infra/network"
+	isolatedLabel = "slipway.isolated"
+)
+
+func (p *Provider) gateway() string { return place(p.wanted.Network, gatewayPlace) }
 
 func (p *Provider) network() (network, bool) {
 	i := slices.IndexFunc(p.networks, func(n network) bool { return n.Name == p.networkName() })
@@ -35,6 +40,13 @@ func (p *Provider) networkSteps() []plan.Step {
 				return err
 			}
 			args := append([]string{"network", "create", "--subnet", p.wanted.Network.String()}, p.labelFlags()...)
+			if p.Config.Provider.Local.Isolated {
+				args = append(args, "--label", isolatedLabel+"=true", "--gateway", p.gateway())
+				// Engines publish no port of an internal network. There the machines' own filter is the only wall.
+				if !p.publishesPorts() {
+					args = append(args, "--internal")
+				}
+			}
 			if p.engine.name == podman {
 				// Nodes find each other by address, and pods need the real resolvers.
 				args = append(args, "--disable-dns")

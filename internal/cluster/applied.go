@@ -1,0 +1,33 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+
+	"slipway/internal/artifact"
+	"slipway/internal/config"
+	"slipway/internal/fail"
+)
+
+// NoteApplied keeps the file in the state, once its plan has run.
+func (c *Cluster) NoteApplied(ctx context.Context) error {
+	if !c.plannedWhole || bytes.Equal(c.ledger.read().Applied, c.config.Text) {
+		return nil
+	}
+	return c.ledger.write(ctx, func(r *record) { r.Applied = c.config.Text })
+}
+
+// LastApplied returns the file of the last apply that finished, or nil, and the versions that all nodes last ran.
+func (c *Cluster) LastApplied() (*config.Cluster, artifact.Versions, error) {
+	r := c.ledger.read()
+	if r.Applied == nil {
+		return nil, r.progress().Settled, nil
+	}
+	origin := c.config.Origin
+	origin.Name += " as last applied"
+	applied, err := config.Parse(r.Applied, origin)
+	if err != nil {
+		return nil, artifact.Versions{}, fail.Refused.Errorf("%s", headline(err)).Then("put back what it refers to, or pass --fresh")
+	}
+	return applied, r.progress().Settled, nil
+}

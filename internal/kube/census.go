@@ -1,0 +1,74 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/tools/pager"
+)
+
+// Census is what an API holds.
+type Census struct {
+	// Objects counts by kind, such as Deployment.apps. A kind without objects is left out.
+	Objects map[string]int `json:"objects"`
+	// Secrets is how many were read from etcd, and so decrypted.
+	Secrets int `json:"secretsDecrypted"`
+	// Unlisted names the kinds and groups that the API would not list, as when a pod must serve or convert them.
+	Unlisted []string `json:"unlisted,omitempty"`
+}
+
+// Census counts the objects made before that time. It fails if any Secret cannot be read.
+func (c *Client) Census(ctx context.Context, before time.Time) (Census, error) {
+	census := Census{Objects: map[string]int{}}
+	lists, err := c.typed.Discovery().ServerPreferredResources()
+	silent, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !partial {
+		return census, err
+	}
+	for group := range silent {
+		census.Unlisted = append(census.Unlisted, group.String())
+	}
+	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "create"}}, lists) {
+		for _, resource := range list.APIResources {
+			kind := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)
+			if kind.Group == "events.k8s.io" {
+				continue // the core group's Events under another name
+			}
+			if n, err := c.count(ctx, kind.GroupVersion().WithResource(resource.Name), before); err != nil {
+				census.Unlisted = append(census.Unlisted, kind.GroupKind().String())
+			} else if n > 0 {
+				census.Objects[kind.GroupKind().String()] = n
+			}
+		}
+	}
+	slices.Sort(census.Unlisted)
+	if census.Secrets, err = c.count(ctx, schema.GroupVersionResource{Version: "v1", Resource: "secrets"}, before); err != nil {
+		return census, fmt.Errorf("not every Secret decrypts: %w", err)
+	}
+	return census, nil
+}
+
+// count asks only for metadata, which the API server takes from each whole object, decrypted.
+func (c *Client) count(ctx context.Context, resource schema.GroupVersionResource, before time.Time) (n int, _ error) {
+	client, err := metadata.NewForConfig(c.config)
+	if err != nil {
+		return 0, err
+	}
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return client.Resource(resource).List(ctx, options)
+	})
+	err = pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		if object.(metav1.Object).GetCreationTimestamp().Time.Before(before) {
+			n++
+		}
+		return nil
+	})
+	return n, err
+}

@@ -1,0 +1,68 @@
+package rehearsal
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"slipway/internal/cluster"
+	"slipway/internal/fail"
+	"slipway/internal/kube"
+	"slipway/internal/plan"
+)
+
+func (r *rehearsal) stage(ctx context.Context, name string, compose func(context.Context) (*plan.Plan, error)) error {
+	started := time.Now()
+	p, err := compose(ctx)
+	if err != nil {
+		return err
+	}
+	steps, err := r.Run(ctx, p)
+	r.report.Stages = append(r.report.Stages, Stage{name, time.Since(started).Round(time.Millisecond).Seconds(), steps})
+	return err
+}
+
+func (r *rehearsal) change(ctx context.Context, twin *cluster.Cluster) error {
+	writer, err := twin.StartWrites(ctx)
+	if err != nil {
+		return err
+	}
+	err = r.stage(ctx, Change, twin.Plan)
+	writes, unread := writer.Finish(ctx)
+	if unread == nil {
+		r.report.Writes = &writes
+	}
+	if err := cmp.Or(err, unread); err != nil || writes.Lost == 0 {
+		return err
+	}
+	return fail.Unhealthy.Errorf("%d of %d acknowledged writes are lost", writes.Lost, writes.Acknowledged).Then("do not apply this change")
+}
+
+func (r *rehearsal) restore(ctx context.Context, twin *cluster.Cluster) error {
+	started := r.Options.Now()
+	err := r.stage(ctx, Restore, func(ctx context.Context) (*plan.Plan, error) {
+		return twin.PlanTwinRestore(ctx, r.specimen, !r.StartWorkloads)
+	})
+	if err != nil {
+		return err
+	}
+	census, err := twin.Census(ctx, started)
+	if err != nil {
+		return fail.Unhealthy.Errorf("%w", err).Then("take a new backup, and rehearse that")
+	}
+	r.report.Backup = &Backup{r.specimen.Taken, census}
+	return nil
+}
+
+func (r *rehearsal) check(ctx context.Context, twin *cluster.Cluster) error {
+	r.Say("Checking the twin.")
+	passed := true
+	err := twin.Check(ctx, func(result kube.Result) {
+		passed, r.report.Checks = passed && result.OK, append(r.report.Checks, result)
+		r.Checked(result)
+	})
+	if err != nil || passed {
+		return err
+	}
+	return fail.Unhealthy.Errorf("the twin failed its check").Then("pass --keep to look at it")
+}
