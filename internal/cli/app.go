@@ -38,6 +38,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "slipway",
 		Short:         "Create a Kubernetes cluster from one file, and operate it",
+		Example:       "  slipway init\n  slipway apply\n  slipway kubeconfig --merge",
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -46,7 +47,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVarP(&a.file, "file", "f", "slipway.yaml", "the cluster file, or - for standard input")
 	flags.StringVar(&a.workspace, "workspace", os.Getenv("SLIPWAY_WORKSPACE"), "work on the separate cluster NAME-WORKSPACE ($SLIPWAY_WORKSPACE)")
 	flags.StringVar(&a.bundle, "bundle", os.Getenv("SLIPWAY_BUNDLE"), "take artifacts from this bundle instead of downloading ($SLIPWAY_BUNDLE)")
-	flags.StringVarP(&a.format, "output", "o", "text", "the form of the result: text or json")
+	flags.StringVarP(&a.format, "output", "o", "text", "the form of the result: text or json, or markdown for plan")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "go ahead without asking")
 	flags.BoolVar(&a.acceptNewHostKeys, "accept-new-host-keys", false, "trust the key of a host that nothing vouches for; a changed key is still refused")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show every change and every command")
@@ -77,6 +78,10 @@ func addCompletion(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	if command, _, err := root.Find([]string{"completion"}); err == nil {
 		command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+		command.Example = "  source <(slipway completion bash)"
+		for _, shell := range command.Commands() {
+			shell.Example = fmt.Sprintf("  slipway completion %s > slipway.%[1]s", shell.Name())
+		}
 	}
 }
 
@@ -95,8 +100,8 @@ func requireOut(command *cobra.Command, dir *string, usage string) {
 // action checks the global flags and runs work under --timeout.
 func (a *app) action(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		if a.format = strings.ToLower(a.format); a.format != "text" && a.format != "json" {
-			return fail.Invalid.Errorf("unknown output form %q", a.format).Then("use -o text or -o json")
+		if a.format = strings.ToLower(a.format); a.format != "text" && a.format != "json" && (a.format != "markdown" || command.Name() != "plan") {
+			return fail.Invalid.Errorf("unknown output form %q", a.format).Then("use -o text or -o json; plan also takes -o markdown")
 		}
 		if a.timeout <= 0 {
 			return fail.Invalid.Errorf("--timeout %s leaves no time", a.timeout).Then("give a duration such as 20m")

@@ -15,10 +15,11 @@ import (
 
 func (a *app) certsCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "certs",
-		Short: "List, renew or export the cluster's certificates",
-		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
+		Use:     "certs",
+		Short:   "List, renew or export the cluster's certificates",
+		Example: "  slipway certs list",
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(a.certsListCommand(), a.certsRenewCommand(), a.certsExportCommand())
 	return command

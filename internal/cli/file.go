@@ -2,50 +2,13 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"slipway/internal/cluster"
 	"slipway/internal/config"
-	"slipway/internal/fail"
 )
-
-func (a *app) initCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "init [NAME]",
-		Short:   "Write a starter cluster file",
-		Example: "  slipway init demo",
-		Args:    cobra.MaximumNArgs(1),
-		RunE: a.action(func(_ context.Context, args []string) error {
-			path, err := filepath.Abs(a.file)
-			if err != nil {
-				return err
-			}
-			starter := config.Starter(append(args, filepath.Base(filepath.Dir(path)))[0])
-			if a.file == "-" {
-				_, err := a.rawOut.Write(starter)
-				return err
-			}
-			file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-			if errors.Is(err, fs.ErrExist) {
-				return fail.Refused.Errorf("%s already exists", a.file).Then("edit it, or name another with -f")
-			}
-			if err != nil {
-				return err
-			}
-			_, err = file.Write(starter)
-			if err = errors.Join(err, file.Close()); err == nil {
-				a.say("Wrote %s. Next: slipway apply", a.file)
-			}
-			return err
-		}),
-	}
-}
 
 func (a *app) validateCommand() *cobra.Command {
 	return &cobra.Command{

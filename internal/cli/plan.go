@@ -16,7 +16,7 @@ func (a *app) planCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "plan",
 		Short:   "Show what apply would change, changing nothing",
-		Example: "  slipway plan\n  slipway plan --out reviewed.json && slipway apply --plan reviewed.json",
+		Example: "  slipway plan\n  slipway plan -o markdown > comment.md\n  slipway plan --out reviewed.json && slipway apply --plan reviewed.json",
 		Args:    cobra.NoArgs,
 		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			p, err := c.Plan(ctx)
@@ -32,7 +32,11 @@ func (a *app) planCommand() *cobra.Command {
 					return err
 				}
 			}
-			if err := a.report(p.Document(), func() { a.out.Plan(p, a.verbose) }); err != nil {
+			show := a.out.Plan
+			if a.format == "markdown" {
+				show = a.out.MarkdownPlan
+			}
+			if err := a.report(p.Document(), func() { show(p, a.verbose) }); err != nil {
 				return err
 			}
 			if detailedExitCode && !p.Empty() {

@@ -10,12 +10,12 @@ import (
 
 // runResult is the JSON form of a finished run.
 type runResult struct {
-	Cluster string       `json:"cluster"`
-	Changed bool         `json:"changed"`
-	Seconds float64      `json:"seconds"`
+	Cluster string        `json:"cluster"`
+	Changed bool          `json:"changed"`
+	Seconds float64       `json:"seconds"`
 	Steps   []plan.Timing `json:"steps"`
-	Kept    []string     `json:"kept,omitempty"`
-	Notes   []string     `json:"notes,omitempty"`
+	Kept    []string      `json:"kept,omitempty"`
+	Notes   []string      `json:"notes,omitempty"`
 }
 
 // then joins the results of two runs of one command.

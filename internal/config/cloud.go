@@ -16,28 +16,28 @@ type Hetzner struct {
 
 // Linode makes instances in an Akamai Cloud account.
 type Linode struct {
-	Region string   `json:"region" jsonschema:"required" jsonschema_description:"Where the instances are, such as us-east."`
-	Tags   []string `json:"tags,omitempty" jsonschema_description:"Tags for everything that slipway makes and that takes them."`
+	Region string   `json:"region" jsonschema:"required" jsonschema_description:"Where the instances are, such as us-east. It cannot change."`
+	Tags   []string `json:"tags,omitempty" jsonschema_description:"Tags of 3 to 50 characters, for everything that slipway makes and that takes them."`
 	Cloud
 }
 
 // AWS makes EC2 instances.
 type AWS struct {
-	Region          string            `json:"region" jsonschema:"required" jsonschema_description:"Where the instances are, such as eu-west-1."`
-	Zones           []string          `json:"zones,omitempty" jsonschema_description:"The availability zones over which each pool is spread. The region's a, b and c when left out."`
-	Tags            map[string]string `json:"tags,omitempty" jsonschema_description:"Tags for everything that slipway makes."`
+	Region          string            `json:"region" jsonschema:"required" jsonschema_description:"Where the instances are, such as eu-west-1. It cannot change."`
+	Zones           []string          `json:"zones,omitempty" jsonschema_description:"The availability zones, from a to h, over which each pool is spread. The region's a, b and c when left out."`
+	Tags            map[string]string `json:"tags,omitempty" jsonschema_description:"Up to 40 tags for everything that slipway makes."`
 	InstanceProfile string            `json:"instanceProfile,omitempty" jsonschema_description:"An instance profile of your own for the nodes, in place of those that slipway makes."`
 	Cloud
 }
 
 // Cloud holds the keys that every cloud takes.
 type Cloud struct {
-	Network         netip.Prefix `json:"network,omitzero" jsonschema_description:"The private range of the machines. 10.0.0.0/16 when left out."`
+	Network         netip.Prefix `json:"network,omitzero" jsonschema_description:"The private range of the machines: /16 to /24, or to /20 on AWS. It cannot change. 10.0.0.0/16 when left out."`
 	ExistingNetwork string       `json:"existingNetwork,omitempty" jsonschema_description:"The name or ID of a network of your own that holds that range."`
 	PublicNet       PublicNet    `json:"publicNet,omitzero" jsonschema_description:"The public addresses that machines get."`
-	SSHKeys         []PublicKey  `json:"sshKeys,omitempty" jsonschema_description:"Your own keys, which may log in to every machine. recover needs one."`
-	Allow           Allow        `json:"allow,omitzero" jsonschema_description:"What is open from outside."`
-	BastionType     string       `json:"bastionType,omitempty" jsonschema_description:"The machine type of the bastion that private pools need."`
+	SSHKeys         []PublicKey  `json:"sshKeys,omitempty" jsonschema_description:"Your own public keys, which may log in to every machine as slipway. recover needs one."`
+	Allow           Allow        `json:"allow,omitzero" jsonschema_description:"What is open from outside. The ranges, IPv4 or IPv6, must cover the computer that runs slipway."`
+	BastionType     string       `json:"bastionType,omitempty" jsonschema_description:"The machine type of the bastion that private pools need. cx23, g6-nanode-1 or t3.micro when left out."`
 
 	// Locations are those over which a pool that names none is spread.
 	Locations []string `json:"-"`
@@ -48,7 +48,7 @@ type Cloud struct {
 // PublicNet has both fields set once the defaults are filled in.
 type PublicNet struct {
 	IPv4 *bool `json:"ipv4,omitempty" jsonschema_description:"With false, every pool is private. True when left out."`
-	IPv6 *bool `json:"ipv6,omitempty" jsonschema_description:"Whether machines with a public IPv4 address get an IPv6 one too. True when left out."`
+	IPv6 *bool `json:"ipv6,omitempty" jsonschema_description:"Whether new machines with a public IPv4 address get an IPv6 one too. True when left out."`
 }
 
 // Cloud returns the shared keys of the cloud that the file names, or nil.

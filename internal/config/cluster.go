@@ -9,7 +9,7 @@ import "net/netip"
 // Cluster is a checked cluster file with its defaults filled in.
 type Cluster struct {
 	APIVersion string     `json:"apiVersion" jsonschema:"required,enum=slipway/v1" jsonschema_description:"The version of this file's format."`
-	Name       string     `json:"name" jsonschema:"required" jsonschema_description:"The cluster's name, a DNS label."`
+	Name       string     `json:"name" jsonschema:"required" jsonschema_description:"The cluster's name, a DNS label: up to 63 lower-case letters, digits and inner hyphens."`
 	Provider   Provider   `json:"provider" jsonschema:"required" jsonschema_description:"Where the machines come from: exactly one provider."`
 	Kubernetes Kubernetes `json:"kubernetes,omitzero" jsonschema_description:"The distribution, its version and the settings of its components."`
 	Network    Network    `json:"network,omitzero" jsonschema_description:"Address ranges and the pod network."`

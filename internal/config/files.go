@@ -8,9 +8,9 @@ import (
 
 // File is placed on every node of a pool.
 type File struct {
-	Path    string  `json:"path" jsonschema:"required" jsonschema_description:"The absolute path on the node."`
-	Content *string `json:"content,omitempty" jsonschema_description:"The text. Anyone on the node may read it, and plans show it."`
-	From    *Secret `json:"from,omitempty" jsonschema_description:"Where to read it from. Only root may read it, and plans mask it."`
+	Path    string  `json:"path" jsonschema:"required" jsonschema_description:"An absolute path that slipway does not use itself, of letters, digits and . _ @ + -"`
+	Content *string `json:"content,omitempty" jsonschema_description:"The text. Its mode is 0644, and plans show its diff."`
+	From    *Secret `json:"from,omitempty" jsonschema_description:"In place of content. Its mode is 0600, and plans mask it."`
 }
 
 var nodePathPattern = regexp.MustCompile(`^(/[A-Za-z0-9._@+-]+){2,}$`)

@@ -4,9 +4,9 @@ import "net/netip"
 
 // Network holds the cluster's address ranges and chooses the pod network.
 type Network struct {
-	Pods       netip.Prefix `json:"pods,omitzero" jsonschema:"default=10.244.0.0/16" jsonschema_description:"The IPv4 range of pods. Each node takes a /24 of it."`
-	Services   netip.Prefix `json:"services,omitzero" jsonschema:"default=10.96.0.0/16" jsonschema_description:"The IPv4 range of Services, from /12 to /28."`
-	DNSAddress netip.Addr   `json:"dnsAddress,omitzero" jsonschema_description:"The address of cluster DNS. The tenth of services when left out."`
+	Pods       netip.Prefix `json:"pods,omitzero" jsonschema:"default=10.244.0.0/16" jsonschema_description:"The IPv4 range of pods, /8 or smaller. Each node takes a /24 of it."`
+	Services   netip.Prefix `json:"services,omitzero" jsonschema:"default=10.96.0.0/16" jsonschema_description:"The IPv4 range of Services, from /12 to /28. Its first address is the kubernetes Service."`
+	DNSAddress netip.Addr   `json:"dnsAddress,omitzero" jsonschema_description:"The address of cluster DNS: inside services, and not its first, network or broadcast address. The tenth of services when left out."`
 	Domain     string       `json:"domain,omitempty" jsonschema:"default=cluster.local" jsonschema_description:"The DNS domain of Services."`
 	CNI        string       `json:"cni,omitempty" jsonschema:"enum=builtin,enum=flannel,enum=cilium,enum=calico,enum=canal,enum=none,default=builtin" jsonschema_description:"The pod network. builtin enforces no NetworkPolicy; canal is RKE2's, and its default; with none you install your own."`
 }

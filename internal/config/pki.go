@@ -10,8 +10,8 @@ import (
 // PKI shapes the certificates that slipway issues.
 type PKI struct {
 	Algorithm string   `json:"algorithm,omitempty" jsonschema:"enum=ecdsa-p256,enum=rsa-2048,enum=rsa-4096,default=ecdsa-p256" jsonschema_description:"The kind of key that slipway generates."`
-	Validity  Duration `json:"validity,omitzero" jsonschema:"default=8760h" jsonschema_description:"How long a leaf certificate lasts; at least 1m."`
-	Subject   Subject  `json:"subject,omitzero" jsonschema_description:"The optional parts of certificates' subjects."`
+	Validity  Duration `json:"validity,omitzero" jsonschema:"default=8760h" jsonschema_description:"How long a leaf certificate lasts, in h, m and s; at least 1m."`
+	Subject   Subject  `json:"subject,omitzero" jsonschema_description:"The optional parts of certificates' subjects, each up to 64 characters."`
 	CA        *CA      `json:"ca,omitempty" jsonschema_description:"Your own cluster CA, which may be an intermediate."`
 }
 
@@ -20,7 +20,7 @@ type Subject struct {
 	Country      string `json:"country,omitempty" jsonschema_description:"C: a two-letter country code."`
 	Province     string `json:"province,omitempty" jsonschema_description:"ST: the state or province."`
 	Locality     string `json:"locality,omitempty" jsonschema_description:"L: the town."`
-	Organization string `json:"organization,omitempty" jsonschema_description:"O: the organization."`
+	Organization string `json:"organization,omitempty" jsonschema_description:"O: the organization. Kubernetes reads it as a group, so it must not start with system:"`
 	Unit         string `json:"unit,omitempty" jsonschema_description:"OU: the organizational unit."`
 }
 

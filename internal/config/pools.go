@@ -14,13 +14,13 @@ const (
 
 // Pool is a group of like nodes.
 type Pool struct {
-	Name      string            `json:"name" jsonschema:"required" jsonschema_description:"A DNS label. The nodes are NAME-1, NAME-2 and so on."`
+	Name      string            `json:"name" jsonschema:"required" jsonschema_description:"A DNS label, unique in the file. The nodes are NAME-1, NAME-2 and so on."`
 	Roles     []Role            `json:"roles" jsonschema:"required,minItems=1,enum=control-plane,enum=etcd,enum=worker" jsonschema_description:"The jobs that the nodes do."`
 	Count     *int              `json:"count,omitempty" jsonschema:"minimum=0,maximum=5000,default=1" jsonschema_description:"The number of nodes."`
 	Hosts     []Host            `json:"hosts,omitempty" jsonschema_description:"The machines, for the ssh provider."`
 	HostsFrom *HostsFrom        `json:"hostsFrom,omitempty" jsonschema_description:"Where to read the machines from, for the ssh provider."`
 	Labels    map[string]string `json:"labels,omitempty" jsonschema_description:"Kubernetes labels for the nodes."`
-	Taints    []Taint           `json:"taints,omitempty" jsonschema_description:"Kubernetes taints for the nodes, each as key=value:Effect or key:Effect."`
+	Taints    []Taint           `json:"taints,omitempty" jsonschema_description:"Kubernetes taints for the nodes, each as key=value:Effect or key:Effect. The effect is NoSchedule, PreferNoSchedule or NoExecute."`
 	Files     []File            `json:"files,omitempty" jsonschema_description:"Files for the nodes, such as an audit policy."`
 	Machines
 }

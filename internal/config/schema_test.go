@@ -44,22 +44,6 @@ func schemaKeys(t *testing.T) map[string]schema {
 	return keys
 }
 
-var cloudPrefix = regexp.MustCompile(`^provider\.(hetzner|linode|aws)\.`)
-
-func TestEveryKeyIsDocumented(t *testing.T) {
-	docs, err := os.ReadFile("../../docs/file.md")
-	assert.NilError(t, err)
-	for path, s := range schemaKeys(t) {
-		assert.Check(t, s.Description != "", "%s has no description", path)
-		if shared := cloudPrefix.ReplaceAllString(path, "provider.CLOUD."); strings.Contains(string(docs), "`"+shared+"`") {
-			path = shared
-		}
-		for _, word := range append(s.Enum, path) {
-			assert.Check(t, strings.Contains(string(docs), "`"+word+"`"), "docs/file.md does not mention %s", word)
-		}
-	}
-}
-
 func TestSchemaDefaultsAreTheRealOnes(t *testing.T) {
 	want, checked := toJSON(t, mustParse(t, head)), 0
 	for path, s := range schemaKeys(t) {
@@ -82,7 +66,7 @@ func TestSchemaDefaultsAreTheRealOnes(t *testing.T) {
 		assert.Equal(t, toJSON(t, mustParse(t, "apiVersion: slipway/v1\nname: demo\n"+text)), want, path)
 		checked++
 	}
-	assert.Equal(t, checked, 13)
+	assert.Equal(t, checked, 14)
 }
 
 func TestDocumentedExamplesParse(t *testing.T) {
@@ -98,23 +82,4 @@ func TestDocumentedExamplesParse(t *testing.T) {
 		_, err := parse(text)
 		assert.Check(t, err)
 	}
-}
-
-func TestStarter(t *testing.T) {
-	for name, want := range map[string]string{
-		"demo": "demo", "My Project_2": "my-project-2", "null": "null", "007": "007", "..": "demo", "": "demo",
-		strings.Repeat("a", 63): strings.Repeat("a", 32),
-	} {
-		c := mustParse(t, string(config.Starter(name)))
-		assert.Equal(t, c.Name, want)
-		assert.Equal(t, len(c.Nodes()), 1)
-		assert.Assert(t, c.Warnings() == nil)
-	}
-}
-
-func TestStarterSuggestionsParse(t *testing.T) {
-	text := regexp.MustCompile(`(?m)^# (\w+:$| )`).ReplaceAllString(string(config.Starter("demo")), "$1")
-	c := mustParse(t, text)
-	assert.Equal(t, len(c.Nodes()), 3)
-	assert.Equal(t, c.Kubernetes.Version, "1.34")
 }

@@ -20,15 +20,15 @@ type Login struct {
 // Registry says how nodes pull from one image registry.
 type Registry struct {
 	Host    string   `json:"host" jsonschema:"required" jsonschema_description:"The registry as images name it, such as docker.io or registry.example.com:5000."`
-	Mirrors []string `json:"mirrors,omitempty" jsonschema_description:"URLs to try first, in order."`
-	CA      *Secret  `json:"ca,omitempty" jsonschema_description:"A PEM CA certificate to trust for the registry and its mirrors."`
+	Mirrors []string `json:"mirrors,omitempty" jsonschema_description:"URLs to try first, in order. A path that starts with /v2/ is taken as the API's root. For a registry without TLS, list its own http:// URL."`
+	CA      *Secret  `json:"ca,omitempty" jsonschema_description:"A PEM CA certificate to trust for the registry and its mirrors. Nodes get only the certificates in it."`
 	Login
 }
 
 // Proxy is the HTTP proxy through which nodes pull images.
 type Proxy struct {
-	URL     string   `json:"url" jsonschema:"required" jsonschema_description:"The proxy's URL, without credentials."`
-	NoProxy []string `json:"noProxy,omitempty" jsonschema_description:"Names, .suffixes, addresses and ranges to reach directly."`
+	URL     string   `json:"url" jsonschema:"required" jsonschema_description:"The proxy's URL, for both HTTP and HTTPS, without credentials."`
+	NoProxy []string `json:"noProxy,omitempty" jsonschema_description:"Names, .suffixes, addresses and ranges to reach directly, beyond loopback and the cluster's ranges and domain."`
 	Login
 }
 

@@ -4,7 +4,7 @@ import "time"
 
 // Snapshots schedules snapshots on each etcd node's own disk.
 type Snapshots struct {
-	Every Duration `json:"every" jsonschema:"required" jsonschema_description:"The time between two snapshots, such as 6h."`
+	Every Duration `json:"every" jsonschema:"required" jsonschema_description:"The time between two snapshots, such as 6h; at least 10s."`
 	Keep  int      `json:"keep" jsonschema:"required,minimum=1,maximum=1000" jsonschema_description:"How many each node keeps."`
 }
 

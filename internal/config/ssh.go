@@ -9,21 +9,21 @@ import (
 
 // SSH uses machines that already exist. Whatever it leaves out comes from the user's ssh_config.
 type SSH struct {
-	User         string   `json:"user,omitempty" jsonschema_description:"The user to log in as: root, or one who may use sudo."`
-	Port         int      `json:"port,omitempty" jsonschema:"minimum=1,maximum=65535" jsonschema_description:"The port of the hosts' sshd."`
-	Key          string   `json:"key,omitempty" jsonschema_description:"The path of the private key. No other key is then offered."`
-	Passphrase   *Secret  `json:"passphrase,omitempty" jsonschema_description:"The passphrase of a key that the agent does not hold."`
-	SudoPassword *Secret  `json:"sudoPassword,omitempty" jsonschema_description:"The password that sudo asks for."`
-	KnownHosts   string   `json:"knownHosts,omitempty" jsonschema_description:"The path of a known_hosts file, which is only read. By default, the user's."`
+	User         string   `json:"user,omitempty" jsonschema_description:"The user to log in as: root, or one who may use sudo. By default ssh_config's, else your own."`
+	Port         int      `json:"port,omitempty" jsonschema:"minimum=1,maximum=65535" jsonschema_description:"The port of the hosts' sshd. By default ssh_config's, else 22."`
+	Key          string   `json:"key,omitempty" jsonschema_description:"The path of the private key. No other key is then offered. By default, ssh_config's and the agent's."`
+	Passphrase   *Secret  `json:"passphrase,omitempty" jsonschema_description:"The passphrase of a key that the agent does not hold. Asked for when left out."`
+	SudoPassword *Secret  `json:"sudoPassword,omitempty" jsonschema_description:"The password for sudo, where it wants one. Asked for when left out."`
+	KnownHosts   string   `json:"knownHosts,omitempty" jsonschema_description:"The path of a known_hosts file, which is only read. By default ssh_config's, else ~/.ssh/known_hosts."`
 	Config       string   `json:"config,omitempty" jsonschema_description:"The path of an ssh_config file. By default, the user's."`
-	Bastion      *Bastion `json:"bastion,omitempty" jsonschema_description:"The host through which the others are reached."`
+	Bastion      *Bastion `json:"bastion,omitempty" jsonschema_description:"The host through which the others are reached. It needs no sudo and no shell."`
 }
 
 // Bastion is an sshd, and how to log in to it.
 type Bastion struct {
 	Address string `json:"address" jsonschema:"required" jsonschema_description:"An IP address, a DNS name or an ssh_config alias."`
 	User    string `json:"user,omitempty" jsonschema_description:"The user to log in as, in place of the provider's."`
-	Port    int    `json:"port,omitempty" jsonschema:"minimum=1,maximum=65535" jsonschema_description:"The port of its sshd."`
+	Port    int    `json:"port,omitempty" jsonschema:"minimum=1,maximum=65535" jsonschema_description:"The port of its sshd. By default ssh_config's, else 22."`
 	Key     string `json:"key,omitempty" jsonschema_description:"The path of the private key, in place of the provider's."`
 	HostKey string `json:"hostKey,omitempty" jsonschema_description:"Its public host key, as in ssh-ed25519 AAAA..."`
 }

@@ -1,31 +1,86 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	_ "embed"
 	"fmt"
 	"regexp"
 	"strings"
+	"text/template"
 )
 
 //go:embed starter.yaml
-var starter string
+var starterTemplate string
 
-// maxStarterName leaves room for a workspace and a node's name in a container's name.
-const maxStarterName = 32
+// maxStarterName suits every cloud, and leaves room for a workspace.
+const maxStarterName = 20
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
-// Starter returns a commented file for a one-node local cluster. Any name will do, such as a folder's:
-// it is reduced to a DNS label.
-func Starter(name string) []byte {
-	if !isDNSLabel(name) || len(name) > maxDNSLabel-len("-node-1") {
-		name = strings.Trim(notInName.ReplaceAllString(strings.ToLower(name), "-"), "-")
-		name = cmp.Or(strings.TrimRight(name[:min(len(name), maxStarterName)], "-"), "demo")
+// Starter is the few choices from which a first file is written.
+type Starter struct {
+	// Name may be anything, such as a folder's.
+	Name                   string
+	Provider, Distribution string
+	// With no workers, the control planes run the pods.
+	ControlPlanes, Workers int
+	// Schema is the path of the JSON Schema for editors, or "".
+	Schema string
+}
+
+// NewStarter is for a local cluster of one node.
+func NewStarter(name string) Starter {
+	return Starter{Name: name, Provider: "local", Distribution: "plain", ControlPlanes: 1}
+}
+
+// StarterName reduces a name to a DNS label.
+func StarterName(name string) string {
+	if isDNSLabel(name) && len(name) <= maxDNSLabel-len("-node-1") {
+		return name
 	}
+	name = strings.Trim(notInName.ReplaceAllString(strings.ToLower(name), "-"), "-")
+	return cmp.Or(strings.TrimRight(name[:min(len(name), maxStarterName)], "-"), "demo")
+}
+
+type starterCloud struct{ Place, Credentials string }
+
+type starterPool struct {
+	Name, Roles string
+	Count       int
+	Hosts       []string
+}
+
+// File returns the commented file.
+func (s Starter) File() ([]byte, error) {
+	s.Name = StarterName(s.Name)
 	// Other tools would read these as something other than text.
-	if _, keyword := matchFold(name, []string{"null", "true", "false"}); keyword || name[0] <= '9' {
-		name = fmt.Sprintf("%q", name)
+	if _, keyword := matchFold(s.Name, []string{"null", "true", "false"}); keyword || s.Name[0] <= '9' {
+		s.Name = fmt.Sprintf("%q", s.Name)
 	}
-	return []byte(strings.Replace(starter, "NAME", name, 1))
+	cloud := map[string]starterCloud{
+		"hetzner": {"location: fsn1", "HCLOUD_TOKEN"},
+		"linode":  {"region: us-ord", "LINODE_TOKEN"},
+		"aws":     {"region: eu-west-1", "the AWS credentials that the aws command would use"},
+	}[s.Provider]
+	var file bytes.Buffer
+	err := template.Must(template.New("").Parse(starterTemplate)).Execute(&file, struct {
+		Starter
+		Cloud starterCloud
+		Pools []starterPool
+	}{s, cloud, s.pools()})
+	return file.Bytes(), err
+}
+
+func (s Starter) pools() []starterPool {
+	pools := []starterPool{{Name: "node", Roles: "control-plane, etcd, worker", Count: s.ControlPlanes}}
+	if s.Workers > 0 {
+		pools = []starterPool{{Name: "cp", Roles: "control-plane, etcd", Count: s.ControlPlanes}, {Name: "work", Roles: "worker", Count: s.Workers}}
+	}
+	for i, pool := range pools {
+		for n := 1; n <= pool.Count && s.Provider == "ssh"; n++ {
+			pools[i].Hosts = append(pools[i].Hosts, nodeName(pool.Name, n)+".example.com")
+		}
+	}
+	return pools
 }

@@ -1,23 +1,56 @@
+{{with .Schema -}}
+# yaml-language-server: $schema={{.}}
+{{end -}}
 # `slipway plan` shows what this file would change, and `slipway apply` does it.
 # `slipway schema` describes every key. Remove "# " from a setting to use it.
 apiVersion: slipway/v1
-name: NAME
+name: {{.Name}}
 
+{{if eq .Provider "local" -}}
 # The machines are Docker or Podman containers on this computer.
 provider:
   local: {}
+{{- else if eq .Provider "ssh" -}}
+# The machines are your own. Put their addresses under hosts, below.
+provider:
+  ssh:
+    user: root # or one who may use sudo
+#     key: ~/.ssh/id_ed25519
+#     bastion: {address: bastion.example.com}
+{{- else -}}
+# slipway makes the machines, which cost money; the plan shows the price. It needs {{.Cloud.Credentials}}.
+provider:
+  {{.Provider}}:
+    {{.Cloud.Place}}
+#     sshKeys: [{file: ~/.ssh/id_ed25519.pub}] # recover needs one
+#     allow: {ssh: [203.0.113.0/24], api: [203.0.113.0/24]} # open to all otherwise
+{{- end}}
 
-# For high availability, make this pool [control-plane, etcd] with a count of 3, and add workers.
+{{if not .Workers -}}
+# For high availability, make this pool [control-plane, etcd] with three nodes, and add workers.
+{{end -}}
 pools:
-  - name: node
-    roles: [control-plane, etcd, worker]
-    count: 1
+{{- range .Pools}}
+  - name: {{.Name}}
+    roles: [{{.Roles}}]
+{{- if .Hosts}}
+    hosts:
+{{- range .Hosts}}
+      - {address: {{.}}}
+{{- end}}
+{{- else}}
+    count: {{.Count}}
+{{- end}}
+{{- end}}
+{{- if and (not .Workers) (ne .Provider "ssh")}}
 #   - name: work
 #     roles: [worker]
 #     count: 2
+{{- end}}
 #     labels: {tier: general}
 
-# kubernetes:
+kubernetes:
+  distribution: {{.Distribution}}
 #   version: 1.34
 #   extraArgs:
 #     apiServer: {event-ttl: 2h}
@@ -26,7 +59,6 @@ pools:
 # network:
 #   pods: 10.244.0.0/16
 #   services: 10.96.0.0/16
-#   cni: builtin
 
 # pki:
 #   algorithm: ecdsa-p256

@@ -8,8 +8,8 @@ import (
 
 // State says where the record of the cluster is kept and who can read it.
 type State struct {
-	Path       string   `json:"path,omitempty" jsonschema:"default=.slipway" jsonschema_description:"The folder that holds the state, relative to this file."`
-	S3         *S3      `json:"s3,omitempty" jsonschema_description:"Keep the state in an S3 bucket, or in a compatible store."`
+	Path       string   `json:"path,omitempty" jsonschema:"default=.slipway" jsonschema_description:"The folder that holds the state, relative to this file. With s3 it holds only automatic backups and a note of where the state is."`
+	S3         *S3      `json:"s3,omitempty" jsonschema_description:"Keep the state in an S3 bucket, or in a compatible store. Credentials come from the AWS SDK's usual variables and files."`
 	Recipients []string `json:"recipients,omitempty" jsonschema_description:"More public keys that can read the state: age1..., ssh-ed25519 or ssh-rsa."`
 }
 
@@ -17,9 +17,9 @@ type State struct {
 type S3 struct {
 	Bucket        string `json:"bucket" jsonschema:"required" jsonschema_description:"The name of a bucket that exists."`
 	Prefix        string `json:"prefix,omitempty" jsonschema_description:"The state is the object PREFIX/NAME/state.age."`
-	Region        string `json:"region,omitempty" jsonschema_description:"The bucket's region."`
-	Endpoint      string `json:"endpoint,omitempty" jsonschema_description:"The URL of a compatible store, without the bucket."`
-	Profile       string `json:"profile,omitempty" jsonschema_description:"The profile in the AWS configuration files that has the bucket's credentials."`
+	Region        string `json:"region,omitempty" jsonschema_description:"The bucket's region. By default AWS_REGION or the profile's, else us-east-1, unless the store names another."`
+	Endpoint      string `json:"endpoint,omitempty" jsonschema_description:"The URL of a compatible store, without the bucket. By default AWS_ENDPOINT_URL_S3 or AWS_ENDPOINT_URL, else AWS."`
+	Profile       string `json:"profile,omitempty" jsonschema_description:"The profile in the AWS configuration files that has the bucket's credentials. It wins over AWS_ACCESS_KEY_ID, for the bucket alone."`
 	VirtualHosted bool   `json:"virtualHosted,omitempty" jsonschema_description:"Put the bucket in the endpoint's host name, and not in the path."`
 }
 

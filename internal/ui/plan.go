@@ -17,18 +17,7 @@ const (
 // what only adds or checks is summarised unless verbose is set.
 func (t *Terminal) Plan(p *plan.Plan, verbose bool) {
 	page := planPage{t: t, verbose: verbose, idWidth: idWidth(p)}
-	for _, stage := range stages(p) {
-		for _, g := range groupByNode(stage) {
-			if name := g.steps[0].Stage; name != "" {
-				g.title += ", stage " + cleanLine(name)
-			}
-			page.line(t.paint(bold, g.title))
-			for _, s := range g.steps {
-				page.step(s)
-			}
-			page.line("")
-		}
-	}
+	page.steps(p)
 	for _, w := range p.Warnings {
 		page.line(t.paint(yellow, "Warning:") + " " + strings.ReplaceAll(strings.TrimSpace(clean(w)), "\n", "\n  "))
 	}
@@ -55,6 +44,21 @@ type planPage struct {
 }
 
 func (p *planPage) line(text string) { p.out.WriteString(strings.TrimRight(text, " ") + "\n") }
+
+func (p *planPage) steps(whole *plan.Plan) {
+	for _, stage := range stages(whole) {
+		for _, g := range groupByNode(stage) {
+			if name := g.steps[0].Stage; name != "" {
+				g.title += ", stage " + cleanLine(name)
+			}
+			p.line(p.t.paint(bold, g.title))
+			for _, s := range g.steps {
+				p.step(s)
+			}
+			p.line("")
+		}
+	}
+}
 
 func (p *planPage) step(s *plan.Step) {
 	head := fmt.Sprintf("  %s %s   %s", p.t.paint(stepSign(s)), pad(cleanLine(s.ID), p.idWidth), cleanLine(s.Summary))
