@@ -11,7 +11,7 @@ RKE2 := 1.33.13+rke2r2 1.34.10+rke2r1
 
 # Each of these prefixes gets a run, and so a timeout, of its own.
 LONG_TESTS := TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot TestLocalConformance TestAWS TestCloudDay2 TestCloudAccess TestLiveScenario \
-	TestControllers TestPresetCharts TestCloudController TestHardenedLogins TestOddHosts TestLinode TestRKE2On TestFaultsOnHosts TestANewWorker
+	TestControllers TestPresetCharts TestCloudController TestHardenedLogins TestOddHosts TestLinode TestRKE2On TestFaultsOnHosts TestANewWorker TestRehearsedExamples
 
 FUZZTIME ?= 20s
 
@@ -23,13 +23,21 @@ E2E = scripts/sealed --root env SLIPWAY_BINARY="$(CURDIR)/bin/slipway" SLIPWAY_B
 GO_TEST = go test -vet=off -ldflags=-w
 BUILD_LIVE = $(GO_TEST) -c -tags e2e,live -o bin/live.test ./test/live
 
-.PHONY: build bundle lint test test-full unit fuzz faults e2e e2e-hetzner e2e-linode e2e-aws e2e-rke2 bench demo clean prepare test-tools test-bundle full-bundle test-hosts test-programs
+.PHONY: build bundle release govulncheck lint test test-full test-install unit fuzz faults e2e e2e-hetzner e2e-linode e2e-aws e2e-rke2 bench demo clean prepare test-tools test-bundle full-bundle test-hosts test-programs
 
 build:
 	go build -ldflags='-s -w' -o bin/slipway ./cmd/slipway
 
 bundle:
 	VERSIONS="$(VERSIONS)" scripts/bundle
+
+# With a tag on this commit, that is the version. Nothing is published.
+release:
+	"$$(scripts/tool goreleaser)" release --clean --parallelism 1 $$(git describe --tags --exact-match >/dev/null 2>&1 || echo --snapshot)
+
+# It asks Go's vulnerability database, so it is no part of the sealed tests.
+govulncheck:
+	go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 ./...
 
 demo:
 	@scripts/demo
@@ -38,13 +46,19 @@ demo:
 test: prepare
 	$(MAKE) -j1 -o test-tools -o test-programs -o prepare lint unit e2e
 
-test-full: test fuzz faults
+test-full: test fuzz faults test-install
 	scripts/sealed $(GO_TEST) -timeout 90m ./internal/infra/hetzner ./internal/infra/linode ./internal/infra/aws -full
 	controllers=$$(scripts/controllers) && for test in $(LONG_TESTS); do \
 		$(call E2E,bundle,SLIPWAY_CONTROLLERS="$$controllers") -test.run "^$$test" -full || exit; done
 	$(call E2E,bundle-full) -test.run '^(TestUpgrade|TestBackupOnHosts)' -full
+	$(call E2E,bundle-full) -test.run '^TestRehearsedChanges$$' -full
 	$(call E2E,bundle-full) -test.run '^TestRKE2Example$$' -full
 	$(call E2E,bundle-full) -test.run '^TestOlderKubernetes$$' -older '$(OLDER_KUBERNETES)'
+
+test-install: prepare release
+	clone=$$(mktemp -d) && git clone -q "file://$(CURDIR)" "$$clone" && \
+		GOBIN="$(CURDIR)/dist/release/go/bin" go install -C "$$clone" ./cmd/slipway && rm -rf "$$clone"
+	$(call E2E,bundle) -test.run '^TestInstall$$' -release dist/release
 
 lint:
 	go mod download

@@ -48,6 +48,13 @@ func (u *User) Workspace(t testing.TB, name, workspace string) *Cluster {
 	return c
 }
 
+// Twin returns the cluster's twin, given its file.
+func (c *Cluster) Twin(t testing.TB, file string) *Cluster {
+	twin := &Cluster{User: c.User, Name: "twin-" + c.Name, flags: []string{"--file", file}}
+	twin.destroyAtEnd(t)
+	return twin
+}
+
 // Unique returns a few random characters that suit a DNS label.
 func Unique() string { return strings.ToLower(rand.Text()[:6]) }
 
