@@ -42,6 +42,6 @@ func TestControlPlaneIsTaintedOnce(t *testing.T) {
 	for _, taints := range []string{"", `"node-role.kubernetes.io/control-plane=true:NoSchedule"`} {
 		c := open(t, t.TempDir(), "pools: [{name: cp, roles: [control-plane, etcd], taints: ["+taints+"]}]")
 		c.Close()
-		assert.Equal(t, len(registration(&distro.Node{Node: c.config.Nodes()[0]}).Taints), 1)
+		assert.Equal(t, len(registration(&distro.Node{Node: c.config.Nodes()[0]}, "").Taints), 1)
 	}
 }

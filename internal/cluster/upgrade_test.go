@@ -41,7 +41,7 @@ func beginUpgrade(t *testing.T, dir, file string, healthy ...string) {
 	p := &planner{survey: &survey{Cluster: c, draft: c.newDraft(c.provider.Sketch(), versions)}}
 	assert.NilError(t, c.ledger.write(t.Context(), func(r *record) { r.aimAt(versions) }))
 	for _, service := range healthy {
-		assert.NilError(t, p.noteReached(t.Context(), service))
+		assert.NilError(t, p.noteReached(t.Context(), &node.Service{Name: service}))
 	}
 }
 

@@ -34,7 +34,7 @@ func fit(t *testing.T, more string) (*distro.Cluster, []preflight.Host) {
 			Node:   &distro.Node{Node: n, Address: address, PrivateAddress: address, Facts: host.Typical("amd64", address)},
 			Vitals: &host.Vitals{Systemd: 252, MemoryKiB: 4 << 20, Controllers: []string{"cpu", "cpuset", "memory", "pids"}, Installer: true},
 		}
-		for _, folder := range preflight.Folders(h.Node) {
+		for _, folder := range preflight.Folders(c, h.Node) {
 			h.Vitals.Disks = append(h.Vitals.Disks, host.Disk{Folder: folder, Device: "1", Type: "xfs", Free: 20 << 30, Size: 40 << 30})
 		}
 		c.Nodes, hosts = append(c.Nodes, h.Node), append(hosts, h)
