@@ -106,7 +106,7 @@ func PlanRemoval(ctx context.Context, site Site) (*Work, error) {
 		return nil, err
 	}
 	p.Steps = append(p.Steps, p.step(plan.Step{
-		ID: "cluster/addons", Summary: "delete the list of add-ons", After: ids(p.Steps),
+		ID: "cluster/addons", Summary: "delete the list of add-ons", After: plan.IDs(p.Steps),
 		Changes: []plan.Change{{Action: plan.Delete, Subject: inventoryRef(site.Name).Title()}},
 	}, p.discard))
 	return p.Work, nil
@@ -239,12 +239,4 @@ func (p *planner) step(step plan.Step, work func(context.Context, *kube.Client) 
 		return work(ctx, api)
 	}
 	return step
-}
-
-func ids(steps []plan.Step) []string {
-	var list []string
-	for _, step := range steps {
-		list = append(list, step.ID)
-	}
-	return list
 }

@@ -28,7 +28,7 @@ type removal struct {
 
 // planRemovals follows every installation, so that what takes an object's place is there before it goes.
 func (p *planner) planRemovals(ctx context.Context, sparing bool) error {
-	installs := ids(slices.Concat(p.Essential, p.Steps))
+	installs := plan.IDs(slices.Concat(p.Essential, p.Steps))
 	var removals []*removal
 	for _, name := range slices.Sorted(maps.Keys(p.recorded)) {
 		r := &removal{planner: p, name: name, entry: p.recorded[name], whole: p.item(name) == nil}

@@ -28,8 +28,8 @@ func (v Versions) Warnings() []string {
 		return nil
 	}
 	var warnings []string
-	minor := minorOf(v.Kubernetes)
-	if nearest := minorOf(rowFor(v.Kubernetes).Kubernetes); nearest != minor {
+	minor := Minor(v.Kubernetes)
+	if nearest := Minor(rowFor(v.Kubernetes).Kubernetes); nearest != minor {
 		warnings = append(warnings, fmt.Sprintf(
 			"Kubernetes %s is not a minor that this slipway knows; its components default to those of %s", v.Kubernetes, nearest))
 	}
@@ -46,6 +46,6 @@ func (v Versions) Warnings() []string {
 // follows reports whether version is in an advised series and recent enough for it, or newer than them all.
 func follows(version string, advised []string) bool {
 	return compare(version, advised[len(advised)-1]) >= 0 || slices.ContainsFunc(advised, func(first string) bool {
-		return minorOf(first) == minorOf(version) && compare(version, first) >= 0
+		return Minor(first) == Minor(version) && compare(version, first) >= 0
 	})
 }

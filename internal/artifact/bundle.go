@@ -52,7 +52,7 @@ func (b *Bundle) Resolve(_ context.Context, want Versions) (Versions, error) {
 			continue
 		}
 		wanted, set := *version, b.index.setOf(v.Kubernetes)
-		if bundled := *c.version(&set); wanted == "" || !c.isExact(wanted) && wanted == minorOf(bundled) {
+		if bundled := *c.version(&set); wanted == "" || !c.isExact(wanted) && wanted == Minor(bundled) {
 			wanted = bundled
 		}
 		match, ok := bestMatch(held, wanted)

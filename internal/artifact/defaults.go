@@ -27,7 +27,7 @@ func table() []Versions {
 func rowFor(kubernetes string) Versions {
 	rows := table()
 	for _, row := range rows {
-		if compare(minorOf(row.Kubernetes), minorOf(kubernetes)) >= 0 {
+		if compare(Minor(row.Kubernetes), Minor(kubernetes)) >= 0 {
 			return row
 		}
 	}

@@ -70,7 +70,7 @@ func (d *Downloads) newestPatch(ctx context.Context, minor string) (string, erro
 		return "", err
 	}
 	patch := strings.TrimPrefix(strings.TrimSpace(text), "v")
-	if !kubernetes.isExact(patch) || minorOf(patch) != minor {
+	if !kubernetes.isExact(patch) || Minor(patch) != minor {
 		return "", fmt.Errorf("%s holds %.40q, which is not a release of %s", marker, text, minor)
 	}
 	return patch, nil

@@ -5,13 +5,10 @@ import (
 	"strings"
 )
 
-// Minor returns 1.34 for 1.34.3.
-func Minor(version string) string { return minorOf(version) }
-
 // Older reports whether a comes before b. A bare minor is older than no release of its own.
 func Older(a, b string) bool {
 	if isBareMinor(a) {
-		b = minorOf(b)
+		b = Minor(b)
 	}
 	return compare(a, b) < 0
 }
@@ -35,8 +32,8 @@ func MinorsAfter(from, to string) []string {
 // EtcdWaypoint returns the oldest release that every member must run on the way between two versions,
 // or "" if they can move at once.
 func EtcdWaypoint(from, to string) string {
-	required := map[string]string{"3.6": "3.5.32", "3.7": "3.6.11"}[minorOf(to)]
-	if required == "" || minorOf(required) != minorOf(from) || !Older(from, required) {
+	required := map[string]string{"3.6": "3.5.32", "3.7": "3.6.11"}[Minor(to)]
+	if required == "" || Minor(required) != Minor(from) || !Older(from, required) {
 		return ""
 	}
 	return required

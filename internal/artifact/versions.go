@@ -105,12 +105,12 @@ func compare(a, b string) int {
 	return cmp.Or(semver.Compare("v"+a, "v"+b), len(buildA)-len(buildB), strings.Compare(buildA, buildB))
 }
 
-// minorOf returns 1.34 for 1.34.3, and "" for what is not a version.
-func minorOf(version string) string {
+// Minor returns 1.34 for 1.34.3.
+func Minor(version string) string {
 	return strings.TrimPrefix(semver.MajorMinor("v"+version), "v")
 }
 
-func isBareMinor(version string) bool { return version != "" && version == minorOf(version) }
+func isBareMinor(version string) bool { return version != "" && version == Minor(version) }
 
 // isExact reports whether version names one release of the component. Only pause has tags as short as 3.10.
 func (c component) isExact(version string) bool {
@@ -123,7 +123,7 @@ func bestMatch(candidates []string, want string) (best string, found bool) {
 		return want, true
 	}
 	for _, version := range candidates {
-		if (want == "" || want == minorOf(version)) && (!found || compare(version, best) > 0) {
+		if (want == "" || want == Minor(version)) && (!found || compare(version, best) > 0) {
 			best, found = version, true
 		}
 	}

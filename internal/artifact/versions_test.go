@@ -16,10 +16,10 @@ func TestEveryMinorHasSoundDocumentedDefaults(t *testing.T) {
 	assert.NilError(t, err)
 	for minor := 31; minor <= 37; minor++ {
 		v := Defaults(Versions{Kubernetes: fmt.Sprintf("1.%d", minor)})
-		assert.Equal(t, minorOf(v.Kubernetes), fmt.Sprintf("1.%d", minor))
+		assert.Equal(t, Minor(v.Kubernetes), fmt.Sprintf("1.%d", minor))
 		assert.Equal(t, Defaults(v), v)
 		assert.Assert(t, is.Len(v.Warnings(), 0))
-		row := strings.Join([]string{minorOf(v.Kubernetes), v.Etcd, v.Containerd, v.Runc, v.CNI, v.Crictl, v.CoreDNS, v.Pause}, " | ")
+		row := strings.Join([]string{Minor(v.Kubernetes), v.Etcd, v.Containerd, v.Runc, v.CNI, v.Crictl, v.CoreDNS, v.Pause}, " | ")
 		assert.Assert(t, strings.Contains(string(manual), "| "+row+" |"), "the manual lacks the row %s", row)
 	}
 }

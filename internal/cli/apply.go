@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -86,44 +85,4 @@ func readSaved(path string) (*plan.Document, error) {
 	}
 	defer func() { _ = file.Close() }()
 	return plan.ReadSaved(file)
-}
-
-func (a *app) destroyCommand() *cobra.Command {
-	var name string
-	command := &cobra.Command{
-		Use:     "destroy",
-		Short:   "Remove the cluster, its data and its state; from an attached one, only the add-ons",
-		Example: "  slipway destroy --confirm demo",
-		Args:    cobra.NoArgs,
-		RunE: a.onCluster(cluster.Options{Write: true, AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
-			outcome := "destroyed"
-			if c.Attached() {
-				outcome = "rid of its add-ons"
-			}
-			return a.carryOut(ctx, c.PlanDestroy, outcome, func(p *plan.Plan) (err error) {
-				if name == "" && !p.Empty() {
-					if name, err = a.ask(ctx, "Type the cluster's name to destroy it:", "--confirm "+c.Name()); err != nil {
-						return err
-					}
-				}
-				if name != c.Name() && (name != "" || !p.Empty()) {
-					return fail.Refused.Errorf("this cluster is %q, not %q, so nothing was removed", c.Name(), name).
-						Then("check -f and --workspace, then pass --confirm %s", c.Name())
-				}
-				if p.Empty() {
-					a.say("There is no state at %s, so there is nothing to destroy.", c.StateLocation())
-				}
-				return nil
-			})
-		}),
-	}
-	command.Flags().StringVar(&name, "confirm", "", "the cluster's name, to go ahead without asking")
-	return command
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -71,10 +71,3 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		fail.Failed: exitFailed, fail.Invalid: exitUsage, fail.Locked: exitLocked, fail.Refused: exitRefused, fail.Unhealthy: exitUnhealthy,
 	}[fail.KindOf(err)]
 }
-
-func (a *app) logger() *slog.Logger {
-	if !a.verbose {
-		return slog.New(slog.DiscardHandler)
-	}
-	return slog.New(slog.NewTextHandler(a.progress, &slog.HandlerOptions{Level: slog.LevelDebug}))
-}

@@ -8,6 +8,7 @@ import (
 
 	"slipway/internal/cluster"
 	"slipway/internal/config"
+	"slipway/internal/ui"
 )
 
 func (a *app) validateCommand() *cobra.Command {
@@ -41,7 +42,7 @@ func (a *app) validateCommand() *cobra.Command {
 				for _, warning := range result.Warnings {
 					a.say("warning: %s", warning)
 				}
-				size := count(len(cfg.Nodes()), "node")
+				size := ui.Count(len(cfg.Nodes()), "node")
 				if c.Attached() {
 					size = "attached by " + cfg.Provider.Name()
 				}

@@ -29,6 +29,8 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			switch given := command.Flags().Changed; {
 			case user == "" && (given("user") || given("group")):
 				return fail.Invalid.Errorf("a lesser kubeconfig needs a user's name").Then("pass --user NAME")
+			case user == "admin" && merge:
+				return fail.Invalid.Errorf("merging a user called admin would replace the administrator's entry").Then("choose another name, or leave out --user")
 			case given("ttl") && ttl < time.Second:
 				return fail.Invalid.Errorf("--ttl %s leaves no time", ttl).Then("give a duration such as 8h")
 			case given("server") && !isServerURL(server):
@@ -36,7 +38,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: a.onCluster(cluster.Options{}, func(_ context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(cluster.Options{}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			access, err := c.Kubeconfig(user, groups, ttl)
 			if err != nil {
 				return err
@@ -48,7 +50,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			}
 			if merge {
 				path := kubeconfig.DefaultPath()
-				if err = kubeconfig.Merge(path, access); err == nil {
+				if err = kubeconfig.Merge(ctx, path, access); err == nil {
 					a.say("Context %s is now current in %s.", access.Context(), path)
 				}
 				return err

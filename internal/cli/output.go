@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"net"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/crypto/ssh/knownhosts"
 
 	"slipway/internal/cluster"
 	"slipway/internal/fail"
@@ -30,7 +34,7 @@ func (a *app) outputCommand() *cobra.Command {
 			}
 			for _, n := range machines {
 				rows = append(rows, []string{n.Name, joinRoles(n.Roles), n.Address, n.HostKey})
-				knownHosts = append(knownHosts, n.Address+" "+n.HostKey)
+				knownHosts = append(knownHosts, knownhosts.Normalize(net.JoinHostPort(n.Address, strconv.Itoa(cmp.Or(n.Port, 22))))+" "+n.HostKey)
 			}
 			if len(args) == 1 {
 				value := map[string]string{

@@ -51,6 +51,18 @@ func (a *app) confirm(ctx context.Context, question string) error {
 	return err
 }
 
+// confirmName asks for the cluster's name unless it was given. --yes is not enough where all data is at stake.
+func (a *app) confirmName(ctx context.Context, name, given, purpose string) (err error) {
+	if given == "" {
+		given, err = a.ask(ctx, "Type the cluster's name to "+purpose+":", "--confirm "+name)
+	}
+	if err != nil || given == name {
+		return err
+	}
+	return fail.Refused.Errorf("this cluster is %q, not %q, so nothing was changed", name, given).
+		Then("check -f and --workspace, then pass --confirm %s", name)
+}
+
 func isYes(answer string) bool {
 	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }

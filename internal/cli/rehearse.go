@@ -14,6 +14,7 @@ import (
 	"slipway/internal/fail"
 	"slipway/internal/kube"
 	"slipway/internal/rehearsal"
+	"slipway/internal/ui"
 )
 
 func (a *app) rehearseCommand() *cobra.Command {
@@ -58,15 +59,21 @@ func (a *app) printRehearsal(report *rehearsal.Report) {
 		a.print("\nNot imitated:\n  %s", strings.Join(report.NotImitated, "\n  "))
 	}
 	for _, stage := range report.Stages {
-		a.print("\nThe %s ran %s in %.1f s.", stage.Name, count(len(stage.Steps), "step"), stage.Seconds)
+		a.print("\nThe %s ran %s in %.1f s.", stage.Name, ui.Count(len(stage.Steps), "step"), stage.Seconds)
 		if stage.Name == rehearsal.Change {
 			for _, step := range stage.Steps {
 				a.print("%7.1f s  %s", step.Seconds, step.ID)
 			}
 		}
+		if len(stage.Removes) > 0 {
+			a.print("It deleted %s.", strings.Join(stage.Removes, ", "))
+		}
+		for _, warning := range stage.Warnings {
+			a.print("Warning: %s", warning)
+		}
 	}
 	if w := report.Writes; w != nil {
-		a.print("Of %s, %d lost. The longest gap between two was %.1f s.", count(w.Acknowledged, "acknowledged write"), w.Lost, w.LongestGap)
+		a.print("Of %s, %d lost. The longest gap between two was %.1f s.", ui.Count(w.Acknowledged, "acknowledged write"), w.Lost, w.LongestGap)
 	}
 	if b := report.Backup; b != nil {
 		if !b.Taken.IsZero() {
@@ -81,7 +88,7 @@ func (a *app) printRehearsal(report *rehearsal.Report) {
 		a.print("Every Secret decrypts (%d).", b.Secrets)
 	}
 	if report.Twin != "" {
-		a.print("\nThe twin is still up. To use or destroy it, pass: -f %s", report.Twin)
+		a.print("\nThe twin is still up. To use or destroy it, pass: --workspace= -f %s", report.Twin)
 	}
 	if report.OK {
 		a.print("\nThe rehearsal of %s passed.", report.Cluster)

@@ -9,6 +9,7 @@ import (
 
 	"slipway/internal/cluster"
 	"slipway/internal/redact"
+	"slipway/internal/ui"
 )
 
 func (a *app) renderCommand() *cobra.Command {
@@ -60,5 +61,5 @@ func (a *app) renderCommand() *cobra.Command {
 func (a *app) reportFiles(dir string, written []string) error {
 	return a.report(struct {
 		Files []string `json:"files"`
-	}{written}, func() { a.print("Wrote %s to %s.", count(len(written), "file"), dir) })
+	}{written}, func() { a.print("Wrote %s to %s.", ui.Count(len(written), "file"), dir) })
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"slipway/internal/cluster"
-	"slipway/internal/fail"
 	"slipway/internal/plan"
 )
 
@@ -26,20 +25,11 @@ func (a *app) restoreCommand() *cobra.Command {
 				givenUp[i] = strings.ToLower(strings.TrimSpace(givenUp[i]))
 			}
 			compose := func(ctx context.Context) (*plan.Plan, error) { return c.PlanRestore(ctx, args[0], givenUp) }
-			return a.carryOut(ctx, compose, "restored", func(p *plan.Plan) (err error) {
+			return a.carryOut(ctx, compose, "restored", func(p *plan.Plan) error {
 				if err := refuseRemovals(p, givenUp); err != nil {
 					return err
 				}
-				if name == "" {
-					if name, err = a.ask(ctx, "Type the cluster's name to replace its data:", "--confirm "+c.Name()); err != nil {
-						return err
-					}
-				}
-				if name != c.Name() {
-					return fail.Refused.Errorf("this cluster is %q, not %q, so nothing was changed", c.Name(), name).
-						Then("check -f and --workspace, then pass --confirm %s", c.Name())
-				}
-				return nil
+				return a.confirmName(ctx, c.Name(), name, "replace its data")
 			})
 		}),
 	}

@@ -6,6 +6,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/plan"
+	"slipway/internal/ui"
 )
 
 // runResult is the JSON form of a finished run.
@@ -108,7 +109,7 @@ func (a *app) execute(ctx context.Context, p *plan.Plan) ([]plan.Timing, error) 
 func (a *app) reportRun(result runResult, outcome string) error {
 	return a.report(result, func() {
 		if result.Changed {
-			a.print("\nCluster %s is %s: %s in %.1f s.", result.Cluster, outcome, count(len(result.Steps), "step"), result.Seconds)
+			a.print("\nCluster %s is %s: %s in %.1f s.", result.Cluster, outcome, ui.Count(len(result.Steps), "step"), result.Seconds)
 			a.out.Kept(result.Kept)
 		}
 		for _, note := range result.Notes {

@@ -27,7 +27,7 @@ func (a *app) sshCommand() *cobra.Command {
 		if !command.Flags().Changed("timeout") {
 			ctx = command.Context()
 		}
-		status, err := c.Shell(ctx, args[0], line, a.stdin, a.rawOut, a.rawErr)
+		status, err := c.Shell(ctx, strings.ToLower(args[0]), line, a.stdin, a.rawOut, a.rawErr)
 		if err == nil && status != 0 {
 			return exitCode(status)
 		}

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -12,7 +11,7 @@ import (
 	"slipway/internal/cluster"
 	"slipway/internal/config"
 	"slipway/internal/fail"
-	"slipway/internal/kube"
+	"slipway/internal/ui"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -29,7 +28,7 @@ func (a *app) statusCommand() *cobra.Command {
 			if err := a.report(status, func() { a.printStatus(status) }); err != nil || status.Healthy {
 				return err
 			}
-			return fail.Unhealthy.Errorf("cluster %s has %s", status.Name, count(len(status.Problems), "problem")).
+			return fail.Unhealthy.Errorf("cluster %s has %s", status.Name, ui.Count(len(status.Problems), "problem")).
 				Then("slipway plan shows what apply can repair")
 		}),
 	}
@@ -44,8 +43,14 @@ func (a *app) printStatus(status *cluster.Status) {
 		if n.Ready {
 			ready = "Ready"
 		}
-		if n.Etcd != nil {
-			member = n.Etcd.Version + map[bool]string{true: " leader", false: " follower"}[n.Etcd.Leader]
+		switch {
+		case n.Etcd == nil:
+		case n.Etcd.Leader:
+			member = n.Etcd.Version + " leader"
+		case n.Etcd.Learner:
+			member = n.Etcd.Version + " learner"
+		default:
+			member = n.Etcd.Version + " follower"
 		}
 		rows = append(rows, []string{n.Name, joinRoles(n.Roles), n.Address, string(n.Machine), ready, cmp.Or(n.Version, "-"), member})
 	}
@@ -73,42 +78,4 @@ func joinRoles(roles []config.Role) string {
 		names[i] = string(role)
 	}
 	return strings.Join(names, ",")
-}
-
-func (a *app) checkCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "check",
-		Short:   "Test the live cluster: pods, logs, exec, pod traffic, a Service and DNS",
-		Example: "  slipway check",
-		Args:    cobra.NoArgs,
-		RunE: a.onCluster(cluster.Options{AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
-			result := struct {
-				OK     bool          `json:"ok"`
-				Checks []kube.Result `json:"checks"`
-			}{OK: true}
-			line := a.print
-			if a.format == "json" {
-				line = a.say
-			}
-			err := c.Check(ctx, func(check kube.Result) {
-				result.OK, result.Checks = result.OK && check.OK, append(result.Checks, check)
-				line("%s", checkLine(check))
-			})
-			if err != nil {
-				return err
-			}
-			if err := a.report(result, func() {}); err != nil || result.OK {
-				return err
-			}
-			return fail.Unhealthy.Errorf("cluster %s failed its check", c.Name()).Then("see slipway status")
-		}),
-	}
-}
-
-func checkLine(check kube.Result) string {
-	verdict := map[bool]string{true: "ok", false: "FAILED"}[check.OK]
-	if check.Skipped {
-		verdict = "skipped"
-	}
-	return fmt.Sprintf("%-7s  %-10s  %s", verdict, check.Name, check.Detail)
 }

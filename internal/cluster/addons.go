@@ -122,29 +122,6 @@ func (c *Cluster) renderAddons(ctx context.Context) (files []RenderedFile, _ err
 	return files, nil
 }
 
-// bundleAddons leaves out the images where slipway has no node to send them to.
-func (c *Cluster) bundleAddons(ctx context.Context, dir, kubernetes string, arches []string, progress func(artifact.Ref)) error {
-	var images []artifact.Ref
-	for _, a := range c.recordedAddons(kubernetes) {
-		objects, err := a.Preview(ctx)
-		if err != nil {
-			return err
-		}
-		for _, image := range a.ImagesIn(objects) {
-			for _, arch := range arches {
-				ref, err := artifact.AddonImage(c.imageOwner(a.Name), image, arch)
-				if images = append(images, ref); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	if c.Attached() {
-		images = nil
-	}
-	return c.shelf.AddTo(ctx, dir, images, progress)
-}
-
 // imageOwner is what a bundle files an add-on's images under. A preset's are the same whatever it is called.
 func (c *Cluster) imageOwner(name string) string {
 	if i := slices.IndexFunc(c.config.Addons, func(a config.Addon) bool { return a.Name == name && a.Preset != "" }); i >= 0 {

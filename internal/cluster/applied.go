@@ -9,12 +9,15 @@ import (
 	"slipway/internal/fail"
 )
 
+// PlannedWhole reports whether the last plan covers all of the file.
+func (c *Cluster) PlannedWhole() bool { return c.plannedWhole }
+
 // NoteApplied keeps the file in the state, once its plan has run.
 func (c *Cluster) NoteApplied(ctx context.Context) error {
 	if !c.plannedWhole || bytes.Equal(c.ledger.read().Applied, c.config.Text) {
 		return nil
 	}
-	return c.ledger.write(ctx, func(r *record) { r.Applied = c.config.Text })
+	return c.ledger.annotate(ctx, func(r *record) { r.Applied = c.config.Text })
 }
 
 // LastApplied returns the file of the last apply that finished, or nil, and the versions that all nodes last ran.
@@ -29,5 +32,6 @@ func (c *Cluster) LastApplied() (*config.Cluster, artifact.Versions, error) {
 	if err != nil {
 		return nil, artifact.Versions{}, fail.Refused.Errorf("%s", headline(err)).Then("put back what it refers to, or pass --fresh")
 	}
+	applied.Name, applied.Text = c.Name(), r.Applied
 	return applied, r.progress().Settled, nil
 }

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -11,9 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"slipway/internal/artifact"
-	"slipway/internal/distro"
 	"slipway/internal/fail"
-	"slipway/internal/infra"
 	"slipway/internal/plan"
 )
 
@@ -54,42 +51,6 @@ func (c *Cluster) chooseBundle() (_ *artifact.Bundle, err error) {
 		}
 	}
 	return nil, nil
-}
-
-// wantedVersions lays the file's versions over the recorded ones, so that only an edit moves a cluster.
-func (c *Cluster) wantedVersions() artifact.Versions { return c.versionsOver(c.ledger.read()) }
-
-func (c *Cluster) versionsOver(r *record) artifact.Versions {
-	file, v, settled := c.config.Kubernetes, r.Versions, r.progress().Settled
-	allowed := func(version string) bool {
-		return file.Version == "" || strings.HasPrefix(version+".", file.Version+".")
-	}
-	// These follow Kubernetes' minor: back to what they were, or on to its defaults.
-	if minor := artifact.Minor(file.Version); minor != "" && minor != artifact.Minor(v.Kubernetes) {
-		v.CoreDNS, v.Pause, v.Crictl = "", "", ""
-		if minor == artifact.Minor(settled.Kubernetes) {
-			v.CoreDNS, v.Pause, v.Crictl = settled.CoreDNS, settled.Pause, settled.Crictl
-		}
-	}
-	if !allowed(v.Kubernetes) {
-		if v.Kubernetes = file.Version; allowed(settled.Kubernetes) {
-			v.Kubernetes = settled.Kubernetes
-		}
-	}
-	v.Etcd = cmp.Or(file.Components.Etcd, v.Etcd)
-	v.Containerd = cmp.Or(file.Components.Containerd, v.Containerd)
-	v.Runc = cmp.Or(file.Components.Runc, v.Runc)
-	v.CNI = cmp.Or(file.Components.CNI, v.CNI)
-	v.Crictl = cmp.Or(file.Components.Crictl, v.Crictl)
-	return v
-}
-
-func (c *Cluster) resolveVersions(ctx context.Context) (artifact.Versions, error) {
-	wanted := c.wantedVersions()
-	if c.exists && wanted == c.ledger.read().Versions {
-		return wanted, nil
-	}
-	return c.source.Resolve(ctx, wanted)
 }
 
 func (r *record) genuine(ref artifact.Ref, digest string) bool {
@@ -198,28 +159,4 @@ func distinct(joined error) error {
 		return joined
 	}
 	return errors.Join(slices.CompactFunc(list.Unwrap(), func(a, b error) bool { return a.Error() == b.Error() })...)
-}
-
-// WriteBundle puts all that this cluster needs offline into the folder, and returns the versions.
-func (c *Cluster) WriteBundle(ctx context.Context, dir string, arches []string, progress func(artifact.Ref)) (artifact.Versions, error) {
-	if c.Attached() {
-		if c.config.Addons == nil && c.config.GitOps == nil {
-			return artifact.Versions{}, fail.Invalid.Errorf("the file has no add-ons, so there is nothing to bundle").Then("add some first")
-		}
-		return artifact.Versions{}, c.bundleAddons(ctx, dir, "", arches, progress)
-	}
-	versions, err := c.resolveVersions(ctx)
-	if err != nil {
-		return versions, err
-	}
-	if err := c.bundleAddons(ctx, dir, versions.Kubernetes, arches, progress); err != nil {
-		return versions, err
-	}
-	if err := artifact.WriteBundle(ctx, dir, c.source, versions, arches, progress, c.distro.Artifacts(&distro.Cluster{Config: c.config, Versions: versions})...); err != nil {
-		return versions, err
-	}
-	if bundler, ok := c.provider.(infra.Bundler); ok {
-		return versions, bundler.AddToBundle(ctx, dir)
-	}
-	return versions, nil
 }

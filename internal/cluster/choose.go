@@ -21,7 +21,7 @@ import (
 	"slipway/internal/kubeconfig"
 )
 
-// This is the one place that names providers and distributions.
+// This is the one place that imports providers and distributions.
 
 func chooseProvider(cluster infra.Cluster) infra.Provider {
 	switch file := cluster.Config.Provider; {

@@ -68,7 +68,7 @@ func TestAWorkerBootsIntoAClusterThatAnswers(t *testing.T) {
 				assert.Check(t, before[id], "%s: %s does not follow %s", distribution, later, id)
 			}
 		}
-		assert.Equal(t, slices.Contains(stepIDs(p.Steps), "node/work-1/packages"), image != config.Flatcar)
+		assert.Equal(t, slices.Contains(plan.IDs(p.Steps), "node/work-1/packages"), image != config.Flatcar)
 	}
 }
 
@@ -80,7 +80,7 @@ func TestOnlyTheAPIsCertificateWaitsForPublicAddresses(t *testing.T) {
 		r.Balancer.Outside = "198.51.100.9:6443"
 		r.Machines = map[string]infra.Identity{"cp-1": {Address: "198.51.100.1"}, "cp-2": {Address: "198.51.100.2"}, "work-1": {Address: "198.51.100.3"}}
 	}))
-	assert.NilError(t, p.Steps[slices.Index(stepIDs(p.Steps), certificatesStep)].Run(t.Context()))
+	assert.NilError(t, p.Steps[slices.Index(plan.IDs(p.Steps), certificatesStep)].Run(t.Context()))
 	public := func(pair pki.Pair) (addresses []string) {
 		certificate, err := pair.Certificate()
 		assert.NilError(t, err)
@@ -116,7 +116,7 @@ func TestReplacementsComeLastAndOneAtATime(t *testing.T) {
 	assert.Check(t, cmp.Len(found.withoutBroken().Nodes, 3))
 	p := &plan.Plan{Steps: []plan.Step{{ID: readyStep, Run: func(context.Context) error { return nil }}}}
 	assert.NilError(t, found.appendTo(p))
-	assert.DeepEqual(t, stepIDs(p.Steps[1:]), []string{"replace:node/work-2/replace", "replace:node/work-3/replace", "replace:node/work-1/replace"})
+	assert.DeepEqual(t, plan.IDs(p.Steps[1:]), []string{"replace:node/work-2/replace", "replace:node/work-3/replace", "replace:node/work-1/replace"})
 	assert.Check(t, cmp.Len(ancestors(p.Steps, []string{p.Steps[3].ID}), 4))
 	assert.DeepEqual(t, p.Removes, []string{"work-1"})
 

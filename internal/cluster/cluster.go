@@ -37,9 +37,11 @@ type Options struct {
 	AnyCluster bool
 	// WithoutState ignores any state, as if the cluster did not exist.
 	WithoutState bool
-	Log          *slog.Logger
-	Now          func() time.Time
-	User         infra.User
+	// Versions are what a cluster with no state takes as recorded.
+	Versions artifact.Versions
+	Log      *slog.Logger
+	Now      func() time.Time
+	User     infra.User
 }
 
 // Cluster is a cluster file together with its state. Opening one contacts nothing but the state's bucket.
@@ -78,7 +80,7 @@ type Cluster struct {
 // by the first step of the first apply.
 func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster, err error) {
 	c := &Cluster{
-		config: cfg, options: options, unlock: func() {}, value: cfg.ReadSiteSecrets(plan.Unknown),
+		config: cfg, options: options, unlock: func() {}, value: cfg.ReadSecrets(plan.Unknown),
 		ledger: &ledger{store: state.Open(cfg.State, cfg.Name)},
 	}
 	if c.Attached() && !options.AnyCluster {
@@ -103,7 +105,7 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 		}
 	}
 	if !c.exists {
-		r.UID = strings.ToLower(rand.Text())
+		r.UID, r.Versions = strings.ToLower(rand.Text()), options.Versions
 		if r.LoginKey, err = pki.NewSSHKey(); err != nil {
 			return nil, err
 		}
@@ -127,12 +129,12 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 	if cache, err := os.UserCacheDir(); err == nil {
 		c.packer = artifact.NewPacker(filepath.Join(cache, "slipway", "packed"))
 	}
-	c.attach()
+	c.connect()
 	return c, nil
 }
 
-// attach makes the provider and the adopted workers' connections from the record.
-func (c *Cluster) attach() {
+// connect makes the provider and the adopted workers' connections from the record.
+func (c *Cluster) connect() {
 	if c.Attached() {
 		return
 	}
@@ -149,7 +151,7 @@ func (c *Cluster) attach() {
 	}
 }
 
-func (c *Cluster) detach() {
+func (c *Cluster) disconnect() {
 	for _, worker := range c.adopted {
 		worker.conn.Close()
 	}
@@ -160,13 +162,13 @@ func (c *Cluster) detach() {
 
 // Refresh forgets what has been observed and keeps the lock, so that another plan can follow one that has run.
 func (c *Cluster) Refresh() {
-	c.detach()
-	c.attach()
+	c.disconnect()
+	c.connect()
 }
 
 // Close ends every connection and releases the lock.
 func (c *Cluster) Close() {
-	c.detach()
+	c.disconnect()
 	c.unlock()
 }
 

@@ -10,8 +10,6 @@ import (
 	"net/http"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"slipway/internal/fail"
 	"slipway/internal/host"
 	"slipway/internal/kube"
@@ -28,21 +26,6 @@ const (
 	// ownCertificateLife bounds the certificates that slipway makes for one run and never stores.
 	ownCertificateLife = 12 * time.Hour
 )
-
-// each runs work on all items at once and returns every failure, in order.
-func each[T any](items []T, work func(T) error) error {
-	failures := make([]error, len(items))
-	var group errgroup.Group
-	group.SetLimit(parallelHosts)
-	for i, item := range items {
-		group.Go(func() error {
-			failures[i] = work(item)
-			return nil
-		})
-	}
-	_ = group.Wait()
-	return errors.Join(failures...)
-}
 
 // conn returns the one connection to the machine.
 func (c *Cluster) conn(machine string) *host.SSH {
@@ -133,4 +116,27 @@ func (c *Cluster) readyAPI(ctx context.Context, controlPlanes []string) (api, er
 		return api{}, errors.Join(errors.New("no API server is ready"), err)
 	}
 	return ready, nil
+}
+
+// each runs work on all items at once and returns every failure, in order.
+func each[T any](items []T, work func(T) error) error {
+	return eachAt(items, func(_ int, item T) error { return work(item) })
+}
+
+func eachAt[T any](items []T, work func(int, T) error) error {
+	return errors.Join(wait.EachOf(parallelHosts, items, work)...)
+}
+
+// silent reports, for each machine, whether slipway fails to log in to it.
+func (c *Cluster) silent(ctx context.Context, names []string) []bool {
+	silent := make([]bool, len(names))
+	_ = eachAt(names, func(i int, name string) error {
+		silent[i] = c.conn(name).Connect(ctx) != nil
+		return nil
+	})
+	return silent
+}
+
+func dialDirectly(ctx context.Context, address string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }

@@ -93,7 +93,7 @@ func (p *planner) withCopies(steps []plan.Step) ([]plan.Step, error) {
 		drift = []plan.Change{{Action: plan.Verify, Subject: node.CopyPath}}
 	}
 	final := p.finalCopy(drift...)
-	final.After = stepIDs(steps)
+	final.After = plan.IDs(steps)
 	return append(steps, final), nil
 }
 

@@ -43,7 +43,7 @@ type departures struct {
 func (c *Cluster) departures(ctx context.Context, layout *infra.Layout) (departures, error) {
 	r := c.ledger.read()
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(r.Nodes)), func(name string) bool {
-		return r.Nodes[name].Joined != joinedRecord{} || slices.ContainsFunc(layout.Nodes, func(n config.Node) bool { return n.Name == name })
+		return r.Nodes[name].Joined != joinedRecord{} || layout.Has(name)
 	})
 	return c.departuresOf(ctx, layout, names...)
 }

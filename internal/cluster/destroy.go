@@ -5,11 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"slipway/internal/fail"
-	"slipway/internal/host"
-	"slipway/internal/node"
 	"slipway/internal/plan"
-	"slipway/internal/preflight"
 )
 
 // PlanDestroy returns the steps that remove the cluster. The state goes last, so a killed run can be repeated.
@@ -27,7 +23,7 @@ func (c *Cluster) PlanDestroy(ctx context.Context) (*plan.Plan, error) {
 	}
 	result.Add(plan.Step{
 		ID: recordStep, Summary: summary, Changes: []plan.Change{{Action: plan.Delete, Subject: c.StateLocation()}},
-		Next: "destroy again", Run: c.ledger.store.Delete, After: stepIDs(result.Steps),
+		Next: "destroy again", Run: c.ledger.store.Delete, After: plan.IDs(result.Steps),
 	})
 	return result, result.Seal()
 }
@@ -44,7 +40,7 @@ func (c *Cluster) teardownSteps(ctx context.Context, result *plan.Plan) error {
 			return err
 		}
 		for i := range steps {
-			steps[i].After = append(steps[i].After, stepIDs(leaving)...)
+			steps[i].After = append(steps[i].After, plan.IDs(leaving)...)
 		}
 		steps = append(leaving, steps...)
 	}
@@ -54,19 +50,11 @@ func (c *Cluster) teardownSteps(ctx context.Context, result *plan.Plan) error {
 	}
 	for i := range steps {
 		// Adopted workers are reached through the control planes.
-		steps[i].After = append(steps[i].After, stepIDs(adopted)...)
+		steps[i].After = append(steps[i].After, plan.IDs(adopted)...)
 	}
 	result.Steps, result.Warnings = append(adopted, steps...), warnings
 	c.bill(result)
 	return nil
-}
-
-func stepIDs(steps []plan.Step) []string {
-	var ids []string
-	for _, step := range steps {
-		ids = append(ids, step.ID)
-	}
-	return ids
 }
 
 // uninstallSteps covers every host on record, in the file or not. Those in trouble come last,
@@ -77,7 +65,7 @@ func (c *Cluster) uninstallSteps(ctx context.Context) ([]plan.Step, error) {
 		return nil, err
 	}
 	var first, last []plan.Step
-	for _, name := range slices.Sorted(maps.Keys(c.ledger.Read().Machines)) {
+	for _, name := range slices.Sorted(maps.Keys(c.ledger.read().Infra.Machines)) {
 		if layout.Machines[name].Trouble != nil {
 			last = append(last, c.uninstallStep(name))
 		} else {
@@ -85,7 +73,7 @@ func (c *Cluster) uninstallSteps(ctx context.Context) ([]plan.Step, error) {
 		}
 	}
 	for i := range last {
-		last[i].After = stepIDs(first)
+		last[i].After = plan.IDs(first)
 	}
 	return append(first, last...), nil
 }
@@ -107,55 +95,4 @@ func (c *Cluster) releaseSteps(ctx context.Context) (steps []plan.Step, warnings
 		}
 	}
 	return steps, warnings, nil
-}
-
-// silent reports, for each machine, whether slipway fails to log in to it.
-func (c *Cluster) silent(ctx context.Context, names []string) []bool {
-	silent := make([]bool, len(names))
-	_ = each(names, func(name string) error {
-		silent[slices.Index(names, name)] = c.conn(name).Connect(ctx) != nil
-		return nil
-	})
-	return silent
-}
-
-// uninstallStep takes the cluster off one machine that the provider can connect to. It needs nothing of
-// the file, and leaves the Node and any etcd member to the caller.
-func (c *Cluster) uninstallStep(name string) plan.Step {
-	return plan.Step{
-		ID: nodeStep(name, "uninstall"), Node: name, Summary: "remove what slipway installed on the host",
-		Changes: []plan.Change{
-			{Action: plan.Delete, Subject: "services, programs, keys and network rules"},
-			{Action: plan.Delete, Subject: "pods, images and etcd's data", Detail: "mounted volumes are unmounted, never emptied"},
-		},
-		Next: "fix the cause, then run the command again",
-		Run: func(ctx context.Context) error {
-			if err := c.awaitLogin(ctx, name, runningLoginLimit); err != nil {
-				return fail.Failed.Errorf("the host still holds the cluster's keys and services: %w", err).
-					Then("bring it back and run the command again; to give up on a destroy whose host is gone for good, delete %s", c.StateLocation())
-			}
-			return c.uninstall(ctx, name)
-		},
-	}
-}
-
-func (c *Cluster) uninstall(ctx context.Context, name string) error {
-	conn, r := c.conn(name), c.ledger.read()
-	facts, err := host.Gather(ctx, conn, c.options.Now)
-	switch {
-	case err != nil:
-		return err
-	case facts.Cluster == "":
-		// A host that has the cluster's CA is the cluster's, even without a marker.
-		vitals, err := host.Examine(ctx, conn)
-		if err != nil || !preflight.Ours(r.Secrets, vitals.CAs) {
-			return err
-		}
-		if err := (node.Claim{UID: r.UID, Joined: true}).Stake(ctx, conn); err != nil {
-			return err
-		}
-	case facts.Cluster != r.UID:
-		c.options.Log.Warn(name + " belongs to another slipway cluster, so it was left as it is")
-	}
-	return node.Uninstall(ctx, conn, r.UID)
 }

@@ -58,7 +58,7 @@ func (c *Cluster) NeedsTunnel() bool {
 // endpointReady asks the provider's load balancer as a user's kubectl does. The user's own may be reachable
 // only inside, so it is asked from a control plane. The nodes' own balancers have probes instead.
 func (c *Cluster) endpointReady(ctx context.Context, controlPlane string) error {
-	address, dial := c.ledger.Read().Balancer.Outside, kube.Dialer(dialDirectly)
+	address, dial := c.ledger.read().Infra.Balancer.Outside, kube.Dialer(dialDirectly)
 	if address == "" && !c.provider.Sketch().Fenced {
 		address, dial = c.ownEndpoint(), c.conn(controlPlane).Dial
 	}

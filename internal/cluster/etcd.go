@@ -60,8 +60,7 @@ func (c *Cluster) convene(ctx context.Context, except ...string) (*council, erro
 	r := c.ledger.read()
 	names := slices.DeleteFunc(r.with(config.Etcd), func(name string) bool { return slices.Contains(except, name) })
 	members, statuses, problems := make([]etcd.Member, len(names)), make([]*etcd.Status, len(names)), make([]error, len(names))
-	_ = each(names, func(name string) error {
-		i := slices.Index(names, name)
+	_ = eachAt(names, func(i int, name string) error {
 		// One that is still to be made or has not started would only cost time.
 		if n := r.Nodes[name]; n.Founding.Joins && !n.HoldsData && n.EtcdID == 0 {
 			problems[i] = errors.New("it has not joined")

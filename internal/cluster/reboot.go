@@ -39,9 +39,9 @@ func (c *Cluster) PlanReboot(ctx context.Context, names []string, ifRequired boo
 		return nil, err
 	}
 	boots := make([]node.Boot, len(targets))
-	err = each(targets, func(m *member) (err error) {
+	err = eachAt(targets, func(i int, m *member) (err error) {
 		if err = m.absence(); err == nil {
-			boots[slices.Index(targets, m)], err = node.ReadBoot(ctx, p.conn(m.Name))
+			boots[i], err = node.ReadBoot(ctx, p.conn(m.Name))
 		}
 		return m.named(err)
 	})

@@ -119,12 +119,19 @@ func (l *ledger) read() *record {
 
 // write shows the change to readers only once it is saved, so nothing is used that a kill could lose.
 func (l *ledger) write(ctx context.Context, change func(*record)) error {
+	return l.annotate(ctx, func(r *record) {
+		change(r)
+		r.Serial++
+	})
+}
+
+// annotate is write for what the control planes' copies lack, and so must not make this state seem newer than they are.
+func (l *ledger) annotate(ctx context.Context, change func(*record)) error {
 	failpoint.Reach(ctx, failpoint.Unsaved)
 	l.saving.Lock()
 	defer l.saving.Unlock()
 	next := l.read().clone()
 	change(next)
-	next.Serial++
 	if err := l.store.Save(ctx, next); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ const reopenedStep = "cluster/reopened"
 // planReopening returns nil unless a node is out of reach, and the way to it is among the provider's repairs.
 // A whole plan needs every node read, so it could never make the repair that lets slipway in.
 func (c *Cluster) planReopening(ctx context.Context) (*plan.Plan, error) {
-	gatekeeper, keeps := c.provider.(infra.Gatekeeper)
+	gatekeeper, keeps := c.provider.(infra.Reopener)
 	if !keeps {
 		return nil, nil
 	}
@@ -35,7 +35,7 @@ func (c *Cluster) planReopening(ctx context.Context) (*plan.Plan, error) {
 		fmt.Sprintf("slipway cannot log in to %s, so this plan only repairs the way there; any other change takes another apply", strings.Join(shut, ", ")),
 	}}
 	result.Add(plan.Step{
-		ID: reopenedStep, Summary: "read the nodes, and see whether more is to be done", After: stepIDs(steps),
+		ID: reopenedStep, Summary: "read the nodes, and see whether more is to be done", After: plan.IDs(steps),
 		Changes: []plan.Change{{Action: plan.Verify, Subject: "SSH to every node"}},
 		Next:    "check that allow.ssh covers this computer, then apply again", Run: c.reopened,
 	})
@@ -60,7 +60,7 @@ func (c *Cluster) reopened(ctx context.Context) error {
 
 // refuseShutBastion keeps a node that may be sound from being taken for dead, and removed without a drain.
 func (c *Cluster) refuseShutBastion(ctx context.Context, behind string) error {
-	if _, keeps := c.provider.(infra.Gatekeeper); !keeps {
+	if _, keeps := c.provider.(infra.Reopener); !keeps {
 		return nil
 	}
 	if err := c.provider.Conn(infra.Bastion).Connect(ctx); err != nil {

@@ -83,14 +83,14 @@ func TestApplyRepairsTheWayToNodesThatItCannotReach(t *testing.T) {
 				w.Pools[1].Count, w.Pools[2].Count = 2, 1
 				p, err := planShutOut(w)
 				assert.NilError(w.T, err)
-				assert.Check(w.T, cmp.Contains(stepIDs(p.Steps), c.step))
+				assert.Check(w.T, cmp.Contains(plan.IDs(p.Steps), c.step))
 				assert.Check(w.T, cmp.Contains(strings.Join(p.Warnings, "\n"), "inner-1"))
 				assert.Check(w.T, cmp.Len(p.Removes, 0))
 				servers := slices.Sorted(slices.Values(append(w.Names("server"), "prod-bastion")))
 				p.Steps = slices.DeleteFunc(p.Steps, func(step plan.Step) bool { return step.ID == reopenedStep })
 				assert.NilError(w.T, plan.Run(w.T.Context(), p, nil))
 				assert.DeepEqual(w.T, w.Names("server"), slices.Compact(servers))
-				assert.Check(w.T, !slices.Contains(stepIDs(w.Plan().Steps), c.step))
+				assert.Check(w.T, !slices.Contains(plan.IDs(w.Plan().Steps), c.step))
 
 				_, err = planShutOut(w)
 				assert.ErrorContains(w.T, err, "preflight failed", "with nothing left to repair, the nodes are at fault")

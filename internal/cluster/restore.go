@@ -12,7 +12,6 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/backup"
-	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
@@ -223,7 +222,7 @@ func (re *restoration) edit(r *record, layout *infra.Layout) {
 	for name, n := range r.Nodes {
 		n.HoldsData, n.Founding, n.EtcdID, n.Leaving, n.Rebooting = false, distro.Founding{}, 0, false, ""
 		r.Nodes[name] = n
-		if _, pinned := r.Infra.Machines[name]; !pinned && n.Joined == (joinedRecord{}) && !slices.ContainsFunc(layout.Nodes, func(n config.Node) bool { return n.Name == name }) {
+		if _, pinned := r.Infra.Machines[name]; !pinned && n.Joined == (joinedRecord{}) && !layout.Has(name) {
 			r.forget(name)
 		}
 	}
@@ -248,10 +247,10 @@ func restartsAfterRestore(members []*member) map[string]string {
 func (re *restoration) nextRevision(ctx context.Context) int64 {
 	const margin = 1_000_000_000
 	revisions := make([]int64, len(re.members))
-	_ = each(re.members, func(m *member) error {
+	_ = eachAt(re.members, func(i int, m *member) error {
 		if s := m.service(distro.Etcd); s != nil && m.seen != nil && m.seen.Running(s) {
 			if member, err := re.etcdMember(m.Name); err == nil {
-				revisions[slices.Index(re.members, m)], _ = member.Revision(ctx)
+				revisions[i], _ = member.Revision(ctx)
 			}
 		}
 		return nil

@@ -17,6 +17,7 @@ import (
 	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/node"
+	"slipway/internal/plan"
 )
 
 // asApplied returns what each node of a created cluster is seen to hold.
@@ -113,7 +114,7 @@ func TestAHostThatShutsSlipwayOutIsDrainedButNotCleaned(t *testing.T) {
 	isolate(t)
 	c := open(t, t.TempDir(), threeAndTwo)
 	defer c.Close()
-	ids := stepIDs(c.removalSteps([]*leaver{{Node: c.config.Nodes()[3], away: errNoMachine, borrowed: true}}, []string{"cp-1"}))
+	ids := plan.IDs(c.removalSteps([]*leaver{{Node: c.config.Nodes()[3], away: errNoMachine, borrowed: true}}, []string{"cp-1"}))
 	assert.Equal(t, ids[0], "node/work-1/drain")
 	assert.Assert(t, !slices.Contains(ids, "node/work-1/uninstall"))
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"slipway/internal/artifact"
-	"slipway/internal/config"
 	"slipway/internal/infra"
 	"slipway/internal/node"
 	"slipway/internal/plan"
@@ -55,7 +54,7 @@ func (p *planner) next(st stage) (*planner, error) {
 	p.enrol(before)
 	before.Upgrade, before.Returning = upgradeRecord{}, ""
 	for name := range before.Nodes {
-		if !slices.ContainsFunc(st.layout.Nodes, func(n config.Node) bool { return n.Name == name }) {
+		if !st.layout.Has(name) {
 			before.forget(name)
 		}
 	}

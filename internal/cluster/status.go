@@ -71,7 +71,7 @@ func (c *Cluster) look(ctx context.Context) (*survey, error) {
 	r := c.ledger.read()
 	// A node that has left the file is still in the cluster.
 	for _, name := range slices.Sorted(maps.Keys(layout.Machines)) {
-		if !slices.ContainsFunc(layout.Nodes, func(n config.Node) bool { return n.Name == name }) {
+		if !layout.Has(name) {
 			layout.Nodes = append(layout.Nodes, config.Node{Name: name, Pool: &config.Pool{Roles: r.Nodes[name].Roles}})
 		}
 	}
@@ -113,8 +113,7 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 	status.note("API", err)
 
 	problems := make([][]error, len(s.members))
-	_ = each(s.members, func(m *member) error {
-		i := slices.Index(s.members, m)
+	_ = eachAt(s.members, func(i int, m *member) error {
 		status.Nodes[i], problems[i] = s.nodeStatus(ctx, m, live)
 		return nil
 	})
@@ -175,7 +174,7 @@ func (s *Status) note(subject string, problems ...error) {
 }
 
 func (s *survey) nodeStatus(ctx context.Context, m *member, live map[string]*kube.Node) (NodeStatus, []error) {
-	status := NodeStatus{Name: m.Name, Roles: m.Pool.Roles, Address: cmp.Or(s.ledger.Read().Machines[m.Name].Address, m.Address), Machine: m.status}
+	status := NodeStatus{Name: m.Name, Roles: m.Pool.Roles, Address: cmp.Or(s.ledger.read().Infra.Machines[m.Name].Address, m.Address), Machine: m.status}
 	if node := live[m.Name]; node != nil {
 		status.Version = node.Status.NodeInfo.KubeletVersion
 	}

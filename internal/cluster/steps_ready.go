@@ -32,9 +32,7 @@ func (p *planner) readySteps(work []plan.Step) []plan.Step {
 			return p.settle(ctx)
 		},
 	}
-	for _, earlier := range work {
-		step.After = append(step.After, earlier.ID)
-	}
+	step.After = append(step.After, plan.IDs(work)...)
 	return []plan.Step{step}
 }
 

@@ -48,22 +48,22 @@ func (re *restoration) weave(ctx context.Context, result *plan.Plan) error {
 			step.After = append(step.After, restoredStep)
 			last = append(last, step)
 		case !precedesOutage(step):
-			step.After = append(step.After, stepIDs(outage.Steps)...)
+			step.After = append(step.After, plan.IDs(outage.Steps)...)
 			if m := re.member(step.Node); step.ID == registerStep(step.Node) || m != nil && m.Supervised && m.onlyWorks() && step.ID == m.step(distro.Kubelet) {
 				step.After = append(step.After, staleNodesStep)
 			}
 			after = append(after, step)
 		default:
-			step.After = append(step.After, stepIDs(early)...)
+			step.After = append(step.After, plan.IDs(early)...)
 			before = append(before, step)
 		}
 	}
 	for i := len(late); i < len(outage.Steps); i++ {
-		outage.Steps[i].After = append(outage.Steps[i].After, stepIDs(before)...)
+		outage.Steps[i].After = append(outage.Steps[i].After, plan.IDs(before)...)
 	}
 	after = append(after, re.staleNodesStep())
 	finish := plan.Step{
-		ID: restoredStep, Summary: "mark the restore as done", After: stepIDs(after),
+		ID: restoredStep, Summary: "mark the restore as done", After: plan.IDs(after),
 		Changes: []plan.Change{{Action: plan.Update, Subject: "cluster " + re.Name(), Detail: "open to apply again"}},
 		Run:     func(ctx context.Context) error { return re.ledger.write(ctx, func(r *record) { r.Restoring = false }) },
 	}

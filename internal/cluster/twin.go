@@ -3,14 +3,15 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"net"
 	"slices"
 	"strings"
 	"time"
 
 	"slipway/internal/artifact"
 	"slipway/internal/backup"
+	"slipway/internal/distro"
 	"slipway/internal/kube"
+	"slipway/internal/node"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
 )
@@ -43,11 +44,21 @@ func (c *Cluster) Specimen(path string) (*Specimen, error) {
 	return s, nil
 }
 
-// PlanTwinRestore makes this new cluster on the specimen's data and keys. It keeps its own identity and login key,
-// and learns nothing of the other's machines. Where workloads are held, the plan ends once the API servers are up.
-func (c *Cluster) PlanTwinRestore(ctx context.Context, s *Specimen, held bool) (*plan.Plan, error) {
+// PlanTwinRestore makes this new cluster on the specimen's data. It keeps its own identity and login key, and learns
+// nothing of the other's machines. Where workloads are held, the plan ends once the API servers are up.
+func (c *Cluster) PlanTwinRestore(ctx context.Context, s *Specimen, held bool) (_ *plan.Plan, err error) {
+	if err := Validate(c.config, c.options.Now()); err != nil {
+		return nil, err
+	}
 	r := c.ledger.read().clone()
 	r.Secrets, r.Fixed, r.Versions, r.Restoring = s.of.Secrets, s.of.Fixed, s.Versions, true
+	// With CAs of its own, nothing that the twin issues opens the real cluster. A Supervisor keeps its CAs in the data.
+	if c.supervisor == nil {
+		if r.Secrets, err = pki.NewSecrets(c.config.PKI, c.options.Now()); err != nil {
+			return nil, err
+		}
+		r.Secrets = r.Secrets.Restoring(s.of.Secrets.Restoring())
+	}
 	c.ledger.record, c.exists = *r, true
 	re := &restoration{file: s.file}
 	if s.file.Header != nil {
@@ -59,6 +70,11 @@ func (c *Cluster) PlanTwinRestore(ctx context.Context, s *Specimen, held bool) (
 	}
 	// These would wait for pods, or for the webhooks that pods serve.
 	result.Steps = slices.DeleteFunc(result.Steps, func(step plan.Step) bool {
+		if m := re.member(step.Node); m != nil && slices.ContainsFunc(m.services, func(s node.Service) bool {
+			return step.ID == m.step(s.Name) && s.Unit+s.Pod == "" && slices.Contains(s.Needs, distro.APIServer)
+		}) {
+			return true
+		}
 		return strings.HasPrefix(step.ID, "addon/") || slices.Contains([]string{registerStep(step.Node), staleNodesStep, freshPodsStep, readyStep}, step.ID)
 	})
 	return result, result.Seal()
@@ -83,8 +99,4 @@ func (c *Cluster) StartWrites(ctx context.Context) (*kube.Writer, error) {
 	return kube.StartWriter(ctx, func() (*kube.Client, error) {
 		return kube.New(r.Infra.Balancer.Outside, r.Secrets.Trusted(pki.ClusterCA), credentials, dialDirectly)
 	})
-}
-
-func dialDirectly(ctx context.Context, address string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }

@@ -11,7 +11,7 @@ type Addon struct {
 	Name      string     `json:"name" jsonschema:"required" jsonschema_description:"A DNS label of up to 53 characters, unique in the file."`
 	Manifests []Location `json:"manifests,omitempty" jsonschema:"minItems=1" jsonschema_description:"Files, folders, kustomizations, and URLs that end in #sha256=DIGEST."`
 	Namespace string     `json:"namespace,omitempty" jsonschema_description:"The namespace of the manifests' objects that name none. default when left out."`
-	Chart     *Chart     `json:"chart,omitempty" jsonschema_description:"A Helm chart."`
+	Chart     *Chart     `json:"chart,omitempty" jsonschema_description:"A Helm chart: path, or else repo, name and version."`
 	Preset    string     `json:"preset,omitempty" jsonschema:"enum=metrics-server,enum=cert-manager,enum=kured,enum=ccm,enum=csi,enum=flannel,enum=cilium,enum=calico,enum=gatekeeper" jsonschema_description:"A chart that slipway pins and wires to the cluster. A pod network's overrides what network.cni brings."`
 	Version   string     `json:"version,omitempty" jsonschema:"oneof_type=string;number" jsonschema_description:"Another version of the preset's chart."`
 	Values    Values     `json:"values,omitempty" jsonschema_description:"Values that override the preset's."`

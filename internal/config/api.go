@@ -12,7 +12,7 @@ import (
 
 // API says how the API server is reached.
 type API struct {
-	Port     int      `json:"port,omitempty" jsonschema:"minimum=1,maximum=65535,default=6443" jsonschema_description:"The port on which the API server listens. Not 22, 2379-2381 or 10248-10259, which other components use."`
+	Port     int      `json:"port,omitempty" jsonschema:"minimum=1,maximum=65535,default=6443" jsonschema_description:"The port on which the API server listens. Not 22, 2379-2381, 10248-10259, 16443 or 16444, which other components use."`
 	Names    []string `json:"names,omitempty" jsonschema_description:"More DNS names, wildcards or IP addresses for the API server's certificate."`
 	Endpoint string   `json:"endpoint,omitempty" jsonschema_description:"Your own address for the API, as host or host:port."`
 }

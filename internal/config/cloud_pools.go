@@ -12,7 +12,7 @@ type Machines struct {
 	Type             string       `json:"type,omitempty" jsonschema_description:"The cloud's machine type. cx23, g6-standard-2 or t3.medium when left out."`
 	Image            string       `json:"image,omitempty" jsonschema_description:"debian-12, debian-13, ubuntu-24.04, rocky-9, rocky-10, flatcar, or the ID of an image; debian, ubuntu and rocky mean 13, 24.04 and 9. debian-13 when left out."`
 	Disk             int          `json:"disk,omitempty" jsonschema:"minimum=8,maximum=16384" jsonschema_description:"The size of the root disk in GB. 40 on AWS when left out. On Hetzner and Linode the type decides, and one with less is refused."`
-	Location         string       `json:"location,omitempty" jsonschema_description:"A Hetzner location in the provider's network zone, or one AWS zone."`
+	Location         string       `json:"location,omitempty" jsonschema_description:"A Hetzner location in the provider's network zone, or one AWS zone. The provider's when left out."`
 	Private          bool         `json:"private,omitempty" jsonschema_description:"Give the machines no public address. They are reached, and reach the internet, through a bastion."`
 	PrivateAddresses []netip.Addr `json:"privateAddresses,omitempty" jsonschema_description:"The private address of each machine, in order. Chosen when left out."`
 	Join             string       `json:"join,omitempty" jsonschema:"enum=ssh,enum=self" jsonschema_description:"With self, the machines join the cluster from their user data alone. ssh when left out."`

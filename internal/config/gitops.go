@@ -39,7 +39,7 @@ type GitAuth struct {
 type GitSSH struct {
 	Generate  bool     `json:"generate,omitempty" jsonschema_description:"Make a key, and keep it in the state."`
 	Algorithm string   `json:"algorithm,omitempty" jsonschema:"enum=ed25519,enum=rsa-4096" jsonschema_description:"The generated key's. ed25519 when left out."`
-	Key       *Secret  `json:"key,omitempty" jsonschema_description:"A private key of your own, with no passphrase."`
+	Key       *Secret  `json:"key,omitempty" jsonschema_description:"In place of generate, a private key of your own, with no passphrase."`
 	HostKeys  []string `json:"hostKeys,omitempty" jsonschema_description:"The Git server's public host keys. By default, those in your known_hosts."`
 }
 

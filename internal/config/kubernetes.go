@@ -11,7 +11,7 @@ import (
 // Kubernetes chooses the distribution and configures its components.
 type Kubernetes struct {
 	Distribution string             `json:"distribution,omitempty" jsonschema:"enum=plain,enum=kubeadm,enum=rke2,default=plain" jsonschema_description:"How Kubernetes is installed: upstream binaries under systemd, kubeadm's static pods, or RKE2."`
-	Version      string             `json:"version,omitempty" jsonschema:"oneof_type=string;number" jsonschema_description:"A release such as 1.34.3, or a minor such as 1.34 whose patch is chosen once and recorded; 1.31 to 1.37. A release of RKE2 reads 1.34.10+rke2r1, which is also what 1.34.10 then means."`
+	Version      string             `json:"version,omitempty" jsonschema:"oneof_type=string;number" jsonschema_description:"A release such as 1.34.3, or a minor such as 1.34 whose patch is chosen once and recorded; 1.31 to 1.37. Left out, it is chosen once too. A release of RKE2 reads 1.34.10+rke2r1, which is also what 1.34.10 then means."`
 	FeatureGates map[string]bool    `json:"featureGates,omitempty" jsonschema_description:"Feature gates for every Kubernetes component."`
 	ExtraArgs    ExtraArgs          `json:"extraArgs,omitzero" jsonschema_description:"Flags that add to or override those slipway sets."`
 	Kubelet      json.RawMessage    `json:"kubelet,omitempty" jsonschema_description:"Fields of a KubeletConfiguration (kubelet.config.k8s.io/v1beta1) for every node."`

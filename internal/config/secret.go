@@ -6,6 +6,10 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
+
+	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"slipway/internal/fail"
 )
@@ -41,7 +45,7 @@ func (s Secret) Read() ([]byte, error) {
 // CheckSecrets reports every secret that cannot be read, and every registry CA that is not one.
 func (c *Cluster) CheckSecrets() error {
 	var errs []error
-	for _, s := range slices.Concat(c.PKI.secrets(), c.siteSecrets(), c.Provider.SSH.secrets()) {
+	for _, s := range slices.Concat(c.PKI.secrets(), c.nonPKISecrets(), c.Provider.SSH.secrets()) {
 		if _, err := s.read(); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", s.path, err))
 		}
@@ -91,4 +95,73 @@ func (s *Secret) check(r *report, path, dir string) {
 	case !envPattern.MatchString(s.Env):
 		r.reject(field(path, "env"), "must be a variable's name, such as CA_KEY, with no $ and not its value")
 	}
+}
+
+// Line returns a secret of one line without what editors put around it, and a longer one as text.
+func Line(value string) string {
+	text := asText(value)
+	if line := strings.TrimRight(text, "\r\n"); !strings.Contains(line, "\n") {
+		return line
+	}
+	return text
+}
+
+// asText drops a byte order mark, and reads the UTF-16 that PowerShell writes.
+func asText(value string) string {
+	if text, _, err := transform.String(xunicode.BOMOverride(transform.Nop), value); err == nil {
+		return text
+	}
+	return value
+}
+
+// nonPKISecrets lists the secrets outside pki.
+func (c *Cluster) nonPKISecrets() []secretAt {
+	var secrets []secretAt
+	add := func(path, key string, s *Secret) {
+		if s != nil {
+			secrets = append(secrets, secretAt{field(path, key), s})
+		}
+	}
+	for i, registry := range c.Registries {
+		add(item("registries", i), "ca", registry.CA)
+		add(item("registries", i), "password", registry.Password)
+	}
+	if c.Proxy != nil {
+		add("proxy", "password", c.Proxy.Password)
+	}
+	if c.Artifacts != nil {
+		add("artifacts", "password", c.Artifacts.Password)
+	}
+	for i, addon := range c.Addons {
+		path := item("addons", i)
+		secrets = append(secrets, addon.Values.secrets(field(path, "values"))...)
+		if chart := addon.Chart; chart != nil {
+			add(field(path, "chart"), "password", chart.Password)
+			secrets = append(secrets, chart.Values.secrets(field(field(path, "chart"), "values"))...)
+		}
+	}
+	if g := c.GitOps; g != nil {
+		if add("gitops.auth", "token", g.Auth.Token); g.Auth.SSH != nil {
+			add("gitops.auth.ssh", "key", g.Auth.SSH.Key)
+		}
+	}
+	for i, pool := range c.Pools {
+		for j, file := range pool.Files {
+			add(item(field(item("pools", i), "files"), j), "from", file.From)
+		}
+	}
+	return secrets
+}
+
+// ReadSecrets reads the secrets outside pki once, so that a plan and its run see the same values.
+// One that cannot be read has the value missing; CheckSecrets says why.
+func (c *Cluster) ReadSecrets(missing string) func(Secret) string {
+	values := map[Secret]string{}
+	for _, s := range c.nonPKISecrets() {
+		values[*s.Secret] = missing
+		if value, err := s.read(); err == nil {
+			values[*s.Secret] = string(value)
+		}
+	}
+	return func(s Secret) string { return values[s] }
 }

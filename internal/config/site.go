@@ -6,9 +6,6 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-
-	xunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Login is an optional user name and password.
@@ -69,23 +66,6 @@ func (r Registry) Certificates(secret func(Secret) string) string {
 	return string(certificates)
 }
 
-// Line returns a secret of one line without what editors put around it, and a longer one as text.
-func Line(value string) string {
-	text := asText(value)
-	if line := strings.TrimRight(text, "\r\n"); !strings.Contains(line, "\n") {
-		return line
-	}
-	return text
-}
-
-// asText drops a byte order mark, and reads the UTF-16 that PowerShell writes.
-func asText(value string) string {
-	if text, _, err := transform.String(xunicode.BOMOverride(transform.Nop), value); err == nil {
-		return text
-	}
-	return value
-}
-
 func (l Login) check(r *report, path string) {
 	switch {
 	case !r.sound(path):
@@ -133,59 +113,7 @@ func (c *Cluster) checkSite(r *report, dir string) {
 		checkURL(r, "artifacts.mirror", c.Artifacts.Mirror, "beside it")
 		c.Artifacts.check(r, "artifacts")
 	}
-	for _, s := range c.siteSecrets() {
+	for _, s := range c.nonPKISecrets() {
 		s.check(r, s.path, dir)
 	}
-}
-
-// siteSecrets lists the secrets outside pki.
-func (c *Cluster) siteSecrets() []secretAt {
-	var secrets []secretAt
-	add := func(path, key string, s *Secret) {
-		if s != nil {
-			secrets = append(secrets, secretAt{field(path, key), s})
-		}
-	}
-	for i, registry := range c.Registries {
-		add(item("registries", i), "ca", registry.CA)
-		add(item("registries", i), "password", registry.Password)
-	}
-	if c.Proxy != nil {
-		add("proxy", "password", c.Proxy.Password)
-	}
-	if c.Artifacts != nil {
-		add("artifacts", "password", c.Artifacts.Password)
-	}
-	for i, addon := range c.Addons {
-		path := item("addons", i)
-		secrets = append(secrets, addon.Values.secrets(field(path, "values"))...)
-		if chart := addon.Chart; chart != nil {
-			add(field(path, "chart"), "password", chart.Password)
-			secrets = append(secrets, chart.Values.secrets(field(field(path, "chart"), "values"))...)
-		}
-	}
-	if g := c.GitOps; g != nil {
-		if add("gitops.auth", "token", g.Auth.Token); g.Auth.SSH != nil {
-			add("gitops.auth.ssh", "key", g.Auth.SSH.Key)
-		}
-	}
-	for i, pool := range c.Pools {
-		for j, file := range pool.Files {
-			add(item(field(item("pools", i), "files"), j), "from", file.From)
-		}
-	}
-	return secrets
-}
-
-// ReadSiteSecrets reads the secrets outside pki once, so that a plan and its run see the same values.
-// One that cannot be read has the value missing; CheckSecrets says why.
-func (c *Cluster) ReadSiteSecrets(missing string) func(Secret) string {
-	values := map[Secret]string{}
-	for _, s := range c.siteSecrets() {
-		values[*s.Secret] = missing
-		if value, err := s.read(); err == nil {
-			values[*s.Secret] = string(value)
-		}
-	}
-	return func(s Secret) string { return values[s] }
 }

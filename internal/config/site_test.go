@@ -43,7 +43,7 @@ func TestLoginsReachURLsAsText(t *testing.T) {
 	t.Setenv("PROXY_PASSWORD", "")
 	assert.ErrorContains(t, c.CheckSecrets(), "proxy.password")
 	t.Setenv("PROXY_PASSWORD", "it's a/b@c\r\n")
-	assert.Equal(t, c.Proxy.At(c.Proxy.URL, c.ReadSiteSecrets("")), "http://ana:it%27s%20a%2Fb%40c@p.test:3128")
+	assert.Equal(t, c.Proxy.At(c.Proxy.URL, c.ReadSecrets("")), "http://ana:it%27s%20a%2Fb%40c@p.test:3128")
 	for _, saved := range []string{"\ufeffpw\r\n", "\xff\xfep\x00w\x00\r\x00\n\x00"} {
 		assert.Equal(t, c.Proxy.PasswordFrom(func(Secret) string { return saved }), "pw")
 	}
@@ -56,7 +56,7 @@ func TestRegistryCAIsOnlyItsCertificates(t *testing.T) {
 	certificate, key := block("CERTIFICATE"), block("PRIVATE KEY")
 	t.Setenv("REGISTRY_CA", "\ufeff"+strings.ReplaceAll(certificate+key+certificate, "\n", "\r\n"))
 	assert.NilError(t, c.CheckSecrets())
-	assert.Equal(t, c.Registries[0].Certificates(c.ReadSiteSecrets("")), certificate+certificate)
+	assert.Equal(t, c.Registries[0].Certificates(c.ReadSecrets("")), certificate+certificate)
 	t.Setenv("REGISTRY_CA", key)
 	assert.ErrorContains(t, c.CheckSecrets(), "registries[0].ca: it holds no PEM certificate")
 }

@@ -2,8 +2,10 @@ package config
 
 import (
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 )
@@ -15,6 +17,8 @@ const (
 	// twinWorkers is enough to see a drain move pods, and traffic cross nodes.
 	twinWorkers = 2
 	twinSecret  = "withheld-from-the-twin"
+	// maxTwinName leaves room for a node's name in a container's.
+	maxTwinName = 24
 )
 
 // Twin is the file of an isolated local cluster that imitates another.
@@ -28,8 +32,11 @@ type Twin struct {
 func (c *Cluster) Twin(earlier *Cluster) *Twin {
 	t := &Twin{Cluster: *c}
 	t.Name, t.State = "twin-"+c.Name, State{Path: TwinState}
-	t.imitateMachines()
+	if len(t.Name) > maxTwinName {
+		t.Name = fmt.Sprintf("%s%08x", t.Name[:maxTwinName-8], crc32.ChecksumIEEE([]byte(c.Name)))
+	}
 	t.imitatePools(earlier)
+	t.imitateMachines()
 	t.imitateSite()
 	t.imitateAddons()
 	return t
@@ -62,12 +69,27 @@ func (t *Twin) imitatePools(earlier *Cluster) {
 		if pool.JoinsItself() {
 			t.unlike("joining from user data: slipway installs the pool %s", pool.Name)
 		}
-		if size := pool.twinCount(earlier); size != *pool.Count {
+		if t.Provider.SSH != nil && *pool.Count == 0 && pool.onlyWorks() {
+			pool.Count = new(1)
+			t.unlike("the workers that join the pool %s by themselves: slipway installs one", pool.Name)
+		} else if size := pool.twinCount(earlier); size != *pool.Count {
 			t.unlike("the size of the pool %s: the twin has %d of its %d nodes", pool.Name, size, *pool.Count)
 			pool.Count = &size
 		}
 		pool.Hosts, pool.HostsFrom, pool.Machines = nil, nil, Machines{}
+		pool.Files = slices.DeleteFunc(slices.Clone(pool.Files), func(file File) bool {
+			withheld := file.From != nil && !t.Kubernetes.mentions(file.Path)
+			if withheld {
+				t.unlike("the secret file %s, which no component's settings name", file.Path)
+			}
+			return withheld
+		})
 	}
+}
+
+func (k Kubernetes) mentions(path string) bool {
+	settings, _ := yaml.Marshal(k) // it was decoded from JSON
+	return strings.Contains(string(settings), path)
 }
 
 func (p Pool) onlyWorks() bool { return slices.Equal(p.Roles, []Role{Worker}) }
@@ -97,7 +119,7 @@ func (t *Twin) imitateSite() {
 	}
 	if t.PKI.CA != nil {
 		t.PKI.CA = nil
-		t.unlike("pki.ca: your CAs' keys are not read")
+		t.unlike("pki.ca, which is not read")
 	}
 	if t.Proxy != nil {
 		t.Proxy = &Proxy{URL: t.Proxy.URL, NoProxy: t.Proxy.NoProxy}
@@ -119,7 +141,7 @@ func (t *Twin) imitateSite() {
 func (t *Twin) imitateAddons() {
 	if t.GitOps != nil {
 		t.GitOps = nil
-		t.unlike("GitOps, which is suspended: the twin has no controllers, no policy library and nothing from the repository")
+		t.unlike("GitOps, which is suspended: no controller runs, and nothing comes from the repository or the policy library")
 	}
 	var dropped []string
 	t.Addons = slices.DeleteFunc(slices.Clone(t.Addons), func(a Addon) bool {
@@ -150,10 +172,18 @@ func (t *Twin) withoutSecrets(addon string, values Values) Values {
 	return plain
 }
 
-// HoldWorkloads leaves a twin in which no restored pod can start. No node has a name that one is bound to,
-// and the scheduler and the controllers wait for leases in a namespace that does not exist.
-func (t *Twin) HoldWorkloads() {
-	t.Addons, t.Pools = nil, slices.DeleteFunc(t.Pools, Pool.onlyWorks)
+// BackupTwin is for a restore, which installs no add-on. Unless workloads may start, none can: no node has a name
+// that a pod is bound to, and the scheduler and the controllers wait for leases in a namespace that does not exist.
+func (c *Cluster) BackupTwin(startWorkloads bool) *Twin {
+	if startWorkloads {
+		t := c.Twin(nil)
+		t.Unlike = slices.DeleteFunc(t.Unlike, func(line string) bool { return strings.HasSuffix(line, twinSecret) })
+		t.unlike("pods whose images are not those of slipway or of the twin's add-ons")
+		return t
+	}
+	idle := *c
+	idle.Addons, idle.Pools = nil, slices.DeleteFunc(slices.Clone(c.Pools), Pool.onlyWorks)
+	t := idle.Twin(nil)
 	for i := range t.Pools {
 		t.Pools[i].Name = "twin-" + t.Pools[i].Name
 	}
@@ -164,6 +194,7 @@ func (t *Twin) HoldWorkloads() {
 		*args = held
 	}
 	t.unlike("workers and workloads: no pod is scheduled, and no controller acts")
+	return t
 }
 
 // File returns the twin as a cluster file.

@@ -38,8 +38,7 @@ func TestEveryExampleHasATwin(t *testing.T) {
 		assert.Check(t, got.Provider.Local.Isolated, path)
 		assert.Check(t, cmp.Equal(got.Kubernetes.Distribution, c.Kubernetes.Distribution), path)
 		assert.Check(t, got.Network == c.Network, path)
-		twin.HoldWorkloads()
-		held, _ := reread(t, twin)
+		held, _ := reread(t, c.BackupTwin(false))
 		for _, n := range held.Nodes() {
 			assert.Check(t, strings.HasPrefix(n.Name, "twin-"), path)
 		}
@@ -49,29 +48,35 @@ func TestEveryExampleHasATwin(t *testing.T) {
 
 func TestATwinKnowsNothingThatOpensProduction(t *testing.T) {
 	twin := mustParse(t, `apiVersion: slipway/v1
-name: shop
-provider: {linode: {region: us-east, tags: [real]}}
+name: a-name-too-long-to-go-after-twin
+provider: {hetzner: {location: fsn1, labels: {real: real}}}
 kubernetes:
   version: "1.34"
   api: {endpoint: real.example.com}
-  extraArgs: {apiServer: {v: 010, audit-log-path: "-"}}
+  extraArgs: {apiServer: {v: 010, audit-policy-file: /etc/audit.yaml}}
   kubelet: {maxPods: 73}
 pki: {ca: {cert: {file: real.crt}, key: {env: REAL_KEY}}}
 state: {s3: {bucket: real}}
 registries: [{host: docker.io, username: real, password: {env: REAL}}]
 proxy: {url: "http://proxy.example.com", username: real, password: {env: REAL}}
 gitops: {engine: flux, repo: "https://real.example.com/x", auth: {token: {env: REAL}}}
+pools:
+  - name: all
+    roles: [control-plane, etcd, worker]
+    files: [{path: /etc/cloud.conf, from: {env: REAL}}, {path: /etc/audit.yaml, from: {file: audit.yaml}}]
 addons:
   - {name: disks, preset: csi}
+  - {name: cloud, preset: ccm}
   - {name: dns, after: [disks], chart: {path: dns, values: {on: "yes", tokens: [{env: REAL}]}}}
   - {name: certs, preset: cert-manager, values: {key: {file: real.key}}}
 `).Twin(nil)
 	got, text := reread(t, twin)
 	assert.Check(t, !strings.Contains(strings.ToLower(text), "real"), text)
 	assert.Check(t, cmp.Len(got.Addons, 2))
-	assert.Check(t, cmp.DeepEqual(got.Kubernetes.ExtraArgs.APIServer, config.Args{"v": "010", "audit-log-path": "-"}))
+	assert.Check(t, cmp.DeepEqual(got.Kubernetes.ExtraArgs.APIServer, config.Args{"v": "010", "audit-policy-file": "/etc/audit.yaml"}))
+	assert.Check(t, cmp.Len(got.Pools[0].Files, 1))
 	assert.Check(t, cmp.Equal(got.Addons[0].Chart.Values["on"], "yes"))
-	for _, unlike := range []string{"OS image", "cloud controller", "volumes", "GitOps", "pki.ca", "api.endpoint", "values of dns", "values of certs"} {
+	for _, unlike := range []string{"OS image", "cloud controller", "volumes", "GitOps", "pki.ca", "api.endpoint", "values of dns", "values of certs", "/etc/cloud.conf"} {
 		assert.Check(t, cmp.Contains(strings.Join(twin.Unlike, "\n"), unlike))
 	}
 }

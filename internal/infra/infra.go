@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"slices"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -69,8 +70,8 @@ type Booter interface {
 	UserData(machine string, invitation Invitation) ([]byte, error)
 }
 
-// Gatekeeper is a Provider that makes the way to its machines: firewalls, routes and a bastion.
-type Gatekeeper interface {
+// Reopener is a Provider that makes the way to its machines: firewalls, routes and a bastion.
+type Reopener interface {
 	// Reopening returns those of the last Plan's steps that need no login to a node, and the running
 	// machines that may be out of reach until they have run.
 	Reopening() (steps []plan.Step, behind []string)
@@ -133,6 +134,11 @@ type Layout struct {
 	Borrowed bool
 	// Fenced is set where the provider's firewall decides what is open from outside. It may keep the nodes from the API's outside addresses.
 	Fenced bool
+}
+
+// Has reports whether the layout has a node of that name.
+func (l *Layout) Has(name string) bool {
+	return slices.ContainsFunc(l.Nodes, func(n config.Node) bool { return n.Name == name })
 }
 
 // Balancer holds the host:port of the API's load balancer, as nodes and as the user reach it.

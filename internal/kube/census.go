@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/pager"
 )
@@ -24,7 +25,7 @@ type Census struct {
 	Unlisted []string `json:"unlisted,omitempty"`
 }
 
-// Census counts the objects made before that time. It fails if any Secret cannot be read.
+// Census counts the objects made before that time. It fails if any of Kubernetes' own kinds cannot be read.
 func (c *Client) Census(ctx context.Context, before time.Time) (Census, error) {
 	census := Census{Objects: map[string]int{}}
 	lists, err := c.typed.Discovery().ServerPreferredResources()
@@ -41,16 +42,20 @@ func (c *Client) Census(ctx context.Context, before time.Time) (Census, error) {
 			if kind.Group == "events.k8s.io" {
 				continue // the core group's Events under another name
 			}
-			if n, err := c.count(ctx, kind.GroupVersion().WithResource(resource.Name), before); err != nil {
+			switch n, err := c.count(ctx, kind.GroupVersion().WithResource(resource.Name), before); {
+			case err != nil && scheme.Scheme.Recognizes(kind):
+				return census, fmt.Errorf("not every %s can be read: %w", kind.Kind, err)
+			case err != nil:
 				census.Unlisted = append(census.Unlisted, kind.GroupKind().String())
-			} else if n > 0 {
+			case n > 0:
 				census.Objects[kind.GroupKind().String()] = n
 			}
 		}
 	}
 	slices.Sort(census.Unlisted)
+	// Discovery may have left them out, and they are the point.
 	if census.Secrets, err = c.count(ctx, schema.GroupVersionResource{Version: "v1", Resource: "secrets"}, before); err != nil {
-		return census, fmt.Errorf("not every Secret decrypts: %w", err)
+		return census, fmt.Errorf("not every Secret can be read: %w", err)
 	}
 	return census, nil
 }

@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/client-go/util/retry"
 )
 
 // ownCordon marks a Node that slipway cordoned, so that it never lifts another's cordon.
@@ -25,25 +23,6 @@ var ErrUnmanaged = errors.New("no controller would replace it")
 // Cordoned reports whether slipway has cordoned the Node, which may be nil.
 func Cordoned(node *Node) bool { return node != nil && node.Annotations[ownCordon] != "" }
 
-// editNode saves the Node if edit changes it. One that is gone is no error.
-func (c *Client) editNode(ctx context.Context, name string, edit func(*Node) (changed bool)) error {
-	nodes := c.typed.CoreV1().Nodes()
-	return unlessGone(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
-		if err == nil && edit(node) {
-			_, err = nodes.Update(ctx, node, metav1.UpdateOptions{FieldManager: fieldManager})
-		}
-		return err
-	}))
-}
-
-func unlessGone(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
-}
-
 // Uncordon lifts slipway's own cordon.
 func (c *Client) Uncordon(ctx context.Context, name string) error {
 	return c.editNode(ctx, name, func(node *Node) bool {
@@ -52,11 +31,6 @@ func (c *Client) Uncordon(ctx context.Context, name string) error {
 		node.Spec.Unschedulable = false
 		return ours
 	})
-}
-
-// DeleteNode deletes the Node, if there is one.
-func (c *Client) DeleteNode(ctx context.Context, name string) error {
-	return unlessGone(c.typed.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}))
 }
 
 // Drain cordons the Node and asks for each of its pods to be evicted. It returns nil once none is left, and otherwise
@@ -152,16 +126,4 @@ func outlivesCordon(pod *corev1.Pod, node *Node) bool {
 		return t.Operator == corev1.TolerationOpExists && (t.Key == "" || t.Key == corev1.TaintNodeUnschedulable) &&
 			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 	})
-}
-
-// HeardFrom returns the Node if its kubelet has renewed its lease since the time, which is by the node's own clock.
-func (c *Client) HeardFrom(ctx context.Context, name string, since time.Time) (*Node, error) {
-	lease, err := c.typed.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	if lease.Spec.RenewTime == nil || lease.Spec.RenewTime.Time.Before(since) {
-		return nil, errors.New("its kubelet has not reached the API since it started")
-	}
-	return c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 }

@@ -23,10 +23,12 @@ func (c *Client) exec(ctx context.Context, pod *corev1.Pod, argv ...string) (str
 	if err != nil {
 		return "", err
 	}
-	// client-go's own executors ignore a custom dialer.
-	transport, err := spdy.NewRoundTripperWithConfig(spdy.RoundTripperConfig{
-		UpgradeTransport: &http.Transport{DialContext: c.config.Dial, TLSClientConfig: tlsConfig},
-	})
+	route := spdy.RoundTripperConfig{TLS: tlsConfig, Proxier: c.config.Proxy}
+	if c.config.Dial != nil {
+		// client-go's own executors ignore a custom dialer.
+		route = spdy.RoundTripperConfig{UpgradeTransport: &http.Transport{DialContext: c.config.Dial, TLSClientConfig: tlsConfig}}
+	}
+	transport, err := spdy.NewRoundTripperWithConfig(route)
 	if err != nil {
 		return "", err
 	}

@@ -1,4 +1,4 @@
-// Package kubeconfig writes the files that kubectl and Kubernetes components use to reach a cluster.
+// Package kubeconfig writes, merges and loads users' kubeconfigs.
 package kubeconfig
 
 import (

@@ -15,9 +15,7 @@ import (
 
 // Merge adds a to the kubeconfig at path, creating it if need be, and makes it the current context.
 // It keeps everything else, and leaves the file untouched if it fails.
-func Merge(path string, a Access) error { return merge(context.Background(), path, a) }
-
-func merge(ctx context.Context, path string, a Access) error {
+func Merge(ctx context.Context, path string, a Access) error {
 	unlock, err := lock(ctx, path)
 	if err != nil {
 		return err

@@ -74,7 +74,7 @@ func load(t *testing.T, path string) *api.Config {
 
 func TestMergeKeepsOtherClusters(t *testing.T) {
 	dir, path := existing(t, others)
-	assert.NilError(t, Merge(path, access("demo", "admin")))
+	assert.NilError(t, Merge(t.Context(), path, access("demo", "admin")))
 
 	data, err := os.ReadFile(path)
 	assert.NilError(t, err)
@@ -96,7 +96,7 @@ func TestMergeStartsAFile(t *testing.T) {
 		paths = append(paths, path)
 	}
 	for _, path := range paths {
-		assert.NilError(t, Merge(path, access("demo", "admin")))
+		assert.NilError(t, Merge(t.Context(), path, access("demo", "admin")))
 		assert.NilError(t, clientcmd.ConfirmUsable(*load(t, path), ""))
 	}
 }
@@ -108,13 +108,13 @@ func TestMergeUpdatesOurEntriesAfterKubectlEditedThem(t *testing.T) {
 	dir, path := existing(t, others)
 	t.Setenv("HOME", dir.Path())
 	a := access("demo", "admin")
-	assert.NilError(t, Merge(path, a))
+	assert.NilError(t, Merge(t.Context(), path, a))
 	out, err := exec.CommandContext(t.Context(), "kubectl", "--kubeconfig", path,
 		"config", "set-context", "--current", "--namespace", "web").CombinedOutput()
 	assert.NilError(t, err, "%s", out)
 
 	a.Server, a.Credentials.Key = "https://192.0.2.1:6443", "renewed"
-	assert.NilError(t, Merge(path, a))
+	assert.NilError(t, Merge(t.Context(), path, a))
 	got := load(t, path)
 	assert.Equal(t, got.Clusters["demo"].Server, a.Server)
 	assert.Equal(t, string(got.AuthInfos["admin@demo"].ClientKeyData), "renewed")
@@ -135,7 +135,7 @@ func TestMergeRefusesAndTouchesNothing(t *testing.T) {
 	} {
 		dir, path := existing(t, tt.content)
 		before := fs.ManifestFromDir(t, dir.Path())
-		err := Merge(path, tt.access)
+		err := Merge(t.Context(), path, tt.access)
 		assert.ErrorContains(t, err, tt.want)
 		assert.Equal(t, fail.KindOf(err), fail.Refused)
 		assert.Assert(t, !strings.Contains(err.Error(), "CANARY"))
@@ -150,7 +150,9 @@ func TestConcurrentMergesThroughALinkLoseNothing(t *testing.T) {
 	const merges = 6
 	var group errgroup.Group
 	for i := range merges {
-		group.Go(func() error { return Merge([]string{link, target}[i%2], access("c"+strconv.Itoa(i), "admin")) })
+		group.Go(func() error {
+			return Merge(t.Context(), []string{link, target}[i%2], access("c"+strconv.Itoa(i), "admin"))
+		})
 	}
 	assert.NilError(t, group.Wait())
 	got := load(t, target)
@@ -166,7 +168,7 @@ func TestMergeRespectsKubectlsLock(t *testing.T) {
 	before := fs.ManifestFromDir(t, dir.Path())
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	err := merge(ctx, path, access("demo", "admin"))
+	err := Merge(ctx, path, access("demo", "admin"))
 	assert.ErrorContains(t, err, "remove "+path+".lock")
 	assert.Equal(t, fail.KindOf(err), fail.Locked)
 	assert.Assert(t, fs.Equal(dir.Path(), before))

@@ -21,7 +21,7 @@ func readBlocks(secret config.Secret, field string) ([]*pem.Block, error) {
 		return nil, fmt.Errorf("%s: %w", field, err)
 	}
 	var blocks []*pem.Block
-	data = bytes.ReplaceAll(data, []byte("\ufeff"), nil)
+	data = bytes.ReplaceAll([]byte(config.Line(string(data))), []byte("\ufeff"), nil)
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
 		blocks = append(blocks, block)
 	}

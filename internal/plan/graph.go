@@ -94,3 +94,11 @@ func findCycle(needs [][]int) []int {
 	}
 	return nil
 }
+
+// IDs lists the steps', for another's After.
+func IDs(steps []Step) (ids []string) {
+	for _, step := range steps {
+		ids = append(ids, step.ID)
+	}
+	return ids
+}

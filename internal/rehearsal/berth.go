@@ -134,7 +134,7 @@ func (b *berth) clear(ctx context.Context) error {
 		return plan.Run(ctx, p, func(plan.Event) {})
 	})
 	if err != nil {
-		return fail.Failed.Errorf("removing the twin: %w", err).Then("run slipway destroy -f %s", b.file)
+		return fail.Failed.Errorf("removing the twin: %w", err).Then("run slipway destroy --workspace= -f %s", b.file)
 	}
 	// An upgrade leaves a backup beside the state.
 	return errors.Join(os.RemoveAll(filepath.Join(filepath.Dir(b.file), config.TwinState)), os.Remove(b.file))

@@ -3,6 +3,8 @@ package rehearsal
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"slipway/internal/cluster"
@@ -18,7 +20,7 @@ func (r *rehearsal) stage(ctx context.Context, name string, compose func(context
 		return err
 	}
 	steps, err := r.Run(ctx, p)
-	r.report.Stages = append(r.report.Stages, Stage{name, time.Since(started).Round(time.Millisecond).Seconds(), steps})
+	r.report.Stages = append(r.report.Stages, Stage{name, time.Since(started).Round(time.Millisecond).Seconds(), steps, p.Removes, p.Warnings})
 	return err
 }
 
@@ -28,6 +30,9 @@ func (r *rehearsal) change(ctx context.Context, twin *cluster.Cluster) error {
 		return err
 	}
 	err = r.stage(ctx, Change, twin.Plan)
+	if err == nil && !twin.PlannedWhole() {
+		err = fail.Failed.Errorf("its add-ons could not be planned").Then("see the warnings, and rehearse again")
+	}
 	writes, unread := writer.Finish(ctx)
 	if unread == nil {
 		r.report.Writes = &writes
@@ -48,7 +53,7 @@ func (r *rehearsal) restore(ctx context.Context, twin *cluster.Cluster) error {
 	}
 	census, err := twin.Census(ctx, started)
 	if err != nil {
-		return fail.Unhealthy.Errorf("%w", err).Then("take a new backup, and rehearse that")
+		return fail.Unhealthy.Errorf("%w", err).Then("if the data is at fault, take a new backup and rehearse that")
 	}
 	r.report.Backup = &Backup{r.specimen.Taken, census}
 	return nil
@@ -65,4 +70,35 @@ func (r *rehearsal) check(ctx context.Context, twin *cluster.Cluster) error {
 		return err
 	}
 	return fail.Unhealthy.Errorf("the twin failed its check").Then("pass --keep to look at it")
+}
+
+func (r *rehearsal) perform(ctx context.Context) error {
+	if r.specimen != nil {
+		r.Say("Restoring %s into a twin of %s.", r.Backup, r.File.Name)
+		if err := r.berth.with(ctx, r.first, r.restore); err != nil || !r.StartWorkloads {
+			return explain("the backup could not be restored into the twin", err)
+		}
+		return r.berth.with(ctx, r.first, r.check)
+	}
+	r.Say("Building a twin of %s.", r.File.Name)
+	build := func(ctx context.Context, twin *cluster.Cluster) error { return r.stage(ctx, Build, twin.Plan) }
+	if err := r.berth.with(ctx, r.first, build); err != nil {
+		return explain("the twin could not be built", err)
+	}
+	if r.next == nil {
+		return r.berth.with(ctx, r.first, r.check)
+	}
+	r.Say("Applying the change to the twin.")
+	if err := r.berth.with(ctx, r.next, r.change); err != nil {
+		return explain("the change failed on the twin", err)
+	}
+	return r.berth.with(ctx, r.next, r.check)
+}
+
+// explain says that the advice in an error is about the twin.
+func explain(what string, err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("%s, and the real cluster was not touched (--keep leaves a twin up to look at):\n%w", what, err)
 }

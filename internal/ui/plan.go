@@ -83,9 +83,9 @@ func (p *planPage) summarise(changes []plan.Change) string {
 		// The step's summary has said it.
 		return ""
 	case only(changes, plan.Verify):
-		return " (" + count(len(changes), "check") + ")"
+		return " (" + Count(len(changes), "check") + ")"
 	}
-	return " (" + count(len(changes), "change") + ")"
+	return " (" + Count(len(changes), "change") + ")"
 }
 
 func (p *planPage) changes(changes []plan.Change) {
@@ -102,7 +102,7 @@ func (p *planPage) changes(changes []plan.Change) {
 		p.change(checks[0])
 	case len(checks) > 1:
 		p.abridged = true
-		p.change(plan.Change{Action: plan.Verify, Subject: count(len(checks), "other item")})
+		p.change(plan.Change{Action: plan.Verify, Subject: Count(len(checks), "other item")})
 	}
 }
 
@@ -187,9 +187,9 @@ func totals(p *plan.Plan) string {
 			actions[c.Action]++
 		}
 	}
-	line := "Plan: " + count(len(p.Steps), "step")
+	line := "Plan: " + Count(len(p.Steps), "step")
 	if len(nodes) > 0 {
-		line += " on " + count(len(nodes), "node")
+		line += " on " + Count(len(nodes), "node")
 	}
 	if disruptive > 0 {
 		line += fmt.Sprintf(" (%d disruptive)", disruptive)

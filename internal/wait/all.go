@@ -17,9 +17,14 @@ const (
 
 // Each calls work on a few items at a time, and returns each one's error.
 func Each[T any](items []T, work func(int, T) error) []error {
+	return EachOf(parallelItems, items, work)
+}
+
+// EachOf is Each with that many at a time.
+func EachOf[T any](limit int, items []T, work func(int, T) error) []error {
 	failures := make([]error, len(items))
 	var group errgroup.Group
-	group.SetLimit(parallelItems)
+	group.SetLimit(limit)
 	for i, item := range items {
 		group.Go(func() error {
 			failures[i] = work(i, item)

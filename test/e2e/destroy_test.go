@@ -19,7 +19,7 @@ func expectCleanDestroy(t *testing.T, c *harness.Cluster) {
 	assert.Assert(t, len(made.Volumes) >= nodes, "found only the volumes %v", made.Volumes)
 
 	c.Slipway(t, "destroy", "--yes").Expect(t, exitRefused, "--confirm "+c.Name)
-	c.Slipway(t, "destroy", "--confirm", "another").Expect(t, exitRefused, "nothing was removed")
+	c.Slipway(t, "destroy", "--confirm", "another").Expect(t, exitRefused, "nothing was changed")
 	assert.Assert(t, cmp.Len(c.Remaining(t, made), len(made.Containers)+len(made.Networks)+len(made.Volumes)))
 
 	c.Slipway(t, "destroy", "--confirm", c.Name).OK(t)

@@ -41,6 +41,7 @@ func TestInstall(t *testing.T) {
 			// The commands would ask, and nobody is there.
 			script := `slipway() { command slipway --yes "$@"; }` + "\n" + shellBlocks(t, "docs/quickstart.md")
 			out := user.Run(t, "sh", "-exc", script).Expect(t, 0).Output()
+			assert.Check(t, !strings.Contains(out, "the edits since"), "the file is as it was applied")
 			t.Log(user.Run(t, "sh", "-c", "slipway version").OK(t))
 			for _, pattern := range []string{`Cluster demo is ready`, `ok +dns`, `node-1 +Ready`, `The rehearsal of demo passed`, `Cluster demo is destroyed`} {
 				assert.Check(t, cmp.Regexp(pattern, out))

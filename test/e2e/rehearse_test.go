@@ -163,6 +163,7 @@ func (c *rehearsed) keptTwin(t *testing.T, args ...string) *harness.Cluster {
 	assert.Check(t, report.Backup.Secrets > 0 && report.Backup.Secrets == report.Backup.Objects["Secret"], "%+v", report.Backup)
 	assert.Check(t, cmp.Equal(twin.Kubectl(t).Run(t, "get", "secret", "kept", "-o", "jsonpath={.data.word}").OK(t), "YmVmb3Jl"))
 	assert.Check(t, twin.Outputs(t).UID != c.Outputs(t).UID)
+	assert.Check(t, twin.Outputs(t).CACertificate != c.Outputs(t).CACertificate)
 	return twin
 }
 

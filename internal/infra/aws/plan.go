@@ -29,15 +29,8 @@ func (d *driver) Plan(ctx context.Context, design *cloud.Design) ([]plan.Step, [
 		return nil, nil, err
 	}
 	steps := slices.Concat(network, d.routeSteps(subnets), d.firewallSteps(firewalls))
-	steps = slices.Concat(steps, d.balancerSteps(design.Balancer, idsOf(steps)), d.exitSteps(design.Bastion, subnets, idsOf(steps)))
+	steps = slices.Concat(steps, d.balancerSteps(design.Balancer, plan.IDs(steps)), d.exitSteps(design.Bastion, subnets, plan.IDs(steps)))
 	return slices.Concat(steps, d.keySteps(), d.placementSteps(design), d.profileSteps(design), d.tagSteps(), d.spareSteps()), d.warnings(design), nil
-}
-
-func idsOf(steps []plan.Step) (ids []string) {
-	for _, step := range steps {
-		ids = append(ids, step.ID)
-	}
-	return ids
 }
 
 func (d *driver) warnings(design *cloud.Design) (warnings []string) {

@@ -30,7 +30,7 @@ func (d *driver) Teardown(ctx context.Context) (steps []plan.Step, kept []string
 	// Each round waits for all before it. What a stranger can block comes last, so that it holds up nothing else.
 	// The cluster's group has a rule that names the load balancer's, and a subnet's associations end with it.
 	for _, round := range [][]string{{keyKind, "placement group"}, {clusterGroup}, {"firewall"}, {"subnet"}, {"route table", "internet gateway"}, {"network"}} {
-		after := idsOf(steps)
+		after := plan.IDs(steps)
 		for _, t := range d.seen.things {
 			if slices.Contains(round, t.part) || slices.Contains(round, kindOf(t.part)) && t.part != clusterGroup {
 				steps = append(steps, d.deleteStep(t, after...))

@@ -73,5 +73,8 @@ func (p *Provider) trust(ctx context.Context, name string, target host.Target, s
 	if err == nil && !vouched {
 		err = p.User.TrustHostKey(ctx, name, ssh.FingerprintSHA256(served))
 	}
-	return host.KeyLine(served), err
+	if err != nil {
+		return "", err
+	}
+	return host.KeyLine(served), nil
 }

@@ -13,7 +13,7 @@ type way struct {
 	behind []string
 }
 
-// Reopening implements infra.Gatekeeper.
+// Reopening implements infra.Reopener.
 func (p *Provider) Reopening() ([]plan.Step, []string) { return p.way.steps, p.way.behind }
 
 // wayIn takes the driver's steps. It makes no node and no load balancer.

@@ -76,7 +76,7 @@ func (c *Cluster) compose(ctx context.Context, p *Planned) (err error) {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Layout.Machines)) {
-		if !slices.ContainsFunc(p.Layout.Nodes, func(n config.Node) bool { return n.Name == name }) {
+		if !p.Layout.Has(name) {
 			c.addRemoval(p, name)
 		}
 	}

@@ -14,7 +14,7 @@ const imageStep = "infra/image"
 
 func (p *Provider) imageRef() (artifact.Ref, error) {
 	t, err := p.traits()
-	return artifact.Versions{}.Ref("image/node", t.arch), err
+	return artifact.Versions{}.Ref(artifact.NodeImage, t.arch), err
 }
 
 func (p *Provider) hasImage(ctx context.Context, ref artifact.Ref) (bool, error) {

@@ -6,11 +6,11 @@ import (
 	_ "embed"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"slipway/internal/host"
 	"slipway/internal/infra"
 	"slipway/internal/plan"
 	"slipway/internal/wait"
@@ -61,19 +61,15 @@ func (p *Provider) machineSpec(machine string) containerSpec {
 			"--tmpfs", "/run", "--tmpfs", "/tmp", "--volume", cmp.Or(p.ImagesDir, "/var/lib/containerd"), "--volume", "/var/lib/kubelet",
 		},
 		script: entryScript,
-		args:   append([]string{authorizedKey(p.Login.PublicKey())}, upstreamResolvers()...),
+		args:   append([]string{host.KeyLine(p.Login.PublicKey())}, upstreamResolvers()...),
 	}
 	if p.Config.Provider.Local.Isolated {
-		spec.script, spec.args = isolateScript+entryScript, []string{p.gateway(), authorizedKey(p.Login.PublicKey())}
+		spec.script, spec.args = isolateScript+entryScript, []string{p.gateway(), host.KeyLine(p.Login.PublicKey())}
 	}
 	if p.publishesPorts() {
 		spec.flags = append(spec.flags, "--publish", loopback+"::"+strconv.Itoa(sshPort))
 	}
 	return spec
-}
-
-func authorizedKey(key ssh.PublicKey) string {
-	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
 }
 
 // pin records a new container's host key. It is read through the engine, so first contact is verified
@@ -102,7 +98,7 @@ func (p *Provider) pin(ctx context.Context, machine string) error {
 		if err != nil {
 			return fmt.Errorf("reading the host key: %w", err)
 		}
-		identity.HostKey = authorizedKey(key)
+		identity.HostKey = host.KeyLine(key)
 		return nil
 	})
 	if err != nil {

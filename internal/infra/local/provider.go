@@ -173,6 +173,9 @@ func (p *Provider) Plan(ctx context.Context) ([]plan.Step, error) {
 	if !p.createsContainers() {
 		return steps, nil
 	}
+	if p.Config.Provider.Local.Isolated && !p.Artifacts.HoldsImages() {
+		return nil, fail.Refused.Errorf("isolated machines cannot pull images").Then("make a bundle with slipway bundle, and pass --bundle")
+	}
 	image, err := p.imageSteps(ctx)
 	return append(image, steps...), err
 }

@@ -56,9 +56,9 @@ func (p *Provider) secret(ctx context.Context, configured *config.Secret, questi
 		return p.answers.once(ctx, question, func() (string, error) { return p.User.Password(ctx, question) })
 	}
 	value, err := configured.Read()
-	line := strings.TrimRight(strings.TrimPrefix(string(value), "\ufeff"), "\r\n")
+	line := config.Line(string(value))
 	if strings.ContainsAny(line, "\r\n\x00") {
-		return "", errors.New("the secret is not a single line of UTF-8")
+		return "", errors.New("the secret is not a single line")
 	}
 	return line, err
 }
