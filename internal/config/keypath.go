@@ -22,12 +22,7 @@ func field(path, key string) string {
 
 func item(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }
 
-var (
-	bareKeyPattern = regexp.MustCompile(`^[\w-]{1,64}$`)
-	indexPattern   = regexp.MustCompile(`\[\d+\]`)
-)
-
-func withoutIndexes(path string) string { return indexPattern.ReplaceAllString(path, "[]") }
+var bareKeyPattern = regexp.MustCompile(`^[\w-]{1,64}$`)
 
 // lineage yields path and then everything above it.
 func lineage(path string) iter.Seq[string] {

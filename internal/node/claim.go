@@ -13,7 +13,7 @@ const (
 	Marker = "/var/lib/slipway/cluster"
 	// UFWScript makes slipway's ufw rules those in the file that it is given. Removal gives it an empty one.
 	UFWScript = "/etc/slipway/ufw.sh"
-	// RemovePodsScript, where a service has it, defines the function of Uninstall that removes the pods and the runtime's data.
+	// RemovePodsScript defines, where a service has it, the function of Uninstall that removes the pods and the runtime's data.
 	RemovePodsScript = "/etc/slipway/remove-pods.sh"
 )
 
