@@ -10,7 +10,8 @@ OLDER_KUBERNETES := 1.31.4 1.32.3 1.33.4
 RKE2 := 1.33.13+rke2r2 1.34.10+rke2r1
 
 # Each of these prefixes gets a run, and so a timeout, of its own.
-LONG_TESTS := TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot TestLocalConformance TestAWS TestCloudDay2 TestCloudAccess TestLiveScenario \
+LONG_TESTS := TestBastion TestJoin TestKubeadm TestHetzner \
+	TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot TestLocalConformance TestAWS TestCloudDay2 TestCloudAccess TestLiveScenario \
 	TestControllers TestPresetCharts TestCloudController TestHardenedLogins TestOddHosts TestLinode TestRKE2On TestFaultsOnHosts TestANewWorker
 
 FUZZTIME ?= 20s

@@ -55,7 +55,7 @@ func TestBastion(t *testing.T) {
 		f.Hosts[3].Address, f.Hosts[4].Address))
 
 	if t.Run("plain", s.plain) {
-		t.Run("kubeadm", s.kubeadm)
+		t.Run("kubeadm", long(s.kubeadm))
 	}
 }
 

@@ -18,9 +18,7 @@ var day2Nodes = []string{"cp-1", "cp-2", "cp-3", "front-1", "work-1"}
 
 // TestCloudDay2 sends its load through front-1, which no step replaces.
 func TestCloudDay2(t *testing.T) {
-	if !*full {
-		t.Skip("make test-full runs this")
-	}
+	onlyInFull(t)
 	cloud := newHetzner(t)
 	c := newOnCloud(t, cloud, provider(cloud, "hetzner", "location: fsn1, allow: {ports: [30080]}")+`kubernetes: {version: `+kubernetes+`}
 pools:

@@ -15,9 +15,7 @@ import (
 
 // TestLiveScenario points what `make e2e-hetzner` runs at the fake, and its downloads at a mirror.
 func TestLiveScenario(t *testing.T) {
-	if !*full {
-		t.Skip("make test-full runs this")
-	}
+	onlyInFull(t)
 	binary := os.Getenv("SLIPWAY_BINARY")
 	program := filepath.Join(filepath.Dir(binary), "live.test")
 	stranger := harness.NewUser(t)

@@ -68,14 +68,12 @@ pools:
 	step("check", c.check)
 	step("closed ports", func(t *testing.T) { c.expectClosed(t, "cp-1", etcdPort, etcdPeerPort, kubeletPort) })
 	step("host keys", c.hostKeys)
-	step("scale", func(t *testing.T) { c.scale(t, "cp-1", "cp-2", "cp-3", "work-1") })
+	step("scale", long(func(t *testing.T) { c.scale(t, "cp-1", "cp-2", "cp-3", "work-1") }))
 	step("destroy", c.destroy)
 }
 
 func TestLinode(t *testing.T) {
-	if !*full {
-		t.Skip("make test-full runs this")
-	}
+	onlyInFull(t)
 	cloud := newLinode(t)
 	mirror := cloud.Mirror(t, kubernetes)
 	c := newOnCloud(t, cloud, provider(cloud, "linode", "region: us-east")+`kubernetes: {distribution: kubeadm, version: `+kubernetes+`}
@@ -99,9 +97,7 @@ pools:
 }
 
 func TestAWS(t *testing.T) {
-	if !*full {
-		t.Skip("make test-full runs this")
-	}
+	onlyInFull(t)
 	cloud, store := newAWS(t), moto.Start(t)
 	bucket, err := http.NewRequestWithContext(t.Context(), http.MethodPut, store+"/clusters", nil)
 	assert.NilError(t, err)

@@ -25,9 +25,7 @@ import (
 
 // TestLocalConformance holds the local provider to the suite of the clouds. Its API is the podman command.
 func TestLocalConformance(t *testing.T) {
-	if !*full {
-		t.Skip("make test-full runs this")
-	}
+	onlyInFull(t)
 	site := newPodmanSite(t)
 	infratest.Conform(t, infratest.Subject{
 		Begin: func(t *testing.T, test func(*infratest.Cluster)) {

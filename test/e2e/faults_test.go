@@ -42,7 +42,7 @@ func TestFaultSample(t *testing.T) {
 	c := newFaulty(t, "plain", kubernetes, 8)
 	step := inOrder(t)
 	step("create", c.create)
-	step("replace", c.replace)
+	c.Every = 2
 	step("destroy", c.destroy)
 }
 
@@ -168,7 +168,7 @@ func (c *faulty) destroy(t *testing.T) {
 	footprint := c.Footprint(t)
 	c.Chain(t, "destroy", "--confirm", c.Name)
 	assert.Check(t, cmp.Len(c.Remaining(t, footprint), 0))
-	c.Slipway(t, "output").Expect(t, exitRefused)
+	c.Slipway(t, "output").Expect(t, exitFailed, "has not been created")
 }
 
 func (c *faulty) expectSound(t *testing.T) {

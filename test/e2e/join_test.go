@@ -23,6 +23,9 @@ type joining struct {
 func TestJoin(t *testing.T) {
 	for _, distribution := range []string{"plain", "kubeadm"} {
 		t.Run(distribution, func(t *testing.T) {
+			if distribution != "plain" {
+				onlyInFull(t)
+			}
 			fleet := harness.NewFleet(t, harness.HostSpec{Name: "first"})
 			pools := "  - {name: cp, roles: [control-plane, etcd, worker], hosts: " + harness.List(fleet.Hosts[0]) + "}\n"
 			if distribution == "plain" {

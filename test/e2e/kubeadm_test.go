@@ -41,7 +41,7 @@ func TestKubeadm(t *testing.T) {
 	t.Run("certificates", func(t *testing.T) { expectSoundExport(t, c.Cluster, "work-1") })
 	t.Run("logs", func(t *testing.T) { expectSupportArchive(t, c.Cluster, "cp-2", "work-1") })
 	t.Run("edited manifest", c.editedManifest)
-	t.Run("bad flag", c.badFlag)
+	t.Run("bad flag", long(c.badFlag))
 }
 
 // podArgs returns the arguments of the running program, as the kernel has them.

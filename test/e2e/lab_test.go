@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
 
@@ -228,7 +229,7 @@ func (l *lab) observe(settings string, hosts ...string) look {
 	cfg, err := config.Parse([]byte(labFile(settings, hosts)), config.Source{Name: "lab", Dir: l.Home})
 	assert.NilError(l.t, err)
 	l.asked = nil
-	provider := static.New(infra.Cluster{Config: cfg, Ledger: labLedger{l}, Log: slog.New(slog.DiscardHandler), User: l})
+	provider := static.New(infra.Cluster{Config: cfg, Now: time.Now, Ledger: labLedger{l}, Log: slog.New(slog.DiscardHandler), User: l})
 	l.t.Cleanup(provider.Close)
 	layout, err := provider.Observe(harness.Context(l.t))
 	assert.NilError(l.t, err)

@@ -30,3 +30,18 @@ var (
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
+
+func onlyInFull(t *testing.T) {
+	t.Helper()
+	if !*full {
+		t.Skip("make test-full runs this")
+	}
+}
+
+// long is a subtest that only make test-full runs.
+func long(test func(*testing.T)) func(*testing.T) {
+	return func(t *testing.T) {
+		onlyInFull(t)
+		test(t)
+	}
+}

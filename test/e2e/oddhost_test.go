@@ -51,9 +51,7 @@ echo 'deb [trusted=yes] file:/srv/debs ./' >/etc/apt/sources.list
 dpkg --purge iptables`
 
 func TestOddHosts(t *testing.T) {
-	if !*full {
-		t.Skip("make test-full runs this")
-	}
+	onlyInFull(t)
 	f := harness.NewFleet(t, harness.HostSpec{Name: "used"}, harness.HostSpec{Name: "tight", OS: harness.Debian12})
 	used, tight := f.Hosts[0], f.Hosts[1]
 	used.InstallDebianPackages(t)

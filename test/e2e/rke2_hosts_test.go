@@ -19,9 +19,7 @@ type rke2Hosts struct {
 
 // TestRKE2OnHosts gives each role a host of its own.
 func TestRKE2OnHosts(t *testing.T) {
-	if !*full {
-		t.Skip("make test-full runs this")
-	}
+	onlyInFull(t)
 	site := harness.NewSite(t)
 	f := harness.NewFleet(t, harness.HostSpec{Name: "db"}, harness.HostSpec{Name: "api"}, harness.HostSpec{Name: "work", OS: harness.Debian12})
 	f.UseBundle(site.BundleRKE2(t, "canal", standIn))

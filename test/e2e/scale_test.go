@@ -15,9 +15,7 @@ import (
 
 // eachDistribution runs a long test on both.
 func eachDistribution(t *testing.T, test func(t *testing.T, distribution string)) {
-	if !*full {
-		t.Skip("make test-full runs this")
-	}
+	onlyInFull(t)
 	for _, distribution := range []string{"plain", "kubeadm"} {
 		t.Run(distribution, func(t *testing.T) { test(t, distribution) })
 	}

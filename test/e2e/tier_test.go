@@ -17,9 +17,7 @@ var full = flag.Bool("full", false, "run the long tests too")
 // TestEtcdTier gives each distribution three etcd hosts, two control planes, a worker and API port 443, with no
 // load balancer.
 func TestEtcdTier(t *testing.T) {
-	if !*full {
-		t.Skip("make test-full runs this")
-	}
+	onlyInFull(t)
 	for _, distribution := range []string{"plain", "kubeadm"} {
 		t.Run(distribution, func(t *testing.T) {
 			f := harness.NewFleet(t, mixed("etcd-1", "etcd-2", "etcd-3", "cp-1", "cp-2", "work-1")...)

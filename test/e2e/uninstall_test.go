@@ -5,6 +5,7 @@ package e2e
 import (
 	"log/slog"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
 
@@ -39,7 +40,7 @@ func TestUninstallLeavesWhatIsTheHosts(t *testing.T) {
 	cfg, err := config.Parse([]byte(c.Read(t, harness.File)), config.Source{Name: harness.File, Dir: c.Home})
 	assert.NilError(t, err)
 	user := &lab{trusting: true}
-	provider := static.New(infra.Cluster{Config: cfg, Ledger: labLedger{user}, Log: slog.New(slog.DiscardHandler), User: user})
+	provider := static.New(infra.Cluster{Config: cfg, Now: time.Now, Ledger: labLedger{user}, Log: slog.New(slog.DiscardHandler), User: user})
 	defer provider.Close()
 	layout, err := provider.Observe(ctx)
 	assert.NilError(t, err)
