@@ -51,8 +51,8 @@ pools:
 	step("destroy", func(t *testing.T) {
 		c.Slipway(t, "destroy", "--confirm", c.Name).OK(t)
 		for i, snapshot := range before {
-			// The stand-in's pod network made these up, and slipway knows only the real ones' names.
-			f.Hosts[i].ExpectUnchanged(t, snapshot, "nft table ip rke2", "route unreachable 10.244.")
+			// The stand-in's pod network made this name up, and slipway knows only the real ones' names.
+			f.Hosts[i].ExpectUnchanged(t, snapshot, "nft table ip rke2")
 		}
 	})
 	step("restore onto blank hosts", func(t *testing.T) {

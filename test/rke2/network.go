@@ -76,7 +76,7 @@ func (w *network) sync(ctx context.Context, nodes []corev1.Node) error {
 		}
 		setup = fmt.Sprintf("link add %s address %s type vxlan id 1 local %s dev %s dstport %s nolearning\n", tunnel, tunnelMAC(own), w.ip, link.Name, port)
 	}
-	setup += fmt.Sprintf("link set %s mtu %d up\naddress replace %s/32 dev %[1]s\nroute replace unreachable %[4]s\n", tunnel, mtu, own.Addr(), own)
+	setup += fmt.Sprintf("link set %s mtu %d up\naddress replace %s/32 dev %[1]s\n", tunnel, mtu, own.Addr())
 	for _, pods := range w.peers {
 		if !slices.Contains(peers, pods) {
 			// It may have gone with the link.

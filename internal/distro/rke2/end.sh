@@ -15,7 +15,7 @@ if [ "$1" = unit ]; then
 fi
 shift
 for name; do
-	ours=/var/lib/rancher/rke2/server/
+	ours=/var/lib/rancher/rke2/
 	signal TERM "$name" cmdline $ours || continue
 	deadline=$(($(date +%s) + 60))
 	while signal 0 "$name" cmdline $ours; do

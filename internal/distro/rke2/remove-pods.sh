@@ -5,7 +5,7 @@ remove_pods() {
 		process=${process%/cmdline}
 		! grep -qsx containerd-shim "$process/comm" || kill -KILL "${process#/proc/}" 2>/dev/null || :
 	done
-	[ ! -e /etc/slipway/rke2/end.sh ] || sh /etc/slipway/rke2/end.sh pods kube-controller-manager kube-scheduler kube-apiserver etcd
+	[ ! -e /etc/slipway/rke2/end.sh ] || sh /etc/slipway/rke2/end.sh pods kube-proxy kube-controller-manager kube-scheduler kube-apiserver etcd
 	for made in /run/k3s /run/flannel /run/calico /run/cilium /var/lib/calico /etc/rancher/node /etc/rancher/rke2/rke2.yaml /etc/rancher/rke2/rke2-pss.yaml; do
 		erase $made
 	done
