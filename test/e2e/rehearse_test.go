@@ -74,9 +74,7 @@ func TestRehearsedChanges(t *testing.T) {
 
 // The examples' hosts and clouds are out of reach, and the user has no token and no key.
 func TestRehearsedExamples(t *testing.T) {
-	if !*full {
-		t.Skip("make test-full runs this")
-	}
+	onlyInFull(t)
 	for name, edits := range map[string][]string{
 		"bastion": nil,
 		"linode": {

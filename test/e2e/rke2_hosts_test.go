@@ -19,9 +19,7 @@ type rke2Hosts struct {
 
 // TestRKE2OnHosts gives each role a host of its own.
 func TestRKE2OnHosts(t *testing.T) {
-	if !*full {
-		t.Skip("make test-full runs this")
-	}
+	onlyInFull(t)
 	site := harness.NewSite(t)
 	f := harness.NewFleet(t, harness.HostSpec{Name: "db"}, harness.HostSpec{Name: "api"}, harness.HostSpec{Name: "work", OS: harness.Debian12})
 	f.UseBundle(site.BundleRKE2(t, "canal", standIn))
@@ -53,7 +51,8 @@ pools:
 	step("destroy", func(t *testing.T) {
 		c.Slipway(t, "destroy", "--confirm", c.Name).OK(t)
 		for i, snapshot := range before {
-			f.Hosts[i].ExpectUnchanged(t, snapshot)
+			// The stand-in's pod network made this name up, and slipway knows only the real ones' names.
+			f.Hosts[i].ExpectUnchanged(t, snapshot, "nft table ip rke2")
 		}
 	})
 	step("restore onto blank hosts", func(t *testing.T) {
