@@ -61,7 +61,7 @@ func TestSizeLimit(t *testing.T) {
 }
 
 func BenchmarkParse(b *testing.B) {
-	for _, f := range append(hugeFiles(), hugeFile{name: "starter", text: starterText(t, config.NewStarter("demo"))}) {
+	for _, f := range append(hugeFiles(), hugeFile{name: "starter", text: starterText(b, config.NewStarter("demo"))}) {
 		b.Run(f.name, func(b *testing.B) {
 			for b.Loop() {
 				_, _ = parse(f.text)
