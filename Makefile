@@ -10,7 +10,7 @@ OLDER_KUBERNETES := 1.31.4 1.32.3 1.33.4
 RKE2 := 1.33.13+rke2r2 1.34.10+rke2r1
 
 # Each of these prefixes gets a run, and so a timeout, of its own.
-LONG_TESTS := TestBastion TestJoin TestKubeadm TestHetzner \
+LONG_TESTS := TestHighlyAvailable TestBastion TestJoin TestKubeadm TestHetzner \
 	TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot TestLocalConformance TestAWS TestCloudDay2 TestCloudAccess TestLiveScenario \
 	TestControllers TestPresetCharts TestCloudController TestHardenedLogins TestOddHosts TestLinode TestRKE2On TestFaultsOnHosts TestANewWorker TestRehearsedExamples
 
@@ -49,6 +49,7 @@ test: prepare
 
 test-full: test fuzz faults test-install
 	scripts/sealed $(GO_TEST) -timeout 90m ./internal/infra/hetzner ./internal/infra/linode ./internal/infra/aws -full
+	scripts/sealed $(GO_TEST) ./internal/cluster -rapid.checks 200
 	controllers=$$(scripts/controllers) && for test in $(LONG_TESTS); do \
 		$(call E2E,bundle,SLIPWAY_CONTROLLERS="$$controllers") -test.run "^$$test" -full || exit; done
 	$(call E2E,bundle-full) -test.run '^(TestUpgrade|TestBackupOnHosts)' -full

@@ -1,13 +1,14 @@
 package cluster
 
 import (
+	"errors"
 	"flag"
 	"testing"
 )
 
-// TestMain fixes the seed, which -rapid.seed still overrides.
+// TestMain fixes the seed and keeps the properties quick. The command line still overrides both.
 func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "30")); err != nil {
 		panic(err)
 	}
 	m.Run()

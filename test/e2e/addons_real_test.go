@@ -78,7 +78,8 @@ pools:
 	})
 	step("sync", func(t *testing.T) {
 		git.Authorise(t, c.run(t, "output", "deployKey").OK(t))
-		assert.Check(t, cmp.Contains(c.apply(t).Output(), "Synced commit "+commit))
+		// The controllers keep trying, and may be done before the plan.
+		assert.Check(t, cmp.Regexp(`No changes\.|Synced commit `+commit, c.apply(t).Output()))
 		assert.Equal(t, c.field(t, "default", "configmap/synced", ".data.version"), "first")
 
 		commit = push("second")

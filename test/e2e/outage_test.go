@@ -38,6 +38,9 @@ func (c *ha) controlPlaneLoss(t *testing.T) {
 	since := readySince(t, c.kubectl, workers...)
 	for i, node := range controlPlanes {
 		t.Run(node, func(t *testing.T) {
+			if i > 0 {
+				onlyInFull(t)
+			}
 			c.Podman(t, "stop", "--time", "0", c.Container(node))
 			stopped := time.Now()
 			defer awaitHealth(t, c.Cluster)

@@ -135,13 +135,18 @@ func (c *chain) attempt(t *testing.T, args []string) (_ Result, harmed bool) {
 				t.Logf("kill %s %s", r.Moment, r.Step)
 				defer func() { _ = r.resume() }()
 				return run.Kill(t), true
-			case mishap >= 0:
+			case mishap >= 0 && c.Console(r.Node).runs(t):
 				m := c.Mishaps[mishap]
 				c.Mishaps, at.harm = slices.Delete(c.Mishaps, mishap, mishap+1), m.Name
 				c.dealt[at], c.excuses, harmed = true, excusedFailures, true
 				t.Logf("%s %s %s", m.Name, r.Moment, r.Step)
 				if mend := m.Cause(t, c.Console(r.Node)); mend != nil {
-					defer mend()
+					defer func() {
+						// The run may have removed the machine.
+						if c.Console(r.Node).runs(t) {
+							mend()
+						}
+					}()
 				}
 				giveUp = time.After(mishapTime)
 			}

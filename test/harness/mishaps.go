@@ -57,3 +57,7 @@ func partition(t *testing.T, h *Host) (mend func()) {
 func (c *Cluster) Console(node string) *Host {
 	return &Host{fleet: &Fleet{User: c.User}, Name: node, Container: c.Container(node)}
 }
+
+func (h *Host) runs(t testing.TB) bool {
+	return len(h.fleet.Podman(t, "ps", "--quiet", "--filter", "name=^"+h.Container+"$")) > 0
+}
