@@ -71,8 +71,8 @@ func (a *app) interview(ctx context.Context, s *config.Starter) (err error) {
 		return ask(question+": "+strings.Join(choices, ", ")+"?", choices[0], func(answer string) bool { return slices.Contains(choices, answer) })
 	}
 	s.Name = ask("The cluster's name, in letters, digits and hyphens?", config.StarterName(s.Name), func(name string) bool { return config.StarterName(name) == name })
-	s.Provider = choose("Where the machines come from", "local", "ssh", "hetzner", "linode", "aws")
-	s.Distribution = choose("How Kubernetes is installed", "plain", "kubeadm", config.RKE2)
+	s.Provider = choose("Where the machines come from", config.StarterProviders()...)
+	s.Distribution = choose("How Kubernetes is installed", config.StarterDistributions()...)
 	s.ControlPlanes, _ = strconv.Atoi(choose("Control planes", "1", "3", "5"))
 	s.Workers, _ = strconv.Atoi(ask(fmt.Sprintf("Workers, up to %d? With 0, the control planes run the pods.", maxStarterWorkers), "0", func(answer string) bool {
 		n, err := strconv.Atoi(answer)

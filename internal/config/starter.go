@@ -29,6 +29,12 @@ type Starter struct {
 	Schema string
 }
 
+// StarterProviders are those with machines, the default first.
+func StarterProviders() []string { return []string{"local", "ssh", "hetzner", "linode", "aws"} }
+
+// StarterDistributions has the default first.
+func StarterDistributions() []string { return []string{"plain", "kubeadm", RKE2} }
+
 // NewStarter is for a local cluster of one node.
 func NewStarter(name string) Starter {
 	return Starter{Name: name, Provider: "local", Distribution: "plain", ControlPlanes: 1}

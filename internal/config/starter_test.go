@@ -30,8 +30,8 @@ func TestStarterTakesAnyName(t *testing.T) {
 
 func TestEveryStarterAndItsSuggestionsParse(t *testing.T) {
 	suggestion := regexp.MustCompile(`(?m)^# (\w+:$| )`)
-	for _, provider := range []string{"local", "ssh", "hetzner", "linode", "aws"} {
-		for _, distribution := range []string{"plain", "kubeadm", "rke2"} {
+	for _, provider := range config.StarterProviders() {
+		for _, distribution := range config.StarterDistributions() {
 			for _, size := range [][2]int{{1, 0}, {3, 0}, {5, 100}} {
 				text := starterText(t, config.Starter{
 					Name: "demo", Provider: provider, Distribution: distribution, ControlPlanes: size[0], Workers: size[1], Schema: "schema.json",
