@@ -22,6 +22,9 @@ func Diff(before, after string) string {
 		return fmt.Sprintf("(binary content: %s -> %s)\n", describe(before), describe(after))
 	case max(len(before), len(after)) > maxDiffInput:
 		return fmt.Sprintf("(too large to show: %s -> %s)\n", describe(before), describe(after))
+	case before == "" && strings.Count(after, "\n") > 1 && strings.HasSuffix(after, "\n"):
+		// Each new node has a file with a line for every other, and there is nothing to search for.
+		return fmt.Sprintf("@@ -0,0 +1,%d @@\n+%s\n", strings.Count(after, "\n"), strings.ReplaceAll(strings.TrimSuffix(after, "\n"), "\n", "\n+"))
 	}
 	return strings.TrimPrefix(udiff.Unified("a", "b", before, after), "--- a\n+++ b\n")
 }

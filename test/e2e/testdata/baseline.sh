@@ -31,6 +31,7 @@ version = 2
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "$PAUSE"
 restrict_oom_score_adj = true
+enable_unprivileged_ports = true
 cni.bin_dir = "/usr/local/bin"
 containerd.runtimes.runc = {runtime_type = "io.containerd.runc.v2", options = {SystemdCgroup = true}}
 E
