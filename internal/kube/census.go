@@ -28,6 +28,10 @@ type Census struct {
 // Census counts the objects made before that time. It fails if any of Kubernetes' own kinds cannot be read.
 func (c *Client) Census(ctx context.Context, before time.Time) (Census, error) {
 	census := Census{Objects: map[string]int{}}
+	client, err := metadata.NewForConfig(c.config)
+	if err != nil {
+		return census, err
+	}
 	lists, err := c.typed.Discovery().ServerPreferredResources()
 	silent, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
@@ -42,7 +46,7 @@ func (c *Client) Census(ctx context.Context, before time.Time) (Census, error) {
 			if kind.Group == "events.k8s.io" {
 				continue // the core group's Events under another name
 			}
-			switch n, err := c.count(ctx, kind.GroupVersion().WithResource(resource.Name), before); {
+			switch n, err := countMade(ctx, client, kind.GroupVersion().WithResource(resource.Name), before); {
 			case err != nil && scheme.Scheme.Recognizes(kind):
 				return census, fmt.Errorf("not every %s can be read: %w", kind.Kind, err)
 			case err != nil:
@@ -54,18 +58,14 @@ func (c *Client) Census(ctx context.Context, before time.Time) (Census, error) {
 	}
 	slices.Sort(census.Unlisted)
 	// Discovery may have left them out, and they are the point.
-	if census.Secrets, err = c.count(ctx, schema.GroupVersionResource{Version: "v1", Resource: "secrets"}, before); err != nil {
+	if census.Secrets, err = countMade(ctx, client, schema.GroupVersionResource{Version: "v1", Resource: "secrets"}, before); err != nil {
 		return census, fmt.Errorf("not every Secret can be read: %w", err)
 	}
 	return census, nil
 }
 
-// count asks only for metadata, which the API server takes from each whole object, decrypted.
-func (c *Client) count(ctx context.Context, resource schema.GroupVersionResource, before time.Time) (n int, _ error) {
-	client, err := metadata.NewForConfig(c.config)
-	if err != nil {
-		return 0, err
-	}
+// countMade asks only for metadata, which the API server takes from each whole object, decrypted.
+func countMade(ctx context.Context, client metadata.Interface, resource schema.GroupVersionResource, before time.Time) (n int, err error) {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return client.Resource(resource).List(ctx, options)
 	})

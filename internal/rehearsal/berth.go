@@ -52,13 +52,12 @@ func (b *berth) occupant() string {
 	return b.file
 }
 
-func (b *berth) read(twin *config.Twin) (*config.Cluster, []byte, error) {
+func (b *berth) read(twin *config.Twin) (*config.Cluster, error) {
 	text, err := twin.File()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	cfg, err := config.Parse(text, config.Source{Name: "the twin's file", Dir: filepath.Dir(b.file)})
-	return cfg, text, err
+	return config.Parse(text, config.Source{Name: "the twin's file", Dir: filepath.Dir(b.file)})
 }
 
 // stock checks the twins, and has all that they need in a bundle, since their machines can pull no image.
@@ -67,7 +66,7 @@ func (b *berth) stock(ctx context.Context, twins ...*config.Twin) error {
 		if twin == nil {
 			continue
 		}
-		cfg, _, err := b.read(twin)
+		cfg, err := b.read(twin)
 		if err == nil && b.options.Bundle == "" {
 			err = b.download(ctx, cfg)
 		}
@@ -93,7 +92,7 @@ func (b *berth) download(ctx context.Context, cfg *config.Cluster) error {
 
 // with makes the twin the berth's, and works on it.
 func (b *berth) with(ctx context.Context, twin *config.Twin, work func(context.Context, *cluster.Cluster) error) error {
-	_, text, err := b.read(twin)
+	text, err := twin.File()
 	if err == nil {
 		err = atomicfile.Write(b.file, text)
 	}
