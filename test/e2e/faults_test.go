@@ -57,8 +57,12 @@ func TestFaults(t *testing.T) {
 		}
 		assert.Assert(t, !t.Failed())
 		step := inOrder(t)
-		step("scale up", func(t *testing.T) { c.edit(t, strings.NewReplacer("count: 3", "count: 4", "count: 0", "count: 1")) })
+		grow := strings.NewReplacer("count: 3", "count: 4", "count: 0", "count: 1")
+		step("scale up", func(t *testing.T) { c.edit(t, grow) })
 		step("scale down", func(t *testing.T) {
+			// This changes nothing unless the pattern left out scaling up.
+			c.Write(t, harness.File, grow.Replace(c.Read(t, harness.File)))
+			c.Apply(t)
 			c.edit(t, strings.NewReplacer("count: 4", "count: 3", "count: 1", "count: 0"), "--allow-remove", "cp-4,work-1")
 		})
 		step("replace", c.replace)
