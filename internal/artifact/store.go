@@ -2,8 +2,6 @@ package artifact
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -71,7 +69,7 @@ func (s *store) present(e entry) error {
 	return nil
 }
 
-// open returns an entry's blob, hashing it the first time.
+// open returns an entry's blob, verifying it the first time.
 func (s *store) open(ctx context.Context, e entry) (File, error) {
 	unlock, err := s.hashing.lock(ctx, e.SHA256)
 	if err != nil {
@@ -83,29 +81,14 @@ func (s *store) open(ctx context.Context, e entry) (File, error) {
 	}
 	path := s.blobPath(e.SHA256)
 	if _, ok := s.verified.Load(e.SHA256); !ok {
-		file, err := Describe(path)
-		if err != nil {
+		if err := verify(path, e.SHA256); err != nil {
 			return File{}, err
-		}
-		if file.SHA256 != e.SHA256 {
-			return File{}, fmt.Errorf("the content of %s has digest %s", path, file.SHA256)
 		}
 		s.verified.Store(e.SHA256, true)
 	}
 	return File{Path: path, SHA256: e.SHA256, Size: e.Size}, nil
 }
 
-// Describe measures and hashes a local file.
-func Describe(path string) (File, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return File{}, err
-	}
-	defer func() { _ = f.Close() }()
-	hash := sha256.New()
-	size, err := io.Copy(hash, f)
-	return File{Path: path, SHA256: hex.EncodeToString(hash.Sum(nil)), Size: size}, err
-}
 
 // put stores what write produces as a blob. The entry is not in the index until it is recorded.
 func (s *store) put(ref Ref, write func(io.Writer) error) (entry, error) {

@@ -78,7 +78,7 @@ func (p *planner) send(ctx context.Context, m *member, service string) error {
 
 func (p *planner) upload(ctx context.Context, m *member, d node.Delta) error {
 	installer := p.installer(m.Name)
-	if p.compresses(m) {
+	if installer.Courier = &m.courier; p.compresses(m) {
 		installer.Pack = p.packer.Pack
 	}
 	return installer.Stage(ctx, d)

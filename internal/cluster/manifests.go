@@ -72,19 +72,16 @@ func (p *planner) finalObjects(m ownManifest) ([]kube.Object, error) {
 }
 
 func drift(ctx context.Context, client *kube.Client, objects []kube.Object) ([]plan.Change, error) {
-	var changes []plan.Change
-	for _, object := range objects {
+	changes := make([][]plan.Change, len(objects))
+	err := eachAt(objects, func(i int, object kube.Object) (err error) {
 		if client == nil {
-			changes = append(changes, kube.Creation(object))
-			continue
+			changes[i] = []plan.Change{kube.Creation(object)}
+		} else {
+			changes[i], err = client.Drift(ctx, object)
 		}
-		found, err := client.Drift(ctx, object)
-		if err != nil {
-			return nil, err
-		}
-		changes = append(changes, found...)
-	}
-	return changes, nil
+		return err
+	})
+	return slices.Concat(changes...), err
 }
 
 func (m ownManifest) healthy(ctx context.Context, client *kube.Client) error {

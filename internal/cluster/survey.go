@@ -64,6 +64,7 @@ type member struct {
 		deltas []node.Delta
 		err    error
 	}
+	courier node.Courier
 	// interrupted is set once the link has broken during the run. The machine may have lost what was sent to it.
 	interrupted atomic.Bool
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -21,17 +20,17 @@ const lastSessionPatience = 10 * time.Second
 func (s *SSH) launch(ctx context.Context, c *connection, lines string, stdin io.Reader, stdout, stderr io.Writer) error {
 	return s.withSession(ctx, c, func(session *ssh.Session) error {
 		out, complaints := &afterMarker{out: stdout}, &afterMarker{out: stderr}
-		session.Stdin, session.Stdout, session.Stderr = strings.NewReader(lines), out, complaints
-		if stdin != nil {
-			session.Stdin = io.MultiReader(session.Stdin, stdin)
+		session.Stdout, session.Stderr = out, complaints
+		input, err := session.StdinPipe()
+		if err == nil {
+			err = session.Start(launcher)
 		}
-		if err := session.Start(launcher); err != nil {
+		if err != nil {
 			return fmt.Errorf("%w (%w)", ErrBroken, err)
 		}
-		err := session.Wait()
-		// The command succeeded without reading all its input.
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF comes from the input itself, and is a failure
-			err = nil
+		failure := feed(input, lines, stdin)
+		if err = session.Wait(); err == nil && len(failure) > 0 {
+			err = <-failure
 		}
 		exit, exited := errors.AsType[*ssh.ExitError](err)
 		switch _, missing := errors.AsType[*ssh.ExitMissingError](err); {
@@ -45,6 +44,24 @@ func (s *SSH) launch(ctx context.Context, c *connection, lines string, stdin io.
 		}
 		return err
 	})
+}
+
+// feed writes straight to the channel, where Session.Stdin would pass every packet between two goroutines.
+// A failure to read is reported before the command sees its input end.
+func feed(input io.WriteCloser, lines string, stdin io.Reader) <-chan error {
+	failure := make(chan error, 1)
+	go func() {
+		_, err := io.WriteString(input, lines)
+		if err == nil && stdin != nil {
+			_, err = io.Copy(input, stdin)
+		}
+		// A bare EOF is a command that did not read all its input.
+		if err != nil && err != io.EOF { //nolint:errorlint // a wrapped one comes from the input itself
+			failure <- err
+		}
+		_ = input.Close()
+	}()
+	return failure
 }
 
 func (s *SSH) withSession(ctx context.Context, c *connection, use func(*ssh.Session) error) error {

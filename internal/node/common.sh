@@ -19,6 +19,8 @@ die() { echo "$*" >&2 && exit 1; }
 exists() { [ -e "$1" ] || [ -L "$1" ]; }
 signature() { stat -L -c '%s:%.9Y:%.9Z' -- "$1"; }
 written() { cat "$records"/*.paths 2>/dev/null || :; }
+# take copies the next $1 bytes of input, and reads no further.
+take() { dd bs=1M count="$1" iflag=fullblock,count_bytes status=none; }
 # staged sets $staged to the name beside $1 under which the service $2 prepares its next content.
 staged() { staged="${1%/*}/.${1##*/}.slipway-$2"; }
 

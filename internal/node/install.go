@@ -1,10 +1,10 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 
@@ -19,40 +19,30 @@ type Installer struct {
 	Fetch func(context.Context, artifact.Ref) (artifact.File, error)
 	// Pack, if set, compresses a program for a machine that has zstd.
 	Pack func(context.Context, artifact.File) (string, error)
+	// Courier, if set, carries the programs of one service after another.
+	Courier *Courier
 	// Probes reaches addresses as the machine sees them.
 	Probes *http.Client
 }
 
 // Stage sends the delta's programs beside their destinations. It disturbs nothing that runs.
 func (in Installer) Stage(ctx context.Context, d Delta) error {
+	courier := cmp.Or(in.Courier, &Courier{})
 	for _, p := range d.Programs {
 		file, err := in.Fetch(ctx, p.Ref)
 		if err != nil {
 			return err
 		}
-		source, receiver := file.Path, []string{"dd", "bs=1M", "iflag=fullblock", "status=none"}
+		source, form := file.Path, "plain"
 		if in.Pack != nil && p.Packs() {
 			if source, err = in.Pack(ctx, file); err != nil {
 				return err
 			}
-			receiver = []string{"zstd", "--decompress", "--stdout", "--quiet"}
+			form = "packed"
 		}
-		args := append([]string{d.Service.Name, p.Path, strconv.FormatInt(file.Size, 10)}, receiver...)
-		if err := in.stream(ctx, source, script("stage", stageScript, args...)); err != nil {
+		if err := courier.send(ctx, in.Conn, script("stage", stageScript), source, form, strconv.FormatInt(file.Size, 10), d.Service.Name, p.Path); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func (in Installer) stream(ctx context.Context, path string, receiver host.Cmd) error {
-	content, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = content.Close() }()
-	if err := in.Conn.Run(ctx, receiver.Reading(content)); err != nil {
-		return fmt.Errorf("sending %s: %w", path, err)
 	}
 	return nil
 }
@@ -101,12 +91,13 @@ func (in Installer) change(ctx context.Context, d Delta, orders string) error {
 	if err := install(s.Unit); err != nil {
 		return in.withJournal(ctx, s, err)
 	}
+	var courier Courier
 	for _, image := range d.Images {
 		file, err := in.Fetch(ctx, image)
 		if err != nil {
 			return err
 		}
-		if err := in.stream(ctx, file.Path, script("import", importScript, image.Image(), strconv.FormatBool(s.PinImages), image.Tag())); err != nil {
+		if err := courier.send(ctx, in.Conn, script("import", importScript, strconv.FormatBool(s.PinImages)), file.Path, image.Image(), image.Tag()); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -48,7 +49,16 @@ func (m machine) Run(ctx context.Context, cmd host.Cmd) error {
 	argv[2] = strings.NewReplacer("/var/lib/slipway", m.path("records"), "/etc/systemd/system", m.path("units")).Replace(systemctl + argv[2])
 	var stderr bytes.Buffer
 	shell := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	shell.Env, shell.Stdin, shell.Stdout, shell.Stderr = append(os.Environ(), "ROOT="+m.root), cmd.Stdin, cmd.Stdout, &stderr
+	shell.Env, shell.Stdout, shell.Stderr = append(os.Environ(), "ROOT="+m.root), cmd.Stdout, &stderr
+	if cmd.Stdin != nil {
+		// As over SSH, the command may end before its input does.
+		input, err := shell.StdinPipe()
+		assert.NilError(m.t, err)
+		go func() {
+			_, _ = io.Copy(input, cmd.Stdin)
+			_ = input.Close()
+		}()
+	}
 	if err := shell.Run(); err != nil {
 		return fmt.Errorf("%s: %w: %s", cmd, err, &stderr)
 	}

@@ -13,6 +13,8 @@ var (
 	observeScript string
 	//go:embed stage.sh
 	stageScript string
+	//go:embed import.sh
+	importScript string
 	//go:embed install.sh
 	installScript string
 	//go:embed rollback.sh
@@ -43,11 +45,6 @@ echo "$2${made%% *}" >"$records/$1.revision"
 
 const restampScript = `[ ! -e "$previous/$1/revision" ] || cp -- "$previous/$1/revision" "$records/$1.revision"
 rm -rf -- "$previous/$1"`
-
-// containerd unpacks an image when a pod first needs it, which most nodes never do.
-const importScript = `ctr -n k8s.io images import --no-unpack -
-[ "$1" = "$3" ] || ctr -n k8s.io images tag --force "$3" "$1"
-[ "$2" = false ] || ctr -n k8s.io images label "$1" io.cri-containerd.pinned=pinned`
 
 func script(name, text string, args ...string) host.Cmd {
 	return host.Script(name, commonScript+text, args...)

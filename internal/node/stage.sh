@@ -1,13 +1,16 @@
-# Receives a program beside its destination, through the command in the remaining arguments.
-# A transfer that was cut short is never left to be installed.
-service=$1 path=$2 size=$3
-shift 3
-staged "$path" "$service"
-prepare "$path"
-rm -f -- "$staged"
-if ! "$@" >"$staged" || [ "$(stat -c %s -- "$staged")" != "$size" ]; then
+# Receives programs from a Courier, each beside its destination. One that was cut short is never left to be installed.
+plain() { take "$1"; }
+packed() { take "$1" | zstd --decompress --stdout --quiet; }
+while read -r length form size service path; do
+	staged "$path" "$service"
+	prepare "$path"
 	rm -f -- "$staged"
-	echo "$path did not arrive whole" >&2
-	exit 1
-fi
-chmod 755 -- "$staged"
+	if ! "$form" "$length" >"$staged" || [ "$(stat -c %s -- "$staged")" != "$size" ]; then
+		rm -f -- "$staged"
+		die "$path did not arrive whole"
+	fi
+	chmod 755 -- "$staged"
+	# Left to pile up, the unwritten programs would stall etcd's first writes.
+	sync --data -- "$staged" >/dev/null 2>&1 &
+	echo staged
+done

@@ -4,10 +4,12 @@ package e2e
 
 import (
 	_ "embed"
+	"flag"
 	"fmt"
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,6 +27,8 @@ import (
 //go:embed testdata/baseline.sh
 var baselineScript string
 
+var installers = flag.String("installers", "baseline,plain,kubeadm", "those that BenchmarkInstall times")
+
 type race struct {
 	// cache is kept from one run of slipway to the next.
 	cache   string
@@ -35,7 +39,7 @@ type race struct {
 func BenchmarkInstall(b *testing.B) {
 	r := race{b.TempDir(), map[string][]float64{}}
 	for round := 0; b.Loop(); round++ {
-		runners := []string{"baseline", "plain", "kubeadm"}
+		runners := strings.Split(*installers, ",")
 		for i := range runners {
 			r.run(b, runners[(round+i)%len(runners)])
 		}
@@ -46,6 +50,9 @@ func BenchmarkInstall(b *testing.B) {
 		b.ReportMetric(median(seconds), name+"-s")
 	}
 	for _, name := range []string{"plain", "kubeadm"} {
+		if r.seconds[name] == nil || r.seconds["baseline"] == nil {
+			continue
+		}
 		var ratios []float64
 		for i, seconds := range r.seconds[name] {
 			ratios = append(ratios, seconds/r.seconds["baseline"][i])

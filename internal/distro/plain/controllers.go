@@ -23,6 +23,8 @@ func controllerManager(c *distro.Cluster, n *distro.Node) node.Service {
 		"cluster-signing-key-file":         base.CAKeyPath(pki.ClusterCA),
 		"service-account-private-key-file": base.ServiceAccountKeyPath,
 		"use-service-account-credentials":  "true",
+		// At the default of 20, making each controller's account holds up the first pods for seconds.
+		"kube-api-qps": "100", "kube-api-burst": "200",
 	}
 	return leaderElected(c, n, "controller-manager", base.ControllerManagerPort, base.Component{
 		Description: "Kubernetes controller manager", Flags: base.WithVolumePluginDir(n, flags), Extra: c.Config.Kubernetes.ExtraArgs.ControllerManager,
