@@ -11,6 +11,7 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/fail"
+	"slipway/internal/infra"
 	"slipway/internal/plan"
 )
 
@@ -106,7 +107,7 @@ func (p *planner) artifactSteps(ctx context.Context) ([]plan.Step, error) {
 		for _, d := range m.deltas {
 			for _, program := range d.Programs {
 				refs = append(refs, program.Ref)
-				if p.compresses(m) && program.Packs() {
+				if m.status == infra.Absent && p.compresses(m) && program.Packs() {
 					compressed = append(compressed, program.Ref)
 				}
 			}

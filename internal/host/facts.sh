@@ -1,7 +1,8 @@
 # Every plan runs this, so it starts few processes.
 has() { command -v "$1" >/dev/null; }
-echo "arch $(uname -m)"
-echo "kernel $(uname -r)"
+system=$(uname -rm)
+echo "arch ${system##* }"
+echo "kernel ${system% *}"
 echo "clock $(date +%s.%N)"
 for release in /etc/os-release /usr/lib/os-release; do
 	[ -r "$release" ] || continue
@@ -9,7 +10,7 @@ for release in /etc/os-release /usr/lib/os-release; do
 	break
 done
 [ -d /run/systemd/system ] || echo no-systemd
-if systemd-detect-virt --container --quiet 2>/dev/null; then echo container; fi
+if [ -s /run/systemd/container ] || systemd-detect-virt --container --quiet 2>/dev/null; then echo container; fi
 [ -e /sys/fs/cgroup/cgroup.controllers ] || echo cgroup-v1
 if grep -qs '^nameserver 127\.0\.0\.53' /etc/resolv.conf; then echo resolved; fi
 if has zstd; then echo zstd; fi

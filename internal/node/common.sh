@@ -4,7 +4,7 @@ marker=$home/cluster
 # For each service: NAME.paths lists what slipway wrote, NAME.revision what it last saw healthy.
 records=$home/services
 # A program's digest is kept with its signature, so that it is hashed again only once it has been touched.
-digests=$home/digests
+digests=$home/digests signature=%s:%.9Y:%.9Z
 # Each file that slipway replaced, under its own path.
 kept=$home/kept
 # For each service with a change under way: what that has replaced, until the service is healthy again.
@@ -17,7 +17,6 @@ newline='
 has() { command -v "$1" >/dev/null; }
 die() { echo "$*" >&2 && exit 1; }
 exists() { [ -e "$1" ] || [ -L "$1" ]; }
-signature() { stat -L -c '%s:%.9Y:%.9Z' -- "$1"; }
 written() { cat "$records"/*.paths 2>/dev/null || :; }
 # take copies the next $1 bytes of input, and reads no further.
 take() { dd bs=1M count="$1" iflag=fullblock,count_bytes status=none; }

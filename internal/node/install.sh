@@ -75,7 +75,7 @@ for path; do
 	mv -fT -- "$staged" "$path"
 done
 printf %s "$programs" | while read -r digest path; do
-	echo "$(signature "$path") $digest" >"$digests/${path##*/}"
+	echo "$(stat -L -c "$signature" -- "$path") $digest" >"$digests/${path##*/}"
 done
 if [ -n "$removed" ]; then
 	# Of the services that share a file, the last to let go gives it back.

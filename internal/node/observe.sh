@@ -1,61 +1,54 @@
 # Reads lines of KIND DIGEST NAME and reports what is really there.
-for record in "$records"/*.paths; do
-	[ -f "$record" ] || continue
+# Every plan runs this, so it starts few processes, and splits lines itself: read makes a system call for each byte.
+set -- "$records"/*.paths
+[ ! -f "$1" ] || grep -H '' -- "$@" | sed 's|^[^:]*/\([^/:]*\)\.paths:|wrote \1 |'
+for record; do
 	service=${record##*/} && service=${service%.paths}
-	while IFS= read -r path; do printf 'wrote %s %s\n' "$service" "$path"; done <"$record"
 	if [ -f "$records/$service.revision" ] && read -r revision <"$records/$service.revision"; then
 		echo "revision $service $revision"
 	fi
 done
 
-units='' shown=''
-while read -r kind want name; do
-	case $kind in
-	text | masked)
-		[ -f "$name" ] || continue
-		set -- "$@" "$name"
-		[ "$kind" = masked ] || shown="$shown<$name><$want $name>"
-		;;
-	program)
-		[ -f "$name" ] || continue
-		seen='' digest=''
-		[ ! -f "$digests/${name##*/}" ] || read -r seen digest <"$digests/${name##*/}" || :
-		[ "$seen" = "$(signature "$name")" ] || digest=$(sha256sum <"$name")
-		printf 'digest %s %s\n' "${digest%% *}" "$name"
-		stat -L -c 'mode %a:%u %n' -- "$name"
-		;;
-	unit)
-		units="$units $name"
-		for override in "/etc/systemd/system/$name.d"/*.conf; do
-			[ ! -e "$override" ] || written | grep -qxF -- "$override" || printf 'override - %s\n' "$override"
-		done
-		[ ! -L "$wants/$name" ] || echo "enabled - $name"
-		;;
-	data) [ ! -e "$name" ] || printf 'data - %s\n' "$name" ;;
-	images)
-		if systemctl is-active --quiet containerd && images=$(ctr --timeout 10s -n k8s.io images list --quiet); then
-			echo "images - -"
-			for image in $images; do echo "image - $image"; done
-		fi
-		;;
+files='' texts='' programs='' units='' images='' IFS=$newline
+set -f
+for line in $(cat); do
+	name=${line#* * }
+	case $line in
+	masked*) [ ! -f "$name" ] || files=$files$name$newline ;;
+	text*) [ ! -f "$name" ] || files=$files$name$newline texts=$texts${line#* }$newline ;;
+	program*) [ ! -f "$name" ] || programs=$programs$name$newline ;;
+	unit*) units=$units$name$newline ;;
+	data*) [ ! -e "$name" ] || printf 'data - %s\n' "$name" ;;
+	images*) images=asked ;;
 	esac
 done
 
-if [ $# -gt 0 ]; then
-	stat -L -c 'mode %a:%u %n' -- "$@"
-	sha256sum -- "$@" | while read -r digest path; do
-		printf 'digest %s %s\n' "$digest" "$path"
-		case $shown in
-		*"<$digest $path>"*) ;;
-		*"<$path>"*) printf 'content =%s %s\n' "$(head -c 262144 -- "$path" | base64 -w0)" "$path" ;;
-		esac
+if [ -n "$files$programs" ]; then stat -L -c 'mode %a:%u %n' -- $files $programs; fi
+for line in $([ -z "$programs" ] || stat -L -c "$signature %n" -- $programs); do
+	name=${line#* } seen='' digest=''
+	[ ! -f "$digests/${name##*/}" ] || IFS=' ' read -r seen digest <"$digests/${name##*/}" || :
+	[ "$seen" = "${line%% *}" ] || digest=$(sha256sum <"$name")
+	printf 'digest %s %s\n' "${digest%% *}" "$name"
+done
+if [ -n "$files" ]; then
+	sums=$(sha256sum -- $files | sed 's/  / /')
+	printf 'digest %s\n' $sums
+	for line in $(printf %s "$texts" | grep -vxF -e "$sums"); do
+		printf 'content =%s %s\n' "$(head -c 262144 -- "${line#* }" | base64 -w0)" "${line#* }"
 	done
 fi
 
-if [ -n "$units" ]; then
-	set -- $units
-	for state in $(systemctl is-active -- "$@" || :); do
-		echo "state $state $1"
-		shift
+set -- $units
+set +f
+for state in $([ $# = 0 ] || systemctl is-active -- "$@" || :); do
+	echo "state $state $1"
+	[ ! -L "$wants/$1" ] || echo "enabled - $1"
+	for override in "/etc/systemd/system/$1.d"/*.conf; do
+		[ ! -e "$override" ] || written | grep -qxF -- "$override" || printf 'override - %s\n' "$override"
 	done
-fi
+	if [ "$images $state $1" = "asked active containerd.service" ] && images=$(ctr --timeout 10s -n k8s.io images list --quiet); then
+		echo "images - -"
+		[ -z "$images" ] || printf 'image - %s\n' $images
+	fi
+	shift
+done

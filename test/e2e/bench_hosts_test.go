@@ -93,7 +93,9 @@ pools: [{name: cp, roles: [control-plane, etcd], hosts: %s}, {name: work, roles:
 		awaitFinishLine(b, f, c.Slipway(b, "kubeconfig").OK(b))
 		assert.NilError(b, os.WriteFile("bin/bench-"+runner+".log", []byte(progress), 0o644))
 	})
-	r.timed(runner+"-plan", func() { c.ExpectSettled(b) })
+	for range 5 {
+		r.timed(runner+"-plan", func() { c.ExpectSettled(b) })
+	}
 }
 
 // layOutBaseline gives the script the artifacts that slipway's kubeadm uses, and returns its command.
