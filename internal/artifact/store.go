@@ -89,7 +89,6 @@ func (s *store) open(ctx context.Context, e entry) (File, error) {
 	return File{Path: path, SHA256: e.SHA256, Size: e.Size}, nil
 }
 
-
 // put stores what write produces as a blob. The entry is not in the index until it is recorded.
 func (s *store) put(ref Ref, write func(io.Writer) error) (entry, error) {
 	staged, err := s.stage(write)

@@ -52,7 +52,9 @@ type record struct {
 	Restoring bool `json:"restoring,omitempty"`
 	// Returning names the node that replace has removed, from when it is recorded anew until the cluster is ready.
 	Returning string `json:"returning,omitempty"`
-	Ended     ending `json:"ended,omitzero"`
+	// Growing is set from when a node is first recorded until the cluster is ready.
+	Growing bool   `json:"growing,omitempty"`
+	Ended   ending `json:"ended,omitzero"`
 	// RestoredRevision is the etcd revision that the last restore started from.
 	RestoredRevision int64 `json:"restoredRevision,omitempty"`
 }

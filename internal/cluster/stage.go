@@ -52,7 +52,7 @@ func (c *Cluster) first(ctx context.Context, st stage) (*planner, error) {
 func (p *planner) next(st stage) (*planner, error) {
 	before := p.target()
 	p.enrol(before)
-	before.Upgrade, before.Returning = upgradeRecord{}, ""
+	before.settle()
 	for name := range before.Nodes {
 		if !st.layout.Has(name) {
 			before.forget(name)

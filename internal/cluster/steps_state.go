@@ -105,7 +105,8 @@ func (p *planner) enrol(r *record) {
 	r.Fixed = fixedSettings(p.config)
 	r.aimAt(p.draft.Versions)
 	for _, m := range p.members {
-		n := r.Nodes[m.Name]
+		n, known := r.Nodes[m.Name]
+		r.Growing = r.Growing || !known
 		n.Roles, n.PodRange, n.Joined = sortedRoles(m.Node.Node), m.PodRange, p.adopted[m.Name].joinedRecord
 		n.Founding = m.Etcd
 		r.Nodes[m.Name] = n

@@ -62,22 +62,26 @@ func (p *planner) noteReached(ctx context.Context, service *node.Service) error 
 	return p.ledger.write(ctx, func(r *record) { r.Upgrade = advance(r.Upgrade) })
 }
 
-// unsettled reports whether the stage has an upgrade or a replacement to end, even if no node is left to change.
+// unsettled reports whether the stage has an upgrade, a replacement or a new node to see ready, even if no node is left to change.
 func (p *planner) unsettled() bool {
-	return p.before.upgrading() || p.before.Returning != "" || p.before.holdsData() && p.draft.Versions != p.before.Versions
+	return p.before.unsettled() || p.before.holdsData() && p.draft.Versions != p.before.Versions
 }
 
 func (p *planner) settle(ctx context.Context) error {
-	if r := p.ledger.read(); !r.upgrading() && r.Returning == "" {
+	if !p.ledger.read().unsettled() {
 		return nil
 	}
 	return p.ledger.write(ctx, func(r *record) {
 		if r.Returning != "" {
 			r.end("replace " + r.Returning)
 		}
-		r.Upgrade, r.Returning = upgradeRecord{}, ""
+		r.settle()
 	})
 }
+
+func (r *record) unsettled() bool { return r.upgrading() || r.Returning != "" || r.Growing }
+
+func (r *record) settle() { r.Upgrade, r.Returning, r.Growing = upgradeRecord{}, "", false }
 
 // refuseVersions refuses a move that upstream does not support. Kubernetes may still be a bare minor.
 func (c *Cluster) refuseVersions(wanted artifact.Versions) error {

@@ -102,6 +102,8 @@ func (c *faulty) underWrites(t *testing.T, args ...string) {
 
 func (c *faulty) create(t *testing.T) {
 	c.Chain(t, "apply", "--yes")
+	// Wherever it was killed, the run that succeeds has waited for this.
+	assert.Check(t, cmp.Equal(c.Kubectl(t).Run(t, "get", "-n", "kube-system", "deployment/coredns", "-o", "jsonpath={.status.availableReplicas}").OK(t), "2"))
 	c.ca = c.Outputs(t).CACertificate
 	c.expectSound(t)
 }
