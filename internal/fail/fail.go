@@ -44,7 +44,7 @@ func (e *Error) Error() string {
 	if e.Next == "" {
 		return e.Err.Error()
 	}
-	return fmt.Sprintf("%v\nnext: %s", e.Err, e.Next)
+	return e.Err.Error() + NextPrefix + e.Next
 }
 
 func (e *Error) Unwrap() error { return e.Err }
@@ -62,3 +62,6 @@ func HasNext(err error) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.Next != ""
 }
+
+// NextPrefix divides an error's cause from its next action.
+const NextPrefix = "\nnext: "

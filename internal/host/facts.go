@@ -57,8 +57,8 @@ type Facts struct {
 
 // OS is what /etc/os-release says.
 type OS struct {
-	ID, Version string
-	Family      Family
+	ID     string
+	Family Family
 }
 
 // Family groups the systems that are prepared in the same way. It is empty for any other.
@@ -72,15 +72,14 @@ const (
 )
 
 func parseOS(value string) OS {
-	id, rest, _ := strings.Cut(value, ":")
-	version, like, _ := strings.Cut(rest, ":")
+	id, like, _ := strings.Cut(value, ":")
 	families := map[string]Family{"debian": Debian, "ubuntu": Debian, "rhel": RHEL, "centos": RHEL, "fedora": RHEL, "flatcar": Flatcar}
 	for _, name := range strings.Fields(id + " " + like) {
 		if family, known := families[name]; known {
-			return OS{id, version, family}
+			return OS{id, family}
 		}
 	}
-	return OS{ID: id, Version: version}
+	return OS{ID: id}
 }
 
 // Link is a network interface, as `ip -json` prints it.
@@ -105,7 +104,7 @@ type Route struct {
 // Typical describes an ordinary server, for showing what a machine that does not exist yet would get.
 func Typical(arch, address string) Facts {
 	return Facts{
-		Arch: arch, KernelMajor: 6, KernelMinor: 1, OS: OS{"debian", "12", Debian},
+		Arch: arch, KernelMajor: 6, KernelMinor: 1, OS: OS{"debian", Debian},
 		Links:  []Link{{Name: "eth0", MTU: 1500, Addresses: []LinkAddress{{address}}}},
 		Routes: []Route{{To: "default", Link: "eth0"}},
 	}

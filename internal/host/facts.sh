@@ -6,7 +6,7 @@ echo "kernel ${system% *}"
 echo "clock $(date +%s.%N)"
 for release in /etc/os-release /usr/lib/os-release; do
 	[ -r "$release" ] || continue
-	(set +eu && . "$release" && echo "os $ID:$VERSION_ID:$ID_LIKE")
+	(set +eu && . "$release" && echo "os $ID:$ID_LIKE")
 	break
 done
 [ -d /run/systemd/system ] || echo no-systemd

@@ -32,8 +32,8 @@ routes [{"dst":"default","gateway":"192.0.2.1","dev":"ens3"}]
 
 func TestSystemsAreRecognised(t *testing.T) {
 	for line, want := range map[string]Family{
-		"debian:12:": Debian, "ubuntu:24.04:debian": Debian, "linuxmint:22:ubuntu debian": Debian,
-		"rocky:9.4:rhel centos fedora": RHEL, "rhel:9.4:fedora": RHEL, "flatcar:4081.2.0:coreos": Flatcar, "arch::": "", "::": "",
+		"debian:": Debian, "ubuntu:debian": Debian, "linuxmint:ubuntu debian": Debian,
+		"rocky:rhel centos fedora": RHEL, "rhel:fedora": RHEL, "flatcar:coreos": Flatcar, "arch:": "", ":": "",
 	} {
 		assert.Equal(t, parseOS(line).Family, want, line)
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 func FuzzOutput(f *testing.F) {
-	f.Add("arch x86_64\nkernel 6.1.0\nclock 1.5\nos rocky:9:rhel\n" + `links [{"ifname": "eth0", "addr_info": [{"local": "10.0.0.2"}]}]` + "\n" + `routes [{"dst": "default"}]`)
+	f.Add("arch x86_64\nkernel 6.1.0\nclock 1.5\nos rocky:rhel\n" + `links [{"ifname": "eth0", "addr_info": [{"local": "10.0.0.2"}]}]` + "\n" + `routes [{"dst": "default"}]`)
 	f.Add("raw-link eth0 1500\nraw-route eth0 0000000A 00000000 0001 0 0 0 00FFFFFF\nraw-address 10.0.0.2")
 	f.Add("systemd 257\nport tcp 0016\ndisk /var 1 4096 10 20 ext4 rw,noexec\nca QQ==")
 	f.Fuzz(func(t *testing.T, out string) {

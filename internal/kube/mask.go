@@ -81,7 +81,7 @@ func (m Mask) Error(err error) error {
 	if text == err.Error() {
 		return err
 	}
-	cause, next, _ := strings.Cut(text, "\nnext: ")
+	cause, next, _ := strings.Cut(text, fail.NextPrefix)
 	return &fail.Error{Kind: fail.KindOf(err), Err: errors.New(cause), Next: next}
 }
 

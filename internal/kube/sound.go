@@ -101,14 +101,8 @@ func (c *Client) podTrouble(ctx context.Context, live Object) string {
 	if err != nil || workload.Spec.Selector == nil || RefOf(live).Rank() != Workloads {
 		return ""
 	}
-	pods, err := c.typed.CoreV1().Pods(live.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(workload.Spec.Selector)})
-	if err != nil {
-		return ""
-	}
-	for i := range pods.Items {
-		if err := c.podReady(ctx, &pods.Items[i]); err != nil {
-			return "; " + err.Error()
-		}
+	if unready, _ := c.unreadyPods(ctx, live.GetNamespace(), workload.Spec.Selector); len(unready) > 0 {
+		return "; " + unready[0].reason
 	}
 	return ""
 }

@@ -33,11 +33,15 @@ func (c *Client) Healthy(ctx context.Context, object Object, managed []string) e
 		available, want, selector = d.Status.NumberAvailable, d.Status.DesiredNumberScheduled, d.Spec.Selector
 		done = d.Status.ObservedGeneration >= d.Generation && d.Status.UpdatedNumberScheduled >= want
 		if available < want {
-			strays, err := c.unreadyElsewhere(ctx, namespace, selector, managed)
+			unready, err := c.unreadyPods(ctx, namespace, selector)
 			if err != nil {
 				return err
 			}
-			want -= strays
+			for _, pod := range unready {
+				if pod.node != "" && !slices.Contains(managed, pod.node) {
+					want--
+				}
+			}
 		}
 	default:
 		return nil
@@ -46,30 +50,29 @@ func (c *Client) Healthy(ctx context.Context, object Object, managed []string) e
 		return nil
 	}
 	reasons := []string{fmt.Sprintf("%s has %d of %d replicas available", describe(object), available, want)}
-	pods, err := c.typed.CoreV1().Pods(object.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
+	unready, err := c.unreadyPods(ctx, object.GetNamespace(), selector)
 	if err != nil {
 		return err
 	}
-	for i := range pods.Items {
-		if err := c.podReady(ctx, &pods.Items[i]); err != nil {
-			reasons = append(reasons, err.Error())
-		}
+	for _, pod := range unready {
+		reasons = append(reasons, pod.reason)
 	}
 	return fmt.Errorf("%s", strings.Join(reasons, "; "))
 }
 
-// unreadyElsewhere counts the pods that are not Ready on nodes other than these.
-func (c *Client) unreadyElsewhere(ctx context.Context, namespace string, selector *metav1.LabelSelector, nodes []string) (n int32, _ error) {
+type unreadyPod struct{ node, reason string }
+
+func (c *Client) unreadyPods(ctx context.Context, namespace string, selector *metav1.LabelSelector) (unready []unreadyPod, _ error) {
 	pods, err := c.typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	for i := range pods.Items {
-		if pod := &pods.Items[i]; pod.Spec.NodeName != "" && !slices.Contains(nodes, pod.Spec.NodeName) && c.podReady(ctx, pod) != nil {
-			n++
+	for _, pod := range pods.Items {
+		if err := c.podReady(ctx, &pod); err != nil {
+			unready = append(unready, unreadyPod{pod.Spec.NodeName, err.Error()})
 		}
 	}
-	return n, nil
+	return unready, nil
 }
 
 // podReady returns nil for a Ready pod, and otherwise its state with its latest warning.

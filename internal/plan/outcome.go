@@ -23,7 +23,7 @@ func (e *StepError) Error() string {
 		text = e.Host + ": " + text
 	}
 	if e.Next != "" {
-		text += "\nnext: " + e.Next
+		text += fail.NextPrefix + e.Next
 	}
 	return text
 }

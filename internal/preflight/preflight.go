@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"slipway/internal/distro"
+	"slipway/internal/fail"
 	"slipway/internal/host"
 	"slipway/internal/node"
 )
@@ -78,7 +79,7 @@ func (e *examiner) advise(problem, remedy string) {
 }
 
 func (e *examiner) troubled() {
-	problem, remedy, found := strings.Cut(e.Trouble.Error(), "\nnext: ")
+	problem, remedy, found := strings.Cut(e.Trouble.Error(), fail.NextPrefix)
 	if !found {
 		remedy = "make the machine reachable; slipway never takes an unreachable one for an empty one"
 	}

@@ -125,7 +125,7 @@ func answer(channel ssh.Channel, requests <-chan *ssh.Request, address string) {
 		_, _ = fmt.Fprintf(channel, `arch x86_64
 kernel 6.12.0
 clock %d
-os debian:13:
+os debian:
 machine-id %[2]s
 links [{"ifname": "eth0", "mtu": 1500, "addr_info": [{"local": "%[2]s"}]}]
 routes [{"dst": "default", "dev": "eth0", "gateway": "10.0.0.1"}]

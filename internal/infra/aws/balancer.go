@@ -117,7 +117,7 @@ func (d *driver) balancerSteps(want *cloud.Balancer, after []string) []plan.Step
 		attributes, cloud.LabelChanges(subject, state.labels, labels), tags, checks,
 		unless(d.newZones(state.balancer) == nil, subject, "serve "+strings.Join(d.newZones(state.balancer), ", ")),
 		unless(d.guarded(state.balancer), subject, "apply "+d.subject(balancerGroup)),
-		unless(strings.HasPrefix(string(value(state.balancer.State).Code), "active"), subject, "wait until it is active"),
+		unless(strings.HasPrefix(string(cloud.Value(state.balancer.State).Code), "active"), subject, "wait until it is active"),
 	)
 	return cloud.Repair(infra.BalancerStep, subject, changes, run, after...)
 }
@@ -130,22 +130,22 @@ func unless(sound bool, subject, repair string) []plan.Change {
 }
 
 func checksSound(group *types.TargetGroup) bool {
-	return group != nil && group.HealthCheckProtocol == types.ProtocolEnumTcp && value(group.HealthCheckPort) == "traffic-port" &&
-		value(group.HealthCheckIntervalSeconds) == checkSeconds && value(group.UnhealthyThresholdCount) == checkCount
+	return group != nil && group.HealthCheckProtocol == types.ProtocolEnumTcp && cloud.Value(group.HealthCheckPort) == "traffic-port" &&
+		cloud.Value(group.HealthCheckIntervalSeconds) == checkSeconds && cloud.Value(group.UnhealthyThresholdCount) == checkCount
 }
 
 func (b balancerState) listener(port int) *types.Listener {
-	return first(b.listeners, func(l types.Listener) bool { return int(value(l.Port)) == port })
+	return cloud.First(b.listeners, func(l types.Listener) bool { return int(cloud.Value(l.Port)) == port })
 }
 
 func forwards(listener *types.Listener, group *types.TargetGroup) bool {
 	return listener != nil && group != nil && listener.Protocol == types.ProtocolEnumTcp &&
-		slices.ContainsFunc(listener.DefaultActions, func(a types.Action) bool { return value(a.TargetGroupArn) == value(group.TargetGroupArn) })
+		slices.ContainsFunc(listener.DefaultActions, func(a types.Action) bool { return cloud.Value(a.TargetGroupArn) == cloud.Value(group.TargetGroupArn) })
 }
 
 func (d *driver) newZones(balancer *types.LoadBalancer) (zones []string) {
 	for _, zone := range d.balancerZones() {
-		if !slices.ContainsFunc(balancer.AvailabilityZones, func(have types.AvailabilityZone) bool { return value(have.ZoneName) == zone }) {
+		if !slices.ContainsFunc(balancer.AvailabilityZones, func(have types.AvailabilityZone) bool { return cloud.Value(have.ZoneName) == zone }) {
 			zones = append(zones, zone)
 		}
 	}

@@ -40,7 +40,7 @@ func (d *driver) retag(ctx context.Context, arn *string, have map[string]string)
 	if cloud.LabelChanges("", have, d.Labels(d.file.Tags)) == nil {
 		return nil
 	}
-	return change(ctx, d.elb.AddTags, &elb.AddTagsInput{ResourceArns: []string{value(arn)}, Tags: d.elbTags()})
+	return change(ctx, d.elb.AddTags, &elb.AddTagsInput{ResourceArns: []string{cloud.Value(arn)}, Tags: d.elbTags()})
 }
 
 func (d *driver) balancerSubnets(zones []string) (ids []string) {
@@ -58,7 +58,7 @@ func (d *driver) settleFront(ctx context.Context, state *balancerState) (err err
 				Name: new(d.balancerName()), Type: types.LoadBalancerTypeEnumNetwork, Scheme: types.LoadBalancerSchemeEnumInternetFacing,
 				Subnets: d.balancerSubnets(d.balancerZones()), SecurityGroups: groups, Tags: d.elbTags(),
 			})
-			return first(value(out).LoadBalancers, always), err
+			return cloud.First(cloud.Value(out).LoadBalancers, always), err
 		})
 	} else {
 		err = d.retag(ctx, state.balancer.LoadBalancerArn, state.labels)
@@ -72,7 +72,7 @@ func (d *driver) settleFront(ctx context.Context, state *balancerState) (err err
 		// Zones are only added: taking one away would cut its connections.
 		subnets := d.balancerSubnets(zones)
 		for _, zone := range state.balancer.AvailabilityZones {
-			subnets = append(subnets, value(zone.SubnetId))
+			subnets = append(subnets, cloud.Value(zone.SubnetId))
 		}
 		err = change(ctx, d.elb.SetSubnets, &elb.SetSubnetsInput{LoadBalancerArn: arn, Subnets: subnets})
 	}
@@ -96,7 +96,7 @@ func (d *driver) settleTargetGroup(ctx context.Context, state *groupState) (err 
 				HealthCheckProtocol: types.ProtocolEnumTcp, HealthCheckPort: new("traffic-port"), HealthCheckIntervalSeconds: seconds,
 				HealthCheckTimeoutSeconds: timeout, HealthyThresholdCount: count, UnhealthyThresholdCount: count, Tags: d.elbTags(),
 			})
-			return first(value(out).TargetGroups, always), err
+			return cloud.First(cloud.Value(out).TargetGroups, always), err
 		})
 	} else {
 		err = d.retag(ctx, state.group.TargetGroupArn, state.labels)
@@ -166,9 +166,9 @@ func (d *driver) awaitBalancer(ctx context.Context) error {
 		if found == nil {
 			return errUnlisted.Error(), err
 		}
-		switch state := value(found.State); state.Code {
+		switch state := cloud.Value(found.State); state.Code {
 		case types.LoadBalancerStateEnumFailed:
-			return "", fail.Failed.Errorf("AWS could not set it up: %s", value(state.Reason)).Then("delete it in the console, then apply again")
+			return "", fail.Failed.Errorf("AWS could not set it up: %s", cloud.Value(state.Reason)).Then("delete it in the console, then apply again")
 		case types.LoadBalancerStateEnumProvisioning:
 			return fmt.Sprintf("it is %s", state.Code), nil
 		}

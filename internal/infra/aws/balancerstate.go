@@ -49,19 +49,19 @@ func (d *driver) targetGroups() []groupState {
 	return groups
 }
 
-func (b balancerState) address() string { return value(value(b.balancer).DNSName) }
+func (b balancerState) address() string { return cloud.Value(cloud.Value(b.balancer).DNSName) }
 
 func (d *driver) balancerName() string { return d.Name("api") }
 
 func (d *driver) elbLabels(ctx context.Context, arn *string) (map[string]string, error) {
-	out, err := read(ctx, d.elb.DescribeTags, &elb.DescribeTagsInput{ResourceArns: []string{value(arn)}})
-	tags := value(first(value(out).TagDescriptions, always)).Tags
+	out, err := read(ctx, d.elb.DescribeTags, &elb.DescribeTagsInput{ResourceArns: []string{cloud.Value(arn)}})
+	tags := cloud.Value(cloud.First(cloud.Value(out).TagDescriptions, always)).Tags
 	return labelsFrom(tags, func(t types.Tag) tag { return tag{t.Key, t.Value} }), err
 }
 
 func (d *driver) namedBalancer(ctx context.Context) (*types.LoadBalancer, error) {
 	out, err := read(ctx, d.elb.DescribeLoadBalancers, &elb.DescribeLoadBalancersInput{Names: []string{d.balancerName()}})
-	return first(value(out).LoadBalancers, always), unlessMissing(err)
+	return cloud.First(cloud.Value(out).LoadBalancers, always), unlessMissing(err)
 }
 
 // findBalancer and findTargetGroup fill in the state's part if it is the cluster's own.
@@ -80,7 +80,7 @@ func (d *driver) findBalancer(ctx context.Context, state *balancerState) (*types
 
 func (d *driver) findTargetGroup(ctx context.Context, state *groupState) (*types.TargetGroup, error) {
 	out, err := read(ctx, d.elb.DescribeTargetGroups, &elb.DescribeTargetGroupsInput{Names: []string{state.name}})
-	found := first(value(out).TargetGroups, always)
+	found := cloud.First(cloud.Value(out).TargetGroups, always)
 	if found == nil {
 		return nil, unlessMissing(err)
 	}
@@ -139,9 +139,9 @@ func (d *driver) observeTargetGroup(ctx context.Context, state *groupState) erro
 
 func (d *driver) targets(ctx context.Context, group *string) (targets []netip.AddrPort, _ error) {
 	out, err := read(ctx, d.elb.DescribeTargetHealth, &elb.DescribeTargetHealthInput{TargetGroupArn: group})
-	for _, each := range value(out).TargetHealthDescriptions {
-		if target := value(each.Target); value(each.TargetHealth).State != types.TargetHealthStateEnumDraining {
-			targets = append(targets, netip.AddrPortFrom(address(target.Id), uint16(value(target.Port))))
+	for _, each := range cloud.Value(out).TargetHealthDescriptions {
+		if target := cloud.Value(each.Target); cloud.Value(each.TargetHealth).State != types.TargetHealthStateEnumDraining {
+			targets = append(targets, netip.AddrPortFrom(address(target.Id), uint16(cloud.Value(target.Port))))
 		}
 	}
 	return targets, err

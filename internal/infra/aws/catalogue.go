@@ -61,12 +61,14 @@ func (d *driver) Resolve(ctx context.Context, shape cloud.Shape) (none cloud.Ima
 	case disk < rootSize(image):
 		return none, fail.Refused.Errorf("image %s does not fit on a disk of %d GB", shape.Image, disk).Then("set the pool's disk to %d or more", rootSize(image))
 	}
-	return cloud.Image{ID: value(image.ImageId), Arch: offered.goArch, Family: cloud.FamilyOf(value(image.Name) + " " + value(image.Description))}, nil
+	return cloud.Image{ID: cloud.Value(image.ImageId), Arch: offered.goArch, Family: cloud.FamilyOf(cloud.Value(image.Name) + " " + cloud.Value(image.Description))}, nil
 }
 
 func rootSize(image *types.Image) int {
-	root := first(image.BlockDeviceMappings, func(m types.BlockDeviceMapping) bool { return value(m.DeviceName) == value(image.RootDeviceName) })
-	return int(value(value(value(root).Ebs).VolumeSize))
+	root := cloud.First(image.BlockDeviceMappings, func(m types.BlockDeviceMapping) bool {
+		return cloud.Value(m.DeviceName) == cloud.Value(image.RootDeviceName)
+	})
+	return int(cloud.Value(cloud.Value(cloud.Value(root).Ebs).VolumeSize))
 }
 
 func (d *driver) offerings(ctx context.Context, where types.LocationType, pattern string) ([]types.InstanceTypeOffering, error) {
@@ -93,7 +95,7 @@ func (d *driver) offer(ctx context.Context, name string) (*offer, error) {
 		return nil, err
 	}
 	var found offer
-	switch supported := value(value(first(out.InstanceTypes, always)).ProcessorInfo).SupportedArchitectures; {
+	switch supported := cloud.Value(cloud.Value(cloud.First(out.InstanceTypes, always)).ProcessorInfo).SupportedArchitectures; {
 	case slices.Contains(supported, types.ArchitectureTypeX8664):
 		found = offer{arch: "x86_64", goArch: "amd64"}
 	case slices.Contains(supported, types.ArchitectureTypeArm64):
@@ -102,7 +104,7 @@ func (d *driver) offer(ctx context.Context, name string) (*offer, error) {
 		return nil, fail.Refused.Errorf("type %s is %v", name, supported).Then("choose an x86_64 or arm64 type")
 	}
 	for _, offering := range offerings {
-		found.zones = append(found.zones, value(offering.Location))
+		found.zones = append(found.zones, cloud.Value(offering.Location))
 	}
 	slices.Sort(found.zones)
 	d.offers.set(name, &found)
@@ -150,8 +152,10 @@ func (d *driver) image(ctx context.Context, name, arch string) (*types.Image, er
 	if len(images) == 0 {
 		return nil, fail.Refused.Errorf("%s has no image %s for %s", d.file.Region, name, arch).Then("use the ID of an AMI in that region, or one of %s", shortNames)
 	}
-	newest := slices.MaxFunc(images, func(a, b types.Image) int { return cmp.Compare(value(a.CreationDate), value(b.CreationDate)) })
+	newest := slices.MaxFunc(images, func(a, b types.Image) int {
+		return cmp.Compare(cloud.Value(a.CreationDate), cloud.Value(b.CreationDate))
+	})
 	d.images.set(key, &newest)
-	d.images.set(value(newest.ImageId), &newest)
+	d.images.set(cloud.Value(newest.ImageId), &newest)
 	return &newest, nil
 }

@@ -21,7 +21,7 @@ const giveCredentials = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (and AW
 
 // connect reads the credentials and makes the clients, the first time.
 func (d *driver) connect(ctx context.Context) error {
-	return d.connecting.do(ctx, func() error {
+	return d.connecting.Do(ctx, func() error {
 		if d.ec2 != nil {
 			return nil
 		}

@@ -2,7 +2,6 @@
 package aws
 
 import (
-	"context"
 	"net/netip"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/infra/cloud"
+	"slipway/internal/wait"
 )
 
 type driver struct {
@@ -22,7 +22,7 @@ type driver struct {
 	file *config.AWS
 
 	// The clients are nil until connect.
-	connecting turn
+	connecting wait.Turn
 	ec2        *ec2.Client
 	elb        *elb.Client
 	iam        *iam.Client
@@ -42,7 +42,7 @@ type driver struct {
 func New(account cloud.Account) cloud.Driver {
 	return &driver{
 		Account: account, file: account.Config.Provider.AWS, seen: &observation{},
-		connecting: newTurn(), watcher: watcher{turn: newTurn()},
+		connecting: wait.NewTurn(), watcher: watcher{turn: wait.NewTurn()},
 	}
 }
 
@@ -60,21 +60,6 @@ func (d *driver) privateDNSName(address netip.Addr) string {
 		domain = "ec2.internal"
 	}
 	return "ip-" + strings.ReplaceAll(address.String(), ".", "-") + "." + domain
-}
-
-// turn is a lock that may be held over requests, since waiting for it ends with the context.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) do(ctx context.Context, work func() error) error {
-	select {
-	case t <- struct{}{}:
-		defer func() { <-t }()
-		return work()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 // table is a map that steps share.
@@ -102,22 +87,4 @@ func (t *table[V]) clear() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.values = nil
-}
-
-// value reads one of the SDK's optional fields.
-func value[T any](field *T) (zero T) {
-	if field == nil {
-		return zero
-	}
-	return *field
-}
-
-// first returns the first match, or nil.
-func first[T any](items []T, match func(T) bool) *T {
-	for i := range items {
-		if match(items[i]) {
-			return &items[i]
-		}
-	}
-	return nil
 }

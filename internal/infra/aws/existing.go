@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"slipway/internal/fail"
+	"slipway/internal/infra/cloud"
 )
 
 var vpcID = regexp.MustCompile(`^vpc-([0-9a-f]{8}|[0-9a-f]{17})$`)
@@ -35,19 +36,19 @@ func (d *driver) checkNetwork(ctx context.Context, subnets []subnet) error {
 		return fail.Refused.Errorf("provider.aws.existingNetwork: %d VPCs are named %q", len(d.seen.existing), name).Then("give the ID of one")
 	case vpc == nil:
 		return nil
-	case d.owns(vpc.Tags) != (name == ""), name != "" && value(d.seen.existing[0].VpcId) != value(vpc.VpcId):
-		return fail.Refused.Errorf("provider.aws.existingNetwork has changed, and the cluster is in VPC %s", value(vpc.VpcId)).Then(putBack)
+	case d.owns(vpc.Tags) != (name == ""), name != "" && cloud.Value(d.seen.existing[0].VpcId) != cloud.Value(vpc.VpcId):
+		return fail.Refused.Errorf("provider.aws.existingNetwork has changed, and the cluster is in VPC %s", cloud.Value(vpc.VpcId)).Then(putBack)
 	case name == "" && prefix(vpc.CidrBlock) != d.file.Network:
-		return fail.Refused.Errorf("provider.aws.network has changed from %s", value(vpc.CidrBlock)).Then(putBack)
+		return fail.Refused.Errorf("provider.aws.network has changed from %s", cloud.Value(vpc.CidrBlock)).Then(putBack)
 	}
 	var problems []error
 	for _, have := range d.seen.subnets {
 		for _, want := range subnets {
 			switch part := ec2Labels(have.Tags)[partLabel]; {
 			case d.owns(have.Tags) && part == want.part() && prefix(have.CidrBlock) != d.rangeOf(want):
-				return fail.Refused.Errorf("provider.aws.network has changed: %s is %s", d.subject(part), value(have.CidrBlock)).Then(putBack)
+				return fail.Refused.Errorf("provider.aws.network has changed: %s is %s", d.subject(part), cloud.Value(have.CidrBlock)).Then(putBack)
 			case !d.owns(have.Tags) && prefix(have.CidrBlock).Overlaps(d.rangeOf(want)):
-				problems = append(problems, fail.Refused.Errorf("subnet %s (%s) overlaps %s, which %s needs", value(have.SubnetId), value(have.CidrBlock), d.rangeOf(want), d.subject(want.part())).
+				problems = append(problems, fail.Refused.Errorf("subnet %s (%s) overlaps %s, which %s needs", cloud.Value(have.SubnetId), cloud.Value(have.CidrBlock), d.rangeOf(want), d.subject(want.part())).
 					Then("set provider.aws.network to a free range of the VPC"))
 			}
 		}
@@ -61,11 +62,11 @@ func (d *driver) checkNetwork(ctx context.Context, subnets []subnet) error {
 // checkExisting asks for what slipway gives its own VPC, since it changes nothing of the user's.
 func (d *driver) checkExisting(ctx context.Context, vpc types.Vpc) error {
 	var problems []error
-	id := value(vpc.VpcId)
+	id := cloud.Value(vpc.VpcId)
 	if !slices.ContainsFunc(vpc.CidrBlockAssociationSet, func(block types.VpcCidrBlockAssociation) bool {
-		return value(block.CidrBlockState).State == types.VpcCidrBlockStateCodeAssociated && holds(prefix(block.CidrBlock), d.file.Network)
+		return cloud.Value(block.CidrBlockState).State == types.VpcCidrBlockStateCodeAssociated && holds(prefix(block.CidrBlock), d.file.Network)
 	}) {
-		problems = append(problems, fail.Refused.Errorf("VPC %s (%s) does not hold %s", d.file.ExistingNetwork, value(vpc.CidrBlock), d.file.Network).
+		problems = append(problems, fail.Refused.Errorf("VPC %s (%s) does not hold %s", d.file.ExistingNetwork, cloud.Value(vpc.CidrBlock), d.file.Network).
 			Then("set provider.aws.network to a free range of the VPC"))
 	}
 	if d.seen.gateway == nil {
@@ -84,7 +85,7 @@ func (d *driver) checkExisting(ctx context.Context, vpc types.Vpc) error {
 func (d *driver) vpcHas(ctx context.Context, attribute types.VpcAttributeName) (bool, error) {
 	out, err := read(ctx, d.ec2.DescribeVpcAttribute, &ec2.DescribeVpcAttributeInput{VpcId: d.seen.vpc.VpcId, Attribute: attribute})
 	if attribute == types.VpcAttributeNameEnableDnsSupport {
-		return value(value(value(out).EnableDnsSupport).Value), err
+		return cloud.Value(cloud.Value(cloud.Value(out).EnableDnsSupport).Value), err
 	}
-	return value(value(value(out).EnableDnsHostnames).Value), err
+	return cloud.Value(cloud.Value(cloud.Value(out).EnableDnsHostnames).Value), err
 }

@@ -43,7 +43,9 @@ func (d *driver) firewallsFor(design *cloud.Design) (firewalls []firewall) {
 
 func (d *driver) checkFirewalls(firewalls []firewall) (err error) {
 	for _, f := range firewalls {
-		if slices.ContainsFunc(d.seen.groups, func(g types.SecurityGroup) bool { return value(g.GroupName) == d.nameOf(f.part) && !d.owns(g.Tags) }) {
+		if slices.ContainsFunc(d.seen.groups, func(g types.SecurityGroup) bool {
+			return cloud.Value(g.GroupName) == d.nameOf(f.part) && !d.owns(g.Tags)
+		}) {
 			err = errors.Join(err, stranger(d.subject(f.part)))
 		}
 		byFamily := map[bool]int{}
@@ -94,7 +96,7 @@ func (d *driver) settleFirewall(ctx context.Context, f firewall, have []grant) e
 				VpcId: d.vpcID(), GroupName: new(d.nameOf(f.part)), Description: new("Managed by slipway"),
 				TagSpecifications: tagged(d.labelsOf(f.part), types.ResourceTypeSecurityGroup),
 			})
-			return value(out).GroupId, err
+			return cloud.Value(out).GroupId, err
 		})
 		if err != nil {
 			return err

@@ -50,14 +50,14 @@ func ipv4Only(rule cloud.Rule) cloud.Rule {
 
 // grantsOf leaves out what the cloud controller has added for its load balancers.
 func (d *driver) grantsOf(part string) (grants []grant) {
-	group := first(d.seen.groups, func(g types.SecurityGroup) bool { return value(g.GroupId) == d.ids.get(part) })
-	for _, permission := range value(group).IpPermissions {
-		ports := config.Ports{Protocol: value(permission.IpProtocol)}
+	group := cloud.First(d.seen.groups, func(g types.SecurityGroup) bool { return cloud.Value(g.GroupId) == d.ids.get(part) })
+	for _, permission := range cloud.Value(group).IpPermissions {
+		ports := config.Ports{Protocol: cloud.Value(permission.IpProtocol)}
 		if ports.Protocol != everyProtocol {
-			ports.First, ports.Last = int(value(permission.FromPort)), int(value(permission.ToPort))
+			ports.First, ports.Last = int(cloud.Value(permission.FromPort)), int(cloud.Value(permission.ToPort))
 		}
 		addRange := func(source, description *string) {
-			if part != clusterGroup || !strings.HasPrefix(value(description), "kubernetes.io/rule/") && !strings.HasPrefix(value(description), "elbv2.k8s.aws/") {
+			if part != clusterGroup || !strings.HasPrefix(cloud.Value(description), "kubernetes.io/rule/") && !strings.HasPrefix(cloud.Value(description), "elbv2.k8s.aws/") {
 				grants = append(grants, grant{Ports: ports, source: prefix(source)})
 			}
 		}
@@ -68,13 +68,13 @@ func (d *driver) grantsOf(part string) (grants []grant) {
 			addRange(source.CidrIpv6, source.Description)
 		}
 		for _, list := range permission.PrefixListIds {
-			grants = append(grants, grant{Ports: ports, prefixList: value(list.PrefixListId)})
+			grants = append(grants, grant{Ports: ports, prefixList: cloud.Value(list.PrefixListId)})
 		}
 		for _, pair := range permission.UserIdGroupPairs {
-			if own := first(d.seen.things, func(t thing) bool { return t.id == value(pair.GroupId) }); own != nil {
+			if own := cloud.First(d.seen.things, func(t thing) bool { return t.id == cloud.Value(pair.GroupId) }); own != nil {
 				grants = append(grants, grant{Ports: ports, group: own.part})
 			} else if part != clusterGroup {
-				grants = append(grants, grant{Ports: ports, group: value(pair.GroupId)})
+				grants = append(grants, grant{Ports: ports, group: cloud.Value(pair.GroupId)})
 			}
 		}
 	}

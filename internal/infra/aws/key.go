@@ -36,7 +36,7 @@ func (d *driver) keySteps() []plan.Step {
 				KeyName: new(d.nameOf(part)), PublicKeyMaterial: []byte(d.LoginKey),
 				TagSpecifications: tagged(d.labelsOf(part), types.ResourceTypeKeyPair),
 			})
-			return value(out).KeyPairId, err
+			return cloud.Value(out).KeyPairId, err
 		})
 	})}
 }

@@ -25,7 +25,7 @@ const (
 )
 
 func (d *driver) Launch(ctx context.Context, m *cloud.Machine, userData []byte) (none cloud.Server, err error) {
-	id := value(m.Server).ID
+	id := cloud.Value(m.Server).ID
 	if id == "" {
 		if id, err = d.create(ctx, m, userData); err != nil {
 			return none, err
@@ -57,7 +57,7 @@ func (d *driver) create(ctx context.Context, m *cloud.Machine, userData []byte) 
 		case err != nil:
 			return "", err
 		case !ended(*instance):
-			return value(instance.InstanceId), nil
+			return cloud.Value(instance.InstanceId), nil
 		}
 	}
 	return "", fmt.Errorf("%d instances have been made for %s, and all have ended", tokensPerMachine, d.Name(m.Slot))
@@ -68,13 +68,13 @@ func (d *driver) run(ctx context.Context, m *cloud.Machine, in *ec2.RunInstances
 	waited := poll(ctx, "AWS to accept "+d.Name(m.Slot), 3*time.Minute, pollPause, func() (string, error) {
 		instance, err = once(ctx, func() (*types.Instance, error) {
 			found, err := d.instances(ctx, filter("client-token", *in.ClientToken))
-			return first(found, always), err
+			return cloud.First(found, always), err
 		}, func() (*types.Instance, error) {
 			out, err := d.ec2.RunInstances(ctx, in)
 			if err == nil && len(out.Instances) == 0 {
 				err = errors.New("AWS answered with no instance")
 			}
-			return first(value(out).Instances, always), err
+			return cloud.First(cloud.Value(out).Instances, always), err
 		})
 		if unknownProfile(err) || is(err, "InvalidIPAddress.InUse") {
 			return err.Error(), nil
@@ -131,7 +131,7 @@ func (d *driver) start(ctx context.Context, m *cloud.Machine, id string) (server
 		}
 		switch server = serverOf(*instance); {
 		case ended(*instance):
-			return "", fail.Failed.Errorf("AWS terminated %s: %s", id, value(value(instance.StateReason).Message)).Then("fix the cause, then apply again")
+			return "", fail.Failed.Errorf("AWS terminated %s: %s", id, cloud.Value(cloud.Value(instance.StateReason).Message)).Then("fix the cause, then apply again")
 		case stateOf(*instance) == types.InstanceStateNameStopped && !started:
 			started = true
 			return "it is stopped", change(ctx, d.ec2.StartInstances, &ec2.StartInstancesInput{InstanceIds: []string{id}})

@@ -85,12 +85,12 @@ func freeIPv6(block netip.Prefix, used []netip.Prefix) netip.Prefix {
 
 // prefix and address return an invalid value for a field that is not set.
 func prefix(field *string) netip.Prefix {
-	parsed, _ := netip.ParsePrefix(strings.TrimSpace(value(field)))
+	parsed, _ := netip.ParsePrefix(strings.TrimSpace(cloud.Value(field)))
 	return parsed
 }
 
 func address(field *string) netip.Addr {
-	parsed, _ := netip.ParseAddr(value(field))
+	parsed, _ := netip.ParseAddr(cloud.Value(field))
 	return parsed
 }
 

@@ -11,11 +11,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"slipway/internal/fail"
+	"slipway/internal/infra/cloud"
 )
 
 // balancerOf names the load balancer, of any kind, that has the interface, or returns "".
 func balancerOf(nic types.NetworkInterface) string {
-	path, found := strings.CutPrefix(value(nic.Description), "ELB ")
+	path, found := strings.CutPrefix(cloud.Value(nic.Description), "ELB ")
 	if !found {
 		return ""
 	}
@@ -34,7 +35,7 @@ func (d *driver) kept(ctx context.Context) (kept []string, _ error) {
 	var servers []string
 	for _, instance := range d.seen.instances {
 		if d.owns(instance.Tags) {
-			servers = append(servers, value(instance.InstanceId))
+			servers = append(servers, cloud.Value(instance.InstanceId))
 		}
 	}
 	searches := [][]types.Filter{d.own(), filter("tag-key", d.controllerLabel())}
@@ -48,19 +49,19 @@ func (d *driver) kept(ctx context.Context) (kept []string, _ error) {
 		}
 		for _, volume := range volumes {
 			going := volume.State == types.VolumeStateDeleting || volume.State == types.VolumeStateDeleted ||
-				slices.ContainsFunc(volume.Attachments, func(a types.VolumeAttachment) bool { return value(a.DeleteOnTermination) })
+				slices.ContainsFunc(volume.Attachments, func(a types.VolumeAttachment) bool { return cloud.Value(a.DeleteOnTermination) })
 			if !going {
-				kept = append(kept, fmt.Sprintf("volume %s, %d GB", called(volume.VolumeId, ec2Labels(volume.Tags)["Name"]), value(volume.Size)))
+				kept = append(kept, fmt.Sprintf("volume %s, %d GB", called(volume.VolumeId, ec2Labels(volume.Tags)["Name"]), cloud.Value(volume.Size)))
 			}
 		}
 	}
 	for _, nic := range d.seen.interfaces {
-		near := d.owns(value(d.seen.vpc).Tags) || slices.ContainsFunc(d.seen.things, func(t thing) bool { return t.id == value(nic.SubnetId) })
+		near := d.owns(cloud.Value(d.seen.vpc).Tags) || slices.ContainsFunc(d.seen.things, func(t thing) bool { return t.id == cloud.Value(nic.SubnetId) })
 		if name := balancerOf(nic); name != "" && near && !d.ownBalancer(nic) {
 			kept = append(kept, "load balancer "+name)
 		}
-		if held := value(nic.Association); value(held.AllocationId) != "" && slices.Contains(servers, value(value(nic.Attachment).InstanceId)) {
-			kept = append(kept, "elastic IP "+value(held.PublicIp))
+		if held := cloud.Value(nic.Association); cloud.Value(held.AllocationId) != "" && slices.Contains(servers, cloud.Value(cloud.Value(nic.Attachment).InstanceId)) {
+			kept = append(kept, "elastic IP "+cloud.Value(held.PublicIp))
 		}
 	}
 	slices.Sort(kept)
@@ -69,9 +70,9 @@ func (d *driver) kept(ctx context.Context) (kept []string, _ error) {
 
 func called(id *string, name string) string {
 	if name == "" {
-		return value(id)
+		return cloud.Value(id)
 	}
-	return name + " (" + value(id) + ")"
+	return name + " (" + cloud.Value(id) + ")"
 }
 
 // whenFree outwaits the interfaces of the cluster's own load balancer and instances, which linger for minutes,
@@ -113,28 +114,28 @@ func (d *driver) blockers(ctx context.Context, t thing) (strangers []string, lin
 	}
 	nics, err := d.interfaces(ctx, search)
 	for _, nic := range nics {
-		switch instance := value(nic.Attachment).InstanceId; {
+		switch instance := cloud.Value(nic.Attachment).InstanceId; {
 		case d.ownBalancer(nic), d.owns(nic.TagSet):
 			lingering = true
 		case balancerOf(nic) != "":
 			strangers = append(strangers, "load balancer "+balancerOf(nic))
-		case value(instance) != "":
-			strangers = append(strangers, "instance "+called(instance, ec2Labels(value(d.seen.instance(*instance)).Tags)["Name"]))
+		case cloud.Value(instance) != "":
+			strangers = append(strangers, "instance "+called(instance, ec2Labels(cloud.Value(d.seen.instance(*instance)).Tags)["Name"]))
 		default:
-			strangers = append(strangers, "interface "+called(nic.NetworkInterfaceId, value(nic.Description)))
+			strangers = append(strangers, "interface "+called(nic.NetworkInterfaceId, cloud.Value(nic.Description)))
 		}
 	}
 	for _, group := range d.seen.groups {
 		refers := slices.ContainsFunc(slices.Concat(group.IpPermissions, group.IpPermissionsEgress), func(p types.IpPermission) bool {
-			return slices.ContainsFunc(p.UserIdGroupPairs, func(pair types.UserIdGroupPair) bool { return value(pair.GroupId) == t.id })
+			return slices.ContainsFunc(p.UserIdGroupPairs, func(pair types.UserIdGroupPair) bool { return cloud.Value(pair.GroupId) == t.id })
 		})
-		if !d.owns(group.Tags) && (refers || value(group.VpcId) == t.id && value(group.GroupName) != "default") {
-			strangers = append(strangers, "security group "+called(group.GroupId, value(group.GroupName)))
+		if !d.owns(group.Tags) && (refers || cloud.Value(group.VpcId) == t.id && cloud.Value(group.GroupName) != "default") {
+			strangers = append(strangers, "security group "+called(group.GroupId, cloud.Value(group.GroupName)))
 		}
 	}
 	for _, s := range d.seen.subnets {
-		if value(s.VpcId) == t.id && !d.owns(s.Tags) {
-			strangers = append(strangers, "subnet "+called(s.SubnetId, cmp.Or(ec2Labels(s.Tags)["Name"], value(s.CidrBlock))))
+		if cloud.Value(s.VpcId) == t.id && !d.owns(s.Tags) {
+			strangers = append(strangers, "subnet "+called(s.SubnetId, cmp.Or(ec2Labels(s.Tags)["Name"], cloud.Value(s.CidrBlock))))
 		}
 	}
 	slices.Sort(strangers)

@@ -3,6 +3,8 @@ package aws
 import (
 	"context"
 
+	"slipway/internal/infra/cloud"
+
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 )
@@ -60,12 +62,12 @@ func (d *driver) instances(ctx context.Context, filters []types.Filter) ([]types
 // placementGroups and keyPairs have no pages.
 func (d *driver) placementGroups(ctx context.Context, filters []types.Filter) ([]types.PlacementGroup, error) {
 	out, err := read(ctx, d.ec2.DescribePlacementGroups, &ec2.DescribePlacementGroupsInput{Filters: filters})
-	return value(out).PlacementGroups, err
+	return cloud.Value(out).PlacementGroups, err
 }
 
 func (d *driver) keyPairs(ctx context.Context, filters []types.Filter) ([]types.KeyPairInfo, error) {
 	out, err := read(ctx, d.ec2.DescribeKeyPairs, &ec2.DescribeKeyPairsInput{Filters: filters})
-	return value(out).KeyPairs, err
+	return cloud.Value(out).KeyPairs, err
 }
 
 // makePart makes one of the cluster's things at most once, and notes its ID.
@@ -77,6 +79,6 @@ func makePart[T any](ctx context.Context, d *driver, part string, list lister[T]
 		}
 		return id(found[0]), nil
 	}, create)
-	d.ids.set(part, value(made))
+	d.ids.set(part, cloud.Value(made))
 	return err
 }

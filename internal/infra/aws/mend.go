@@ -26,7 +26,7 @@ func (d *driver) Mend(m *cloud.Machine) (changes []plan.Change, _ func(context.C
 		}
 		return nil
 	}
-	instance := d.seen.instance(value(m.Server).ID)
+	instance := d.seen.instance(cloud.Value(m.Server).ID)
 	if instance == nil {
 		return nil, run
 	}
@@ -40,7 +40,7 @@ func (d *driver) Mend(m *cloud.Machine) (changes []plan.Change, _ func(context.C
 	}
 	var have []string
 	for _, group := range nic.Groups {
-		have = append(have, value(group.GroupId))
+		have = append(have, cloud.Value(group.GroupId))
 	}
 	if want := d.groupsOf(m); len(without(have, want))+len(without(want, have)) > 0 {
 		changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "apply only " + d.subject(clusterGroup) + " and " + d.subject(firewallPart(m.Firewall))})
@@ -49,7 +49,7 @@ func (d *driver) Mend(m *cloud.Machine) (changes []plan.Change, _ func(context.C
 		})
 	}
 	// AWS replaces a profile only while the instance runs, so a stopped one gets its own in the next plan.
-	if want := d.profileOf(m); want != "" && m.Server.Running && path.Base(value(value(instance.IamInstanceProfile).Arn)) != want {
+	if want := d.profileOf(m); want != "" && m.Server.Running && path.Base(cloud.Value(cloud.Value(instance.IamInstanceProfile).Arn)) != want {
 		changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "use instance profile " + want})
 		repairs = append(repairs, func(ctx context.Context) error { return d.setProfile(ctx, m.Server.ID, want) })
 	}
@@ -58,10 +58,10 @@ func (d *driver) Mend(m *cloud.Machine) (changes []plan.Change, _ func(context.C
 
 // piecesOf lists the instance, and the interface and volume that were made with it.
 func piecesOf(instance types.Instance) []string {
-	root := first(instance.BlockDeviceMappings, func(m types.InstanceBlockDeviceMapping) bool {
-		return value(m.DeviceName) == value(instance.RootDeviceName)
+	root := cloud.First(instance.BlockDeviceMappings, func(m types.InstanceBlockDeviceMapping) bool {
+		return cloud.Value(m.DeviceName) == cloud.Value(instance.RootDeviceName)
 	})
-	ids := []string{value(instance.InstanceId), value(primaryInterface(instance).NetworkInterfaceId), value(value(value(root).Ebs).VolumeId)}
+	ids := []string{cloud.Value(instance.InstanceId), cloud.Value(primaryInterface(instance).NetworkInterfaceId), cloud.Value(cloud.Value(cloud.Value(root).Ebs).VolumeId)}
 	return slices.DeleteFunc(ids, func(id string) bool { return id == "" })
 }
 
@@ -71,11 +71,11 @@ func (d *driver) setProfile(ctx context.Context, id, name string) error {
 	_, err := cloud.Retry(ctx, unsettled, func() (done struct{}, _ error) {
 		in := &ec2.DescribeIamInstanceProfileAssociationsInput{Filters: append(filter("instance-id", id), filter("state", "associating", "associated")...)}
 		out, err := d.ec2.DescribeIamInstanceProfileAssociations(ctx, in)
-		switch current := first(value(out).IamInstanceProfileAssociations, always); {
+		switch current := cloud.First(cloud.Value(out).IamInstanceProfileAssociations, always); {
 		case err != nil:
 		case current == nil:
 			_, err = d.ec2.AssociateIamInstanceProfile(ctx, &ec2.AssociateIamInstanceProfileInput{InstanceId: &id, IamInstanceProfile: profile})
-		case path.Base(value(value(current.IamInstanceProfile).Arn)) != name:
+		case path.Base(cloud.Value(cloud.Value(current.IamInstanceProfile).Arn)) != name:
 			_, err = d.ec2.ReplaceIamInstanceProfileAssociation(ctx, &ec2.ReplaceIamInstanceProfileAssociationInput{AssociationId: current.AssociationId, IamInstanceProfile: profile})
 		}
 		return done, err

@@ -50,7 +50,7 @@ func (d *driver) makeVPC(ctx context.Context) error {
 			CidrBlock: new(d.file.Network.String()), AmazonProvidedIpv6CidrBlock: new(true),
 			TagSpecifications: tagged(d.labelsOf(networkPart), types.ResourceTypeVpc),
 		})
-		return value(value(out).Vpc).VpcId, err
+		return cloud.Value(cloud.Value(out).Vpc).VpcId, err
 	})
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func (d *driver) makeGateway(ctx context.Context) error {
 	if d.ids.get(gatewayPart) == "" {
 		err := makePart(ctx, d, gatewayPart, d.gateways, func(g types.InternetGateway) *string { return g.InternetGatewayId }, func() (*string, error) {
 			out, err := d.ec2.CreateInternetGateway(ctx, &ec2.CreateInternetGatewayInput{TagSpecifications: tagged(d.labelsOf(gatewayPart), types.ResourceTypeInternetGateway)})
-			return value(value(out).InternetGateway).InternetGatewayId, err
+			return cloud.Value(cloud.Value(out).InternetGateway).InternetGatewayId, err
 		})
 		if err != nil {
 			return err
@@ -77,15 +77,15 @@ func (d *driver) makeGateway(ctx context.Context) error {
 }
 
 func ipv6Block(vpc types.Vpc) netip.Prefix {
-	return prefix(value(first(vpc.Ipv6CidrBlockAssociationSet, func(block types.VpcIpv6CidrBlockAssociation) bool {
-		return value(block.Ipv6CidrBlockState).State == types.VpcCidrBlockStateCodeAssociated
+	return prefix(cloud.Value(cloud.First(vpc.Ipv6CidrBlockAssociationSet, func(block types.VpcIpv6CidrBlockAssociation) bool {
+		return cloud.Value(block.Ipv6CidrBlockState).State == types.VpcCidrBlockStateCodeAssociated
 	})).Ipv6CidrBlock)
 }
 
 func ipv6Ranges(subnets ...types.Subnet) (ranges []netip.Prefix) {
 	for _, s := range subnets {
 		for _, block := range s.Ipv6CidrBlockAssociationSet {
-			if value(block.Ipv6CidrBlockState).State != types.SubnetCidrBlockStateCodeDisassociated {
+			if cloud.Value(block.Ipv6CidrBlockState).State != types.SubnetCidrBlockStateCodeDisassociated {
 				ranges = append(ranges, prefix(block.Ipv6CidrBlock))
 			}
 		}
@@ -101,7 +101,7 @@ func (d *driver) awaitVPC(ctx context.Context) (block netip.Prefix, _ error) {
 			return "it is not available", err
 		}
 		if slices.ContainsFunc(found[0].Ipv6CidrBlockAssociationSet, func(block types.VpcIpv6CidrBlockAssociation) bool {
-			return value(block.Ipv6CidrBlockState).State == types.VpcCidrBlockStateCodeAssociating
+			return cloud.Value(block.Ipv6CidrBlockState).State == types.VpcCidrBlockStateCodeAssociating
 		}) {
 			return "it has no IPv6 range yet", nil
 		}
@@ -128,7 +128,7 @@ func (d *driver) makeSubnets(ctx context.Context, subnets []subnet) error {
 		}
 		err := makePart(ctx, d, s.part(), d.subnets, func(s types.Subnet) *string { return s.SubnetId }, func() (*string, error) {
 			out, err := d.ec2.CreateSubnet(ctx, in)
-			return value(value(out).Subnet).SubnetId, err
+			return cloud.Value(cloud.Value(out).Subnet).SubnetId, err
 		})
 		if err != nil {
 			return err
@@ -141,6 +141,6 @@ func (d *driver) makeSubnets(ctx context.Context, subnets []subnet) error {
 func ipv6Of(s subnet) string { return s.part() + "/ipv6" }
 
 func (d *driver) hasIPv6(s subnet) bool {
-	seen := first(d.seen.subnets, func(have types.Subnet) bool { return value(have.SubnetId) == d.ids.get(s.part()) })
-	return d.ids.get(ipv6Of(s)) != "" || len(ipv6Ranges(value(seen))) > 0
+	seen := cloud.First(d.seen.subnets, func(have types.Subnet) bool { return cloud.Value(have.SubnetId) == d.ids.get(s.part()) })
+	return d.ids.get(ipv6Of(s)) != "" || len(ipv6Ranges(cloud.Value(seen))) > 0
 }

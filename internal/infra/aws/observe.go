@@ -40,7 +40,7 @@ type thing struct {
 }
 
 func (o *observation) instance(id string) *types.Instance {
-	return first(o.instances, func(i types.Instance) bool { return value(i.InstanceId) == id })
+	return cloud.First(o.instances, func(i types.Instance) bool { return cloud.Value(i.InstanceId) == id })
 }
 
 func (d *driver) Observe(ctx context.Context) (*cloud.Sighting, error) {
@@ -67,10 +67,10 @@ func (d *driver) Observe(ctx context.Context) (*cloud.Sighting, error) {
 	}
 	// What is in use wins over a spare that a killed run left.
 	if seen.vpc != nil {
-		d.ids.set(networkPart, value(seen.vpc.VpcId))
+		d.ids.set(networkPart, cloud.Value(seen.vpc.VpcId))
 	}
 	if seen.gateway != nil {
-		d.ids.set(gatewayPart, value(seen.gateway.InternetGatewayId))
+		d.ids.set(gatewayPart, cloud.Value(seen.gateway.InternetGatewayId))
 	}
 	d.ids.set(balancerAddress, seen.balancer.address())
 	return d.sighting(), nil
@@ -84,9 +84,9 @@ func gather[T any](ctx context.Context, d *driver, seen *observation, failure *e
 	items, *failure = list(ctx, filters)
 	for _, item := range items {
 		id, tags := identify(item)
-		known := slices.ContainsFunc(seen.things, func(t thing) bool { return t.id == value(id) })
+		known := slices.ContainsFunc(seen.things, func(t thing) bool { return t.id == cloud.Value(id) })
 		if labels := ec2Labels(tags); d.owns(tags) && !known && strings.Contains(labels[partLabel], "/") {
-			seen.things = append(seen.things, thing{labels[partLabel], value(id), labels})
+			seen.things = append(seen.things, thing{labels[partLabel], cloud.Value(id), labels})
 		}
 	}
 	return items
@@ -116,21 +116,21 @@ func (d *driver) observeNetwork(ctx context.Context, seen *observation) (err err
 
 	var home string
 	for _, candidate := range []*string{
-		value(first(subnets, always)).VpcId, value(first(groups, always)).VpcId, value(first(seen.tables, always)).VpcId,
-		value(first(vpcs, always)).VpcId, value(first(seen.existing, always)).VpcId,
+		cloud.Value(cloud.First(subnets, always)).VpcId, cloud.Value(cloud.First(groups, always)).VpcId, cloud.Value(cloud.First(seen.tables, always)).VpcId,
+		cloud.Value(cloud.First(vpcs, always)).VpcId, cloud.Value(cloud.First(seen.existing, always)).VpcId,
 	} {
-		home = cmp.Or(home, value(candidate))
+		home = cmp.Or(home, cloud.Value(candidate))
 	}
 	if home == "" {
 		return err
 	}
 	inside := filter("vpc-id", home)
-	if seen.vpc = first(slices.Concat(vpcs, seen.existing), func(v types.Vpc) bool { return value(v.VpcId) == home }); seen.vpc == nil {
-		seen.vpc = first(gather(ctx, d, seen, &err, d.vpcs, inside, vpc), always)
+	if seen.vpc = cloud.First(slices.Concat(vpcs, seen.existing), func(v types.Vpc) bool { return cloud.Value(v.VpcId) == home }); seen.vpc == nil {
+		seen.vpc = cloud.First(gather(ctx, d, seen, &err, d.vpcs, inside, vpc), always)
 	}
 	seen.subnets = gather(ctx, d, seen, &err, d.subnets, inside, subnet)
 	seen.groups = gather(ctx, d, seen, &err, d.securityGroups, inside, group)
-	seen.gateway = first(gather(ctx, d, seen, &err, d.gateways, filter("attachment.vpc-id", home), gateway), always)
+	seen.gateway = cloud.First(gather(ctx, d, seen, &err, d.gateways, filter("attachment.vpc-id", home), gateway), always)
 	if err == nil {
 		seen.interfaces, err = d.interfaces(ctx, inside)
 	}
@@ -143,7 +143,7 @@ func (d *driver) sighting() *cloud.Sighting {
 	sighting := &cloud.Sighting{Balancer: d.seen.balancer.address()}
 	for _, instance := range d.seen.instances {
 		server := serverOf(instance)
-		near := d.seen.vpc != nil && value(instance.VpcId) == value(d.seen.vpc.VpcId) && d.file.Network.Contains(server.Address)
+		near := d.seen.vpc != nil && cloud.Value(instance.VpcId) == cloud.Value(d.seen.vpc.VpcId) && d.file.Network.Contains(server.Address)
 		related := near || server.UID == d.UID || server.Cluster == d.Config.Name
 		if !related {
 			server.Address = netip.Addr{}
@@ -153,10 +153,10 @@ func (d *driver) sighting() *cloud.Sighting {
 		}
 	}
 	for _, nic := range d.seen.interfaces {
-		attachment := value(nic.Attachment)
-		ofServer := value(attachment.InstanceId) != "" && value(attachment.DeviceIndex) == 0
+		attachment := cloud.Value(nic.Attachment)
+		ofServer := cloud.Value(attachment.InstanceId) != "" && cloud.Value(attachment.DeviceIndex) == 0
 		for _, held := range nic.PrivateIpAddresses {
-			if taken := address(held.PrivateIpAddress); d.file.Network.Contains(taken) && (!ofServer || !value(held.Primary)) {
+			if taken := address(held.PrivateIpAddress); d.file.Network.Contains(taken) && (!ofServer || !cloud.Value(held.Primary)) {
 				sighting.Taken = append(sighting.Taken, taken)
 			}
 		}
@@ -167,9 +167,9 @@ func (d *driver) sighting() *cloud.Sighting {
 func serverOf(instance types.Instance) cloud.Server {
 	labels := ec2Labels(instance.Tags)
 	server := cloud.Server{
-		ID: value(instance.InstanceId), Name: cmp.Or(labels["Name"], value(instance.InstanceId)),
+		ID: cloud.Value(instance.InstanceId), Name: cmp.Or(labels["Name"], cloud.Value(instance.InstanceId)),
 		UID: labels[cloud.UIDLabel], Cluster: labels[cloud.ClusterLabel], Slot: labels[cloud.SlotLabel],
-		Type: string(instance.InstanceType), Location: value(value(instance.Placement).AvailabilityZone),
+		Type: string(instance.InstanceType), Location: cloud.Value(cloud.Value(instance.Placement).AvailabilityZone),
 		Address: address(instance.PrivateIpAddress), IPv4: address(instance.PublicIpAddress),
 		Running: stateOf(instance) == types.InstanceStateNameRunning,
 	}
@@ -179,8 +179,12 @@ func serverOf(instance types.Instance) cloud.Server {
 	return server
 }
 
-func stateOf(instance types.Instance) types.InstanceStateName { return value(instance.State).Name }
+func stateOf(instance types.Instance) types.InstanceStateName {
+	return cloud.Value(instance.State).Name
+}
 
 func primaryInterface(instance types.Instance) types.InstanceNetworkInterface {
-	return value(first(instance.NetworkInterfaces, func(nic types.InstanceNetworkInterface) bool { return value(value(nic.Attachment).DeviceIndex) == 0 }))
+	return cloud.Value(cloud.First(instance.NetworkInterfaces, func(nic types.InstanceNetworkInterface) bool {
+		return cloud.Value(cloud.Value(nic.Attachment).DeviceIndex) == 0
+	}))
 }

@@ -35,7 +35,7 @@ func (d *driver) Plan(ctx context.Context, design *cloud.Design) ([]plan.Step, [
 
 func (d *driver) warnings(design *cloud.Design) (warnings []string) {
 	if vpc := d.seen.vpc; vpc != nil && *d.file.PublicNet.IPv6 && !d.owns(vpc.Tags) && !ipv6Block(*vpc).IsValid() {
-		warnings = append(warnings, "VPC "+value(vpc.VpcId)+" has no IPv6 range, so machines get no IPv6 address; set provider.aws.publicNet.ipv6 to false to accept that")
+		warnings = append(warnings, "VPC "+cloud.Value(vpc.VpcId)+" has no IPv6 range, so machines get no IPv6 address; set provider.aws.publicNet.ipv6 to false to accept that")
 	}
 	if design.Balancer != nil && len(ipv4Only(design.Balancer.Rule).Sources) == 0 {
 		warnings = append(warnings, "the API's load balancer takes only IPv4, and provider.aws.allow.api has no IPv4 range, so nobody can reach it")
@@ -53,7 +53,7 @@ func (d *driver) checkZones(ctx context.Context, subnets []subnet) error {
 	}
 	var have, lacking []string
 	for _, zone := range out.AvailabilityZones {
-		have = append(have, value(zone.ZoneName))
+		have = append(have, cloud.Value(zone.ZoneName))
 	}
 	for _, s := range subnets {
 		if !slices.Contains(have, s.zone) && !slices.Contains(lacking, s.zone) {
@@ -104,7 +104,7 @@ func placementsOf(design *cloud.Design) (parts []string) {
 func (d *driver) checkPlacements(design *cloud.Design) (err error) {
 	for _, part := range placementsOf(design) {
 		if slices.ContainsFunc(d.seen.placements, func(g types.PlacementGroup) bool {
-			return value(g.GroupName) == d.nameOf(part) && g.State != types.PlacementGroupStateDeleted && !d.owns(g.Tags)
+			return cloud.Value(g.GroupName) == d.nameOf(part) && g.State != types.PlacementGroupStateDeleted && !d.owns(g.Tags)
 		}) {
 			err = errors.Join(err, stranger(d.subject(part)))
 		}
@@ -123,7 +123,7 @@ func (d *driver) placementSteps(design *cloud.Design) (steps []plan.Step) {
 					GroupName: new(d.nameOf(part)), Strategy: types.PlacementStrategySpread,
 					TagSpecifications: tagged(d.labelsOf(part), types.ResourceTypePlacementGroup),
 				})
-				return value(value(out).PlacementGroup).GroupId, err
+				return cloud.Value(cloud.Value(out).PlacementGroup).GroupId, err
 			})
 		}))
 	}

@@ -82,24 +82,24 @@ func (d *driver) observeProfile(ctx context.Context, name *string) (state profil
 		return state, err
 	}
 	out, err := read(ctx, d.iam.GetRolePolicy, &iam.GetRolePolicyInput{RoleName: name, PolicyName: new(policyName)})
-	state.policy = value(value(out).PolicyDocument)
+	state.policy = cloud.Value(cloud.Value(out).PolicyDocument)
 	return state, unlessMissing(err)
 }
 
 func (d *driver) role(ctx context.Context, name *string) (*types.Role, error) {
 	out, err := read(ctx, d.iam.GetRole, &iam.GetRoleInput{RoleName: name})
-	return value(out).Role, unlessMissing(err)
+	return cloud.Value(out).Role, unlessMissing(err)
 }
 
 func (d *driver) profile(ctx context.Context, name *string) (*types.InstanceProfile, error) {
 	out, err := read(ctx, d.iam.GetInstanceProfile, &iam.GetInstanceProfileInput{InstanceProfileName: name})
-	return value(out).InstanceProfile, unlessMissing(err)
+	return cloud.Value(out).InstanceProfile, unlessMissing(err)
 }
 
 func (d *driver) checkProfiles(ctx context.Context, design *cloud.Design) (err error) {
 	if name := d.file.InstanceProfile; name != "" {
 		profile, err := d.profile(ctx, &name)
-		if err == nil && len(value(profile).Roles) == 0 || is(err, "ValidationError") {
+		if err == nil && len(cloud.Value(profile).Roles) == 0 || is(err, "ValidationError") {
 			return fail.Refused.Errorf("provider.aws.instanceProfile: there is no instance profile %q with a role", name).
 				Then("give its name, not its ARN; `aws iam list-instance-profiles` lists them")
 		}
@@ -121,7 +121,7 @@ func (d *driver) profileSteps(design *cloud.Design) (steps []plan.Step) {
 	for _, of := range d.dutiesOf(design) {
 		state, subject := d.seen.profiles[of], "instance profile "+d.profileName(of)
 		run := func(ctx context.Context) error { return d.settleProfile(ctx, of) }
-		if state.role == nil || len(value(state.profile).Roles) == 0 {
+		if state.role == nil || len(cloud.Value(state.profile).Roles) == 0 {
 			steps = append(steps, cloud.Create(profileStep(of), subject, "with its role", run))
 			continue
 		}
@@ -144,10 +144,10 @@ func (d *driver) settleProfile(ctx context.Context, of duty) error {
 		}
 		_, err := once(ctx, func() (*types.Role, error) {
 			role, err := d.role(ctx, name)
-			return onlyIf(d.ownsInIAM(value(role).Tags), role), err
+			return onlyIf(d.ownsInIAM(cloud.Value(role).Tags), role), err
 		}, func() (*types.Role, error) {
 			out, err := d.iam.CreateRole(ctx, &iam.CreateRoleInput{RoleName: name, AssumeRolePolicyDocument: new(trustPolicy), Tags: tags})
-			return value(out).Role, err
+			return cloud.Value(out).Role, err
 		})
 		return err
 	}, func() error {
@@ -158,14 +158,14 @@ func (d *driver) settleProfile(ctx context.Context, of duty) error {
 		}
 		_, err := once(ctx, func() (*types.InstanceProfile, error) {
 			profile, err := d.profile(ctx, name)
-			return onlyIf(d.ownsInIAM(value(profile).Tags), profile), err
+			return onlyIf(d.ownsInIAM(cloud.Value(profile).Tags), profile), err
 		}, func() (*types.InstanceProfile, error) {
 			out, err := d.iam.CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{InstanceProfileName: name, Tags: tags})
-			return value(out).InstanceProfile, err
+			return cloud.Value(out).InstanceProfile, err
 		})
 		return err
 	}, func() error {
-		if len(value(state.profile).Roles) > 0 {
+		if len(cloud.Value(state.profile).Roles) > 0 {
 			return nil
 		}
 		// A profile holds one role, so adding it twice passes a limit.

@@ -21,14 +21,14 @@ const (
 )
 
 func (d *driver) seenTable(part string) types.RouteTable {
-	return value(first(d.seen.tables, func(t types.RouteTable) bool { return value(t.RouteTableId) == d.ids.get(part) }))
+	return cloud.Value(cloud.First(d.seen.tables, func(t types.RouteTable) bool { return cloud.Value(t.RouteTableId) == d.ids.get(part) }))
 }
 
 // routesTo reports whether the table sends the destination to that gateway or interface.
 func routesTo(table types.RouteTable, destination, target string) bool {
 	return target != "" && slices.ContainsFunc(table.Routes, func(r types.Route) bool {
-		return (value(r.DestinationCidrBlock) == destination || value(r.DestinationIpv6CidrBlock) == destination) &&
-			(value(r.GatewayId) == target || value(r.NetworkInterfaceId) == target) && r.State != types.RouteStateBlackhole
+		return (cloud.Value(r.DestinationCidrBlock) == destination || cloud.Value(r.DestinationIpv6CidrBlock) == destination) &&
+			(cloud.Value(r.GatewayId) == target || cloud.Value(r.NetworkInterfaceId) == target) && r.State != types.RouteStateBlackhole
 	})
 }
 
@@ -71,7 +71,7 @@ func (d *driver) settleTable(ctx context.Context, part string, destinations []st
 		in := &ec2.CreateRouteTableInput{VpcId: d.vpcID(), ClientToken: new(rand.Text()), TagSpecifications: tagged(d.labelsOf(part), types.ResourceTypeRouteTable)}
 		err := makePart(ctx, d, part, d.routeTables, func(t types.RouteTable) *string { return t.RouteTableId }, func() (*string, error) {
 			out, err := d.ec2.CreateRouteTable(ctx, in)
-			return value(value(out).RouteTable).RouteTableId, err
+			return cloud.Value(cloud.Value(out).RouteTable).RouteTableId, err
 		})
 		if err != nil {
 			return err
@@ -113,14 +113,14 @@ func (d *driver) associate(ctx context.Context, table *string, subnetID string) 
 	}
 	current, err := appears(ctx, func() (*types.RouteTableAssociation, error) {
 		tables, err := d.routeTables(ctx, filter("association.subnet-id", subnetID))
-		return first(value(first(tables, always)).Associations, func(a types.RouteTableAssociation) bool { return value(a.SubnetId) == subnetID }), err
+		return cloud.First(cloud.Value(cloud.First(tables, always)).Associations, func(a types.RouteTableAssociation) bool { return cloud.Value(a.SubnetId) == subnetID }), err
 	})
 	switch {
 	case err != nil:
 		return err
 	case current == nil:
 		return refusal
-	case value(current.RouteTableId) == *table:
+	case cloud.Value(current.RouteTableId) == *table:
 		return nil
 	}
 	return change(ctx, d.ec2.ReplaceRouteTableAssociation, &ec2.ReplaceRouteTableAssociationInput{AssociationId: current.RouteTableAssociationId, RouteTableId: table})
@@ -131,8 +131,8 @@ func (d *driver) exitSteps(bastion *cloud.Machine, subnets []subnet, after []str
 	if bastion == nil || !slices.ContainsFunc(subnets, func(s subnet) bool { return s.tier == private }) {
 		return nil
 	}
-	instance, staying := value(d.seen.instance(value(bastion.Server).ID)), bastion.Boot.ID == ""
-	if staying && !value(instance.SourceDestCheck) && routesTo(d.seenTable(privateRoutes), anyIPv4, value(primaryInterface(instance).NetworkInterfaceId)) {
+	instance, staying := cloud.Value(d.seen.instance(cloud.Value(bastion.Server).ID)), bastion.Boot.ID == ""
+	if staying && !cloud.Value(instance.SourceDestCheck) && routesTo(d.seenTable(privateRoutes), anyIPv4, cloud.Value(primaryInterface(instance).NetworkInterfaceId)) {
 		return nil
 	}
 	subject := d.subject(privateRoutes)
@@ -144,7 +144,7 @@ func (d *driver) exitSteps(bastion *cloud.Machine, subnets []subnet, after []str
 func (d *driver) openExit(ctx context.Context, slot string) error {
 	bastion, err := appears(ctx, func() (*types.Instance, error) {
 		found, err := d.instances(ctx, slices.Concat(d.own(), filter("tag:"+cloud.SlotLabel, slot), filter("instance-state-name", "running")))
-		return first(found, always), err
+		return cloud.First(found, always), err
 	})
 	if bastion == nil {
 		return cmp.Or(err, errors.New("the bastion does not run"))

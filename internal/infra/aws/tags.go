@@ -89,7 +89,7 @@ func tagsAs[T any](labels map[string]string, convert func(tag) T) (tags []T) {
 func labelsFrom[T any](tags []T, convert func(T) tag) map[string]string {
 	labels := map[string]string{}
 	for _, each := range tags {
-		labels[value(convert(each).key)] = value(convert(each).value)
+		labels[cloud.Value(convert(each).key)] = cloud.Value(convert(each).value)
 	}
 	return labels
 }

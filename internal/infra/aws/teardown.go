@@ -23,7 +23,7 @@ func (d *driver) Teardown(ctx context.Context) (steps []plan.Step, kept []string
 		steps = append(steps, cloud.Delete(infra.BalancerStep, "load balancer "+d.balancerName(), d.deleteBalancer))
 	}
 	for _, of := range []duty{controlDuty, nodeDuty} {
-		if state := d.seen.profiles[of]; d.ownsInIAM(value(state.role).Tags) || d.ownsInIAM(value(state.profile).Tags) {
+		if state := d.seen.profiles[of]; d.ownsInIAM(cloud.Value(state.role).Tags) || d.ownsInIAM(cloud.Value(state.profile).Tags) {
 			steps = append(steps, cloud.Delete(profileStep(of), "instance profile "+d.profileName(of), func(ctx context.Context) error { return d.deleteProfile(ctx, of) }))
 		}
 	}
@@ -88,7 +88,7 @@ func (d *driver) deleteGateway(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if attachment := first(value(first(found, always)).Attachments, always); attachment != nil {
+	if attachment := cloud.First(cloud.Value(cloud.First(found, always)).Attachments, always); attachment != nil {
 		err := drop(ctx, d.ec2.DetachInternetGateway, &ec2.DetachInternetGatewayInput{InternetGatewayId: &id, VpcId: attachment.VpcId})
 		if err != nil && !is(err, "Gateway.NotAttached") {
 			return err
@@ -130,7 +130,7 @@ func (d *driver) deleteTargetGroup(ctx context.Context, state groupState) error 
 
 func (d *driver) deleteProfile(ctx context.Context, of duty) error {
 	state, name := d.seen.profiles[of], new(d.profileName(of))
-	if d.ownsInIAM(value(state.profile).Tags) {
+	if d.ownsInIAM(cloud.Value(state.profile).Tags) {
 		for _, role := range state.profile.Roles {
 			if err := drop(ctx, d.iam.RemoveRoleFromInstanceProfile, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: name, RoleName: role.RoleName}); err != nil {
 				return err
@@ -140,7 +140,7 @@ func (d *driver) deleteProfile(ctx context.Context, of duty) error {
 			return err
 		}
 	}
-	if !d.ownsInIAM(value(state.role).Tags) {
+	if !d.ownsInIAM(cloud.Value(state.role).Tags) {
 		return nil
 	}
 	if err := drop(ctx, d.iam.DeleteRolePolicy, &iam.DeleteRolePolicyInput{RoleName: name, PolicyName: new(policyName)}); err != nil {

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"slipway/internal/infra/cloud"
+	"slipway/internal/wait"
+
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 )
 
@@ -16,7 +19,7 @@ const (
 
 // watcher shares one poll among all who wait for an instance.
 type watcher struct {
-	turn
+	turn    wait.Turn
 	polled  time.Time
 	watched map[string]*sample
 }
@@ -28,9 +31,9 @@ type sample struct {
 }
 
 func (w *watcher) forget(id string) {
-	w.turn <- struct{}{}
+	_ = w.turn.Take(context.Background()) // that context never ends
+	defer w.turn.Release()
 	delete(w.watched, id)
-	<-w.turn
 }
 
 // await gives check each sample of the instance that was taken after the call.
@@ -39,7 +42,7 @@ func (d *driver) await(ctx context.Context, id, what string, check func(*types.I
 	defer w.forget(id)
 	return poll(ctx, what, instanceLimit, pollPause, func() (string, error) {
 		var latest sample
-		err := w.do(ctx, func() (err error) {
+		err := w.turn.Do(ctx, func() (err error) {
 			if w.watched == nil {
 				w.watched = map[string]*sample{}
 			}
@@ -66,7 +69,7 @@ func (d *driver) sampleWatched(ctx context.Context) error {
 			return err
 		}
 		for _, id := range ids {
-			*d.watcher.watched[id] = sample{true, first(found, func(i types.Instance) bool { return value(i.InstanceId) == id })}
+			*d.watcher.watched[id] = sample{true, cloud.First(found, func(i types.Instance) bool { return cloud.Value(i.InstanceId) == id })}
 		}
 	}
 	d.watcher.polled = time.Now()

@@ -60,7 +60,7 @@ func refusal(problems ...error) error {
 		if problem == nil {
 			continue
 		}
-		if line := strings.ReplaceAll(problem.Error(), "\nnext: ", "\n  fix: "); !slices.Contains(lines, line) {
+		if line := strings.ReplaceAll(problem.Error(), fail.NextPrefix, "\n  fix: "); !slices.Contains(lines, line) {
 			lines = append(lines, line)
 		}
 	}

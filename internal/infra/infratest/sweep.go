@@ -212,6 +212,6 @@ func (s sweep) suffer(c *Cluster, at mark, mode mode) (outcome string) {
 		// What follows would be a clean run.
 		return harmless
 	}
-	assert.Check(c.T, fail.HasNext(err) || strings.Contains(err.Error(), "\nnext: "), "no next action: %v", err)
+	assert.Check(c.T, fail.HasNext(err) || strings.Contains(err.Error(), fail.NextPrefix), "no next action: %v", err)
 	return repaired
 }

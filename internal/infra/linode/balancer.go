@@ -19,7 +19,7 @@ import (
 const balancerName = "api"
 
 func (d *driver) isBalancer(b linodego.NodeBalancer) bool {
-	return d.owns(b.Tags) && value(b.Label) == d.Name(balancerName)
+	return d.owns(b.Tags) && cloud.Value(b.Label) == d.Name(balancerName)
 }
 
 func (d *driver) Balancer(ctx context.Context) (string, error) {
@@ -28,10 +28,10 @@ func (d *driver) Balancer(ctx context.Context) (string, error) {
 		return "", errors.New("the cluster has no NodeBalancer")
 	}
 	if seen := d.seen.balancer; seen != nil {
-		return value(seen.IPv4), nil
+		return cloud.Value(seen.IPv4), nil
 	}
 	balancer, err := call(ctx, d, func(api *linodego.Client) (*linodego.NodeBalancer, error) { return api.GetNodeBalancer(ctx, id) })
-	return value(value(balancer).IPv4), err
+	return cloud.Value(cloud.Value(balancer).IPv4), err
 }
 
 func (d *driver) checkBalancer() []string {
@@ -39,7 +39,7 @@ func (d *driver) checkBalancer() []string {
 	switch {
 	case d.design.Balancer == nil || d.seen.balancer != nil:
 		return nil
-	case slices.ContainsFunc(d.seen.balancers, func(b linodego.NodeBalancer) bool { return value(b.Label) == label }):
+	case slices.ContainsFunc(d.seen.balancers, func(b linodego.NodeBalancer) bool { return cloud.Value(b.Label) == label }):
 		return strangers("NodeBalancer", label)
 	case !d.balancerRange().IsValid():
 		return []string{fmt.Sprintf("%s has no free /30 for the NodeBalancer; free four addresses", d.network)}
@@ -55,7 +55,7 @@ func (d *driver) balancerRange() netip.Prefix {
 		held = append(held, m.Address)
 	}
 	for _, ip := range d.seen.addresses {
-		if address, err := netip.ParseAddr(value(ip.Address)); err == nil && ip.SubnetID == value(d.seen.subnet).ID {
+		if address, err := netip.ParseAddr(cloud.Value(ip.Address)); err == nil && ip.SubnetID == cloud.Value(d.seen.subnet).ID {
 			held = append(held, address)
 		}
 	}

@@ -40,7 +40,7 @@ func nodesOf(balancer, config int) lister[linodego.NodeBalancerNode] {
 
 // portAt returns the zero value if it is not among them.
 func portAt(ports []port, number int) port {
-	return value(first(ports, func(p port) bool { return p.Port == number }))
+	return cloud.Value(cloud.First(ports, func(p port) bool { return p.Port == number }))
 }
 
 // wantedPort drops a dead control plane after two checks, three seconds apart.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"slices"
 
 	"github.com/linode/linodego/v2"
 
@@ -73,7 +72,7 @@ func under[T any](read func(*linodego.Client, context.Context, int, *linodego.Li
 func create[T any](ctx context.Context, d *driver, read lister[T], only filter, is func(T) bool, do request[*T]) (*T, error) {
 	return cloud.Once(ctx, transient, func() (*T, error) {
 		items, err := list(ctx, d, read, only)
-		return first(items, is), err
+		return cloud.First(items, is), err
 	}, func() (*T, error) { return send(d, do) })
 }
 
@@ -85,34 +84,3 @@ func remove(ctx context.Context, d *driver, do func(*linodego.Client) error) err
 	}
 	return err
 }
-
-func first[T any](items []T, is func(T) bool) *T {
-	if i := slices.IndexFunc(items, is); i >= 0 {
-		return &items[i]
-	}
-	return nil
-}
-
-// value reads a member that the API may leave null.
-func value[T any](pointer *T) (zero T) {
-	if pointer == nil {
-		return zero
-	}
-	return *pointer
-}
-
-// turn is a lock that is held across requests, so waiting for it can be cancelled.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) take(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turn) release() { <-t }

@@ -10,6 +10,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/infra/cloud"
+	"slipway/internal/wait"
 )
 
 // catalogue is what does not change during a run.
@@ -20,7 +21,7 @@ type catalogue struct {
 	balancerTypes fetched[[]linodego.NodeBalancerType]
 	settings      fetched[*linodego.AccountSettings]
 	images        map[string]*linodego.Image
-	turn          turn
+	turn          wait.Turn
 }
 
 type fetched[T any] struct {
@@ -31,10 +32,10 @@ type fetched[T any] struct {
 
 // fetchOnce keeps a failure too, or every machine's price would sit through the retries again.
 func fetchOnce[T any](ctx context.Context, d *driver, f *fetched[T], fetch func() (T, error)) (none T, _ error) {
-	if err := d.catalogue.turn.take(ctx); err != nil {
+	if err := d.catalogue.turn.Take(ctx); err != nil {
 		return none, err
 	}
-	defer d.catalogue.turn.release()
+	defer d.catalogue.turn.Release()
 	if !f.done {
 		f.value, f.err = fetch()
 		f.done = ctx.Err() == nil
@@ -76,7 +77,7 @@ func (d *driver) machineType(ctx context.Context, id string) (*linodego.LinodeTy
 	if err != nil {
 		return nil, err
 	}
-	if kind := first(types, func(t linodego.LinodeType) bool { return t.ID == id }); kind != nil {
+	if kind := cloud.First(types, func(t linodego.LinodeType) bool { return t.ID == id }); kind != nil {
 		return kind, nil
 	}
 	return nil, fail.Refused.Errorf("there is no Linode type %s", id).Then("choose one of: %s", d.typesWith(0))

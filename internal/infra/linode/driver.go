@@ -8,6 +8,7 @@ import (
 	"github.com/linode/linodego/v2"
 
 	"slipway/internal/infra/cloud"
+	"slipway/internal/wait"
 )
 
 const groupSize = 5
@@ -33,8 +34,8 @@ func New(account cloud.Account) cloud.Driver {
 	return &driver{
 		Account: account, region: settings.Region, network: settings.Network,
 		connect:   sync.OnceValues(func() (*linodego.Client, error) { return connect(account.HTTP) }),
-		catalogue: catalogue{turn: newTurn(), images: map[string]*linodego.Image{}},
-		poll:      poll{turn: newTurn()},
+		catalogue: catalogue{turn: wait.NewTurn(), images: map[string]*linodego.Image{}},
+		poll:      poll{turn: wait.NewTurn()},
 	}
 }
 

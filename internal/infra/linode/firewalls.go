@@ -34,7 +34,7 @@ func (d *driver) wantedFirewalls() (all []firewall) {
 
 // seenFirewall returns the one with that part after the cluster's name, which may be a stranger's.
 func (d *driver) seenFirewall(name string) *linodego.Firewall {
-	return first(d.seen.firewalls, func(f linodego.Firewall) bool { return f.Label == d.Name(name) })
+	return cloud.First(d.seen.firewalls, func(f linodego.Firewall) bool { return f.Label == d.Name(name) })
 }
 
 func (d *driver) checkFirewalls() (problems []string) {
@@ -112,7 +112,7 @@ func (d *driver) devices(ctx context.Context, firewall int) ([]linodego.Firewall
 
 // guarded counts the devices that the named firewall had for the Linode or NodeBalancer.
 func (d *driver) guarded(name string, kind linodego.FirewallDeviceType, id int) (devices int) {
-	for _, device := range d.seen.devices[value(d.seenFirewall(name)).ID] {
+	for _, device := range d.seen.devices[cloud.Value(d.seenFirewall(name)).ID] {
 		if holder := holderOf(device); holder.Type == kind && holder.ID == id {
 			devices++
 		}
@@ -133,7 +133,7 @@ func (d *driver) guard(ctx context.Context, name string, kind linodego.FirewallD
 	wanted := d.ids.get(firewallStep(name))
 	is := func(device linodego.FirewallDevice) bool { return device.Entity.Type == kind && device.Entity.ID == id }
 	for had, devices := range d.seen.devices {
-		switch device := first(devices, is); {
+		switch device := cloud.First(devices, is); {
 		case device == nil:
 		case had == wanted:
 			return nil

@@ -57,12 +57,12 @@ func (d *driver) flatcarDisk(ctx context.Context, instance linodego.Instance, im
 		return 0, err
 	}
 	is := func(disk linodego.InstanceDisk) bool { return disk.Label == flatcarLabel }
-	disk := first(have, is)
+	disk := cloud.First(have, is)
 	if disk == nil {
 		disk, err = create(ctx, d, disks, filter{}, is, func(api *linodego.Client) (*linodego.InstanceDisk, error) {
 			// The API demands keys or a password, though neither reaches Flatcar.
 			return api.CreateInstanceDisk(ctx, instance.ID, linodego.InstanceDiskCreateOptions{
-				Label: flatcarLabel, Size: value(instance.Specs).Disk, Image: image, AuthorizedKeys: d.keys(),
+				Label: flatcarLabel, Size: cloud.Value(instance.Specs).Disk, Image: image, AuthorizedKeys: d.keys(),
 			})
 		})
 		if err != nil {

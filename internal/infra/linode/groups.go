@@ -27,7 +27,7 @@ func (d *driver) wantedGroups() (names []string) {
 }
 
 func (d *driver) checkGroups(region *linodego.Region) []string {
-	limit, have := value(region.PlacementGroupLimits).MaximumPGsPerCustomer, 0
+	limit, have := cloud.Value(region.PlacementGroupLimits).MaximumPGsPerCustomer, 0
 	missing := len(slices.DeleteFunc(d.wantedGroups(), func(name string) bool { return slices.ContainsFunc(d.seen.groups, d.isGroup(name)) }))
 	for _, group := range d.seen.groups {
 		if group.Region == d.region {
@@ -45,7 +45,7 @@ func (d *driver) planGroups(region *linodego.Region) (steps []plan.Step, warning
 		return nil, []string{d.region + " has no placement groups, so machines may share a host"}
 	}
 	for _, name := range d.wantedGroups() {
-		if group := first(d.seen.groups, d.isGroup(name)); group != nil {
+		if group := cloud.First(d.seen.groups, d.isGroup(name)); group != nil {
 			d.ids.set(groupStep(name), group.ID)
 			continue
 		}

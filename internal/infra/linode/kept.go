@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 
+	"slipway/internal/infra/cloud"
+
 	"github.com/linode/linodego/v2"
 )
 
@@ -22,7 +24,7 @@ func (d *driver) kept(ctx context.Context) (kept []string, _ error) {
 		return nil, err
 	}
 	for _, volume := range volumes {
-		if d.owns(volume.Tags) || slices.Contains(servers, value(volume.LinodeID)) {
+		if d.owns(volume.Tags) || slices.Contains(servers, cloud.Value(volume.LinodeID)) {
 			kept = append(kept, fmt.Sprintf("volume %s (%d GB, ID %d)", volume.Label, volume.Size, volume.ID))
 		}
 	}
@@ -33,7 +35,7 @@ func (d *driver) kept(ctx context.Context) (kept []string, _ error) {
 	related, err := d.relatedBalancers(ctx, servers)
 	for _, balancer := range others {
 		if d.owns(balancer.Tags) || slices.Contains(related, balancer.ID) {
-			kept = append(kept, fmt.Sprintf("load balancer %s (NodeBalancer %d)", value(balancer.Label), balancer.ID))
+			kept = append(kept, fmt.Sprintf("load balancer %s (NodeBalancer %d)", cloud.Value(balancer.Label), balancer.ID))
 		}
 	}
 	return kept, err
@@ -41,7 +43,7 @@ func (d *driver) kept(ctx context.Context) (kept []string, _ error) {
 
 // relatedBalancers returns those that are on the cluster's subnet or send traffic to its servers.
 func (d *driver) relatedBalancers(ctx context.Context, servers []int) (ids []int, _ error) {
-	for _, balancer := range value(d.seen.subnet).Nodebalancers {
+	for _, balancer := range cloud.Value(d.seen.subnet).Nodebalancers {
 		ids = append(ids, balancer.ID)
 	}
 	for _, server := range servers {

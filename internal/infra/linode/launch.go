@@ -28,7 +28,7 @@ func (d *driver) Launch(ctx context.Context, m *cloud.Machine, userData []byte) 
 	}
 	behindNAT := d.wiringOf(m).nat
 	if seen := d.seen.addressOf(instance.ID); seen.SubnetID != 0 {
-		behindNAT = value(seen.NAT1To1) != ""
+		behindNAT = cloud.Value(seen.NAT1To1) != ""
 	}
 	server := d.server(instance, behindNAT)
 	server.Address = m.Address
@@ -55,13 +55,13 @@ func (d *driver) obtain(ctx context.Context, m *cloud.Machine, userData []byte) 
 		booting = err == nil && *options.Booted
 		return made, err
 	})
-	return value(instance), booting, err
+	return cloud.Value(instance), booting, err
 }
 
 // awaitLeavers waits out any Linode that is being deleted and still holds the machine's name or address.
 func (d *driver) awaitLeavers(ctx context.Context, m *cloud.Machine) error {
 	for _, other := range d.seen.instances {
-		if other.Status == linodego.InstanceDeleting && (other.Label == d.Name(m.Slot) || value(d.seen.addressOf(other.ID).Address) == m.Address.String()) {
+		if other.Status == linodego.InstanceDeleting && (other.Label == d.Name(m.Slot) || cloud.Value(d.seen.addressOf(other.ID).Address) == m.Address.String()) {
 			if _, err := d.await(ctx, other, gone); err != nil {
 				return err
 			}

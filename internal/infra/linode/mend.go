@@ -38,7 +38,7 @@ func (d *driver) Mend(m *cloud.Machine) ([]plan.Change, func(context.Context) er
 
 // devicesNeeded is two where a public and a VPC interface each take the firewall.
 func (d *driver) devicesNeeded(instance *linodego.Instance, private bool) int {
-	if instance.InterfaceGeneration != linodego.GenerationLinode || private || value(d.seen.addressOf(instance.ID).NAT1To1) != "" {
+	if instance.InterfaceGeneration != linodego.GenerationLinode || private || cloud.Value(d.seen.addressOf(instance.ID).NAT1To1) != "" {
 		return 1
 	}
 	return 2

@@ -21,11 +21,11 @@ func (d *driver) isSubnet(subnet linodego.VPCSubnet) bool { return subnet.IPv4 =
 
 // findNetwork refuses nothing, so that destroy works whatever the file says.
 func (d *driver) findNetwork(seen *observation) {
-	seen.vpc = first(seen.vpcs, d.ownsVPC)
+	seen.vpc = cloud.First(seen.vpcs, d.ownsVPC)
 	if name := d.Config.Provider.Linode.ExistingNetwork; name != "" && seen.vpc == nil {
-		seen.vpc = first(seen.vpcs, func(vpc linodego.VPC) bool { return vpc.Label == name || strconv.Itoa(vpc.ID) == name })
+		seen.vpc = cloud.First(seen.vpcs, func(vpc linodego.VPC) bool { return vpc.Label == name || strconv.Itoa(vpc.ID) == name })
 	}
-	if seen.subnet = first(value(seen.vpc).Subnets, d.isSubnet); seen.subnet == nil {
+	if seen.subnet = cloud.First(cloud.Value(seen.vpc).Subnets, d.isSubnet); seen.subnet == nil {
 		return
 	}
 	var ranges []string
@@ -33,16 +33,16 @@ func (d *driver) findNetwork(seen *observation) {
 		if ip.SubnetID != seen.subnet.ID {
 			continue
 		}
-		ranges = append(ranges, value(ip.AddressRange))
-		if holder := first(seen.instances, func(i linodego.Instance) bool { return i.ID == ip.LinodeID }); holder == nil || value(seen.addressOf(holder.ID).Address) != value(ip.Address) {
-			ranges = append(ranges, value(ip.Address)+"/32")
+		ranges = append(ranges, cloud.Value(ip.AddressRange))
+		if holder := cloud.First(seen.instances, func(i linodego.Instance) bool { return i.ID == ip.LinodeID }); holder == nil || cloud.Value(seen.addressOf(holder.ID).Address) != cloud.Value(ip.Address) {
+			ranges = append(ranges, cloud.Value(ip.Address)+"/32")
 		}
 	}
 	for _, balancer := range seen.subnet.Nodebalancers {
 		ranges = append(ranges, balancer.Ipv4Range)
 	}
 	for _, database := range seen.subnet.Databases {
-		ranges = append(ranges, value(database.IPv4Range))
+		ranges = append(ranges, cloud.Value(database.IPv4Range))
 	}
 	for _, text := range ranges {
 		held, _ := netip.ParsePrefix(text)
@@ -56,8 +56,8 @@ func (d *driver) checkNetwork() []string {
 	seen, existing := d.seen, d.Config.Provider.Linode.ExistingNetwork
 	const fixed = "network, existingNetwork and region cannot change on a cluster that exists; put back what the file said"
 	for _, instance := range seen.instances {
-		if at := seen.addressOf(instance.ID); d.owns(instance.Tags) && at.SubnetID != 0 && at.SubnetID != value(seen.subnet).ID {
-			return []string{fmt.Sprintf("%s is at %s in VPC %d, and %s", instance.Label, value(at.Address), at.VPCID, fixed)}
+		if at := seen.addressOf(instance.ID); d.owns(instance.Tags) && at.SubnetID != 0 && at.SubnetID != cloud.Value(seen.subnet).ID {
+			return []string{fmt.Sprintf("%s is at %s in VPC %d, and %s", instance.Label, cloud.Value(at.Address), at.VPCID, fixed)}
 		}
 	}
 	switch vpc := seen.vpc; {
@@ -67,7 +67,7 @@ func (d *driver) checkNetwork() []string {
 			names = append(names, other.Label)
 		}
 		return []string{fmt.Sprintf("existingNetwork: the account has no VPC %q; it has %s", existing, listed(names))}
-	case vpc == nil && first(seen.vpcs, func(other linodego.VPC) bool { return other.Label == d.Config.Name }) != nil:
+	case vpc == nil && cloud.First(seen.vpcs, func(other linodego.VPC) bool { return other.Label == d.Config.Name }) != nil:
 		return strangers("VPC", d.Config.Name)
 	case vpc == nil:
 	case d.ownsVPC(*vpc):
@@ -109,7 +109,7 @@ func (d *driver) createNetwork(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	subnet := first(vpc.Subnets, d.isSubnet)
+	subnet := cloud.First(vpc.Subnets, d.isSubnet)
 	if subnet == nil {
 		subnet, err = create(ctx, d, under((*linodego.Client).ListVPCSubnets, vpc.ID), filter{}, d.isSubnet, func(api *linodego.Client) (*linodego.VPCSubnet, error) {
 			return api.CreateVPCSubnet(ctx, options, vpc.ID)

@@ -44,13 +44,13 @@ func (d *driver) Observe(ctx context.Context) (*cloud.Sighting, error) {
 	}
 	if seen.balancer != nil {
 		d.ids.set(infra.BalancerStep, seen.balancer.ID)
-		sighting.Balancer = value(seen.balancer.IPv4)
+		sighting.Balancer = cloud.Value(seen.balancer.IPv4)
 	}
 	for _, instance := range seen.instances {
 		address := seen.addressOf(instance.ID)
-		server, onNetwork := d.server(instance, value(address.NAT1To1) != ""), seen.subnet != nil && address.SubnetID == seen.subnet.ID
+		server, onNetwork := d.server(instance, cloud.Value(address.NAT1To1) != ""), seen.subnet != nil && address.SubnetID == seen.subnet.ID
 		if onNetwork || server.UID == d.UID || server.Cluster == d.Config.Name {
-			server.Address, _ = netip.ParseAddr(value(address.Address))
+			server.Address, _ = netip.ParseAddr(cloud.Value(address.Address))
 		}
 		related := onNetwork || server.UID == d.UID || server.Cluster == d.Config.Name || strings.HasPrefix(server.Name, d.Name(""))
 		if related && instance.Status != linodego.InstanceDeleting {
@@ -89,7 +89,7 @@ func (d *driver) observe(ctx context.Context) (_ *observation, err error) {
 		}
 	}
 	d.findNetwork(seen)
-	if seen.balancer = first(seen.balancers, d.isBalancer); seen.balancer != nil {
+	if seen.balancer = cloud.First(seen.balancers, d.isBalancer); seen.balancer != nil {
 		seen.ports, err = d.ports(ctx, seen.balancer.ID)
 	}
 	return seen, err
@@ -97,12 +97,12 @@ func (d *driver) observe(ctx context.Context) (_ *observation, err error) {
 
 // addressOf returns the zero value for a Linode that is in no VPC.
 func (o *observation) addressOf(instance int) linodego.VPCIP {
-	return value(first(o.addresses, func(ip linodego.VPCIP) bool { return ip.LinodeID == instance && value(ip.Address) != "" }))
+	return cloud.Value(cloud.First(o.addresses, func(ip linodego.VPCIP) bool { return ip.LinodeID == instance && cloud.Value(ip.Address) != "" }))
 }
 
 // instanceOf returns nil for a machine that had no server.
 func (o *observation) instanceOf(m *cloud.Machine) *linodego.Instance {
-	return first(o.instances, func(i linodego.Instance) bool { return m.Server != nil && strconv.Itoa(i.ID) == m.Server.ID })
+	return cloud.First(o.instances, func(i linodego.Instance) bool { return m.Server != nil && strconv.Itoa(i.ID) == m.Server.ID })
 }
 
 // server leaves Address to the caller. A Linode that is behind NAT has no interface for its IPv6 address.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/linode/linodego/v2"
 
+	"slipway/internal/infra/cloud"
 	"slipway/internal/wait"
 )
 
@@ -23,7 +24,7 @@ const (
 
 // poll is one list of the cluster's Linodes, which all who wait share.
 type poll struct {
-	turn            turn
+	turn            wait.Turn
 	asked, answered time.Time
 	instances       []linodego.Instance
 }
@@ -52,7 +53,7 @@ func (d *driver) look(ctx context.Context, instance linodego.Instance, since tim
 	if err != nil || !asked.After(since) {
 		return instance, err
 	}
-	if now := first(instances, func(i linodego.Instance) bool { return i.ID == instance.ID }); now != nil {
+	if now := cloud.First(instances, func(i linodego.Instance) bool { return i.ID == instance.ID }); now != nil {
 		return *now, nil
 	}
 	// It may have lost its tag, or slipped between two pages.
@@ -61,14 +62,14 @@ func (d *driver) look(ctx context.Context, instance linodego.Instance, since tim
 		instance.Status = gone
 		return instance, nil
 	}
-	return value(now), err
+	return cloud.Value(now), err
 }
 
 func (d *driver) latest(ctx context.Context) ([]linodego.Instance, time.Time, error) {
-	if err := d.poll.turn.take(ctx); err != nil {
+	if err := d.poll.turn.Take(ctx); err != nil {
 		return nil, time.Time{}, err
 	}
-	defer d.poll.turn.release()
+	defer d.poll.turn.Release()
 	if time.Since(d.poll.answered) >= pollPause {
 		asked := time.Now()
 		instances, err := list(ctx, d, (*linodego.Client).ListInstances, filter{Tag: d.mark()})

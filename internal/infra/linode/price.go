@@ -19,8 +19,8 @@ func (d *driver) MachinePrice(ctx context.Context, shape cloud.Shape) (cloud.Pri
 	if err != nil {
 		return cloud.Price{}, err
 	}
-	price := value(kind.Price)
-	if local := first(kind.RegionPrices, func(p linodego.LinodeRegionPrice) bool { return p.ID == d.region }); local != nil {
+	price := cloud.Value(kind.Price)
+	if local := cloud.First(kind.RegionPrices, func(p linodego.LinodeRegionPrice) bool { return p.ID == d.region }); local != nil {
 		price = linodego.LinodePrice{Hourly: local.Hourly, Monthly: local.Monthly}
 	}
 	return month(kind.ID, float64(price.Monthly), float64(price.Hourly))
@@ -33,8 +33,8 @@ func (d *driver) BalancerPrice(ctx context.Context) (cloud.Price, error) {
 	if err != nil {
 		return cloud.Price{}, err
 	}
-	kind := value(first(types, func(t linodego.NodeBalancerType) bool { return t.ID == "nodebalancer" }))
-	if local := first(kind.RegionPrices, func(p linodego.NodeBalancerTypeRegionPrice) bool { return p.ID == d.region }); local != nil {
+	kind := cloud.Value(cloud.First(types, func(t linodego.NodeBalancerType) bool { return t.ID == "nodebalancer" }))
+	if local := cloud.First(kind.RegionPrices, func(p linodego.NodeBalancerTypeRegionPrice) bool { return p.ID == d.region }); local != nil {
 		return month("a NodeBalancer", local.Monthly, local.Hourly)
 	}
 	return month("a NodeBalancer", kind.Price.Monthly, kind.Price.Hourly)

@@ -32,7 +32,7 @@ func ruleSet(rules []cloud.Rule, inside netip.Prefix) linodego.FirewallRules {
 		protocol := linodego.NetworkProtocol(strings.ToUpper(rule.Protocol))
 		for sources := range slices.Chunk(rule.Sources, mostAddresses) {
 			from := addressesOf(sources...)
-			shared := first(set.Inbound, func(r linodego.FirewallRuleInbound) bool {
+			shared := cloud.First(set.Inbound, func(r linodego.FirewallRuleInbound) bool {
 				return r.Protocol == protocol && pieces(r.Ports)+pieces(rule.Range()) <= mostPieces &&
 					slices.Equal(r.Addresses.IPv4, from.IPv4) && slices.Equal(r.Addresses.IPv6, from.IPv6)
 			})

@@ -22,7 +22,7 @@ const releaseLimit = 3 * time.Minute
 
 func (d *driver) Teardown(ctx context.Context) (steps []plan.Step, kept []string, _ error) {
 	if balancer := d.seen.balancer; balancer != nil {
-		steps = append(steps, cloud.Delete(infra.BalancerStep, "load balancer "+value(balancer.Label), func(ctx context.Context) error {
+		steps = append(steps, cloud.Delete(infra.BalancerStep, "load balancer "+cloud.Value(balancer.Label), func(ctx context.Context) error {
 			return remove(ctx, d, func(api *linodego.Client) error { return api.DeleteNodeBalancer(ctx, balancer.ID) })
 		}))
 	}
@@ -100,7 +100,7 @@ func (d *driver) strangersName(ctx context.Context, m member) (name string, err 
 		var balancer *linodego.NodeBalancer
 		balancer, err = call(ctx, d, func(api *linodego.Client) (*linodego.NodeBalancer, error) { return api.GetNodeBalancer(ctx, m.id) })
 		if err == nil && !d.isBalancer(*balancer) {
-			name = "the NodeBalancer " + value(balancer.Label)
+			name = "the NodeBalancer " + cloud.Value(balancer.Label)
 		}
 	default:
 		name = fmt.Sprintf("the %s %d", m.kind, m.id)
@@ -121,7 +121,7 @@ func (d *driver) firewallMembers(ctx context.Context, id int) (members []member,
 
 func (d *driver) groupMembers(ctx context.Context, id int) (members []member, _ error) {
 	group, err := call(ctx, d, func(api *linodego.Client) (*linodego.PlacementGroup, error) { return api.GetPlacementGroup(ctx, id) })
-	for _, m := range value(group).Members {
+	for _, m := range cloud.Value(group).Members {
 		members = append(members, member{linodego.FirewallDeviceLinode, m.LinodeID})
 	}
 	return members, err
@@ -129,7 +129,7 @@ func (d *driver) groupMembers(ctx context.Context, id int) (members []member, _ 
 
 func (d *driver) vpcMembers(ctx context.Context, id int) (members []member, _ error) {
 	vpc, err := call(ctx, d, func(api *linodego.Client) (*linodego.VPC, error) { return api.GetVPC(ctx, id) })
-	for _, subnet := range value(vpc).Subnets {
+	for _, subnet := range cloud.Value(vpc).Subnets {
 		for _, instance := range subnet.Linodes {
 			members = append(members, member{linodego.FirewallDeviceLinode, instance.ID})
 		}
