@@ -12,27 +12,31 @@ import (
 )
 
 // verify fails unless the file has the digest. SHA-256 takes seconds for a cluster's programs, so the user's cache
-// notes the CRC of content that has passed. That finds later damage as well, at the speed of reading.
+// notes the path, time and CRC of a file that has passed. That finds later damage as well, at the speed of reading.
 func verify(path, digest string) error {
-	cache, noCache := os.UserCacheDir()
-	note := filepath.Join(cache, "slipway", "verified", digest)
-	crc := crc32.New(crc32.MakeTable(crc32.Castagnoli))
-	if _, err := copyFile(crc, path); err != nil {
-		return err
-	}
-	if noted, _ := os.ReadFile(note); noCache == nil && bytes.Equal(noted, crc.Sum(nil)) {
-		return nil
-	}
-	file, err := Describe(path)
+	info, err := os.Stat(path)
 	if err != nil {
 		return err
 	}
-	if file.SHA256 != digest {
-		return fmt.Errorf("the content of %s has digest %s", path, file.SHA256)
+	crc, hash := crc32.New(crc32.MakeTable(crc32.Castagnoli)), sha256.New()
+	file := fmt.Appendln(nil, path, info.ModTime().UnixNano())
+	cache, noCache := os.UserCacheDir()
+	note := filepath.Join(cache, "slipway", "verified", digest)
+	if noted, _ := os.ReadFile(note); noCache == nil && bytes.HasPrefix(noted, file) {
+		if _, err := copyFile(crc, path); err != nil || bytes.Equal(noted, crc.Sum(file)) {
+			return err
+		}
+		crc.Reset()
+	}
+	if _, err := copyFile(io.MultiWriter(crc, hash), path); err != nil {
+		return err
+	}
+	if found := hex.EncodeToString(hash.Sum(nil)); found != digest {
+		return fmt.Errorf("the content of %s has digest %s", path, found)
 	}
 	// Without the note, the next run only takes longer.
 	if noCache == nil && os.MkdirAll(filepath.Dir(note), 0o755) == nil {
-		_ = os.WriteFile(note, crc.Sum(nil), 0o644)
+		_ = os.WriteFile(note, crc.Sum(file), 0o644)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
 )
@@ -15,6 +16,7 @@ func TestDamageShowsAfterAFileHasPassed(t *testing.T) {
 	assert.NilError(t, err)
 	for _, content := range []string{"genuine", "genuine", "Genuine", "Genuine", "", "genuine"} {
 		assert.NilError(t, os.WriteFile(path, []byte(content), 0o644))
+		assert.NilError(t, os.Chtimes(path, time.Time{}, time.Unix(1e9, 0)))
 		assert.Check(t, (verify(path, file.SHA256) == nil) == (content == "genuine"), content)
 	}
 }

@@ -27,6 +27,8 @@ type planner struct {
 	warnings   []string
 	// firstTurn is the step with which the first node leaves service, if any does.
 	firstTurn string
+	// onlyAwaits is set where all that is left for the nodes is to be seen ready.
+	onlyAwaits bool
 	// handsOver is set where a running Node is about to be tainted until a cloud controller has seen it.
 	handsOver bool
 }

@@ -63,6 +63,10 @@ func (c *Cluster) appendAddons(ctx context.Context, result *plan.Plan, first *pl
 	if err != nil {
 		return err
 	}
+	if first.onlyAwaits {
+		// An earlier run did not see the cluster ready, which may be for lack of any of these.
+		work.Essential, work.Steps = append(work.Essential, work.Steps...), nil
+	}
 	if !result.InsertBefore(cmp.Or(first.firstTurn, readyStep), work.Essential...) {
 		work.Steps = append(work.Essential, work.Steps...)
 	}

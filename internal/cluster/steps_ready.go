@@ -17,6 +17,7 @@ func (p *planner) readySteps(work []plan.Step) []plan.Step {
 	if len(work) == 0 && !p.unsettled() {
 		return nil
 	}
+	p.onlyAwaits = len(work) == 0
 	step := plan.Step{
 		ID: readyStep, Summary: "wait for the nodes, DNS and the API endpoint",
 		After:   []string{recordStep, infra.BalancerStep},

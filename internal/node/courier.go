@@ -15,8 +15,12 @@ import (
 	"slipway/internal/host"
 )
 
-// linger is how long a receiver waits for another file.
-const linger = 100 * time.Millisecond
+const (
+	// linger is how long a receiver waits for another file.
+	linger = 100 * time.Millisecond
+	// shift is how long it takes new ones, since it may hold the only session that sshd allows.
+	shift = 20 * time.Second
+)
 
 // Courier streams files to a receiver on one machine. Files that follow each other closely share one command, since
 // sshd copies a new channel's whole buffer for every packet while that grows, which costs more than most files.
@@ -31,6 +35,7 @@ type Courier struct {
 type delivery struct {
 	files    chan io.Reader
 	receipts *bufio.Reader
+	began    time.Time
 	idle     *time.Timer
 	cancel   context.CancelFunc
 }
@@ -53,22 +58,30 @@ func (c *Courier) send(ctx context.Context, conn host.Conn, receiver host.Cmd, p
 	}
 	d := c.open
 	defer context.AfterFunc(ctx, d.cancel)()
-	d.files <- io.MultiReader(strings.NewReader(fmt.Sprintln(info.Size(), strings.Join(label, " "))), io.LimitReader(content, info.Size()))
+	d.files <- io.MultiReader(strings.NewReader(fmt.Sprintln(info.Size(), strings.Join(label, " "))), &whole{io.LimitedReader{R: content, N: info.Size()}})
 	if _, err := d.receipts.ReadString('\n'); err != nil {
-		close(d.files)
-		c.open = nil
+		c.hangUp()
 		return fmt.Errorf("sending %s: %w", path, err)
 	}
-	d.idle = time.AfterFunc(linger, func() { close(d.files) })
+	if time.Since(d.began) < shift {
+		d.idle = time.AfterFunc(linger, func() { close(d.files) })
+	} else {
+		c.hangUp()
+	}
 	failpoint.Reach(ctx, failpoint.During)
 	return nil
+}
+
+func (c *Courier) hangUp() {
+	close(c.open.files)
+	c.open = nil
 }
 
 func deliver(ctx context.Context, conn host.Conn, receiver host.Cmd) *delivery {
 	// The receiver outlives the step that starts it.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	receipts, output := io.Pipe()
-	d := &delivery{files: make(chan io.Reader, 1), receipts: bufio.NewReader(receipts), cancel: cancel}
+	d := &delivery{files: make(chan io.Reader, 1), receipts: bufio.NewReader(receipts), began: time.Now(), cancel: cancel}
 	receiver.Stdin, receiver.Stdout = &concatenation{next: d.files}, output
 	go func() {
 		defer cancel()
@@ -91,6 +104,17 @@ func (c *concatenation) Read(p []byte) (n int, err error) {
 	}
 	if n, err = c.current.Read(p); err == io.EOF {
 		c.current, err = nil, nil
+	}
+	return n, err
+}
+
+// whole fails if its content ends early, where the receiver would wait for the rest.
+type whole struct{ io.LimitedReader }
+
+func (w *whole) Read(p []byte) (int, error) {
+	n, err := w.LimitedReader.Read(p)
+	if err == io.EOF && w.N > 0 {
+		err = io.ErrUnexpectedEOF
 	}
 	return n, err
 }

@@ -33,6 +33,21 @@ func TestFilesOfOneDeliveryStayApart(t *testing.T) {
 	}
 }
 
+// shrinker empties a file once its receiver has started.
+type shrinker struct{ machine }
+
+func (s shrinker) Run(ctx context.Context, cmd host.Cmd) error {
+	s.write("source", "")
+	return s.machine.Run(ctx, cmd)
+}
+
+func TestAFileThatShrinksIsNotAwaited(t *testing.T) {
+	m := machine{t: t, root: t.TempDir()}
+	m.write("source", "content")
+	err := new(Courier).send(t.Context(), shrinker{m}, script("stage", stageScript), m.path("source"), "plain", "7", "web", m.path("bin/web"))
+	assert.ErrorContains(t, err, "did not arrive whole")
+}
+
 // receivers answer for each byte "x", and end at a byte "!".
 type receivers struct {
 	host.Conn
@@ -71,6 +86,11 @@ func TestACourierKeepsItsReceiverOnlyWhileBusy(t *testing.T) {
 		assert.ErrorIs(t, send("!"), host.ErrBroken)
 		assert.NilError(t, send("x"))
 		assert.Check(t, cmp.Len(conn.started, 3))
+		for range shift/(linger/2) + 2 {
+			time.Sleep(linger / 2)
+			assert.NilError(t, send("x"))
+		}
+		assert.Check(t, cmp.Len(conn.started, 4))
 		time.Sleep(2 * linger)
 	})
 }

@@ -11,6 +11,6 @@ while read -r length form size service path; do
 	fi
 	chmod 755 -- "$staged"
 	# Left to pile up, the unwritten programs would stall etcd's first writes.
-	sync --data -- "$staged" >/dev/null 2>&1 &
+	{ sync --data -- "$staged" || rm -f -- "$staged"; } >/dev/null 2>&1 &
 	echo staged
 done

@@ -82,7 +82,7 @@ func TestFaultsOnHosts(t *testing.T) {
 		f := harness.NewFleet(t, harness.HostSpec{Name: "cp"})
 		h := f.Hosts[0]
 		before := h.Snapshot(t)
-		c := harness.Faults{Seed: *faultSeed, Every: *faultEvery, Cluster: f.Cluster(t, f.Provider()+
+		c := harness.Faults{Seed: *faultSeed, Every: *faultEvery, Console: func(string) *harness.Host { return h }, Cluster: f.Cluster(t, f.Provider()+
 			"kubernetes: {distribution: "+distribution+"}\npools: [{name: all, roles: [control-plane, etcd, worker], hosts: "+harness.List(h)+"}]\n")}
 		c.Chain(t, "apply", "--yes")
 		c.ExpectSettled(t)
@@ -95,15 +95,19 @@ func TestFaultsOnHosts(t *testing.T) {
 // underWrites chains the command while a client writes.
 func (c *faulty) underWrites(t *testing.T, args ...string) {
 	load := c.StartWrites(t)
-	c.Chain(t, append(args, "--yes")...)
+	c.converge(t, args...)
 	awaitHealth(t, c.Cluster)
 	load.Finish(t)
 }
 
+func (c *faulty) converge(t *testing.T, args ...string) {
+	if recovering := c.Chain(t, append(args, "--yes")...); !recovering {
+		assert.Check(t, c.Slipway(t, "status").Err(), "the command succeeded before the cluster was healthy")
+	}
+}
+
 func (c *faulty) create(t *testing.T) {
-	c.Chain(t, "apply", "--yes")
-	// Wherever it was killed, the run that succeeds has waited for this.
-	assert.Check(t, cmp.Equal(c.Kubectl(t).Run(t, "get", "-n", "kube-system", "deployment/coredns", "-o", "jsonpath={.status.availableReplicas}").OK(t), "2"))
+	c.converge(t, "apply")
 	c.ca = c.Outputs(t).CACertificate
 	c.expectSound(t)
 }

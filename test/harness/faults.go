@@ -4,11 +4,10 @@ package harness
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"net"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -22,8 +21,9 @@ import (
 const (
 	// mishapTime is how long a run may struggle with a lasting mishap before it is killed too.
 	mishapTime = 15 * time.Second
-	// excusedFailures may follow a mishap: the run that it hit, and those that find the machine not back yet.
+	// excusedFailures may follow a mishap within recoveryTime: runs that find the machine not back yet.
 	excusedFailures = 3
+	recoveryTime    = 90 * time.Second
 	killed          = "kill"
 )
 
@@ -49,26 +49,30 @@ type fault struct {
 // chain is one operation.
 type chain struct {
 	Faults
-	dealt   map[fault]bool
-	excuses int
+	dealt      map[fault]bool
+	excuses    int
+	lastMishap time.Time
 }
 
-// Chain repeats the command, with one fault in each run, until a run ends by itself. That run must succeed.
-func (f Faults) Chain(t *testing.T, args ...string) {
+// Chain repeats the command, harming each run, until one ends by itself. That run must succeed.
+// It reports whether a machine may still be recovering from a mishap.
+func (f Faults) Chain(t *testing.T, args ...string) (recovering bool) {
 	t.Helper()
 	c := &chain{Faults: f, dealt: map[fault]bool{}}
 	c.Mishaps = slices.Clone(f.Mishaps)
 	for {
 		result, harmed := c.attempt(t, args)
+		assert.Assert(t, !strings.Contains(result.Stderr, "panic: "), result.Err())
 		if result.Code == 0 {
 			break
 		}
 		if !harmed {
-			assert.Assert(t, c.excuses > 0, result.Err())
+			assert.Assert(t, c.recovering() && c.excuses > 0, result.Err())
 			c.excuses--
 			t.Logf("while the cluster recovers: %s", result.Stderr[max(0, strings.LastIndex(result.Stderr, "error: ")):])
 		}
 	}
+	assert.Check(t, len(c.dealt) > 0 || c.Every > 1, "no fault was dealt")
 	tally, kinds := map[string]int{}, map[string]bool{}
 	for dealt := range c.dealt {
 		if kinds[dealt.kind] = true; dealt.harm == killed {
@@ -79,79 +83,93 @@ func (f Faults) Chain(t *testing.T, args ...string) {
 	}
 	t.Logf("survived %d faults in %d kinds of step: %v", len(c.dealt), len(kinds), tally)
 	t.Logf("the kinds: %s", slices.Sorted(maps.Keys(kinds)))
+	return c.recovering()
 }
 
-type report struct {
-	failpoint.Point
-	resume func() error
-}
-
-func listen(t *testing.T) (socket string, _ <-chan report, stop func()) {
-	// An abstract name, since a test's folder can be too long for a socket.
-	socket = "@slipway-" + Unique()
-	listener, err := net.Listen("unix", socket)
-	assert.NilError(t, err)
-	// The room is for those that a run makes while it is being killed.
-	reports := make(chan report, 1000)
-	go func() {
-		defer close(reports)
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			r := report{resume: conn.Close}
-			_ = json.NewDecoder(conn).Decode(&r.Point)
-			reports <- r
-		}
-	}()
-	return socket, reports, func() {
-		_ = listener.Close()
-		for r := range reports {
-			_ = r.resume()
-		}
-	}
-}
+func (c *chain) recovering() bool { return time.Since(c.lastMishap) < recoveryTime }
 
 func (c *chain) attempt(t *testing.T, args []string) (_ Result, harmed bool) {
 	socket, reports, stop := listen(t)
-	defer stop()
 	argv := c.argv(args...)
 	argv[0] = os.Getenv(binaryVariable) + "-failpoints"
 	run := c.Start(t, append([]string{"env", failpoint.Variable + "=" + socket}, argv...)...)
+	// held are the points at which the run waits to be killed, which is put off while a step struggles with a mishap.
+	var held []report
+	var struggling string
 	var giveUp <-chan time.Time
-	for {
+	defer func() {
+		for _, r := range append(held, stop()...) {
+			// One kill hits every step that stands at a point.
+			if at := killAt(r.Point); c.wants(r.Point) {
+				c.dealt[at] = true
+				t.Logf("kill %s %s", r.Moment, r.Step)
+			}
+			_ = r.resume()
+		}
+	}()
+	for len(held) == 0 || struggling != "" {
 		select {
 		case <-run.Done():
 			return run.Wait(), harmed
 		case <-giveUp:
 			_ = run.cmd.Process.Kill()
 		case r := <-reports:
-			at := fault{kindOf(r.Point), r.Moment, killed}
-			switch mishap := c.mishapAt(at, r.Node); {
-			case harmed || r.Step == "" || ends(r.Point):
-			case !c.dealt[at] && c.draw(at, c.Every):
-				c.dealt[at] = true
-				t.Logf("kill %s %s", r.Moment, r.Step)
-				defer func() { _ = r.resume() }()
-				return run.Kill(t), true
-			case mishap >= 0 && c.Console(r.Node).runs(t):
-				m := c.Mishaps[mishap]
-				c.Mishaps, at.harm = slices.Delete(c.Mishaps, mishap, mishap+1), m.Name
-				c.dealt[at], c.excuses, harmed = true, excusedFailures, true
-				t.Logf("%s %s %s", m.Name, r.Moment, r.Step)
-				if mend := m.Cause(t, c.Console(r.Node)); mend != nil {
-					defer func() {
-						// The run may have removed the machine.
-						if c.Console(r.Node).runs(t) {
-							mend()
-						}
-					}()
-				}
+			if r.Step == struggling {
+				struggling = ""
+			}
+			if r.Moment == failpoint.Unstamped && !c.recovering() {
+				c.expectServing(t, r.Point)
+			}
+			if c.wants(r.Point) {
+				held = append(held, r)
+				continue
+			}
+			if i := c.mishapAt(killAt(r.Point), r.Node); !harmed && i >= 0 && c.Console(r.Node).runs(t) {
+				harmed, struggling = true, r.Step
+				defer c.cause(t, i, r.Point)()
 				giveUp = time.After(mishapTime)
 			}
 			_ = r.resume()
 		}
+	}
+	return run.Kill(t), true
+}
+
+func killAt(point failpoint.Point) fault { return fault{kindOf(point), point.Moment, killed} }
+
+func (c *chain) wants(point failpoint.Point) bool {
+	at := killAt(point)
+	return point.Step != "" && !ends(point) && !c.dealt[at] && c.draw(at, c.Every)
+}
+
+// cause uses up that mishap, and returns what mends it.
+func (c *chain) cause(t *testing.T, mishap int, at failpoint.Point) (mend func()) {
+	m, machine := c.Mishaps[mishap], c.Console(at.Node)
+	c.Mishaps = slices.Delete(c.Mishaps, mishap, mishap+1)
+	c.dealt[fault{kindOf(at), at.Moment, m.Name}], c.excuses, c.lastMishap = true, excusedFailures, time.Now()
+	t.Logf("%s %s %s", m.Name, at.Moment, at.Step)
+	undo := m.Cause(t, machine)
+	return func() {
+		// The run may have removed the machine.
+		if undo != nil && machine.runs(t) {
+			undo()
+		}
+		c.lastMishap = time.Now()
+	}
+}
+
+// expectServing fails the test if a service is about to be stamped, and so never looked at again, before it serves.
+func (c *chain) expectServing(t *testing.T, point failpoint.Point) {
+	probe, known := map[string]string{
+		"etcd":                    "http://127.0.0.1:2381/health",
+		"kube-apiserver":          "https://127.0.0.1:6443/readyz",
+		"kube-controller-manager": "https://127.0.0.1:10257/healthz",
+		"kube-scheduler":          "https://127.0.0.1:10259/healthz",
+		"kubelet":                 "http://127.0.0.1:10248/healthz",
+	}[path.Base(point.Step)]
+	if known {
+		answer := c.Console(point.Node).Exec(t, "curl", "--silent", "--show-error", "--fail", "--insecure", "--retry", "1", probe)
+		assert.Check(t, answer.Err(), "%s is stamped before it serves", point.Step)
 	}
 }
 
