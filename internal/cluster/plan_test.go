@@ -188,3 +188,22 @@ pools: [{name: all, roles: [control-plane, etcd], files: [{path: /etc/a, from: {
 	assert.Equal(t, fingerprint("one"), fingerprint("one"))
 	assert.Assert(t, fingerprint("one") != fingerprint("two"))
 }
+
+func TestAClusterThatWasNeverSeenReadyIsAwaitedAfterItsAddons(t *testing.T) {
+	isolate(t)
+	dir, file := t.TempDir(), "pools: [{name: all, roles: [control-plane, etcd, worker]}]\naddons: [{name: own, manifests: [own.yaml]}]\n"
+	assert.NilError(t, os.WriteFile(filepath.Join(dir, "own.yaml"), []byte("{apiVersion: v1, kind: Namespace, metadata: {name: own}}"), 0o644))
+	create(t, dir, file)
+	c := open(t, dir, file)
+	defer c.Close()
+	p, _, err := planRunning(t, c, func(*member, node.Service) condition { return intact })
+	assert.NilError(t, err)
+
+	left := &plan.Plan{Steps: p.readySteps(nil)}
+	assert.NilError(t, c.appendAddons(t.Context(), left, p, p.draft.Versions.Kubernetes, gitAccess{}))
+	assert.Check(t, orderOf(left)[readyStep]["addon/own"])
+
+	assert.NilError(t, p.settle(t.Context()))
+	p.before = c.ledger.read()
+	assert.Check(t, p.readySteps(nil) == nil)
+}
