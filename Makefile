@@ -94,7 +94,7 @@ e2e-rke2: prepare
 	$(call E2E,bundle) -test.timeout 3h -test.run '^TestRKE2Example$$' -full -rke2-bundle "$(CURDIR)/dist/bundle-rke2" -rke2-releases '$(RKE2)'
 
 bench: prepare
-	$(call E2E,bundle) -test.run '^$$' -test.bench . -test.benchtime 5x
+	$(call E2E,bundle) -test.timeout 1h -test.run '^$$' -test.bench . -test.benchtime 5x
 
 clean:
 	rm -rf bin dist

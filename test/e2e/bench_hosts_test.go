@@ -27,15 +27,17 @@ import (
 //go:embed testdata/baseline.sh
 var baselineScript string
 
-var installers = flag.String("installers", "baseline,plain,kubeadm", "those that BenchmarkInstall times")
+var installers = flag.String("installers", "baseline,plain,local,kubeadm", "those that BenchmarkInstall times")
 
 type race struct {
 	// cache is kept from one run of slipway to the next.
-	cache   string
-	seconds map[string][]float64
+	cache string
+	// figures has each one's values, by its unit.
+	figures map[string][]float64
 }
 
-// BenchmarkInstall has the baseline and slipway's two distributions each make a cluster on five fresh hosts, in every round.
+// BenchmarkInstall has the baseline and slipway's two distributions each make a cluster on five fresh hosts,
+// and slipway the local example, in every round.
 func BenchmarkInstall(b *testing.B) {
 	r := race{b.TempDir(), map[string][]float64{}}
 	for round := 0; b.Loop(); round++ {
@@ -45,17 +47,18 @@ func BenchmarkInstall(b *testing.B) {
 		}
 	}
 	b.ReportMetric(0, "ns/op")
-	for name, seconds := range r.seconds {
-		fmt.Printf("%s: %.2f s\n", name, seconds)
-		b.ReportMetric(median(seconds), name+"-s")
+	for unit, values := range r.figures {
+		fmt.Printf("%s: %.2f\n", unit, values)
+		b.ReportMetric(median(values), unit)
 	}
 	for _, name := range []string{"plain", "kubeadm"} {
-		if r.seconds[name] == nil || r.seconds["baseline"] == nil {
+		times, baseline := r.figures[name+"-s"], r.figures["baseline-s"]
+		if times == nil || baseline == nil {
 			continue
 		}
 		var ratios []float64
-		for i, seconds := range r.seconds[name] {
-			ratios = append(ratios, seconds/r.seconds["baseline"][i])
+		for i, seconds := range times {
+			ratios = append(ratios, seconds/baseline[i])
 		}
 		b.ReportMetric(median(ratios), name+"/baseline")
 	}
@@ -66,10 +69,14 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 func (r race) timed(name string, work func()) {
 	started := time.Now()
 	work()
-	r.seconds[name] = append(r.seconds[name], time.Since(started).Seconds())
+	r.figures[name+"-s"] = append(r.figures[name+"-s"], time.Since(started).Seconds())
 }
 
 func (r race) run(b *testing.B, runner string) {
+	if runner == "local" {
+		r.runLocal(b)
+		return
+	}
 	var specs []harness.HostSpec
 	for _, name := range allNodes {
 		specs = append(specs, harness.HostSpec{Name: name})

@@ -8,7 +8,6 @@ import (
 	"os"
 	"regexp"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -20,31 +19,30 @@ import (
 
 var example = flag.String("example", "../../examples/local.yaml", "the `file` of the demo cluster")
 
-// BenchmarkCreate times apply from no machines to five Ready nodes, with the bundle and the machine image at hand.
-func BenchmarkCreate(b *testing.B) {
+// runLocal times the example from no machines. Its containers have started once slipway has read them all.
+func (r race) runLocal(b *testing.B) {
 	file, err := os.ReadFile(*example)
 	assert.NilError(b, err)
 	user := harness.NewUser(b)
+	user.Env = append(user.Env, "XDG_CACHE_HOME="+r.cache)
 	user.Write(b, harness.File, string(file))
 	_, image := harness.Bundled(b, kubernetes, artifact.NodeImage)
 	user.Podman(b, "load", "--input", image)
 
-	peak := 0
-	for b.Loop() {
-		c := user.Workspace(b, "demo", "bench-"+harness.Unique())
-		run := c.Begin(b, "apply", "--yes")
-		peak = max(peak, peakMemory(run))
-		b.StopTimer()
-		output := run.Wait().OK(b)
-		b.Log(output[strings.LastIndex(output, "\n")+1:])
-		assert.NilError(b, c.Kubectl(b).Ready(b, allNodes...))
-		c.Slipway(b, "destroy", "--confirm", c.Name).OK(b)
-		b.StartTimer()
-	}
-	assert.Assert(b, peak > 0, "could not read the memory of slipway")
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "s/create")
-	b.ReportMetric(float64(peak)/1e6, "peak-MB")
+	c := user.Workspace(b, "demo", "bench-"+harness.Unique())
+	r.timed("local", func() {
+		run, peak := c.Begin(b, "apply", "--yes"), make(chan int, 1)
+		go func() { peak <- peakMemory(run) }()
+		r.timed("local-containers", func() {
+			for _, name := range allNodes {
+				run.AwaitStep(b, "done", "node/"+name+"/inspect")
+			}
+		})
+		run.Wait().OK(b)
+		r.figures["local-MB"] = append(r.figures["local-MB"], float64(<-peak)/1e6)
+	})
+	assert.NilError(b, c.Kubectl(b).Ready(b, allNodes...))
+	c.Slipway(b, "destroy", "--confirm", c.Name).OK(b)
 }
 
 // peakMemory follows a process to its end and returns the most bytes that it had resident.
