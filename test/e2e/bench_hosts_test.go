@@ -43,7 +43,9 @@ func BenchmarkInstall(b *testing.B) {
 	for round := 0; b.Loop(); round++ {
 		runners := strings.Split(*installers, ",")
 		for i := range runners {
-			r.run(b, runners[(round+i)%len(runners)])
+			runner := runners[(round+i)%len(runners)]
+			r.run(b, runner)
+			fmt.Printf("round %d: %s took %.1f s\n", round+1, runner, r.figures[runner+"-s"][round])
 		}
 	}
 	b.ReportMetric(0, "ns/op")
