@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -113,7 +114,7 @@ type whole struct{ io.LimitedReader }
 
 func (w *whole) Read(p []byte) (int, error) {
 	n, err := w.LimitedReader.Read(p)
-	if err == io.EOF && w.N > 0 {
+	if errors.Is(err, io.EOF) && w.N > 0 {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err
