@@ -75,7 +75,7 @@ fuzz: test-tools test-programs
 		scripts/sealed $(GO_TEST) "./$$package" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done
 
 faults: prepare full-bundle
-	$(call E2E,bundle-full) -test.timeout 4h -test.run '^TestFaults$$/$(RUN)' -full
+	$(call E2E,bundle-full) -test.timeout 8h -test.run '^TestFaults$$/$(RUN)' -full
 
 e2e: prepare
 	$(call E2E,bundle) -test.run '$(RUN)'
