@@ -12,7 +12,7 @@ RKE2 := 1.33.13+rke2r2 1.34.10+rke2r1
 # Each of these prefixes gets a run, and so a timeout, of its own.
 LONG_TESTS := TestHighlyAvailable TestBastion TestJoin TestKubeadm TestHetzner \
 	TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot TestLocalConformance TestAWS TestCloudDay2 TestCloudAccess TestLiveScenario \
-	TestControllers TestPresetCharts TestCloudController TestHardenedLogins TestOddHosts TestLinode TestRKE2On TestFaultsOnHosts TestANewWorker TestRehearsedExamples
+	TestControllers TestPresetCharts TestCloudController TestHardenedLogins TestOddHosts TestLinode TestRKE2On TestFaultsOnHosts TestANewWorker TestRehearsedExamples TestRehearsedRKE2
 
 FUZZTIME ?= 20s
 

@@ -33,13 +33,20 @@ type rehearsed struct {
 	requests atomic.Int32
 }
 
-func newRehearsed(t *testing.T, distribution, version string) *rehearsed {
-	c := &rehearsed{Cluster: harness.NewCluster(t, fmt.Sprintf(`provider: {local: {}}
+func newRehearsed(t *testing.T, distribution, version string, publishPorts bool) *rehearsed {
+	var bundle string
+	if distribution == "rke2" {
+		bundle = harness.NewSite(t).BundleRKE2(t, "canal", version)
+	}
+	c := &rehearsed{Cluster: harness.NewCluster(t, fmt.Sprintf(`provider: {local: {publishPorts: %t}}
 kubernetes:
   distribution: %s
   version: %s
   extraArgs: {apiServer: {event-ttl: 2h}}
-`, distribution, version))}
+`, publishPorts, distribution, version))}
+	if bundle != "" {
+		c.UseBundle(bundle)
+	}
 	c.Apply(t)
 	// It listens on every address of the sealed network, and so on each twin's gateway too.
 	listener, err := net.Listen("tcp4", ":0")
@@ -54,7 +61,7 @@ kubernetes:
 func gatewayOf(address string) string { return address[:strings.LastIndex(address, ".")] + ".1" }
 
 func TestRehearsal(t *testing.T) {
-	c := newRehearsed(t, "plain", kubernetes)
+	c := newRehearsed(t, "plain", kubernetes, false)
 	step := inOrder(t)
 	step("bad flag", c.badFlag)
 	step("back up", c.backUp)
@@ -63,13 +70,22 @@ func TestRehearsal(t *testing.T) {
 
 func TestRehearsedChanges(t *testing.T) {
 	eachDistribution(t, func(t *testing.T, distribution string) {
-		c := newRehearsed(t, distribution, previousKubernetes)
+		// With published ports, as on macOS, the machines' own filter is the only wall.
+		c := newRehearsed(t, distribution, previousKubernetes, distribution == "plain")
 		step := inOrder(t)
 		step("back up", c.backUp)
 		step("backup", c.heldBackup)
 		step("backup with its workloads", c.startedBackup)
 		step("upgrade, after a killed rehearsal", c.upgrade)
 	})
+}
+
+func TestRehearsedRKE2(t *testing.T) {
+	onlyInFull(t)
+	c := newRehearsed(t, "rke2", standIn, false)
+	step := inOrder(t)
+	step("back up", c.backUp)
+	step("backup", c.heldBackup)
 }
 
 // The examples' hosts and clouds are out of reach, and the user has no token and no key.
@@ -161,7 +177,8 @@ func (c *rehearsed) keptTwin(t *testing.T, args ...string) *harness.Cluster {
 	assert.Check(t, report.Backup.Secrets > 0 && report.Backup.Secrets == report.Backup.Objects["Secret"], "%+v", report.Backup)
 	assert.Check(t, cmp.Equal(twin.Kubectl(t).Run(t, "get", "secret", "kept", "-o", "jsonpath={.data.word}").OK(t), "YmVmb3Jl"))
 	assert.Check(t, twin.Outputs(t).UID != c.Outputs(t).UID)
-	assert.Check(t, twin.Outputs(t).CACertificate != c.Outputs(t).CACertificate)
+	// RKE2 keeps its CAs in the data.
+	assert.Check(t, cmp.Equal(twin.Outputs(t).CACertificate == c.Outputs(t).CACertificate, strings.Contains(c.Read(t, harness.File), "distribution: rke2")))
 	return twin
 }
 
@@ -177,7 +194,7 @@ func (c *rehearsed) heldBackup(t *testing.T) {
 	}
 	assert.Check(t, cmp.Equal(k.Run(t, "get", "pods", "-l", "job-name=now", "-o", "name").OK(t), ""), "a controller acted")
 	assert.Check(t, cmp.Equal(k.Run(t, "get", "pod", "now", "-o", "jsonpath={.spec.nodeName}{.status.conditions}").OK(t), ""), "the scheduler acted")
-	assert.Check(t, !strings.Contains(twin.SSH(t, node.Name, "crictl pods").OK(t), "caller"))
+	assert.Check(t, !strings.Contains(twin.SSH(t, node.Name, "find /var/log -maxdepth 2").OK(t), "_caller"))
 	assert.Check(t, cmp.Equal(c.requests.Load(), int32(0)))
 }
 
