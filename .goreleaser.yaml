@@ -7,7 +7,7 @@ builds:
     env: [CGO_ENABLED=0]
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=true]
     # The version is the one that Go reads from Git.
     ldflags: [-s -w]
     mod_timestamp: "{{ .CommitTimestamp }}"
