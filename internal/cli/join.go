@@ -54,6 +54,7 @@ func (a *app) joinTokenCommand() *cobra.Command {
 func (a *app) userDataCommand() *cobra.Command {
 	var pool, format, arch string
 	var ttl time.Duration
+	var once bool
 	command := &cobra.Command{
 		Use:   "userdata --pool POOL",
 		Short: "Print user data with which a blank machine joins as a worker",
@@ -70,11 +71,15 @@ func (a *app) userDataCommand() *cobra.Command {
 			return nil
 		},
 		RunE: a.onCluster(cluster.Options{UsesArtifacts: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
-			data, err := c.UserData(ctx, pool, firstboot.Format(format), arch, ttl)
+			data, err := c.UserData(ctx, pool, firstboot.Format(format), arch, ttl, once)
 			if err != nil {
 				return err
 			}
-			a.say("Machines can join with this until %s.", data.Expires.Format(time.RFC3339))
+			who := "Machines"
+			if once {
+				who = "One machine"
+			}
+			a.say("%s can join with this until %s.", who, data.Expires.Format(time.RFC3339))
 			if a.format == "json" {
 				return a.report(data, nil)
 			}
@@ -86,6 +91,7 @@ func (a *app) userDataCommand() *cobra.Command {
 	_ = command.MarkFlagRequired("pool")
 	command.Flags().StringVar(&format, "format", string(firstboot.CloudConfig), "cloud-config, or ignition for Flatcar")
 	command.Flags().StringVar(&arch, "arch", "amd64", "the machines' architecture: amd64 or arm64")
+	command.Flags().BoolVar(&once, "once", false, "for one machine, which deletes the token as soon as it has joined")
 	addJoinTTL(command, &ttl)
 	return command
 }

@@ -11,6 +11,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
+	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/fail"
 	"slipway/internal/host"
@@ -70,6 +71,53 @@ func TestAWorkerBootsIntoAClusterThatAnswers(t *testing.T) {
 		}
 		assert.Equal(t, slices.Contains(plan.IDs(p.Steps), "node/work-1/packages"), image != config.Flatcar)
 	}
+}
+
+func TestNoPodLandsOnAWorkerWhoseJoinTokenWorks(t *testing.T) {
+	for _, settings := range []string{
+		"kubernetes: {distribution: plain}",
+		"kubernetes: {distribution: kubeadm}\nnetwork: {cni: none}",
+		"kubernetes: {distribution: rke2}",
+	} {
+		c := openCloud(t, strings.ReplaceAll(joiningPools, "IMAGE", config.Rocky9)+settings)
+		c.source = fakeEditionSource{edition: c.traits.Edition}
+		p, err := c.Plan(t.Context())
+		assert.NilError(t, err)
+		assert.Check(t, ancestors(p.Steps, []string{"node/work-1/admit"})["node/work-1/revoke"], settings)
+		assert.Check(t, ancestors(p.Steps, []string{"node/work-1/revoke"})["machine/work-1"], settings)
+
+		booter := &recordingBooter{}
+		d := c.newDraft(c.provider.Sketch(), c.traits.Edition.Defaults(artifact.Versions{}))
+		d.Secrets.ServerToken, d.Secrets.AgentToken = canary, canary
+		_, err = c.sampleUserData(booter, d, d.With(config.Worker)[0])
+		assert.NilError(t, err)
+		assert.Check(t, strings.Contains(booter.files, "slipway/unadopted=:NoSchedule"), settings)
+		assert.Check(t, !strings.Contains(booter.files, "unadopted=:NoSchedule,slipway/unadopted"), settings)
+		assert.Check(t, !strings.Contains(booter.files, canary), "%s: a lasting token is in the user data", settings)
+	}
+}
+
+// fakeEditionSource is fakeSource for any distribution.
+type fakeEditionSource struct {
+	fakeSource
+	edition *artifact.Edition
+}
+
+func (s fakeEditionSource) Resolve(_ context.Context, want artifact.Versions) (artifact.Versions, error) {
+	return s.edition.Defaults(want), nil
+}
+
+// recordingBooter keeps the text of the files that it is asked to put in user data.
+type recordingBooter struct {
+	infra.Booter
+	files string
+}
+
+func (b *recordingBooter) UserData(_ string, invitation infra.Invitation) ([]byte, error) {
+	for _, f := range invitation.Files {
+		b.files += string(f.Content)
+	}
+	return nil, nil
 }
 
 func TestOnlyTheAPIsCertificateWaitsForPublicAddresses(t *testing.T) {

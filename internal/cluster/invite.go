@@ -4,9 +4,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 
 	"slipway/internal/artifact"
+	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
 	"slipway/internal/infra"
@@ -38,7 +40,7 @@ func (p *planner) inviteSteps() (steps []plan.Step, _ error) {
 		}
 		step := plan.Step{
 			ID: inviteStep(m.Name), Node: m.Name, Summary: "make a join token for the user data", After: []string{artifactsStep, "addon/" + base.Access().Name},
-			Changes: []plan.Change{{Action: plan.Create, Subject: "join token", Detail: "for " + invitationLife.String()}},
+			Changes: []plan.Change{{Action: plan.Create, Subject: "join token", Detail: "until it is used, at most " + invitationLife.String()}},
 		}
 		step = p.apiStep(step, "a join token", nil)
 		step.Run = func(ctx context.Context) error { return p.invite(ctx, booter, m) }
@@ -55,15 +57,34 @@ func (p *planner) invite(ctx context.Context, booter infra.Booter, m *member) er
 		if err := client.DeleteNode(ctx, m.Name); err != nil {
 			return err
 		}
+		// Without a known predecessor, an earlier token may be that of a server which the cloud does not show yet.
+		if p.before.Infra.Machines[m.Name].ID != "" {
+			if err := client.RevokeTokens(ctx, m.Name); err != nil {
+				return err
+			}
+		}
 		token = kube.NewToken(p.distro.Joining(final).Groups, p.options.Now().Add(invitationLife))
+		token.InUserData, token.Node, token.SingleUse = true, m.Name, true
 		return client.Admit(ctx, token)
 	})
 	if err != nil {
 		return err
 	}
-	files, err := p.distro.Joining(final).Files(newInvitation(m.Pool, m.Facts.Arch, m.Facts.OS.Family, token, p.digestOf(ctx)))
+	invitation := newInvitation(p.closedToPods(m.Pool), m.Facts.Arch, m.Facts.OS.Family, token, p.digestOf(ctx))
+	files, err := p.distro.Joining(final).Files(invitation)
 	booter.Invite(m.Name, infra.Invitation{Files: files, Unit: distro.JoinUnit})
 	return err
+}
+
+// closedToPods returns the pool with a taint that keeps pods off a new machine until its token is gone.
+func (c *Cluster) closedToPods(pool *config.Pool) *config.Pool {
+	if c.config.Network.CNI == config.CNIBuiltin {
+		// Here every worker that joins by itself has that taint already.
+		return pool
+	}
+	closed := *pool
+	closed.Taints = append(slices.Clone(pool.Taints), distro.Unadopted())
+	return &closed
 }
 
 // sampleUserData has stand-ins, of the real size, for the token and for the programs' digests.
@@ -75,7 +96,8 @@ func (c *Cluster) sampleUserData(booter infra.Booter, d *draft, n *distro.Node) 
 		return fmt.Sprintf("%x", sha256.Sum256([]byte(ref.String()))), nil
 	}
 	token := kube.Token{ID: "masked", Secret: "(a join token)"}
-	files, err := c.distro.Joining(&d.Cluster).Files(newInvitation(n.Pool, n.Facts.Arch, n.Facts.OS.Family, token, digest))
+	invitation := newInvitation(c.closedToPods(n.Pool), n.Facts.Arch, n.Facts.OS.Family, token, digest)
+	files, err := c.distro.Joining(&d.Cluster).Files(invitation)
 	if err != nil {
 		return nil, err
 	}

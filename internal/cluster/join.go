@@ -84,7 +84,10 @@ type UserData struct {
 }
 
 // UserData makes a token for it, which is stored only once all else has worked.
-func (c *Cluster) UserData(ctx context.Context, poolName string, format firstboot.Format, arch string, ttl time.Duration) (*UserData, error) {
+// With once, the first machine that joins deletes the token.
+func (c *Cluster) UserData(
+	ctx context.Context, poolName string, format firstboot.Format, arch string, ttl time.Duration, once bool,
+) (*UserData, error) {
 	pool, err := c.workerPool(poolName)
 	if err != nil {
 		return nil, err
@@ -93,6 +96,7 @@ func (c *Cluster) UserData(ctx context.Context, poolName string, format firstboo
 	if err != nil {
 		return nil, err
 	}
+	e.token.InUserData, e.token.SingleUse = true, once
 	content, err := c.userData(ctx, e, pool, format, arch)
 	if err != nil {
 		return nil, err

@@ -132,10 +132,10 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		if p.bootsIn(m) || r.ProviderID == plan.Unknown {
 			steps[len(steps)-1].After = append(steps[len(steps)-1].After, infra.MachineStep(n.Name))
 		}
-		if taint := distro.Unadopted().Key; kube.Tainted(live[n.Name], taint) || p.bootsIn(m) && p.config.Network.CNI == config.CNIBuiltin {
+		if taint := distro.Unadopted().Key; kube.Tainted(live[n.Name], taint) || p.bootsIn(m) {
 			admit := plan.Step{
 				ID: nodeStep(n.Name, "admit"), Node: n.Name, Summary: "let pods onto the worker that joined by itself",
-				After:   append(p.needed(base.NetworkService), registerStep(n.Name), nodeStep(n.Name, distro.Kubelet)),
+				After:   append(p.needed(base.NetworkService), registerStep(n.Name), revokeStep(n.Name), m.step(distro.Kubelet)),
 				Changes: []plan.Change{{Action: plan.Delete, Subject: "taint " + taint}},
 			}
 			add(admit, "Node "+n.Name, func(ctx context.Context, client api) error { return client.Untaint(ctx, n.Name, taint) })
@@ -148,8 +148,12 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		}
 		add(step, m.Title, work)
 	}
+	revocations, err := p.revokeSteps(ctx, client)
+	if err != nil {
+		return nil, err
+	}
 	pause, err := p.pauseSteps(ctx, client, live)
-	return append(steps, pause...), err
+	return slices.Concat(steps, revocations, pause), err
 }
 
 // laterObjectSteps compares the manifests with the previous stage's. That has registered every Node.

@@ -66,5 +66,7 @@ publish() {
 		"https://$server/api/v1/nodes/$name" 2>/dev/null
 }
 within 900 publish || die "the kubelet has not registered, or sshd has no Ed25519 host key; see the journals of $*"
+# Only a token for one machine may delete itself.
+api --header @token --request DELETE "https://$server/api/v1/namespaces/kube-system/secrets/bootstrap-token-${token%.*}" || :
 rm -rf token bootstrap.conf reply work
 echo "slipway: joined as $name"
