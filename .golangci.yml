@@ -55,6 +55,11 @@ linters:
           deny:
             - {pkg: slipway/internal/infra/, desc: only choose.go names these}
             - {pkg: slipway/internal/distro/, desc: only choose.go names these}
+        goroutines:
+          list-mode: lax
+          files: ["**/internal/**", "!$test"]
+          deny:
+            - {pkg: golang.org/x/sync/errgroup, desc: wait.Group passes a panic on to the caller}
         helm:
           list-mode: lax
           files: ["**/internal/**", "!**/internal/addon/helm/**", "!$test"]

@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
+	"slipway/internal/wait"
 )
 
 const parallelFetches = 4
@@ -34,7 +34,7 @@ func WriteBundle(ctx context.Context, dir string, from Source, versions Versions
 	refs = slices.DeleteFunc(refs, func(ref Ref) bool { return ref.Name == NodeImage })
 
 	entries := make([]entry, len(refs))
-	group, groupCtx := errgroup.WithContext(ctx)
+	group, groupCtx := wait.WithContext(ctx)
 	group.SetLimit(parallelFetches)
 	for i, ref := range refs {
 		if groupCtx.Err() != nil {

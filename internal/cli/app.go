@@ -26,6 +26,8 @@ type app struct {
 	// out takes results and progress takes all else. Both redact; rawOut and rawErr do not.
 	out, progress  *ui.Terminal
 	rawOut, rawErr io.Writer
+	// stdout is the stream itself, for a shell or a child process that may need the terminal.
+	stdout io.Writer
 
 	file, workspace, bundle, format string
 	yes, verbose, acceptNewHostKeys bool
@@ -168,7 +170,7 @@ func (a *app) print(format string, args ...any) { _, _ = fmt.Fprintf(a.out, form
 func (a *app) report(result any, text func()) error {
 	if a.format != "json" {
 		text()
-		return nil
+		return a.out.Err()
 	}
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)

@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
 	"slipway/internal/fail"
@@ -35,29 +33,60 @@ func (e exitCode) Error() string { return fmt.Sprintf("exit status %d", int(e)) 
 
 // Main runs one command and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	abortOnCrash()
+	ctx, stop := handleSignals()
 	defer stop()
-	// A second Ctrl-C ends the program at once, which is always safe.
-	context.AfterFunc(ctx, stop)
 	// client-go and Helm would otherwise write to standard error behind the redactor's back.
 	klog.SetLogger(logr.Discard())
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 
-	a := &app{stdin: stdin, rawOut: stdout, rawErr: stderr, out: ui.NewTerminal(stdout), progress: ui.NewTerminal(stderr)}
+	a := &app{stdin: stdin, stdout: stdout, rawErr: stderr, out: ui.NewTerminal(stdout), progress: ui.NewTerminal(stderr)}
+	a.rawOut = a.out.Raw()
 	root := a.rootCommand()
 	root.SetArgs(args)
-	root.SetOut(stdout)
+	root.SetOut(a.rawOut)
 	root.SetErr(a.progress)
 	addCompletion(root)
+	err := a.executeCommand(ctx, root, args)
+
+	lost := a.out.Err()
+	if lost == nil {
+		return a.finish(ctx, err)
+	}
+	// Any other code would tell a script that it has the command's result.
+	code := exitFailed
+	if !errors.Is(err, lost) && a.finish(ctx, err) == exitInterrupted {
+		code = exitInterrupted
+	}
+	a.say("error: %v", fail.Failed.Errorf("the output is incomplete: %w", lost).
+		Then("give standard output somewhere that takes all of it, then run the command again"))
+	return code
+}
+
+// executeCommand runs the command that args name. A panic in it unwinds, which releases the state's lock, and becomes an error.
+func (a *app) executeCommand(ctx context.Context, root *cobra.Command, args []string) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fail.Recovered(value).Failure()
+		}
+	}()
+	if err := refuseRepeatedFlags(root, args); err != nil {
+		return err
+	}
 	command, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.started && !fail.HasNext(err) {
+		return fail.Invalid.Errorf("%w", err).Then("see `%s --help`", command.CommandPath())
+	}
+	return err
+}
+
+// finish reports how the command ended, and returns the exit code for that.
+func (a *app) finish(ctx context.Context, err error) int {
 	if err == nil {
 		return 0
 	}
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
-	}
-	if !a.started && !fail.HasNext(err) {
-		err = fail.Invalid.Errorf("%w", err).Then("see `%s --help`", command.CommandPath())
 	}
 	if ctx.Err() != nil {
 		if !errors.Is(err, context.Canceled) || !fail.HasNext(err) {

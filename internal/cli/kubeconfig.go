@@ -45,6 +45,9 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			}
 			if server != "" {
 				access.Server = server
+			} else if access.Server == "" {
+				return fail.Failed.Errorf("cluster %s has no control plane with an address yet", c.Name()).
+					Then("run slipway apply to finish making one, or give the API's URL with --server")
 			} else if c.NeedsTunnel() {
 				a.say("If %s cannot be reached from here, use `slipway tunnel`.", access.Server)
 			}

@@ -26,6 +26,10 @@ func (a *app) ask(ctx context.Context, question, flag string) (string, error) {
 	if _, ok := a.keyboard(); !ok {
 		return "", fail.Refused.Errorf("there is no terminal to ask on, so nothing was changed").Then("pass %s", flag)
 	}
+	// Nobody can agree to a plan that was not shown.
+	if err := a.out.Err(); err != nil {
+		return "", err
+	}
 	_, _ = fmt.Fprint(a.progress, "\n"+question+" ")
 	answer := make(chan string, 1)
 	go func() {

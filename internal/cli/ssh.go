@@ -2,9 +2,12 @@ package cli
 
 import (
 	"context"
+	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"slipway/internal/cluster"
 	"slipway/internal/host"
@@ -27,11 +30,36 @@ func (a *app) sshCommand() *cobra.Command {
 		if !command.Flags().Changed("timeout") {
 			ctx = command.Context()
 		}
-		status, err := c.Shell(ctx, strings.ToLower(args[0]), line, a.stdin, a.rawOut, a.rawErr)
+		ctx, stop := context.WithCancelCause(ctx)
+		defer stop(nil)
+		stdout := a.stdout
+		if !isTerminal(stdout) {
+			stdout = stopOnFailure{a.rawOut, stop}
+		}
+		status, err := c.Shell(ctx, strings.ToLower(args[0]), line, a.stdin, stdout, a.rawErr)
 		if err == nil && status != 0 {
 			return exitCode(status)
 		}
 		return err
 	})
 	return command
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// stopOnFailure ends the session once a write fails. A command whose output is no longer read would block on the node for good.
+type stopOnFailure struct {
+	to   io.Writer
+	stop context.CancelCauseFunc
+}
+
+func (w stopOnFailure) Write(p []byte) (int, error) {
+	n, err := w.to.Write(p)
+	if err != nil {
+		w.stop(err)
+	}
+	return n, err
 }

@@ -3,23 +3,28 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"slipway/internal/atomicfile"
 	"slipway/internal/cluster"
 	"slipway/internal/fail"
+	"slipway/internal/wait"
 )
 
-// tunnelTTL bounds the kubeconfig that a killed tunnel would leave behind.
-const tunnelTTL = 24 * time.Hour
+const (
+	// tunnelTTL bounds the kubeconfig that a killed tunnel would leave behind.
+	tunnelTTL = 24 * time.Hour
+	// tunnelRenewal is the age at which a running tunnel writes its kubeconfig again.
+	tunnelRenewal = time.Hour
+)
 
 func (a *app) tunnelCommand() *cobra.Command {
 	var port uint16
@@ -53,7 +58,19 @@ func (a *app) tunnelCommand() *cobra.Command {
 			ctx = command.Context()
 		}
 		serve := func(ctx context.Context) error {
-			return tunnel.Serve(ctx, listener, func(err error) { a.say("warning: %v", err) })
+			warn := func(err error) { a.say("warning: %v", err) }
+			ctx, stop := context.WithCancel(ctx)
+			var group wait.Group
+			group.Go(func() error {
+				defer stop()
+				keepRenewing(ctx, time.Now, func() error { return opened.writeKubeconfig(c) }, warn)
+				return nil
+			})
+			group.Go(func() error {
+				defer stop()
+				return tunnel.Serve(ctx, listener, warn)
+			})
+			return group.Wait()
 		}
 		if len(argv) > 0 {
 			return a.runBeside(ctx, serve, opened, argv)
@@ -83,7 +100,29 @@ func (t openTunnel) writeKubeconfig(c *cluster.Cluster) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(t.Kubeconfig, text, 0o600)
+	return atomicfile.Write(t.Kubeconfig, text)
+}
+
+// keepRenewing calls renew every tunnelRenewal until the context ends, and after a failure every minute.
+// It goes by the wall clock, as certificates do: timers stand still while a laptop sleeps.
+func keepRenewing(ctx context.Context, now func() time.Time, renew func() error, failed func(error)) {
+	wallClock := func() time.Time { return now().Round(0) }
+	due := wallClock().Add(tunnelRenewal)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(10 * time.Second):
+		}
+		if wallClock().Before(due) {
+			continue
+		}
+		due = wallClock().Add(tunnelRenewal)
+		if err := renew(); err != nil {
+			due = wallClock().Add(time.Minute)
+			failed(fmt.Errorf("renewing the tunnel's kubeconfig: %w", err))
+		}
+	}
 }
 
 // runBeside serves for as long as the command runs. Ctrl-C is the command's to handle: it may be a shell.
@@ -96,34 +135,20 @@ func (a *app) runBeside(ctx context.Context, serve func(context.Context) error, 
 	}
 	child := exec.CommandContext(serving, argv[0], argv[1:]...)
 	child.Env = append(os.Environ(), "KUBECONFIG="+tunnel.Kubeconfig)
-	child.Stdin, child.Stdout, child.Stderr = a.stdin, a.rawOut, a.rawErr
+	child.Stdin, child.Stdout, child.Stderr = a.stdin, a.stdout, a.rawErr
 	if err := child.Start(); err != nil {
 		return fail.Invalid.Errorf("%w", err).Then("give a program that is on PATH")
 	}
 	defer relaySignals(child.Process)()
-	served := make(chan error, 1)
-	go func() { served <- serve(serving) }()
+	var served wait.Group
+	served.Go(func() error {
+		defer stop()
+		return serve(serving)
+	})
 	err := child.Wait()
 	stop()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 		err = exitCode(exit.ExitCode())
 	}
-	return errors.Join(err, <-served)
-}
-
-// relaySignals passes on those that a terminal does not already send to the whole process group.
-func relaySignals(process *os.Process) (stop func()) {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	go func() {
-		for received := range signals {
-			if received != os.Interrupt {
-				_ = process.Signal(received)
-			}
-		}
-	}()
-	return func() {
-		signal.Stop(signals)
-		close(signals)
-	}
+	return errors.Join(err, served.Wait())
 }

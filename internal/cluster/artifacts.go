@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"slipway/internal/artifact"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/plan"
+	"slipway/internal/wait"
 )
 
 const (
@@ -61,7 +60,7 @@ func (r *record) genuine(ref artifact.Ref, digest string) bool {
 // fetch returns verified files, having recorded their digests.
 func (c *Cluster) fetch(ctx context.Context, refs ...artifact.Ref) ([]artifact.File, error) {
 	files := make([]artifact.File, len(refs))
-	group, fetching := errgroup.WithContext(ctx)
+	group, fetching := wait.WithContext(ctx)
 	group.SetLimit(parallelFetching)
 	for i, ref := range refs {
 		group.Go(func() (err error) {

@@ -20,7 +20,6 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
-	"slipway/internal/kube"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
 	"slipway/internal/state"
@@ -73,7 +72,7 @@ type Cluster struct {
 	packer *artifact.Packer
 
 	mu      sync.Mutex
-	clients map[string]*kube.Client
+	clients map[string]cachedClient
 }
 
 // Open reads the cluster's state. For a cluster that has none, it makes an identity that is saved
@@ -92,8 +91,10 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 			return nil, err
 		}
 	}
+	opened := false
 	defer func() {
-		if err != nil {
+		// This covers a panic too.
+		if !opened {
 			c.unlock()
 			err = errors.Join(err, c.UnlockError())
 		}
@@ -130,6 +131,7 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 		c.packer = artifact.NewPacker(filepath.Join(cache, "slipway", "packed"))
 	}
 	c.connect()
+	opened = true
 	return c, nil
 }
 
@@ -143,7 +145,7 @@ func (c *Cluster) connect() {
 		Config: c.config, UID: r.UID, Login: c.login, Ledger: c.ledger, Artifacts: c.source, Log: c.options.Log, User: c.options.User,
 		Now: c.options.Now, JoinPorts: c.traits.JoinPorts, ImagesDir: c.traits.DataDir,
 	})
-	c.clients, c.adopted = map[string]*kube.Client{}, map[string]adoptee{}
+	c.clients, c.adopted = map[string]cachedClient{}, map[string]adoptee{}
 	for name, n := range r.Nodes {
 		if n.Joined != (joinedRecord{}) {
 			c.adopted[name] = c.newAdoptee(n.Joined)

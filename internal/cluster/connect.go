@@ -75,22 +75,36 @@ func (c *Cluster) ownCertificate(signer pki.Signer, groups ...string) (pki.Pair,
 	return c.ledger.read().Secrets.Issue(pki.Request{Signer: signer, CommonName: "slipway", Groups: groups, Client: true}, settings, c.options.Now())
 }
 
+// cachedClient is a client, and the time from which it is no longer given out.
+type cachedClient struct {
+	client  *kube.Client
+	renewAt time.Time
+}
+
+// kubeClient returns the client for the key. It makes a new one when half of the certificate's life has passed,
+// so a run may last any time, and whoever gets a client can use it for hours.
 func (c *Cluster) kubeClient(key, hostPort string, dial kube.Dialer) (*kube.Client, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// Each stage of a rotation needs a client of its own.
 	trusted := c.ledger.read().Secrets.Trusted(pki.ClusterCA)
-	if key += trusted; c.clients[key] == nil {
-		// system:masters works before, and in spite of, any role binding.
-		credentials, err := c.ownCertificate(pki.ClusterCA, "system:masters")
-		if err != nil {
-			return nil, err
-		}
-		if c.clients[key], err = kube.New(hostPort, trusted, credentials, dial); err != nil {
-			return nil, err
-		}
+	key += trusted
+	// Round drops the monotonic clock, which stands still while this computer sleeps.
+	now := c.options.Now().Round(0)
+	if cached := c.clients[key]; now.Before(cached.renewAt) {
+		return cached.client, nil
 	}
-	return c.clients[key], nil
+	// system:masters works before, and in spite of, any role binding.
+	credentials, err := c.ownCertificate(pki.ClusterCA, "system:masters")
+	if err != nil {
+		return nil, err
+	}
+	client, err := kube.New(hostPort, trusted, credentials, dial)
+	if err != nil {
+		return nil, err
+	}
+	c.clients[key] = cachedClient{client: client, renewAt: now.Add(ownCertificateLife / 2)}
+	return client, nil
 }
 
 // api is a client of one control plane's API server.

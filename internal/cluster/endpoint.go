@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/infra"
 	"slipway/internal/kube"
+	"slipway/internal/plan"
 )
 
 // ownEndpoint is the file's api.endpoint as host:port, or "".
@@ -37,22 +39,46 @@ func (c *Cluster) nodesEndpoint(layout *infra.Layout, apiServers []string) strin
 	return distro.NodeBalancer
 }
 
-// endpoint is the URL at which users reach the API.
+// endpoint is the URL at which users reach the API. It is empty while no control plane has an address.
 func (c *Cluster) endpoint() string {
-	switch r := c.ledger.read(); {
-	case c.ownEndpoint() != "":
-		return "https://" + c.ownEndpoint()
-	case r.Infra.Balancer.Outside != "":
-		return "https://" + r.Infra.Balancer.Outside
-	default:
-		return "https://" + c.apiAt(r.Infra.Machines[r.with(config.ControlPlane)[0]].Address)
+	if shared := c.sharedEndpoint(); shared != "" {
+		return "https://" + shared
 	}
+	if _, address := c.firstControlPlane(); address != "" {
+		return "https://" + c.apiAt(address)
+	}
+	return ""
+}
+
+// sharedEndpoint is the host:port in front of all control planes, or "".
+func (c *Cluster) sharedEndpoint() string {
+	return cmp.Or(c.ownEndpoint(), c.ledger.read().Infra.Balancer.Outside)
+}
+
+// firstControlPlane returns the first recorded one that has an address. While the only one is being made or replaced
+// there is none, and it returns the first that the file gives an address. Both results are empty if that fails too.
+func (c *Cluster) firstControlPlane() (name, address string) {
+	r := c.ledger.read()
+	for _, name := range r.with(config.ControlPlane) {
+		if address := r.Infra.Machines[name].Address; address != "" {
+			return name, address
+		}
+	}
+	layout := c.provider.Sketch()
+	for _, n := range layout.Nodes {
+		machine := layout.Machines[n.Name]
+		address := cmp.Or(machine.PublicAddress, machine.Address)
+		if n.Has(config.ControlPlane) && address != "" && address != plan.Unknown {
+			return n.Name, address
+		}
+	}
+	return "", ""
 }
 
 // NeedsTunnel reports whether the endpoint is a control plane that slipway itself reaches only through another host.
 func (c *Cluster) NeedsTunnel() bool {
-	r := c.ledger.read()
-	return c.ownEndpoint() == "" && r.Infra.Balancer.Outside == "" && c.provider.Sketch().Machines[r.with(config.ControlPlane)[0]].Hidden
+	name, _ := c.firstControlPlane()
+	return c.sharedEndpoint() == "" && c.provider.Sketch().Machines[name].Hidden
 }
 
 // endpointReady asks the provider's load balancer as a user's kubectl does. The user's own may be reachable

@@ -8,12 +8,11 @@ import (
 	"path"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"slipway/internal/config"
 	"slipway/internal/distro/base"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
+	"slipway/internal/wait"
 )
 
 const parallelRewrites = 8
@@ -42,7 +41,7 @@ func (p *planner) rewriteSecrets(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	group, running := errgroup.WithContext(ctx)
+	group, running := wait.WithContext(ctx)
 	group.SetLimit(parallelRewrites)
 	for _, name := range names {
 		group.Go(func() error {

@@ -7,13 +7,12 @@ import (
 	"runtime"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/infra"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
+	"slipway/internal/wait"
 )
 
 const (
@@ -172,7 +171,7 @@ func (p *planner) issueCertificates(ctx context.Context) (err error) {
 	}
 	keys := slices.Collect(maps.Keys(p.draft.pending))
 	issued := make([]pki.Pair, len(keys))
-	var group errgroup.Group
+	var group wait.Group
 	group.SetLimit(runtime.NumCPU())
 	for i, key := range keys {
 		group.Go(func() (err error) {

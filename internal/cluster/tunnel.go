@@ -9,6 +9,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/fail"
+	"slipway/internal/wait"
 )
 
 // Tunnel carries connections to the API over SSH.
@@ -55,8 +56,8 @@ func (t *Tunnel) choose(ctx context.Context) (string, error) {
 
 // Serve passes each of the listener's connections to a ready API server, until the context ends.
 func (t *Tunnel) Serve(ctx context.Context, listener net.Listener, failed func(error)) error {
-	var open sync.WaitGroup
-	defer open.Wait()
+	open, ctx := wait.WithContext(ctx)
+	defer func() { _ = open.Wait() }()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
@@ -68,10 +69,11 @@ func (t *Tunnel) Serve(ctx context.Context, listener net.Listener, failed func(e
 		if err != nil {
 			return err
 		}
-		open.Go(func() {
+		open.Go(func() error {
 			if err := t.carry(ctx, near); err != nil && ctx.Err() == nil {
 				failed(err)
 			}
+			return nil
 		})
 	}
 }

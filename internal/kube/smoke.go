@@ -7,7 +7,6 @@ import (
 	"net"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -70,14 +69,9 @@ func fetch(address string) []string {
 }
 
 func (r *rig) fromEach(ctx context.Context, try func(context.Context, *corev1.Pod) error) error {
-	failures := make([]error, len(r.pods))
-	var group sync.WaitGroup
-	for i, pod := range r.pods {
-		group.Go(func() {
-			failures[i] = wait.Until(ctx, "the pod on "+pod.Spec.NodeName, smokeLimit, func(ctx context.Context) error { return try(ctx, pod) })
-		})
-	}
-	group.Wait()
+	failures := wait.EachOf(len(r.pods), r.pods, func(_ int, pod *corev1.Pod) error {
+		return wait.Until(ctx, "the pod on "+pod.Spec.NodeName, smokeLimit, func(ctx context.Context) error { return try(ctx, pod) })
+	})
 	return errors.Join(failures...)
 }
 

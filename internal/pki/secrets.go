@@ -7,9 +7,8 @@ import (
 	"log/slog"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"slipway/internal/config"
+	"slipway/internal/wait"
 )
 
 const (
@@ -56,7 +55,7 @@ type Secrets struct {
 // NewSecrets takes the CAs that cfg names and generates everything else.
 func NewSecrets(cfg config.PKI, now time.Time) (*Secrets, error) {
 	s := &Secrets{EncryptionKey: newEncryptionKey(), ServerToken: rand.Text(), AgentToken: rand.Text()}
-	var group errgroup.Group
+	var group wait.Group
 	group.Go(func() error { return s.fillCAs(cfg, "", now) })
 	group.Go(func() (err error) {
 		s.ServiceAccountKey, s.ServiceAccountPublic, err = newServiceAccountKey(cfg.Algorithm)
@@ -74,7 +73,7 @@ func (s *Secrets) fillCAs(cfg config.PKI, suffix string, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	var group errgroup.Group
+	var group wait.Group
 	fill := func(pair *Pair, signer Signer, commonName string) {
 		group.Go(func() (err error) {
 			ca, given := own[signer]

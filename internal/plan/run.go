@@ -3,7 +3,6 @@ package plan
 import (
 	"context"
 	"errors"
-	"runtime/debug"
 	"time"
 
 	"slipway/internal/fail"
@@ -98,8 +97,7 @@ func runStep(ctx context.Context, s *Step, report func(Event)) {
 	e := Event{Step: s, Kind: Failed, Err: errors.New("the step ended without a result")}
 	defer func() {
 		if v := recover(); v != nil {
-			e.Err = fail.Failed.Errorf("panic: %v\n%s", v, trimLines(string(debug.Stack()))).
-				Then("report this as a bug in slipway; it is safe to run the same command again")
+			e.Err = fail.Recovered(v).Failure()
 		}
 		e.Elapsed = time.Since(start)
 		report(e)

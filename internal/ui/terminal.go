@@ -25,6 +25,8 @@ type Terminal struct {
 	mu   sync.Mutex
 	w    io.Writer
 	view []string // the live lines now on screen, just above the cursor
+	// failure is that of the first write that failed.
+	failure error
 }
 
 // NewTerminal wraps w, which gets colour and a live view only if it is a capable terminal.
@@ -56,7 +58,7 @@ func (t *Terminal) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// print writes text that is already clean. Like fmt.Print's callers, it has nowhere to report a failure.
+// print writes text that is already clean. Err reports a failure.
 func (t *Terminal) print(text string) { _ = t.write(text) }
 
 func (t *Terminal) write(text string) error {
@@ -65,8 +67,39 @@ func (t *Terminal) write(text string) error {
 	if len(t.view) > 0 && text != "" {
 		text = t.rewind() + eraseView + strings.TrimSuffix(text, "\n") + "\n" + frame(t.view)
 	}
+	return t.send(text)
+}
+
+// send writes the text and notes a failure. The caller holds the mutex.
+func (t *Terminal) send(text string) error {
+	// Even an empty write fails on a full device, though nothing is lost.
+	if text == "" {
+		return nil
+	}
 	_, err := io.WriteString(t.w, text)
+	if t.failure == nil {
+		t.failure = err
+	}
 	return err
+}
+
+// Err returns the first failure to write, so that callers need not check each one.
+func (t *Terminal) Err() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.failure
+}
+
+// Raw returns a writer to the same stream that changes nothing. Err covers it too.
+func (t *Terminal) Raw() io.Writer { return raw{t} }
+
+type raw struct{ terminal *Terminal }
+
+func (r raw) Write(p []byte) (int, error) {
+	if err := r.terminal.write(string(p)); err != nil {
+		return 0, err
+	}
+	return len(p), nil
 }
 
 // draw replaces the live view. A final view stays on screen as ordinary output.

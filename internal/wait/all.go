@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -23,7 +21,7 @@ func Each[T any](items []T, work func(int, T) error) []error {
 // EachOf is Each with that many at a time.
 func EachOf[T any](limit int, items []T, work func(int, T) error) []error {
 	failures := make([]error, len(items))
-	var group errgroup.Group
+	var group Group
 	group.SetLimit(limit)
 	for i, item := range items {
 		group.Go(func() error {

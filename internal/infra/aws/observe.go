@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"golang.org/x/sync/errgroup"
 
 	"slipway/internal/infra/cloud"
+	"slipway/internal/wait"
 )
 
 // observation is what Observe saw. Nothing changes it afterwards.
@@ -53,7 +53,7 @@ func (d *driver) Observe(ctx context.Context) (*cloud.Sighting, error) {
 		return nil, d.blameRegion(err)
 	}
 	seen := &observation{instances: instances}
-	group, inner := errgroup.WithContext(ctx)
+	group, inner := wait.WithContext(ctx)
 	group.Go(func() error { return d.observeNetwork(inner, seen) })
 	group.Go(func() (err error) { seen.balancer, err = d.observeBalancer(inner); return err })
 	group.Go(func() error { return d.observeProfiles(inner, seen) })

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"slipway/internal/config"
 	"slipway/internal/fail"
 	"slipway/internal/host"
@@ -33,7 +31,7 @@ func (p *Provider) Observe(ctx context.Context) (*infra.Layout, error) {
 	machines := slices.Clone(p.machines)
 	p.mu.Unlock()
 	visit := func(listed bool) {
-		var group errgroup.Group
+		var group wait.Group
 		group.SetLimit(parallelHosts)
 		for _, m := range machines {
 			if (m.listed.Host != nil) == listed {
