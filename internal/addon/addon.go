@@ -75,6 +75,8 @@ type View struct {
 	Namespaces []string
 	// Stays picks the objects that a chart must not delete. It may be nil.
 	Stays Stays
+	// Secrets are values that are secret elsewhere in the cluster, which a chart must not show either.
+	Secrets []string
 }
 
 // Stays reports whether an object that has left a release is to stay in the cluster.
@@ -149,6 +151,11 @@ type Site struct {
 	Reserved []kube.Ref
 	// Disarm returns a merge patch that keeps the object's deletion from taking workloads along, or "".
 	Disarm func(kube.Ref) string
+	// Secrets are values that no diff or error may show.
+	Secrets []string
+
+	// secretUnread is set if an add-on has a Secret that could not be read.
+	secretUnread bool
 }
 
 func (s Site) hidden() bool { return s.API == nil && !s.Empty }

@@ -19,6 +19,9 @@ import (
 type Applier struct {
 	Manager string
 	Mask    kube.Mask
+	// MayHoldSecrets, if set, picks the live objects that may hold secrets which Mask does not know.
+	// Their diffs show only the texts that the wanted object has too.
+	MayHoldSecrets func(live kube.Object) bool
 	// Claim marks an object that is about to be sent, or refuses to. live is nil if the cluster has none.
 	Claim func(object, live kube.Object) error
 }
@@ -109,6 +112,8 @@ func (a Applier) compare(ctx context.Context, api *kube.Client, object kube.Obje
 	case live == nil:
 		// The server's defaults would only lengthen the diff.
 		next = object
+	case a.MayHoldSecrets != nil && a.MayHoldSecrets(live):
+		return a.Mask.Only(claimed).Changes(live, next), live, nil
 	}
 	return a.Mask.Changes(live, next), live, nil
 }
@@ -184,7 +189,8 @@ func (a Applier) apply(ctx context.Context, api *kube.Client, object kube.Object
 
 // applier marks only what slipway itself creates, so that an object which was there before is never deleted.
 func (s Site) applier() Applier {
-	return Applier{Manager: "slipway-addon", Claim: func(object, live kube.Object) error {
+	mask := kube.Mask{Elsewhere: s.Secrets}
+	return Applier{Manager: "slipway-addon", Mask: mask, MayHoldSecrets: s.mayHoldSecrets, Claim: func(object, live kube.Object) error {
 		switch {
 		case live == nil || s.owns(live):
 			kube.Annotate(object, kube.Owner, s.UID)

@@ -79,6 +79,7 @@ func Plan(ctx context.Context, site Site, addons []Addon) (*Work, error) {
 		return nil, err
 	}
 	order(p.items)
+	p.learnSecrets(ctx)
 	var failures []error
 	for _, it := range p.items {
 		failures = append(failures, named(it.Name, p.compare(ctx, it)))
@@ -128,7 +129,7 @@ func (p *planner) item(name string) *item {
 }
 
 func (p *planner) view(it *item) View {
-	view := View{API: p.API, Stays: func(_ context.Context, live kube.Object) (bool, error) {
+	view := View{API: p.API, Secrets: p.Secrets, Stays: func(_ context.Context, live kube.Object) (bool, error) {
 		return slices.ContainsFunc(p.items, func(other *item) bool { return slices.Contains(kube.Refs(other.objects), kube.RefOf(live)) }), nil
 	}}
 	for _, name := range it.needs {

@@ -34,6 +34,7 @@ func (a Addon) YAML(objects []kube.Object) string {
 	if a.Chart != nil {
 		mask = a.Chart.Mask()
 	}
+	mask.Elsewhere = SecretValues(objects, kube.Refs(objects))
 	var documents []string
 	for _, object := range objects {
 		documents = append(documents, mask.YAML(object))

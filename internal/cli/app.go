@@ -144,7 +144,13 @@ func (a *app) open(ctx context.Context, cfg *config.Cluster, options cluster.Opt
 	if err != nil {
 		return nil, err
 	}
-	return cluster.Open(ctx, cfg, options)
+	c, err := cluster.Open(ctx, cfg, options)
+	if err != nil {
+		return nil, err
+	}
+	// Errors and debug logs quote machines and other programs, which may repeat a secret that they were given.
+	a.progress.Hide(c.Secrets())
+	return c, nil
 }
 
 // complete adds what the global flags say.

@@ -27,6 +27,7 @@ func (a *app) checkCommand() *cobra.Command {
 				line = a.say
 			}
 			err := c.Check(ctx, func(check kube.Result) {
+				check.Detail = c.Secrets().Hide(check.Detail)
 				result.OK, result.Checks = result.OK && check.OK, append(result.Checks, check)
 				line("%s", checkLine(check))
 			})

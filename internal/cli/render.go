@@ -46,7 +46,7 @@ func (a *app) renderCommand() *cobra.Command {
 				if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 					return err
 				}
-				if err := os.WriteFile(path, []byte(redact.Text(string(file.Content))), 0o644); err != nil {
+				if err := os.WriteFile(path, []byte(redact.Text(c.Secrets().Hide(string(file.Content)))), 0o644); err != nil {
 					return err
 				}
 				written = append(written, path)

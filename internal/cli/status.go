@@ -25,6 +25,10 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			// Problems quote probes, events and controllers.
+			for i, problem := range status.Problems {
+				status.Problems[i] = c.Secrets().Hide(problem)
+			}
 			if err := a.report(status, func() { a.printStatus(status) }); err != nil || status.Healthy {
 				return err
 			}

@@ -73,6 +73,7 @@ type Cluster struct {
 
 	mu      sync.Mutex
 	clients map[string]cachedClient
+	secrecy secrecy
 }
 
 // Open reads the cluster's state. For a cluster that has none, it makes an identity that is saved

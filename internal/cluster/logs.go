@@ -35,7 +35,7 @@ func (c *Cluster) Logs(ctx context.Context, add func(Report) error) error {
 		}
 		adding.Lock()
 		defer adding.Unlock()
-		return add(Report{path, redact.Text(text)})
+		return add(Report{path, redact.Text(c.Secrets().Hide(text))})
 	}
 	status, problem := s.status(ctx)
 	encoded, err := json.MarshalIndent(status, "", "  ")
@@ -58,7 +58,7 @@ func (c *Cluster) Logs(ctx context.Context, add func(Report) error) error {
 		for _, service := range slices.DeleteFunc(slices.Clone(m.services), func(s node.Service) bool { return !s.Runs() }) {
 			for _, part := range append(service.Pods(), &service) {
 				out, problem := node.Log(ctx, c.conn(m.Name), part, supportLogLines)
-				if err := report(m.Name+"/"+part.Name+".log", out, problem); err != nil {
+				if err := report(m.Name+"/"+part.Name+".log", redact.Log(out), problem); err != nil {
 					return err
 				}
 			}

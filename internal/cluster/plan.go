@@ -134,7 +134,7 @@ func (p *planner) compareAll(ctx context.Context) error {
 }
 
 func (p *planner) deltas(m *member, services []node.Service, seen *node.Observed, genuine node.Genuine) []node.Delta {
-	deltas := node.Compare(services, seen.Restarting(p.stage.restarts), genuine)
+	deltas := p.hideSecrets(m.Pool, node.Compare(services, seen.Restarting(p.stage.restarts), genuine))
 	if m.Pool.Name != leavingPool {
 		return deltas
 	}

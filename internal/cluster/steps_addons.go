@@ -19,6 +19,7 @@ import (
 func (c *Cluster) site(api *kube.Client) addon.Site {
 	r := c.ledger.read()
 	site := addon.Site{Name: c.Name(), UID: r.UID, API: api, Releases: helm.Releases{UID: r.UID}, Disarm: gitops.Disarm}
+	site.Secrets = c.knownSecrets().values
 	if c.Attached() {
 		site.Connect = func(context.Context) (*kube.Client, error) { return api, nil }
 		return site

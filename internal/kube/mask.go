@@ -3,11 +3,9 @@ package kube
 import (
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +15,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/plan"
+	"slipway/internal/redact"
 )
 
 // Owner is the annotation on an add-on's object that holds the UID of the cluster whose slipway made it.
@@ -33,6 +32,42 @@ type Mask struct {
 	Secrets []string
 	// Former are the secrets that are being replaced.
 	Former []string
+	// Elsewhere are values that are secret in some other place, such as a Secret. Only their longer parts are hidden,
+	// since a Secret often has a port or a user's name beside the password.
+	Elsewhere []string
+
+	// shown, if set, holds the only texts that are not masked.
+	shown map[string]bool
+}
+
+// Only returns a Mask that also hides each text which the wanted object lacks.
+// It is for a live object that may hold secrets of which nothing is known.
+func (m Mask) Only(wanted Object) Mask {
+	m.shown = map[string]bool{masked: true, maskedOld: true, maskedNew: true}
+	mapScalars(wanted.DeepCopy().Object, func(text string, value any) any {
+		m.shown[text] = true
+		return value
+	})
+	return m
+}
+
+// SecretValues returns the decoded values of the Secrets among the objects, which may be nil.
+func SecretValues(objects []Object) (values []string) {
+	for _, object := range objects {
+		if object == nil || !RefOf(object).Is("Secret") {
+			continue
+		}
+		mapScalars(object.DeepCopy().Object["stringData"], func(text string, value any) any {
+			values = append(values, text)
+			return value
+		})
+		mapScalars(object.DeepCopy().Object["data"], func(text string, value any) any {
+			decoded, _ := base64.StdEncoding.DecodeString(text) // the server refuses any other
+			values = append(values, string(decoded))
+			return value
+		})
+	}
+	return values
 }
 
 // Changes returns the one change from an object, or from nil, to another; or none.
@@ -58,18 +93,44 @@ func (m Mask) YAML(object Object) string {
 // show marks those of a Secret's values that differ in the other object.
 func (m Mask) show(object, other Object, mark string) string {
 	shown := object.DeepCopy()
-	if RefOf(object).Is("Secret") {
-		for _, field := range []string{"data", "stringData"} {
-			values, _ := shown.Object[field].(map[string]any)
-			others, _ := other.Object[field].(map[string]any)
-			for key, value := range values {
-				if values[key] = masked; encode(value) != encode(others[key]) {
-					values[key] = mark
-				}
-			}
-		}
+	if object.GetKind() == "Secret" {
+		maskSecret(shown, other, mark)
+	}
+	if m.shown != nil {
+		mapScalars(shown.Object, m.hideUnshown)
 	}
 	return encode(hide(shown.Object, m.replacer()))
+}
+
+// maskSecret masks all but the fields that are known to hold no value, so that a misspelt data is not shown either.
+func maskSecret(secret, other Object, mark string) {
+	markOf := func(value, otherValue any) string {
+		if encode(value) == encode(otherValue) {
+			return masked
+		}
+		return mark
+	}
+	for field, content := range secret.Object {
+		if slices.Contains([]string{"apiVersion", "kind", "metadata", "type", "immutable"}, field) {
+			continue
+		}
+		values, isMapping := content.(map[string]any)
+		if !isMapping && content != nil {
+			secret.Object[field] = markOf(content, other.Object[field])
+		}
+		others, _ := other.Object[field].(map[string]any)
+		for key, value := range values {
+			values[key] = markOf(value, others[key])
+		}
+	}
+}
+
+func (m Mask) hideUnshown(text string, value any) any {
+	// A short number or a truth value is a setting, most often one of the server's defaults.
+	if _, isText := value.(string); m.shown[text] || !isText && len(text) <= len("false") {
+		return value
+	}
+	return masked
 }
 
 // Error hides the texts in a message, and keeps its kind and its advice.
@@ -87,23 +148,30 @@ func (m Mask) Error(err error) error {
 
 func (m Mask) replacer() *strings.Replacer {
 	var pairs [][2]string
+	add := func(mark string, forms []string) {
+		for _, form := range forms {
+			if form = strings.TrimSpace(form); form != "" {
+				pairs = append(pairs, [2]string{form, mark})
+			}
+		}
+	}
+	addParts := func(mark, secret string) {
+		for _, part := range redact.Parts(secret) {
+			add(mark, redact.Forms(part))
+		}
+	}
 	for i, secret := range slices.Concat(m.Secrets, m.Former) {
 		mark := masked
 		if i >= len(m.Secrets) {
 			mark = maskedOld
 		}
-		quoted := strconv.Quote(secret)
-		inJSON, _ := json.Marshal(secret) // a string always encodes
-		forms := []string{
-			secret, quoted[1 : len(quoted)-1], string(inJSON[1 : len(inJSON)-1]), strings.ReplaceAll(secret, "'", "''"),
-			url.QueryEscape(secret), base64.StdEncoding.EncodeToString([]byte(secret)),
-		}
+		add(mark, redact.Forms(secret))
 		// A template may indent each line.
-		for _, form := range append(forms, strings.Split(secret, "\n")...) {
-			if form = strings.TrimSpace(form); form != "" {
-				pairs = append(pairs, [2]string{form, mark})
-			}
-		}
+		add(mark, strings.Split(secret, "\n"))
+		addParts(mark, secret)
+	}
+	for _, secret := range m.Elsewhere {
+		addParts(masked, secret)
 	}
 	slices.SortStableFunc(pairs, func(a, b [2]string) int { return cmp.Compare(len(b[0]), len(a[0])) })
 	var flat []string
@@ -129,16 +197,38 @@ func hide(value any, replacer *strings.Replacer) any {
 			v[i] = hide(v[i], replacer)
 		}
 	default:
-		// A template that does not quote a secret may make a number of it.
-		text := fmt.Sprint(v)
-		if number, isNumber := v.(float64); isNumber {
-			text = strconv.FormatFloat(number, 'f', -1, 64)
-		}
+		text := scalarText(v)
 		if replacer.Replace(text) != text {
 			return replacer.Replace(text)
 		}
 	}
 	return value
+}
+
+// mapScalars replaces, in place, each scalar in the value by what change returns.
+func mapScalars(value any, change func(text string, value any) any) any {
+	switch v := value.(type) {
+	case map[string]any:
+		for key := range v {
+			v[key] = mapScalars(v[key], change)
+		}
+	case []any:
+		for i := range v {
+			v[i] = mapScalars(v[i], change)
+		}
+	case nil:
+	default:
+		return change(scalarText(v), v)
+	}
+	return value
+}
+
+// scalarText spells a number out, since a template that does not quote a secret may make a number of it.
+func scalarText(value any) string {
+	if number, isNumber := value.(float64); isNumber {
+		return strconv.FormatFloat(number, 'f', -1, 64)
+	}
+	return fmt.Sprint(value)
 }
 
 // stable copies an object without the fields that change by themselves.

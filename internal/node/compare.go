@@ -109,7 +109,7 @@ func (d *Delta) compareFiles(seen *Observed) {
 				continue
 			}
 		case f.Masked == "":
-			change.Diff = plan.Diff(have.content, string(f.Content))
+			describeContent(&change, have, f)
 		}
 		d.files = append(d.files, f)
 		d.note(change)

@@ -9,6 +9,8 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
+
+	"slipway/internal/redact"
 )
 
 // eraseView erases from the cursor's line down. It takes two goes because tmux and others treat one
@@ -27,6 +29,7 @@ type Terminal struct {
 	view []string // the live lines now on screen, just above the cursor
 	// failure is that of the first write that failed.
 	failure error
+	secrets *redact.Secrets
 }
 
 // NewTerminal wraps w, which gets colour and a live view only if it is a capable terminal.
@@ -50,6 +53,13 @@ func NewTerminal(w io.Writer) *Terminal {
 // Interactive reports whether the output is a terminal that can show a live view.
 func (t *Terminal) Interactive() bool { return t.size != nil }
 
+// Hide adds known secrets to what is redacted from now on.
+func (t *Terminal) Hide(secrets *redact.Secrets) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.secrets = secrets
+}
+
 // Write prints one whole message.
 func (t *Terminal) Write(p []byte) (int, error) {
 	if err := t.write(clean(string(p))); err != nil {
@@ -64,6 +74,7 @@ func (t *Terminal) print(text string) { _ = t.write(text) }
 func (t *Terminal) write(text string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	text = t.secrets.Hide(text)
 	if len(t.view) > 0 && text != "" {
 		text = t.rewind() + eraseView + strings.TrimSuffix(text, "\n") + "\n" + frame(t.view)
 	}

@@ -41,7 +41,7 @@ func (c *Chart) intend(ctx context.Context, api *kube.Client) (in intent, err er
 		return in, err
 	}
 	in.labels = c.secretLabels(in.values)
-	in.mask = kube.Mask{Secrets: c.Secrets, Former: formerSecrets(in.recent, in.labels)}
+	in.mask = kube.Mask{Secrets: c.Secrets, Former: formerSecrets(in.all, in.labels)}
 	switch {
 	case in.status() == common.StatusUninstalled || in.last().Labels[ownerLabel] == c.env.UID:
 		in.labels[ownerLabel] = c.env.UID
@@ -64,7 +64,7 @@ func (in intent) deployed() ([]kube.Object, error) {
 
 // applier sends objects as Helm does.
 func (in intent) applier() addon.Applier {
-	return addon.Applier{Manager: manager, Mask: in.mask, Claim: func(object, live kube.Object) error {
+	return addon.Applier{Manager: manager, Mask: in.mask, MayHoldSecrets: in.mayHoldSecrets, Claim: func(object, live kube.Object) error {
 		if live != nil && !in.Holds(live) && !in.current() {
 			return fail.Refused.Errorf("%s exists, and is not a part of %s", kube.RefOf(live).Title(), in.Title()).
 				Then("delete it; or give it the annotations %s=%s and %s=%s, and the label app.kubernetes.io/managed-by=Helm", addon.ReleaseName, in.Name, addon.ReleaseNamespace, in.Namespace)
@@ -76,6 +76,28 @@ func (in intent) applier() addon.Applier {
 	}}
 }
 
+// foreign reports whether the last revision may be somebody else's, so that nothing says which of its values are secrets.
+func (in intent) foreign() bool {
+	return in.last() != nil && !strings.HasPrefix(in.last().Info.Description, descriptionStart)
+}
+
+// mayHoldSecrets is addon.Applier's. An object with no revision at all has been kept from a release that is gone.
+func (in intent) mayHoldSecrets(kube.Object) bool { return in.last() == nil || in.foreign() }
+
+// hidingSecretsOf returns the intent with a mask that knows the Secrets among the objects and in the recent revisions,
+// since a chart may repeat their values in other objects.
+func (in intent) hidingSecretsOf(objects []kube.Object) (intent, error) {
+	for _, revision := range in.recent {
+		earlier, err := in.objectsOf(revision)
+		if err != nil {
+			return in, err
+		}
+		objects = slices.Concat(objects, earlier)
+	}
+	in.mask.Elsewhere = slices.Concat(in.mask.Elsewhere, addon.SecretValues(objects, kube.Refs(objects)))
+	return in, nil
+}
+
 // Compare implements addon.Chart.
 func (c *Chart) Compare(ctx context.Context, view addon.View) (found addon.Comparison, _ error) {
 	c.stays = view.Stays
@@ -83,6 +105,7 @@ func (c *Chart) Compare(ctx context.Context, view addon.View) (found addon.Compa
 	if err != nil {
 		return found, err
 	}
+	in.mask.Elsewhere = view.Secrets
 	if !in.current() {
 		found, err = c.compareRevision(ctx, view, in)
 		c.shown = found.Deletes
@@ -90,10 +113,11 @@ func (c *Chart) Compare(ctx context.Context, view addon.View) (found addon.Compa
 	}
 	objects, err := in.deployed()
 	if err == nil {
+		in.mask.Elsewhere = slices.Concat(in.mask.Elsewhere, addon.SecretValues(objects, kube.Refs(objects)))
 		found.Changes, _, err = in.applier().Compare(ctx, view, objects)
 	}
 	found.Holds = kube.Refs(objects)
-	return found, err
+	return found, in.mask.Error(err)
 }
 
 func (c *Chart) compareRevision(ctx context.Context, view addon.View, in intent) (found addon.Comparison, _ error) {
@@ -115,6 +139,9 @@ func (c *Chart) compareRevision(ctx context.Context, view addon.View, in intent)
 	found.Changes, found.Holds = []plan.Change{in.change(next.chart.Metadata.Version)}, kube.Refs(next.objects)
 	if in.labels[ownerLabel] == "" && !slices.ContainsFunc(in.recent, func(r *release.Release) bool { return strings.HasPrefix(r.Info.Description, descriptionStart) }) {
 		found.Warnings = []string{"slipway will upgrade, and never uninstall, what is there already: " + in.Title()}
+	}
+	if in, err = in.hidingSecretsOf(next.objects); err != nil {
+		return found, err
 	}
 	missing, err := in.missing(ctx, next, view.Namespaces)
 	if err != nil {
@@ -142,8 +169,7 @@ func (in intent) change(version string) plan.Change {
 	var before, after map[string]any
 	// Both have been encoded from such maps, and masking changes these copies.
 	_, _ = json.Unmarshal(encodedConfig(in.last()), &before), json.Unmarshal(in.encoded, &after)
-	if in.last() != nil && !strings.HasPrefix(in.last().Info.Description, descriptionStart) {
-		// The revision may be somebody else's, and nothing says which of their values are secrets.
+	if in.foreign() {
 		hideChanged(before, after)
 	}
 	change := plan.Change{

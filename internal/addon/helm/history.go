@@ -27,7 +27,9 @@ type history struct {
 	helm *action.Configuration
 	// recent are the revisions whose objects may exist, oldest first: the last that succeeded, and those since.
 	recent []*release.Release
-	stays  addon.Stays
+	// all are those that Helm has kept, oldest first.
+	all   []*release.Release
+	stays addon.Stays
 }
 
 // readHistory is empty without an API.
@@ -46,6 +48,7 @@ func readHistory(ctx context.Context, api *kube.Client, target addon.Release, st
 		h.recent = append(h.recent, revision.(*release.Release))
 	}
 	slices.SortFunc(h.recent, func(a, b *release.Release) int { return a.Version - b.Version })
+	h.all = h.recent
 	for i, revision := range slices.Backward(h.recent) {
 		if succeeded(revision) {
 			h.recent = h.recent[i:]
