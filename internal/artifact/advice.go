@@ -6,9 +6,6 @@ import (
 	"strings"
 )
 
-// oldestEtcd is the oldest etcd 3.5 that Kubernetes recommends for production.
-const oldestEtcd = "3.5.11"
-
 // advisedContainerd lists, oldest first, where each series that containerd recommends for a Kubernetes minor starts.
 func advisedContainerd(minor string) []string {
 	return map[string][]string{
@@ -36,9 +33,6 @@ func (v Versions) Warnings() []string {
 	if advised := advisedContainerd(minor); advised != nil && !follows(v.Containerd, advised) {
 		warnings = append(warnings, fmt.Sprintf(
 			"containerd %s is older than upstream advises for Kubernetes %s (%s+)", v.Containerd, minor, strings.Join(advised, "+, ")))
-	}
-	if compare(v.Etcd, oldestEtcd) < 0 {
-		warnings = append(warnings, fmt.Sprintf("etcd %s is older than upstream advises (%s+)", v.Etcd, oldestEtcd))
 	}
 	return warnings
 }

@@ -88,9 +88,9 @@ func TestResolveFromABundle(t *testing.T) {
 	}
 
 	_, err := b.Resolve(t.Context(), Versions{Kubernetes: "1.3", Runc: "1.1.0"})
-	assert.ErrorContains(t, err, "no kubernetes 1.3 (it holds 1.33.4, 1.34.9, 1.34.10), no runc 1.1.0 (it holds 1.4.3)")
+	assert.ErrorContains(t, err, "no kubernetes 1.3 (it holds 1.33.4, 1.34.9, 1.34.10), no runc 1.1.0 (it holds 1.5.4)")
 	assert.Equal(t, fail.KindOf(err), fail.Refused)
-	assert.ErrorContains(t, b.Check(t.Context(), old.Ref("runc", "arm64")), "has no runc 1.4.3 arm64 (it holds 1.4.3 amd64)")
+	assert.ErrorContains(t, b.Check(t.Context(), old.Ref("runc", "arm64")), "has no runc 1.5.4 arm64 (it holds 1.5.4 amd64)")
 }
 
 func TestABundleMayLackCrictl(t *testing.T) {

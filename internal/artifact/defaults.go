@@ -2,24 +2,30 @@ package artifact
 
 import "cmp"
 
-const defaultMinor = "1.34"
+const defaultMinor = "1.37"
 
 // table holds the default versions for each supported Kubernetes minor, oldest first.
+// A component that knownSeries lists takes the newest release of the series named here.
 func table() []Versions {
-	row := func(kubernetes, etcd, containerd, crictl, coreDNS, pause string) Versions {
+	row := func(kubernetes, etcd, crictl, coreDNS, pause string) Versions {
 		return Versions{
-			Kubernetes: kubernetes, Etcd: etcd, Containerd: containerd, Crictl: crictl, CoreDNS: coreDNS, Pause: pause,
-			Runc: "1.4.3", CNI: "1.9.1", Busybox: "1.37.0", HAProxy: "3.2.12",
+			Kubernetes: seriesOf("kubernetes", kubernetes).newest,
+			Etcd:       seriesOf("etcd", etcd).newest,
+			Containerd: seriesOf("containerd", "2.3").newest,
+			Runc:       seriesOf("runc", "1.5").newest,
+			CNI:        seriesOf("cni", "1.9").newest,
+			HAProxy:    seriesOf("haproxy", "3.2").newest,
+			Crictl:     crictl, CoreDNS: coreDNS, Pause: pause, Busybox: "1.37.0",
 		}
 	}
 	return []Versions{
-		row("1.31.14", "3.5.33", "1.7.30", "1.31.1", "1.11.3", "3.10"),
-		row("1.32.13", "3.5.33", "2.0.7", "1.32.0", "1.11.3", "3.10"),
-		row("1.33.13", "3.5.33", "2.1.5", "1.33.0", "1.12.0", "3.10"),
-		row("1.34.4", "3.6.14", "2.1.5", "1.34.0", "1.12.1", "3.10.1"),
-		row("1.35.12", "3.6.14", "2.2.1", "1.35.0", "1.13.1", "3.10.1"),
-		row("1.36.8", "3.6.14", "2.3.4", "1.36.0", "1.14.2", "3.10.2"),
-		row("1.37.3", "3.7.1", "2.3.4", "1.37.0", "1.14.6", "3.10.2"),
+		row("1.31", "3.5", "1.31.1", "1.11.3", "3.10"),
+		row("1.32", "3.5", "1.32.0", "1.11.3", "3.10"),
+		row("1.33", "3.5", "1.33.0", "1.12.0", "3.10"),
+		row("1.34", "3.6", "1.34.0", "1.12.1", "3.10.1"),
+		row("1.35", "3.6", "1.35.0", "1.13.1", "3.10.1"),
+		row("1.36", "3.6", "1.36.0", "1.14.2", "3.10.2"),
+		row("1.37", "3.7", "1.37.0", "1.14.6", "3.10.2"),
 	}
 }
 
@@ -51,11 +57,16 @@ func Defaults(want Versions) Versions {
 	return v
 }
 
-// tabled lists the component's versions in the table.
+// tabled lists the component's versions in the table, and the newest of each of its series.
 func (c component) tabled() []string {
 	var versions []string
 	for _, row := range table() {
 		versions = append(versions, *c.version(&row))
+	}
+	for _, s := range knownSeries() {
+		if s.component == c.name {
+			versions = append(versions, s.newest)
+		}
 	}
 	return versions
 }

@@ -31,7 +31,7 @@ func TestEveryProgramIsFoundForBothArchitectures(t *testing.T) {
 func TestCheckAndResolveWriteNothing(t *testing.T) {
 	u, cache := newUpstream(t), filepath.Join(t.TempDir(), "cache")
 	d := downloads(u.URL, cache)
-	_, err := d.Resolve(t.Context(), Versions{})
+	_, err := d.Resolve(t.Context(), Versions{Kubernetes: "1.34"})
 	assert.NilError(t, err)
 	assert.NilError(t, d.Check(t.Context(), amd64("etcd")))
 	assert.Equal(t, u.requests(etcdPath), 0)
@@ -159,11 +159,12 @@ func TestRefsThatCannotBeDownloaded(t *testing.T) {
 func TestResolveOnline(t *testing.T) {
 	u := newUpstream(t)
 	u.serve("/dl.k8s.io/release/stable-1.35.txt", "<html>Sign in</html>")
+	u.serve("/dl.k8s.io/release/stable-1.37.txt", "v1.37.9\n")
 	d := downloads(u.URL, t.TempDir())
 
 	got, err := d.Resolve(t.Context(), Versions{Etcd: "v3.5.21", Containerd: "2.3"})
 	assert.NilError(t, err)
-	assert.Equal(t, got, Defaults(Versions{Kubernetes: "1.34.3", Etcd: "3.5.21", Containerd: "2.3.4"}))
+	assert.Equal(t, got, Defaults(Versions{Kubernetes: "1.37.9", Etcd: "3.5.21", Containerd: "2.3.9"}))
 
 	recorded := Defaults(Versions{Kubernetes: "1.33.1"})
 	got, err = d.Resolve(t.Context(), recorded)

@@ -63,6 +63,21 @@ func componentOf(name string) (component, bool) {
 	return component{}, false
 }
 
+// componentNamed panics on a name that components does not list.
+func componentNamed(name string) component {
+	all := components()
+	return all[slices.IndexFunc(all, func(c component) bool { return c.name == name })]
+}
+
+// Of returns the version of the named component, such as "containerd".
+func (v Versions) Of(component string) string { return *componentNamed(component).version(&v) }
+
+// With returns v with another version of the named component.
+func (v Versions) With(component, version string) Versions {
+	*componentNamed(component).version(&v) = version
+	return v
+}
+
 // Ref returns the named artifact at its component's version. An unknown name gets no version, unless it may be an edition's.
 func (v Versions) Ref(name, arch string) Ref {
 	ref := Ref{Name: name, Arch: arch}

@@ -25,11 +25,11 @@ func TestEveryMinorHasSoundDocumentedDefaults(t *testing.T) {
 }
 
 func TestDefaultsKeepWhatIsGiven(t *testing.T) {
-	assert.Equal(t, Defaults(Versions{}), Defaults(Versions{Kubernetes: "1.34"}))
+	assert.Equal(t, Defaults(Versions{}), Defaults(Versions{Kubernetes: "1.37"}))
 	got := Defaults(Versions{Kubernetes: "v1.36.1", Etcd: "3.5", Containerd: "2.2.9", Runc: "1.2", Pause: "3.10"})
 	assert.Equal(t, got, Versions{
-		Kubernetes: "1.36.1", Etcd: "3.5.33", Containerd: "2.2.9", Runc: "1.2.0", CNI: "1.9.1", Crictl: "1.36.0",
-		CoreDNS: "1.14.2", Pause: "3.10", Busybox: "1.37.0", HAProxy: "3.2.12",
+		Kubernetes: "1.36.1", Etcd: "3.5.37", Containerd: "2.2.9", Runc: "1.2.0", CNI: "1.9.1", Crictl: "1.36.0",
+		CoreDNS: "1.14.2", Pause: "3.10", Busybox: "1.37.0", HAProxy: "3.2.26",
 	})
 }
 
@@ -39,8 +39,7 @@ func TestWarnings(t *testing.T) {
 		{Kubernetes: "1.34", Containerd: "2.3.0"}:  "",
 		{Kubernetes: "1.34", Containerd: "1.7.24"}: "containerd 1.7.24 is older than upstream advises for Kubernetes 1.34 (1.6.39+, 1.7.28+, 2.0.6+, 2.1.3+)",
 		{Kubernetes: "1.35", Containerd: "2.0.7"}:  "containerd 2.0.7 is older than upstream advises for Kubernetes 1.35 (1.7.28+, 2.1.5+, 2.2.0+)",
-		{Etcd: "3.5.2"}:        "etcd 3.5.2 is older than upstream advises (3.5.11+)",
-		{Kubernetes: "1.40.1"}: "Kubernetes 1.40.1 is not a minor that this slipway knows; its components default to those of 1.37",
+		{Kubernetes: "1.40.1"}:                     "Kubernetes 1.40.1 is not a minor that this slipway knows; its components default to those of 1.37",
 	} {
 		assert.Equal(t, strings.Join(Defaults(given).Warnings(), "\n"), want)
 	}

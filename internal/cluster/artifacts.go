@@ -21,6 +21,7 @@ const (
 
 // chooseSource prefers the given bundle, then the one last used if it is still there, then downloads.
 func (c *Cluster) chooseSource() error {
+	given := c.options.Bundle != ""
 	bundle, err := c.chooseBundle()
 	if err != nil {
 		return err
@@ -29,7 +30,12 @@ func (c *Cluster) chooseSource() error {
 	if site := c.config.Artifacts; site != nil {
 		options.Mirror = site.At(site.Mirror, c.value)
 	}
-	if c.source = artifact.NewDownloads(options); bundle != nil {
+	switch downloads := artifact.NewDownloads(options); {
+	case bundle == nil:
+		c.source = downloads
+	case c.options.WritesBundle && !given:
+		c.source = artifact.Fallback{Bundle: bundle.Of(c.traits.Edition), Other: downloads}
+	default:
 		c.source = bundle.Of(c.traits.Edition)
 	}
 	c.shelf = artifact.NewShelf(bundle, options)

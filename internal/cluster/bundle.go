@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"slipway/internal/artifact"
 	"slipway/internal/distro"
@@ -17,10 +19,15 @@ func (c *Cluster) WriteBundle(ctx context.Context, dir string, arches []string, 
 		}
 		return artifact.Versions{}, c.bundleAddons(ctx, dir, "", arches, progress)
 	}
-	versions, err := c.resolveVersions(ctx)
+	asked, err := c.resolveVersions(ctx)
 	if err != nil {
-		return versions, err
+		return asked, err
 	}
+	upgrades := c.withSecurityUpgrades(ctx, asked)
+	for _, component := range slices.Sorted(maps.Keys(upgrades.obstacles)) {
+		c.options.Log.Warn(component + ": " + upgrades.obstacles[component])
+	}
+	versions := upgrades.versions
 	if err := c.bundleAddons(ctx, dir, versions.Kubernetes, arches, progress); err != nil {
 		return versions, err
 	}
@@ -33,6 +40,12 @@ func (c *Cluster) WriteBundle(ctx context.Context, dir string, arches []string, 
 			err = write(between)
 		}
 		if err != nil {
+			return versions, err
+		}
+	}
+	// replace and restore need what the cluster runs until it has had its security upgrades.
+	if asked != versions && asked == c.ledger.read().Versions {
+		if err := write(asked); err != nil {
 			return versions, err
 		}
 	}

@@ -30,6 +30,8 @@ type Options struct {
 	// UsesArtifacts is set for work that may fetch artifacts; Bundle is then a folder to take them from.
 	UsesArtifacts bool
 	Bundle        string
+	// WritesBundle lets a cluster download what the bundle that it last used lacks.
+	WritesBundle bool
 	// Write locks the state until Close. Without it, nothing can be saved.
 	Write bool
 	// AnyCluster is set for work that needs neither machines nor a CA, and so suits an attached cluster too.

@@ -28,7 +28,7 @@ func TestUnsafeEditsAreRefused(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 		assert.Equal(t, fail.KindOf(err), fail.Refused)
 	}
-	for _, file := range []string{threeAndTwo + "kubernetes: {version: 1.34}", strings.Replace(threeAndTwo, "count: 2", "count: 3", 1)} {
+	for _, file := range []string{threeAndTwo + "kubernetes: {version: 1.37}", strings.Replace(threeAndTwo, "count: 2", "count: 3", 1)} {
 		c := open(t, dir, file)
 		err := c.refuseUnsafeEdits(c.provider.Sketch())
 		c.Close()

@@ -85,14 +85,19 @@ func (r *record) settle() { r.Upgrade, r.Returning, r.Growing = upgradeRecord{},
 
 // refuseVersions refuses a move that upstream does not support. Kubernetes may still be a bare minor.
 func (c *Cluster) refuseVersions(wanted artifact.Versions) error {
+	var mismatch error
+	if refuser, ok := c.distro.(distro.VersionRefuser); ok {
+		mismatch = refuser.RefuseVersions(c.config, wanted)
+	}
 	r := c.ledger.read()
 	if !r.holdsData() {
-		return nil
+		return mismatch
 	}
 	at := r.progress()
 	return errors.Join(
 		refuseMove("Kubernetes", "kubernetes.version", at.Settled.Kubernetes, at.Reached.Kubernetes, wanted.Kubernetes),
 		refuseMove("etcd", "kubernetes.components.etcd", at.Settled.Etcd, at.Reached.Etcd, wanted.Etcd),
+		mismatch,
 	)
 }
 
@@ -161,11 +166,11 @@ func refuseOldKubelets(live map[string]*kube.Node, r *record, wanted string) err
 // route returns the stages that take the cluster to the layout and the versions.
 func (c *Cluster) route(ctx context.Context, d departures, goal stage) ([]stage, error) {
 	r := c.ledger.read()
-	if !r.holdsData() {
-		return d.around(goal), nil
-	}
 	if err := c.refuseVersions(goal.versions); err != nil {
 		return nil, err
+	}
+	if !r.holdsData() {
+		return d.around(goal), nil
 	}
 	if err := c.refuseSkew(ctx, goal.layout, goal.versions.Kubernetes); err != nil {
 		return nil, err

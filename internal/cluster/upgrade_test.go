@@ -75,7 +75,7 @@ func TestAnUpgradeCanBeTakenBackUntilItIsReached(t *testing.T) {
 	assert.NilError(t, err)
 	assert.Equal(t, stages[0].opening(nil)[0].ID, backupStepID)
 	v := stages[0].versions
-	assert.Equal(t, fmt.Sprintln(v.CoreDNS, v.Pause, v.Crictl, v.Containerd), "1.12.1 3.10.1 1.34.0 2.1.5\n")
+	assert.Equal(t, fmt.Sprintln(v.CoreDNS, v.Pause, v.Crictl, v.Containerd), "1.12.1 3.10.1 1.34.0 2.3.9\n")
 
 	beginUpgrade(t, dir, next, distro.Etcd)
 	stages, err = routeTo(t, dir, versioned("1.33", "3.5.16"))
@@ -100,7 +100,7 @@ func TestAnUpgradeCanBeTakenBackUntilItIsReached(t *testing.T) {
 
 func TestEtcdGoesThroughThePatchThatItsNextMinorRequires(t *testing.T) {
 	isolate(t)
-	for from, want := range map[string]string{"3.5.16": "1.33.4/3.5.33 upgrade:1.34.3/3.6.14", "3.5.32": "1.34.3/3.6.14"} {
+	for from, want := range map[string]string{"3.5.16": "1.33.4/3.5.37 upgrade:1.34.3/3.6.14", "3.5.32": "1.34.3/3.6.14"} {
 		dir := t.TempDir()
 		create(t, dir, versioned("1.33.4", from))
 		stages, err := routeTo(t, dir, versioned("1.34.3", "3.6.14"))

@@ -11,11 +11,11 @@ import (
 // Kubernetes chooses the distribution and configures its components.
 type Kubernetes struct {
 	Distribution string             `json:"distribution,omitempty" jsonschema:"enum=plain,enum=kubeadm,enum=rke2,default=plain" jsonschema_description:"How Kubernetes is installed: upstream binaries under systemd, kubeadm's static pods, or RKE2."`
-	Version      string             `json:"version,omitempty" jsonschema:"oneof_type=string;number" jsonschema_description:"A release such as 1.34.3, or a minor such as 1.34 whose patch is chosen once and recorded; 1.31 to 1.37. Left out, it is chosen once too. A release of RKE2 reads 1.34.10+rke2r1, which is also what 1.34.10 then means."`
+	Version      string             `json:"version,omitempty" jsonschema:"oneof_type=string;number" jsonschema_description:"A release such as 1.37.3, or a minor such as 1.37; 1.31 to 1.37. A minor's patch is chosen once and recorded, and moves only if it is below the security floor. Left out, the minor is chosen once too. A release of RKE2 reads 1.36.3+rke2r1, which is also what 1.36.3 then means."`
 	FeatureGates map[string]bool    `json:"featureGates,omitempty" jsonschema_description:"Feature gates for every Kubernetes component."`
 	ExtraArgs    ExtraArgs          `json:"extraArgs,omitzero" jsonschema_description:"Flags that add to or override those slipway sets."`
 	Kubelet      json.RawMessage    `json:"kubelet,omitempty" jsonschema_description:"Fields of a KubeletConfiguration (kubelet.config.k8s.io/v1beta1) for every node."`
-	Components   Components         `json:"components,omitzero" jsonschema_description:"The versions of what runs beside Kubernetes, each as x.y.z."`
+	Components   Components         `json:"components,omitzero" jsonschema_description:"The versions of what runs beside Kubernetes, each as x.y.z. One that is left out is upgraded when it is below its security floor."`
 	API          API                `json:"api,omitzero" jsonschema_description:"How the API server is reached."`
 	Bundled      map[string]Bundled `json:"bundled,omitempty" jsonschema_description:"The charts that RKE2 brings, by their names there."`
 }
@@ -27,6 +27,7 @@ type Components struct {
 	Runc       string `json:"runc,omitempty" jsonschema_description:"The version of runc."`
 	CNI        string `json:"cni,omitempty" jsonschema_description:"The version of the reference CNI plugins."`
 	Crictl     string `json:"crictl,omitempty" jsonschema_description:"The version of crictl."`
+	HAProxy    string `json:"haproxy,omitempty" jsonschema_description:"The version of HAProxy, on nodes that balance across the control planes themselves."`
 }
 
 // The supported minors of Kubernetes 1.
@@ -66,7 +67,7 @@ func (k *Kubernetes) checkVersion(r *report) {
 		return
 	}
 	if parts == nil || hasRelease && (parts[4] == "" || !releasePattern.MatchString(release)) {
-		r.reject(path, "%s is not a version; write a release such as 1.34.3 or a minor such as 1.34", quote(k.Version))
+		r.reject(path, "%s is not a version; write a release such as 1.37.3 or a minor such as 1.37", quote(k.Version))
 		return
 	}
 	oldest := oldestMinor
@@ -82,7 +83,7 @@ func (k *Kubernetes) checkVersion(r *report) {
 
 func (c *Components) check(r *report) {
 	for key, version := range map[string]*string{
-		"etcd": &c.Etcd, "containerd": &c.Containerd, "runc": &c.Runc, "cni": &c.CNI, "crictl": &c.Crictl,
+		"etcd": &c.Etcd, "containerd": &c.Containerd, "runc": &c.Runc, "cni": &c.CNI, "crictl": &c.Crictl, "haproxy": &c.HAProxy,
 	} {
 		if parts := versionPattern.FindStringSubmatch(*version); parts != nil && parts[4] != "" {
 			*version = parts[1]

@@ -112,7 +112,7 @@ func TestKubernetesMistakes(t *testing.T) {
 		wrong("kubernetes: {version: 1.40.1}",
 			"f:4:23: kubernetes.version: Kubernetes 1.40.1 is not supported; use 1.31 to 1.37"),
 		wrong("kubernetes: {version: latest}",
-			`f:4:23: kubernetes.version: "latest" is not a version; write a release such as 1.34.3 or a minor such as 1.34`),
+			`f:4:23: kubernetes.version: "latest" is not a version; write a release such as 1.37.3 or a minor such as 1.37`),
 		wrong("kubernetes: {components: {etcd: 3.6}}",
 			`f:4:33: kubernetes.components.etcd: "3.6" is not a full version; write all three numbers, as in 1.2.3`),
 		wrong(`kubernetes: {featureGates: {"A=true,B": true, C: 1}}`,

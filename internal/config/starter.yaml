@@ -51,7 +51,7 @@ pools:
 
 kubernetes:
   distribution: {{.Distribution}}
-#   version: 1.34
+#   version: 1.37
 #   extraArgs:
 #     apiServer: {event-ttl: 2h}
 #   kubelet: {maxPods: 110}

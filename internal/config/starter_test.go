@@ -40,7 +40,7 @@ func TestEveryStarterAndItsSuggestionsParse(t *testing.T) {
 				assert.Equal(t, c.Provider.Name(), provider)
 				assert.Equal(t, c.Kubernetes.Distribution, distribution)
 				assert.Equal(t, len(c.Nodes()), size[0]+size[1])
-				assert.Equal(t, mustParse(t, suggestion.ReplaceAllString(text, "$1")).Kubernetes.Version, "1.34")
+				assert.Equal(t, mustParse(t, suggestion.ReplaceAllString(text, "$1")).Kubernetes.Version, "1.37")
 			}
 		}
 	}

@@ -63,7 +63,7 @@ func (r *rehearsal) studyChange(original *cluster.Cluster) error {
 	r.first, r.next = applied.Twin(nil), r.File.Twin(applied)
 	before, errBefore := r.first.File()
 	after, errAfter := r.next.File()
-	if bytes.Equal(before, after) {
+	if bytes.Equal(before, after) && !original.HasSecurityUpgrades(versions) {
 		if r.first, r.next = r.next, nil; !bytes.Equal(applied.Text, r.File.Text) {
 			r.first.Unlike = append(r.first.Unlike, "the edits since the last apply: they change nothing that a twin has")
 		}

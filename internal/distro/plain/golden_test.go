@@ -23,7 +23,7 @@ func TestWhatNodesGet(t *testing.T) {
 		"worker-arm64": {stacked + "kubernetes: {version: 1.34.4}", 3, func(_ *distro.Cluster, n *distro.Node) {
 			n.Facts.Arch, n.Facts.Resolved = "arm64", true
 		}},
-		"offline-container": {"kubernetes: {version: 1.31.14}", 0, func(c *distro.Cluster, n *distro.Node) {
+		"offline-container": {"kubernetes: {version: 1.31.14, components: {containerd: 1.7.36}}", 0, func(c *distro.Cluster, n *distro.Node) {
 			c.Offline, n.Facts.Container, n.Facts.CgroupV1, n.Facts.KernelMajor, n.Facts.Routes = true, true, true, 4, nil
 		}},
 		"etcd-only": {"pools: [{name: db, roles: [etcd], count: 3}, {name: cp, roles: [control-plane, worker]}]", 0, func(*distro.Cluster, *distro.Node) {}},

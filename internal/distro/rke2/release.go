@@ -21,7 +21,8 @@ const (
 
 func edition() *artifact.Edition {
 	return &artifact.Edition{
-		Program: program, Known: []string{"1.33.13+rke2r2", "1.34.10+rke2r1", "1.35.7+rke2r1", "1.36.3+rke2r1"},
+		Program:  program,
+		Known:    []string{"1.33.13+rke2r2", "1.34.10+rke2r1", "1.35.7+rke2r1", "1.36.3+rke2r1", "1.37.2+rke2r1"},
 		Channels: "https://update.rke2.io/v1-release/channels", Newest: newest, Origin: origin,
 	}
 }

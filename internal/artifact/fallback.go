@@ -1,0 +1,36 @@
+package artifact
+
+import "context"
+
+// Fallback is a Source that takes what a bundle holds, and all else from another.
+type Fallback struct {
+	Bundle *Bundle
+	Other  Source
+}
+
+// Resolve implements Source.
+func (f Fallback) Resolve(ctx context.Context, want Versions) (Versions, error) {
+	resolved, err := f.Bundle.Resolve(ctx, want)
+	if err != nil {
+		return f.Other.Resolve(ctx, want)
+	}
+	return resolved, nil
+}
+
+// Check implements Source.
+func (f Fallback) Check(ctx context.Context, ref Ref) error { return f.sourceOf(ref).Check(ctx, ref) }
+
+// Fetch implements Source.
+func (f Fallback) Fetch(ctx context.Context, ref Ref) (File, error) {
+	return f.sourceOf(ref).Fetch(ctx, ref)
+}
+
+// HoldsImages is true, as for the bundle.
+func (Fallback) HoldsImages() bool { return true }
+
+func (f Fallback) sourceOf(ref Ref) Source {
+	if _, held := f.Bundle.index.find(ref); held {
+		return f.Bundle
+	}
+	return f.Other
+}
