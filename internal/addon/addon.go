@@ -39,6 +39,10 @@ type Addon struct {
 	Images []string
 	// Watcher, if set, judges it in place of its objects' own statuses.
 	Watcher Watcher
+	// Guard, if set, keeps it from replacing what somebody else installed, unless the user agrees.
+	Guard Guard
+	// Fit, if set, adapts the objects to a cluster that answers. It changes nothing there.
+	Fit func(ctx context.Context, api *kube.Client, objects []kube.Object) error
 }
 
 // Chart is a Helm release as it should be.
@@ -88,13 +92,15 @@ type Comparison struct {
 	// Holds names all that a release is to hold.
 	Holds []kube.Ref
 	// Deletes names what would be deleted with data in it.
-	Deletes  []kube.Ref
-	Warnings []string
+	Deletes   []kube.Ref
+	Takeovers []Takeover
+	Warnings  []string
 }
 
 func (c *Comparison) add(more Comparison) {
 	c.Changes, c.Holds = append(c.Changes, more.Changes...), append(c.Holds, more.Holds...)
 	c.Deletes, c.Warnings = append(c.Deletes, more.Deletes...), append(c.Warnings, more.Warnings...)
+	c.Takeovers = append(c.Takeovers, more.Takeovers...)
 }
 
 // Delete notes that the object would go.

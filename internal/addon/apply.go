@@ -15,6 +15,8 @@ import (
 	"slipway/internal/wait"
 )
 
+const fieldManager = "slipway-addon"
+
 // Applier compares and applies objects on the server's side.
 type Applier struct {
 	Manager string
@@ -190,7 +192,7 @@ func (a Applier) apply(ctx context.Context, api *kube.Client, object kube.Object
 // applier marks only what slipway itself creates, so that an object which was there before is never deleted.
 func (s Site) applier() Applier {
 	mask := kube.Mask{Elsewhere: s.Secrets}
-	return Applier{Manager: "slipway-addon", Mask: mask, MayHoldSecrets: s.mayHoldSecrets, Claim: func(object, live kube.Object) error {
+	return Applier{Manager: fieldManager, Mask: mask, MayHoldSecrets: s.mayHoldSecrets, Claim: func(object, live kube.Object) error {
 		switch {
 		case live == nil || s.owns(live):
 			kube.Annotate(object, kube.Owner, s.UID)

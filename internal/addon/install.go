@@ -68,12 +68,15 @@ func (p *planner) install(ctx context.Context, api *kube.Client, it *item) error
 	if err != nil {
 		return err
 	}
+	if err := p.recheck(ctx, api, it, due); err != nil {
+		return err
+	}
 	err = p.edit(ctx, api, it.Name, func(e *entry) bool {
 		*e = entry{After: it.needs, Spares: it.Spares, Ran: e.Ran, Objects: with(e.Objects, kube.Refs(objects)...), Releases: with(e.Releases, it.releases()...)}
 		return true
 	})
 	if err == nil {
-		err = p.applier().Apply(ctx, api, due)
+		err = p.guardedApplier(it).Apply(ctx, api, due)
 	}
 	if err == nil && it.Chart != nil {
 		err = it.Chart.Install(ctx, api)

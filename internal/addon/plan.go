@@ -21,8 +21,10 @@ type Work struct {
 	// Essential are the steps of those add-ons, and Steps all the rest, pruning and removal included.
 	Essential, Steps []plan.Step
 	// Removes gives the add-on's step for each namespace, CRD and volume that would be deleted.
-	Removes  map[string]string
-	Warnings []string
+	Removes map[string]string
+	// Takeovers names those of them that are not deleted, but taken from somebody else.
+	Takeovers []string
+	Warnings  []string
 
 	telling sync.Mutex
 	notes   []string
@@ -44,6 +46,11 @@ func (w *Work) tell(note string) {
 func (w *Work) note(name string, c Comparison) {
 	for _, ref := range c.Deletes {
 		w.Removes[ref.String()] = Step(name)
+	}
+	for _, takeover := range c.Takeovers {
+		w.Removes[takeover.Name] = Step(name)
+		w.Takeovers = append(w.Takeovers, takeover.Name)
+		w.Warnings = append(w.Warnings, "add-on "+name+": "+takeover.Harm)
 	}
 	for _, warning := range c.Warnings {
 		w.Warnings = append(w.Warnings, "add-on "+name+": "+warning)
@@ -118,7 +125,11 @@ func (a Addon) load(ctx context.Context, api *kube.Client) ([]kube.Object, error
 		return nil, nil
 	}
 	objects, err := a.Objects(ctx)
-	return Place(api, objects, a.Namespace), err
+	placed := Place(api, objects, a.Namespace)
+	if err == nil && api != nil && a.Fit != nil {
+		err = a.Fit(ctx, api, placed)
+	}
+	return placed, err
 }
 
 func (p *planner) item(name string) *item {
@@ -158,6 +169,11 @@ func (p *planner) compare(ctx context.Context, it *item) error {
 		}
 		return err
 	}
+	if it.Guard != nil && p.API != nil {
+		if err := it.Guard.Check(ctx, p.API); err != nil {
+			return err
+		}
+	}
 	view := p.view(it)
 	due, err := withoutSpentJobs(ctx, p.API, it.objects, p.recorded[it.Name])
 	if err != nil {
@@ -170,6 +186,9 @@ func (p *planner) compare(ctx context.Context, it *item) error {
 	it.Changes = changes
 	var foreign []error
 	for i, live := range lives {
+		if takeover, takes := p.takeover(it, due[i], live); takes {
+			it.Takeovers = append(it.Takeovers, takeover)
+		}
 		if ref := kube.RefOf(due[i]); live != nil && !p.owns(live) && !slices.Contains(p.recorded[it.Name].Objects, ref) {
 			foreign = append(foreign, errors.New(ref.Title()))
 		}

@@ -47,7 +47,7 @@ func (a *app) applyCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().StringVar(&savedPath, "plan", "", "run, without asking, only if the plan is still this saved one")
-	command.Flags().StringSliceVar(&removable, "allow-remove", nil, "a node, object or addon/NAME that may be deleted, with its data (repeatable)")
+	command.Flags().StringSliceVar(&removable, "allow-remove", nil, "a node, object or addon/NAME that may be deleted with its data, or taken over (repeatable)")
 	return command
 }
 
@@ -71,8 +71,20 @@ func refuseRemovals(p *plan.Plan, allowed []string) error {
 		}
 		slices.Sort(advice)
 	}
-	return fail.Refused.Errorf("this plan deletes %s and all data there, so nothing was changed", strings.Join(unasked, ", ")).
+	return fail.Refused.Errorf("this plan %s, so nothing was changed", describeRemovals(p, unasked)).
 		Then("if that is meant, pass --allow-remove %s", strings.Join(slices.Compact(advice), ","))
+}
+
+func describeRemovals(p *plan.Plan, names []string) string {
+	deleted, taken := p.SplitRemoves(names)
+	var parts []string
+	if len(deleted) > 0 {
+		parts = append(parts, "deletes "+strings.Join(deleted, ", ")+" and all data there")
+	}
+	if len(taken) > 0 {
+		parts = append(parts, "takes over "+strings.Join(taken, ", ")+", which somebody else installed")
+	}
+	return strings.Join(parts, ", and ")
 }
 
 func readSaved(path string) (*plan.Document, error) {

@@ -77,7 +77,7 @@ func (c *Cluster) appendAddons(ctx context.Context, result *plan.Plan, first *pl
 func addWork(result *plan.Plan, work *addon.Work) error {
 	result.AddStage("", work.Steps...)
 	result.Warnings, result.Removes = append(result.Warnings, work.Warnings...), append(result.Removes, slices.Sorted(maps.Keys(work.Removes))...)
-	result.Groups, result.Notes = work.Removes, work.Notes
+	result.Groups, result.Takeovers, result.Notes = work.Removes, work.Takeovers, work.Notes
 	return result.Seal()
 }
 

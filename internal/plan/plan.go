@@ -57,6 +57,8 @@ type Plan struct {
 	Warnings []string
 	// Removes names the nodes and objects that the plan deletes, with their data.
 	Removes []string
+	// Takeovers are those of them that the plan does not delete, but takes from whoever installed them.
+	Takeovers []string
 	// Groups gives some of those a second name, by which they can be allowed together.
 	Groups map[string]string
 	// Notes, if set, returns what the steps that have run have to tell the user.

@@ -25,8 +25,12 @@ func (t *Terminal) MarkdownPlan(p *plan.Plan, verbose bool) {
 	if p.Price != nil {
 		notes = append(notes, describePrice(p.Price))
 	}
-	if len(p.Removes) > 0 {
-		notes = append(notes, "Deletes, with all data there: "+cleanLine(strings.Join(p.Removes, ", ")))
+	deleted, taken := p.SplitRemoves(p.Removes)
+	if len(deleted) > 0 {
+		notes = append(notes, "Deletes, with all data there: "+cleanLine(strings.Join(deleted, ", ")))
+	}
+	if len(taken) > 0 {
+		notes = append(notes, "Takes over from somebody else: "+cleanLine(strings.Join(taken, ", ")))
 	}
 	for _, warning := range p.Warnings {
 		notes = append(notes, "Warning: "+cleanLine(warning))

@@ -26,6 +26,9 @@ var (
 	kustomization = kube.Ref{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization", Namespace: fluxNamespace, Name: "flux-system"}
 )
 
+// clusterSettings holds the variables that a repository may substitute.
+var clusterSettings = kube.Ref{Kind: "ConfigMap", Namespace: fluxNamespace, Name: "cluster"}
+
 type flux struct{ Setup }
 
 func (flux) title() string { return "Flux " + fluxVersion }
@@ -75,7 +78,7 @@ func (f flux) sources(login Login) (objects []kube.Object) {
 	applied.Spec.SourceRef, applied.Spec.Path = reference{gitRepository.Kind, gitRepository.Name}, "./"+strings.TrimPrefix(f.Dir+"/", "./")
 	applied.Spec.Interval, applied.Spec.RetryInterval, applied.Spec.Prune, applied.Spec.DeletionPolicy = "10m", "30s", true, "Orphan"
 	// The root takes no variables, since Flux would then blank every other ${...} in the repository.
-	name := kube.Build("v1", kube.Ref{Kind: "ConfigMap", Namespace: fluxNamespace, Name: "cluster"}, &corev1.ConfigMap{Data: map[string]string{"CLUSTER_NAME": f.ClusterName}})
+	name := kube.Build("v1", clusterSettings, &corev1.ConfigMap{Data: map[string]string{"CLUSTER_NAME": f.ClusterName}})
 	return append(objects, name, kube.Build("v1", gitRepository, &source), kube.Build("v1", kustomization, &applied))
 }
 

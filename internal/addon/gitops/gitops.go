@@ -53,6 +53,7 @@ type Setup struct {
 
 // engine is what differs between Flux and Config Sync.
 type engine interface {
+	addon.Guard
 	title() string
 	release(ctx context.Context) ([]byte, error)
 	// adapt fits the controllers to the cluster.
@@ -80,7 +81,7 @@ func (s Setup) Addons(others []string) []addon.Addon {
 	if s.Engine == config.ConfigSync {
 		e = configSync{s}
 	}
-	controllers := addon.Addon{Name: Controllers, Title: e.title(), Spares: true, Namespace: "default"}
+	controllers := addon.Addon{Name: Controllers, Title: e.title(), Spares: true, Namespace: "default", Guard: e}
 	source := manifest.Once(func(ctx context.Context) ([]kube.Object, error) {
 		data, err := e.release(ctx)
 		if err != nil {
@@ -99,7 +100,7 @@ func (s Setup) Addons(others []string) []addon.Addon {
 		return objects, err
 	})
 	return []addon.Addon{controllers, {
-		Name: Sync, Title: "the sync of " + s.Repo, After: append([]string{Controllers}, others...), Watcher: watcher{s, e},
+		Name: Sync, Title: "the sync of " + s.Repo, After: append([]string{Controllers}, others...), Watcher: watcher{s, e}, Guard: e,
 		Objects: func(context.Context) ([]kube.Object, error) { return e.sources(s.Login()), nil },
 	}}
 }

@@ -52,6 +52,8 @@ type Chart struct {
 	// shown is the data whose deletion the plan has shown.
 	shown []kube.Ref
 	stays addon.Stays
+	// takesOver is set if the plan has shown that the release is somebody else's.
+	takesOver bool
 }
 
 // New makes a Chart.

@@ -56,6 +56,19 @@ func (in intent) current() bool {
 	return in.status() == common.StatusDeployed && in.last().Info.Description == in.description && bytes.Equal(encodedConfig(in.last()), in.encoded)
 }
 
+// needsConsent reports whether somebody else installed the release, and slipway has not upgraded it since they last did.
+func (in intent) needsConsent() bool {
+	ours := func(r *release.Release) bool { return strings.HasPrefix(r.Info.Description, descriptionStart) }
+	return in.labels[ownerLabel] == "" && !slices.ContainsFunc(in.recent, ours)
+}
+
+func (in intent) takeover() addon.Takeover {
+	return addon.Takeover{
+		Name: "release/" + in.Namespace + "/" + in.Name,
+		Harm: in.Title() + " is not slipway's, and would lose its values and every object that the file's chart lacks",
+	}
+}
+
 // deployed returns the last revision's objects. A Job that has finished and gone is not run again.
 func (in intent) deployed() ([]kube.Object, error) {
 	objects, err := in.objectsOf(in.last())
@@ -108,7 +121,10 @@ func (c *Chart) Compare(ctx context.Context, view addon.View) (found addon.Compa
 	in.mask.Elsewhere = view.Secrets
 	if !in.current() {
 		found, err = c.compareRevision(ctx, view, in)
-		c.shown = found.Deletes
+		c.shown, c.takesOver = found.Deletes, in.needsConsent()
+		if c.takesOver {
+			found.Takeovers = []addon.Takeover{in.takeover()}
+		}
 		return found, in.mask.Error(err)
 	}
 	objects, err := in.deployed()
@@ -137,7 +153,7 @@ func (c *Chart) compareRevision(ctx context.Context, view addon.View, in intent)
 	// What a chart draws at random will be otherwise in the run, and may be a key.
 	in.mask.Secrets = slices.Concat(in.mask.Secrets, randomTexts(next.objects, again.objects))
 	found.Changes, found.Holds = []plan.Change{in.change(next.chart.Metadata.Version)}, kube.Refs(next.objects)
-	if in.labels[ownerLabel] == "" && !slices.ContainsFunc(in.recent, func(r *release.Release) bool { return strings.HasPrefix(r.Info.Description, descriptionStart) }) {
+	if in.needsConsent() {
 		found.Warnings = []string{"slipway will upgrade, and never uninstall, what is there already: " + in.Title()}
 	}
 	if in, err = in.hidingSecretsOf(next.objects); err != nil {

@@ -27,6 +27,9 @@ func (c *Chart) Install(ctx context.Context, api *kube.Client) error {
 	if in.current() {
 		return in.repair(ctx)
 	}
+	if in.needsConsent() && !c.takesOver {
+		return in.takeover().Unplanned()
+	}
 	if err = c.prepare(ctx, in); err == nil {
 		err = c.revise(ctx, in)
 	}
