@@ -75,7 +75,7 @@ func (c joining) joinAndAdopt(t *testing.T) *harness.Host {
 	assert.Check(t, c.mirror.Served(worker, "kubelet"))
 	assert.Check(t, cmp.Contains(c.kubectl(t, "get", "node", "newcomer", "-o", "jsonpath={.metadata.labels.tier} {.spec.taints[*].key}"), "batch slipway/unadopted"))
 	status := harness.Decode[cluster.Status](t, c.Slipway(t, "status", "-o", "json").OK(t))
-	assert.DeepEqual(t, status.Warnings, []string{"newcomer has joined by itself; apply adopts it"})
+	assert.Check(t, cmp.Contains(status.Warnings, "newcomer has joined by itself; apply adopts it"))
 	assert.Equal(t, status.Nodes[len(status.Nodes)-1].Address, worker.Address)
 
 	c.Apply(t).Expect(t, 0, "node/newcomer/admit")

@@ -23,7 +23,8 @@ type upgrading struct{ *harness.Cluster }
 func TestUpgrade(t *testing.T) {
 	eachDistribution(t, func(t *testing.T, distribution string) {
 		c := upgrading{harness.NewCluster(t, `provider: {local: {}}
-kubernetes: {distribution: `+distribution+`, version: `+previousKubernetes+`, extraArgs: {apiServer: {event-ttl: 2h}}}
+kubernetes: {distribution: `+distribution+`, version: `+previousKubernetes+`,
+  components: {etcd: `+harness.BundledVersions(t, previousKubernetes).Etcd+`}, extraArgs: {apiServer: {event-ttl: 2h}}}
 updates: {drainTimeout: 10m}
 pools:
   - {name: work, roles: [worker]}
@@ -120,7 +121,7 @@ func (c upgrading) badFlag(t *testing.T) {
 
 func (c upgrading) upgradeEtcd(t *testing.T) {
 	load := c.StartLoad(t, "work-1")
-	c.Edit(t, harness.File, "extraArgs:", "components: {etcd: 3.6.14}, extraArgs:")
+	c.Edit(t, harness.File, "etcd: "+harness.BundledVersions(t, previousKubernetes).Etcd, "etcd: 3.6.14")
 	result := c.Apply(t)
 	t.Log(result.Stderr)
 	load.Finish(t)

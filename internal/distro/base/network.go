@@ -1,7 +1,6 @@
 package base
 
 import (
-	_ "embed"
 	"fmt"
 	"net"
 	"strings"
@@ -16,10 +15,13 @@ const (
 	// TunnelPort carries pod traffic between nodes, over UDP.
 	TunnelPort    = 8472
 	vxlanOverhead = 50
-)
 
-//go:embed egress.sh
-var egressScript string
+	routesPath      = "/etc/slipway/network/routes"
+	peersPath       = "/etc/slipway/network/peers"
+	nftPath         = "/etc/slipway/network/rules.nft"
+	iptablesPath    = "/etc/slipway/network/rules.iptables"
+	rulesScriptPath = "/etc/slipway/network/rules.sh"
+)
 
 // Network is the builtin pod network: a point-to-point link per pod, and VXLAN between nodes.
 // Running its unit again replaces each entry in place, so it drops no packet.
@@ -31,10 +33,10 @@ func Network(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	const routesPath, peersPath, natPath = "/etc/slipway/network/routes", "/etc/slipway/network/peers", "/etc/slipway/network/nat.nft"
-	const egressPath = "/etc/slipway/network/egress.sh"
 	mtu := link.MTU - vxlanOverhead
 	routes, peers := tunnelEntries(c, n, mtu)
+	rules := newPacketRules(c, n, link)
+	loadRules := []string{"/bin/sh", "-eu", rulesScriptPath, nftPath, iptablesPath, fmt.Sprint(TunnelPort)}
 	return []node.Service{{
 		Name: NetworkService, Title: "pod network " + n.PodRange.String(), Unit: NetworkUnit,
 		After: []string{HostService},
@@ -42,15 +44,19 @@ func Network(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 			node.Text("/etc/cni/net.d/10-slipway.conflist", cniConfig(n, mtu)),
 			node.Text(routesPath, Header+routes),
 			node.Text(peersPath, Header+peers),
-			node.Text(natPath, Header+masquerade(c)),
-			node.Text(egressPath, Header+egressScript),
-			Unit{Name: NetworkUnit, Description: "Pod network", After: []string{HostUnit}, Settings: Once(
+			node.Text(nftPath, Header+rules.nft()),
+			node.Text(iptablesPath, Header+rules.iptables()),
+			node.Text(rulesScriptPath, Header+rulesScript),
+			// nftables.service empties every table when it is restarted or reloaded.
+			Unit{Name: NetworkUnit, Description: "Pod network", After: []string{HostUnit}, Follows: "nftables.service", Settings: Once(
+				// The rules come first, so that the tunnel does not open without them.
+				Exec("ExecStart=", loadRules...),
 				// This fails, harmlessly, when the link is already there.
 				Exec("ExecStart=-", "ip", "link", "add", tunnel, "address", tunnelMAC(n), "type", "vxlan",
 					"id", "1", "local", n.PrivateAddress, "dev", link.Name, "dstport", fmt.Sprint(TunnelPort), "nolearning"),
 				Exec("ExecStart=", "ip", "-batch", routesPath),
 				Exec("ExecStart=", "bridge", "-batch", peersPath),
-				Exec("ExecStart=", "/bin/sh", "-eu", egressPath, natPath, c.Config.Network.Pods.String()),
+				Exec("ExecReload=", loadRules...),
 			)}.File(),
 		},
 	}}, nil
@@ -97,16 +103,4 @@ func cniConfig(n *distro.Node, mtu int) string {
   ]
 }
 `, mtu, n.PodRange)
-}
-
-func masquerade(c *distro.Cluster) string {
-	return fmt.Sprintf(`table ip slipway
-flush table ip slipway
-table ip slipway {
-	chain egress {
-		type nat hook postrouting priority 110;
-		ip saddr %[1]s ip daddr != %[1]s masquerade
-	}
-}
-`, c.Config.Network.Pods)
 }

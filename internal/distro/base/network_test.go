@@ -1,0 +1,75 @@
+package base_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+
+	"slipway/internal/distro"
+	"slipway/internal/distro/base"
+	"slipway/internal/distro/distrotest"
+	"slipway/internal/host"
+)
+
+// writeNetworkUnit puts the first node's files in a new folder, and returns a script that runs its unit's commands from there.
+func writeNetworkUnit(t *testing.T, c *distro.Cluster) string {
+	services, err := base.Network(c, c.Nodes[0])
+	assert.NilError(t, err)
+	dir, script := t.TempDir(), "set -e\n"
+	for _, f := range services[0].Files {
+		assert.NilError(t, os.WriteFile(filepath.Join(dir, filepath.Base(f.Path)), f.Content, 0o600))
+		for line := range strings.Lines(strings.ReplaceAll(string(f.Content), "/etc/slipway/network", dir)) {
+			if command, mayFail := strings.CutPrefix(line, "ExecStart=-"); mayFail {
+				script += strings.TrimSpace(command) + " || :\n"
+			} else if command, required := strings.CutPrefix(line, "ExecStart="); required {
+				script += command
+			}
+		}
+	}
+	return script
+}
+
+// The test sends real VXLAN frames between network namespaces of its own. testdata/tunnel.sh has their layout.
+func TestTheTunnelTakesFramesOnlyFromPeers(t *testing.T) {
+	inOwnNetwork := func(args ...string) *exec.Cmd {
+		return exec.CommandContext(t.Context(), "unshare", append([]string{"--map-root-user", "--net", "--mount", "bash", "-eu"}, args...)...)
+	}
+	const tools = "nft list tables && iptables -t mangle -L && ip link add probe type vxlan id 1 dstport 8472"
+	if out, err := inOwnNetwork("-c", tools).CombinedOutput(); err != nil {
+		t.Skipf("nft, iptables or VXLAN does not work in a network namespace of its own: %v: %s", err, out)
+	}
+	describe := func(count string) *distro.Cluster {
+		c := distrotest.Describe(t, "pools: [{name: all, roles: [control-plane, etcd, worker], count: "+count+"}]")
+		facts := &c.Nodes[0].Facts
+		facts.Routes = []host.Route{{To: "default", Link: "public"}, {To: "192.0.2.0/24", Link: "eth0"}, {To: "192.0.2.0/24", Link: "second"}}
+		return c
+	}
+	two, three := writeNetworkUnit(t, describe("2")), writeNetworkUnit(t, describe("3"))
+	const want = `pod, through the node to a peer: dropped
+pod, through the node to another host: arrives
+peer: arrives
+peer, on the second private card: arrives
+stranger on the private network: dropped
+stranger on the public network: dropped
+stranger with a peer's address, to the public address: dropped
+stranger with a peer's address, to the private address: dropped
+next peer, before it is added: dropped
+next peer, once it is added: arrives
+next peer, once it is removed: dropped
+`
+	// Each names the tool that loads the rules at first, after the peer is added, and after it is removed.
+	for _, tools := range []string{"nft nft nft", "iptables iptables iptables", "nft iptables nft", "iptables nft iptables"} {
+		t.Run(tools, func(t *testing.T) {
+			run := inOwnNetwork(append([]string{"testdata/tunnel.sh", two, three}, strings.Fields(tools)...)...)
+			var errors strings.Builder
+			run.Stderr = &errors
+			got, err := run.Output()
+			assert.NilError(t, err, errors.String())
+			assert.Equal(t, string(got), want)
+		})
+	}
+}
