@@ -10,7 +10,6 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
-	"slipway/internal/node"
 	"slipway/internal/pki"
 )
 
@@ -97,16 +96,4 @@ func refuseEdits(problems []error) error {
 func (p *planner) refuseOldState() error {
 	_, err := p.copyDrift()
 	return err
-}
-
-// refuseLostData stops etcd from starting empty where it once held data: a blank member breaks
-// the others' trust in its votes, and a blank majority would be a new cluster.
-func (p *planner) refuseLostData(m *member, services []node.Service, seen *node.Observed) error {
-	for i := range services {
-		if s := &services[i]; s.Data != "" && p.before.Nodes[m.Name].HoldsData && !seen.HoldsData(s) {
-			return fail.Refused.Errorf("the data of %s (%s) is gone, and slipway will not start it empty", s.Name, s.Data).
-				Then("put the machine or its data back, or run slipway replace %s; if most members are lost, use slipway restore", m.Name)
-		}
-	}
-	return nil
 }

@@ -104,6 +104,7 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 	if r := c.ledger.read(); r.upgrading() {
 		status.Warnings = append(status.Warnings, "an upgrade is unfinished, and apply finishes it; some nodes may still run "+describeVersions(r.Upgrade.Settled))
 	}
+	status.note("restore", c.refuseMidRestore())
 	var live map[string]*kube.Node
 	client, err := c.readyAPI(ctx, s.soundControlPlanes())
 	if err == nil {
@@ -184,7 +185,8 @@ func (s *survey) nodeStatus(ctx context.Context, m *member, live map[string]*kub
 	case m.seen == nil:
 		return status, []error{fmt.Errorf("the machine is %s", m.status)}
 	}
-	var problems []error
+	// Lost data comes first, since it is the cause of what follows.
+	problems := []error{lostData(m.Name, s.ledger.read().Nodes[m.Name], m.services, m.seen)}
 	for i := range m.services {
 		service := &m.services[i]
 		if service.Unit != "" && !m.seen.Running(service) {

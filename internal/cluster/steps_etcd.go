@@ -10,6 +10,7 @@ import (
 
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
+	"slipway/internal/host"
 	"slipway/internal/node"
 	"slipway/internal/plan"
 	"slipway/internal/wait"
@@ -106,14 +107,18 @@ func (p *planner) addLearner(ctx context.Context, m *member) error {
 	if m.Supervised {
 		return p.conn(m.Name).Run(ctx, p.supervisor.Clear())
 	}
-	if err := node.SetAside(ctx, p.conn(m.Name), base.EtcdDataDir+"/member"); err != nil {
+	if err := node.SetDataAside(ctx, p.conn(m.Name), base.EtcdDataDir+"/member"); err != nil {
 		return err
 	}
 	return council.any().AddLearner(ctx, peerURL)
 }
 
 // seat records a member that has become healthy, having promoted it if it is a learner.
+// From here on the node itself refuses to start the member without its data.
 func (p *planner) seat(ctx context.Context, m *member) error {
+	if err := p.conn(m.Name).Run(ctx, host.Command(base.CheckEtcdData(m.service(distro.Etcd).Data)...)); err != nil {
+		return err
+	}
 	return wait.Until(ctx, "etcd to give "+m.Name+" its vote", membershipLimit, func(ctx context.Context) error {
 		status, err := p.etcdStatus(ctx, m.Name)
 		if err != nil {

@@ -21,7 +21,7 @@ type Cluster struct {
 	Addons     []Addon    `json:"addons,omitempty" jsonschema_description:"Manifests, Helm charts and presets to keep installed."`
 	GitOps     *GitOps    `json:"gitops,omitempty" jsonschema_description:"Controllers that follow a Git repository, and policy."`
 	Updates    Updates    `json:"updates,omitzero" jsonschema_description:"How nodes are taken out of service."`
-	Snapshots  *Snapshots `json:"snapshots,omitempty" jsonschema_description:"Scheduled snapshots of etcd, kept on its nodes. Without this key there are none."`
+	Snapshots  Snapshots  `json:"snapshots,omitzero" jsonschema_description:"Scheduled snapshots of etcd, kept on its nodes. They are on unless this turns them off."`
 	State      State      `json:"state,omitzero" jsonschema_description:"Where the encrypted record of the cluster is kept, and who can read it."`
 
 	// Text is the file as Load read it from Origin, for backups and rehearsals.

@@ -35,6 +35,7 @@ func (c *Cluster) fillDefaults(r *report) {
 		c.Updates.DrainTimeout.Duration = 10 * time.Minute
 	}
 
+	c.Snapshots.fillDefaults(r)
 	fill(&c.State.Path, ".slipway")
 }
 

@@ -66,7 +66,7 @@ func TestSchemaDefaultsAreTheRealOnes(t *testing.T) {
 		assert.Equal(t, toJSON(t, mustParse(t, "apiVersion: slipway/v1\nname: demo\n"+text)), want, path)
 		checked++
 	}
-	assert.Equal(t, checked, 14)
+	assert.Equal(t, checked, 16)
 }
 
 func TestDocumentedExamplesParse(t *testing.T) {

@@ -19,6 +19,7 @@ type Observed struct {
 	units    map[string]unitState
 	records  map[string]record
 	data     map[string]bool
+	dangling map[string]bool
 	restarts map[string]string
 	// images is nil when containerd could not be asked.
 	images map[string]bool
@@ -81,6 +82,7 @@ func Observe(ctx context.Context, conn host.Conn, services []Service) (*Observed
 		}
 		if s.Data != "" {
 			ask("data", "-", s.Data)
+			ask("link", "-", DataLink)
 		}
 		if len(s.Images) > 0 {
 			ask("images", "-", "-")
@@ -94,7 +96,10 @@ func Observe(ctx context.Context, conn host.Conn, services []Service) (*Observed
 }
 
 func parseObserved(out string) (*Observed, error) {
-	o := &Observed{files: map[string]fileState{}, units: map[string]unitState{}, records: map[string]record{}, data: map[string]bool{}}
+	o := &Observed{
+		files: map[string]fileState{}, units: map[string]unitState{}, records: map[string]record{},
+		data: map[string]bool{}, dangling: map[string]bool{},
+	}
 	for line := range strings.Lines(out) {
 		// Anything else is chatter from the login's start-up files.
 		if fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3); len(fields) == 3 {
@@ -136,6 +141,8 @@ func (o *Observed) learn(kind, value, name string) (err error) {
 		o.records[value] = rec
 	case "data":
 		o.data[name] = true
+	case "dangling":
+		o.dangling[name] = true
 	case "images":
 		o.images = map[string]bool{}
 	case "image":

@@ -19,6 +19,7 @@ for line in $(cat); do
 	program*) [ ! -f "$name" ] || programs=$programs$name$newline ;;
 	unit*) units=$units$name$newline ;;
 	data*) [ ! -e "$name" ] || printf 'data - %s\n' "$name" ;;
+	link*) [ ! -L "$name" ] || [ -e "$name" ] || printf 'dangling - %s\n' "$name" ;;
 	images*) images=asked ;;
 	esac
 done

@@ -48,7 +48,7 @@ func (s Seed) Place(ctx context.Context, conn host.Conn) error {
 	if err := conn.Run(ctx, script("await-release", awaitReleaseScript, s.DataDir)); err != nil {
 		return err
 	}
-	if err := SetAside(ctx, conn, s.DataDir+"/member"); err != nil {
+	if err := SetDataAside(ctx, conn, s.DataDir+"/member"); err != nil {
 		return err
 	}
 	return conn.Run(ctx, script("place-seed", placeSeedScript, s.DataDir))

@@ -17,8 +17,3 @@ func (in Installer) Stop(ctx context.Context, s *Service) error {
 	}
 	return in.Conn.Run(ctx, host.Command(s.Halt...))
 }
-
-// SetAside renames a folder, if it is there, to one beside it that ends in the time.
-func SetAside(ctx context.Context, conn host.Conn, path string) error {
-	return conn.Run(ctx, script("set-aside", `! exists "$1" || mv -T -- "$1" "$1.$(date -u +%Y%m%dT%H%M%S.%NZ)"`, path))
-}

@@ -75,6 +75,7 @@ if [ -n "$pods" ]; then
 fi
 listed folder "$added" | sort -ru | while IFS= read -r folder; do rmdir -- "$folder" 2>/dev/null || :; done
 for folder in $shared_folders; do was_found path "$folder" || rmdir "$folder" 2>/dev/null || :; done
+rm -f /etc/slipway/etcd-data /etc/slipway/etcd-data.new
 rmdir /etc/slipway 2>/dev/null || :
 remove_packages
 

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"slipway/internal/distro"
@@ -78,6 +79,11 @@ func encryptionKeyName(key string) string {
 	sum := sha256.Sum256([]byte(key))
 	return fmt.Sprintf("key-%x", sum[:4])
 }
+
+// IsOwnCiphertext reports whether a value in etcd starts as those do that any of slipway's keys has encrypted.
+func IsOwnCiphertext(prefix string) bool { return ownCiphertext.MatchString(prefix) }
+
+var ownCiphertext = regexp.MustCompile(`^k8s:enc:secretbox:v1:key-[0-9a-f]{8}:`)
 
 // CiphertextPrefix starts each value in etcd that the key has encrypted.
 func CiphertextPrefix(key string) string {

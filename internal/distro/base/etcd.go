@@ -38,7 +38,7 @@ func Etcd(c *distro.Cluster, n *distro.Node) node.Service {
 	return Component{
 		Name: distro.Etcd, Version: c.Versions.Etcd, Description: "etcd",
 		Flags: flags, Extra: c.Config.Kubernetes.ExtraArgs.Etcd,
-		Files:    append(id.Files, CA(c, pki.EtcdCA)),
-		Settings: []string{"OOMScoreAdjust=-999", "LimitNOFILE=65536"},
+		Files:    append(id.Files, CA(c, pki.EtcdCA), EtcdGuard()),
+		Settings: []string{Exec("ExecStartPre=", CheckEtcdData(EtcdWAL)...), "OOMScoreAdjust=-999", "LimitNOFILE=65536"},
 	}.Service(c, n, EtcdRole(c))
 }

@@ -21,7 +21,7 @@ func EtcdRole(c *distro.Cluster) node.Service {
 	if len(c.With(config.Etcd)) < 3 {
 		disruption = "etcd loses quorum, so the API is away for a few seconds"
 	}
-	return node.Service{Probe: EtcdMetricsURL + "/health", Data: EtcdDataDir + "/member/wal", Disruption: disruption}
+	return node.Service{Probe: EtcdMetricsURL + "/health", Data: EtcdWAL, Disruption: disruption}
 }
 
 // APIServerRole is the outline of an API server's service.

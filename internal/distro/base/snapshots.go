@@ -26,16 +26,18 @@ const (
 // SnapshotMark is a text that each scheduled snapshot of the cluster holds.
 func SnapshotMark(uid string) string { return "slipway-cluster-" + uid }
 
-// Snapshots is the timer on an etcd node, if the file asks for one.
+// Snapshots is the timer on an etcd node, unless the file turns it off.
 func Snapshots(c *distro.Cluster, n *distro.Node) []node.Service {
 	settings := c.Config.Snapshots
-	if settings == nil || !n.Has(config.Etcd) {
+	if settings.Disabled || !n.Has(config.Etcd) {
 		return nil
 	}
 	script := node.Text("/etc/slipway/snapshot.sh", Header+snapshotScript)
 	job := Unit{Name: snapshotUnit + ".service", Description: "Snapshot of etcd", Settings: []string{
 		"Type=oneshot", "TimeoutStartSec=1800", "Nice=10",
-		Exec("ExecStart=", "/bin/sh", script.Path, SnapshotDir, strconv.Itoa(settings.Keep), SnapshotMark(c.UID), c.Versions.Kubernetes,
+		Exec("ExecStartPre=", CheckEtcdData(EtcdWAL)...),
+		Exec("ExecStart=", "/bin/sh", script.Path,
+			SnapshotDir, strconv.Itoa(settings.Keep), SnapshotMark(c.UID), c.Versions.Kubernetes, EtcdDataDir+"/member/snap/db",
 			Bin(n, "etcdctl"), "--endpoints="+HTTPS("127.0.0.1", EtcdClientPort), "--cacert="+CAPath(pki.EtcdCA),
 			"--cert="+PKIDir+"/etcd/server.crt", "--key="+PKIDir+"/etcd/server.key"),
 	}}

@@ -34,6 +34,9 @@ type initConfiguration struct {
 		Name      string `json:"name"`
 		CRISocket string `json:"criSocket"`
 	} `json:"nodeRegistration"`
+	Patches struct {
+		Directory string `json:"directory"`
+	} `json:"patches,omitzero"`
 }
 
 type bootstrapToken struct {
@@ -154,6 +157,9 @@ func configFile(c *distro.Cluster, n *distro.Node, name string, cfg clusterConfi
 	init := initConfiguration{APIVersion: apiVersion, Kind: "InitConfiguration", BootstrapTokens: []bootstrapToken{{TTL: "1s"}}}
 	init.LocalAPIEndpoint.AdvertiseAddress, init.LocalAPIEndpoint.BindPort = n.PrivateAddress, c.Config.Kubernetes.API.Port
 	init.NodeRegistration.Name, init.NodeRegistration.CRISocket = n.Name, base.RuntimeEndpoint
+	if name == distro.Etcd {
+		init.Patches.Directory = patchesDir
+	}
 	first, err := yaml.Marshal(init)
 	if err != nil {
 		return node.File{}, err

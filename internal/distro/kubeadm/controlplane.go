@@ -30,7 +30,8 @@ func controlPlane(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 		s := pod.role
 		s.Name, s.Title, s.Pod = pod.name, pod.name+" "+pod.version, base.StaticPodDir+"/"+pod.name+".yaml"
 		s.After = append(s.After, toolService, base.RuntimeService, base.ImagesService, distro.Kubelet)
-		s.Files, s.Commands = append(pod.files, file), [][]string{phase(n, file, pod.phase...)}
+		s.Files = append(pod.files, file)
+		s.Commands = append(s.Commands, phase(n, file, pod.phase...))
 		services = append(services, s)
 	}
 	if n.Name == c.With(config.ControlPlane)[0].Name {
@@ -72,10 +73,11 @@ func staticPods(c *distro.Cluster, n *distro.Node) []staticPod {
 		slices.Concat(
 			base.NewIdentity(c, n, "etcd/server", base.EtcdRequest(n)).Files,
 			base.NewIdentity(c, n, "etcd/peer", base.EtcdRequest(n)).Files,
-			[]node.File{base.CA(c, pki.EtcdCA)},
+			[]node.File{base.CA(c, pki.EtcdCA), base.EtcdGuard(), etcdGuardPatch()},
 		),
 		base.EtcdRole(c),
 	}
+	member.role.Commands = [][]string{base.CheckEtcdData(base.EtcdWAL)}
 	member.config.Etcd.Local = localEtcd(c, base.EtcdFounding(c, n))
 	return []staticPod{member, api, controllers, scheduler}
 }

@@ -7,6 +7,7 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/fail"
 	"slipway/internal/host"
+	"slipway/internal/node"
 	"slipway/internal/pki"
 )
 
@@ -62,7 +63,7 @@ for folder in db cred tls; do
 	mv -T -- "$1/server/$folder" "$aside/$folder"
 done
 [ ! -e "$aside/db/snapshots" ] || { mkdir -m 700 -- "$1/server/db" && mv -T -- "$aside/db/snapshots" "$1/server/db/snapshots"; }
-rm -f -- "$2" "$1"/agent/pod-manifests/etcd.yaml "$1"/agent/pod-manifests/kube-apiserver.yaml`, dataDir, startedPath)
+rm -f -- "$2" "$1"/agent/pod-manifests/etcd.yaml "$1"/agent/pod-manifests/kube-apiserver.yaml`, dataDir, node.DataLink)
 }
 
 // Reset implements distro.Supervisor.

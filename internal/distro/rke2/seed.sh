@@ -2,10 +2,6 @@
 set -eu
 umask 077
 seed=/etc/slipway/rke2 server=/var/lib/rancher/rke2/server
-if [ -e /etc/rancher/node/started ] && [ ! -e $server/db/etcd/member/wal ] && [ ! -e /etc/rancher/rke2/config.yaml.d/40-slipway-server.yaml ]; then
-	echo "this server has lost etcd's data, and would found a second cluster; run slipway replace or slipway restore" >&2
-	exit 1
-fi
 if [ -e $seed/password ] && [ ! -e /etc/rancher/node/password ]; then
 	mkdir -p /etc/rancher/node
 	cp $seed/password /etc/rancher/node/password.new

@@ -53,6 +53,7 @@ type settings struct {
 	ControllerManagerMounts []string `json:"kube-controller-manager-extra-mount,omitempty"`
 	SchedulerMounts         []string `json:"kube-scheduler-extra-mount,omitempty"`
 
+	NoSnapshots      bool   `json:"etcd-disable-snapshots,omitempty"`
 	SnapshotSchedule string `json:"etcd-snapshot-schedule-cron,omitempty"`
 	SnapshotsKept    int    `json:"etcd-snapshot-retention,omitempty"`
 }
@@ -108,9 +109,9 @@ func settingsOf(c *distro.Cluster, n *distro.Node) settings {
 	}
 	if s.NoEtcd = !n.Has(config.Etcd); !s.NoEtcd {
 		s.EtcdArgs = args(nil, extra.Etcd)
-		if snapshots := c.Config.Snapshots; snapshots != nil {
-			s.SnapshotSchedule, s.SnapshotsKept = "@every "+snapshots.Every.Duration.String(), snapshots.Keep
-		}
+		snapshots := c.Config.Snapshots
+		s.NoSnapshots = snapshots.Disabled
+		s.SnapshotSchedule, s.SnapshotsKept = "@every "+snapshots.Every.Duration.String(), snapshots.Keep
 	}
 	if !n.Has(config.ControlPlane) {
 		s.NoAPIServer, s.NoControllerManager, s.NoScheduler = true, true, true

@@ -23,8 +23,7 @@ var (
 const (
 	seedScriptPath = "/etc/slipway/rke2/seed.sh"
 	endScriptPath  = "/etc/slipway/rke2/end.sh"
-	// startedPath tells seed.sh that RKE2 has run here.
-	startedPath = "/etc/rancher/node/started"
+	etcdWAL        = dataDir + "/server/db/etcd/member/wal"
 	// endPods takes the names of components. A machine without the script has run none.
 	endPods = "[ ! -e " + endScriptPath + " ] || sh " + endScriptPath + " pods "
 )
@@ -68,7 +67,7 @@ func outline(c *distro.Cluster, n *distro.Node) node.Service {
 	}
 	if n.Has(config.Etcd) {
 		role := base.EtcdRole(c)
-		s.Parts[distro.Etcd], s.Data, s.Disruption = role.Probe, dataDir+"/server/db/etcd/member/wal", role.Disruption
+		s.Parts[distro.Etcd], s.Data, s.Disruption = role.Probe, etcdWAL, role.Disruption
 	} else {
 		s.Needs = []string{distro.Etcd}
 	}
@@ -89,10 +88,14 @@ func outline(c *distro.Cluster, n *distro.Node) node.Service {
 // unitFiles has the settings of the unit in RKE2's tarball.
 func unitFiles(c *distro.Cluster, n *distro.Node) []node.File {
 	files, before := base.BeforeKubelet(c, n)
+	if n.Has(config.Etcd) {
+		files = append(files, base.EtcdGuard())
+		before = append(before, base.Exec("ExecStartPre=", base.CheckEtcdData(etcdWAL)...))
+	}
 	lines := slices.Concat([]string{"Type=notify", "EnvironmentFile=-/etc/default/%N", "EnvironmentFile=-/etc/sysconfig/%N"}, before, []string{
 		base.Exec("ExecStartPre=", "/bin/sh", seedScriptPath),
 	}, relabelling(n), []string{
-		base.Exec("ExecStart=", binary(n), mode(n)), base.Exec("ExecStartPost=", "touch", startedPath), base.Exec("ExecStopPost=-", "/bin/sh", endScriptPath, "unit"),
+		base.Exec("ExecStart=", binary(n), mode(n)), base.Exec("ExecStopPost=-", "/bin/sh", endScriptPath, "unit"),
 		"Restart=always", "RestartSec=5", "TimeoutStartSec=0", "KillMode=process", "Delegate=yes",
 		"LimitNOFILE=1048576", "LimitNPROC=infinity", "LimitCORE=infinity", "TasksMax=infinity",
 	})
