@@ -64,9 +64,9 @@ type File struct {
 	keys Keys
 }
 
-// Write gives the backup its name only once it has been read back from the disk. Unless overwrite is set,
-// a file that has the name is fs.ErrExist.
-func Write(path string, overwrite bool, keys Keys, header Header, snapshot io.Reader) error {
+// Write gives the backup its name only once it has been read back from the disk and has passed verify, which may be nil.
+// Unless overwrite is set, a file that has the name is fs.ErrExist.
+func Write(path string, overwrite bool, keys Keys, header Header, snapshot io.Reader, verify func(*File) error) error {
 	return atomicfile.Stream(path, overwrite, func(temp *os.File) error {
 		sealed, err := keys.Encrypt(temp)
 		if err != nil {
@@ -79,10 +79,14 @@ func Write(path string, overwrite bool, keys Keys, header Header, snapshot io.Re
 		if err := errors.Join(err, sealed.Close()); err != nil {
 			return err
 		}
-		if _, err := Open(temp.Name(), keys); err != nil {
+		written, err := Open(temp.Name(), keys)
+		if err != nil {
 			return fail.Failed.Errorf("reading the backup back: %w", errors.Unwrap(err)).Then("check the disk, and back up again")
 		}
-		return nil
+		if verify == nil {
+			return nil
+		}
+		return verify(written)
 	})
 }
 

@@ -53,7 +53,7 @@ func TestWhatIsWrittenIsReadByEveryRecipient(t *testing.T) {
 	// The sizes lie around the edges of a chunk.
 	for _, size := range []int{0, 5000, chunkSize - 21, chunkSize - 20, chunkSize - 19, 2*chunkSize + 7} {
 		path, snapshot := filepath.Join(t.TempDir(), "b"), snapshotOf(bytes.Repeat([]byte{'\n'}, size))
-		assert.NilError(t, Write(path, false, keys, header(), bytes.NewReader(snapshot)))
+		assert.NilError(t, Write(path, false, keys, header(), bytes.NewReader(snapshot), nil))
 		file, err := Open(path, teammate)
 		assert.NilError(t, err)
 		assert.DeepEqual(t, *file.Header, header())
@@ -79,9 +79,11 @@ func TestFailedWriteLeavesWhatWasThere(t *testing.T) {
 	dir, good := t.TempDir(), snapshotOf([]byte("data"))
 	path := filepath.Join(dir, "b")
 	assert.NilError(t, os.WriteFile(path, []byte("earlier"), 0o600))
-	assert.ErrorIs(t, Write(path, false, keys, header(), bytes.NewReader(good)), fs.ErrExist)
-	assert.ErrorContains(t, Write(path, true, keys, header(), bytes.NewReader(good[:len(good)-1])), "does not end in its checksum")
-	assert.ErrorContains(t, Write(path, true, keys, header(), iotest.ErrReader(errors.New("link lost"))), "link lost")
+	assert.ErrorIs(t, Write(path, false, keys, header(), bytes.NewReader(good), nil), fs.ErrExist)
+	assert.ErrorContains(t, Write(path, true, keys, header(), bytes.NewReader(good[:len(good)-1]), nil), "does not end in its checksum")
+	assert.ErrorContains(t, Write(path, true, keys, header(), iotest.ErrReader(errors.New("link lost")), nil), "link lost")
+	reject := func(*File) error { return errors.New("no key") }
+	assert.ErrorContains(t, Write(path, true, keys, header(), bytes.NewReader(good), reject), "no key")
 	content, err := os.ReadFile(path)
 	assert.NilError(t, err)
 	assert.Equal(t, string(content), "earlier")
@@ -93,7 +95,7 @@ func TestFailedWriteLeavesWhatWasThere(t *testing.T) {
 func TestAnyDamageIsRefused(t *testing.T) {
 	keys, _ := newKeys(t)
 	path, snapshot := filepath.Join(t.TempDir(), "b"), snapshotOf(make([]byte, 150_000))
-	assert.NilError(t, Write(path, false, keys, header(), bytes.NewReader(snapshot)))
+	assert.NilError(t, Write(path, false, keys, header(), bytes.NewReader(snapshot), nil))
 	sealed, err := os.ReadFile(path)
 	assert.NilError(t, err)
 	rapid.Check(t, func(r *rapid.T) {
@@ -135,18 +137,5 @@ func TestOtherFilesAreNamedForWhatTheyAre(t *testing.T) {
 		_, err := Open(path, keys)
 		assert.ErrorContains(t, err, want)
 		assert.Assert(t, !strings.Contains(err.Error(), "CANARY"))
-	}
-}
-
-func TestMentionsLooksAcrossChunks(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "s")
-	assert.NilError(t, os.WriteFile(path, snapshotOf(append(make([]byte, chunkSize-22), "needle"...)), 0o600))
-	file, err := Open(path, nil)
-	assert.NilError(t, err)
-	assert.Assert(t, file.Header == nil)
-	for text, want := range map[string]bool{"needle": true, "needles": false} {
-		found, err := file.Mentions("x-y", text)
-		assert.NilError(t, err)
-		assert.Equal(t, found, want)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
-	"slices"
 )
 
 // An etcd snapshot is a bbolt database followed by its SHA-256.
@@ -51,18 +50,4 @@ func verifySnapshot(r io.Reader) (size int64, digest string, _ error) {
 		err = errors.New("the snapshot does not end in its checksum")
 	}
 	return size + sha256.Size, hex.EncodeToString(hash.Sum(nil)), err
-}
-
-// Mentions reports whether the snapshot holds any of the texts.
-func (f *File) Mentions(texts ...string) (found bool, err error) {
-	longest := 0
-	for _, text := range texts {
-		longest = max(longest, len(text))
-	}
-	err = f.WithSnapshot(func(snapshot io.Reader) error {
-		return scan(snapshot, longest, func(chunk []byte, _ bool) {
-			found = found || slices.ContainsFunc(texts, func(text string) bool { return bytes.Contains(chunk, []byte(text)) })
-		})
-	})
-	return found, err
 }

@@ -57,6 +57,9 @@ func (a *app) backupShowCommand() *cobra.Command {
 				_, err := a.rawOut.Write(file.Header.ClusterFile)
 				return err
 			}
+			if err := cluster.VerifyBackup(file); err != nil {
+				return err
+			}
 			m := file.Header.Manifest
 			return a.report(m, func() {
 				a.print("Cluster %s (UID %s), taken %s\nKubernetes %s, etcd %s, a snapshot of %d bytes",

@@ -25,6 +25,8 @@ const (
 	automaticBackup = ""
 	automaticPrefix = "automatic-"
 	automaticKept   = 5
+
+	backupTimeLayout = "20060102T150405Z"
 )
 
 // PlanBackup returns the step that writes a backup.
@@ -74,59 +76,85 @@ func (c *Cluster) backUpAutomatically(ctx context.Context) error {
 	if err := os.MkdirAll(c.backupsFolder(), 0o700); err != nil {
 		return err
 	}
-	name := fmt.Sprintf("%s%s-%s.backup", automaticPrefix, c.options.Now().UTC().Format("20060102T150405Z"), c.ledger.read().Versions.Kubernetes)
+	r := c.ledger.read()
+	name := fmt.Sprintf("%s%s-%s%s", automaticPrefix, c.options.Now().UTC().Format(backupTimeLayout), r.Versions.Kubernetes, automaticSuffix(r.UID))
 	if err := c.backUp(ctx, filepath.Join(c.backupsFolder(), name), true); err != nil {
 		return err
 	}
-	return pruneBackups(c.backupsFolder(), name)
+	return pruneBackups(c.backupsFolder(), r.UID, name)
 }
 
-// pruneBackups keeps the newest automatic backups, and removes what killed runs left of others.
-func pruneBackups(folder, newest string) error {
+// automaticSuffix tells a cluster's automatic backups from those of an earlier cluster of the same name.
+func automaticSuffix(uid string) string { return fmt.Sprintf("-%.8s.backup", uid) }
+
+// pruneBackups keeps the cluster's newest automatic backups, and removes what killed runs left of others.
+func pruneBackups(folder, uid, newest string) error {
 	entries, err := os.ReadDir(folder)
 	kept := 1
 	for _, entry := range slices.Backward(entries) {
 		name := entry.Name()
-		if strings.HasPrefix(name, automaticPrefix) && name != newest {
-			if kept++; kept <= automaticKept {
-				continue
-			}
-		} else if !strings.HasPrefix(name, "."+automaticPrefix) {
-			continue
+		older := strings.HasPrefix(name, automaticPrefix) && strings.HasSuffix(name, automaticSuffix(uid)) && name != newest
+		partial := strings.HasPrefix(name, "."+automaticPrefix) || strings.HasPrefix(name, "."+replacedPrefix)
+		switch {
+		case older && kept < automaticKept:
+			kept++
+		case older || partial:
+			err = errors.Join(err, os.Remove(filepath.Join(folder, name)))
 		}
-		err = errors.Join(err, os.Remove(filepath.Join(folder, name)))
 	}
 	return err
+}
+
+// backupHeader holds the state, and the cluster file that the data is running.
+func (c *Cluster) backupHeader(r *record) (backup.Header, error) {
+	encoded, err := json.Marshal(r)
+	if err != nil {
+		return backup.Header{}, err
+	}
+	// The present file may have edits that are not applied. A recovered state has no other.
+	text := r.Applied
+	if text == nil {
+		text = c.config.Text
+	}
+	text, err = config.WithVersions(text, r.Versions.Kubernetes, r.Versions.Etcd)
+	manifest := backup.Manifest{Cluster: c.Name(), UID: r.UID, Taken: c.options.Now().UTC(), Versions: r.Versions}
+	return backup.Header{Manifest: manifest, Record: encoded, ClusterFile: text}, err
 }
 
 // backUp tries the members in turn.
 func (c *Cluster) backUp(ctx context.Context, path string, overwrite bool) error {
 	r := c.ledger.read()
-	encoded, err := json.Marshal(r)
+	header, err := c.backupHeader(r)
 	if err != nil {
 		return err
 	}
 	if err := atomicfile.Sweep(path); err != nil {
 		return err
 	}
-	header := backup.Header{
-		Manifest: backup.Manifest{Cluster: c.Name(), UID: r.UID, Taken: c.options.Now().UTC(), Versions: r.Versions},
-		Record:   encoded, ClusterFile: c.config.Text,
+	write := func(snapshot io.Reader) error {
+		return backup.Write(path, overwrite, c.ledger.store, header, snapshot, r.holdsKeysFor)
 	}
 	failures := []error{errors.New("no etcd member gave a snapshot")}
 	for _, name := range r.with(config.Etcd) {
 		member, err := c.etcdMember(name)
 		if err == nil {
-			err = member.Snapshot(ctx, func(snapshot io.Reader) error { return backup.Write(path, overwrite, c.ledger.store, header, snapshot) })
+			err = member.Snapshot(ctx, write)
 		}
 		if link, ok := errors.AsType[*os.LinkError](err); ok && !overwrite && !errors.Is(err, os.ErrExist) {
 			return fail.Failed.Errorf("naming the backup %s: %w", path, link.Err).Then("on a file system without hard links, such as exFAT, pass --overwrite")
 		}
-		// Another member would do no better with this computer's disk.
-		if _, local := errors.AsType[*os.PathError](err); err == nil || local || errors.Is(err, os.ErrExist) || ctx.Err() != nil {
+		// Another member would do no better with this computer's disk, or with these keys.
+		if err == nil || isLocalFailure(err) || errors.Is(err, errMissingKey) || ctx.Err() != nil {
 			return err
 		}
 		failures = append(failures, fmt.Errorf("%s: %w", name, err))
 	}
 	return errors.Join(failures...)
+}
+
+// isLocalFailure reports whether a backup failed on this computer's disk.
+func isLocalFailure(err error) bool {
+	_, onPath := errors.AsType[*os.PathError](err)
+	_, onLink := errors.AsType[*os.LinkError](err)
+	return onPath || onLink
 }

@@ -28,6 +28,8 @@ type restoration struct {
 	// inPlace is set if there was a state.
 	inPlace  bool
 	revision int64
+	// newestMember is the node whose etcd has the latest data, or "" if none answers.
+	newestMember string
 	// serial is the highest among the copies of the state that the restore overrules.
 	serial uint64
 }
@@ -172,7 +174,12 @@ func (re *restoration) look(ctx context.Context, c *Cluster, layout *infra.Layou
 	for _, m := range p.members {
 		clear(m.serving)
 	}
-	re.revision = re.nextRevision(ctx)
+	revisions := re.etcdRevisions(ctx)
+	latest := slices.Max(revisions)
+	if latest > 0 {
+		re.newestMember = re.members[slices.Index(revisions, latest)].Name
+	}
+	re.revision = re.nextRevision(latest)
 	return nil
 }
 
@@ -214,11 +221,7 @@ func (re *restoration) weighCopies() error {
 func (re *restoration) edit(r *record, layout *infra.Layout) {
 	r.Serial = max(r.Serial, re.serial)
 	r.Restoring, r.Upgrade, r.RestoredRevision = true, upgradeRecord{}, max(r.RestoredRevision, re.revision)
-	if re.saved == nil {
-		r.Secrets = r.Secrets.Restoring()
-	} else if re.inPlace {
-		r.Secrets = r.Secrets.Restoring(re.saved.Secrets)
-	}
+	r.Secrets = restoredSecrets(r, re.saved)
 	for name, n := range r.Nodes {
 		n.HoldsData, n.Founding, n.EtcdID, n.Leaving, n.Rebooting = false, distro.Founding{}, 0, false, ""
 		r.Nodes[name] = n
@@ -242,10 +245,8 @@ func restartsAfterRestore(members []*member) map[string]string {
 	return restarts
 }
 
-// nextRevision is beyond any that a client can have seen, or it would go on trusting its cache. Where no member
-// is left to ask, the clock serves: it outruns a cluster that writes less than 10,000 times a second.
-func (re *restoration) nextRevision(ctx context.Context) int64 {
-	const margin = 1_000_000_000
+// etcdRevisions returns the revision of each node's etcd, or 0 where none answers.
+func (re *restoration) etcdRevisions(ctx context.Context) []int64 {
 	revisions := make([]int64, len(re.members))
 	_ = eachAt(re.members, func(i int, m *member) error {
 		if s := m.service(distro.Etcd); s != nil && m.seen != nil && m.seen.Running(s) {
@@ -255,5 +256,12 @@ func (re *restoration) nextRevision(ctx context.Context) int64 {
 		}
 		return nil
 	})
-	return max(re.options.Now().UnixMilli()*10, max(slices.Max(revisions), re.before.RestoredRevision)+margin)
+	return revisions
+}
+
+// nextRevision is beyond any that a client can have seen, or it would go on trusting its cache. Where no member
+// is left to ask, the clock serves: it outruns a cluster that writes less than 10,000 times a second.
+func (re *restoration) nextRevision(latest int64) int64 {
+	const margin = 1_000_000_000
+	return max(re.options.Now().UnixMilli()*10, max(latest, re.before.RestoredRevision)+margin)
 }

@@ -1,8 +1,8 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,30 +10,23 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/backup"
-	"slipway/internal/distro/base"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/pki"
 )
 
-// vouchFor refuses a file that is not of this cluster, and returns the record in it.
+// vouchFor refuses a file that is not of this cluster, or whose Secrets could not be read after a restore.
+// It returns the record in the file, which is nil for a bare snapshot.
 func (c *Cluster) vouchFor(file *backup.File) (*record, error) {
-	r := c.ledger.read()
 	if file.Header == nil {
-		if r.Secrets == nil {
-			return nil, fail.Refused.Errorf("%s is a bare etcd snapshot, without keys, and %s has none", file.Path, c.StateLocation()).
-				Then("run slipway recover first, or restore a file that slipway backup wrote")
-		}
-		ours, err := file.Mentions(base.SnapshotMark(r.UID), r.Secrets.Cluster.Cert)
-		if err == nil && !ours {
-			err = fail.Refused.Errorf("%s is a snapshot of another cluster: it holds neither this one's UID nor its CA", file.Path).Then("check -f and --workspace")
-		}
+		return nil, c.vouchForSnapshot(file)
+	}
+	saved, err := recordIn(file)
+	if err != nil {
 		return nil, err
 	}
-	var saved record
-	switch m := file.Header.Manifest; {
-	case json.Unmarshal(file.Header.Record, &saved) != nil || !saved.whole():
-		return nil, fail.Refused.Errorf("the record in %s is damaged", file.Path).Then("use another backup")
+	r, m := c.ledger.read(), file.Header.Manifest
+	switch {
 	case c.exists && saved.UID != r.UID:
 		return nil, fail.Refused.Errorf("%s is a backup of another cluster: %s with UID %s, not %s with UID %s", file.Path, m.Cluster, saved.UID, c.Name(), r.UID).
 			Then("check -f and --workspace; to put the backup in this cluster's place, destroy it first, since restore makes the machines itself")
@@ -42,7 +35,37 @@ func (c *Cluster) vouchFor(file *backup.File) (*record, error) {
 		return nil, fail.Refused.Errorf("%s is a backup of cluster %q, not %q", file.Path, m.Cluster, c.Name()).
 			Then("check -f and --workspace; `slipway backup show %s --cluster-file` prints the cluster's own file", file.Path)
 	}
-	return &saved, nil
+	contents, err := file.Contents()
+	if err != nil {
+		return nil, err
+	}
+	return saved, refuseUnreadableSecrets(file, contents, restoredSecrets(r, saved))
+}
+
+func (c *Cluster) vouchForSnapshot(file *backup.File) error {
+	r := c.ledger.read()
+	if r.Secrets == nil {
+		return fail.Refused.Errorf("%s is a bare etcd snapshot, without keys, and %s has none", file.Path, c.StateLocation()).
+			Then("run slipway recover first, or restore a file that slipway backup wrote")
+	}
+	contents, err := file.Contents()
+	if err != nil {
+		return err
+	}
+	if !c.isOwnSnapshot(contents) {
+		return fail.Refused.Errorf("%s is a snapshot of another cluster: nothing in it is %s's alone", file.Path, c.Name()).
+			Then("check -f and --workspace; slipway restores a cluster's own data only")
+	}
+	return refuseUnreadableSecrets(file, contents, restoredSecrets(r, nil))
+}
+
+// restoredSecrets returns the state's secrets, or without a state the backup's, with every encryption key that either has held.
+// saved is nil for a bare snapshot.
+func restoredSecrets(r, saved *record) *pki.Secrets {
+	if saved == nil {
+		return r.Secrets.Restoring()
+	}
+	return cmp.Or(r.Secrets, saved.Secrets).Restoring(saved.Secrets.Restoring())
 }
 
 // restoredVersions are those that wrote the data, or the file's later or earlier patches of them.

@@ -3,7 +3,6 @@ package cluster
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -18,9 +17,9 @@ import (
 	"pgregory.net/rapid"
 
 	"slipway/internal/backup"
+	"slipway/internal/backup/backuptest"
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/distro/base"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/kube"
@@ -28,12 +27,6 @@ import (
 	"slipway/internal/pki"
 	"slipway/internal/plan"
 )
-
-func snapshotWith(text string) []byte {
-	body := append(make([]byte, 16), "\xed\xda\x0c\xed"+text...)
-	sum := sha256.Sum256(body)
-	return append(body, sum[:]...)
-}
 
 // backUpIn writes a backup of the cluster in dir, as if its record had that change.
 func backUpIn(t assert.TestingT, dir, file string, change func(*record)) string {
@@ -45,7 +38,7 @@ func backUpIn(t assert.TestingT, dir, file string, change func(*record)) string 
 	assert.NilError(t, err)
 	path := filepath.Join(dir, "test.backup")
 	header := backup.Header{Manifest: backup.Manifest{Cluster: c.Name(), UID: r.UID}, Record: encoded}
-	assert.NilError(t, backup.Write(path, true, c.ledger.store, header, bytes.NewReader(snapshotWith(""))))
+	assert.NilError(t, backup.Write(path, true, c.ledger.store, header, bytes.NewReader(backuptest.Snapshot(t, "a1")), nil))
 	return path
 }
 
@@ -78,18 +71,19 @@ func TestRestoreTriesThenStopsThenStarts(t *testing.T) {
 			assert.Equal(r, o[at("restore/trial")] != nil && o[at("restore/data")] != nil, n.Has(config.Etcd))
 			assert.Equal(r, o[at("restore/stop")] != nil, n.Has(config.ControlPlane))
 			o.demand(r, at("restore/stop"), recordStep, earlyCopyStep)
-			o.demand(r, at("register"), staleNodesStep)
+			o.demand(r, at("register"), staleNodesStep, restoredStep)
+			o.demand(r, restoredStep, at(distro.Etcd), at(distro.APIServer))
 			for _, peer := range c.config.Nodes() {
 				o.demand(r, at("restore/stop"), nodeStep(peer.Name, "restore/trial"))
 				o.demand(r, at("restore/data"), nodeStep(peer.Name, "restore/stop"), nodeStep(peer.Name, "restore/trial"))
 				for _, service := range []string{distro.Etcd, distro.APIServer, distro.Kubelet} {
 					o.demand(r, at(service), nodeStep(peer.Name, "restore/data"))
-					o.demand(r, restoredStep, at(service))
 				}
 				assert.Assert(r, !o[at(distro.Etcd)][nodeStep(peer.Name, distro.Etcd)], "the members need each other for quorum")
 			}
 		}
 		assert.Assert(r, o[readyStep][freshPodsStep] && o[finalCopyStep][restoredStep])
+		assert.Assert(r, o["addon/coredns"][restoredStep], "no write that a webhook may block keeps the restore unfinished")
 	})
 }
 
@@ -145,19 +139,6 @@ func TestRestoreRefusesWhatDoesNotFit(t *testing.T) {
 		{"network: {services: 10.97.0.0/16}", "network.services is 10.97.0.0/16", func(*record) {}},
 	} {
 		assert.ErrorContains(t, try(test.file, backUpIn(t, dir, "", test.change)), test.want)
-	}
-
-	c := open(t, dir, "")
-	r := c.ledger.read()
-	c.Close()
-	for text, ours := range map[string]bool{base.SnapshotMark(r.UID): true, r.Secrets.Cluster.Cert: true, base.SnapshotMark("other"): false} {
-		path := filepath.Join(dir, "bare.db")
-		assert.NilError(t, os.WriteFile(path, snapshotWith(text), 0o600))
-		if ours {
-			assert.NilError(t, try("", path))
-		} else {
-			assert.ErrorContains(t, try("", path), "snapshot of another cluster")
-		}
 	}
 }
 
@@ -336,11 +317,13 @@ func TestStateOlderThanACopyIsRefused(t *testing.T) {
 func TestOnlyTheNewestAutomaticBackupsStay(t *testing.T) {
 	dir := t.TempDir()
 	// The clock has been put back, so the newest has the lowest name.
-	for _, name := range strings.Fields("automatic-0 automatic-1 automatic-2 automatic-3 automatic-4 automatic-5 automatic-6 .automatic-7.slipway-tmp-1 mine") {
+	const ours = "automatic-0-uid.backup automatic-3-uid.backup automatic-4-uid.backup automatic-5-uid.backup automatic-6-uid.backup "
+	const others = "automatic-1-earlier.backup before-restore-1.backup mine "
+	for _, name := range strings.Fields(ours + others + "automatic-1-uid.backup automatic-2-uid.backup .automatic-7.slipway-tmp-1") {
 		assert.NilError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
 	}
-	assert.NilError(t, pruneBackups(dir, "automatic-0"))
+	assert.NilError(t, pruneBackups(dir, "uid", "automatic-0-uid.backup"))
 	left, err := fs.Glob(os.DirFS(dir), "*")
 	assert.NilError(t, err)
-	assert.DeepEqual(t, left, strings.Fields("automatic-0 automatic-3 automatic-4 automatic-5 automatic-6 mine"))
+	assert.DeepEqual(t, left, slices.Sorted(strings.FieldsSeq(ours+others)))
 }

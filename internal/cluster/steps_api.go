@@ -180,6 +180,8 @@ func (p *planner) laterObjectSteps(manifests []ownManifest) ([]plan.Step, error)
 func (p *planner) apiStep(step plan.Step, subject string, work func(context.Context, api) error) plan.Step {
 	step.After = slices.Concat(step.After, []string{recordStep, certificatesStep}, p.needed(distro.Etcd), p.needed(distro.APIServer))
 	step.Next = "see slipway status, then apply again"
-	step.Run = func(ctx context.Context) error { return p.withAPI(ctx, "the API to accept "+subject, work) }
+	step.Run = func(ctx context.Context) error {
+		return p.withAPI(ctx, "the API to accept "+subject, p.despiteWebhooks(subject, work))
+	}
 	return step
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,56 +33,96 @@ func (re *restoration) weave(ctx context.Context, result *plan.Plan) error {
 	if err != nil {
 		return err
 	}
-	removals := re.abandonSteps(ctx, result)
+	// A backup is encrypted as the state is, so without a state it must wait for the first save.
+	if backups := re.backupSteps(re.ledger.read()); re.inPlace {
+		early = append(early, after(plan.IDs(early), backups)...)
+	} else {
+		late = append(late, backups...)
+	}
 	outage := &plan.Plan{}
-	for _, phase := range [][]plan.Step{late, removals, re.stopSteps(), re.placeSteps()} {
+	for _, phase := range [][]plan.Step{late, re.abandonSteps(ctx, result), re.stopSteps(), re.placeSteps()} {
 		outage.AddStage("", phase...)
 	}
-	for i := range outage.Steps {
-		// Nothing stops while a program that the cluster will need is still to arrive.
-		outage.Steps[i].After = append(outage.Steps[i].After, earlyCopyStep, artifactsStep)
-	}
-	var before, after, last []plan.Step
+	// Nothing stops while a program that the cluster will need is still to arrive.
+	outage.Steps = after([]string{recordStep, earlyCopyStep, artifactsStep}, outage.Steps)
+
+	var preparation, restart, last []plan.Step
 	for _, step := range result.Steps {
 		switch {
 		case step.ID == readyStep || step.ID == finalCopyStep:
-			step.After = append(step.After, restoredStep)
 			last = append(last, step)
-		case !precedesOutage(step):
-			step.After = append(step.After, plan.IDs(outage.Steps)...)
-			if m := re.member(step.Node); step.ID == registerStep(step.Node) || m != nil && m.Supervised && m.onlyWorks() && step.ID == m.step(distro.Kubelet) {
-				step.After = append(step.After, staleNodesStep)
-			}
-			after = append(after, step)
+		case precedesOutage(step):
+			preparation = append(preparation, step)
+		case re.followsStaleNodes(step):
+			restart = append(restart, after([]string{staleNodesStep}, []plan.Step{step})...)
 		default:
-			step.After = append(step.After, plan.IDs(early)...)
-			before = append(before, step)
+			restart = append(restart, step)
 		}
 	}
-	for i := len(late); i < len(outage.Steps); i++ {
-		outage.Steps[i].After = append(outage.Steps[i].After, plan.IDs(before)...)
-	}
-	after = append(after, re.staleNodesStep())
-	finish := plan.Step{
-		ID: restoredStep, Summary: "mark the restore as done", After: plan.IDs(after),
-		Changes: []plan.Change{{Action: plan.Update, Subject: "cluster " + re.Name(), Detail: "open to apply again"}},
-		Run:     func(ctx context.Context) error { return re.ledger.write(ctx, func(r *record) { r.Restoring = false }) },
-	}
-	unfinished := slices.Concat(early, before, outage.Steps, after, []plan.Step{finish})
+	preparation = after(plan.IDs(early), preparation)
+	stopping := after(plan.IDs(preparation), outage.Steps[len(late):])
+	restart = after(plan.IDs(outage.Steps), append(restart, re.staleNodesStep()))
+
+	done := re.doneStep()
+	untilAPI, rest := splitAt(restart, done)
+	unfinished := slices.Concat(early, preparation, outage.Steps[:len(late)], stopping, untilAPI, []plan.Step{done})
 	for i := range unfinished {
 		step := &unfinished[i]
-		step.Next = strings.ReplaceAll(step.Next, "apply again", "restore again")
-		if step.Next == "" {
-			step.Next = "fix the cause, then restore again"
-		}
+		step.Next = cmp.Or(strings.ReplaceAll(step.Next, "apply again", "restore again"), "fix the cause, then restore again")
 	}
-	for i := range last {
-		if last[i].ID == readyStep {
-			last[i].After = append(last[i].After, freshPodsStep)
-		}
+	rest = append(rest, after(plan.IDs(rest), []plan.Step{re.freshPodsStep()})...)
+	finishing := after([]string{restoredStep}, slices.Concat(rest, after([]string{freshPodsStep}, last)))
+	for i := range finishing {
+		step := &finishing[i]
+		step.Next = "the data is restored; " + cmp.Or(step.Next, "see slipway status")
 	}
-	result.Steps = slices.Concat(unfinished, []plan.Step{re.freshPodsStep()}, last)
+	result.Steps = slices.Concat(unfinished, finishing)
 	return nil
+}
+
+// after returns copies of the steps that also wait for those with the IDs.
+func after(ids []string, steps []plan.Step) []plan.Step {
+	steps = slices.Clone(steps)
+	for i := range steps {
+		steps[i].After = slices.Concat(steps[i].After, ids)
+	}
+	return steps
+}
+
+// splitAt returns the steps that the given one waits for, and the others.
+func splitAt(steps []plan.Step, at plan.Step) (earlier, others []plan.Step) {
+	awaited := ancestors(steps, at.After)
+	for _, step := range steps {
+		if awaited[step.ID] {
+			earlier = append(earlier, step)
+		} else {
+			others = append(others, step)
+		}
+	}
+	return earlier, others
+}
+
+// followsStaleNodes reports whether the step may make a Node, whose name the snapshot may still have.
+func (re *restoration) followsStaleNodes(step plan.Step) bool {
+	m := re.member(step.Node)
+	startsAgent := m != nil && m.Supervised && m.onlyWorks() && step.ID == m.step(distro.Kubelet)
+	return startsAgent || step.ID == registerStep(step.Node)
+}
+
+// doneStep ends the restore once the data is in and the API answers. Whatever fails after it, apply can finish.
+func (re *restoration) doneStep() plan.Step {
+	step := plan.Step{
+		ID: restoredStep, Summary: "mark the restore as done", After: []string{staleNodesStep},
+		Changes: []plan.Change{{Action: plan.Update, Subject: "cluster " + re.Name(), Detail: "open to apply again"}},
+		Run: func(ctx context.Context) error {
+			// Growing has the next apply wait for the cluster to be ready, if this run does not see that.
+			return re.ledger.write(ctx, func(r *record) { r.Restoring, r.Growing, r.Applied = false, true, re.config.Text })
+		},
+	}
+	for _, m := range re.members {
+		step.After = append(step.After, m.step(distro.Etcd), m.step(distro.APIServer))
+	}
+	return step
 }
 
 // precedesOutage reports whether an ordinary step makes machines, keys or transfers, and so needs no cluster.
@@ -256,31 +297,38 @@ func (re *restoration) stale(n *kube.Node) bool {
 // freshPodsStep also keeps the wait for readiness from believing the statuses in the snapshot.
 func (re *restoration) freshPodsStep() plan.Step {
 	return plan.Step{
-		ID: freshPodsStep, Summary: "restart the cluster's own pods", After: []string{restoredStep},
+		ID: freshPodsStep, Summary: "restart the cluster's own pods",
 		Changes: []plan.Change{{Action: plan.Restart, Subject: "slipway's Deployments and DaemonSets"}},
-		Next:    "the data is restored; see slipway status",
 		Run: func(ctx context.Context) error {
 			manifests, err := re.manifests()
 			if err != nil {
 				return err
 			}
 			for _, m := range manifests {
-				err := re.withAPI(ctx, "the API to restart "+m.Title, func(ctx context.Context, client api) (err error) {
-					if i := slices.IndexFunc(manifests, func(other ownManifest) bool { return other.Name == m.After }); i >= 0 {
-						if err := manifests[i].healthy(ctx, client.Client); err != nil {
-							return err
-						}
-					}
-					for _, object := range m.objects {
-						err = errors.Join(err, client.Restart(ctx, object, fmt.Sprint("restore-", re.revision)))
-					}
-					return err
-				})
-				if err != nil {
+				restart := func(ctx context.Context, client api) error { return re.restartPods(ctx, client, m, manifests) }
+				if err := re.withAPI(ctx, "the API to restart "+m.Title, restart); err != nil {
 					return err
 				}
 			}
 			return nil
 		},
 	}
+}
+
+func (re *restoration) restartPods(ctx context.Context, client api, m ownManifest, all []ownManifest) error {
+	if i := slices.IndexFunc(all, func(other ownManifest) bool { return other.Name == m.After }); i >= 0 {
+		if err := all[i].healthy(ctx, client.Client); err != nil {
+			return err
+		}
+	}
+	var failures []error
+	for _, object := range m.objects {
+		err := client.Restart(ctx, object, fmt.Sprint("restore-", re.revision))
+		if kube.WebhookDown(err) {
+			// Its pods need no restart to work, but its status may still be the snapshot's.
+			err = client.PodsReady(ctx, object)
+		}
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
 }

@@ -23,8 +23,9 @@ type Specimen struct {
 	Taken time.Time
 
 	file *backup.File
-	// of is the record that goes with the data.
-	of *record
+	// of is the record that goes with the data, and secrets hold every key that may open its Secrets.
+	of      *record
+	secrets *pki.Secrets
 }
 
 // Specimen accepts the files that restore would.
@@ -37,7 +38,7 @@ func (c *Cluster) Specimen(path string) (*Specimen, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Specimen{file: file, of: cmp.Or(saved, c.ledger.read())}
+	s := &Specimen{file: file, of: cmp.Or(saved, c.ledger.read()), secrets: restoredSecrets(c.ledger.read(), saved)}
 	if s.Versions = s.of.Versions; saved != nil {
 		s.Taken = file.Header.Manifest.Taken
 	}
@@ -57,7 +58,7 @@ func (c *Cluster) PlanTwinRestore(ctx context.Context, s *Specimen, held bool) (
 		if r.Secrets, err = pki.NewSecrets(c.config.PKI, c.options.Now()); err != nil {
 			return nil, err
 		}
-		r.Secrets = r.Secrets.Restoring(s.of.Secrets.Restoring())
+		r.Secrets = r.Secrets.Restoring(s.secrets)
 	}
 	c.ledger.record, c.exists = *r, true
 	re := &restoration{file: s.file}

@@ -8,19 +8,29 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-// Snapshot streams the member's database, which ends in its SHA-256.
+// Snapshot is LocalSnapshot, once the member has caught up with every acknowledged write.
 func (m Member) Snapshot(ctx context.Context, use func(io.Reader) error) error {
+	// A read through the quorum makes the member catch up.
+	_, err := ask(ctx, m, func(ctx context.Context, c *clientv3.Client) (*clientv3.GetResponse, error) {
+		return c.Get(ctx, "health")
+	})
+	if err != nil {
+		return fmt.Errorf("etcd does not answer with a quorum: %w", err)
+	}
+	return m.LocalSnapshot(ctx, use)
+}
+
+// LocalSnapshot streams the member's database, which ends in its SHA-256. It needs no quorum.
+func (m Member) LocalSnapshot(ctx context.Context, use func(io.Reader) error) error {
+	// The stream itself would wait for ever for a member that is down.
+	if _, err := m.Revision(ctx); err != nil {
+		return fmt.Errorf("etcd does not answer: %w", err)
+	}
 	client, err := m.connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = client.Close() }()
-	// A read through the quorum makes the member catch up with every acknowledged write.
-	catchUp, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	if _, err := client.Get(catchUp, "health"); err != nil {
-		return fmt.Errorf("etcd does not answer with a quorum: %w", err)
-	}
 	snapshot, err := client.Snapshot(ctx)
 	if err != nil {
 		return fmt.Errorf("asking etcd for a snapshot: %w", err)

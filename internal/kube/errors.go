@@ -15,6 +15,11 @@ func Rejected(err error) bool {
 		err != nil && strings.Contains(err.Error(), "failed to create typed patch object")
 }
 
+// WebhookDown reports whether a write failed because an admission webhook that fails closed did not answer.
+func WebhookDown(err error) bool {
+	return apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")
+}
+
 // Denied reports whether RBAC or a policy forbids the request, or the credentials are not accepted.
 func Denied(err error) bool {
 	return apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, "NamespaceTerminating")

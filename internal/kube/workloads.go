@@ -8,7 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // Healthy returns nil once a Deployment or DaemonSet has rolled out, and for objects that have no health of their own.
@@ -58,6 +60,32 @@ func (c *Client) Healthy(ctx context.Context, object Object, managed []string) e
 		reasons = append(reasons, pod.reason)
 	}
 	return fmt.Errorf("%s", strings.Join(reasons, "; "))
+}
+
+// PodsReady returns nil once every pod of a Deployment or a DaemonSet is Ready, on a Node that exists.
+// Unlike Healthy, it does not rest on what the controller manager last counted.
+func (c *Client) PodsReady(ctx context.Context, object Object) error {
+	selector, _, err := unstructured.NestedStringMap(object.Object, "spec", "selector", "matchLabels")
+	if err != nil {
+		return err
+	}
+	pods, err := c.typed.CoreV1().Pods(object.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(selector)})
+	if err != nil {
+		return err
+	}
+	nodes, err := c.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	for _, pod := range pods.Items {
+		if err := c.podReady(ctx, &pod); err != nil {
+			return err
+		}
+		if nodes[pod.Spec.NodeName] == nil {
+			return fmt.Errorf("pod %s is on %s, which is gone", pod.Name, pod.Spec.NodeName)
+		}
+	}
+	return nil
 }
 
 type unreadyPod struct{ node, reason string }

@@ -103,13 +103,12 @@ func (c *backedUp) badFiles(t *testing.T) {
 	}
 	c.Slipway(t, "restore", "good.backup", "--confirm", "other").Expect(t, exitRefused, "nothing was changed")
 	c.Slipway(t, "restore", "good.backup", "--yes").Expect(t, exitRefused, "--confirm "+c.Name)
-	c.Slipway(t, "restore", "hollow.db", "--confirm", c.Name).Expect(t, exitFailed, "restore/trial", "has stopped nothing")
-	harness.Eventually(t, "the trial's folder to go", func() error { return c.SSH(t, "cp-1", "test ! -e /var/lib/etcd/slipway-restore").Err() })
+	c.Slipway(t, "restore", "hollow.db", "--confirm", c.Name).Expect(t, exitRefused, "corrupt")
 	assert.Equal(t, processes(), before)
 	c.ExpectSettled(t)
 }
 
-// hollowSnapshot has a snapshot's magic number, mark and checksum, so that only etcd can tell it from one.
+// hollowSnapshot has a snapshot's magic number, mark and checksum, and no database.
 func hollowSnapshot(uid string) string {
 	body := make([]byte, 16384)
 	copy(body[16:], "\xed\xda\x0c\xed slipway-cluster-"+uid)
@@ -191,7 +190,7 @@ func (c *backedUp) newMachines(t *testing.T) {
 	assert.NilError(t, c.kubectl(t).Ready(t, "new-1"))
 	assert.Check(t, cmp.Contains(c.Check(t), "dns"))
 
-	c.Edit(t, harness.File, "snapshots: {every: 10s, keep: 2}\n", "")
+	c.Edit(t, harness.File, "{every: 10s, keep: 2}", "{disabled: true}")
 	c.Apply(t)
 	assert.Equal(t, c.SSH(t, "new-1", "systemctl is-active slipway-snapshot.timer").Stdout, "inactive\n")
 }
@@ -211,9 +210,9 @@ func TestBackupOnHosts(t *testing.T) {
 		c.Edit(t, harness.File, previousKubernetes, kubernetes)
 		c.Apply(t)
 		c.Slipway(t, "restore", "good.backup", "--confirm", c.Name).Expect(t, exitRefused, "but the data is from "+previousKubernetes)
-		c.Edit(t, harness.File, kubernetes, previousKubernetes)
 		automatic, err := filepath.Glob(c.Path(".slipway/*/backups/automatic-*"))
 		assert.Assert(t, err == nil && len(automatic) == 1)
+		c.Write(t, harness.File, c.Slipway(t, "backup", "show", automatic[0], "--cluster-file").Expect(t, 0).Stdout)
 		c.restore(t, automatic[0])
 		assert.Equal(t, c.identity(t), c.objects)
 		assert.Check(t, cmp.Contains(c.kubectl(t).Run(t, "version").OK(t), "Server Version: v"+previousKubernetes))

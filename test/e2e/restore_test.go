@@ -1,0 +1,145 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bytes"
+	"io"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"filippo.io/age"
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"slipway/test/harness"
+)
+
+const (
+	etcdctl = "cd /etc/kubernetes/pki/etcd && etcdctl --cacert ca.crt --cert server.crt --key server.key "
+
+	deadWebhook = `apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: dead}
+webhooks:
+  - name: dead.example.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    clientConfig: {service: {namespace: default, name: absent}}
+    rules: [{apiGroups: [apps], apiVersions: ["*"], operations: ["*"], resources: [deployments, daemonsets]}]
+`
+)
+
+// TestSafetyRestore covers what must stop a backup or a restore, and what must not.
+func TestSafetyRestore(t *testing.T) {
+	eachDistribution(t, func(t *testing.T, distribution string) {
+		c := &backedUp{Cluster: harness.NewCluster(t, `provider: {local: {}}
+kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`}
+pki: {ca: {cert: {file: ca.crt}, key: {file: ca.key}}}
+`)}
+		writeCA(t, c.Cluster, time.Now().AddDate(5, 0, 0))
+		// An earlier cluster had the same name and the same CA.
+		c.Apply(t)
+		c.saveSnapshot(t, "other.db")
+		c.Slipway(t, "destroy", "--confirm", c.Name).OK(t)
+		c.Apply(t)
+		c.kubectl(t).Run(t, "create", "secret", "generic", "kept", "--from-literal=word=before").OK(t)
+
+		t.Run("snapshots are on", c.defaultSnapshots)
+		t.Run("the file that runs", c.holdsAppliedFile)
+		t.Run("a missing key", c.missingKey)
+		t.Run("a dead webhook", c.deadWebhook)
+		t.Run("another cluster's snapshot", func(t *testing.T) {
+			before := c.identity(t)
+			c.Slipway(t, "restore", "other.db", "--confirm", c.Name, "--timeout", "40s").Expect(t, exitRefused, "another cluster")
+			assert.Equal(t, c.identity(t), before)
+			c.ExpectSettled(t)
+		})
+	})
+}
+
+func (c *backedUp) saveSnapshot(t *testing.T, name string) {
+	c.Write(t, name, c.SSH(t, "node-1", etcdctl+"snapshot save /root/saved.db >/dev/null && cat /root/saved.db").Expect(t, 0).Stdout)
+}
+
+func (c *backedUp) defaultSnapshots(t *testing.T) {
+	c.SSH(t, "node-1", "systemctl is-active slipway-snapshot.timer && systemctl start slipway-snapshot.service").OK(t)
+	assert.Assert(t, cmp.Regexp(`^etcd-\S+\.db`, c.SSH(t, "node-1", "ls "+snapshotDir).OK(t)))
+}
+
+func (c *backedUp) holdsAppliedFile(t *testing.T) {
+	applied := c.Read(t, harness.File)
+	c.Edit(t, harness.File, kubernetes, "1.35")
+	c.Slipway(t, "backup", "--out", "edited.backup").OK(t)
+	c.Write(t, harness.File, applied)
+	assert.Equal(t, c.Slipway(t, "backup", "show", "edited.backup", "--cluster-file").Expect(t, 0).Stdout, applied)
+}
+
+func (c *backedUp) missingKey(t *testing.T) {
+	c.Slipway(t, "backup", "--out", "earlier.backup").OK(t)
+	c.Slipway(t, "rotate", "encryption-key", "--yes").OK(t)
+	c.Slipway(t, "backup", "--out", "later.backup").OK(t)
+	c.spliceBackups(t, "earlier.backup", "later.backup", "stale.backup")
+	c.Slipway(t, "backup", "show", "stale.backup").Expect(t, exitRefused, "is missing", "default/kept")
+	c.Run(t, "mv", ".slipway", "away").OK(t)
+	refused := c.Slipway(t, "restore", "stale.backup", "--confirm", c.Name)
+	c.Run(t, "sh", "-c", "rm -rf .slipway && mv away .slipway").OK(t)
+	refused.Expect(t, exitRefused, "is missing", "default/kept")
+
+	const orphan = "/registry/secrets/default/orphan"
+	c.SSH(t, "node-1", etcdctl+"put "+orphan+" k8s:enc:secretbox:v1:key-00000000:lost").OK(t)
+	refused = c.Slipway(t, "backup", "--out", "never.backup")
+	c.SSH(t, "node-1", etcdctl+"del "+orphan).OK(t)
+	refused.Expect(t, exitRefused, "no backup was written", orphan)
+	assert.Assert(t, c.Run(t, "test", "-e", "never.backup").Code != 0)
+}
+
+// spliceBackups writes one backup's keys with another's snapshot, as a state that was out of date once did.
+func (c *backedUp) spliceBackups(t *testing.T, keysFrom, snapshotFrom, name string) {
+	identities, err := age.ParseIdentities(strings.NewReader(c.Read(t, ".config/slipway/identity")))
+	assert.NilError(t, err)
+	open := func(name string) (header, snapshot string) {
+		plain, err := age.Decrypt(strings.NewReader(c.Read(t, name)), identities...)
+		assert.NilError(t, err)
+		content, err := io.ReadAll(plain)
+		assert.NilError(t, err)
+		header, snapshot, _ = strings.Cut(string(content), "\n")
+		return header, snapshot
+	}
+	header, _ := open(keysFrom)
+	_, snapshot := open(snapshotFrom)
+	var out bytes.Buffer
+	sealed, err := age.Encrypt(&out, identities[0].(*age.X25519Identity).Recipient())
+	assert.NilError(t, err)
+	_, err = io.WriteString(sealed, header+"\n"+snapshot)
+	assert.NilError(t, err)
+	assert.NilError(t, sealed.Close())
+	c.Write(t, name, out.String())
+}
+
+func (c *backedUp) deadWebhook(t *testing.T) {
+	k := c.kubectl(t)
+	c.Write(t, "webhook.yaml", deadWebhook)
+	k.Run(t, "create", "-f", "webhook.yaml").OK(t)
+	c.saveSnapshot(t, "webhook.db")
+	k.Run(t, "delete", "-f", "webhook.yaml").OK(t)
+	k.Run(t, "create", "secret", "generic", "newest", "--from-literal=word=after").OK(t)
+	newest := c.identity(t)
+
+	run := c.Begin(t, "restore", "webhook.db", "--confirm", c.Name)
+	run.AwaitStep(t, "done", "cluster/state")
+	run.Kill(t)
+	assert.Check(t, cmp.Contains(c.Slipway(t, "status").Output(), "has begun and not finished"))
+	c.Slipway(t, "restore", "webhook.db", "--confirm", c.Name, "--timeout", "150s").Expect(t, 0, "dead.example.com")
+	assert.Assert(t, k.Run(t, "get", "secret", "newest").Code != 0)
+	k.Run(t, "delete", "-f", "webhook.yaml").OK(t)
+	c.Apply(t)
+
+	replaced, err := filepath.Glob(c.Path(".slipway/*/backups/before-restore-*"))
+	assert.Assert(t, err == nil && len(replaced) > 0)
+	c.restore(t, replaced[0])
+	assert.Equal(t, c.identity(t), newest)
+}
