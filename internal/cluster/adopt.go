@@ -91,7 +91,7 @@ func (c *Cluster) vet(layout *infra.Layout, live map[string]*kube.Node) (candida
 	}
 	room := len(live)
 	if network := c.config.Network; network.CNI == config.CNIBuiltin {
-		room = 1<<(24-network.Pods.Bits()) - len(d.PodNodes())
+		room = len(freePodRanges(d.Nodes, network.Pods, c.ledger.read().Nodes))
 	}
 	candidates = map[string]joinedRecord{}
 	for _, name := range slices.Sorted(maps.Keys(live)) {

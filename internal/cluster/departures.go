@@ -31,12 +31,22 @@ type leaver struct {
 	sound bool
 	// server is its API server, or the Supervisor that runs its etcd.
 	server *node.Service
+	// returns is set if the file still has the node, so that it will be made anew.
+	returns bool
+	// claims are those that the whole plan names, on this node and others.
+	claims localClaims
+	// pin is set where the node returns on the same host of the user's.
+	pin infra.Identity
 }
+
+// errNotRunning is why a leaver is away if its provider knows that the machine is stopped or gone.
+var errNotRunning = errors.New("the machine is not running")
 
 // departures are the nodes that one command removes.
 type departures struct {
 	*Cluster
 	leavers []*leaver
+	claims  localClaims
 }
 
 // departures finds the recorded nodes that the layout lacks, and looks at each.
@@ -49,9 +59,11 @@ func (c *Cluster) departures(ctx context.Context, layout *infra.Layout) (departu
 }
 
 func (c *Cluster) departuresOf(ctx context.Context, layout *infra.Layout, names ...string) (departures, error) {
-	r, d := c.ledger.read(), departures{Cluster: c}
+	r, d := c.ledger.read(), departures{Cluster: c, claims: c.findLocalClaims(ctx, names)}
 	for _, name := range names {
-		d.leavers = append(d.leavers, &leaver{Node: config.Node{Name: name, Pool: &config.Pool{Name: leavingPool, Roles: r.Nodes[name].Roles}}, borrowed: layout.Borrowed})
+		d.leavers = append(d.leavers, &leaver{
+			Node: r.leavingNode(name), borrowed: layout.Borrowed, returns: c.provider.Sketch().Has(name), claims: d.claims,
+		})
 	}
 	err := each(d.leavers, func(l *leaver) error {
 		switch machine := layout.Machines[l.Name]; machine.Status {
@@ -63,8 +75,10 @@ func (c *Cluster) departuresOf(ctx context.Context, layout *infra.Layout, names 
 			}
 		case infra.Unusable:
 			l.away = machine.Trouble
+		case infra.Unpinned:
+			l.away = errors.New("its host key is not recorded")
 		default:
-			l.away = errors.New("the machine is not running")
+			l.away = errNotRunning
 		}
 		if l.away != nil || r.Secrets == nil {
 			return nil
@@ -79,6 +93,11 @@ func (c *Cluster) departuresOf(ctx context.Context, layout *infra.Layout, names 
 		return d, err
 	}
 	return d, d.refuseLostQuorum(r)
+}
+
+// leavingNode describes a recorded node as it is, whatever the file says of it.
+func (r *record) leavingNode(name string) config.Node {
+	return config.Node{Name: name, Pool: &config.Pool{Name: leavingPool, Roles: r.Nodes[name].Roles}}
 }
 
 func (l *leaver) findServer(c *Cluster, layout *infra.Layout, r *record) error {
@@ -109,17 +128,24 @@ func (d departures) refuseLostQuorum(r *record) error {
 		Then("bring a member back, or use slipway restore")
 }
 
-func (d departures) names() []string {
+func leaverNames(leavers []*leaver) []string {
 	var names []string
-	for _, l := range d.leavers {
+	for _, l := range leavers {
 		names = append(names, l.Name)
 	}
 	return names
 }
 
+// removes lists what --allow-remove must name: the nodes, and the claims whose data is on them.
+func (d departures) removes() []string { return append(leaverNames(d.leavers), d.claims.names()...) }
+
 func (d departures) warnings() []string {
-	var warnings []string
+	warnings := slices.Clone(d.claims.warnings)
 	for _, l := range d.leavers {
+		if l.away != nil && !l.borrowed && !errors.Is(l.away, errNotRunning) {
+			const text = "slipway cannot log in to %s, whose machine may be running; it is drained if its Node is Ready (%s)"
+			warnings = append(warnings, fmt.Sprintf(text, l.Name, headline(l.away)))
+		}
 		if l.away != nil && l.borrowed {
 			cause := headline(l.away)
 			warnings = append(warnings, fmt.Sprintf("%s cannot be cleaned, so it keeps its keys and services; make sure that it stays off until it is reinstalled (%s)", l.Name, cause))
@@ -133,6 +159,7 @@ func (d departures) warnings() []string {
 func (d departures) around(goal stage) []stage {
 	first, layout := goal, *goal.layout
 	first.layout, layout.Nodes = &layout, slices.Clone(layout.Nodes)
+	first.finishesDrains = true
 	var orderly []*leaver
 	for _, l := range d.leavers {
 		if l.sound {

@@ -2,9 +2,7 @@ package cluster
 
 import (
 	"cmp"
-	"encoding/binary"
 	"net"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -143,21 +141,4 @@ func (c *Cluster) apiNames(layout *infra.Layout) []string {
 		}
 	}
 	return names
-}
-
-// assignPodRanges gives each node that has none the first /24 that no node has ever been recorded with.
-func assignPodRanges(nodes []*distro.Node, pods netip.Prefix, recorded map[string]nodeRecord) {
-	taken := map[netip.Prefix]bool{}
-	for _, n := range recorded {
-		taken[n.PodRange] = true
-	}
-	next := binary.BigEndian.Uint32(pods.Addr().AsSlice())
-	for _, n := range nodes {
-		for ; !n.PodRange.IsValid(); next += 256 {
-			address, _ := netip.AddrFromSlice(binary.BigEndian.AppendUint32(nil, next))
-			if candidate := netip.PrefixFrom(address, 24); !taken[candidate] {
-				n.PodRange = candidate
-			}
-		}
-	}
 }

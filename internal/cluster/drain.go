@@ -11,19 +11,25 @@ import (
 	"slipway/internal/wait"
 )
 
-// drainStep empties a node through the first of the control planes that is ready.
-func (c *Cluster) drainStep(name string, controlPlanes []string) plan.Step {
+// drainStep empties a node through the first of the control planes that is ready. It starts once what earlier
+// drains evicted is ready again. peers may be out of service at the same time.
+func (c *Cluster) drainStep(name string, controlPlanes []string, peers ...string) plan.Step {
 	return plan.Step{
 		ID: nodeStep(name, "drain"), Node: name, Summary: "cordon and drain",
 		Changes:    []plan.Change{{Action: plan.Delete, Subject: "pods on " + name, Detail: "evicted as their disruption budgets allow"}},
-		Disruption: "the node's pods move to other nodes, and lose their emptyDir volumes",
+		Disruption: "the node's pods are evicted and lose their emptyDir volumes; those that can, move to other nodes",
 		Next:       "make room for those pods, relax their budget or raise updates.drainTimeout; then run the command again",
 		Run: func(ctx context.Context) error {
 			c.awaitControllers(ctx, controlPlanes)
+			mayDrain := func(ctx context.Context, client api) error { return client.MayDrain(ctx, name, peers) }
+			if err := c.awaitWorkloads(ctx, controlPlanes, mayDrain); err != nil {
+				return err
+			}
+			c.warnOfImmovablePods(ctx, name, controlPlanes)
 			return wait.Until(ctx, "the pods to leave "+name, c.config.Updates.DrainTimeout.Duration, func(ctx context.Context) error {
 				client, err := c.readyAPI(ctx, controlPlanes)
 				if err == nil {
-					err = client.Drain(ctx, name)
+					err = client.Drain(ctx, name, peers...)
 				}
 				if errors.Is(err, kube.ErrUnmanaged) {
 					return wait.Permanent(fail.Failed.Errorf("%w", err).Then("move or delete each such pod yourself, then run the command again"))
@@ -31,6 +37,18 @@ func (c *Cluster) drainStep(name string, controlPlanes []string) plan.Step {
 				return err
 			})
 		},
+	}
+}
+
+// warnOfImmovablePods names the pods that are down for as long as the node is. It leaves any failure for the drain to report.
+func (c *Cluster) warnOfImmovablePods(ctx context.Context, name string, controlPlanes []string) {
+	client, err := c.readyAPI(ctx, controlPlanes)
+	if err != nil {
+		return
+	}
+	pods, _ := client.Immovable(ctx, name)
+	for _, pod := range pods {
+		c.options.Log.Warn(pod)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
@@ -18,6 +19,8 @@ type replacements struct {
 	layout *infra.Layout
 	// broken are dead or half removed, and go first. The stages take them out, as they do any such node.
 	broken, sound []string
+	// claims are those with data on the sound ones.
+	claims localClaims
 }
 
 func (c *Cluster) replacements(layout *infra.Layout) (replacements, error) {
@@ -39,7 +42,37 @@ func (c *Cluster) replacements(layout *infra.Layout) (replacements, error) {
 			o.sound = append(o.sound, n.Name)
 		}
 	}
-	return o, nil
+	return o, o.refuseNoControlPlane()
+}
+
+// refuseNoControlPlane stops a plan that would delete every control plane before it had made another.
+func (o replacements) refuseNoControlPlane() error {
+	isControlPlane := func(n config.Node) bool { return n.Has(config.ControlPlane) }
+	if slices.ContainsFunc(o.withoutBroken().Nodes, isControlPlane) {
+		return nil
+	}
+	var reasons []string
+	for _, n := range o.layout.Nodes {
+		if isControlPlane(n) {
+			reasons = append(reasons, fmt.Sprintf("%s (%s)", n.Name, o.layout.Machines[n.Name].Outdated))
+		}
+	}
+	return fail.Refused.Errorf("no control plane is in service, and each would have to be replaced: %s", strings.Join(reasons, ", ")).
+		Then("make the file say what the machines are and apply, which brings them back; then edit it and apply again")
+}
+
+// check refuses replacements whose new machines could not be given their programs, and finds the claims that they lose.
+func (o *replacements) check(ctx context.Context, versions artifact.Versions) error {
+	names := slices.Concat(o.broken, o.sound)
+	if len(names) == 0 {
+		return nil
+	}
+	o.claims = o.findLocalClaims(ctx, o.sound)
+	refs, err := o.artifactsForRemaking(o.layout, versions, names)
+	if err != nil {
+		return err
+	}
+	return o.refuseMissingArtifacts(ctx, refs)
 }
 
 // withoutBroken is the layout that the stages bring the cluster to.
@@ -55,17 +88,18 @@ func (o replacements) appendTo(result *plan.Plan) error {
 	for _, name := range slices.Concat(o.broken, o.sound) {
 		steps = append(steps, plan.Step{
 			ID: nodeStep(name, "replace"), Node: name, Summary: "take the node out, and make it anew",
-			Changes: []plan.Change{
-				{Action: plan.Delete, Subject: "machine of " + name, Detail: o.layout.Machines[name].Outdated},
-				{Action: plan.Create, Subject: "machine of " + name, Detail: "with all that the node runs"},
-			},
-			Disruption: "its pods move to other nodes, and all data on the machine is lost",
+			Changes: append(o.claims.changes(name),
+				plan.Change{Action: plan.Delete, Subject: "machine of " + name, Detail: o.layout.Machines[name].Outdated},
+				plan.Change{Action: plan.Create, Subject: "machine of " + name, Detail: "with all that the node runs"},
+			),
+			Disruption: "its pods are evicted, and all data on the machine is lost",
 			Next:       "see slipway status, then apply again",
 			Run:        func(ctx context.Context) error { return o.replace(ctx, name) },
 		})
 	}
 	result.AddStage("replace", inSequence(steps...)...)
-	result.Removes = append(result.Removes, o.sound...)
+	result.Removes = slices.Concat(result.Removes, o.sound, o.claims.names())
+	result.Warnings = append(result.Warnings, o.claims.warnings...)
 	return result.Seal()
 }
 
@@ -79,7 +113,9 @@ func (o replacements) replace(ctx context.Context, name string) error {
 	}
 	if slices.Contains(o.sound, name) {
 		c.Refresh()
-		removal, err := c.PlanRemoval(ctx, name)
+		replacement := c.Replace(name)
+		replacement.approved = &o.claims
+		removal, err := replacement.PlanRemoval(ctx)
 		if err == nil {
 			err = plan.Run(ctx, removal, watch)
 		}

@@ -83,6 +83,11 @@ func (c *Cluster) planInPlace(ctx context.Context, amended amendment) (_ *plan.P
 	if err != nil {
 		return nil, none, err
 	}
+	return c.planLayout(ctx, provided, amended)
+}
+
+// planLayout is planInPlace for machines that have been observed. Nodes of leavingPool wait for a later plan, and get only routes.
+func (c *Cluster) planLayout(ctx context.Context, provided *infra.Layout, amended amendment) (_ *plan.Plan, none remainder, _ error) {
 	unadopted := c.reviewWorkers(ctx, provided)
 	o, err := c.replacements(provided)
 	if err != nil {
@@ -104,7 +109,13 @@ func (c *Cluster) planInPlace(ctx context.Context, amended amendment) (_ *plan.P
 	if reopening, err := c.planReopening(ctx); reopening != nil {
 		return reopening, none, err
 	}
-	machines = slices.DeleteFunc(machines, func(step plan.Step) bool { return slices.Contains(o.broken, step.Node) })
+	if err := o.check(ctx, versions); err != nil {
+		return nil, none, err
+	}
+	waiting := waitingNodes(provided)
+	machines = slices.DeleteFunc(machines, func(step plan.Step) bool {
+		return slices.Contains(o.broken, step.Node) || slices.Contains(waiting, step.Node)
+	})
 	departures, err := c.departures(ctx, layout)
 	if err != nil {
 		return nil, none, err
@@ -114,6 +125,9 @@ func (c *Cluster) planInPlace(ctx context.Context, amended amendment) (_ *plan.P
 		return nil, none, err
 	}
 	stages[0].edit, stages[0].edits = amended.edit, amended.changes
+	for i := range stages {
+		stages[i].partial = len(waiting) > 0
+	}
 	first, err := c.first(ctx, stages[0])
 	if err != nil {
 		return nil, none, err
@@ -122,7 +136,8 @@ func (c *Cluster) planInPlace(ctx context.Context, amended amendment) (_ *plan.P
 	if err != nil {
 		return nil, none, err
 	}
-	result.Warnings, result.Removes = slices.Concat(result.Warnings, unadopted, departures.warnings(), c.rotationWarnings()), departures.names()
+	result.Warnings = slices.Concat(result.Warnings, unadopted, departures.warnings(), c.rotationWarnings())
+	result.Removes = departures.removes()
 	return result, remainder{o, first, versions.Kubernetes}, nil
 }
 

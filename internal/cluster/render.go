@@ -19,6 +19,9 @@ func (c *Cluster) Render(ctx context.Context) ([]RenderedFile, error) {
 		return files, err
 	}
 	d := c.newDraft(c.withAdopted(c.provider.Sketch()), c.traits.Edition.Defaults(c.wantedVersions()))
+	if err := d.refuseUnassignedRanges(); err != nil {
+		return nil, err
+	}
 	for _, n := range d.Nodes {
 		services, err := c.distro.Services(&d.Cluster, n)
 		if err != nil {

@@ -26,6 +26,10 @@ type stage struct {
 	renewal string
 	// restores is set where etcd's data is replaced, so that what the API holds now says nothing.
 	restores bool
+	// finishesDrains is set where the stage ends by waiting for what earlier runs evicted.
+	finishesDrains bool
+	// partial is set where more of the same command follows the plan, so that the record must not call it finished.
+	partial bool
 	// evicted are removed while the stage runs: nodes that are dead, or half gone.
 	evicted []*leaver
 	// opening returns steps to finish before the stage's own, and closing steps to start after them.
@@ -45,6 +49,11 @@ func (c *Cluster) first(ctx context.Context, st stage) (*planner, error) {
 	if p.warnings, err = p.preflight(ctx); err != nil {
 		return nil, err
 	}
+	if err := p.refuseFullPodNetwork(ctx); err != nil {
+		return nil, err
+	}
+	p.warnings = append(p.warnings, p.before.strayPodRanges()...)
+	p.stage.finishesDrains = st.finishesDrains && p.mayHaveUnfinishedDrains(ctx)
 	return p, p.compareAll(ctx)
 }
 
@@ -95,7 +104,12 @@ func (c *Cluster) planStages(ctx context.Context, machines []plan.Step, stages .
 	if err != nil {
 		return nil, err
 	}
-	return p.through(ctx, machines, stages[1:])
+	result, err := p.through(ctx, machines, stages[1:])
+	if err != nil {
+		return nil, err
+	}
+	c.bill(result)
+	return result, nil
 }
 
 // through plans this first stage, and then the later ones.

@@ -14,7 +14,7 @@ const readyStep = "cluster/ready"
 
 // readySteps ends any real work by waiting until the cluster is fit for use.
 func (p *planner) readySteps(work []plan.Step) []plan.Step {
-	if len(work) == 0 && !p.unsettled() {
+	if len(work) == 0 && !p.unsettled() && !p.stage.finishesDrains {
 		return nil
 	}
 	p.onlyAwaits = len(work) == 0
@@ -30,8 +30,19 @@ func (p *planner) readySteps(work []plan.Step) []plan.Step {
 			if err := p.withAPI(ctx, "the API endpoint", func(ctx context.Context, client api) error { return p.endpointReady(ctx, client.controlPlane) }); err != nil {
 				return err
 			}
+			if p.stage.finishesDrains {
+				if err := p.finishDrains(ctx); err != nil {
+					return err
+				}
+			}
+			if p.stage.partial {
+				return nil
+			}
 			return p.settle(ctx)
 		},
+	}
+	if p.stage.finishesDrains {
+		step.Changes = append(step.Changes, plan.Change{Action: plan.Verify, Subject: "workloads that an earlier drain evicted"})
 	}
 	step.After = append(step.After, plan.IDs(work)...)
 	return []plan.Step{step}

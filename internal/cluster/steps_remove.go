@@ -9,6 +9,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
+	"slipway/internal/infra"
 	"slipway/internal/plan"
 	"slipway/internal/wait"
 )
@@ -27,10 +28,13 @@ func (c *Cluster) removalSteps(leavers []*leaver, controlPlanes []string) []plan
 // removalOf ends with the record, so that a run which is cut short finds the node again. remaining starts with l.
 func (c *Cluster) removalOf(l *leaver, remaining []*leaver, controlPlanes []string) []plan.Step {
 	var steps []plan.Step
-	inAPI := (l.Has(config.ControlPlane) || l.Has(config.Worker) || c.supervisor != nil) && len(controlPlanes) > 0
-	// A host of the user's may shut slipway out and still run its pods. A drain passes over one that is dead.
-	if inAPI && (l.away == nil || l.borrowed) {
-		steps = append(steps, c.drainStep(l.Name, controlPlanes))
+	inAPI := c.hasKubelet(l.Pool.Roles) && len(controlPlanes) > 0
+	// A machine may shut slipway out and still run its pods. A drain passes over a Node that is not Ready.
+	if inAPI && !errors.Is(l.away, errNotRunning) {
+		steps = append(steps, c.finalDrainStep(l, controlPlanes), c.workloadsMoveStep(l, controlPlanes))
+	}
+	if inAPI {
+		steps = append(steps, c.volumesStep(l, controlPlanes))
 	}
 	if l.Has(config.Etcd) {
 		steps = append(steps, c.leaveStep(l, remaining))
@@ -46,15 +50,49 @@ func (c *Cluster) removalOf(l *leaver, remaining []*leaver, controlPlanes []stri
 		Next:    "see slipway status, then run the command again",
 		Run: func(ctx context.Context) error {
 			if inAPI {
-				deleteNode := func(ctx context.Context, client api) error { return client.DeleteNode(ctx, l.Name) }
-				if err := c.withAPIOf(ctx, controlPlanes, "the API to delete Node "+l.Name, deleteNode); err != nil {
+				if err := c.withAPIOf(ctx, controlPlanes, "the API to delete Node "+l.Name, l.deleteNode); err != nil {
 					return err
 				}
 			}
-			return c.ledger.write(ctx, func(r *record) { r.forget(l.Name) })
+			return c.ledger.write(ctx, func(r *record) {
+				r.forget(l.Name)
+				r.keepPin(l.Name, l.pin)
+			})
 		},
 	}
 	return slices.Concat(steps, c.provider.Remove(l.Name), []plan.Step{forget})
+}
+
+// keepPin holds a host to its key until it is recorded again. A zero pin is not kept.
+func (r *record) keepPin(name string, pin infra.Identity) {
+	if pin.HostKey != "" {
+		r.Infra.Cleaned = writable(r.Infra.Cleaned)
+		r.Infra.Cleaned[name] = pin
+	}
+}
+
+// finalDrainStep evicts nothing from a node whose volumes would stop its removal.
+func (c *Cluster) finalDrainStep(l *leaver, controlPlanes []string) plan.Step {
+	step := c.drainStep(l.Name, controlPlanes)
+	drain := step.Run
+	step.Run = func(ctx context.Context) error {
+		if err := c.checkVolumes(ctx, l, controlPlanes); err != nil {
+			return err
+		}
+		return drain(ctx)
+	}
+	return step
+}
+
+// deleteNode keeps the record of the drain for a node that returns, since some workloads may be waiting for that.
+func (l *leaver) deleteNode(ctx context.Context, client api) error {
+	if err := client.DeleteNode(ctx, l.Name); err != nil {
+		return err
+	}
+	if l.returns {
+		return client.ForgetLocalData(ctx, l.Name)
+	}
+	return client.ForgetDrain(ctx, l.Name)
 }
 
 func (c *Cluster) retireStep(l *leaver) plan.Step {
@@ -155,9 +193,23 @@ func (p *planner) evictionSteps() []plan.Step {
 	}
 	after = append(after, p.needed(distro.APIServer)...)
 	for i := range rest {
+		if rest[i].ID == nodeStep(rest[i].Node, "drain") {
+			after = slices.Concat(after, p.newWorkerSteps())
+		}
 		rest[i].After, after = after, []string{rest[i].ID}
 	}
 	return append(seats, rest...)
+}
+
+// newWorkerSteps are those after which the workers that the stage adds can take pods.
+func (p *planner) newWorkerSteps() []string {
+	var ids []string
+	for _, m := range p.takers() {
+		if _, known := p.before.Nodes[m.Name]; !known {
+			ids = append(ids, m.step(distro.Kubelet), registerStep(m.Name), nodeStep(m.Name, "admit"))
+		}
+	}
+	return ids
 }
 
 // afterEvictions returns what a change to the member's etcd must wait for. A repair waits for nothing.

@@ -66,7 +66,7 @@ func (p *planner) withTurns(steps []plan.Step) []plan.Step {
 	return append(free, turns...)
 }
 
-// turnSteps takes each node that has work out of service for it, and waits for the node to be back before the next.
+// turnSteps takes each node that has work out of service for it, and waits for it and its workloads before the next.
 // Nodes that an earlier run left cordoned go first, with or without work, so that the others' pods have room.
 func (p *planner) turnSteps(work map[string][]plan.Step, after []string) []plan.Step {
 	queue := slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool { return len(work[m.Name]) == 0 && !m.cordoned && !m.returning })
@@ -78,21 +78,37 @@ func (p *planner) turnSteps(work map[string][]plan.Step, after []string) []plan.
 	width := min(p.config.Updates.MaxUnavailable, len(p.takers())-1)
 	var steps []plan.Step
 	for _, batch := range inBatches(queue, width) {
-		var ends []string
+		var names, ends []string
 		for _, m := range batch {
-			turn := p.turn(m, work[m.Name], after)
+			names = append(names, m.Name)
+		}
+		for _, m := range batch {
+			turn := p.turn(m, work[m.Name], after, names)
 			steps, ends = append(steps, turn...), append(ends, turn[len(turn)-1].ID)
 		}
-		after = ends
+		after = slices.Clone(ends)
+		// An evicted pod may find room only on another node of the batch, so these wait until all are back.
+		for _, m := range batch {
+			if p.drains(m, work[m.Name]) || m.cordoned {
+				workloads := p.workloadsReturnStep(m.Name, p.apiServers)
+				workloads.After = ends
+				steps, after = append(steps, workloads), append(after, workloads.ID)
+			}
+		}
 	}
 	return steps
 }
 
-func (p *planner) turn(m *member, work []plan.Step, after []string) []plan.Step {
+// drains reports whether the node is emptied for the work, which takes another node that its pods can go to.
+func (p *planner) drains(m *member, work []plan.Step) bool {
+	return len(work) > 0 && m.RunsPods() && slices.ContainsFunc(p.takers(), func(other *member) bool { return other.canRelieve(m) })
+}
+
+func (p *planner) turn(m *member, work []plan.Step, after, batch []string) []plan.Step {
 	var steps []plan.Step
-	drains := len(work) > 0 && m.RunsPods() && slices.ContainsFunc(p.takers(), func(other *member) bool { return other.canRelieve(m) })
+	drains := p.drains(m, work)
 	if drains {
-		drain := p.drainStep(m.Name, p.apiServers)
+		drain := p.drainStep(m.Name, p.apiServers, batch...)
 		drain.After, after = after, []string{drain.ID}
 		steps = append(steps, drain)
 	}

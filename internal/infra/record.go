@@ -22,6 +22,8 @@ type Record struct {
 	Machines map[string]Identity `json:"machines,omitempty"`
 	// Bastions holds the host keys of the hosts on the way to the machines, by their known_hosts names.
 	Bastions map[string]string `json:"bastions,omitempty"`
+	// Cleaned holds the pins of the hosts that replace has taken out and will use again, by their nodes' names.
+	Cleaned map[string]Identity `json:"cleaned,omitempty"`
 
 	// The rest is a cloud's.
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -33,10 +34,14 @@ func (c *Client) Uncordon(ctx context.Context, name string) error {
 	})
 }
 
+// evicting lets one drain at a time count ready pods and evict them, so that each sees what the others have evicted.
+var evicting sync.Mutex
+
 // Drain cordons the Node and asks for each of its pods to be evicted. It returns nil once none is left, and otherwise
 // what holds each back, so it is called until then. While one pod is unmanaged, it touches nothing.
 // A Node that is gone or not Ready is left alone: its pods serve nobody, and would never be seen to stop.
-func (c *Client) Drain(ctx context.Context, name string) error {
+// peers are the nodes that may be drained at the same time.
+func (c *Client) Drain(ctx context.Context, name string, peers ...string) error {
 	node, err := c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil || NodeReady(node) != nil {
 		return unlessGone(err)
@@ -53,10 +58,28 @@ func (c *Client) Drain(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	evicting.Lock()
+	defer evicting.Unlock()
 	pods, err := c.evictable(ctx, node)
-	left := []error{err}
+	if err != nil {
+		return err
+	}
+	pass := drainPass{inventory: c.newInventory(), node: name, peers: peers}
+	if slices.ContainsFunc(pods, serving) {
+		if pass.records, err = c.recordEvictions(ctx, name, pods, pass.inventory); err != nil {
+			return err
+		}
+	}
+	var left []error
 	for _, pod := range pods {
-		left = append(left, fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, c.evict(ctx, pod)))
+		why := pass.keepLastReplica(ctx, pod)
+		if why == nil {
+			why = c.evict(ctx, pod)
+		}
+		if errors.Is(why, errStopping) {
+			pass.noteEviction(pod)
+		}
+		left = append(left, fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, why))
 	}
 	return errors.Join(left...)
 }
@@ -79,7 +102,7 @@ func (c *Client) evictable(ctx context.Context, node *Node) ([]*corev1.Pod, erro
 	var unmanaged []error
 	for i := range all {
 		switch pod, owner := &all[i], metav1.GetControllerOf(&all[i]); {
-		case pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed, pod.Annotations[corev1.MirrorPodAnnotationKey] != "":
+		case ended(pod), pod.Annotations[corev1.MirrorPodAnnotationKey] != "":
 		case owner != nil && owner.Kind == "DaemonSet", outlivesCordon(pod, node):
 		// A check's pods outlive it by seconds, and a killed one's by minutes.
 		case owner == nil && pod.DeletionTimestamp == nil && pod.Labels[rigLabel] == "":
@@ -91,11 +114,13 @@ func (c *Client) evictable(ctx context.Context, node *Node) ([]*corev1.Pod, erro
 	return pods, errors.Join(unmanaged...)
 }
 
+var errStopping = errors.New("it is stopping")
+
 // evict always says why the pod is still there.
 func (c *Client) evict(ctx context.Context, pod *corev1.Pod) error {
-	stopping := errors.New("it is stopping")
+	stopping := errStopping
 	if len(pod.Finalizers) > 0 {
-		stopping = fmt.Errorf("it is stopping, and has the finalizers %s", strings.Join(pod.Finalizers, ", "))
+		stopping = fmt.Errorf("%w, and has the finalizers %s", errStopping, strings.Join(pod.Finalizers, ", "))
 	}
 	if pod.DeletionTimestamp != nil {
 		return stopping
@@ -122,7 +147,7 @@ func outlivesCordon(pod *corev1.Pod, node *Node) bool {
 	if i < 0 || node.Spec.Taints[i].TimeAdded == nil || pod.CreationTimestamp.Before(node.Spec.Taints[i].TimeAdded) || pod.DeletionTimestamp != nil {
 		return false
 	}
-	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+	return namesItsNode(pod) || slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
 		return t.Operator == corev1.TolerationOpExists && (t.Key == "" || t.Key == corev1.TaintNodeUnschedulable) &&
 			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 	})

@@ -44,6 +44,8 @@ type machine struct {
 	trouble       error
 	// outdated says why only a replacement can bring it in line.
 	outdated string
+	// newArch is the architecture that such a replacement would have.
+	newArch string
 }
 
 func (e *estate) machine(name string) *machine {

@@ -34,6 +34,8 @@ func (p *Provider) Observe(ctx context.Context) (*infra.Layout, error) {
 			return nil, err
 		case m.outdated == "" || m.Slot == bastionSlot:
 			m.Boot = boot
+		default:
+			m.newArch = boot.Arch
 		}
 	}
 	return p.seen.layout(), nil

@@ -67,17 +67,27 @@ func (p *Provider) list() (machines []*machine) {
 		h := m.listed.Host
 		login := infra.Login{Address: h.Address, User: cmp.Or(h.User, p.file.User), Port: cmp.Or(h.Port, p.file.Port), Key: cmp.Or(h.Key, p.file.Key)}
 		for name, identity := range left {
-			if !m.known() && strings.EqualFold(identity.Login.Address, login.Address) && identity.Login.Port == login.Port {
+			if !m.known() && samePlace(identity.Login, login) {
 				m.name, m.recorded = name, identity
 				delete(left, name)
 			}
 		}
-		m.endpoint = p.nodeEndpoint(cmp.Or(m.name, h.Address), login, h.HostKey, m.recorded.HostKey)
+		pin := m.recorded.HostKey
+		for _, cleaned := range p.Ledger.Read().Cleaned {
+			if pin == "" && samePlace(cleaned.Login, login) {
+				pin = cleaned.HostKey
+			}
+		}
+		m.endpoint = p.nodeEndpoint(cmp.Or(m.name, h.Address), login, h.HostKey, pin)
 	}
 	for _, name := range slices.Sorted(maps.Keys(left)) {
 		machines = append(machines, p.unlisted(name, left[name]))
 	}
 	return machines
+}
+
+func samePlace(a, b infra.Login) bool {
+	return strings.EqualFold(a.Address, b.Address) && a.Port == b.Port
 }
 
 // unlisted is a host that has left the file.

@@ -30,7 +30,13 @@ func (p *Provider) Plan(context.Context) ([]plan.Step, error) {
 			ID: infra.MachineStep(m.name), Node: m.name, Summary: "record the host", After: []string{bastionStep}, Changes: changes,
 			Next: "check that the state can be written",
 			Run: func(ctx context.Context) error {
-				return p.Ledger.Write(ctx, func(r *infra.Record) { r.Machines[m.name] = identity })
+				return p.Ledger.Write(ctx, func(r *infra.Record) {
+					r.Machines[m.name] = identity
+					r.Cleaned = maps.Clone(r.Cleaned)
+					maps.DeleteFunc(r.Cleaned, func(name string, cleaned infra.Identity) bool {
+						return name == m.name || samePlace(cleaned.Login, m.login)
+					})
+				})
 			},
 		})
 	}
