@@ -31,7 +31,7 @@ func (c *Cluster) knownSecrets() *secrecy {
 		if keys := r.Secrets; keys != nil {
 			s.values = slices.Concat(s.values, []string{keys.EncryptionKey, keys.ServerToken, keys.AgentToken}, keys.DecryptOnlyKeys, keys.RetiredKeys)
 		}
-		if bytes.Equal(r.Applied, c.config.Text) {
+		if r.Applied != nil && bytes.Equal(r.Applied, c.config.Text) {
 			s.plainFiles = plainPoolFiles(c.config)
 		} else if applied, _, _ := c.LastApplied(); applied != nil {
 			// A secret that has just left the file is often still in its variable or its file.

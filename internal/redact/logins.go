@@ -15,8 +15,8 @@ var (
 		`)[^\s"\\]{6,}`)
 )
 
-// HasLogin reports whether a line of a configuration file sets a password or a token.
-func HasLogin(line string) bool { return loginSetting.MatchString(line) }
+// HasLogin reports whether a line of a configuration file sets a password or a token, or has one in a URL.
+func HasLogin(line string) bool { return loginSetting.MatchString(line) || urls(line) != line }
 
 // Log is Text for what another program has logged. It also removes whatever is named as a credential,
 // because a log outlasts a change of password, and nothing else knows the old one.
