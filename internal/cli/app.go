@@ -137,7 +137,15 @@ func (a *app) onCluster(options cluster.Options, work func(context.Context, *clu
 	})
 }
 
-func (a *app) load() (*config.Cluster, error) { return config.Load(a.file, a.stdin, a.workspace) }
+// load reads the file, and from then on keeps its secrets out of progress and errors.
+func (a *app) load() (*config.Cluster, error) {
+	cfg, err := config.Load(a.file, a.stdin, a.workspace)
+	if err != nil {
+		return nil, err
+	}
+	a.progress.Hide(redact.NewSecrets(cfg.SecretValues()))
+	return cfg, nil
+}
 
 func (a *app) open(ctx context.Context, cfg *config.Cluster, options cluster.Options) (*cluster.Cluster, error) {
 	options, err := a.complete(options)
@@ -148,7 +156,7 @@ func (a *app) open(ctx context.Context, cfg *config.Cluster, options cluster.Opt
 	if err != nil {
 		return nil, err
 	}
-	// Errors and debug logs quote machines and other programs, which may repeat a secret that they were given.
+	// Errors and debug logs quote machines and other programs, which may also repeat the state's keys or a former secret.
 	a.progress.Hide(c.Secrets())
 	return c, nil
 }

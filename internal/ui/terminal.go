@@ -53,7 +53,7 @@ func NewTerminal(w io.Writer) *Terminal {
 // Interactive reports whether the output is a terminal that can show a live view.
 func (t *Terminal) Interactive() bool { return t.size != nil }
 
-// Hide adds known secrets to what is redacted from now on.
+// Hide sets the known secrets, which are redacted from now on.
 func (t *Terminal) Hide(secrets *redact.Secrets) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
