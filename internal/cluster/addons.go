@@ -26,7 +26,7 @@ func (c *Cluster) addons(kubernetes string, git gitAccess) []addon.Addon {
 	}
 	setup := gitops.Setup{GitOps: c.config.GitOps, Shelf: c.shelf, Login: func() gitops.Login { return c.gitLogin(git) }, NewKey: git.DeployKey != c.ledger.read().Git.DeployKey}
 	var all []addon.Addon
-	for _, chart := range c.bundledCharts() {
+	for _, chart := range c.bundledCharts(kubernetes) {
 		if a, needed := c.tuning(chart); needed {
 			all = append(all, a)
 		}

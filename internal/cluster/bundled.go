@@ -9,18 +9,18 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"slipway/internal/addon"
-	"slipway/internal/addon/manifest"
+	"slipway/internal/addon/helmjob"
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/kube"
 )
 
 // bundledCharts are those that the distribution installs by itself.
-func (c *Cluster) bundledCharts() []distro.Chart {
+func (c *Cluster) bundledCharts(release string) []distro.Chart {
 	if c.supervisor == nil {
 		return nil
 	}
-	return c.supervisor.Charts(c.config)
+	return c.supervisor.Charts(c.config, release)
 }
 
 // tuning is the add-on that gives such a chart its values: the distribution's, those under kubernetes.bundled, and those
@@ -34,12 +34,16 @@ func (c *Cluster) tuning(chart distro.Chart) (addon.Addon, bool) {
 	layers := slices.DeleteFunc([]map[string]any{chart.Values, c.config.Kubernetes.Bundled[chart.Name].Values, entry.Values}, func(values map[string]any) bool { return len(values) == 0 })
 	a := addon.Addon{Name: entry.Name, Title: "the values of " + chart.Name, After: entry.After, Essential: chart.Essential}
 	if len(layers) > 0 {
+		job := &helmjob.Chart{
+			Name: chart.Name, Retries: chart.Retries, Required: chart.Essential, MayLackNetwork: c.config.Network.CNI == config.CNINone,
+		}
+		a.Fit, a.Watcher = job.Fit, job
 		a.Objects = func(context.Context) ([]kube.Object, error) {
 			values, err := merged(layers)
 			if err != nil {
 				return nil, err
 			}
-			return manifest.Parse(chart.Tune(string(values)))
+			return []kube.Object{job.Config(string(values))}, nil
 		}
 	}
 	return a, i >= 0 || len(layers) > 0

@@ -17,7 +17,7 @@ type Supervisor interface {
 	Distribution
 	Traits() Traits
 	// Charts returns those that it installs by itself, and that slipway or the file may tune.
-	Charts(cfg *config.Cluster) []Chart
+	Charts(cfg *config.Cluster, release string) []Chart
 	// AgentToken lets any number of workers join, for good.
 	AgentToken(secrets *pki.Secrets) string
 
@@ -50,7 +50,7 @@ type Traits struct {
 	Patience time.Duration
 }
 
-// Chart is a Helm chart that a distribution installs by itself.
+// Chart is a Helm chart that a distribution installs by itself, through helm-controller.
 type Chart struct {
 	Name string
 	// Preset is the one that would be a second copy of it.
@@ -59,6 +59,6 @@ type Chart struct {
 	Essential bool
 	// Values wire it to the cluster.
 	Values map[string]any
-	// Tune returns the object that gives it values, which are YAML.
-	Tune func(values string) []byte
+	// Retries is set if the release can try a failed upgrade again without uninstalling the chart.
+	Retries bool
 }

@@ -60,7 +60,7 @@ func (s *Site) publishRKE2(t testing.TB, release string) {
 	about, members := rke2Payload(t, kubernetes)
 	about["Version"] = version
 	writeImageSet(t, asset("rke2-images-core", ".tar.zst"), about, members)
-	for _, set := range []string{"canal", "cilium", "calico", "flannel"} {
+	for _, set := range []string{"canal", "cilium", "calico", "flannel", "traefik", "ingress-nginx"} {
 		writeImageSet(t, asset("rke2-images-"+set, ".tar.zst"), map[string]string{"Version": version, "Set": set}, nil)
 	}
 
@@ -96,7 +96,8 @@ func rke2Payload(t testing.TB, kubernetes string) (images, members map[string]st
 	for _, program := range programs {
 		_, members["bin/"+path.Base(program)] = Bundled(t, kubernetes, program)
 	}
-	for field, image := range map[string]string{"Pause": artifact.PauseImage, "CoreDNS": artifact.CoreDNSImage} {
+	names := map[string]string{"Pause": artifact.PauseImage, "CoreDNS": artifact.CoreDNSImage, "Busybox": artifact.BusyboxImage}
+	for field, image := range names {
 		ref, file := Bundled(t, kubernetes, image)
 		images[field], members["images/"+path.Base(image)+".tar"] = ref.Image(), file
 	}

@@ -98,6 +98,22 @@ func (c client) get(ctx context.Context, path string, out any) error {
 	return c.do(ctx, http.MethodGet, path, "json", nil, out)
 }
 
+// find leaves out as it is if there is no such object.
+func (c client) find(ctx context.Context, path string, out any) error {
+	if err := c.get(ctx, path, out); !hasStatus(err, http.StatusNotFound) {
+		return err
+	}
+	return nil
+}
+
+// put replaces the object, or makes it.
+func (c client) put(ctx context.Context, collection, name string, object any) error {
+	if err := c.do(ctx, http.MethodPut, collection+"/"+name, "json", object, nil); !hasStatus(err, http.StatusNotFound) {
+		return err
+	}
+	return c.do(ctx, http.MethodPost, collection, "json", object, nil)
+}
+
 func (c client) delete(ctx context.Context, path string) error {
 	if err := c.do(ctx, http.MethodDelete, path, "json", nil, nil); !hasStatus(err, http.StatusNotFound) {
 		return err

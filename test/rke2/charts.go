@@ -26,15 +26,23 @@ func (n *node) deployCharts(ctx context.Context) error {
 		return nil
 	}
 	coredns := strings.NewReplacer("$IMAGE", n.payload.CoreDNS, "$ADDRESS", n.settings["cluster-dns"], "$DOMAIN", n.settings["cluster-domain"]).Replace(corednsManifest)
+	policies := "abort, reinstall"
+	if knowsRetry() {
+		policies += ", retry"
+	}
 	err := until(ctx, "the bundled charts", func(ctx context.Context) error {
-		if err := n.deploy(ctx, crdManifest, true); err != nil {
+		if err := n.deploy(ctx, strings.ReplaceAll(crdManifest, "$POLICIES", policies), true); err != nil {
 			return err
 		}
 		if err := n.deploy(ctx, coredns, !slices.Contains(n.cfg.items("disable"), "rke2-coredns")); err != nil {
 			return err
 		}
-		return n.admin.get(ctx, "/apis/helm.cattle.io/v1/helmchartconfigs", nil)
+		if err := n.admin.get(ctx, helmPath+"helmchartconfigs", nil); err != nil {
+			return err
+		}
+		return n.deployHelmCharts(ctx)
 	})
+	repeat(ctx, "reconciling the charts", n.reconcileCharts)
 	seen := watched{}
 	repeat(ctx, "applying manifests", func(ctx context.Context) error {
 		return seen.eachChanged(serverDir+"/manifests/*.yaml", func(path string) error { return n.deploy(ctx, string(read(path)), true) })

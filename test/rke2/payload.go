@@ -18,7 +18,7 @@ const serverPrograms = "etcd etcdutl kube-apiserver kube-controller-manager kube
 
 // payload is the first member of the core archive. The rest are bin/PROGRAM and images/NAME.tar.
 type payload struct {
-	Version, Pause, CoreDNS string
+	Version, Pause, CoreDNS, Busybox string
 
 	dir string
 }

@@ -1,12 +1,13 @@
 package rke2
 
 import (
-	"encoding/json"
-	"fmt"
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/mod/semver"
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
@@ -16,14 +17,14 @@ import (
 type values = map[string]any
 
 // Charts implements distro.Supervisor.
-func (Distribution) Charts(cfg *config.Cluster) (charts []distro.Chart) {
+func (Distribution) Charts(cfg *config.Cluster, release string) (charts []distro.Chart) {
 	network, metrics := "rke2-"+cfg.Network.CNI, "rke2-metrics-server"
 	names := append(slices.Collect(maps.Keys(cfg.Kubernetes.Bundled)), metrics)
 	if cfg.Network.CNI != config.CNINone {
 		names = append(names, network)
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		chart := distro.Chart{Name: name, Tune: func(values string) []byte { return chartConfig(name, values) }}
+		chart := distro.Chart{Name: name, Retries: retriesCharts(release)}
 		switch {
 		case cfg.Kubernetes.Bundled[name].Disabled:
 			continue
@@ -37,10 +38,12 @@ func (Distribution) Charts(cfg *config.Cluster) (charts []distro.Chart) {
 	return charts
 }
 
-func chartConfig(name, values string) []byte {
-	// A string always encodes.
-	content, _ := json.Marshal(values)
-	return fmt.Appendf(nil, "{apiVersion: helm.cattle.io/v1, kind: HelmChartConfig, metadata: {namespace: kube-system, name: %s}, spec: {valuesContent: %s}}", name, content)
+// retriesCharts reports whether the release's helm-controller has the failure policy retry.
+func retriesCharts(release string) bool {
+	// As a pre-release, the build counts in a comparison.
+	version := "v" + strings.Replace(release, "+rke2r", "-", 1)
+	first := map[string]string{"v1.33": "v1.33.13-2", "v1.34": "v1.34.10-1", "v1.35": "v1.35.7-1"}[semver.MajorMinor(version)]
+	return semver.Compare(version, cmp.Or(first, "v1.36.3-1")) >= 0
 }
 
 // wiring keeps pod traffic off a cloud's public side, where the default route is. Cilium goes by the Node's address as it is.
