@@ -55,6 +55,8 @@ type record struct {
 	// Growing is set from when a node is first recorded until the cluster is ready.
 	Growing bool   `json:"growing,omitempty"`
 	Ended   ending `json:"ended,omitzero"`
+	// RotatingKey is set while a Supervisor rotates the encryption key. It is the digest of the keys from before.
+	RotatingKey string `json:"rotatingKey,omitempty"`
 	// RestoredRevision is the etcd revision that the last restore started from.
 	RestoredRevision int64 `json:"restoredRevision,omitempty"`
 }

@@ -171,7 +171,7 @@ func inSequence(steps ...plan.Step) []plan.Step {
 func (c *Cluster) rotationWarnings() []string {
 	secrets := c.ledger.read().Secrets
 	if secrets == nil || secrets.Rotation == nil {
-		return nil
+		return c.supervisedRotationWarnings()
 	}
 	under := secrets.Rotation
 	return []string{fmt.Sprintf("the rotation of the %s has stopped at its %s stage; slipway rotate %s finishes it", c.rotator(under.Kind).subject, under.Stage, under.Kind)}

@@ -28,9 +28,13 @@ func (p *planner) rewriteSteps() []plan.Step {
 	}}
 }
 
-// rewriteSecrets goes by what etcd holds, so a second run does only what the first did not.
 func (p *planner) rewriteSecrets(ctx context.Context) error {
-	names, err := p.staleSecrets(ctx)
+	return p.rewriteSecretsUnder(ctx, base.CiphertextPrefix(p.draft.Secrets.EncryptionKey))
+}
+
+// rewriteSecretsUnder goes by what etcd holds, so a second run does only what the first did not.
+func (p *planner) rewriteSecretsUnder(ctx context.Context, prefix string) error {
+	names, err := p.secretsNotUnder(ctx, prefix)
 	if err != nil {
 		return err
 	}
@@ -54,14 +58,14 @@ func (p *planner) rewriteSecrets(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if names, err = p.staleSecrets(ctx); err == nil && len(names) > 0 {
+	if names, err = p.secretsNotUnder(ctx, prefix); err == nil && len(names) > 0 {
 		err = fmt.Errorf("%d Secrets are still under an old key, among them %s", len(names), names[0])
 	}
 	return err
 }
 
-// staleSecrets lists, as NAMESPACE/NAME, those that the key in use did not encrypt.
-func (p *planner) staleSecrets(ctx context.Context) ([]string, error) {
+// secretsNotUnder lists, as NAMESPACE/NAME, those whose ciphertext lacks a key's prefix.
+func (p *planner) secretsNotUnder(ctx context.Context, prefix string) ([]string, error) {
 	folder := path.Join("/", cmp.Or(p.config.Kubernetes.ExtraArgs.APIServer["etcd-prefix"], "/registry"), "secrets") + "/"
 	var failures []error
 	for _, n := range p.draft.With(config.Etcd) {
@@ -69,7 +73,7 @@ func (p *planner) staleSecrets(ctx context.Context) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		keys, err := member.KeysWithout(ctx, folder, base.CiphertextPrefix(p.draft.Secrets.EncryptionKey))
+		keys, err := member.KeysWithout(ctx, folder, prefix)
 		if err == nil {
 			for i := range keys {
 				keys[i] = strings.TrimPrefix(keys[i], folder)

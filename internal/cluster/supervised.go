@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"crypto/tls"
-	"slices"
 
 	"slipway/internal/artifact"
 	"slipway/internal/config"
@@ -58,40 +57,6 @@ func (re *restoration) clearStep(m *member) plan.Step {
 			return re.conn(m.Name).Run(ctx, re.supervisor.Clear())
 		},
 	}
-}
-
-func (c *Cluster) planSupervisedRotation(ctx context.Context, kind pki.Kind) (*plan.Plan, error) {
-	if _, err := c.supervisor.Rotate(&distro.Node{}, kind); err != nil {
-		return nil, err
-	}
-	at, err := c.standstill(ctx)
-	if err != nil {
-		return nil, err
-	}
-	const why = "to read the new key"
-	at.stage.restarts = map[string]string{distro.Etcd: why, distro.APIServer: why}
-	at.stage.opening = func(p *planner) []plan.Step {
-		first := p.draft.With(config.ControlPlane)[0]
-		return []plan.Step{{
-			ID: "cluster/secrets", Node: first.Name, Summary: "make a new key, and write every Secret again",
-			Changes: []plan.Change{{Action: plan.Update, Subject: "every Secret's encryption", Detail: "its content stays the same"}},
-			Next:    "see the server's journal, then run slipway rotate " + string(kind) + " again",
-			Run: func(ctx context.Context) error {
-				command, err := c.supervisor.Rotate(first, kind)
-				if err != nil {
-					return err
-				}
-				return c.conn(first.Name).Run(ctx, command)
-			},
-		}}
-	}
-	result, err := c.planStages(ctx, at.machines, at.stage)
-	if err == nil {
-		result.Warnings = slices.Concat(result.Warnings, at.warnings, []string{
-			"if this is cut short, run it again before anything restarts a server: until every Secret is written, only one server's disk has the new key",
-		})
-	}
-	return result, err
 }
 
 // probeCertificate names a user in no group, who may ask for health and no more.

@@ -25,9 +25,9 @@ type Supervisor interface {
 	EndControllers(n *Node) host.Cmd
 	// Renew has the node's next start issue its certificates again.
 	Renew(n *Node) host.Cmd
-	// Rotate says why keys of that kind cannot be rotated, or else returns what a control plane runs before all
-	// servers restart in turn, itself first. It finishes a rotation that was cut short.
-	Rotate(n *Node, kind pki.Kind) (host.Cmd, error)
+	// CanRotate says why keys of that kind cannot be rotated, or returns nil.
+	CanRotate(kind pki.Kind) error
+	Encryption() Encryption
 
 	// Receive keeps a snapshot on the first etcd member, and disturbs nothing.
 	Receive(snapshot io.Reader, sha256 string) host.Cmd

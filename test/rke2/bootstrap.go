@@ -132,7 +132,7 @@ func (n *node) syncBootstrap(ctx context.Context) error {
 	if !exists(encryptionPath) {
 		err = writeKeys(newKey())
 	}
-	if err := errors.Join(err, write(stagePath, []byte("start"))); err != nil {
+	if err := errors.Join(err, write(stagePath, []byte(stageHash("start")))); err != nil {
 		return err
 	}
 	return saveBootstrap(ctx, n.db, n.passwords.server)

@@ -123,7 +123,7 @@ func (n *node) register(ctx context.Context) error {
 		labels[key] = value
 	}
 	if n.server {
-		api, notes[encryptionNote] = n.admin, encryptionHash()
+		api, notes[encryptionNote] = n.admin, string(read(stagePath))
 		if !n.cfg.on("disable-apiserver") {
 			labels[roleAPI] = "true"
 		}

@@ -46,10 +46,8 @@ func dispatch(ctx context.Context, args []string) error {
 		return nil
 	case line == "certificate rotate":
 		return removeLeaves()
-	case line == "secrets-encrypt rotate-keys":
-		return rotateKeys(ctx)
-	case line == "secrets-encrypt status":
-		return encryptionStatus(ctx)
+	case len(args) > 1 && args[0] == "secrets-encrypt":
+		return secretsEncrypt(ctx, args[1], args[2:])
 	case len(args) == 0 || args[0] != "server" && args[0] != "agent":
 		return fmt.Errorf("the stand-in has no command %q", line)
 	}

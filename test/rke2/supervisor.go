@@ -23,7 +23,7 @@ const passwordSuffix = ".node-password.rke2"
 var errNotAuthorized = statusError{http.StatusUnauthorized, "not authorized"}
 
 // serve answers on 9345 for as long as the program runs.
-func (n *node) serve(context.Context) error {
+func (n *node) serve(ctx context.Context) error {
 	pair, err := loadPair(apiServing)
 	if err != nil {
 		return err
@@ -37,6 +37,7 @@ func (n *node) serve(context.Context) error {
 	mux.HandleFunc("/cacerts", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(read(serverCA + ".crt")) })
 	mux.Handle("POST "+serverRoute, joinHandler(n.admitServer))
 	mux.Handle("POST "+agentRoute, joinHandler(n.admitAgent))
+	mux.Handle("PUT "+encryptRoute+"{verb}", n.encryptHandler(ctx))
 	// A load balancer's health checks would fill the journal with failed handshakes.
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() { log.Print(server.Serve(listener)) }()

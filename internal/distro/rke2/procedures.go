@@ -5,18 +5,12 @@ import (
 	"io"
 
 	"slipway/internal/distro"
-	"slipway/internal/fail"
 	"slipway/internal/host"
 	"slipway/internal/node"
-	"slipway/internal/pki"
 )
 
-var (
-	//go:embed reset.sh
-	resetScript string
-	//go:embed reencrypt.sh
-	reencryptScript string
-)
+//go:embed reset.sh
+var resetScript string
 
 const (
 	snapshotPath = "/var/lib/slipway/restore.db"
@@ -35,15 +29,6 @@ rm -f -- "$2/kube-controller-manager.yaml" "$2/kube-scheduler.yaml"
 func (Distribution) Renew(n *distro.Node) host.Cmd {
 	return host.Script("rke2 certificate rotate", `systemctl stop -- "$1"
 [ "$2" = agent ] || "$3" certificate rotate >&2`, unitName(n), mode(n), binary(n))
-}
-
-// Rotate implements distro.Supervisor.
-func (Distribution) Rotate(n *distro.Node, kind pki.Kind) (host.Cmd, error) {
-	if kind == pki.Encryption {
-		return host.Script("rke2 secrets-encrypt", reencryptScript, binary(n)), nil
-	}
-	return host.Cmd{}, fail.Refused.Errorf("RKE2 keeps its CAs and its service account key in its datastore, and drops an old one only by force, which slipway does not use").
-		Then("slipway certs renew replaces every other certificate; for new CAs, move the workloads to a new cluster")
 }
 
 // Receive implements distro.Supervisor.
