@@ -2,7 +2,7 @@ package redact
 
 import "regexp"
 
-// loginKey matches the names under which containerd, RKE2, Docker and kubeconfigs keep a credential.
+// loginKey matches the names under which container runtimes, distributions and kubeconfigs keep a credential.
 const loginKey = `(?:auth|password|passwd|(?:identity_?)?token|client-key-data)`
 
 var (

@@ -37,7 +37,7 @@ func TestSafetyTakeover(t *testing.T) {
 
 // teammate has a file of their own for the cluster.
 func (c *stocked) teammate(t *testing.T, name, body string) *stocked {
-	g := c.guest(t, name, fmt.Sprintf("apiVersion: slipway/v1\nname: %s\nprovider: {kubeconfig: {path: '%s'}}\n%s", name, c.k.Config, body))
+	g := c.guest(t, name, fmt.Sprintf("apiVersion: slipway/v1\nname: %s\nprovider: {kubeconfig: {path: '%s'}}\n%s", name, c.Path(c.k.Config), body))
 	unpackInto(t, g.User, gkeFiles)
 	g.Env = append(g.Env, "TOKEN=CANARY-ours")
 	return g
@@ -112,7 +112,7 @@ func (c *stocked) foreignRelease(t *testing.T) {
 	g := c.teammate(t, "charts", "addons: [{name: shop, chart: {path: shop, namespace: default, values: {owner: ours}}}]\n")
 	g.Write(t, "shop/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}")
 	g.Write(t, "shop/templates/owner.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shop\ndata:\n  owner: {{ .Values.owner }}\n")
-	g.Helm(t, "--kubeconfig", c.k.Config, "install", "shop", g.Path("shop"), "--set", "owner=theirs").OK(t)
+	g.Helm(t, "--kubeconfig", c.Path(c.k.Config), "install", "shop", g.Path("shop"), "--set", "owner=theirs").OK(t)
 	g.run(t, "apply", "--yes").Expect(t, exitRefused, "--allow-remove release/default/shop")
 	assert.Check(t, cmp.Equal(c.field(t, "default", "configmap/shop", ".data.owner"), "theirs"))
 
