@@ -86,6 +86,7 @@ data:
   {{ $key }}: {{ $value | quote }}
   {{ $key }}-url: {{ print "db://u:" (urlquery $value) | quote }}
   {{ $key }}-basic: {{ print "u:" $value | b64enc }} {{ print "me:" $value | b64enc }} {{ print "you:" $value | b64enc }}
+  {{ $key }}-changed: {{ replace "&" "and" $value | quote }}
 {{- end }}
 `
 

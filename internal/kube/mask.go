@@ -99,7 +99,7 @@ func (m Mask) show(object, other Object, mark string) string {
 	if m.shown != nil {
 		mapScalars(shown.Object, m.hideUnshown)
 	}
-	return encode(hide(shown.Object, m.replacer()))
+	return encode(hide(shown.Object, m.Replacer()))
 }
 
 // maskSecret masks all but the fields that are known to hold no value, so that a misspelt data is not shown either.
@@ -138,7 +138,7 @@ func (m Mask) Error(err error) error {
 	if err == nil {
 		return nil
 	}
-	text := m.replacer().Replace(err.Error())
+	text := m.Replacer().Replace(err.Error())
 	if text == err.Error() {
 		return err
 	}
@@ -146,7 +146,8 @@ func (m Mask) Error(err error) error {
 	return &fail.Error{Kind: fail.KindOf(err), Err: errors.New(cause), Next: next}
 }
 
-func (m Mask) replacer() *strings.Replacer {
+// Replacer hides the texts.
+func (m Mask) Replacer() *strings.Replacer {
 	var pairs [][2]string
 	add := func(mark string, forms []string) {
 		for _, form := range forms {
@@ -182,7 +183,7 @@ func (m Mask) replacer() *strings.Replacer {
 }
 
 // Values renders a chart's values, which it changes.
-func (m Mask) Values(values map[string]any) string { return encode(hide(values, m.replacer())) }
+func (m Mask) Values(values map[string]any) string { return encode(hide(values, m.Replacer())) }
 
 func hide(value any, replacer *strings.Replacer) any {
 	switch v := value.(type) {

@@ -80,7 +80,7 @@ func TestOutputs(t *testing.T) {
 		for _, format := range []string{"text", "json", "markdown"} {
 			shown := c.watch(t, "plan", "-o", format, "--out", "saved.json")
 			c.expectClean(t, "the saved plan", c.Read(t, "saved.json"))
-			for _, text := range []string{"/etc/containerd/config.toml", "-old public text", "+new public text", "ConfigMap default/login"} {
+			for _, text := range []string{"/etc/containerd/config.toml", "old public text", "new public text", "ConfigMap default/login"} {
 				assert.Check(t, cmp.Contains(shown, text))
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -52,6 +53,8 @@ type Chart struct {
 	// shown is the data whose deletion the plan has shown.
 	shown []kube.Ref
 	stays addon.Stays
+	// derived is what the last Render made of the secrets.
+	derived []string
 	// takesOver is set if the plan has shown that the release is somebody else's.
 	takesOver bool
 }
@@ -67,7 +70,7 @@ func New(env Env, spec Spec) *Chart {
 func (c *Chart) Release() addon.Release { return c.Target }
 
 // Mask implements addon.Chart.
-func (c *Chart) Mask() kube.Mask { return kube.Mask{Secrets: c.Secrets} }
+func (c *Chart) Mask() kube.Mask { return kube.Mask{Secrets: slices.Concat(c.Secrets, c.derived)} }
 
 // Check implements addon.Chart.
 func (c *Chart) Check(ctx context.Context) error {

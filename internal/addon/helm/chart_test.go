@@ -181,3 +181,22 @@ func TestAStrangersValuesAreShownOnlyWhereTheFileHasThemToo(t *testing.T) {
 	assert.DeepEqual(t, hideChanged(theirs, tree{"same": "a", "changed": "x", "list": []any{"c"}, "deep": "e"}),
 		tree{"same": "a", "changed": "(masked)", "list": []any{"c", "(masked)"}, "size": 1.0, "deep": tree{"key": "(masked)"}})
 }
+
+func TestWhatATemplateMakesOfASecretIsMasked(t *testing.T) {
+	const template = `apiVersion: v1
+kind: ConfigMap
+metadata: {name: a}
+data:
+  file: |
+    port 80
+    loud {{ upper .Values.password }}
+    twice {{ print "u:" .Values.password | b64enc | b64enc }}
+`
+	a := addon.Addon{Chart: newChart(t, withPassword(shop(t, files{"templates/a.yaml": template}), "hunter2"))}
+	found, err := a.Chart.Compare(t.Context(), addon.View{})
+	assert.NilError(t, err)
+	assert.Check(t, cmp.Contains(fmt.Sprint(found.Changes), "+    port 80\n+    (masked)\n+    (masked)\n"))
+	objects, err := a.Preview(t.Context())
+	assert.NilError(t, err)
+	assert.Check(t, cmp.Contains(a.YAML(objects), "    port 80\n    (masked)\n    (masked)\n"))
+}

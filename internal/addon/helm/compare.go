@@ -27,6 +27,9 @@ type intent struct {
 	encoded     []byte
 	labels      map[string]string
 	mask        kube.Mask
+	// dropsSecret is set if the live objects were made from a secret that the values no longer have.
+	// Nothing says what the templates made of it.
+	dropsSecret bool
 }
 
 func (c *Chart) intend(ctx context.Context, api *kube.Client) (in intent, err error) {
@@ -42,6 +45,7 @@ func (c *Chart) intend(ctx context.Context, api *kube.Client) (in intent, err er
 	}
 	in.labels = c.secretLabels(in.values)
 	in.mask = kube.Mask{Secrets: c.Secrets, Former: formerSecrets(in.all, in.labels)}
+	in.dropsSecret = slices.ContainsFunc(formerSecrets(in.recent, in.labels), func(old string) bool { return !slices.Contains(c.Secrets, old) })
 	switch {
 	case in.status() == common.StatusUninstalled || in.last().Labels[ownerLabel] == c.env.UID:
 		in.labels[ownerLabel] = c.env.UID
@@ -95,7 +99,9 @@ func (in intent) foreign() bool {
 }
 
 // mayHoldSecrets is addon.Applier's. An object with no revision at all has been kept from a release that is gone.
-func (in intent) mayHoldSecrets(kube.Object) bool { return in.last() == nil || in.foreign() }
+func (in intent) mayHoldSecrets(kube.Object) bool {
+	return in.last() == nil || in.foreign() || in.dropsSecret
+}
 
 // hidingSecretsOf returns the intent with a mask that knows the Secrets among the objects and in the recent revisions,
 // since a chart may repeat their values in other objects.
@@ -132,6 +138,11 @@ func (c *Chart) Compare(ctx context.Context, view addon.View) (found addon.Compa
 		in.mask.Elsewhere = slices.Concat(in.mask.Elsewhere, addon.SecretValues(objects, kube.Refs(objects)))
 		found.Changes, _, err = in.applier().Compare(ctx, view, objects)
 	}
+	// A release that is as it should be needs no chart. One that has drifted needs it, to tell what its diffs must hide.
+	if err == nil && len(found.Changes) > 0 && len(c.Secrets) > 0 {
+		in.mask.Secrets = slices.Concat(in.mask.Secrets, c.derivedLines(ctx, in.history, objects))
+		found.Changes, _, err = in.applier().Compare(ctx, view, objects)
+	}
 	found.Holds = kube.Refs(objects)
 	return found, in.mask.Error(err)
 }
@@ -151,7 +162,7 @@ func (c *Chart) compareRevision(ctx context.Context, view addon.View, in intent)
 		return found, err
 	}
 	// What a chart draws at random will be otherwise in the run, and may be a key.
-	in.mask.Secrets = slices.Concat(in.mask.Secrets, randomTexts(next.objects, again.objects))
+	in.mask.Secrets = slices.Concat(in.mask.Secrets, randomTexts(next.objects, again.objects), c.derivedLines(ctx, in.history, next.objects))
 	found.Changes, found.Holds = []plan.Change{in.change(next.chart.Metadata.Version)}, kube.Refs(next.objects)
 	if in.needsConsent() {
 		found.Warnings = []string{"slipway will upgrade, and never uninstall, what is there already: " + in.Title()}

@@ -39,11 +39,15 @@ type templateError struct{ error }
 func (e templateError) Unwrap() error { return e.error }
 
 func (c *Chart) render(ctx context.Context, h history) (*rendering, error) {
-	loaded, err := c.load(ctx)
+	values, err := c.values()
 	if err != nil {
 		return nil, err
 	}
-	values, err := c.values()
+	return c.renderWith(ctx, h, values)
+}
+
+func (c *Chart) renderWith(ctx context.Context, h history, values map[string]any) (*rendering, error) {
+	loaded, err := c.load(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -137,6 +141,7 @@ func (c *Chart) Render(ctx context.Context) ([]kube.Object, error) {
 	if err != nil {
 		return nil, c.Mask().Error(err)
 	}
+	c.derived = c.derivedLines(ctx, history{Release: c.Target}, r.objects)
 	objects := slices.Concat(r.definitions, r.objects)
 	for _, hook := range r.hooks {
 		if !slices.Equal(hook.Events, []release.HookEvent{release.HookTest}) {

@@ -1,0 +1,92 @@
+package helm
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"slipway/internal/kube"
+)
+
+// shortestDerived keeps a revision's number, which also differs between renderings, from being masked wherever its digits appear.
+const shortestDerived = 6
+
+// derivedLines returns the lines of the objects that depend on a secret in a way that the mask does not know, such as a digest of it.
+// It finds them by rendering the chart with other secrets. A chart that refuses those has only the mask to go by.
+func (c *Chart) derivedLines(ctx context.Context, h history, objects []kube.Object) []string {
+	if len(c.Secrets) == 0 {
+		return nil
+	}
+	values, err := c.values()
+	if err != nil {
+		return nil
+	}
+	var decoys []string
+	replaceTexts(values, func(text string) string {
+		if !slices.Contains(c.Secrets, text) {
+			return text
+		}
+		decoys = append(decoys, decoy(text))
+		return decoy(text)
+	})
+	other, err := c.renderWith(ctx, h, values)
+	if err != nil {
+		return nil
+	}
+
+	steady := map[string]bool{}
+	hideDecoys := kube.Mask{Secrets: decoys}.Replacer()
+	eachLine(other.objects, func(line string) { steady[hideDecoys.Replace(line)] = true })
+	var derived []string
+	hideSecrets := kube.Mask{Secrets: c.Secrets}.Replacer()
+	eachLine(objects, func(line string) {
+		if len(line) >= shortestDerived && !steady[hideSecrets.Replace(line)] {
+			derived = append(derived, line)
+		}
+	})
+	return derived
+}
+
+// decoy returns another text of the same shape, which a chart's schema is likely to accept too.
+func decoy(secret string) string {
+	return strings.Map(func(r rune) rune {
+		for _, span := range [][2]rune{{'a', 'z'}, {'A', 'Z'}, {'0', '9'}} {
+			first, last := span[0], span[1]
+			if first <= r && r <= last {
+				return first + (r-first+1)%(last-first+1)
+			}
+		}
+		return r
+	}, secret)
+}
+
+// eachLine passes over Secrets, whose values are masked whatever they are.
+func eachLine(objects []kube.Object, visit func(line string)) {
+	for _, object := range objects {
+		if kube.RefOf(object).Is("Secret") {
+			continue
+		}
+		eachText("", object.Object, func(_, text string) {
+			for line := range strings.Lines(text) {
+				visit(strings.TrimSpace(line))
+			}
+		})
+	}
+}
+
+// replaceTexts changes each text in the value, in place.
+func replaceTexts(value any, replace func(string) string) any {
+	switch v := value.(type) {
+	case map[string]any:
+		for key := range v {
+			v[key] = replaceTexts(v[key], replace)
+		}
+	case []any:
+		for i := range v {
+			v[i] = replaceTexts(v[i], replace)
+		}
+	case string:
+		return replace(v)
+	}
+	return value
+}
