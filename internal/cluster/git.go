@@ -34,6 +34,8 @@ type gitAccess struct {
 type amendment struct {
 	edit    func(*record)
 	changes []plan.Change
+	// securityUpgrades lets the plan raise versions to their floors, which only that of apply may do.
+	securityUpgrades bool
 }
 
 func (c *Cluster) gitSSH() *config.GitSSH {
@@ -70,7 +72,7 @@ func (c *Cluster) planGit(ctx context.Context) (wanted gitAccess, _ amendment, e
 		wanted.DeployKey, err = generate()
 		wanted.Algorithm, changes = settings.Algorithm, append(changes, change)
 	}
-	return wanted, amendment{func(r *record) { r.Git = wanted }, changes}, err
+	return wanted, amendment{edit: func(r *record) { r.Git = wanted }, changes: changes}, err
 }
 
 func (c *Cluster) checkGitKey() error {

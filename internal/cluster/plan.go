@@ -45,6 +45,7 @@ func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
 	if c.Attached() {
 		return c.planAttached(ctx, git, amended)
 	}
+	amended.securityUpgrades = true
 	result, rest, err := c.planNodes(ctx, amended)
 	if err != nil || rest.first == nil {
 		return result, err
@@ -101,6 +102,11 @@ func (c *Cluster) planLayout(ctx context.Context, provided *infra.Layout, amende
 	if err != nil {
 		return nil, none, err
 	}
+	upgrades := securityUpgrades{versions: versions}
+	if amended.securityUpgrades {
+		upgrades = c.planSecurityUpgrades(ctx, versions)
+		versions = upgrades.versions
+	}
 	machines, err := c.provider.Plan(ctx)
 	if err != nil {
 		return nil, none, err
@@ -137,6 +143,7 @@ func (c *Cluster) planLayout(ctx context.Context, provided *infra.Layout, amende
 		return nil, none, err
 	}
 	result.Warnings = slices.Concat(result.Warnings, unadopted, departures.warnings(), c.rotationWarnings())
+	result.Warnings = append(result.Warnings, c.securityWarnings(first.draft, upgrades)...)
 	result.Removes = departures.removes()
 	return result, remainder{o, first, versions.Kubernetes}, nil
 }

@@ -75,7 +75,7 @@ func (c *Cluster) restoredVersions(ctx context.Context, saved *record) (artifact
 	if saved != nil {
 		written = saved.Versions
 	}
-	wanted := c.versionsOver(&record{Versions: written})
+	wanted := c.versionsOver(&record{Versions: c.keepingSecurityUpgrades(written)})
 	var problems []error
 	for _, v := range []struct{ key, written, wanted string }{
 		{"kubernetes.version", written.Kubernetes, wanted.Kubernetes}, {"kubernetes.components.etcd", written.Etcd, wanted.Etcd},

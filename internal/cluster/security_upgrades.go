@@ -9,7 +9,6 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/distro"
-	"slipway/internal/infra"
 )
 
 // securityUpgrades is the outcome of moving the components that are below their floor, or whose series has ended.
@@ -20,7 +19,7 @@ type securityUpgrades struct {
 }
 
 // withSecurityUpgrades moves each component at risk that the file does not pin to a safer release, if the source has one.
-// It never fails: what cannot move stays, and versionWarnings reports it.
+// It never fails: what cannot move stays, and securityWarnings reports it.
 func (c *Cluster) withSecurityUpgrades(ctx context.Context, versions artifact.Versions) securityUpgrades {
 	result := securityUpgrades{versions, map[string]string{}}
 	for _, risk := range versions.Risks(c.options.Now()) {
@@ -98,9 +97,8 @@ func (c *Cluster) checkUpgrade(ctx context.Context, from, to artifact.Versions) 
 	return nil
 }
 
-// versionWarnings reports each of the versions that is at risk, with what to do about it.
-func (c *Cluster) versionWarnings(layout *infra.Layout, u securityUpgrades) []string {
-	d := c.newDraft(layout, u.versions)
+// securityWarnings reports each version that is at risk, and any public address between nodes, with what to do about it.
+func (c *Cluster) securityWarnings(d *draft, u securityUpgrades) []string {
 	var warnings []string
 	for _, risk := range u.versions.Risks(c.options.Now()) {
 		if risk.Component == "haproxy" && d.Endpoint != distro.NodeBalancer {
@@ -112,7 +110,7 @@ func (c *Cluster) versionWarnings(layout *infra.Layout, u securityUpgrades) []st
 		}
 		warnings = append(warnings, risk.String()+"; "+remedy)
 	}
-	return warnings
+	return append(warnings, publicAddressWarnings(&d.Cluster)...)
 }
 
 func (c *Cluster) remedyFor(risk artifact.Risk, versions artifact.Versions) string {

@@ -45,7 +45,7 @@ func upgradesOf(t *testing.T, c *Cluster) (artifact.Versions, string) {
 	upgrades := c.withSecurityUpgrades(t.Context(), asked)
 	layout := c.provider.Sketch()
 	layout.Balancer.Inside = "" // so that the nodes run HAProxy
-	return upgrades.versions, strings.Join(c.versionWarnings(layout, upgrades), "\n")
+	return upgrades.versions, strings.Join(c.securityWarnings(c.newDraft(layout, upgrades.versions), upgrades), "\n")
 }
 
 func TestUnpinnedComponentsBelowTheFloorAreUpgraded(t *testing.T) {
@@ -97,7 +97,31 @@ func TestAClusterThatIsDownIsRepairedBeforeItsSecurityUpgrades(t *testing.T) {
 	c := openRunning(t, flawedVersions(), "")
 	upgrades := c.planSecurityUpgrades(t.Context(), flawedVersions())
 	assert.Equal(t, upgrades.versions, flawedVersions())
-	assert.Check(t, is.Regexp(`containerd 2.1.5 .*after the API answers`, strings.Join(c.versionWarnings(c.provider.Sketch(), upgrades), "\n")))
+	warnings := c.securityWarnings(c.newDraft(c.provider.Sketch(), upgrades.versions), upgrades)
+	assert.Check(t, is.Regexp(`containerd 2.1.5 .*after the API answers`, strings.Join(warnings, "\n")))
+}
+
+func TestAPlanReportsAnEndedKubernetesByTheClock(t *testing.T) {
+	isolate(t)
+	for year, want := range map[int]bool{2026: false, 2027: true} {
+		c := open(t, t.TempDir(), "kubernetes: {version: 1.35}")
+		c.options.Now = func() time.Time { return time.Date(year, 3, 1, 0, 0, 0, 0, time.UTC) }
+		result, err := c.Plan(t.Context())
+		c.Close()
+		assert.NilError(t, err)
+		reported := strings.Contains(strings.Join(result.Warnings, "\n"), "end of life on 2027-02-28; set kubernetes.version to 1.37")
+		assert.Check(t, is.Equal(reported, want), result.Warnings)
+	}
+}
+
+func TestARestoreUndoesNoSecurityUpgrade(t *testing.T) {
+	upgraded, saved := flawedVersions().With("containerd", "2.3.9"), &record{Versions: flawedVersions()}
+	got, err := openRunning(t, upgraded, "").restoredVersions(t.Context(), saved)
+	assert.NilError(t, err)
+	assert.Equal(t, got, upgraded)
+	got, err = openRunning(t, upgraded, "kubernetes: {components: {containerd: 2.1.5}}").restoredVersions(t.Context(), saved)
+	assert.NilError(t, err)
+	assert.Equal(t, got, flawedVersions())
 }
 
 func TestSecurityUpgradesAreNoUnappliedEdit(t *testing.T) {
