@@ -143,6 +143,7 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 	status.noteExpiry(append(certificates, s.servedCertificates(ctx)...), c.options.Now())
 	status.noteUnfinishedRenewal(c.ledger.read().Outgoing, c.options.Now())
 	status.Warnings = append(status.Warnings, c.rotationWarnings()...)
+	status.Warnings = append(status.Warnings, c.securityWarnings(s.draft, securityUpgrades{versions: s.draft.Versions})...)
 	status.Healthy = len(status.Problems) == 0
 	return status, context.Cause(ctx)
 }
