@@ -15,6 +15,8 @@ LONG_TESTS := TestHighlyAvailable TestBastion TestJoin TestKubeadm TestHetzner \
 	TestControllers TestPresetCharts TestCloudController TestHardenedLogins TestOddHosts TestLinode TestRKE2On TestFaultsOnHosts TestANewWorker TestRehearsedExamples TestRehearsedRKE2
 
 FUZZTIME ?= 20s
+# What bench times. released-plain and released-kubeadm are the last release.
+INSTALLERS ?= baseline,plain,local,kubeadm
 
 # RUN picks end-to-end tests, as in: make e2e RUN=TestHighlyAvailable/drift
 RUN ?= .
@@ -24,7 +26,7 @@ E2E = scripts/sealed --root env SLIPWAY_BINARY="$(CURDIR)/bin/slipway" SLIPWAY_B
 GO_TEST = go test -vet=off -ldflags=-w
 BUILD_LIVE = $(GO_TEST) -c -tags e2e,live -o bin/live.test ./test/live
 
-.PHONY: build bundle release govulncheck lint test test-full test-install unit fuzz faults e2e e2e-hetzner e2e-linode e2e-aws e2e-rke2 bench demo clean prepare test-tools test-bundle full-bundle test-hosts test-programs
+.PHONY: build bundle release govulncheck lint test test-full test-install unit fuzz faults safety e2e e2e-hetzner e2e-linode e2e-aws e2e-rke2 bench demo clean prepare test-tools test-bundle full-bundle test-hosts test-programs
 
 build:
 	go build -ldflags='-s -w' -o bin/slipway ./cmd/slipway
@@ -54,6 +56,7 @@ test-full: test fuzz faults test-install
 		$(call E2E,bundle,SLIPWAY_CONTROLLERS="$$controllers") -test.run "^$$test" -full || exit; done
 	$(call E2E,bundle-full) -test.run '^(TestUpgrade|TestBackupOnHosts)' -full
 	$(call E2E,bundle-full) -test.run '^TestRehearsedChanges$$' -full
+	$(MAKE) -o prepare -o full-bundle safety
 	$(call E2E,bundle-full) -test.run '^TestRKE2Example$$' -full
 	$(call E2E,bundle-full) -test.run '^TestOlderKubernetes$$' -older '$(OLDER_KUBERNETES)'
 
@@ -77,6 +80,10 @@ fuzz: test-tools test-programs
 faults: prepare full-bundle
 	$(call E2E,bundle-full) -test.timeout 8h -test.run '^TestFaults$$/$(RUN)' -full
 
+safety: prepare full-bundle
+	released=$$(scripts/released) && \
+		$(call E2E,bundle-full,SLIPWAY_RELEASED="$$released") -test.timeout 3h -test.run '^TestSafety$(RUN)' -full
+
 e2e: prepare
 	$(call E2E,bundle) -test.run '$(RUN)'
 
@@ -94,7 +101,8 @@ e2e-rke2: prepare
 	$(call E2E,bundle) -test.timeout 3h -test.run '^TestRKE2Example$$' -full -rke2-bundle "$(CURDIR)/dist/bundle-rke2" -rke2-releases '$(RKE2)'
 
 bench: prepare
-	$(call E2E,bundle) -test.timeout 1h -test.run '^$$' -test.bench . -test.benchtime 5x
+	released=$$(scripts/released) && $(call E2E,bundle,SLIPWAY_RELEASED="$$released") \
+		-test.timeout 1h -test.run '^$$' -test.bench . -test.benchtime 5x -installers '$(INSTALLERS)'
 
 clean:
 	rm -rf bin dist

@@ -27,7 +27,7 @@ import (
 //go:embed testdata/baseline.sh
 var baselineScript string
 
-var installers = flag.String("installers", "baseline,plain,local,kubeadm", "those that BenchmarkInstall times")
+var installers = flag.String("installers", "baseline,plain,local,kubeadm", "those that BenchmarkInstall times; released-plain and released-kubeadm are the last release")
 
 type race struct {
 	// cache is kept from one run of slipway to the next.
@@ -54,16 +54,22 @@ func BenchmarkInstall(b *testing.B) {
 		b.ReportMetric(median(values), unit)
 	}
 	for _, name := range []string{"plain", "kubeadm"} {
-		times, baseline := r.figures[name+"-s"], r.figures["baseline-s"]
-		if times == nil || baseline == nil {
-			continue
-		}
-		var ratios []float64
-		for i, seconds := range times {
-			ratios = append(ratios, seconds/baseline[i])
-		}
-		b.ReportMetric(median(ratios), name+"/baseline")
+		r.reportRatio(b, name, "baseline")
+		r.reportRatio(b, name, "released-"+name)
 	}
+}
+
+// reportRatio reports the median of the rounds' ratios, if both ran.
+func (r race) reportRatio(b *testing.B, name, other string) {
+	times, others := r.figures[name+"-s"], r.figures[other+"-s"]
+	if times == nil || others == nil {
+		return
+	}
+	var ratios []float64
+	for i, seconds := range times {
+		ratios = append(ratios, seconds/others[i])
+	}
+	b.ReportMetric(median(ratios), name+"/"+other)
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
@@ -93,10 +99,14 @@ func (r race) run(b *testing.B, runner string) {
 		})
 		return
 	}
+	distribution, released := strings.CutPrefix(runner, "released-")
+	if released {
+		f.Program = harness.Released(b)
+	}
 	f.Env = append(f.Env, "XDG_CACHE_HOME="+r.cache)
 	c := f.Cluster(b, f.Provider()+fmt.Sprintf(`kubernetes: {distribution: %s, version: %s, api: {endpoint: %s}}
 pools: [{name: cp, roles: [control-plane, etcd], hosts: %s}, {name: work, roles: [worker], hosts: %s}]
-`, runner, kubernetes, f.Hosts[0].Address, harness.List(f.Hosts[:3]...), harness.List(f.Hosts[3:]...)))
+`, distribution, kubernetes, f.Hosts[0].Address, harness.List(f.Hosts[:3]...), harness.List(f.Hosts[3:]...)))
 	r.timed(runner, func() {
 		progress := c.Slipway(b, "apply", "--yes", "-v").Expect(b, 0).Stderr
 		awaitFinishLine(b, f, c.Slipway(b, "kubeconfig").OK(b))

@@ -22,7 +22,7 @@ func NewLiveCluster(t testing.TB, body string) *Cluster {
 	dir, err := os.MkdirTemp("", "slipway-live-")
 	assert.NilError(t, err)
 	settings := "XDG_CONFIG_HOME=" + dir + "/.config"
-	c := (&User{Home: dir, Env: append(os.Environ(), settings, "SLIPWAY_WORKSPACE=", "AWS_EC2_METADATA_DISABLED=true")}).cluster(t, body)
+	c := (&User{Home: dir, Program: os.Getenv(binaryVariable), Env: append(os.Environ(), settings, "SLIPWAY_WORKSPACE=", "AWS_EC2_METADATA_DISABLED=true")}).cluster(t, body)
 	t.Logf("if this test is killed, clean up with: cd %s && %s %s destroy --confirm %s", dir, settings, c.argv()[0], c.Name)
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), liveCleanupTime)

@@ -5,7 +5,6 @@ package harness
 import (
 	"context"
 	"crypto/rand"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -59,7 +58,7 @@ func (c *Cluster) Twin(t testing.TB, file string) *Cluster {
 func Unique() string { return strings.ToLower(rand.Text()[:6]) }
 
 func (c *Cluster) argv(args ...string) []string {
-	return slices.Concat([]string{os.Getenv(binaryVariable)}, c.flags, args)
+	return slices.Concat([]string{c.Program}, c.flags, args)
 }
 
 func (c *Cluster) destroyAtEnd(t testing.TB) {

@@ -23,8 +23,9 @@ import (
 )
 
 const (
-	binaryVariable = "SLIPWAY_BINARY"
-	bundleVariable = "SLIPWAY_BUNDLE"
+	binaryVariable   = "SLIPWAY_BINARY"
+	bundleVariable   = "SLIPWAY_BUNDLE"
+	releasedVariable = "SLIPWAY_RELEASED"
 
 	// patience bounds every wait. It is far more than any needs, because no test is about speed.
 	patience    = 4 * time.Minute

@@ -18,6 +18,8 @@ import (
 // User is someone with an empty home folder, which is also where their commands run.
 type User struct {
 	Home string
+	// Program is the slipway that they run.
+	Program string
 	// Env is the whole environment of their commands. Later entries win.
 	Env []string
 }
@@ -25,13 +27,23 @@ type User struct {
 // NewUser inherits only PATH, so that the developer's own settings, keys and clusters are out of reach.
 func NewUser(t testing.TB) *User {
 	home := t.TempDir()
-	return &User{Home: home, Env: []string{
+	return &User{Home: home, Program: os.Getenv(binaryVariable), Env: []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + home,
 		"XDG_CONFIG_HOME=" + home + "/.config", "XDG_CACHE_HOME=" + home + "/.cache",
 		bundleVariable + "=" + os.Getenv(bundleVariable),
 		// A Docker daemon would make its containers outside this network namespace, so only Podman may answer.
 		"DOCKER_HOST=unix://" + home + "/no-docker",
 	}}
+}
+
+// Released returns the path of the last released slipway.
+func Released(t testing.TB) string {
+	t.Helper()
+	program := os.Getenv(releasedVariable)
+	if program == "" {
+		t.Skip("make test-full builds the last release, and runs this")
+	}
+	return program
 }
 
 // GoOnline takes the bundle away, so that slipway downloads and nodes pull.
@@ -63,7 +75,7 @@ func (u *User) Run(t testing.TB, argv ...string) Result {
 // Slipway runs the program under test.
 func (u *User) Slipway(t testing.TB, args ...string) Result {
 	t.Helper()
-	return u.Run(t, slices.Concat([]string{os.Getenv(binaryVariable)}, args)...)
+	return u.Run(t, slices.Concat([]string{u.Program}, args)...)
 }
 
 // Path locates a file in the home folder.

@@ -106,5 +106,10 @@ END
 # The others are prepared while the first starts.
 begin() { if (($1 == 0)); then first; else prepare "$1"; fi; }
 together begin "${!hosts[@]}"
-together join $(seq 1 $(($# - 1)))
+# Control planes that join together get in each other's way, and take longer than in turn.
+together join $(seq 3 $(($# - 1))) &
+workers=$!
+join 1
+join 2
+wait $workers
 on 0 cat /etc/kubernetes/admin.conf >kubeconfig
