@@ -1,0 +1,59 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"slipway/test/harness"
+)
+
+// TestSafetyWithoutAControlPlane stops between the two plans that replace the only control plane, and runs the other commands there.
+func TestSafetyWithoutAControlPlane(t *testing.T) {
+	onlyInFull(t)
+	fleet := harness.NewFleet(t, harness.HostSpec{Name: "etcd"}, harness.HostSpec{Name: "cp"}, harness.HostSpec{Name: "spare"})
+	etcd, old, spare := fleet.Hosts[0], fleet.Hosts[1], fleet.Hosts[2]
+	c := fleet.Cluster(t, fleet.Provider()+"kubernetes: {version: "+kubernetes+"}\npools:\n"+
+		"  - {name: etcd, roles: [etcd], hosts: "+harness.List(etcd)+"}\n"+
+		"  - {name: cp, roles: [control-plane, worker], hosts: "+harness.List(old)+"}\n")
+	c.Apply(t)
+	old.Stop(t)
+	c.Edit(t, harness.File, "{address: "+old.Address+"}", "{name: cp, address: "+spare.Address+"}")
+
+	// script gives it a terminal, on which it is told yes to the removal and no to the rest.
+	declined := c.Run(t, "sh", "-c", `printf 'y\nn\n' | script -qec "'$0' replace cp" /dev/null`, os.Getenv("SLIPWAY_BINARY"))
+	assert.Assert(t, cmp.Contains(declined.Expect(t, exitFailed).Stdout, "is not back yet"))
+
+	for _, want := range []struct {
+		command string
+		code    int
+		says    string
+	}{
+		{"status", exitUnhealthy, "slipway apply makes it"},
+		{"kubeconfig", 0, "server: https://" + spare.Address},
+		{"output endpoint", 0, "https://" + spare.Address},
+		{"logs", 0, "Wrote"},
+		{"certs list", 0, "etcd-ca"},
+		{"render --out rendered", 0, "Wrote"},
+		{"ssh etcd -- hostname", 0, "etcd"},
+		{"plan", 0, "node/cp/kube-apiserver"},
+		{"check", exitUnhealthy, "no API server is ready"},
+		{"tunnel -- true", exitUnhealthy, "no API server is ready"},
+		{"join-token", exitUnhealthy, "no API server is ready"},
+		{"certs renew --yes", exitRefused, "slipway apply"},
+		{"rotate encryption-key --yes", exitRefused, "slipway apply"},
+		{"reboot", exitRefused, "next: "},
+	} {
+		result := c.Slipway(t, strings.Fields(want.command)...)
+		assert.Check(t, result.Code == want.code && strings.Contains(result.Output(), want.says), "%+v", result)
+	}
+	backup := c.Slipway(t, "backup", "--out", "halfway.backup")
+	assert.Check(t, backup.Code == 0 || backup.Code == exitRefused, "%+v", backup)
+	c.Apply(t)
+	c.Slipway(t, "status").OK(t)
+}
