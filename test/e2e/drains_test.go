@@ -122,24 +122,34 @@ func (c tenants) drainRecords(t *testing.T) string {
 	return c.k.Run(t, "-n", "kube-system", "get", "configmaps", "-l", "slipway/drained", "-o", "name").OK(t)
 }
 
-func TestSafetyOfDrains(t *testing.T) {
+func threeWorkers(t *testing.T, version string) tenants {
 	onlyInFull(t)
 	cluster := harness.NewCluster(t, `provider: {local: {}}
-kubernetes: {version: `+previousKubernetes+`}
+kubernetes: {version: `+version+`}
 updates: {maxUnavailable: 2, drainTimeout: 90s}
 pools:
   - {name: cp, roles: [control-plane, etcd]}
   - {name: work, count: 3, roles: [worker]}
 `)
-	cluster.Apply(t)
-	c := newTenants(t, cluster)
+	cluster.Slipway(t, "apply", "--yes").OK(t)
+	return newTenants(t, cluster)
+}
+
+func TestSafetyOfDrainsInAnUpgrade(t *testing.T) {
+	c := threeWorkers(t, previousKubernetes)
+	c.Edit(t, harness.File, previousKubernetes, kubernetes)
+	c.killedRoll(t, "apply", "--yes")
+}
+
+func TestSafetyOfDrainsInAReboot(t *testing.T) {
+	c := threeWorkers(t, kubernetes)
 	step := inOrder(t)
-	step("an upgrade that is killed between two drains", c.upgrade)
+	step("killed between two drains", func(t *testing.T) { c.killedRoll(t, "reboot", "work-1", "work-2", "work-3", "--yes") })
 	step("a workload that does not come back", c.stuck)
 }
 
-// upgrade drains work-1 and work-2 together, and then work-3.
-func (c tenants) upgrade(t *testing.T) {
+// killedRoll runs a command that drains work-1 and work-2 together, and then work-3. It is killed in between, and run again.
+func (c tenants) killedRoll(t *testing.T, command ...string) {
 	c.k.Run(t, "cordon", "work-3").OK(t)
 	c.run(t, "Deployment", "web", 2, 20, "")
 	c.run(t, "ReplicationController", "together", 2, 10, prefer("work-1"))
@@ -152,19 +162,20 @@ func (c tenants) upgrade(t *testing.T) {
 	c.k.Run(t, "uncordon", "work-3").OK(t)
 	c.neverDown(t, "web", "together")
 
-	c.Edit(t, harness.File, previousKubernetes, kubernetes)
-	run := c.Begin(t, "apply", "--yes")
+	run := c.Begin(t, command...)
 	run.AwaitStep(t, "done", "node/work-1/uncordon")
 	run.AwaitStep(t, "done", "node/work-2/uncordon")
 	first := run.Kill(t).Stderr
 	t.Log(first)
-	assert.Assert(t, !t.Failed())
+	if t.Failed() {
+		return
+	}
 	assert.Check(t, cmp.Contains(first, "pod default/pinned-0 cannot move from work-2"))
 	assert.Check(t, cmp.Regexp(`pod default/named-\w+ cannot move from work-1: its spec names the node`, first))
 	assert.Check(t, !strings.Contains(first, "pod default/web-"))
-	assert.Check(t, c.allReady(t, want) != nil, "nothing was left for the second run to wait for")
+	assert.Check(t, cmp.Contains(c.drainRecords(t), "work-2"), "nothing was left for the second run to wait for")
 
-	run = c.Begin(t, "apply", "--yes")
+	run = c.Begin(t, command...)
 	run.AwaitStep(t, "done", "node/work-3/drain")
 	assert.Check(t, c.allReady(t, map[string]int{"pinned": 1}), "work-3 was drained first")
 	t.Log(run.Wait().Expect(t, 0).Stderr)
