@@ -44,6 +44,7 @@ func (c *Cluster) refuseUnsafeShape(layout *infra.Layout) error {
 	refuse := func(format string, args ...any) { problems = append(problems, fmt.Errorf(format, args...)) }
 
 	gone := writable(r.Nodes)
+	var newRoles []string
 	for _, n := range layout.Nodes {
 		recorded, known := r.Nodes[n.Name]
 		delete(gone, n.Name)
@@ -52,6 +53,7 @@ func (c *Cluster) refuseUnsafeShape(layout *infra.Layout) error {
 			clear(gone) // it may be any of them, and its own trouble is the thing to report
 		case known && !slices.Equal(recorded.Roles, sortedRoles(n)):
 			refuse("the roles of %s cannot change from %v to %v, except by slipway replace", n.Name, recorded.Roles, sortedRoles(n))
+			newRoles = append(newRoles, n.Name)
 		case recorded.Leaving:
 			return fail.Refused.Errorf("%s is half removed, and cannot come back as it is", n.Name).
 				Then("run slipway replace %s, or take it out of the file", n.Name)
@@ -70,6 +72,9 @@ func (c *Cluster) refuseUnsafeShape(layout *infra.Layout) error {
 		if _, taken := c.adopted[name]; taken {
 			refuse("%s is already the name of a worker that joined by itself", name)
 		}
+	}
+	if len(newRoles) > 0 && len(newRoles) == len(problems) {
+		return fail.Refused.Errorf("%w", errors.Join(problems...)).Then("undo the edit, or run %s", replaceCommand(newRoles...))
 	}
 	return refuseEdits(problems)
 }

@@ -90,7 +90,7 @@ func (l *leaver) deleteNode(ctx context.Context, client api) error {
 		return err
 	}
 	if l.returns {
-		return client.ForgetLocalData(ctx, l.Name)
+		return client.NoteReplaced(ctx, l.Name)
 	}
 	return client.ForgetDrain(ctx, l.Name)
 }

@@ -24,7 +24,9 @@ const (
 // is ready again, so a run that is killed in between leaves it for the next. It outlasts the Node, which a replacement deletes.
 type drainRecord struct {
 	// Order is higher for a drain that began later.
-	Order     int               `json:"order"`
+	Order int `json:"order"`
+	// Replaced is set once the node has been removed to be made anew, perhaps without its volumes.
+	Replaced  bool              `json:"replaced,omitempty"`
 	Workloads []evictedWorkload `json:"workloads"`
 }
 
@@ -34,8 +36,8 @@ type evictedWorkload struct {
 	Ready int `json:"ready"`
 	// Immovable is set if it had a pod that no other node could take.
 	Immovable bool `json:"immovable,omitempty"`
-	// LocalData is set if it had a pod with a volume on the node's own disk.
-	LocalData bool `json:"localData,omitempty"`
+	// LocalVolumes names its pods' volumes on the node's own disk.
+	LocalVolumes []string `json:"localVolumes,omitempty"`
 }
 
 // readyBefore is 0 for a workload that the drain did not evict.
@@ -124,7 +126,9 @@ func (c *Client) recordEvictions(ctx context.Context, node string, pods []*corev
 			w.Ready = max(w.Ready, other.readyBefore(workload))
 		}
 		w.Immovable = slices.ContainsFunc(podsOf[workload], func(pod *corev1.Pod) bool { return where.whyImmovable(pod) != "" })
-		w.LocalData = slices.ContainsFunc(podsOf[workload], where.usesLocalData)
+		for _, pod := range podsOf[workload] {
+			w.LocalVolumes = append(w.LocalVolumes, where.localVolumesOf(pod)...)
+		}
 		record.Workloads = append(record.Workloads, w)
 	}
 	if !begun {
@@ -169,6 +173,15 @@ func (v *inventory) recovered(ctx context.Context, node string, record drainReco
 		}
 		if len(now.ready) >= w.Ready || outlook == ComesBack && now.lackRoom() {
 			continue
+		}
+		if record.Replaced || outlook != InService {
+			lost, err := v.lacksVolume(ctx, now.unready, w.LocalVolumes)
+			if err != nil {
+				return err
+			}
+			if lost {
+				continue
+			}
 		}
 		wanted, err := v.wantedReplicas(ctx, w.Ref)
 		if err != nil {
@@ -263,14 +276,13 @@ func (c *Client) ForgetDrain(ctx context.Context, node string) error {
 	return unlessGone(c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Delete(ctx, drainRecordName(node), metav1.DeleteOptions{}))
 }
 
-// ForgetLocalData takes the workloads whose volumes were on the node out of its record. The node that replaces it has
-// no such volumes, so they cannot be expected back.
-func (c *Client) ForgetLocalData(ctx context.Context, node string) error {
+// NoteReplaced marks the node's record, if there is one. A workload whose volume the new node lacks is then not waited for.
+func (c *Client) NoteReplaced(ctx context.Context, node string) error {
 	records, err := c.drainRecords(ctx)
 	record, found := records[node]
 	if err != nil || !found {
 		return err
 	}
-	record.Workloads = slices.DeleteFunc(record.Workloads, func(w evictedWorkload) bool { return w.LocalData })
+	record.Replaced = true
 	return c.saveDrainRecord(ctx, node, record)
 }

@@ -172,3 +172,19 @@ func TestTheLastReadyPodGivesUpAVolumeThatTheOthersNeed(t *testing.T) {
 		assert.Check(t, cmp.Equal(d.keeps(last) != nil, stays), mode)
 	}
 }
+
+func TestAWorkloadIsAwaitedOnANewNodeUnlessItsVolumeIsMissing(t *testing.T) {
+	evicted := using(replica("1", "a", true), "data")
+	d := newDraining(t, evicted, boundVolume("data", localSource, corev1.LabelHostname, "a"))
+	d.begin("a", evicted)
+	d.swap("1", using(replica("2", "a", false), "data"))
+	assert.NilError(t, d.NoteReplaced(t.Context(), "a"))
+	assert.ErrorContains(t, d.EvictedReady(t.Context(), "a", InService), "0 of 1 pods ready")
+
+	_, err := d.typed.CoreV1().Events("x").Create(t.Context(), &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Name: "mount"}, Reason: "FailedMount",
+		Message: `MountVolume.NewMounter initialization failed for volume "data" : path "/data" does not exist`,
+	}, metav1.CreateOptions{})
+	assert.NilError(t, err)
+	assert.NilError(t, d.EvictedReady(t.Context(), "a", InService))
+}

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 )
 
 // LocalClaim is a bound claim whose data is on a node's own disk.
@@ -109,10 +112,52 @@ func (p *placement) holders(ctx context.Context, claim Ref, workloads *inventory
 // selectedNode is the scheduler's note, on a claim, of the node that its volume is to be made for.
 const selectedNode = "volume.kubernetes.io/selected-node"
 
-// usesLocalData reports whether one of the pod's claims has its data on the pod's node.
-func (p *placement) usesLocalData(pod *corev1.Pod) bool {
-	node := p.nodes[pod.Spec.NodeName]
-	return node != nil && slices.ContainsFunc(claimsOf(pod), func(claim Ref) bool {
-		return p.volumes[claim] != nil && mayBeOn(p.volumes[claim], node)
-	})
+// localVolumesOf names the pod's volumes that have their data on its node.
+func (p *placement) localVolumesOf(pod *corev1.Pod) []string {
+	var names []string
+	for _, claim := range claimsOf(pod) {
+		volume, node := p.volumes[claim], p.nodes[pod.Spec.NodeName]
+		if volume != nil && node != nil && mayBeOn(volume, node) {
+			names = append(names, volume.Name)
+		}
+	}
+	return names
+}
+
+// lacksVolume reports whether one of the pods cannot start for want of one of the volumes: no Node reaches it, or it does not mount.
+func (c *Client) lacksVolume(ctx context.Context, pods []*corev1.Pod, volumes []string) (bool, error) {
+	if len(volumes) == 0 {
+		return false, nil
+	}
+	p, err := c.placement(ctx)
+	if err != nil {
+		return false, err
+	}
+	for _, pod := range pods {
+		for _, claim := range claimsOf(pod) {
+			volume := p.volumes[claim]
+			if volume == nil || !slices.Contains(volumes, volume.Name) || pod.Status.Phase != corev1.PodPending {
+				continue
+			}
+			reaches := func(node *Node) bool { return reachableFrom(volume, node) }
+			if !slices.ContainsFunc(slices.Collect(maps.Values(p.nodes)), reaches) {
+				return true, nil
+			}
+			if failed, err := c.failedToMount(ctx, pod, volume.Name); failed || err != nil {
+				return failed, err
+			}
+		}
+	}
+	return false, nil
+}
+
+func (c *Client) failedToMount(ctx context.Context, pod *corev1.Pod, volume string) (bool, error) {
+	about := fields.OneTermEqualSelector("involvedObject.uid", string(pod.UID)).String()
+	events, err := c.typed.CoreV1().Events(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: about})
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(events.Items, func(event corev1.Event) bool {
+		return event.Reason == "FailedMount" && strings.Contains(event.Message, fmt.Sprintf("for volume %q", volume))
+	}), nil
 }
