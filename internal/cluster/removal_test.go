@@ -99,6 +99,30 @@ func TestRenewalAndRotationShowWhatTheirServersCost(t *testing.T) {
 	})
 }
 
+// amd64Only is a bundle for one architecture.
+type amd64Only struct{ fakeSource }
+
+func (amd64Only) Check(_ context.Context, ref artifact.Ref) error {
+	if ref.Arch == "arm64" {
+		return fail.Refused.Errorf("the bundle lacks %s", ref)
+	}
+	return nil
+}
+
+func TestAMachineIsNotReplacedByOneThatCannotGetItsPrograms(t *testing.T) {
+	onHetzner(t, func(w *cloudtest.World) {
+		w.Pools = w.Pools[:2]
+		reopen := recordedOn(w)
+		w.Fake.StopServer("prod-cp-1")
+		w.Fake.StopServer("prod-work-1")
+		w.Pools[1].Keys = "type: cax11"
+		c := reopen()
+		c.source = amd64Only{}
+		_, err := c.Plan(w.T.Context())
+		assert.ErrorContains(w.T, err, "the bundle lacks")
+	})
+}
+
 func TestReplaceNamesEveryNodeThatMustGoWithIt(t *testing.T) {
 	isolate(t)
 	dir := t.TempDir()
@@ -154,4 +178,29 @@ func TestARangeOutsideThePodNetworkIsReportedAndReplaced(t *testing.T) {
 
 	c.ledger.record.forget("work-1")
 	assert.Equal(t, c.newDraft(c.provider.Sketch(), c.wantedVersions()).Nodes[1].PodRange.String(), "10.244.1.0/24")
+}
+
+func TestTheReturnIsPlannedWhileTheOldServerIsThere(t *testing.T) {
+	onHetzner(t, func(w *cloudtest.World) {
+		w.Pools = w.Pools[:2]
+		reopen := recordedOn(w)
+		w.Fake.StopServer("prod-cp-1")
+		w.Pools[1].Keys = "type: cax11"
+		previewWith := func(source artifact.Source) (preview, error) {
+			c := reopen()
+			c.source = source
+			listed, err := c.observeProvided(w.T.Context())
+			assert.NilError(w.T, err)
+			r := c.Replace("work-1")
+			r.successors = c.successors(r.names)
+			defer func() { assert.Check(w.T, cmp.Contains(c.ledger.read().Nodes, "work-1"), "the record was changed") }()
+			return r.previewReturn(w.T.Context(), listed, r.names, nil)
+		}
+		found, err := previewWith(fakeSource{})
+		assert.NilError(w.T, err)
+		assert.Check(w.T, cmp.Len(found.removes, 0))
+		assert.Check(w.T, slices.ContainsFunc(found.artifacts, func(ref artifact.Ref) bool { return ref.Arch == "arm64" }))
+		_, err = previewWith(amd64Only{})
+		assert.ErrorContains(w.T, err, "the bundle lacks")
+	})
 }

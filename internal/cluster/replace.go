@@ -22,6 +22,8 @@ type Replacement struct {
 	begun bool
 	// anew are the nodes that the last return made.
 	anew []string
+	// successors are as the provider described them before any name was recalled.
+	successors map[string]infra.Successor
 	// approved, if set, are the claims that an outer plan has named. No others may be lost.
 	approved *localClaims
 }
@@ -85,6 +87,7 @@ func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 	if err := cmp.Or(r.refuseOtherNodes(listed), r.refuseSoleEtcd(due), c.refuseUnmakeable(ctx, due)); err != nil {
 		return nil, err
 	}
+	r.successors = c.successors(due)
 	layout, before := c.recall(ctx, listed, due), c.ledger.read()
 	p := &planner{before: before, survey: c.survey(ctx, layout, c.newDraft(layout, before.Versions), statusPatience)}
 	if rest, err := p.finishing("replace " + strings.Join(slices.Sorted(slices.Values(r.names)), " ")); rest != nil || err != nil {
@@ -98,7 +101,7 @@ func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 		d.claims = *r.approved
 	}
 	for _, l := range d.leavers {
-		l.claims = d.claims
+		l.claims, l.pin = d.claims, r.successors[l.Name].Pin
 	}
 	now := r.chooseRound(d.leavers)
 	staying := slices.DeleteFunc(c.runningControlPlanes(layout), func(name string) bool { return slices.Contains(leaverNames(now), name) })
@@ -172,6 +175,16 @@ func (r *Replacement) roundWarnings(due []string) []string {
 		warnings = append(warnings, fmt.Sprintf("afterwards, and one at a time, this command also replaces %s", strings.Join(r.waiting, ", ")))
 	}
 	return warnings
+}
+
+func (c *Cluster) successors(names []string) map[string]infra.Successor {
+	successors := map[string]infra.Successor{}
+	if replacer, knows := c.provider.(infra.Replacer); knows {
+		for _, name := range names {
+			successors[name] = replacer.Successor(name)
+		}
+	}
+	return successors
 }
 
 // recall takes each name to mean the recorded machine, where the file has given it to another.

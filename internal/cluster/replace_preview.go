@@ -38,7 +38,7 @@ func (r *Replacement) previewReturns(ctx context.Context, listed *infra.Layout, 
 		if i > 0 {
 			anew = append(anew, r.waiting[i-1])
 		}
-		one, err := r.c.previewReturn(ctx, listed, anew, slices.Concat(unchanged, r.waiting[i:]))
+		one, err := r.previewReturn(ctx, listed, anew, slices.Concat(unchanged, r.waiting[i:]))
 		if err != nil {
 			return all, r.explain(err)
 		}
@@ -77,11 +77,13 @@ func (r *Replacement) explain(err error) error {
 }
 
 // previewReturn plans from a record that lacks the nodes to be made anew. That record is never saved.
-func (c *Cluster) previewReturn(ctx context.Context, listed *infra.Layout, anew, kept []string) (preview, error) {
+func (r *Replacement) previewReturn(ctx context.Context, listed *infra.Layout, anew, kept []string) (preview, error) {
+	c := r.c
 	actual := c.ledger.read()
 	imagined := actual.clone()
 	for _, name := range anew {
 		imagined.forget(name)
+		imagined.keepPin(name, r.successors[name].Pin)
 	}
 	if actual.holdsData() && !imagined.holdsData() {
 		return preview{}, fail.Refused.Errorf("the file changes the roles of every etcd member").
@@ -101,7 +103,7 @@ func (c *Cluster) previewReturn(ctx context.Context, listed *infra.Layout, anew,
 		if layout.Borrowed {
 			err = errors.Join(err, actual.refuseTakenHost(name, layout.Machines[name], anew))
 		} else if layout.Has(name) {
-			layout.Machines[name] = remade(layout.Machines[name], listed.Machines[name])
+			layout.Machines[name] = remade(layout.Machines[name], expectedAnew(listed.Machines[name], r.successors[name]))
 		}
 	}
 	if err != nil {
@@ -138,11 +140,17 @@ func (c *Cluster) imagine(r *record, borrowed bool) {
 }
 
 // remade describes a provider's machine as it is once the old one has been deleted.
-func remade(machine, old infra.Machine) infra.Machine {
+func remade(machine infra.Machine, expected host.Facts) infra.Machine {
 	machine.Status, machine.Trouble, machine.Outdated, machine.Facts = infra.Absent, nil, "", nil
-	machine.Expected = old.Expected
-	machine.Expected.Arch = cmp.Or(old.Expected.Arch, "amd64")
+	machine.Expected = expected
 	return machine
+}
+
+// expectedAnew stands in for the facts of the machine that takes the old one's place.
+func expectedAnew(old infra.Machine, successor infra.Successor) host.Facts {
+	facts := old.Expected
+	facts.Arch = cmp.Or(successor.Arch, facts.Arch)
+	return facts
 }
 
 // refuseTakenHost refuses a node's new host if that will still be another node when it is needed.
@@ -229,10 +237,9 @@ func (c *Cluster) refuseMissingArtifacts(ctx context.Context, refs []artifact.Re
 // artifactsForRemaking lists what the named machines of a provider need once they have been made anew.
 func (c *Cluster) artifactsForRemaking(layout *infra.Layout, versions artifact.Versions, names []string) ([]artifact.Ref, error) {
 	var refs []artifact.Ref
-	d := c.newDraft(layout, versions)
+	d, successors := c.newDraft(layout, versions), c.successors(names)
 	for _, n := range slices.DeleteFunc(slices.Clone(d.Nodes), func(n *distro.Node) bool { return !slices.Contains(names, n.Name) }) {
-		machine := layout.Machines[n.Name]
-		n.Facts = remade(machine, machine).Expected
+		n.Facts = expectedAnew(layout.Machines[n.Name], successors[n.Name])
 		services, err := c.distro.Services(&d.Cluster, n)
 		if err != nil {
 			return nil, err

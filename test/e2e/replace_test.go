@@ -83,7 +83,7 @@ func (c removing) refusals(t *testing.T) {
 	c.edited(t, "roles: [worker]", "roles: [etcd, worker]", func() {
 		c.Slipway(t, "replace", "second", "--yes").Expect(t, exitRefused, "also changes the roles of third", "slipway replace second third")
 		assert.Assert(t, !t.Failed())
-		c.third.Sh(t, "systemd-run --unit squatter systemd-socket-activate --listen 2380 true")
+		c.third.Sh(t, "systemd-run --unit squatter systemd-socket-activate --listen 2380 sleep 9999")
 		c.Slipway(t, "replace", "second", "third", "--yes").Expect(t, exitRefused, "nothing was removed", "third: port 2380/tcp is in use")
 		c.third.Sh(t, "systemctl stop squatter")
 	})

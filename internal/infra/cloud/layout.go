@@ -41,6 +41,14 @@ func (p *Provider) Observe(ctx context.Context) (*infra.Layout, error) {
 	return p.seen.layout(), nil
 }
 
+// Successor implements infra.Replacer.
+func (p *Provider) Successor(name string) infra.Successor {
+	if m := p.seen.machine(name); m != nil {
+		return infra.Successor{Arch: m.newArch}
+	}
+	return infra.Successor{}
+}
+
 func (p *Provider) look(ctx context.Context) error {
 	// In another region nothing of the cluster would be found, and destroy would delete the only copy of its keys.
 	if r := p.Ledger.Read(); r.Network.IsValid() && (r.Region != p.file.Region || r.Network != p.file.Network) {

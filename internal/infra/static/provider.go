@@ -177,6 +177,18 @@ func (p *Provider) Conn(name string) *host.SSH {
 	}, p.Log)
 }
 
+// Successor implements infra.Replacer.
+func (p *Provider) Successor(name string) infra.Successor {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, m := range p.machines {
+		if m.name == name && m.known() && m.seen != nil {
+			return infra.Successor{Pin: infra.Identity{HostKey: *m.trusted.Load(), Login: m.login}}
+		}
+	}
+	return infra.Successor{}
+}
+
 // Attach implements infra.Provider. One host that is down does not delay a shell on another.
 func (p *Provider) Attach(context.Context) error { return nil }
 
