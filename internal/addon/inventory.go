@@ -130,7 +130,12 @@ func (b *book) write(ctx context.Context, api *kube.Client, entries inventory) e
 	}
 	object := kube.Build("v1", inventoryRef(b.Name), &body)
 	object.SetAnnotations(map[string]string{kube.Owner: b.UID, formatAnnotation: inventoryFormat})
-	err := api.Apply(ctx, object)
+	return inInventoryNamespace(ctx, api, func() error { return api.Apply(ctx, object) })
+}
+
+// inInventoryNamespace repeats a write that fails for lack of the namespace, having made that.
+func inInventoryNamespace(ctx context.Context, api *kube.Client, write func() error) error {
+	err := write()
 	if kube.MissingNamespace(err) == "" {
 		return err
 	}
@@ -139,7 +144,7 @@ func (b *book) write(ctx context.Context, api *kube.Client, entries inventory) e
 	if err := api.Apply(ctx, namespace); err != nil {
 		return err
 	}
-	return api.Apply(ctx, object)
+	return write()
 }
 
 // discard removes the inventory, and its namespace unless something else is in that.

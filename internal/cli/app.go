@@ -32,6 +32,10 @@ type app struct {
 	file, workspace, bundle, format string
 	yes, verbose, acceptNewHostKeys bool
 	timeout                         time.Duration
+	// revert allows a plan that goes back to an earlier cluster file.
+	revert bool
+	// cluster is the one that the command has opened, if any.
+	cluster *cluster.Cluster
 	// started is set once the command line has been accepted.
 	started bool
 }
@@ -133,6 +137,10 @@ func (a *app) onCluster(options cluster.Options, work func(context.Context, *clu
 				a.say("warning: %v", err)
 			}
 		}()
+		if err := c.CheckState(ctx); err != nil {
+			return err
+		}
+		a.cluster = c
 		return work(ctx, c, args)
 	})
 }

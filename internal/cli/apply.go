@@ -22,11 +22,13 @@ func (a *app) applyCommand() *cobra.Command {
 		Short:   "Create the cluster, or bring it in line with the file",
 		Example: "  slipway apply\n  slipway apply --yes --workspace staging",
 		Args:    cobra.NoArgs,
-		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, Write: true, AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, Write: true, AnyCluster: true, StateCheck: cluster.CheckInPlan}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			saved, err := readSaved(savedPath)
 			if err != nil {
 				return err
 			}
+			// A saved plan has been reviewed, and one that reverts could be saved only on purpose.
+			a.revert = a.revert || saved != nil
 			result, err := a.run(ctx, c.Plan, func(p *plan.Plan) error {
 				if err := refuseRemovals(p, removable); err != nil {
 					return err
@@ -48,7 +50,12 @@ func (a *app) applyCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&savedPath, "plan", "", "run, without asking, only if the plan is still this saved one")
 	command.Flags().StringSliceVar(&removable, "allow-remove", nil, "a node, object or addon/NAME that may be deleted with its data, or taken over (repeatable)")
+	a.addRevert(command)
 	return command
+}
+
+func (a *app) addRevert(command *cobra.Command) {
+	command.Flags().BoolVar(&a.revert, "revert", false, "go back to a cluster file that a later apply has replaced, with a state in a bucket")
 }
 
 // maxNamedRemovals is how many objects the advice names before it names their add-ons instead.

@@ -23,7 +23,7 @@ func (a *app) backupCommand() *cobra.Command {
 		Example: "  slipway backup --out monday.backup",
 		Args:    cobra.NoArgs,
 		// The lock keeps a rotation from parting the keys from the snapshot.
-		RunE: a.onCluster(cluster.Options{Write: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(cluster.Options{Write: true, LeavesCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			if path == "" || path == "-" {
 				return fail.Invalid.Errorf("--out names no file").Then("give a path; a backup is read back before it counts, so it cannot go to a pipe")
 			}

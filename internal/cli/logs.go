@@ -23,7 +23,7 @@ func (a *app) logsCommand() *cobra.Command {
 		Short:   "Write a support archive of the cluster's status and logs, without keys or credentials",
 		Example: "  slipway logs --out support.tar.gz",
 		Args:    cobra.NoArgs,
-		RunE: a.onCluster(cluster.Options{}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(cluster.Options{StateCheck: cluster.WarnOfOldState}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			now := time.Now()
 			folder := c.Name() + "-logs-" + now.UTC().Format("20060102-150405")
 			if path == "" {

@@ -18,8 +18,8 @@ func (a *app) planCommand() *cobra.Command {
 		Short:   "Show what apply would change, changing nothing",
 		Example: "  slipway plan\n  slipway plan -o markdown > comment.md\n  slipway plan --out reviewed.json && slipway apply --plan reviewed.json",
 		Args:    cobra.NoArgs,
-		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
-			p, err := c.Plan(ctx)
+		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, AnyCluster: true, StateCheck: cluster.CheckInPlan}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+			p, err := c.Compose(ctx, c.Plan, a.revert)
 			if err != nil {
 				return err
 			}
@@ -47,5 +47,6 @@ func (a *app) planCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&out, "out", "", "save the plan to this file, for apply --plan")
 	command.Flags().BoolVar(&detailedExitCode, "detailed-exitcode", false, "exit with 2 if there are changes")
+	a.addRevert(command)
 	return command
 }

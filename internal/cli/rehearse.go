@@ -23,7 +23,8 @@ func (a *app) rehearseCommand() *cobra.Command {
 		Use:   "rehearse",
 		Short: "Try the file, a change to it or a backup on a twin in local containers",
 		Long: "Build a twin of the cluster in local containers with no way out, check it, and remove it. If the file has changed since\n" +
-			"the last apply, the twin is built as it was and then changed while a client writes to it. The real cluster is never contacted.",
+			"the last apply, the twin is built as it was and then changed while a client writes to it. The real cluster is only asked\n" +
+			"whether the state is the newest.",
 		Example: "  slipway rehearse\n  slipway rehearse --backup monday.backup --keep",
 		Args:    cobra.NoArgs,
 		PreRunE: func(command *cobra.Command, _ []string) error {

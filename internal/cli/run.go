@@ -51,7 +51,7 @@ func (a *app) carryOut(ctx context.Context, compose composer, outcome string, ap
 // run shows a plan, has it approved, and runs that same value. The total leaves out the time spent asking.
 func (a *app) run(ctx context.Context, compose composer, approve approver) (runResult, error) {
 	started := time.Now()
-	p, err := compose(ctx)
+	p, err := a.cluster.Compose(ctx, compose, a.revert)
 	if err != nil {
 		return runResult{}, err
 	}
@@ -70,7 +70,10 @@ func (a *app) run(ctx context.Context, compose composer, approve approver) (runR
 			a.say("Planning took %.1f s.", total.Seconds())
 		}
 		started = time.Now()
-		result.Steps, err = a.execute(ctx, p)
+		err = a.cluster.Exclusively(ctx, p, func(ctx context.Context) (err error) {
+			result.Steps, err = a.execute(ctx, p)
+			return err
+		})
 		total += time.Since(started)
 	}
 	if p.Notes != nil {

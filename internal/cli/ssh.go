@@ -22,7 +22,7 @@ func (a *app) sshCommand() *cobra.Command {
 		Example: "  slipway ssh cp-1\n  slipway ssh work-2 -- journalctl -u kubelet -n 50",
 		Args:    cobra.MinimumNArgs(1),
 	}
-	command.RunE = a.onCluster(cluster.Options{}, func(ctx context.Context, c *cluster.Cluster, args []string) error {
+	command.RunE = a.onCluster(cluster.Options{StateCheck: cluster.WarnOfOldState}, func(ctx context.Context, c *cluster.Cluster, args []string) error {
 		line := strings.Join(args[1:], " ")
 		if len(args) > 2 {
 			line = host.Quote(args[1:])

@@ -14,6 +14,7 @@ func (c *Cluster) PlannedWhole() bool { return c.plannedWhole }
 
 // NoteApplied keeps the file in the state, once its plan has run.
 func (c *Cluster) NoteApplied(ctx context.Context) error {
+	c.ledger.store.NoteSeen(c.ledger.read().Files.Run)
 	if !c.plannedWhole || bytes.Equal(c.ledger.read().Applied, c.config.Text) {
 		return nil
 	}

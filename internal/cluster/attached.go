@@ -30,8 +30,13 @@ type guest struct {
 // Attached reports whether the cluster is one to which slipway gives only add-ons.
 func (c *Cluster) Attached() bool { return c.config.Provider.Attaches() }
 
-// visit logs in, and refuses another cluster than the recorded one.
-func (c *Cluster) visit(ctx context.Context) (g guest, _ error) {
+// visit logs in, once for each command, and refuses another cluster than the recorded one.
+func (c *Cluster) visit(ctx context.Context) (guest, error) {
+	c.visited.Do(func() { c.visited.guest, c.visited.err = c.logInToAPI(ctx) })
+	return c.visited.guest, c.visited.err
+}
+
+func (c *Cluster) logInToAPI(ctx context.Context) (g guest, _ error) {
 	access, err := chooseAccess(ctx, c.config.Provider)
 	if err != nil {
 		return g, err
@@ -114,11 +119,18 @@ func (c *Cluster) planReattachment(ctx context.Context) (*plan.Plan, error) {
 	if uid == "" {
 		return nil, fail.Refused.Errorf("the cluster at %s has no add-ons under the name %s", g.Endpoint, c.Name()).Then("check -f and --workspace, or just apply")
 	}
+	held, err := apiStore{c.site(g.Client)}.read(ctx)
+	if err != nil {
+		return nil, err
+	}
 	result := &plan.Plan{Cluster: c.Name()}
 	if settings := c.gitSSH(); settings != nil && settings.Generate {
 		result.Warnings = []string{"the deploy key is not recovered; the next apply makes another, which the Git server must be given"}
 	}
-	result.Add(c.recordStep([]plan.Change{{Action: plan.Create, Subject: c.StateLocation(), Detail: "UID " + uid}}, func(r *record) { r.UID, r.Attached = uid, g.attachment }))
+	result.Add(c.recordStep([]plan.Change{{Action: plan.Create, Subject: c.StateLocation(), Detail: "UID " + uid}}, func(r *record) {
+		r.UID, r.Attached = uid, g.attachment
+		r.overrule(held.Revision)
+	}))
 	return result, result.Seal()
 }
 

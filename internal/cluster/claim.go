@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 
 	"slipway/internal/config"
@@ -16,13 +18,17 @@ func (p *planner) prepareSteps(m *member) []plan.Step {
 	var steps []plan.Step
 	// The UID and the host key are saved first, so that destroy finds every host that was claimed.
 	after := []string{recordStep, infra.MachineStep(m.Name), nodeStep(m.Name, "inspect")}
-	if m.seen != nil && m.borrowed && m.Facts.Cluster == "" {
+	if m.unclaimed() {
 		steps = append(steps, plan.Step{
-			ID: nodeStep(m.Name, "claim"), Node: m.Name, Summary: "mark the host as this cluster's", After: after,
+			ID: nodeStep(m.Name, "claim"), Node: m.Name, Summary: "mark the host as this cluster's", After: p.afterFirstClaim(m, after),
 			Changes: []plan.Change{{Action: plan.Create, Subject: node.Marker}},
 			Next:    "check that no other run is using the host, then apply again",
 			Run: func(ctx context.Context) error {
-				return node.Claim{UID: p.before.UID, Joined: m.joined, Units: m.takesOver()}.Stake(ctx, p.conn(m.Name))
+				err := node.Claim{UID: p.before.UID, Joined: m.joined, Units: m.takesOver()}.Stake(ctx, p.conn(m.Name))
+				if node.ClaimedByAnother(err) {
+					return fmt.Errorf("this host: %w", infra.ErrTaken)
+				}
+				return err
 			},
 		})
 	}
@@ -48,6 +54,23 @@ func (p *planner) prepareSteps(m *member) []plan.Step {
 		steps = append(steps, step)
 	}
 	return steps
+}
+
+func (m *member) unclaimed() bool { return m.seen != nil && m.borrowed && m.Facts.Cluster == "" }
+
+// afterFirstClaim has a new cluster claim one host before the others. Two runs with no state that race for the same hosts
+// would otherwise get some each.
+func (p *planner) afterFirstClaim(m *member, after []string) []string {
+	first := m
+	for _, other := range p.members {
+		if other.unclaimed() && other.Name < first.Name {
+			first = other
+		}
+	}
+	if first == m || p.before.holdsData() {
+		return after
+	}
+	return append(slices.Clone(after), nodeStep(first.Name, "claim"))
 }
 
 // takesOver lists the units that the host may have of its own and that the cluster would displace.

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -34,6 +35,9 @@ type Options struct {
 	WritesBundle bool
 	// Write locks the state until Close. Without it, nothing can be saved.
 	Write bool
+	// LeavesCluster is set for work that takes the lock and changes nothing in the cluster, so that other folders stay current.
+	LeavesCluster bool
+	StateCheck    StateCheck
 	// AnyCluster is set for work that needs neither machines nor a CA, and so suits an attached cluster too.
 	AnyCluster bool
 	// WithoutState ignores any state, as if the cluster did not exist.
@@ -73,6 +77,18 @@ type Cluster struct {
 	// packer is nil for a user who has no cache folder.
 	packer *artifact.Packer
 
+	copies copies
+	// destroying is set once the removal of the whole cluster has been planned.
+	destroying bool
+	// prompts is odd while the user is being asked for a password.
+	prompts atomic.Int64
+	// visited is the login to an attached cluster.
+	visited struct {
+		sync.Once
+		guest guest
+		err   error
+	}
+
 	mu      sync.Mutex
 	clients map[string]cachedClient
 	secrecy secrecy
@@ -83,8 +99,9 @@ type Cluster struct {
 func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster, err error) {
 	c := &Cluster{
 		config: cfg, options: options, unlock: func() {}, value: cfg.ReadSecrets(plan.Unknown),
-		ledger: &ledger{store: state.Open(cfg.State, cfg.Name)},
+		ledger: &ledger{store: state.Open(cfg.State, cfg.Name), run: newRunID()},
 	}
+	c.options.User = promptCounter{options.User, &c.prompts}
 	if c.Attached() && !options.AnyCluster {
 		return nil, fail.Invalid.Errorf("this command needs the machines or the keys of a cluster that slipway made, and provider %s attaches to one that it did not", cfg.Provider.Name()).
 			Then("use the tools that made the cluster; here slipway can plan, apply, check and destroy add-ons, and show their status")

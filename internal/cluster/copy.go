@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"slipway/internal/config"
-	"slipway/internal/fail"
 	"slipway/internal/host"
 	"slipway/internal/infra"
 	"slipway/internal/node"
@@ -30,7 +29,7 @@ type stateCopy struct {
 
 func (c *Cluster) copyOf(r *record) ([]byte, error) {
 	content := stateCopy{copyFormat, c.Name(), *r}
-	content.Record.Serial, content.Record.Applied = 0, nil
+	content.Record.Serial, content.Record.Applied, content.Record.Supersedes = 0, nil, false
 	return json.Marshal(content)
 }
 
@@ -38,28 +37,28 @@ func (p *planner) keepers() []*member {
 	return slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool { return !m.Has(config.ControlPlane) || m.Pool.Name == leavingPool })
 }
 
-// copyDrift lists the copies that differ from the state. It refuses a state that is older than one of them.
+// copyDrift lists the copies that differ from the state. It refuses a state that does not descend from all of them.
 func (p *planner) copyDrift() ([]plan.Change, error) {
 	if p.previous != nil || p.stage.restores {
 		return nil, nil
 	}
 	content, err := p.copyOf(p.before)
+	if err != nil {
+		return nil, err
+	}
 	var changes []plan.Change
 	for _, m := range p.keepers() {
-		switch {
-		case m.seen == nil || m.seen.Blank() || m.seen.HoldsCopy(content):
-		case m.seen.CopySerial() > p.before.Serial:
-			return nil, p.outOfDate(m)
-		default:
+		if m.seen == nil {
+			continue
+		}
+		if err := p.compareRevision(m.Name, m.seen.CopyRevision()); err != nil {
+			return nil, err
+		}
+		if !m.seen.Blank() && !m.seen.HoldsCopy(content) {
 			changes = append(changes, plan.Change{Action: plan.Update, Subject: node.CopyPath, Detail: "on " + m.Name})
 		}
 	}
-	return changes, err
-}
-
-func (p *planner) outOfDate(m *member) error {
-	return fail.Refused.Errorf("%s is out of date: it has serial number %d, and the copy on %s has %d", p.StateLocation(), p.before.Serial, m.Name, m.seen.CopySerial()).
-		Then("fetch the state that the last run wrote, or move this one away and run slipway recover")
+	return changes, nil
 }
 
 // withCopies keeps the control planes' copies ahead of the nodes: no node gets a key that recover could not find.
@@ -68,33 +67,45 @@ func (p *planner) withCopies(steps []plan.Step) ([]plan.Step, error) {
 	if err != nil || len(steps)+len(drift) == 0 {
 		return steps, err
 	}
-	early := p.copyStep(earlyCopyStep, "copy the state to the control planes", plan.Change{Action: plan.Update, Subject: node.CopyPath})
-	early.After = []string{recordStep, certificatesStep, infra.MachineStep(infra.Bastion)}
-	for _, m := range p.keepers() {
-		early.After = append(early.After, infra.MachineStep(m.Name), nodeStep(m.Name, "inspect"), nodeStep(m.Name, "claim"))
-	}
-	last := -1
-	for i := range steps {
-		if id := steps[i].ID; id == recordStep || id == certificatesStep {
-			last = i
-		}
-	}
-	if last >= 0 {
-		// What the copy itself waits for cannot wait for it.
-		first := ancestors(steps, early.After)
-		for i, step := range steps {
-			if strings.HasPrefix(step.ID, "node/") && !first[step.ID] && !prepares(step) {
-				steps[i].After = append(slices.Clone(step.After), earlyCopyStep)
-			}
-		}
-		steps = slices.Insert(steps, last+1, early)
-	}
+	steps = p.withEarlyCopy(steps)
 	if len(drift) == 0 {
 		drift = []plan.Change{{Action: plan.Verify, Subject: node.CopyPath}}
 	}
 	final := p.finalCopy(drift...)
 	final.After = plan.IDs(steps)
 	return append(steps, final), nil
+}
+
+// withEarlyCopy has the nodes' steps wait for the copies. It is needed where the record changes, and where
+// the control planes are stopped, so that the run could not begin by swapping their copies.
+func (p *planner) withEarlyCopy(steps []plan.Step) []plan.Step {
+	lastSave := -1
+	for i, step := range steps {
+		if step.ID == recordStep || step.ID == certificatesStep {
+			lastSave = i
+		}
+	}
+	hasCopy := func(m *member) bool { return m.seen != nil && m.seen.CopyRevision().Serial > 0 }
+	stopped := func(m *member) bool { return m.unseen() }
+	// Once such a control plane runs, it may show the state to be out of date.
+	unchecked := p.previous == nil && !slices.ContainsFunc(p.keepers(), hasCopy) && slices.ContainsFunc(p.keepers(), stopped)
+	if lastSave < 0 && !unchecked {
+		return steps
+	}
+	early := p.copyStep(earlyCopyStep, "copy the state to the control planes", plan.Change{Action: plan.Update, Subject: node.CopyPath})
+	early.After = []string{recordStep, certificatesStep, infra.MachineStep(infra.Bastion)}
+	for _, m := range p.keepers() {
+		early.After = append(early.After, infra.MachineStep(m.Name), nodeStep(m.Name, "inspect"), nodeStep(m.Name, "claim"))
+	}
+	// What the copy itself waits for cannot wait for it.
+	first := ancestors(steps, early.After)
+	for i, step := range steps {
+		changesNode := strings.HasPrefix(step.ID, "node/") && !prepares(step)
+		if !first[step.ID] && (changesNode || unchecked) {
+			steps[i].After = append(slices.Clone(step.After), earlyCopyStep)
+		}
+	}
+	return slices.Insert(steps, lastSave+1, early)
 }
 
 func (p *planner) finalCopy(changes ...plan.Change) plan.Step {
@@ -124,17 +135,20 @@ func (p *planner) copyStep(id, summary string, changes ...plan.Change) plan.Step
 	return plan.Step{
 		ID: id, Summary: summary, Changes: changes,
 		Next: "check the control plane's free disk space, then run the command again",
-		Run: func(ctx context.Context) error {
-			r := p.ledger.read()
-			content, err := p.copyOf(r)
-			if err != nil {
-				return err
-			}
-			return each(p.keepers(), func(m *member) error {
-				return m.named(p.persisting(ctx, m, func() error { return node.SaveCopy(ctx, p.conn(m.Name), content, r.Serial) }))
-			})
-		},
+		Run:  p.copyState,
 	}
+}
+
+// copyState swaps every control plane's copy for the state as it is now.
+func (p *planner) copyState(ctx context.Context) error {
+	keepers := slices.SortedFunc(slices.Values(p.keepers()), func(a, b *member) int { return strings.Compare(a.Name, b.Name) })
+	failures := firstThenRest(keepers, func(m *member) error {
+		return m.named(p.persisting(ctx, m, func() error { return p.swapCopy(ctx, p.copyOn(m.Name)) }))
+	})
+	if err := errors.Join(failures...); err != nil || !p.ledger.read().Supersedes {
+		return err
+	}
+	return p.ledger.write(ctx, func(r *record) { r.Supersedes = false })
 }
 
 // persisting repeats work on a machine whose link breaks.

@@ -14,6 +14,7 @@ func (c *Cluster) PlanDestroy(ctx context.Context) (*plan.Plan, error) {
 	if !c.exists {
 		return result, nil
 	}
+	c.destroying = true
 	remove, summary := c.teardownSteps, "delete the state, with the CAs and keys"
 	if c.Attached() {
 		remove, summary = c.detachSteps, "delete the state"

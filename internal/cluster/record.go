@@ -14,6 +14,7 @@ import (
 	"slipway/internal/etcd"
 	"slipway/internal/failpoint"
 	"slipway/internal/infra"
+	"slipway/internal/node"
 	"slipway/internal/pki"
 	"slipway/internal/state"
 )
@@ -46,8 +47,13 @@ type record struct {
 	// Applied is the cluster file of the last apply that finished. The control planes' copies lack it.
 	Applied []byte `json:"applied,omitempty"`
 
-	// Serial counts the saves, and so tells the newest of the control planes' copies.
+	// Serial counts the saves.
 	Serial uint64 `json:"serial,omitempty"`
+	// Revisions has the last save of each run that led to this state, oldest first. A copy that is not among them is of another history.
+	Revisions []node.Revision `json:"revisions,omitempty"`
+	// Supersedes is set in a state that was taken from a backup, until it has replaced the control planes' copies, however new.
+	Supersedes bool        `json:"supersedes,omitempty"`
+	Files      fileHistory `json:"files,omitzero"`
 	// Restoring is set from before a restore stops anything until every node runs on the restored data.
 	Restoring bool `json:"restoring,omitempty"`
 	// Returning names the node that replace has removed, from when it is recorded anew until the cluster is ready.
@@ -109,10 +115,14 @@ func (r *record) forget(name string) {
 // so what read returns never changes.
 type ledger struct {
 	store *state.Store
+	// run is the ID under which this command's saves are counted.
+	run string
 
 	saving sync.Mutex
-	mu     sync.Mutex
-	record record
+	// pending is a change that goes with the next write.
+	pending func(*record)
+	mu      sync.Mutex
+	record  record
 }
 
 func (l *ledger) read() *record {
@@ -124,9 +134,20 @@ func (l *ledger) read() *record {
 // write shows the change to readers only once it is saved, so nothing is used that a kill could lose.
 func (l *ledger) write(ctx context.Context, change func(*record)) error {
 	return l.annotate(ctx, func(r *record) {
+		if l.pending != nil {
+			l.pending(r)
+			l.pending = nil
+		}
 		change(r)
-		r.Serial++
+		r.advance(l.run)
 	})
+}
+
+// withNextSave adds a change to the next write, if there is one.
+func (l *ledger) withNextSave(change func(*record)) {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	l.pending = change
 }
 
 // annotate is write for what the control planes' copies lack, and so must not make this state seem newer than they are.

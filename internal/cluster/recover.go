@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,6 +19,7 @@ import (
 	"slipway/internal/pki"
 	"slipway/internal/plan"
 	"slipway/internal/preflight"
+	"slipway/internal/state"
 )
 
 // witness is a machine that was asked about a cluster whose state is lost.
@@ -45,6 +47,10 @@ func (c *Cluster) PlanRecovery(ctx context.Context) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if found.Files.supersedes(c.config.Text) {
+		warnings = append(warnings, c.config.Origin.Name+" is older than the file that was last applied, by "+state.Printable(found.Files.By)+
+			"; fetch that one before you apply, or its changes will be undone")
+	}
 	result := &plan.Plan{Cluster: c.Name(), Warnings: warnings, Steps: []plan.Step{{
 		ID: recordStep, Summary: "write the state from the copy on " + source,
 		Changes: []plan.Change{{
@@ -52,7 +58,8 @@ func (c *Cluster) PlanRecovery(ctx context.Context) (*plan.Plan, error) {
 			Detail: fmt.Sprintf("UID %s, serial number %d, nodes %s", found.UID, found.Serial, strings.Join(slices.Sorted(maps.Keys(found.Nodes)), ", ")),
 		}},
 		Next: "check that " + c.StateLocation() + " can be written",
-		Run:  func(ctx context.Context) error { return c.ledger.write(ctx, func(r *record) { *r = *found }) },
+		// The state keeps the copy's revision, so that the next plan is empty and other folders stay current.
+		Run: func(ctx context.Context) error { return c.ledger.annotate(ctx, func(r *record) { *r = *found }) },
 	}}}
 	return result, result.Seal()
 }
@@ -80,9 +87,10 @@ func (c *Cluster) witnesses(ctx context.Context) ([]*witness, error) {
 	return witnesses, context.Cause(ctx)
 }
 
-// recoverRecord takes the newest copy, if every machine agrees with it.
+// recoverRecord takes the newest copy, if every machine agrees with it. Copies of another history are overruled, with a warning.
 func recoverRecord(cluster string, witnesses []*witness) (found *record, source string, warnings []string, _ error) {
 	var newest *stateCopy
+	var copies []namedCopy
 	problems := []error{errors.New("no control plane has a copy of the state")}
 	for _, w := range witnesses {
 		held, err := w.copy()
@@ -98,8 +106,9 @@ func recoverRecord(cluster string, witnesses []*witness) (found *record, source 
 			return nil, "", nil, fail.Refused.Errorf("%s belongs to cluster %q, not %q", w.Name, held.Cluster, cluster).Then("check -f and --workspace")
 		case newest != nil && held.Record.UID != newest.Record.UID:
 			return nil, "", nil, fail.Refused.Errorf("%s and %s belong to different clusters of the same name", source, w.Name).Then("leave only one cluster's hosts in the file")
-		case newest == nil || held.Record.Serial > newest.Record.Serial:
-			newest, source = held, w.Name
+		default:
+			copies = append(copies, namedCopy{w.Name, held})
+			source, newest = newestCopy(copies)
 		}
 	}
 	if newest == nil {
@@ -115,6 +124,12 @@ func recoverRecord(cluster string, witnesses []*witness) (found *record, source 
 			return nil, "", nil, fail.Refused.Errorf("the copy on %s does not go with the CA or the cluster UID that %s holds", source, w.Name).
 				Then("bring back the control planes that do not answer; if %s is not of this cluster, take it out of the file", w.Name)
 		}
+		if w.Has(config.ControlPlane) && !found.descendsFrom(w.Revision) {
+			if slices.ContainsFunc(copies, func(held namedCopy) bool { return held.name == w.Name }) {
+				warnings = append(warnings, fmt.Sprintf("%s holds a state that has diverged from the one on %s, and the next apply replaces it", w.Name, source))
+			}
+			found.overrule(w.Revision)
+		}
 		// A run that was cut short may have started etcd after it last wrote the copy.
 		if n, known := found.Nodes[w.Name]; known && w.Stamped && !found.Restoring {
 			n.HoldsData = true
@@ -122,6 +137,27 @@ func recoverRecord(cluster string, witnesses []*witness) (found *record, source 
 		}
 	}
 	return found, source, warnings, nil
+}
+
+type namedCopy struct {
+	name string
+	*stateCopy
+}
+
+// newestCopy returns the copy that descends from the most others. Among equals, it is the one that was saved most often.
+func newestCopy(copies []namedCopy) (name string, _ *stateCopy) {
+	ancestors := func(candidate namedCopy) (count int) {
+		for _, other := range copies {
+			if candidate.Record.descendsFrom(other.Record.revision()) {
+				count++
+			}
+		}
+		return count
+	}
+	newest := slices.MaxFunc(copies, func(a, b namedCopy) int {
+		return cmp.Or(cmp.Compare(ancestors(a), ancestors(b)), cmp.Compare(a.Record.Serial, b.Record.Serial))
+	})
+	return newest.name, newest.stateCopy
 }
 
 // copy is nil for a machine that has none. Only a control plane is believed.
@@ -134,7 +170,11 @@ func (w *witness) copy() (*stateCopy, error) {
 	if err := json.Unmarshal(w.Copy, &held); held.Format <= copyFormat && (err != nil || !held.Record.whole()) {
 		return nil, errors.New("its copy of the state is damaged")
 	}
+	// A copy with no revisions has only the serial number beside it.
 	held.Record.Serial = w.Serial
+	if len(held.Record.Revisions) > 0 {
+		held.Record.Serial = held.Record.revision().Serial
+	}
 	return &held, nil
 }
 

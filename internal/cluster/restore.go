@@ -30,8 +30,6 @@ type restoration struct {
 	revision int64
 	// newestMember is the node whose etcd has the latest data, or "" if none answers.
 	newestMember string
-	// serial is the highest among the copies of the state that the restore overrules.
-	serial uint64
 }
 
 // refuseMidRestore stops every change but the restore itself, since etcd's members may hold different data or none.
@@ -102,6 +100,7 @@ func (re *restoration) plan(ctx context.Context, c *Cluster, givenUp []string) (
 func (c *Cluster) inherit(saved *record) (err error) {
 	r := saved.clone()
 	r.Provider, r.Infra, r.Restoring = c.config.Provider.Name(), infra.Record{}, true
+	r.Supersedes = true
 	for name, n := range r.Nodes {
 		if n.Joined != (joinedRecord{}) {
 			r.forget(name)
@@ -202,24 +201,22 @@ func (re *restoration) offerToGiveUp(err error) error {
 
 // weighCopies keeps an old state from overwriting newer keys. Without a state, going back to the backup's is what was asked for.
 func (re *restoration) weighCopies() error {
-	r := re.ledger.read()
 	for _, m := range re.keepers() {
-		if m.seen == nil || m.seen.Blank() || m.seen.CopySerial() <= r.Serial {
+		if m.seen == nil {
 			continue
 		}
-		if !r.Restoring {
-			return re.outOfDate(m)
+		if err := re.compareRevision(m.Name, m.seen.CopyRevision()); err != nil {
+			return err
 		}
-		if !re.inPlace && re.serial == 0 {
+		if !re.inPlace && !re.ledger.read().descendsFrom(m.seen.CopyRevision()) {
 			re.warnings = append(re.warnings, m.Name+" holds a newer state than the backup, whose CAs and keys will replace it; to keep the present ones, run slipway recover first")
+			break
 		}
-		re.serial = max(re.serial, m.seen.CopySerial())
 	}
 	return nil
 }
 
 func (re *restoration) edit(r *record, layout *infra.Layout) {
-	r.Serial = max(r.Serial, re.serial)
 	r.Restoring, r.Upgrade, r.RestoredRevision = true, upgradeRecord{}, max(r.RestoredRevision, re.revision)
 	r.Secrets = restoredSecrets(r, re.saved)
 	for name, n := range r.Nodes {

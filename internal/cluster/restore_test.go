@@ -185,9 +185,10 @@ func TestRestoreNamesTheWayPastALostMachine(t *testing.T) {
 	assert.Equal(t, fail.KindOf(err), fail.Refused)
 }
 
-// holdingCopy is a node that has a copy of the state with that serial number.
-func holdingCopy(t *testing.T, serial uint64) *node.Observed {
-	text := fmt.Sprintf("wrote etcd /x\ncontent =%s /var/lib/slipway/state/serial\n", base64.StdEncoding.EncodeToString(fmt.Appendln(nil, serial)))
+// holdingCopy is a node that has a copy from the record's last run, with that serial number.
+func holdingCopy(t *testing.T, r *record, serial uint64) *node.Observed {
+	file := base64.StdEncoding.EncodeToString(fmt.Appendln(nil, serial, r.revision().ID))
+	text := fmt.Sprintf("wrote etcd /x\ncontent =%s /var/lib/slipway/state/revision\n", file)
 	seen, err := node.Observe(t.Context(), report{text: text}, nil)
 	assert.NilError(t, err)
 	return seen
@@ -202,20 +203,18 @@ func TestRestoreSparesNewerKeysOnTheControlPlanes(t *testing.T) {
 	p, _, err := planRunning(t, c, func(*member, node.Service) condition { return intact })
 	assert.NilError(t, err)
 	re := &restoration{planner: p, inPlace: true, file: &backup.File{}}
-	p.members[0].seen = holdingCopy(t, p.before.Serial)
+	p.members[0].seen = holdingCopy(t, p.before, p.before.Serial)
 	assert.NilError(t, re.weighCopies())
 	newer := p.before.Serial + 7
-	p.members[0].seen = holdingCopy(t, newer)
+	p.members[0].seen = holdingCopy(t, p.before, newer)
 	assert.ErrorContains(t, re.weighCopies(), "is out of date")
 
 	// Without a state the backup wins, but only once etcd has accepted it.
-	re.inPlace, c.ledger.record.Restoring = false, true
+	re.inPlace, c.ledger.record.Supersedes = false, true
 	assert.NilError(t, re.weighCopies())
 	assert.Assert(t, strings.Contains(strings.Join(re.warnings, "\n"), "run slipway recover first"))
 	early, late, err := re.trialSteps(t.Context())
 	assert.Assert(t, err == nil && len(early) == 1 && len(late) == 0)
-	assert.NilError(t, c.ledger.write(t.Context(), func(r *record) { re.edit(r, c.provider.Sketch()) }))
-	assert.Assert(t, c.ledger.read().Serial > newer)
 }
 
 func TestBackupNeverReplacesTheState(t *testing.T) {
@@ -256,13 +255,13 @@ func TestRecoverTakesTheNewestCopyThatTheNodesBearOut(t *testing.T) {
 	r := c.ledger.read()
 	holder := func(name string, role config.Role, serial uint64, change func(*record)) *witness {
 		held := r.clone()
-		held.Bundle = name
+		held.Bundle, held.Revisions = name, nil
 		change(held)
 		content, err := c.copyOf(held)
 		assert.NilError(t, err)
 		return &witness{
 			Node:    config.Node{Name: name, Pool: &config.Pool{Roles: []config.Role{role}}},
-			Remains: &node.Remains{Copy: content, Serial: serial, CAs: []string{r.Secrets.Cluster.Cert}},
+			Remains: &node.Remains{Copy: content, Revision: node.Revision{Serial: serial}, CAs: []string{r.Secrets.Cluster.Cert}},
 		}
 	}
 	same := func(*record) {}
@@ -275,7 +274,8 @@ func TestRecoverTakesTheNewestCopyThatTheNodesBearOut(t *testing.T) {
 		{Node: config.Node{Name: "down"}, trouble: errNoMachine},
 	})
 	assert.NilError(t, err)
-	assert.Equal(t, fmt.Sprintf("%s %s %d %t", source, found.Bundle, found.Serial, found.Nodes["node-1"].HoldsData), "node-1 node-1 9 true")
+	// The serial number goes beyond that of the damaged copy, so that an apply can replace it.
+	assert.Equal(t, fmt.Sprintf("%s %s %d %t", source, found.Bundle, found.Serial, found.Nodes["node-1"].HoldsData), "node-1 node-1 100 true")
 	assert.DeepEqual(t, warnings, []string{"torn was left out: its copy of the state is damaged", "down was left out: there is no such machine"})
 
 	rotated := holder("worker", config.Worker, 0, same)
@@ -304,7 +304,7 @@ func TestStateOlderThanACopyIsRefused(t *testing.T) {
 	p, _, err := planRunning(t, c, func(*member, node.Service) condition { return intact })
 	assert.NilError(t, err)
 	observe := func(serial uint64) ([]plan.Change, error) {
-		p.members[0].seen = holdingCopy(t, serial)
+		p.members[0].seen = holdingCopy(t, p.before, serial)
 		return p.copyDrift()
 	}
 	drift, err := observe(p.before.Serial)

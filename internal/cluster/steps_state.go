@@ -68,14 +68,7 @@ func (c *Cluster) storeChanges() (changes []plan.Change) {
 	if to, pending := c.ledger.store.PendingMove(); pending {
 		changes = append(changes, plan.Change{Action: plan.Update, Subject: "state", Detail: "move it to " + to + ", and delete the file"})
 	}
-	added, removed := c.ledger.store.RecipientChanges()
-	for _, recipient := range added {
-		changes = append(changes, plan.Change{Action: plan.Create, Subject: "recipient " + recipient})
-	}
-	for _, recipient := range removed {
-		changes = append(changes, plan.Change{Action: plan.Delete, Subject: "recipient " + recipient})
-	}
-	return changes
+	return append(changes, c.recipientChanges()...)
 }
 
 func (c *Cluster) recordStep(changes []plan.Change, edit func(*record)) plan.Step {
@@ -86,6 +79,7 @@ func (c *Cluster) recordStep(changes []plan.Change, edit func(*record)) plan.Ste
 			if err := c.ledger.store.Move(ctx); err != nil {
 				return err
 			}
+			c.ledger.store.Readmit()
 			return c.ledger.write(ctx, edit)
 		},
 	}

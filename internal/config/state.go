@@ -8,9 +8,10 @@ import (
 
 // State says where the record of the cluster is kept and who can read it.
 type State struct {
-	Path       string   `json:"path,omitempty" jsonschema:"default=.slipway" jsonschema_description:"The folder that holds the state, relative to this file. With s3 it holds only automatic backups and a note of where the state is."`
-	S3         *S3      `json:"s3,omitempty" jsonschema_description:"Keep the state in an S3 bucket, or in a compatible store. Credentials come from the AWS SDK's usual variables and files."`
-	Recipients []string `json:"recipients,omitempty" jsonschema_description:"More public keys that can read the state: age1..., ssh-ed25519 or ssh-rsa."`
+	Path          string   `json:"path,omitempty" jsonschema:"default=.slipway" jsonschema_description:"The folder that holds the state, relative to this file. With s3 it holds only automatic backups and a note of where the state is."`
+	S3            *S3      `json:"s3,omitempty" jsonschema_description:"Keep the state in an S3 bucket, or in a compatible store. Credentials come from the AWS SDK's usual variables and files."`
+	Recipients    []string `json:"recipients,omitempty" jsonschema_description:"More public keys that can read the state: age1..., ssh-ed25519 or ssh-rsa."`
+	RemoveCreator bool     `json:"removeCreator,omitempty" jsonschema_description:"Take away the key of whoever created the cluster, unless it is in recipients. That key can otherwise read the state without being listed."`
 }
 
 // S3 names a bucket. Its credentials come from the AWS SDK's usual places.
@@ -57,6 +58,9 @@ func (s *State) check(r *report, dir string) {
 	s.Path = resolvePath(r, "state.path", s.Path, dir)
 	if s.S3 != nil {
 		s.S3.check(r)
+	}
+	if s.RemoveCreator && len(s.Recipients) == 0 {
+		r.reject("state.removeCreator", "needs the keys of those who stay in state.recipients")
 	}
 	for i := range s.Recipients {
 		s.Recipients[i] = strings.TrimSpace(s.Recipients[i])

@@ -3,6 +3,7 @@ package infra
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"slices"
@@ -185,6 +186,9 @@ type Machine struct {
 	// Expected stands in for the facts until the machine can be asked.
 	Expected host.Facts
 }
+
+// ErrTaken is in the failure of a step that finds its machine or its name taken by a run with another state.
+var ErrTaken = errors.New("another slipway cluster has claimed it since the plan was made")
 
 // MachineStep is the ID of the step after which the machine runs and its identity is recorded.
 func MachineStep(machine string) string { return "machine/" + machine }

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 
@@ -29,6 +30,13 @@ type Claim struct {
 // Stake notes what the host has, for Uninstall, and writes the marker. It fails if another cluster was first.
 func (c Claim) Stake(ctx context.Context, conn host.Conn) error {
 	return conn.Run(ctx, script("claim", sweepScript+claimScript, append([]string{c.UID, strconv.FormatBool(c.Joined)}, c.Units...)...))
+}
+
+// ClaimedByAnother reports whether Stake failed because another cluster was first.
+func ClaimedByAnother(err error) bool {
+	const status = 75 // as in claim.sh
+	exit, exited := errors.AsType[*host.ExitError](err)
+	return exited && exit.Status == status
 }
 
 // Packages come from the host's own package manager.

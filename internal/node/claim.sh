@@ -4,7 +4,7 @@ shift 2
 mkdir -p "$home"
 lock
 if [ -e "$marker" ]; then
-	[ "$(cat "$marker")" = "$uid" ] || die "another slipway cluster has claimed this host since the plan was made"
+	[ "$(cat "$marker")" = "$uid" ] || { echo "another slipway cluster has claimed this host since the plan was made" >&2 && exit 75; }
 	exit 0
 fi
 

@@ -63,6 +63,7 @@ func Observe(ctx context.Context, conn host.Conn, services []Service) (*Observed
 	ask := func(kind, digest, name string) { fmt.Fprintln(&questions, kind, digest, name) }
 	ask("masked", "-", CopyPath)
 	ask("text", "-", serialPath)
+	ask("text", "-", revisionPath)
 	for _, s := range services {
 		for _, f := range s.Files {
 			if f.Masked != "" {

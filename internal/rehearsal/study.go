@@ -25,6 +25,9 @@ func (r *rehearsal) study(ctx context.Context) error {
 		return err
 	}
 	defer original.Close()
+	if err := original.CheckState(ctx); err != nil {
+		return err
+	}
 	if r.Options.Bundle == "" && holdsMachineImage(ctx, original.Bundle()) {
 		r.Options.Bundle = original.Bundle()
 	}

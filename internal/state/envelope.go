@@ -23,6 +23,13 @@ type envelope struct {
 	Version int `json:"version"`
 	// Owner is the creator's public key, kept so that a teammate's save does not lock the creator out.
 	Owner string `json:"owner"`
+	// OwnerReleased is set once the creator's key has been listed or removed. From then on the file alone decides who reads,
+	// and Owner is the last saver, since earlier releases need one.
+	OwnerReleased bool `json:"ownerReleased,omitempty"`
+	// Names says whose each key is, as far as that is known.
+	Names map[string]string `json:"names,omitempty"`
+	// Removed lists the keys that have been taken away, which no save brings back unless a plan has shown it.
+	Removed []string `json:"removed,omitempty"`
 	// Recipients is every key that the file is encrypted to. The age header does not reveal them.
 	Recipients []string        `json:"recipients"`
 	Record     json.RawMessage `json:"record"`

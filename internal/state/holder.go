@@ -46,9 +46,21 @@ func (h Holder) describe() string {
 	if h.ID != "" {
 		who = fmt.Sprintf("%s on %s (pid %d)", h.User, h.Host, h.PID)
 	}
-	// Someone else wrote these names, and they are going to a terminal.
-	who = strings.Join(strings.FieldsFunc(who, unicode.IsControl), " ")
-	return who + " since " + h.Since.Format(time.RFC3339)
+	return Printable(who) + " since " + h.Since.Format(time.RFC3339)
+}
+
+// DescribeRun names this process, its user and its computer, on one line.
+func DescribeRun() string { return thisRun().describe() }
+
+// Printable drops control characters from text that someone else wrote and that is going to a terminal.
+func Printable(text string) string {
+	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
+}
+
+// Author names this user and computer.
+func Author() string {
+	run := thisRun()
+	return Printable(run.User + " on " + run.Host)
 }
 
 // holderPath is apart from the lock file, which Windows lets nobody else read while it is locked.

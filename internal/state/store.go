@@ -36,10 +36,12 @@ type Store struct {
 	// home is where the state was last found, or else where it belongs.
 	home backend
 	// unmoved is set while a state that belongs in the bucket is in the file.
-	unmoved        bool
-	locked         bool
-	unlockErr      error
-	added, removed []string
+	unmoved   bool
+	locked    bool
+	unlockErr error
+	readers   ReaderChanges
+	// readmit lets saves bring back keys that were removed earlier.
+	readmit bool
 }
 
 // Open names a cluster's store. It reads, creates and contacts nothing.
@@ -68,7 +70,7 @@ func (s *Store) Folder() string { return s.dir }
 func (s *Store) Load(ctx context.Context, into any) (found bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.added, s.removed = nil, nil
+	s.readers = ReaderChanges{}
 	me, err := s.identities.load()
 	if err != nil {
 		return false, err
@@ -83,19 +85,23 @@ func (s *Store) Load(ctx context.Context, into any) (found bool, err error) {
 	if s.locked {
 		s.noteBucket()
 	}
-	readers, err := stored.nextReaders(s.cfg, me)
-	if err != nil {
-		return false, err
-	}
-	s.added, s.removed = without(readers, stored.Recipients), without(stored.Recipients, readers)
-	return true, nil
+	s.readers, err = stored.readerChanges(s.cfg, me)
+	return err == nil, err
 }
 
-// RecipientChanges lists the public keys that a Save would add to and remove from the state last loaded.
-func (s *Store) RecipientChanges() (added, removed []string) {
+// ReaderChanges says whom the file adds to and removes from the state last loaded. A Save carries them out,
+// but for those that are returning.
+func (s *Store) ReaderChanges() ReaderChanges {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.added, s.removed
+	return s.readers
+}
+
+// Readmit lets later saves bring back the returning keys too. Call it once the user has approved that.
+func (s *Store) Readmit() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.readmit = true
 }
 
 // Save replaces the record atomically. The store must be locked.
@@ -124,7 +130,7 @@ func (s *Store) Save(ctx context.Context, record any) error {
 		}
 		next = &envelope{Version: formatVersion, Owner: me[0].recipient}
 	}
-	if next.Recipients, err = next.nextReaders(s.cfg, me); err != nil {
+	if err := next.setReaders(s.cfg, me, s.readmit); err != nil {
 		return err
 	}
 	if next.Record, err = json.Marshal(record); err != nil {
@@ -143,7 +149,7 @@ func (s *Store) Save(ctx context.Context, record any) error {
 	if first {
 		s.noteBucket()
 	}
-	s.added, s.removed = nil, nil
+	s.readers = ReaderChanges{}
 	return nil
 }
 
@@ -160,7 +166,10 @@ func (s *Store) Delete(ctx context.Context) error {
 	if err := s.home.remove(ctx); err != nil {
 		return err
 	}
-	s.added, s.removed, s.unmoved = nil, nil, false
+	s.readers, s.unmoved = ReaderChanges{}, false
+	if err := s.forgetSeen(); err != nil {
+		return err
+	}
 	return s.removeNote()
 }
 

@@ -26,7 +26,7 @@ func (s *Store) Encrypt(w io.Writer) (io.WriteCloser, error) {
 	if stored == nil {
 		return nil, fmt.Errorf("%s does not exist", s.home.location())
 	}
-	if stored.Recipients, err = stored.nextReaders(s.cfg, me); err != nil {
+	if stored.Recipients, err = stored.nextReaders(s.cfg, me, false); err != nil {
 		return nil, err
 	}
 	return stored.encrypt(w)

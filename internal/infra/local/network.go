@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"slipway/internal/infra"
@@ -51,7 +52,17 @@ func (p *Provider) networkSteps() []plan.Step {
 				// Nodes find each other by address, and pods need the real resolvers.
 				args = append(args, "--disable-dns")
 			}
-			return p.engine.change(ctx, append(args, p.networkName())...)
+			err = p.engine.change(ctx, append(args, p.networkName())...)
+			if err != nil && p.networkTaken(ctx) {
+				return fmt.Errorf("network %s: %w", p.networkName(), infra.ErrTaken)
+			}
+			return err
 		},
 	}}
+}
+
+// networkTaken reports whether a run with another state has made the network since this one looked.
+func (p *Provider) networkTaken(ctx context.Context) bool {
+	networks, _ := p.engine.networks(ctx)
+	return slices.ContainsFunc(networks, func(n network) bool { return n.Name == p.networkName() && !p.owns(n.Labels) })
 }

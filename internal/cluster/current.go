@@ -1,0 +1,164 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"slipway/internal/fail"
+	"slipway/internal/infra"
+	"slipway/internal/plan"
+)
+
+// copyReadLimit bounds the wait for control planes that neither answer nor refuse.
+const copyReadLimit = 10 * time.Second
+
+// StateCheck says how a command makes sure that its state is the newest.
+type StateCheck int
+
+const (
+	// RefuseOldState asks the control planes before the command begins.
+	RefuseOldState StateCheck = iota
+	// WarnOfOldState is for diagnosis, which must stay possible with any state.
+	WarnOfOldState
+	// CheckInPlan leaves it to Plan, which reads the control planes anyway.
+	CheckInPlan
+)
+
+// CheckState refuses a state that is not the newest. Where the cluster cannot be asked, it warns and lets the command go on.
+func (c *Cluster) CheckState(ctx context.Context) error {
+	if !c.exists || c.options.StateCheck == CheckInPlan && !c.Attached() {
+		return nil
+	}
+	var err error
+	if !c.Attached() {
+		err = c.provider.Attach(ctx)
+	}
+	if err == nil {
+		err = c.compareCopies(ctx)
+	}
+	stale := errors.Is(err, errOutOfDate)
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case stale && c.options.StateCheck == WarnOfOldState:
+		c.options.Log.Warn(headline(err))
+	case stale:
+		return err
+	case err != nil && c.hasRun():
+		c.options.Log.Warn(c.uncheckedWarning() + ": " + headline(err))
+	}
+	return nil
+}
+
+// hasRun reports whether the cluster has got far enough for its control planes to be expected to answer.
+func (c *Cluster) hasRun() bool {
+	r := c.ledger.read()
+	return r.holdsData() || r.Attached.ID != ""
+}
+
+func (c *Cluster) uncheckedWarning() string {
+	return "could not check that " + c.StateLocation() + " is the newest state"
+}
+
+// compareCopies fails if the state is out of date, or if there are copies and none could be read.
+func (c *Cluster) compareCopies(ctx context.Context) error {
+	recorded, err := c.recordedCopies(ctx)
+	if err != nil {
+		return err
+	}
+	read, failures, err := c.readCopies(ctx, recorded)
+	if err != nil || len(read) > 0 {
+		return err
+	}
+	return failures
+}
+
+// Compose makes a plan, and adds what the user must know about the state before approving it.
+// revert allows a plan that goes back to an earlier cluster file.
+func (c *Cluster) Compose(ctx context.Context, compose func(context.Context) (*plan.Plan, error), revert bool) (*plan.Plan, error) {
+	p, err := compose(ctx)
+	unchecked := c.options.StateCheck == CheckInPlan && !c.Attached() && c.hasRun() && len(c.copies.whoAnswered()) == 0
+	if err != nil && unchecked && fail.KindOf(err) != fail.Invalid {
+		// An old state can cause other errors first, such as a host key that seems to have changed.
+		if refusal := c.compareCopies(ctx); errors.Is(refusal, errOutOfDate) {
+			return nil, refusal
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if unchecked {
+		p.Warnings = append(p.Warnings, c.uncheckedWarning()+", because no control plane could be read")
+	}
+	p.Warnings = append(p.Warnings, c.recipientWarnings(p)...)
+	return p, c.refuseOldFile(p, revert)
+}
+
+// readCopies returns those that answer, in order, and why the others did not. It refuses a state that is out of date.
+// Once a majority has answered, the others get only a moment more, so one that is down does not slow every command.
+func (c *Cluster) readCopies(ctx context.Context, recorded []*remoteCopy) (read []*remoteCopy, failures, refusal error) {
+	asking, stop := c.limitUnlessPrompting(ctx, copyReadLimit)
+	defer stop()
+	var answers atomic.Int32
+	problems := make([]error, len(recorded))
+	_ = eachAt(recorded, func(i int, rc *remoteCopy) error {
+		problems[i] = rc.refresh(asking)
+		if problems[i] == nil && int(answers.Add(1)) == majority(len(recorded)) {
+			time.AfterFunc(headStart, stop)
+		}
+		return nil
+	})
+	var causes []string
+	for i, rc := range recorded {
+		switch {
+		case problems[i] != nil:
+			causes = append(causes, rc.name+": "+headline(problems[i]))
+		case !c.foreign(rc.info()):
+			if err := c.compareRevision(rc.name, rc.info().Revision); err != nil {
+				return nil, nil, err
+			}
+			read = append(read, rc)
+		}
+	}
+	if len(causes) > 0 {
+		failures = errors.New(strings.Join(causes, "; "))
+	}
+	return read, failures, nil
+}
+
+func majority(of int) int { return of/2 + 1 }
+
+// limitUnlessPrompting is context.WithTimeout, but starts again if the user was asked for a password meanwhile.
+func (c *Cluster) limitUnlessPrompting(parent context.Context, limit time.Duration) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	go func() {
+		for {
+			before := c.prompts.Load()
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(limit):
+			}
+			if open := before%2 == 1; !open && c.prompts.Load() == before {
+				cancel(fmt.Errorf("no answer in %s", limit))
+			}
+		}
+	}()
+	return ctx, func() { cancel(errors.New("it was slow to answer")) }
+}
+
+// promptCounter counts each password prompt as it opens and as it closes.
+type promptCounter struct {
+	infra.User
+	prompts *atomic.Int64
+}
+
+func (u promptCounter) Password(ctx context.Context, question string) (string, error) {
+	u.prompts.Add(1)
+	defer u.prompts.Add(1)
+	return u.User.Password(ctx, question)
+}
