@@ -40,7 +40,8 @@ func (a *app) statusCommand() *cobra.Command {
 
 func (a *app) printStatus(status *cluster.Status) {
 	health := map[bool]string{true: "healthy", false: "unhealthy"}
-	a.print("Cluster %s is %s: Kubernetes %s at %s\n", status.Name, health[status.Healthy], status.Versions.Kubernetes, status.Endpoint)
+	endpoint := cmp.Or(status.Endpoint, "an address that is not known yet")
+	a.print("Cluster %s is %s: Kubernetes %s at %s\n", status.Name, health[status.Healthy], status.Versions.Kubernetes, endpoint)
 	var rows [][]string
 	for _, n := range status.Nodes {
 		ready, member := "NotReady", "-"

@@ -184,6 +184,10 @@ func withoutPanic(t *testing.T, where string, run func() error) error {
 
 func TestWithNoControlPlaneRecordedTheFileGivesTheEndpoint(t *testing.T) {
 	isolate(t)
+	synctest.Test(t, expectEndpointFromFile)
+}
+
+func expectEndpointFromFile(t *testing.T) {
 	secrets := newTestSecrets(t)
 	// A cloud gives the next machine an address that nobody knows yet.
 	for provider, want := range map[string]string{"ssh: {}": "https://192.0.2.1:6443", "hetzner: {location: fsn1}": ""} {
@@ -194,5 +198,8 @@ func TestWithNoControlPlaneRecordedTheFileGivesTheEndpoint(t *testing.T) {
 		access, err := c.Kubeconfig("", nil, 0)
 		assert.NilError(t, err)
 		assert.Check(t, cmp.Equal(access.Server, want))
+		status, err := c.Status(t.Context())
+		assert.NilError(t, err)
+		assert.Check(t, cmp.Contains(fmt.Sprint(status.Problems), "is not back yet; slipway apply"))
 	}
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -105,6 +106,9 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 		status.Warnings = append(status.Warnings, "an upgrade is unfinished, and apply finishes it; some nodes may still run "+describeVersions(r.Upgrade.Settled))
 	}
 	status.note("restore", c.refuseMidRestore())
+	if len(c.ledger.read().with(config.ControlPlane)) == 0 {
+		status.note("control plane", errors.New("the only one has been removed and is not back yet; slipway apply makes it"))
+	}
 	var live map[string]*kube.Node
 	client, err := c.readyAPI(ctx, s.soundControlPlanes())
 	if err == nil {
