@@ -63,30 +63,35 @@ func rangesIn(pods netip.Prefix, bits int) int {
 // refuseFullPodNetwork refuses a stage that adds a node for which no pod range is free.
 // Nodes that leave keep theirs until the new ones are up.
 func (p *planner) refuseFullPodNetwork(ctx context.Context) error {
-	if p.config.Network.CNI == config.CNIBuiltin {
-		return p.draft.refuseUnassignedRanges()
+	lacking, command := p.draft.withoutPodRange(), "apply"
+	if p.config.Network.CNI != config.CNIBuiltin {
+		lacking = p.beyondAllocation(ctx)
 	}
-	return refuseNoPodRange(p.config, p.beyondAllocation(ctx))
+	if p.stage.restores {
+		command = "restore"
+	}
+	return refuseNoPodRange(p.config, lacking, command)
 }
 
-func (d *draft) refuseUnassignedRanges() error {
+// withoutPodRange lists the nodes for which the builtin network has no range left.
+func (d *draft) withoutPodRange() []string {
 	var lacking []string
 	for _, n := range d.PodNodes() {
 		if d.Config.Network.CNI == config.CNIBuiltin && !n.PodRange.IsValid() {
 			lacking = append(lacking, n.Name)
 		}
 	}
-	return refuseNoPodRange(d.Config, lacking)
+	return lacking
 }
 
-func refuseNoPodRange(cfg *config.Cluster, lacking []string) error {
+func refuseNoPodRange(cfg *config.Cluster, lacking []string, command string) error {
 	if len(lacking) == 0 {
 		return nil
 	}
 	return fail.Refused.Errorf("network.pods (%s) has no free range for %s: each node holds one until it has been removed",
 		cfg.Network.Pods, strings.Join(lacking, ", ")).
-		Then("leave %s out of the file and apply, removing at least as many nodes; then add them with another apply. "+
-			"Only a new cluster can have a larger network.pods", strings.Join(lacking, ", "))
+		Then("leave %s out of the file and %s, removing at least as many nodes; then add them with apply. "+
+			"Only a new cluster can have a larger network.pods", strings.Join(lacking, ", "), command)
 }
 
 // beyondAllocation lists the new nodes for which the controller manager would have no range left.

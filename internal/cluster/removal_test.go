@@ -204,3 +204,16 @@ func TestTheReturnIsPlannedWhileTheOldServerIsThere(t *testing.T) {
 		assert.ErrorContains(w.T, err, "the bundle lacks")
 	})
 }
+
+func TestARestoreThatNeedsMorePodRangesThanAreFreeIsRefused(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	file := "pools: [{name: cp, roles: [control-plane, etcd]}, {name: work, roles: [worker]}]\nnetwork: {pods: 10.244.0.0/23}\n"
+	create(t, dir, file)
+	path := backUpIn(t, dir, file, func(*record) {})
+	c := open(t, dir, strings.Replace(file, "name: work", "name: other", 1))
+	defer c.Close()
+	_, err := c.PlanRestore(t.Context(), path, []string{"work-1"})
+	assert.ErrorContains(t, err, "has no free range for other-1")
+	assert.ErrorContains(t, err, "leave other-1 out of the file and restore")
+}

@@ -19,7 +19,7 @@ func (c *Cluster) Render(ctx context.Context) ([]RenderedFile, error) {
 		return files, err
 	}
 	d := c.newDraft(c.withAdopted(c.provider.Sketch()), c.traits.Edition.Defaults(c.wantedVersions()))
-	if err := d.refuseUnassignedRanges(); err != nil {
+	if err := refuseNoPodRange(c.config, d.withoutPodRange(), "apply"); err != nil {
 		return nil, err
 	}
 	for _, n := range d.Nodes {

@@ -164,6 +164,9 @@ func (re *restoration) look(ctx context.Context, c *Cluster, layout *infra.Layou
 	if p.warnings, err = p.preflight(ctx); err != nil {
 		return re.offerToGiveUp(err)
 	}
+	if err := p.refuseFullPodNetwork(ctx); err != nil {
+		return err
+	}
 	if err := re.weighCopies(); err != nil {
 		return err
 	}
