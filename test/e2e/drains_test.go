@@ -200,6 +200,6 @@ func (c tenants) stuck(t *testing.T) {
 	c.Slipway(t, "plan", "--detailed-exitcode").Expect(t, exitChanges)
 
 	c.k.Run(t, "scale", "replicaset/stuck", "--replicas", "0").OK(t)
-	c.Slipway(t, "reboot", "work-1", "--yes").Expect(t, 0, "finishes an earlier reboot")
+	c.Slipway(t, "reboot", "work-1", "--yes").Expect(t, 0, "node/work-1/workloads")
 	assert.Check(t, cmp.Equal(c.drainRecords(t), ""))
 }

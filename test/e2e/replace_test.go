@@ -72,8 +72,9 @@ func (c removing) edited(t *testing.T, from, to string, test func()) {
 func (c removing) planNamesVolume(t *testing.T) {
 	c.edited(t, harness.List(c.second, c.third), harness.List(c.second), func() {
 		assert.DeepEqual(t, c.Pending(t).Removes, []string{"third", "persistentvolumeclaim/default/data"})
-		c.Slipway(t, "apply", "--yes", "--allow-remove", "third").
-			Expect(t, exitRefused, "its volume data is on third", "--allow-remove third,persistentvolumeclaim/default/data")
+		refused := c.Slipway(t, "apply", "--yes", "--allow-remove", "third")
+		refused.Expect(t, exitRefused, "--allow-remove third,persistentvolumeclaim/default/data")
+		assert.Check(t, cmp.Contains(refused.Stdout, "its volume data is on third"))
 	})
 	c.Slipway(t, "replace", "third", "--yes").Expect(t, exitRefused, "deletes persistentvolumeclaim/default/data")
 }
@@ -82,7 +83,6 @@ func (c removing) refusals(t *testing.T) {
 	before := c.nodeUIDs(t)
 	c.edited(t, "roles: [worker]", "roles: [etcd, worker]", func() {
 		c.Slipway(t, "replace", "second", "--yes").Expect(t, exitRefused, "also changes the roles of third", "slipway replace second third")
-		assert.Assert(t, !t.Failed())
 		c.third.Sh(t, "systemd-run --unit squatter systemd-socket-activate --listen 2380 sleep 9999")
 		c.Slipway(t, "replace", "second", "third", "--yes").Expect(t, exitRefused, "nothing was removed", "third: port 2380/tcp is in use")
 		c.third.Sh(t, "systemctl stop squatter")
@@ -104,9 +104,11 @@ func (c removing) newRoles(t *testing.T) {
 	made := c.nodeUIDs(t, "second")
 	assert.Check(t, made != old)
 
-	t.Log(c.Slipway(t, command...).Expect(t, 0, "finishes an earlier replace", "pod default/db-0 cannot move from third").Stderr)
+	again := c.Slipway(t, command...).Expect(t, 0, "pod default/db-0 cannot move from third")
+	t.Log(again.Stderr)
+	assert.Check(t, cmp.Contains(again.Stdout, "finishes an earlier replace"))
 	assert.Check(t, cmp.Equal(c.nodeUIDs(t, "second"), made), "it was replaced twice")
-	assert.Check(t, c.allReady(t, map[string]int{"web": 2}))
+	assert.Check(t, c.allReady(t, map[string]int{"web": 2, "db": 1}))
 	assert.Check(t, cmp.Equal(c.drainRecords(t), ""))
 	assert.NilError(t, c.k.Ready(t, "first", "second", "third"))
 	c.ExpectSettled(t)
