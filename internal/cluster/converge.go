@@ -114,6 +114,7 @@ func (p *planner) install(ctx context.Context, m *member, d node.Delta, unsent b
 		return err
 	}
 	d.Serving = m.serving[d.Service.Name]
+	installer.Verify = p.verifier(ctx, m, d)
 	if d.Serving && d.Service.Is(distro.Etcd) {
 		p.yieldLead(ctx, m.Name)
 	}
@@ -128,7 +129,7 @@ func (p *planner) install(ctx context.Context, m *member, d node.Delta, unsent b
 	if before := p.beforeStart(m, d.Service); before != nil {
 		d.BeforeStart = func(ctx context.Context) error { return installer.Conn.Run(ctx, before.command) }
 	}
-	return installer.Install(ctx, d, func() error {
+	err := installer.Install(ctx, d, func() error {
 		if err := p.noteReached(ctx, d.Service); err != nil {
 			return err
 		}
@@ -137,4 +138,10 @@ func (p *planner) install(ctx context.Context, m *member, d node.Delta, unsent b
 		}
 		return p.seat(ctx, m)
 	})
+	if err != nil || d.Serving || d.Fresh || !p.rolls(d.Service) {
+		return err
+	}
+	// Instances that serve are about to restart, in the belief that this one is repaired.
+	_, err = installer.AwaitSteady(ctx, []node.Service{*d.Service}, node.WatchTime)
+	return err
 }

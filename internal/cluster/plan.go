@@ -156,7 +156,7 @@ func (p *planner) compareAll(ctx context.Context) error {
 }
 
 func (p *planner) deltas(m *member, services []node.Service, seen *node.Observed, genuine node.Genuine) []node.Delta {
-	deltas := p.hideSecrets(m.Pool, node.Compare(services, seen.Restarting(p.stage.restarts), genuine))
+	deltas := p.hideSecrets(m.Pool, node.Compare(services, seen.Restarting(p.restartReasons(m)), genuine))
 	if m.Pool.Name != leavingPool {
 		return deltas
 	}
@@ -178,13 +178,14 @@ func (p *planner) compare(ctx context.Context, m *member) error {
 			return err
 		}
 	}
+	m.crashing = p.installer(m.Name).Crashing(ctx, m.services, seen.Processes)
 	m.deltas, m.serving = p.deltas(m, m.services, seen, p.before.genuine), map[string]bool{}
 	if p.lapsed() {
 		return nil
 	}
 	for _, d := range m.deltas {
 		if len(d.Changes) > 0 && seen.Running(d.Service) && !d.Fresh && (!d.Service.Is(distro.Etcd) || !p.joins(m)) {
-			m.serving[d.Service.Name] = p.installer(m.Name).Probe(ctx, d.Service) == nil
+			m.serving[d.Service.Name] = m.crashing[d.Service.Name] == nil && p.installer(m.Name).Probe(ctx, d.Service) == nil
 		}
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"slipway/internal/distro/base"
 	"slipway/internal/fail"
 	"slipway/internal/host"
+	"slipway/internal/infra"
 	"slipway/internal/node"
 	"slipway/internal/preflight"
 )
@@ -48,6 +49,7 @@ func (p *planner) preflight(ctx context.Context) (warnings []string, _ error) {
 		return nil, err
 	}
 	report := preflight.Check(&p.draft.Cluster, hosts)
+	report.Unmade(p.unmadeHosts())
 	problems := report.Problems()
 	if problems == "" {
 		return report.Warnings(), nil
@@ -59,7 +61,23 @@ func (p *planner) preflight(ctx context.Context) (warnings []string, _ error) {
 }
 
 func (m *member) host() preflight.Host {
-	return preflight.Host{Node: m.Node, Services: m.services, Trouble: m.trouble, Vitals: m.vitals}
+	h := preflight.Host{Node: m.Node, Services: m.services, Trouble: m.trouble, Vitals: m.vitals}
+	// A node on its way out has lost its pool, and restarts nothing.
+	if m.seen != nil && m.Pool.Name != leavingPool {
+		h.Lacks = m.seen.Lacks(m.services)
+	}
+	return h
+}
+
+// unmadeHosts returns the local provider's machines that are yet to be made. A cloud's image may hold anything, so lateCheck judges those.
+func (p *planner) unmadeHosts() []preflight.Host {
+	var hosts []preflight.Host
+	for _, m := range p.staying() {
+		if p.config.Provider.Local != nil && m.status == infra.Absent {
+			hosts = append(hosts, preflight.Host{Node: m.Node, Lacks: preflight.LocalLacks(m.services)})
+		}
+	}
+	return hosts
 }
 
 // examine reads the vitals of a machine that is not a node yet.

@@ -125,6 +125,10 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 	for i, m := range s.members {
 		status.note(m.Name, problems[i]...)
 	}
+	// This may have to watch for a while, so it is left out where the cause is likely to be known.
+	if client.Client != nil && len(status.Problems) == 0 {
+		status.note("leader", s.leadersLastAsSeen(ctx, client))
+	}
 	status.noteStrangers(live)
 	manifests, err := s.manifests()
 	if err != nil {
@@ -192,9 +196,12 @@ func (s *survey) nodeStatus(ctx context.Context, m *member, live map[string]*kub
 	}
 	// Lost data comes first, since it is the cause of what follows.
 	problems := []error{lostData(m.Name, s.ledger.read().Nodes[m.Name], m.services, m.seen)}
+	crashing := s.installer(m.Name).Crashing(ctx, m.services, m.seen.Processes)
 	for i := range m.services {
 		service := &m.services[i]
-		if service.Unit != "" && !m.seen.Running(service) {
+		if crash := crashing[service.Name]; crash != nil && m.seen.UnitState(service) != "inactive" {
+			problems = append(problems, fmt.Errorf("%s; slipway logs has the cause", headline(crash)))
+		} else if service.Unit != "" && !m.seen.Running(service) {
 			problems = append(problems, fmt.Errorf("%s is %s", service.Unit, m.seen.UnitState(service)))
 		} else if err := s.installer(m.Name).Probe(ctx, service); err != nil {
 			problems = append(problems, fmt.Errorf("%s: %w", service.Name, err))

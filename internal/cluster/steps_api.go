@@ -147,6 +147,9 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 			return nil, err
 		}
 		add(step, m.Title, work)
+		if last := len(steps) - 1; last >= 0 && steps[last].ID == step.ID {
+			steps[last] = p.watchingRollout(steps[last], m)
+		}
 	}
 	revocations, err := p.revokeSteps(ctx, client)
 	if err != nil {
@@ -170,7 +173,7 @@ func (p *planner) laterObjectSteps(manifests []ownManifest) ([]plan.Step, error)
 			step.Changes = append(step.Changes, kube.Revision(applied, object)...)
 		}
 		if len(step.Changes) > 0 {
-			steps = append(steps, p.apiStep(step, m.Title, work))
+			steps = append(steps, p.watchingRollout(p.apiStep(step, m.Title, work), m))
 		}
 	}
 	return steps, err

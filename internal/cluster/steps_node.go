@@ -155,8 +155,9 @@ func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
 	}
 	for _, name := range s.After {
 		step.After = append(step.After, nodeStep(m.Name, name))
-		if name == distro.APIServer && len(p.bystanders(m, distro.Etcd)) > 0 {
-			step.After = append(step.After, nodeStep(m.Name, distro.Etcd))
+		if name == distro.APIServer {
+			// The API server may be away while etcd restarts. A leader would then exit, and its own change take the blame.
+			step.After = append(step.After, p.needed(distro.Etcd)...)
 		}
 	}
 	for _, name := range s.Needs {

@@ -14,7 +14,7 @@ const readyStep = "cluster/ready"
 
 // readySteps ends any real work by waiting until the cluster is fit for use.
 func (p *planner) readySteps(work []plan.Step) []plan.Step {
-	if len(work) == 0 && !p.unsettled() && !p.stage.finishesDrains {
+	if len(work) == 0 && !p.unsettled() && !p.anyCrashing() && !p.stage.finishesDrains {
 		return nil
 	}
 	p.onlyAwaits = len(work) == 0
@@ -24,10 +24,13 @@ func (p *planner) readySteps(work []plan.Step) []plan.Step {
 		Changes: []plan.Change{{Action: plan.Verify, Subject: "cluster health"}},
 		Next:    "see slipway status",
 		Run: func(ctx context.Context) error {
-			if err := p.withAPI(ctx, "the cluster to be ready", p.ready); err != nil {
+			if err := p.withAPI(ctx, "the cluster to be ready", p.unlessCrashing(p.ready)); err != nil {
 				return err
 			}
 			if err := p.withAPI(ctx, "the API endpoint", func(ctx context.Context, client api) error { return p.endpointReady(ctx, client.controlPlane) }); err != nil {
+				return err
+			}
+			if err := p.awaitSteady(ctx); err != nil {
 				return err
 			}
 			if p.stage.finishesDrains {
@@ -61,7 +64,10 @@ func (p *planner) ready(ctx context.Context, client api) error {
 			failures = append(failures, m.named(p.nodeReady(live[m.Name])))
 		}
 	}
-	if err := errors.Join(failures...); err != nil || awaitsNetwork {
+	if err := errors.Join(failures...); err != nil {
+		return err
+	}
+	if err := p.kubeletsReport(ctx, client); err != nil || awaitsNetwork {
 		return err
 	}
 	manifests, err := p.manifests()

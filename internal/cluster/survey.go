@@ -50,6 +50,8 @@ type member struct {
 	deltas []node.Delta
 	// serving holds the services that have changes ahead and are healthy now.
 	serving map[string]bool
+	// crashing holds the failure of each service that was seen to keep exiting.
+	crashing map[string]error
 	// held holds the services that change only during the node's turn out of service.
 	held map[string]bool
 	// suspended holds the services that are stopped for another's restart, and awaited those that must be healthy again after it.

@@ -14,7 +14,8 @@ import (
 )
 
 // heldServices returns those that wait for the node's turn out of service: a serving kubelet or runtime whose
-// programs change, and whatever follows them. The control plane is not held, since no kubelet may be newer than it.
+// programs or resource managers change, and whatever follows them.
+// The control plane is not held, since no kubelet may be newer than it.
 func (m *member) heldServices() map[string]bool {
 	held := map[string]bool{}
 	for _, d := range m.deltas {
@@ -22,7 +23,7 @@ func (m *member) heldServices() map[string]bool {
 		case d.Service.Is(distro.Kubelet) && len(d.Changes) > 0 && !m.serving[name]:
 			// The node serves nobody, and its static pods may need this kubelet.
 			return nil
-		case (d.Service.Is(distro.Kubelet) || name == base.RuntimeService) && len(d.Programs) > 0 && m.serving[name]:
+		case (d.Service.Is(distro.Kubelet) || name == base.RuntimeService) && d.NeedsDrain() && m.serving[name]:
 			held[name] = true
 		}
 	}
@@ -153,19 +154,11 @@ func (p *planner) awaitReturn(ctx context.Context, m *member) error {
 			return err
 		}
 	}
-	if !m.RunsPods() {
-		return nil
+	if _, err := p.installer(m.Name).AwaitSteady(ctx, m.services, node.WatchTime); err != nil || !m.RunsPods() {
+		return err
 	}
 	return p.withAPI(ctx, m.Name+" to be Ready", func(ctx context.Context, client api) error {
-		// The Node goes on saying Ready for most of a minute after its kubelet has stopped.
-		started, err := node.Started(ctx, p.conn(m.Name), m.service(distro.Kubelet))
-		if err != nil {
-			return err
-		}
-		live, err := client.HeardFrom(ctx, m.Name, started)
-		if err == nil {
-			err = p.nodeReady(live)
-		}
+		err := p.kubeletReports(ctx, client, m)
 		if err == nil {
 			err = client.DaemonsRun(ctx, m.Name)
 		}

@@ -32,7 +32,8 @@ func (c *Client) Healthy(ctx context.Context, object Object, managed []string) e
 		if err != nil {
 			return err
 		}
-		available, want, selector = d.Status.NumberAvailable, d.Status.DesiredNumberScheduled, d.Spec.Selector
+		// Its pods count as available only after minReadySeconds, which paces a rollout. They serve once they are Ready.
+		available, want, selector = d.Status.NumberReady, d.Status.DesiredNumberScheduled, d.Spec.Selector
 		done = d.Status.ObservedGeneration >= d.Generation && d.Status.UpdatedNumberScheduled >= want
 		if available < want {
 			unready, err := c.unreadyPods(ctx, namespace, selector)

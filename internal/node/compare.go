@@ -33,6 +33,8 @@ type Delta struct {
 	Images   []artifact.Ref
 	files    []File
 	obsolete []string
+	// stale are the checkpoints to remove.
+	stale []string
 }
 
 const unfinished = "not yet seen healthy on these files"
@@ -71,6 +73,7 @@ func Compare(services []Service, seen *Observed, genuine Genuine) []Delta {
 				d.note(plan.Change{Action: plan.Restart, Subject: cmp.Or(s.Unit, "static pod "+s.Name), Detail: seen.restarts[name]})
 			}
 		}
+		d.compareCheckpoints(seen)
 		deltas[i] = d
 	}
 	return append(deltas, retired(services, seen, wanted)...)

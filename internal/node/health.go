@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,8 +36,16 @@ func (in Installer) Probe(ctx context.Context, s *Service) error {
 			return err
 		}
 	}
-	return nil
+	if s.Check == nil {
+		return nil
+	}
+	check := host.Command(s.Check...)
+	check.Name = "check " + s.Name
+	return in.Conn.Run(ctx, check)
 }
+
+// neverSynced matches the answer of a kube-proxy that has yet to write any rules. Its status is 200 until then too.
+var neverSynced = regexp.MustCompile(`"lastUpdated": ?"0001-`)
 
 func (in Installer) probe(ctx context.Context, address string) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
@@ -51,6 +60,9 @@ func (in Installer) probe(ctx context.Context, address string) error {
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10))
+	if neverSynced.Match(body) {
+		return fmt.Errorf("%s answers that no rules have been written yet", address)
+	}
 	if response.StatusCode == http.StatusOK {
 		return nil
 	}
@@ -145,13 +157,20 @@ func (in Installer) restarts(ctx context.Context, s *Service) (int, error) {
 
 // withJournal adds the end of the unit's log to a failure.
 func (in Installer) withJournal(ctx context.Context, s *Service, cause error) error {
-	if cause == nil || !s.Runs() || errors.Is(ctx.Err(), context.Canceled) {
+	if cause == nil || !s.Runs() {
+		return cause
+	}
+	return withLog(ctx, cmp.Or(s.Unit, s.Name), cause, func(ctx context.Context) (string, error) { return Log(ctx, in.Conn, s, journalLines) })
+}
+
+func withLog(ctx context.Context, name string, cause error, read func(context.Context) (string, error)) error {
+	if errors.Is(ctx.Err(), context.Canceled) {
 		return cause
 	}
 	// The journal matters most when --timeout has just run out.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), journalTimeout)
 	defer cancel()
-	out, err := Log(ctx, in.Conn, s, journalLines)
+	out, err := read(ctx)
 	if err != nil || strings.TrimSpace(out) == "" {
 		return cause
 	}
@@ -163,7 +182,7 @@ func (in Installer) withJournal(ctx context.Context, s *Service, cause error) er
 		}
 		journal.WriteString("\n  | " + strings.TrimSpace(line))
 	}
-	return fmt.Errorf("%w\nthe journal of %s ends:%s", cause, cmp.Or(s.Unit, s.Name), journal.String())
+	return fmt.Errorf("%w\nthe journal of %s ends:%s", cause, name, journal.String())
 }
 
 // Log returns the last lines that the service's unit or pod wrote.

@@ -23,6 +23,8 @@ type Installer struct {
 	Courier *Courier
 	// Probes reaches addresses as the machine sees them.
 	Probes *http.Client
+	// Verify, if set, takes the place of Watch for a service that answers after a change.
+	Verify func(context.Context) error
 }
 
 // Stage sends the delta's programs beside their destinations. It disturbs nothing that runs.
@@ -48,6 +50,7 @@ func (in Installer) Stage(ctx context.Context, d Delta) error {
 }
 
 // Install follows Stage: it puts the files in place, restarts the unit and waits for its health.
+// A service that was serving, or that can be rolled back, must then stay up for a while.
 // Only then, and after calling healthy, does it stamp the revision, so that the next run finishes
 // whatever a killed one began.
 func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) error {
@@ -73,8 +76,13 @@ func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) 
 
 func (in Installer) change(ctx context.Context, d Delta, orders string) error {
 	s := d.Service
+	// An earlier run that was cut short may have saved the last healthy files too.
+	var saved bool
 	install := func(unit string) error {
-		return in.Conn.Run(ctx, script("install", installScript, s.Name, unit, s.Pod, strconv.FormatBool(d.Serving && !d.OneWay)).Reading(strings.NewReader(orders)))
+		cmd := script("install", installScript, s.Name, unit, s.Pod, strconv.FormatBool(d.Serving && !d.OneWay))
+		out, err := host.Output(ctx, in.Conn, cmd.Reading(strings.NewReader(orders)))
+		saved = strings.Contains(out, "saved "+s.Name)
+		return err
 	}
 	if d.BeforeStart != nil {
 		err := install("")
@@ -109,7 +117,17 @@ func (in Installer) change(ctx context.Context, d Delta, orders string) error {
 			return err
 		}
 	}
-	return in.awaitHealth(ctx, s, d.Serving)
+	if err := in.awaitHealth(ctx, s, d.Serving); err != nil {
+		return err
+	}
+	switch {
+	case !d.Serving && !saved:
+		// There is nothing to go back to, so nothing need wait. The caller watches it alongside the others.
+		return nil
+	case in.Verify != nil:
+		return in.Verify(ctx)
+	}
+	return in.Watch(ctx, s, WatchTime, nil)
 }
 
 // orders is the install script's input.
@@ -130,6 +148,9 @@ func (in Installer) orders(ctx context.Context, d Delta) (string, error) {
 	}
 	for _, path := range d.obsolete {
 		fmt.Fprintln(&b, "remove -", path)
+	}
+	for _, path := range d.stale {
+		fmt.Fprintln(&b, "stale", d.Service.Unit, path)
 	}
 	return b.String() + "end\n", nil
 }

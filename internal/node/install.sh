@@ -17,7 +17,7 @@ fi
 # Without a revision the service counts as unfinished, wherever this run is killed.
 rm -f "$records/$service.revision"
 
-owned='' present='' removed='' programs=''
+owned='' present='' removed='' programs='' stale=''
 while read -r kind detail path; do
 	staged "$path" "$service"
 	case $kind in
@@ -26,6 +26,7 @@ while read -r kind detail path; do
 		! exists "$path" || present=$present$path$newline
 		;;
 	remove) removed=$removed$path$newline ;;
+	stale) stale=$stale$path$newline writer=$detail ;;
 	program)
 		programs="$programs$detail $path$newline"
 		set -- "$@" "$path"
@@ -43,8 +44,12 @@ while read -r kind detail path; do
 done
 [ -n "${complete-}" ] || { echo "the list of files did not arrive whole" >&2 && exit 1; }
 
+# A checkpoint is saved and removed only once its unit can no longer write it.
+[ -z "$stale" ] || systemctl stop -- "$writer"
 if [ -d "$saved" ]; then
-	printf '%s\n' "$@" "$removed" "$pod" | while IFS= read -r path; do
+	echo "saved $service"
+	[ -z "$stale" ] || : >"$saved/checkpoints"
+	printf '%s\n' "$@" "$removed" "$stale" "$pod" | while IFS= read -r path; do
 		if [ -z "$path" ] || grep -qxF -- "$path" "$saved/changed"; then continue; fi
 		if exists "$path"; then
 			mkdir -p -- "$saved/files${path%/*}"
@@ -53,6 +58,7 @@ if [ -d "$saved" ]; then
 		printf '%s\n' "$path" >>"$saved/changed"
 	done
 fi
+printf %s "$stale" | while IFS= read -r path; do rm -f -- "$path"; done
 
 record() {
 	printf %s "$1" >"$records/.$service.paths"

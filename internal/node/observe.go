@@ -14,6 +14,8 @@ import (
 type Observed struct {
 	// Overrides are drop-in files that change the services' units.
 	Overrides []string
+	// Processes are those of the services' daemons.
+	Processes Processes
 
 	files    map[string]fileState
 	units    map[string]unitState
@@ -85,11 +87,21 @@ func Observe(ctx context.Context, conn host.Conn, services []Service) (*Observed
 			ask("data", "-", s.Data)
 			ask("link", "-", DataLink)
 		}
+		for _, input := range s.Inputs {
+			ask("data", "-", input.Path)
+			ask("data", "-", keptDir+input.Path)
+		}
+		for _, c := range s.Checkpoints {
+			ask("text", "-", c.Path)
+			ask("masked", "-", c.note().Path)
+		}
 		if len(s.Images) > 0 {
 			ask("images", "-", "-")
 		}
 	}
-	out, err := host.Output(ctx, conn, script("observe", observeScript).Reading(strings.NewReader(questions.String())))
+	observe := script("observe", processesScript+"(processes \"$@\")\n"+observeScript, daemonsOf(services)...)
+	observe.Name = "observe"
+	out, err := host.Output(ctx, conn, observe.Reading(strings.NewReader(questions.String())))
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +121,9 @@ func parseObserved(out string) (*Observed, error) {
 			}
 		}
 	}
-	return o, nil
+	var err error
+	o.Processes, err = parseProcesses(out)
+	return o, err
 }
 
 func (o *Observed) learn(kind, value, name string) (err error) {

@@ -17,7 +17,7 @@ const putBackLimit = time.Minute
 // The result is always an error, which starts with the cause and says what became of the service.
 func (in Installer) rollBack(ctx context.Context, s *Service, cause error) error {
 	// Neither a broken link nor an interrupt shows that the change is bad. The next run finishes or undoes it.
-	if errors.Is(cause, host.ErrBroken) || ctx.Err() != nil && !errors.Is(cause, errExited) {
+	if errors.Is(cause, host.ErrBroken) || ctx.Err() != nil && !Died(cause) {
 		return cause
 	}
 	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), putBackLimit)
@@ -33,7 +33,11 @@ func (in Installer) rollBack(ctx context.Context, s *Service, cause error) error
 	if err != nil {
 		return fmt.Errorf("%w\n%s could not be rolled back: %s", cause, s.Name, err.Error())
 	}
-	if err = in.AwaitHealth(ctx, s); err == nil {
+	err = in.AwaitHealth(ctx, s)
+	if err == nil {
+		err = in.Watch(ctx, s, WatchTime, nil)
+	}
+	if err == nil {
 		err = in.Conn.Run(ctx, script("restamp", restampScript, s.Name))
 	}
 	if err != nil {

@@ -1,5 +1,7 @@
 # Puts back what install.sh saved of the service $1, and restarts the unit $2. The copies stay, so this can be repeated.
 service=$1 unit=$2 saved=$previous/$1
+# The unit would write its own checkpoints over those that are put back.
+[ ! -e "$saved/checkpoints" ] || systemctl stop -- "$unit"
 while IFS= read -r path; do
 	if exists "$saved/files$path"; then
 		# A file that the change gave back to the host becomes slipway's again.

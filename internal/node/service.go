@@ -40,8 +40,18 @@ type Service struct {
 	Probe string
 	// Parts is set where the unit runs several components. It has the probe of each, or "", by the name of its own service.
 	Parts map[string]string
-	// Reads is a folder, every file in which counts among its settings.
-	Reads string
+	// Check is a command that succeeds while the service does its work, where no URL shows that.
+	Check []string
+	// Watches names further programs that must stay up if they run at all. None has a probe.
+	Watches []string
+	// Reads lists folders, every file in which counts among its settings.
+	Reads []string
+	// Inputs are the paths that the user's settings tell it to read, and that slipway does not write.
+	Inputs []Input
+	// Makes lists files and folders that it writes for itself, which are therefore no inputs.
+	Makes []string
+	// Checkpoints are removed when the settings that they depend on change.
+	Checkpoints []Checkpoint
 	// Patience is set for a unit with no start timeout. It is started without waiting, and has this long to be active and healthy.
 	Patience time.Duration
 	// ActiveLate is set where such a unit may not be active until others have started, which wait for its probes.
@@ -52,6 +62,13 @@ type Service struct {
 	Data string
 	// Disruption says what a restart costs. Such services restart on one node at a time.
 	Disruption string
+}
+
+// Input is a file or folder without which a service cannot start.
+type Input struct {
+	Path string
+	// Setting is the key of the cluster file that names it.
+	Setting string
 }
 
 // File is a small file, owned by root.

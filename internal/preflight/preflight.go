@@ -23,6 +23,8 @@ type Host struct {
 	// unless another cluster has claimed it.
 	Vitals *host.Vitals
 	Dials  []Dial
+	// Lacks are the inputs of its services that the machine will not have.
+	Lacks []node.Input
 }
 
 // Finding is one thing that is wrong with one or more hosts.
@@ -46,6 +48,7 @@ func Check(c *distro.Cluster, hosts []Host) Report {
 			continue
 		}
 		e.clock()
+		e.inputs()
 		// The ports and routes of a host that is in another cluster would only repeat that.
 		if e.otherCluster() || h.Vitals == nil {
 			continue

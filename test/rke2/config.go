@@ -21,7 +21,7 @@ const (
 	commonKeys = `token token-file server node-name node-ip node-external-ip node-label node-taint cloud-provider-name
 		cloud-provider-config kubelet-arg kube-proxy-arg selinux protect-kernel-defaults resolv-conf debug profile private-registry
 		kube-apiserver-extra-mount kube-scheduler-extra-mount kube-controller-manager-extra-mount kube-proxy-extra-mount
-		etcd-extra-mount cloud-controller-manager-extra-mount disable-default-registry-endpoint`
+		etcd-extra-mount cloud-controller-manager-extra-mount disable-default-registry-endpoint kube-apiserver-extra-env`
 	serverKeys = `agent-token advertise-address tls-san tls-san-security cluster-cidr service-cidr cluster-dns cluster-domain
 		service-node-port-range cni disable disable-etcd disable-apiserver disable-controller-manager disable-scheduler
 		disable-cloud-controller disable-kube-proxy egress-selector-mode kube-apiserver-arg kube-controller-manager-arg

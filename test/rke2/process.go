@@ -24,6 +24,7 @@ const specVariable = "RKE2_STANDIN_SPEC="
 type process struct {
 	name     string
 	args     []string
+	env      []string
 	attached bool
 	// before is a shell script to run ahead of each start.
 	before string
@@ -82,7 +83,7 @@ func (p process) leavePodLog(restarts int) {
 
 // spec covers the files that the arguments name, as a static pod's UID covers those that it mounts.
 func (p process) spec(program string) string {
-	all := []byte(program)
+	all := []byte(program + strings.Join(p.env, "\x00"))
 	for _, arg := range p.args {
 		all = append(append(all, 0), arg...)
 		if name, path, _ := strings.Cut(arg, "="); filepath.IsAbs(path) && !strings.Contains(name, "log-") {
@@ -112,7 +113,7 @@ func (p process) start(ctx context.Context, program string) (int, error) {
 	})
 	cmd := exec.Command(program, p.args...)
 	cmd.Args[0], cmd.Dir, cmd.Stdout, cmd.Stderr = p.name, "/", out, out
-	cmd.Env = append(env, "PATH="+binDir+":"+os.Getenv("PATH"), specVariable+p.spec(program))
+	cmd.Env = append(slices.Concat(env, p.env), "PATH="+binDir+":"+os.Getenv("PATH"), specVariable+p.spec(program))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return 0, err

@@ -89,7 +89,7 @@ func (n *node) startAPIServer(ctx context.Context) error {
 			delete(f, flag)
 		}
 	}
-	if err := n.keep(ctx, process{name: "kube-apiserver", args: f.with(n.cfg["kube-apiserver-arg"])}); err != nil {
+	if err := n.keep(ctx, process{name: "kube-apiserver", args: f.with(n.cfg["kube-apiserver-arg"]), env: n.cfg["kube-apiserver-extra-env"]}); err != nil {
 		return err
 	}
 	return n.admin.await(ctx, "the API server", "/readyz")

@@ -25,6 +25,10 @@ const cgroupCheckPath = "/etc/slipway/cgroup-driver.sh"
 //go:embed cgroup-driver.sh
 var cgroupCheckScript string
 
+// containerd starts, and tells systemd that it is ready, even if the plugin that serves the kubelet has failed to load.
+const criCheckScript = `plugins=$("$1" --timeout 5s plugins list)
+echo "$plugins" | grep -Eq '^io[.]containerd[.]grpc[.]v1 +cri +.* ok *$' || { echo "containerd does not serve CRI" >&2 && exit 1; }`
+
 // Runtime is all that must run before a kubelet, with the named images beside those that every node needs.
 func Runtime(c *distro.Cluster, n *distro.Node, images ...string) ([]node.Service, error) {
 	host, hostErr := Host(c, n)
@@ -64,6 +68,7 @@ func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
 		After:      []string{HostService},
 		Disruption: disruption,
 		Programs:   programs,
+		Check:      []string{"/bin/sh", "-euc", criCheckScript, "check", Bin(n, "ctr")},
 		Commands:   [][]string{{"/bin/sh", cgroupCheckPath, strconv.FormatBool(Choices(c.Config).systemdCgroups())}},
 		Files:      append(files, Unit{Name: RuntimeUnit, Description: "containerd", After: []string{HostUnit}, Settings: settings}.File()),
 	}

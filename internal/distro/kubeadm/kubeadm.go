@@ -65,7 +65,9 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 	if err := errors.Join(err, kubeletErr, ownErr); err != nil {
 		return nil, err
 	}
-	return base.WithPoolFiles(c, n, slices.Concat(services, runtime, []node.Service{kubelet}, base.Balancer(c), own, base.Tools(c, n, tools...), base.Snapshots(c, n)))
+	// kube-proxy belongs to a DaemonSet, so slipway only watches it here.
+	proxy := node.Service{Name: "kube-proxy", Title: "kube-proxy's pod", Watches: []string{"kube-proxy"}}
+	return base.WithPoolFiles(c, n, slices.Concat(services, runtime, []node.Service{kubelet, proxy}, base.Balancer(c), own, base.Tools(c, n, tools...), base.Snapshots(c, n)))
 }
 
 // Manifests implements distro.Distribution.

@@ -16,6 +16,8 @@ metadata:
   namespace: kube-system
   labels: {k8s-app: kube-proxy}
 spec:
+  # A change moves on to the next node only once its pod has stayed up this long.
+  minReadySeconds: 10
   selector:
     matchLabels: {k8s-app: kube-proxy}
   template:

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"slipway/internal/config"
+	"slipway/internal/distro/base"
 )
 
 type volume struct {
@@ -17,13 +18,11 @@ type volume struct {
 	PathType  string `json:"pathType"`
 }
 
-// mounted gives a pod the pool's files that its flags name. One such file may name another, so it then gets them all.
+// mounted gives a pod the pool's files that its flags name, singly or by their folder.
+// One such file may name another, so it then gets them all.
 func mounted(pool *config.Pool, flags config.Args) []volume {
 	var volumes []volume
-	named := slices.ContainsFunc(pool.Files, func(f config.File) bool {
-		return slices.ContainsFunc(args(nil, flags), func(a arg) bool { return strings.Contains(a.Value, f.Path) })
-	})
-	if named {
+	if base.FlagsName(flags, pool) {
 		for i, f := range pool.Files {
 			volumes = append(volumes, volume{fmt.Sprintf("pool-file-%d", i+1), f.Path, f.Path, true, "File"})
 		}

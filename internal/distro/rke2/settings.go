@@ -1,6 +1,10 @@
 package rke2
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -53,7 +57,9 @@ type settings struct {
 	ControllerManagerMounts []string `json:"kube-controller-manager-extra-mount,omitempty"`
 	SchedulerMounts         []string `json:"kube-scheduler-extra-mount,omitempty"`
 
-	NoSnapshots      bool   `json:"etcd-disable-snapshots,omitempty"`
+	NoSnapshots  bool     `json:"etcd-disable-snapshots,omitempty"`
+	APIServerEnv []string `json:"kube-apiserver-extra-env,omitempty"`
+
 	SnapshotSchedule string `json:"etcd-snapshot-schedule-cron,omitempty"`
 	SnapshotsKept    int    `json:"etcd-snapshot-retention,omitempty"`
 }
@@ -118,21 +124,35 @@ func settingsOf(c *distro.Cluster, n *distro.Node) settings {
 		return s
 	}
 	s.APIServerArgs, s.APIServerMounts = args(gated(base.GracefulStop()), base.APIServerExtraArgs(c)), mounts(n.Pool, extra.APIServer)
+	if len(s.APIServerMounts) > 0 {
+		s.APIServerEnv = []string{"SLIPWAY_FILES=" + filesDigest(c, n.Pool)}
+	}
 	s.ControllerManagerArgs, s.ControllerManagerMounts = args(gated(config.Args{}), extra.ControllerManager), mounts(n.Pool, extra.ControllerManager)
 	s.SchedulerArgs, s.SchedulerMounts = args(gated(config.Args{}), extra.Scheduler), mounts(n.Pool, extra.Scheduler)
 	return s
 }
 
-// mounts gives a pod the pool's other files once its flags name one, since that may name them. RKE2 mounts what a flag names.
+// filesDigest changes with the pool's files. RKE2 replaces the API server's pod only when its manifest changes, and that
+// covers no extra mount's content. The digest is keyed, since anyone on the node may read it and a file may be a secret.
+func filesDigest(c *distro.Cluster, pool *config.Pool) string {
+	digest := hmac.New(sha256.New, []byte(c.Secrets.ServerToken))
+	for _, f := range base.PoolFiles(c, pool) {
+		_, _ = fmt.Fprintf(digest, "%q %q\n", f.Path, f.Content)
+	}
+	return hex.EncodeToString(digest.Sum(nil)[:8])
+}
+
+// mounts gives a pod the pool's other files once its flags name one or its folder, since that may name them.
+// RKE2 itself mounts a file whose path is the whole of a flag.
 func mounts(pool *config.Pool, flags config.Args) (list []string) {
+	if !base.FlagsName(flags, pool) {
+		return nil
+	}
 	values := slices.Collect(maps.Values(flags))
 	for _, f := range pool.Files {
 		if !slices.Contains(values, f.Path) {
 			list = append(list, f.Path+":"+f.Path+":ro")
 		}
-	}
-	if len(list) == len(pool.Files) {
-		return nil
 	}
 	return list
 }

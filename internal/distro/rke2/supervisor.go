@@ -58,7 +58,10 @@ func supervisor(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 
 func outline(c *distro.Cluster, n *distro.Node) node.Service {
 	s := node.Service{
-		Parts: map[string]string{distro.Kubelet: "http://127.0.0.1:10248/healthz"}, Patience: patience, Reads: configDir + "/config.yaml.d",
+		Parts: map[string]string{distro.Kubelet: "http://127.0.0.1:10248/healthz"}, Patience: patience,
+		Watches:    []string{"containerd", "kube-proxy"},
+		Reads:      []string{configDir + "/config.yaml.d", dataDir + "/agent/etc/kubelet.conf.d"},
+		Makes:      []string{dataDir, configDir + "/rke2.yaml", configDir + "/rke2-pss.yaml", configDir + "/audit-policy.yaml"},
 		Disruption: "pods keep running; the node reports nothing for a few seconds",
 	}
 	if !isServer(n) {
