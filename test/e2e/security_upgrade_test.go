@@ -41,10 +41,13 @@ func TestSafetySecurityUpgrade(t *testing.T) {
 		return harness.Decode[cluster.Status](t, c.Slipway(t, "status", "-o", "json").OK(t))
 	}
 	warnings := func() string { return strings.Join(status().Warnings, "\n") }
+	emptyPlan := func() string { return c.Slipway(t, "plan", "--detailed-exitcode").OK(t) }
 	belowFloor := "containerd " + flawed + " is below the security floor"
 
 	c.Apply(t)
-	c.Slipway(t, "plan", "--detailed-exitcode").Expect(t, 0, belowFloor, "the bundle has nothing safer", "Kubernetes "+kubernetes+" reached its end of life")
+	planned := emptyPlan()
+	assert.Check(t, cmp.Regexp(belowFloor+".*the bundle has nothing safer", planned))
+	assert.Check(t, cmp.Contains(planned, "Kubernetes "+kubernetes+" reached its end of life"))
 	assert.Assert(t, cmp.Contains(warnings(), belowFloor))
 
 	addFixedContainerd(t, bundle)
@@ -54,11 +57,11 @@ func TestSafetySecurityUpgrade(t *testing.T) {
 
 	file := c.Read(t, harness.File)
 	c.Write(t, harness.File, file+"kubernetes: {components: {containerd: "+flawed+"}}\n")
-	c.Slipway(t, "plan", "--detailed-exitcode").Expect(t, 0, belowFloor, "kubernetes.components.containerd")
+	assert.Check(t, cmp.Regexp(belowFloor+".*kubernetes.components.containerd", emptyPlan()))
 	c.Write(t, harness.File, file)
 
-	c.Apply(t).Expect(t, 0, "update containerd "+fixedContainerd)
-	assert.Equal(t, c.SSH(t, "node-1", "tail -c 5 /proc/$(systemctl show -P MainPID containerd)/exe").OK(t), "fixed")
+	assert.Check(t, cmp.Contains(c.Apply(t).Stdout, "update containerd "+fixedContainerd))
+	assert.Check(t, cmp.Equal(c.SSH(t, "node-1", "tail -c 5 /proc/$(systemctl show -P MainPID containerd)/exe").Stdout, "fixed"))
 	assert.Check(t, !strings.Contains(warnings(), "containerd "+fixedContainerd+" is below"))
 
 	backups, err := filepath.Glob(c.Path(".slipway/*/backups/automatic-*"))
