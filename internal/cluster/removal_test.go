@@ -217,3 +217,52 @@ func TestARestoreThatNeedsMorePodRangesThanAreFreeIsRefused(t *testing.T) {
 	assert.ErrorContains(t, err, "has no free range for other-1")
 	assert.ErrorContains(t, err, "leave other-1 out of the file and restore")
 }
+
+func TestEveryControlPlaneCanBeNamedAtOnce(t *testing.T) {
+	onHetzner(t, func(w *cloudtest.World) {
+		w.Pools = []infratest.Pool{infratest.ControlPlanes(3), infratest.Workers(1)}
+		reopen := recordedOn(w)
+		for _, server := range w.Names("server") {
+			w.Fake.StopServer(server)
+		}
+		w.Pools[1].Count = 0
+		c := reopen()
+		listed, err := c.observeProvided(w.T.Context())
+		assert.NilError(w.T, err)
+		r := c.Replace("cp-1", "cp-2", "cp-3")
+		r.waiting = r.names[1:]
+		found, err := r.previewReturns(w.T.Context(), listed, []*leaver{{Node: listed.Nodes[0], sound: true}})
+		assert.NilError(w.T, err)
+		assert.DeepEqual(w.T, slices.Compact(found.removes), []string{"work-1"})
+	})
+}
+
+func TestTheLastWorkerGoesOnlyIfTheFileHasNoOther(t *testing.T) {
+	isolate(t)
+	dir, file := t.TempDir(), "pools: [{name: cp, roles: [control-plane, etcd]}, {name: work, roles: [worker], count: 1}]"
+	create(t, dir, file)
+	check := func(file string, now ...string) ([]string, error) {
+		c := open(t, dir, file)
+		defer c.Close()
+		r := c.Replace("work-1")
+		var leavers []*leaver
+		for _, name := range now {
+			leavers = append(leavers, &leaver{Node: config.Node{Name: name}, sound: true})
+		}
+		if now == nil {
+			r.waiting = r.names
+		}
+		return r.checkRoles(t.Context(), c.provider.Sketch(), leavers)
+	}
+	warnings, err := check(file, "work-1")
+	assert.NilError(t, err)
+	assert.DeepEqual(t, warnings, []string{"work-1 is the only worker, so its pods have nowhere to run while it is out"})
+
+	two := strings.Replace(file, "count: 1", "count: 2", 1)
+	_, err = check(two, "work-1")
+	assert.ErrorContains(t, err, "work-1 is the last worker in service")
+	assert.ErrorContains(t, err, "slipway replace work-2 work-1")
+	warnings, err = check(two)
+	assert.NilError(t, err, "work-2 is made before work-1's round")
+	assert.Check(t, cmp.Len(warnings, 0))
+}
