@@ -110,6 +110,9 @@ func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 			return nil, err
 		}
 	}
+	if err := r.refuseBlockedDrains(ctx, staying); err != nil {
+		return nil, err
+	}
 	warnings, err := r.checkRoles(ctx, listed, now)
 	if err != nil {
 		return nil, err

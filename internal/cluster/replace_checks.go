@@ -10,6 +10,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
+	"slipway/internal/kube"
 )
 
 // refuseUnlisted refuses a node that the file would not make anew.
@@ -102,6 +103,25 @@ func (c *Cluster) refuseRemoval(ctx context.Context, l *leaver, round []*leaver,
 	}
 	if _, err := c.readyAPI(ctx, controlPlanes); err != nil {
 		return fail.Refused.Errorf("without %s, %w", l.Name, err).Then("add or repair another control plane first")
+	}
+	return nil
+}
+
+// refuseBlockedDrains looks for what would stop a later round, before the first has removed anything.
+// Without an API, which the first round may bring back, each drain is left to find that for itself.
+func (r *Replacement) refuseBlockedDrains(ctx context.Context, controlPlanes []string) error {
+	if r.Done() {
+		return nil
+	}
+	client, _ := r.c.readyAPI(ctx, controlPlanes)
+	if client.Client == nil {
+		return nil
+	}
+	for _, name := range r.waiting {
+		if err := client.CheckDrain(ctx, name); errors.Is(err, kube.ErrUnmanaged) {
+			return fail.Refused.Errorf("%s could not be drained, so nothing was removed: %w", name, err).
+				Then("move or delete each such pod yourself, then run the command again")
+		}
 	}
 	return nil
 }

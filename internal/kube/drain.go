@@ -84,6 +84,16 @@ func (c *Client) Drain(ctx context.Context, name string, peers ...string) error 
 	return errors.Join(left...)
 }
 
+// CheckDrain returns ErrUnmanaged for each pod that would stop a drain of the Node. It changes nothing.
+func (c *Client) CheckDrain(ctx context.Context, name string) error {
+	node, err := c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil || NodeReady(node) != nil {
+		return unlessGone(err)
+	}
+	_, err = c.evictable(ctx, node)
+	return err
+}
+
 func (c *Client) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
 	list, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()})
 	if err != nil {
