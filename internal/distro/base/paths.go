@@ -41,6 +41,11 @@ func FlagsName(flags config.Args, pool *config.Pool) bool {
 	return slices.ContainsFunc(pool.Files, func(f config.File) bool { return names(text, f.Path) })
 }
 
+// IsDropIn reports whether the file is a drop-in of a unit or of the kubelet, which reads every such file that it finds.
+func IsDropIn(cfg *config.Cluster, file string) bool {
+	return path.Ext(file) == ".conf" && (covers(unitDir, file) || covers(cfg.Kubernetes.ExtraArgs.Kubelet["config-dir"], file))
+}
+
 // usersFlags returns the user's flags for the components that the service runs, by their keys in the cluster file.
 func usersFlags(c *distro.Cluster, s *node.Service) map[string]config.Args {
 	extra := c.Config.Kubernetes.ExtraArgs

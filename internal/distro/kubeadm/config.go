@@ -135,9 +135,9 @@ func whole(c *distro.Cluster, n *distro.Node) clusterConfiguration {
 		"cluster-signing-cert-file": base.SigningCAPath,
 	})), kubernetes.ExtraArgs.ControllerManager)
 	cfg.Scheduler.ExtraArgs = args(gated(config.Args{}), kubernetes.ExtraArgs.Scheduler)
-	cfg.APIServer.ExtraVolumes = mounted(n.Pool, kubernetes.ExtraArgs.APIServer)
-	cfg.ControllerManager.ExtraVolumes = mounted(n.Pool, kubernetes.ExtraArgs.ControllerManager)
-	cfg.Scheduler.ExtraVolumes = mounted(n.Pool, kubernetes.ExtraArgs.Scheduler)
+	cfg.APIServer.ExtraVolumes = mounted(c.Config, n.Pool, kubernetes.ExtraArgs.APIServer)
+	cfg.ControllerManager.ExtraVolumes = mounted(c.Config, n.Pool, kubernetes.ExtraArgs.ControllerManager)
+	cfg.Scheduler.ExtraVolumes = mounted(c.Config, n.Pool, kubernetes.ExtraArgs.Scheduler)
 	if stacked(n) {
 		cfg.Etcd.Local = localEtcd(c, nil)
 		return cfg

@@ -19,12 +19,15 @@ type volume struct {
 }
 
 // mounted gives a pod the pool's files that its flags name, singly or by their folder.
-// One such file may name another, so it then gets them all.
-func mounted(pool *config.Pool, flags config.Args) []volume {
+// One such file may name another, so it then gets them all. Drop-ins are left out, because one that a pod still
+// held could not be removed before its reader restarts.
+func mounted(cfg *config.Cluster, pool *config.Pool, flags config.Args) []volume {
 	var volumes []volume
 	if base.FlagsName(flags, pool) {
 		for i, f := range pool.Files {
-			volumes = append(volumes, volume{fmt.Sprintf("pool-file-%d", i+1), f.Path, f.Path, true, "File"})
+			if !base.IsDropIn(cfg, f.Path) {
+				volumes = append(volumes, volume{fmt.Sprintf("pool-file-%d", i+1), f.Path, f.Path, true, "File"})
+			}
 		}
 	}
 	// An audit log inside the container would be lost with it.

@@ -23,3 +23,17 @@ pools: [{name: a, roles: [control-plane, etcd], files: [{path: /srv/plugins/a/b,
 		}
 	}
 }
+
+// A shared file goes only when its last owner lets go, so the kubelet would restart with a drop-in that has left the pool.
+func TestAPodDoesNotShareADropIn(t *testing.T) {
+	c := describe(t, `kubernetes: {extraArgs: {apiServer: {audit-policy-file: /srv/audit.yaml}, kubelet: {config-dir: /srv/kubelet.d}}}
+pools: [{name: a, roles: [control-plane, etcd], files: [{path: /srv/audit.yaml, content: x}, {path: /srv/kubelet.d/a.conf, content: x},
+  {path: /etc/systemd/system/kubelet.service.d/a.conf, content: x}]}]`)
+	services, err := Distribution{}.Services(c, c.Nodes[0])
+	assert.NilError(t, err)
+	for _, s := range services {
+		for _, dropIn := range c.Nodes[0].Pool.Files[1:] {
+			assert.Check(t, slices.Contains(s.Paths(), dropIn.Path) == (s.Name == distro.Kubelet), "%s and %s", s.Name, dropIn.Path)
+		}
+	}
+}
