@@ -8,10 +8,10 @@ provider:
     sshKeys: [{file: ~/.ssh/id_ed25519.pub}]
     allow:
       ssh: [203.0.113.0/24] # put your own range here
-      ports: [80, 443]
+      ports: [80, 443] # for Traefik, which RKE2 brings from 1.36
 kubernetes:
   distribution: rke2
-  version: 1.34.10+rke2r1
+  version: 1.36.3+rke2r1
 network: {cni: cilium}
 pools:
   - name: cp

@@ -32,7 +32,7 @@ func (c *Cluster) WriteBundle(ctx context.Context, dir string, arches []string, 
 		return versions, err
 	}
 	write := func(versions artifact.Versions) error {
-		return artifact.WriteBundle(ctx, dir, c.source, versions, arches, progress, c.distro.Artifacts(&distro.Cluster{Config: c.config, Versions: versions})...)
+		return artifact.WriteBundle(ctx, dir, c.source, versions, arches, progress, c.distroArtifacts(versions)...)
 	}
 	if required := artifact.EtcdWaypoint(c.ledger.read().progress().Settled.Etcd, versions.Etcd); required != "" {
 		between, err := c.waypoint(ctx, versions, required)
@@ -56,6 +56,18 @@ func (c *Cluster) WriteBundle(ctx context.Context, dir string, arches []string, 
 		return versions, bundler.AddToBundle(ctx, dir)
 	}
 	return versions, nil
+}
+
+// distroArtifacts names what the distribution needs in a bundle.
+func (c *Cluster) distroArtifacts(versions artifact.Versions) []string {
+	described := &distro.Cluster{Config: c.config, Versions: versions, Ingress: c.ingress(c.ledger.read(), versions)}
+	names := c.distro.Artifacts(described)
+	if !c.exists && c.config.Kubernetes.Ingress == "" {
+		// The bundle may be for a cluster whose state is elsewhere, and which keeps another ingress controller.
+		described.Ingress = ""
+		names = append(names, c.distro.Artifacts(described)...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 // bundleAddons leaves out the images where slipway has no node to send them to.

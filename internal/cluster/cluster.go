@@ -66,6 +66,8 @@ type Cluster struct {
 	adopted map[string]adoptee
 	// plannedWhole is set if the last plan covers all of the file.
 	plannedWhole bool
+	// foundCharts are those that the Supervisor was seen to install, or nil if it was not asked.
+	foundCharts []string
 	// gateways are the control planes that were last seen running.
 	gateways []string
 	distro   distro.Distribution

@@ -30,6 +30,8 @@ type record struct {
 	Fixed    map[string]string `json:"fixed"`
 	Versions artifact.Versions `json:"versions"`
 	Upgrade  upgradeRecord     `json:"upgrade,omitzero"`
+	// Ingress is the choice among a Supervisor's ingress controllers.
+	Ingress string `json:"ingress,omitempty"`
 	// Bundle is the last one used, and the default for later runs.
 	Bundle string `json:"bundle,omitempty"`
 	// Digests lists, for each artifact, the builds that slipway has verified and may have installed.

@@ -41,6 +41,7 @@ func (c *Cluster) first(ctx context.Context, st stage) (*planner, error) {
 	if err := c.refuseMidRestore(); err != nil {
 		return nil, err
 	}
+	c.findIngress(ctx)
 	p := &planner{stage: st, before: c.ledger.read()}
 	d := c.draftOf(p.target(), st.layout, st.versions, nil)
 	d.renewal = st.renewal
@@ -54,6 +55,7 @@ func (c *Cluster) first(ctx context.Context, st stage) (*planner, error) {
 	}
 	p.warnings = append(p.warnings, p.before.strayPodRanges()...)
 	p.stage.finishesDrains = st.finishesDrains && p.mayHaveUnfinishedDrains(ctx)
+	p.warnings = append(p.warnings, p.ingressWarnings()...)
 	return p, p.compareAll(ctx)
 }
 

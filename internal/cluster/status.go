@@ -76,6 +76,7 @@ func (c *Cluster) look(ctx context.Context) (*survey, error) {
 			layout.Nodes = append(layout.Nodes, config.Node{Name: name, Pool: &config.Pool{Roles: r.Nodes[name].Roles}})
 		}
 	}
+	c.findIngress(ctx)
 	d := c.newDraft(layout, r.Versions)
 	d.Nodes = slices.DeleteFunc(d.Nodes, func(n *distro.Node) bool { return r.Nodes[n.Name].Roles == nil })
 	return c.survey(ctx, layout, d, statusPatience), nil
@@ -152,6 +153,7 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 	status.noteUnfinishedRenewal(c.ledger.read().Outgoing, c.options.Now())
 	status.Warnings = append(status.Warnings, c.rotationWarnings()...)
 	status.Warnings = append(status.Warnings, c.securityWarnings(s.draft, securityUpgrades{versions: s.draft.Versions})...)
+	status.Warnings = append(status.Warnings, s.ingressWarnings()...)
 	status.Healthy = len(status.Problems) == 0
 	return status, context.Cause(ctx)
 }

@@ -34,6 +34,7 @@ func (p *planner) recordSteps() []plan.Step {
 	} else if before != after {
 		note(plan.Update, "versions", describeVersions(after))
 	}
+	changes = append(changes, p.ingressChanges()...)
 	for _, m := range p.members {
 		recorded, known := p.before.Nodes[m.Name]
 		if joined := p.adopted[m.Name].joinedRecord; joined != recorded.Joined {
@@ -96,6 +97,7 @@ func (p *planner) departed() []string {
 // enrol puts the stage's choices in the record.
 func (p *planner) enrol(r *record) {
 	r.Fixed = fixedSettings(p.config)
+	r.Ingress = p.draft.Ingress
 	r.aimAt(p.draft.Versions)
 	for _, m := range p.members {
 		n, known := r.Nodes[m.Name]

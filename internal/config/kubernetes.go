@@ -17,6 +17,7 @@ type Kubernetes struct {
 	Kubelet      json.RawMessage    `json:"kubelet,omitempty" jsonschema_description:"Fields of a KubeletConfiguration (kubelet.config.k8s.io/v1beta1) for every node."`
 	Components   Components         `json:"components,omitzero" jsonschema_description:"The versions of what runs beside Kubernetes, each as x.y.z. One that is left out is upgraded when it is below its security floor."`
 	API          API                `json:"api,omitzero" jsonschema_description:"How the API server is reached."`
+	Ingress      string             `json:"ingress,omitempty" jsonschema:"enum=traefik,enum=none,enum=ingress-nginx" jsonschema_description:"RKE2's ingress controller. Left out, it is chosen once and recorded: a cluster keeps what it has, and a new one gets traefik from 1.36 and none before. ingress-nginx is retired."`
 	Bundled      map[string]Bundled `json:"bundled,omitempty" jsonschema_description:"The charts that RKE2 brings, by their names there."`
 }
 

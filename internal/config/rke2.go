@@ -39,7 +39,13 @@ func (c *Cluster) checkDistribution(r *report) {
 		if r.given("kubernetes.bundled") {
 			r.reject("kubernetes.bundled", "only RKE2 brings charts of its own; use addons")
 		}
+		if r.given("kubernetes.ingress") {
+			r.reject("kubernetes.ingress", "only RKE2 brings an ingress controller; use addons")
+		}
 		return
+	}
+	if k.Bundled["rke2-"+k.Ingress].Disabled {
+		r.reject("kubernetes.ingress", "kubernetes.bundled disables this controller's chart; remove that entry, or choose none")
 	}
 	if c.Network.CNI == CNIBuiltin {
 		r.reject("network.cni", "RKE2 brings its own pod network; use canal, cilium, calico, flannel or none")

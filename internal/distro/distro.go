@@ -67,6 +67,8 @@ type Cluster struct {
 	Fenced bool
 	// Offline is set when images come from a bundle, not from their registries.
 	Offline bool
+	// Ingress is what a Supervisor's ChooseIngress has returned.
+	Ingress string
 	// AddonImages are those that the bundle holds for the file's add-ons.
 	AddonImages []artifact.Ref
 	Secrets     *pki.Secrets

@@ -18,6 +18,9 @@ type Supervisor interface {
 	Traits() Traits
 	// Charts returns those that it installs by itself, and that slipway or the file may tune.
 	Charts(cfg *config.Cluster, release string) []Chart
+	// ChooseIngress names the ingress controller for the wanted release. It returns "" if only past.Charts could tell.
+	ChooseIngress(cfg *config.Cluster, release string, past IngressHistory) string
+	IngressWarnings(c *Cluster) []string
 	// AgentToken lets any number of workers join, for good.
 	AgentToken(secrets *pki.Secrets) string
 
@@ -35,6 +38,15 @@ type Supervisor interface {
 	Clear() host.Cmd
 	// Reset makes the first member's data from the snapshot, once its files are in place.
 	Reset(n *Node) host.Cmd
+}
+
+// IngressHistory is what is known of the ingress controller that a cluster has.
+type IngressHistory struct {
+	Recorded string
+	// Release is the one that all nodes last ran, or "" for a new cluster.
+	Release string
+	// Charts names those that the cluster has. It is nil if the cluster was not asked.
+	Charts []string
 }
 
 // Traits are what sets a Supervisor apart. They are zero for any other distribution.

@@ -41,7 +41,7 @@ kubernetes:
 		c.awaitFailedHelmJob(t)
 		assert.Assert(t, c.has(t, "kube-system", network), "the pod network was uninstalled")
 		result.Expect(t, exitFailed, "helm-install-rke2-canal", "a valid label must", "waiting for operator intervention", "correct the values")
-		c.run(t, "status").Expect(t, exitUnhealthy, "helm-install-rke2-canal")
+		assert.Check(t, cmp.Contains(c.run(t, "status").Expect(t, exitUnhealthy).Output(), "helm-install-rke2-canal"))
 
 		c.Edit(t, harness.File, "round: not valid", "round: second")
 		c.apply(t)

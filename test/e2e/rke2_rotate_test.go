@@ -59,7 +59,8 @@ pools: [{name: first, roles: [control-plane, etcd, worker]}, {name: second, role
 	k.Run(t, "create", "-f", c.Path("lock.yaml")).OK(t)
 	run = c.Begin(t, "rotate", "encryption-key", "--yes")
 	traffic.during(t, run, nil)
-	run.Wait().Expect(t, exitFailed, "finishes an earlier rotation", "this Secret is locked")
+	result := run.Wait().Expect(t, exitFailed, "this Secret is locked")
+	assert.Check(t, cmp.Contains(result.Output(), "finishes an earlier rotation"))
 	assert.Check(t, cmp.Contains(status("first-1"), "reencrypt_active"))
 	assert.Check(t, cmp.Contains(c.Slipway(t, "status").Output(), "rotation of the encryption key has not finished"))
 

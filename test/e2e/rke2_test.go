@@ -60,7 +60,7 @@ func exampleForContainers(t *testing.T, cloud *harness.Cloud, release string) st
 	assert.NilError(t, err)
 	body := regexp.MustCompile(`(?s)(provider:.*)addons:`).FindStringSubmatch(string(example))[1]
 	return strings.NewReplacer(
-		"1.34.10+rke2r1", release, "rocky-9", "debian-13", "10.0.", strings.TrimSuffix(cloud.Network.Addr().String(), "0.0"),
+		"1.36.3+rke2r1", release, "rocky-9", "debian-13", "10.0.", strings.TrimSuffix(cloud.Network.Addr().String(), "0.0"),
 		".ssh/id_ed25519", harness.KeyFile, "203.0.113.0/24", "0.0.0.0/0", "[80, 443]", "[30080]",
 	).Replace(body)
 }

@@ -78,7 +78,8 @@ func (c *stocked) foreignRootSync(t *testing.T) {
 	c.syncTheirs(t)
 	defer c.stopSyncing(t)
 	g := c.teammate(t, "second", syncOurs)
-	g.run(t, "apply", "--yes").Expect(t, exitRefused, "takes over", "git.example.com/theirs", "--allow-remove", rootSyncName)
+	refused := g.run(t, "apply", "--yes").Expect(t, exitRefused, "takes over", "--allow-remove", rootSyncName)
+	assert.Check(t, cmp.Contains(refused.Output(), "git.example.com/theirs"))
 	g.run(t, "apply", "--yes", "--allow-remove", rootSyncName).Expect(t, exitRefused, "secret/"+configSyncNamespace+"/git-creds")
 	c.expectTheirSync(t)
 

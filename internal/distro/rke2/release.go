@@ -58,17 +58,13 @@ func binary(n *distro.Node) string {
 // Artifacts implements distro.Distribution.
 func (Distribution) Artifacts(c *distro.Cluster) []string { return append(archives(c), program) }
 
-// archives has the release's default ingress controller in that of the core.
+// archives names the sets of images that the nodes need.
 func archives(c *distro.Cluster) []string {
 	names := []string{"rke2-images-core"}
 	if cni := c.Config.Network.CNI; cni != config.CNINone {
 		names = append(names, "rke2-images-"+cni)
 	}
-	// Here Traefik became the default, and an upgraded cluster keeps nginx.
-	if artifact.Minor(c.Versions.Kubernetes) == "1.36" && !c.Config.Kubernetes.Bundled["rke2-ingress-nginx"].Disabled {
-		names = append(names, "rke2-images-ingress-nginx")
-	}
-	return names
+	return append(names, ingressArchives(c)...)
 }
 
 // images puts archives where RKE2 imports them, at once and at each start. No name has a version, so an upgrade leaves none behind.

@@ -29,6 +29,7 @@ func describe(t *testing.T, file string) *distro.Cluster {
 	c := distrotest.Describe(t, file)
 	c.Traits = Distribution{}.Traits()
 	c.Versions = c.Edition.Defaults(artifact.Versions{Kubernetes: c.Config.Kubernetes.Version})
+	c.Ingress = Distribution{}.ChooseIngress(c.Config, c.Versions.Kubernetes, distro.IngressHistory{})
 	seated := map[string]string{}
 	for _, n := range c.Nodes {
 		if n.Supervised = true; n.Has(config.Etcd) {

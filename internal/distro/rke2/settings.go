@@ -40,6 +40,7 @@ type settings struct {
 	DNS              string   `json:"cluster-dns,omitempty"`
 	Domain           string   `json:"cluster-domain,omitempty"`
 	CNI              string   `json:"cni,omitempty"`
+	Ingress          string   `json:"ingress-controller,omitempty"`
 	Disabled         []string `json:"disable,omitempty"`
 
 	NoCloudController   bool `json:"disable-cloud-controller,omitempty"`
@@ -106,6 +107,7 @@ func settingsOf(c *distro.Cluster, n *distro.Node) settings {
 	}
 	s.AdvertiseAddress, s.Names = n.PrivateAddress, slices.Compact(slices.Sorted(slices.Values(append([]string{n.Address}, c.APINames...))))
 	s.Pods, s.Services, s.DNS, s.Domain, s.CNI = network.Pods.String(), network.Services.String(), network.DNSAddress.String(), network.Domain, network.CNI
+	s.Ingress = ingressOf(c)
 	// RKE2's own would give each Node a provider ID, which a cloud's controller could never replace.
 	s.NoCloudController = true
 	for _, name := range slices.Sorted(maps.Keys(kubernetes.Bundled)) {

@@ -1,0 +1,61 @@
+package cluster
+
+import (
+	"context"
+
+	"slipway/internal/addon/helmjob"
+	"slipway/internal/artifact"
+	"slipway/internal/distro"
+	"slipway/internal/plan"
+)
+
+// A Supervisor brings an ingress controller, and its default differs from release to release.
+// So the choice is made once, recorded, and always spelt out.
+
+// ingress returns the choice for the record's cluster, or "" if there is none to make or it is not known yet.
+func (c *Cluster) ingress(r *record, versions artifact.Versions) string {
+	if c.supervisor == nil {
+		return ""
+	}
+	past := distro.IngressHistory{Recorded: r.Ingress, Charts: c.foundCharts}
+	if r.holdsData() {
+		past.Release = r.progress().Settled.Kubernetes
+	}
+	return c.supervisor.ChooseIngress(c.config, versions.Kubernetes, past)
+}
+
+// findIngress asks the cluster for its charts, if nothing else says which controller it has.
+// An API that does not answer leaves the question to a later run.
+func (c *Cluster) findIngress(ctx context.Context) {
+	r := c.ledger.read()
+	if c.supervisor == nil || c.ingress(r, r.Versions) != "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, reviewLimit)
+	defer cancel()
+	client, err := c.readyAPI(ctx, c.gateways)
+	if err == nil {
+		c.foundCharts, err = helmjob.Names(ctx, client.Client)
+	}
+	if err != nil {
+		c.options.Log.Debug("the ingress controller is not known", "cause", err)
+	}
+}
+
+func (p *planner) ingressChanges() []plan.Change {
+	before, after := p.before.Ingress, p.draft.Ingress
+	switch {
+	case before == after:
+		return nil
+	case before == "":
+		return []plan.Change{{Action: plan.Create, Subject: "choice of ingress controller", Detail: after + "; kubernetes.ingress changes it"}}
+	}
+	return []plan.Change{{Action: plan.Update, Subject: "choice of ingress controller", Detail: before + " to " + after}}
+}
+
+func (s *survey) ingressWarnings() []string {
+	if s.supervisor == nil {
+		return nil
+	}
+	return s.supervisor.IngressWarnings(&s.draft.Cluster)
+}
