@@ -152,6 +152,7 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 	status.noteExpiry(append(certificates, s.servedCertificates(ctx)...), c.options.Now())
 	status.noteUnfinishedRenewal(c.ledger.read().Outgoing, c.options.Now())
 	status.Warnings = append(status.Warnings, c.rotationWarnings()...)
+	status.Problems = append(status.Problems, c.ledger.read().strayPodRanges()...)
 	status.Warnings = append(status.Warnings, c.securityWarnings(s.draft, securityUpgrades{versions: s.draft.Versions})...)
 	status.Warnings = append(status.Warnings, s.ingressWarnings()...)
 	status.Healthy = len(status.Problems) == 0
