@@ -23,7 +23,11 @@ func (c *Cluster) WriteBundle(ctx context.Context, dir string, arches []string, 
 	if err != nil {
 		return asked, err
 	}
-	upgrades := c.withSecurityUpgrades(ctx, asked)
+	needed := c.ledger.read().sentArtifacts(asked)
+	for _, arch := range arches {
+		needed = append(needed, asked.All(arch)...)
+	}
+	upgrades := c.withSecurityUpgrades(ctx, asked, needed)
 	for _, component := range slices.Sorted(maps.Keys(upgrades.obstacles)) {
 		c.options.Log.Warn(component + ": " + upgrades.obstacles[component])
 	}

@@ -18,21 +18,20 @@ type securityUpgrades struct {
 	obstacles map[string]string
 }
 
-// withSecurityUpgrades moves each component at risk that the file does not pin to a safer release, if the source has one.
-// It never fails: what cannot move stays, and securityWarnings reports it.
-func (c *Cluster) withSecurityUpgrades(ctx context.Context, versions artifact.Versions) securityUpgrades {
+// withSecurityUpgrades moves each component at risk that the file does not pin to a safer release, if the source has
+// that release of each needed artifact. It never fails: what cannot move stays, and securityWarnings reports it.
+func (c *Cluster) withSecurityUpgrades(ctx context.Context, versions artifact.Versions, needed []artifact.Ref) securityUpgrades {
 	result := securityUpgrades{versions, map[string]string{}}
 	for _, risk := range versions.Risks(c.options.Now()) {
 		fix := c.fixFor(risk, versions)
 		if fix == "" {
 			continue
 		}
-		upgraded := result.versions.With(risk.Component, fix)
-		if err := c.checkUpgrade(ctx, result.versions, upgraded); err != nil {
+		if err := c.checkUpgrade(ctx, needed, versions.With(risk.Component, fix)); err != nil {
 			result.obstacles[risk.Component] = fmt.Sprintf("the upgrade to %s waits until it can be fetched: %s", fix, headline(err))
 			continue
 		}
-		result.versions = upgraded
+		result.versions = result.versions.With(risk.Component, fix)
 	}
 	return result
 }
@@ -44,8 +43,8 @@ func (c *Cluster) planSecurityUpgrades(ctx context.Context, versions artifact.Ve
 	if !c.exists && c.options.Versions != (artifact.Versions{}) {
 		return securityUpgrades{versions: versions}
 	}
-	result := c.withSecurityUpgrades(ctx, versions)
 	r := c.ledger.read()
+	result := c.withSecurityUpgrades(ctx, versions, r.sentArtifacts(versions))
 	startsUpgrade := r.holdsData() && !r.upgrading() && versions == r.Versions && result.versions != versions
 	if !startsUpgrade || c.apiAnswers(ctx) {
 		return result
@@ -80,14 +79,12 @@ func (c *Cluster) fixFor(risk artifact.Risk, versions artifact.Versions) string 
 	return risk.Fix(artifact.Candidates(c.source, c.traits.Edition, versions, risk.Component), c.options.Now())
 }
 
-// checkUpgrade asks the source for the new release of each artifact that the cluster has been sent.
+// checkUpgrade asks the source for each needed artifact that has another version in upgraded.
 // A mirror may carry only what the cluster was made with, and that must not stop an apply.
-func (c *Cluster) checkUpgrade(ctx context.Context, from, to artifact.Versions) error {
-	for _, key := range slices.Sorted(maps.Keys(c.ledger.read().Digests)) {
-		name, _, _ := strings.Cut(key, " ")
-		arch := key[strings.LastIndex(key, " ")+1:]
-		sent, next := from.Ref(name, arch), to.Ref(name, arch)
-		if sent.String() != key || next == sent {
+func (c *Cluster) checkUpgrade(ctx context.Context, needed []artifact.Ref, upgraded artifact.Versions) error {
+	for _, ref := range needed {
+		next := upgraded.Ref(ref.Name, ref.Arch)
+		if next == ref {
 			continue
 		}
 		if err := c.source.Check(ctx, next); err != nil {
@@ -95,6 +92,20 @@ func (c *Cluster) checkUpgrade(ctx context.Context, from, to artifact.Versions) 
 		}
 	}
 	return nil
+}
+
+// sentArtifacts lists those of the versions that the cluster's nodes have been sent.
+func (r *record) sentArtifacts(versions artifact.Versions) []artifact.Ref {
+	var sent []artifact.Ref
+	for _, key := range slices.Sorted(maps.Keys(r.Digests)) {
+		name, _, _ := strings.Cut(key, " ")
+		arch := key[strings.LastIndex(key, " ")+1:]
+		ref := versions.Ref(name, arch)
+		if ref.String() == key {
+			sent = append(sent, ref)
+		}
+	}
+	return sent
 }
 
 // securityWarnings reports each version that is at risk, and any public address between nodes, with what to do about it.

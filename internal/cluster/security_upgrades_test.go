@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -42,7 +43,7 @@ func openRunning(t *testing.T, versions artifact.Versions, file string) *Cluster
 func upgradesOf(t *testing.T, c *Cluster) (artifact.Versions, string) {
 	asked, err := c.resolveVersions(t.Context())
 	assert.NilError(t, err)
-	upgrades := c.withSecurityUpgrades(t.Context(), asked)
+	upgrades := c.withSecurityUpgrades(t.Context(), asked, c.ledger.read().sentArtifacts(asked))
 	layout := c.provider.Sketch()
 	layout.Balancer.Inside = "" // so that the nodes run HAProxy
 	return upgrades.versions, strings.Join(c.securityWarnings(c.newDraft(layout, upgrades.versions), upgrades), "\n")
@@ -91,6 +92,43 @@ func TestAFixThatCannotBeFetchedIsReportedAndStopsNothing(t *testing.T) {
 	got, warnings := upgradesOf(t, c)
 	assert.Equal(t, got.Containerd+" "+got.Runc, "2.1.5 1.5.4")
 	assert.Check(t, is.Regexp(`containerd 2.1.5 .*the upgrade to 2.3.9 waits until it can be fetched: 404`, warnings))
+}
+
+// downloads has every artifact, or none. Each is an empty file.
+type downloads struct {
+	fakeSource
+	err error
+}
+
+func (d downloads) Check(context.Context, artifact.Ref) error { return d.err }
+func (d downloads) Fetch(context.Context, artifact.Ref) (artifact.File, error) {
+	file, err := artifact.Describe(os.DevNull)
+	return file, errors.Join(err, d.err)
+}
+
+func TestABundleGainsTheSecurityUpgradesThatCanBeDownloaded(t *testing.T) {
+	c := openRunning(t, flawedVersions(), "")
+	// No node has been sent HAProxy's image, which a bundle holds all the same.
+	delete(c.ledger.record.Digests, flawedVersions().Ref(artifact.HAProxyImage, "amd64").String())
+	dir, arches := t.TempDir(), []string{"amd64"}
+	assert.NilError(t, artifact.WriteBundle(t.Context(), dir, downloads{}, flawedVersions(), arches, nil))
+	old, err := artifact.OpenBundle(dir)
+	assert.NilError(t, err)
+
+	c.source = artifact.Fallback{Bundle: old, Other: downloads{err: errors.New("no network")}}
+	written, err := c.WriteBundle(t.Context(), t.TempDir(), arches, nil)
+	assert.NilError(t, err)
+	assert.Equal(t, written, flawedVersions())
+
+	c.source = artifact.Fallback{Bundle: old, Other: downloads{}}
+	out := t.TempDir()
+	_, err = c.WriteBundle(t.Context(), out, arches, nil)
+	assert.NilError(t, err)
+	c.source, err = artifact.OpenBundle(out)
+	assert.NilError(t, err)
+	upgraded, _ := upgradesOf(t, c)
+	assert.Equal(t, upgraded.Containerd+" "+upgraded.HAProxy, "2.3.9 3.2.26")
+	assert.NilError(t, c.source.Check(t.Context(), flawedVersions().Ref("containerd", "amd64")), "replace needs it until the upgrade")
 }
 
 func TestAClusterThatIsDownIsRepairedBeforeItsSecurityUpgrades(t *testing.T) {
