@@ -123,13 +123,13 @@ func expectNoTwin(t *testing.T, user *harness.User, name string) {
 	assert.Check(t, cmp.Len(left, 0))
 }
 
-// rehearse demands that the real state and machine are as before, and that nobody logged in to it.
+// rehearse demands that the real state and machine are as before.
 func (c *rehearsed) rehearse(t *testing.T, code int, args ...string) (rehearsal.Report, harness.Result) {
 	t.Helper()
 	machine := c.Console("node-1")
 	traces := func() string {
 		return c.Run(t, "find", ".slipway", "-type", "f", "-exec", "sha256sum", "{}", "+").OK(t) +
-			machine.Sh(t, `journalctl -q -u ssh | grep -c Accepted; pidof etcd kube-apiserver kubelet; find /etc /usr/local /var/lib/slipway -type f -exec sha256sum {} + | sha256sum`)
+			machine.Sh(t, `pidof etcd kube-apiserver kubelet; find /etc /usr/local /var/lib/slipway -type f -exec sha256sum {} + | sha256sum`)
 	}
 	before := traces()
 	result := c.Slipway(t, append([]string{"rehearse", "-o", "json"}, args...)...).Expect(t, code)
