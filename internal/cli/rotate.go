@@ -13,13 +13,15 @@ import (
 	"slipway/internal/plan"
 )
 
+const loginKey = "login-key"
+
 func (a *app) rotateCommand() *cobra.Command {
-	kinds := []string{string(pki.CAs), string(pki.ServiceAccount), string(pki.Encryption)}
+	kinds := []string{string(pki.CAs), string(pki.ServiceAccount), string(pki.Encryption), loginKey}
 	return &cobra.Command{
 		Use:   "rotate " + strings.Join(kinds, "|"),
-		Short: "Replace the CAs, the service account key or the key that encrypts Secrets",
-		Long: "Replace the CAs, the service account key or the key that encrypts Secrets, in three stages: trust both,\n" +
-			"switch to the new, drop the old. If it is cut short, the same command goes on from the stage that it had reached.",
+		Short: "Replace the CAs, the service account key, the key that encrypts Secrets or the SSH login key",
+		Long: "Replace the CAs, the service account key, the key that encrypts Secrets or slipway's SSH login key, in three stages:\n" +
+			"trust both, switch to the new, drop the old. If it is cut short, the same command goes on from the stage that it had reached.",
 		Example:   "  slipway rotate ca && slipway kubeconfig --merge",
 		ValidArgs: kinds,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -31,6 +33,9 @@ func (a *app) rotateCommand() *cobra.Command {
 		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, Write: true}, func(ctx context.Context, c *cluster.Cluster, args []string) error {
 			kind := pki.Kind(strings.ToLower(args[0]))
 			rotation := func(ctx context.Context) (*plan.Plan, error) { return c.PlanRotation(ctx, kind) }
+			if kind == loginKey {
+				rotation = c.PlanLoginRotation
+			}
 			return a.carryOut(ctx, rotation, "ready", a.asking(ctx, "Carry out this rotation?"))
 		}),
 	}

@@ -45,19 +45,14 @@ func describeReader(reader state.Reader) string {
 }
 
 func (c *Cluster) leaverKeeps() string {
-	switch {
-	case c.Attached():
-		return "its holder has seen any generated deploy key; rotate that, and the secrets in the file"
-	case c.config.Provider.SSH != nil:
-		return "its holder has seen the cluster's keys, so a rotation must follow: take away their SSH access to the hosts, then run " + c.rotations()
+	if c.Attached() {
+		return "its holder has seen any generated deploy key, so replace that"
 	}
-	return "its holder has seen the cluster's keys, so a rotation must follow: run " + c.rotations() +
-		". They also know slipway's SSH login key, which no command replaces, and which gives root wherever they can reach a node's SSH port"
-}
-
-func (c *Cluster) rotations() string {
+	// Whoever can log in to a control plane can read each new key there, so their access ends first.
+	const first = "its holder has seen the cluster's keys, so a rotation must follow: " +
+		"take away their own access to the machines, then run slipway rotate login-key"
 	if c.supervisor != nil {
-		return "slipway rotate encryption-key (only a new cluster replaces this distribution's CAs and tokens)"
+		return first + " and rotate encryption-key; only a new cluster replaces this distribution's CAs and tokens"
 	}
-	return "slipway rotate ca, rotate service-account and rotate encryption-key"
+	return first + ", rotate ca, rotate service-account and rotate encryption-key, in that order"
 }

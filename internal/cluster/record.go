@@ -24,6 +24,8 @@ import (
 type record struct {
 	UID      string `json:"uid"`
 	LoginKey string `json:"loginKey"`
+	// LoginRotation is set while that key is being replaced.
+	LoginRotation loginRotation `json:"loginRotation,omitzero"`
 	// Provider is the only one that can make sense of Infra.
 	Provider string `json:"provider"`
 	// Fixed holds the settings that cannot change, by their key in the file.

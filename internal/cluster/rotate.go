@@ -169,12 +169,13 @@ func inSequence(steps ...plan.Step) []plan.Step {
 
 // rotationWarnings is for every command but the one that finishes it.
 func (c *Cluster) rotationWarnings() []string {
-	secrets := c.ledger.read().Secrets
+	secrets, warnings := c.ledger.read().Secrets, c.ledger.read().loginRotationWarnings()
 	if secrets == nil || secrets.Rotation == nil {
-		return c.supervisedRotationWarnings()
+		return append(warnings, c.supervisedRotationWarnings()...)
 	}
 	under := secrets.Rotation
-	return []string{fmt.Sprintf("the rotation of the %s has stopped at its %s stage; slipway rotate %s finishes it", c.rotator(under.Kind).subject, under.Stage, under.Kind)}
+	return append(warnings, fmt.Sprintf("the rotation of the %s has stopped at its %s stage; slipway rotate %s finishes it",
+		c.rotator(under.Kind).subject, under.Stage, under.Kind))
 }
 
 // strangerWarnings names the Nodes that a rotation cannot reach. With no API to ask, there is nothing to say.

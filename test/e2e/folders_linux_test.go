@@ -33,6 +33,7 @@ pools:
     roles: [control-plane, etcd, worker]
     labels: {edit: none}
 `)}
+	t.Run("two folders with no state", c.create)
 	c.Apply(t)
 	for _, part := range []struct {
 		name string
@@ -114,6 +115,20 @@ func raceApplies(t *testing.T, a, b *harness.Cluster) (winner, loser *harness.Cl
 	assert.Assert(t, lost.Code == exitLocked || lost.Code == exitRefused, "the second exited %d:\n%s", lost.Code, lost.Output())
 	assert.Check(t, !strings.Contains(lost.Stderr, "start "), "the loser ran a step:\n%s", lost.Stderr)
 	return winner, loser, lost.Code
+}
+
+func (c folders) create(t *testing.T) {
+	other := &harness.Cluster{User: harness.NewUser(t), Name: c.Name}
+	other.Write(t, harness.File, c.Read(t, harness.File))
+	late, sayYes := atPrompt(t, other)
+	first := c.Begin(t, "apply", "--yes")
+	first.AwaitStep(t, "done", "infra/network")
+	sayYes()
+	lost := late.Wait()
+	first.Wait().Expect(t, 0)
+	lost.Expect(t, exitRefused, "another slipway cluster has claimed it", "slipway destroy")
+	other.Slipway(t, "destroy", "--confirm", c.Name).OK(t)
+	c.ExpectSettled(t)
 }
 
 func (c folders) oneApplyBehind(t *testing.T) {
@@ -218,7 +233,7 @@ func (c folders) creatorLeaves(t *testing.T) {
 	assert.NilError(t, err)
 	c.Write(t, harness.File, c.Read(t, harness.File)+"state: {recipients: ["+identity.Recipient().String()+"]}\n")
 	c.Apply(t)
-	teammate := cloneFolder(t, c.Cluster)
+	leaver, teammate := cloneFolder(t, c.Cluster), cloneFolder(t, c.Cluster)
 	teammate.Env = append(teammate.Env, "SLIPWAY_IDENTITY="+identity.String())
 	teammate.ExpectSettled(t)
 
@@ -232,6 +247,14 @@ func (c folders) creatorLeaves(t *testing.T) {
 	c.Slipway(t, "output").Expect(t, exitFailed, "cannot decrypt")
 	c.Slipway(t, "backup", "show", "after.backup").Expect(t, exitRefused, "cannot decrypt")
 	c.Write(t, ".config/slipway/identity", identity.String())
+	c.ExpectSettled(t)
+
+	// The state that the leaver kept no longer opens the control planes, where every later key is.
+	leaver.SSH(t, "cp-2", "true").OK(t)
+	c.Slipway(t, "rotate", "login-key", "--yes").OK(t)
+	for _, name := range controlPlanes {
+		leaver.SSH(t, name, "true").Expect(t, exitFailed, "the login was rejected")
+	}
 	c.ExpectSettled(t)
 }
 
