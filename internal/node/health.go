@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"slipway/internal/host"
+	"slipway/internal/redact"
 	"slipway/internal/wait"
 )
 
@@ -175,14 +176,23 @@ func withLog(ctx context.Context, name string, cause error, read func(context.Co
 		return cause
 	}
 	var journal strings.Builder
-	for line := range strings.Lines(out) {
-		// A long line names its subject first, and its cause last.
-		if text := []rune(strings.TrimSpace(line)); len(text) > journalLineLength {
-			line = string(text[:journalLineLength/2]) + " ... " + string(text[len(text)-journalLineLength/2:])
-		}
-		journal.WriteString("\n  | " + strings.TrimSpace(line))
+	for line := range strings.Lines(redact.Log(out)) {
+		journal.WriteString("\n  | " + shorten(strings.TrimSpace(line)))
 	}
 	return fmt.Errorf("%w\nthe journal of %s ends:%s", cause, name, journal.String())
+}
+
+// shorten keeps the two ends of a long line, which names its subject first and its cause last.
+// It cuts between words, since half of a secret would no longer be recognised and hidden.
+func shorten(line string) string {
+	text := []rune(line)
+	if len(text) <= journalLineLength {
+		return line
+	}
+	inWord := func(r rune) bool { return !strings.ContainsRune(` ",`, r) }
+	head := strings.TrimRightFunc(string(text[:journalLineLength/2]), inWord)
+	tail := strings.TrimLeftFunc(string(text[len(text)-journalLineLength/2:]), inWord)
+	return strings.TrimSpace(head) + " ... " + strings.TrimSpace(tail)
 }
 
 // Log returns the last lines that the service's unit or pod wrote.
