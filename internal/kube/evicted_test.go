@@ -82,15 +82,15 @@ func (d draining) keeps(pod *corev1.Pod, peers ...string) error {
 func TestTheNextDrainWaitsForWhatWasEvicted(t *testing.T) {
 	rolledOut := replica("4", "c", true)
 	rolledOut.OwnerReferences = controlledBy("ReplicaSet", "web-new")
-	for name, release := range map[string]func(draining) error{
-		"it is ready":              func(d draining) error { d.swap("3", replica("3", "c", true)); return nil },
-		"a rollout has taken over": func(d draining) error { d.swap("3", rolledOut); return nil },
-		"it is scaled down": func(d draining) error {
+	for name, release := range map[string]func(draining){
+		"it is ready":              func(d draining) { d.swap("3", replica("3", "c", true)) },
+		"a rollout has taken over": func(d draining) { d.swap("3", rolledOut) },
+		"it is scaled down": func(d draining) {
 			_, err := d.typed.AppsV1().Deployments("x").Update(d.t.Context(), webDeployment(1), metav1.UpdateOptions{})
-			return err
+			assert.NilError(d.t, err)
 		},
-		"it is deleted": func(d draining) error {
-			return d.typed.AppsV1().Deployments("x").Delete(d.t.Context(), "web", metav1.DeleteOptions{})
+		"it is deleted": func(d draining) {
+			assert.NilError(d.t, d.typed.AppsV1().Deployments("x").Delete(d.t.Context(), "web", metav1.DeleteOptions{}))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -103,7 +103,7 @@ func TestTheNextDrainWaitsForWhatWasEvicted(t *testing.T) {
 			assert.NilError(t, d.Uncordon(t.Context(), "a"))
 			assert.Error(t, d.MayDrain(t.Context(), "b", []string{"a", "b"}), "Deployment x/web, evicted from a, has 1 of 2 pods ready: pod 3 is Pending")
 
-			assert.NilError(t, release(d))
+			release(d)
 			assert.NilError(t, d.MayDrain(t.Context(), "b", nil))
 			drained, err := d.Drained(t.Context())
 			assert.NilError(t, err)
