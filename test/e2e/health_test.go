@@ -67,7 +67,7 @@ func (c *watched) expectRolledBack(t *testing.T, program string, nodes ...string
 		before[name] = c.pid(t, name, program)
 		assert.Assert(t, before[name] != "", "%s does not run on %s", program, name)
 	}
-	t.Log(c.Slipway(t, "apply", "--yes").Expect(t, exitFailed, program, "was rolled back, and is healthy again").Stderr)
+	c.Slipway(t, "apply", "--yes").Expect(t, exitFailed, program, "was rolled back, and is healthy again")
 	restarted := 0
 	for _, name := range nodes {
 		if c.pid(t, name, program) != before[name] {
@@ -113,7 +113,7 @@ func TestSafetyLateDeath(t *testing.T) {
 // diesAsLeader uses a mask that only the controller which hands out pod ranges looks at. A standby never starts that.
 func (c *watched) diesAsLeader(t *testing.T) {
 	c.set(t, "extraArgs: {controllerManager: {allocate-node-cidrs: true, node-cidr-mask-size: 8}}")
-	t.Log(c.Slipway(t, "apply", "--yes").Expect(t, exitFailed, "cp-1: ", "kube-controller-manager", "was rolled back, and is healthy again").Stderr)
+	c.Slipway(t, "apply", "--yes").Expect(t, exitFailed, "cp-1: ", "--node-cidr-mask-size", "was rolled back, and is healthy again")
 	for _, name := range []string{"cp-1", "cp-2"} {
 		process := c.Console(name).Sh(t, `tr '\0' ' ' <"/proc/$1/cmdline" && grep State "/proc/$1/status"`, c.pid(t, name, "kube-controller-manager"))
 		assert.Check(t, !strings.Contains(process, "node-cidr-mask-size") && !strings.Contains(process, "(stopped)"), "%s: %s", name, process)
@@ -150,7 +150,7 @@ func TestSafetyKubeletSettings(t *testing.T) {
 	for _, distribution := range []string{"plain", "kubeadm", "rke2"} {
 		t.Run(distribution, func(t *testing.T) {
 			c := newWatched(t, distribution, "", "node-1")
-			t.Log(c.Apply(t, "-v").Output())
+			c.Apply(t)
 			c.startKiller(t)
 			t.Run("static CPUs", func(t *testing.T) {
 				c.set(t, staticCPUs)
@@ -184,7 +184,7 @@ func (c *watched) staticMemory(t *testing.T) {
 func (c *watched) dropInFolder(t *testing.T) {
 	const pool = "pools: [{name: node, roles: [control-plane, etcd, worker], files: [%s]}]\n"
 	dropIn := func(pods string) string {
-		return `{path: /etc/kubelet.d/pods.conf, content: '{apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, maxPods: ` + pods + `}'}`
+		return `{path: /etc/kubelet.d/pods.conf, content: "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nmaxPods: ` + pods + `"}`
 	}
 	setFiles := func(files string) {
 		c.pools = strings.Replace(pool, "%s", files, 1)
@@ -199,11 +199,11 @@ func (c *watched) dropInFolder(t *testing.T) {
 	}
 }
 
-// TestSafetyCrashLoop has a unit's own time limit end the kubelet, long after its port opens and from its first start.
+// TestSafetyCrashLoop has a unit's own time limit end the kubelet, after its port opens and from its first start.
 func TestSafetyCrashLoop(t *testing.T) {
 	onlyInFull(t)
 	const pool = "pools: [{name: node, roles: [control-plane, etcd, worker]"
-	c := newWatched(t, "plain", pool+`, files: [{path: /etc/systemd/system/kubelet.service.d/limit.conf, content: "[Service]\nRuntimeMaxSec=5\n"}]}]`+"\n")
+	c := newWatched(t, "plain", pool+`, files: [{path: /etc/systemd/system/kubelet.service.d/limit.conf, content: "[Service]\nRuntimeMaxSec=3\n"}]}]`+"\n")
 	for range 2 {
 		c.Slipway(t, "apply", "--yes").Expect(t, exitFailed, "kubelet.service does not stay up")
 	}
