@@ -38,7 +38,7 @@ func (r *record) holdsKeysFor(file *backup.File) error {
 	if len(unreadable) == 0 {
 		return nil
 	}
-	return fail.Refused.Errorf("no backup was written: %w for %d of the cluster's Secrets, among them %s", errMissingKey, len(unreadable), unreadable[0]).
+	return fail.Failed.Errorf("no backup was written: %w for %d of the cluster's Secrets, among them %s", errMissingKey, len(unreadable), unreadable[0]).
 		Then("use the cluster's newest state, which slipway recover reads from a control plane; if that lacks the key too, delete those Secrets with etcdctl del")
 }
 

@@ -93,7 +93,7 @@ func (c *backedUp) missingKey(t *testing.T) {
 	c.SSH(t, "node-1", etcdctl+"put "+orphan+" k8s:enc:secretbox:v1:key-00000000:lost").OK(t)
 	refused = c.Slipway(t, "backup", "--out", "never.backup")
 	c.SSH(t, "node-1", etcdctl+"del "+orphan).OK(t)
-	refused.Expect(t, exitRefused, "no backup was written", orphan)
+	refused.Expect(t, exitFailed, "no backup was written", orphan)
 	assert.Assert(t, c.Run(t, "test", "-e", "never.backup").Code != 0)
 }
 
