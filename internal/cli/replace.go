@@ -61,10 +61,13 @@ func (a *app) replace(ctx context.Context, c *cluster.Cluster, names, removable 
 			if !replacement.Done() {
 				finish = replacement.Command()
 			}
-			return afterChange(total, err, strings.Join(replacement.Out(), ", ")+" has been removed, and is not back yet", finish)
+			return afterChange(total, err, "removed, and not back yet: "+strings.Join(replacement.Out(), ", "), finish)
 		}
 		total = total.then(back)
 		if replacement.Done() {
+			if err := c.KeepFile(ctx); err != nil {
+				return err
+			}
 			return a.reportRun(total, "ready")
 		}
 		c.Refresh()

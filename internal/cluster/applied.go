@@ -15,7 +15,15 @@ func (c *Cluster) PlannedWhole() bool { return c.plannedWhole }
 // NoteApplied keeps the file in the state, once its plan has run.
 func (c *Cluster) NoteApplied(ctx context.Context) error {
 	c.ledger.store.NoteSeen(c.ledger.read().Files.Run)
-	if !c.plannedWhole || bytes.Equal(c.ledger.read().Applied, c.config.Text) {
+	if !c.plannedWhole {
+		return nil
+	}
+	return c.KeepFile(ctx)
+}
+
+// KeepFile stores the file as the one that every node runs, for backups and rehearsals.
+func (c *Cluster) KeepFile(ctx context.Context) error {
+	if bytes.Equal(c.ledger.read().Applied, c.config.Text) {
 		return nil
 	}
 	return c.ledger.annotate(ctx, func(r *record) { r.Applied = c.config.Text })

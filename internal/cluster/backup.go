@@ -116,8 +116,9 @@ func (c *Cluster) backupHeader(r *record) (backup.Header, error) {
 	if text == nil {
 		text = c.config.Text
 	}
-	text, err = config.WithVersions(text, r.Versions.Kubernetes, r.Versions.Etcd)
-	manifest := backup.Manifest{Cluster: c.Name(), UID: r.UID, Taken: c.options.Now().UTC(), Versions: r.Versions}
+	versions := r.dataVersions()
+	text, err = config.WithVersions(text, versions.Kubernetes, versions.Etcd)
+	manifest := backup.Manifest{Cluster: c.Name(), UID: r.UID, Taken: c.options.Now().UTC(), Versions: versions}
 	return backup.Header{Manifest: manifest, Record: encoded, ClusterFile: text}, err
 }
 

@@ -125,6 +125,14 @@ func TestABackupHoldsTheFileThatItsDataRuns(t *testing.T) {
 		assert.NilError(t, err)
 		assert.Equal(t, string(header.ClusterFile), running)
 	}
+
+	// An upgrade that was rolled back at its first node has not touched the data.
+	ran := r.Versions
+	r.Upgrade, r.Versions.Kubernetes = r.progress(), "1.34.3"
+	header, err := c.backupHeader(r)
+	assert.NilError(t, err)
+	assert.Equal(t, string(header.ClusterFile), running)
+	assert.Equal(t, header.Manifest.Versions, ran)
 }
 
 func TestAReleasedBackupHoldsEveryKey(t *testing.T) {

@@ -466,7 +466,7 @@ func TestEarlierClusterFilesAreRecognised(t *testing.T) {
 		files = files.with([]byte(text))
 	}
 	for text, superseded := range map[string]bool{"first\n": true, "first\r\n": true, "third\n": true, "second\n": false, "new\n": false} {
-		assert.Check(t, cmp.Equal(files.supersedes([]byte(text)), superseded), text)
+		assert.Check(t, cmp.Equal(files.isOlder([]byte(text)), superseded), text)
 	}
 	for i := range 2 * rememberedFiles {
 		files = files.with(fmt.Append(nil, i))

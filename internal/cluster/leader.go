@@ -152,6 +152,13 @@ func (p *planner) takeOver(ctx context.Context, m *member, e election) error {
 	return err
 }
 
+// answers reports whether the service passes its probe, or fails it only because a run that was killed had paused it.
+func (p *planner) answers(ctx context.Context, m *member, s *node.Service) bool {
+	paused := func(e election) bool { return node.Paused(ctx, p.conn(m.Name), e.daemon(m)) }
+	// A pause may end during the probe, so it is looked for first.
+	return slices.ContainsFunc(p.elections(s), paused) || p.installer(m.Name).Probe(ctx, s) == nil
+}
+
 // unpause only logs a failure, since each pause ends by itself.
 func (p *planner) unpause(ctx context.Context, m *member, e election, candidates []*member) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), takeOverLimit)

@@ -41,8 +41,8 @@ func (h fileHistory) with(text []byte) fileHistory {
 	return h
 }
 
-// supersedes reports whether the file was applied once, and another after it.
-func (h fileHistory) supersedes(text []byte) bool {
+// isOlder reports whether the file was applied once, and another after it.
+func (h fileHistory) isOlder(text []byte) bool {
 	at := slices.Index(h.Digests, fileDigest(text))
 	return at >= 0 && at < len(h.Digests)-1
 }
@@ -69,8 +69,12 @@ func (c *Cluster) refuseOldFile(p *plan.Plan, revert bool) error {
 	if p.Empty() || !followsFile(p) || !store.InBucket() || files.Run == "" || store.Seen() == files.Run {
 		return nil
 	}
+	// A restore goes back on purpose, and may need the file that its data ran.
+	if slices.Contains(plan.IDs(p.Steps), restoredStep) {
+		return nil
+	}
 	by := state.Printable(files.By)
-	if files.supersedes(c.config.Text) && !revert {
+	if files.isOlder(c.config.Text) && !revert {
 		return fail.Refused.Errorf("%s is out of date: it was applied before, and another file has been applied since, by %s", c.config.Origin.Name, by).
 			Then("fetch the newest cluster file; to go back to this one on purpose, run slipway apply --revert")
 	}

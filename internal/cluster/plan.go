@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
@@ -31,6 +32,8 @@ type planner struct {
 	onlyAwaits bool
 	// handsOver is set where a running Node is about to be tainted until a cloud controller has seen it.
 	handsOver bool
+	// blocked is set once a restore has left out a write that a webhook blocks.
+	blocked atomic.Bool
 }
 
 // Plan returns every step between the cluster as it is and the file. It changes nothing.
@@ -185,7 +188,7 @@ func (p *planner) compare(ctx context.Context, m *member) error {
 	}
 	for _, d := range m.deltas {
 		if len(d.Changes) > 0 && seen.Running(d.Service) && !d.Fresh && (!d.Service.Is(distro.Etcd) || !p.joins(m)) {
-			m.serving[d.Service.Name] = m.crashing[d.Service.Name] == nil && p.installer(m.Name).Probe(ctx, d.Service) == nil
+			m.serving[d.Service.Name] = m.crashing[d.Service.Name] == nil && p.answers(ctx, m, d.Service)
 		}
 	}
 	return nil
@@ -216,7 +219,7 @@ func (p *planner) steps(ctx context.Context, machines []plan.Step) ([]plan.Step,
 		// A bastion that is being made anew takes every connection through it along.
 		onNodes[i].After = append(slices.Clone(step.After), infra.MachineStep(infra.Bastion))
 	}
-	work := slices.Concat(p.certificateSteps(), artifacts, invitations, machines, onNodes)
+	work := p.withCleanup(slices.Concat(p.certificateSteps(), artifacts, invitations, machines, onNodes))
 	return p.withCopies(p.framed(slices.Concat(p.recordSteps(), work, p.readySteps(work))))
 }
 

@@ -58,9 +58,11 @@ type record struct {
 	// Supersedes is set in a state that was taken from a backup, until it has replaced the control planes' copies, however new.
 	Supersedes bool        `json:"supersedes,omitempty"`
 	Files      fileHistory `json:"files,omitzero"`
-	// Restoring is set from before a restore stops anything until every node runs on the restored data.
+	// Restoring is set from before a restore stops anything until the API answers with the restored data.
 	Restoring bool `json:"restoring,omitempty"`
-	// Returning names the node that replace has removed, from when it is recorded anew until the cluster is ready.
+	// CleanupDue is set from then until the snapshot's stale Nodes are gone, and all that knew the old data has restarted.
+	CleanupDue bool `json:"cleanupDue,omitempty"`
+	// Returning names, with spaces between them, the nodes that replace has removed, from when they are recorded anew until the cluster is ready.
 	Returning string `json:"returning,omitempty"`
 	// Growing is set from when a node is first recorded until the cluster is ready.
 	Growing bool   `json:"growing,omitempty"`

@@ -47,7 +47,7 @@ func (c *Cluster) PlanRecovery(ctx context.Context) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if found.Files.supersedes(c.config.Text) {
+	if found.Files.isOlder(c.config.Text) {
 		warnings = append(warnings, c.config.Origin.Name+" is older than the file that was last applied, by "+state.Printable(found.Files.By)+
 			"; fetch that one before you apply, or its changes will be undone")
 	}

@@ -129,7 +129,7 @@ func TestReplaceNamesEveryNodeThatMustGoWithIt(t *testing.T) {
 	create(t, dir, threeAndTwo)
 	c := open(t, dir, strings.Replace(threeAndTwo, "[worker]", "[worker, control-plane]", 1))
 	defer c.Close()
-	_, err := c.PlanRemoval(t.Context(), "work-1")
+	_, err := c.Replace("work-1").PlanRemoval(t.Context())
 	assert.ErrorContains(t, err, "the file also changes the roles of work-2")
 	assert.Check(t, cmp.Regexp(`slipway replace work-1 .*work-2$`, err.Error()))
 	assert.Equal(t, fail.KindOf(err), fail.Refused)

@@ -43,11 +43,6 @@ func (c *Cluster) Replace(names ...string) *Replacement {
 	return r
 }
 
-// PlanRemoval is that of a replacement of one node.
-func (c *Cluster) PlanRemoval(ctx context.Context, name string) (*plan.Plan, error) {
-	return c.Replace(name).PlanRemoval(ctx)
-}
-
 // Done reports whether no node is left for another round.
 func (r *Replacement) Done() bool { return len(r.waiting) == 0 }
 
@@ -127,6 +122,10 @@ func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 
 	result := &plan.Plan{Cluster: c.Name(), Warnings: slices.Concat(c.config.Warnings(), d.warnings(), warnings, r.roundWarnings(due))}
 	result.Removes = slices.Compact(slices.Sorted(slices.Values(append(d.removes(), preview.removes...))))
+	// The removal follows the file as the return does, so an old file is refused before it.
+	if result.Basis, err = c.basis(before.UID, before); err != nil {
+		return nil, err
+	}
 	if len(now) > 0 {
 		result.Add(inSequence(append(c.prefetchSteps(preview.artifacts), c.removalSteps(now, staying)...)...)...)
 	}

@@ -12,9 +12,11 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/backup"
+	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
+	"slipway/internal/node"
 	"slipway/internal/plan"
 )
 
@@ -74,6 +76,9 @@ func (re *restoration) plan(ctx context.Context, c *Cluster, givenUp []string) (
 	if err := c.refuseMisfit(layout, re.inPlace); err != nil {
 		return nil, err
 	}
+	if !re.inPlace {
+		c.keepNewerKeys(ctx, layout)
+	}
 	machines, err := c.provider.Plan(ctx)
 	if err != nil {
 		return nil, err
@@ -118,6 +123,22 @@ func (c *Cluster) inherit(saved *record) (err error) {
 	return nil
 }
 
+// keepNewerKeys adds the encryption keys of the control planes' copies of the state to an inherited one, for reading only.
+// The restore replaces those copies, and the data that it sets aside could not be read without their keys.
+func (c *Cluster) keepNewerKeys(ctx context.Context, layout *infra.Layout) {
+	for _, n := range layout.Nodes {
+		if !n.Has(config.ControlPlane) || layout.Machines[n.Name].Status != infra.Running {
+			continue
+		}
+		// Preflight reports a machine that cannot be read.
+		w := &witness{Node: n}
+		w.Remains, w.trouble = node.ReadRemains(ctx, c.conn(n.Name).Run, distro.Etcd)
+		if held, _ := w.copy(); held != nil && held.Record.whole() && held.Record.UID == c.ledger.record.UID {
+			c.ledger.record.Secrets = restoredSecrets(c.ledger.read(), &held.Record)
+		}
+	}
+}
+
 // observeWithout leaves out the adopted workers that are given up, and takes such a host that cannot be used for a new one.
 func (c *Cluster) observeWithout(ctx context.Context, givenUp []string) (_ *infra.Layout, dropped []string, _ error) {
 	layout, err := c.observeProvided(ctx)
@@ -155,7 +176,8 @@ func (re *restoration) look(ctx context.Context, c *Cluster, layout *infra.Layou
 		source = "the backup of " + re.file.Header.Manifest.Taken.Format(time.RFC3339)
 	}
 	p := &planner{before: c.ledger.read(), stage: stage{
-		layout: layout, versions: versions, restores: true, edit: func(r *record) { re.edit(r, layout) },
+		layout: layout, versions: versions, restores: true, newMachines: !re.inPlace,
+		edit:  func(r *record) { re.edit(r, layout) },
 		edits: []plan.Change{{Action: plan.Update, Subject: "cluster " + c.Name(), Detail: "marked as being restored from " + source}},
 	}}
 	p.before = p.target()
@@ -212,7 +234,7 @@ func (re *restoration) weighCopies() error {
 			return err
 		}
 		if !re.inPlace && !re.ledger.read().descendsFrom(m.seen.CopyRevision()) {
-			re.warnings = append(re.warnings, m.Name+" holds a newer state than the backup, whose CAs and keys will replace it; to keep the present ones, run slipway recover first")
+			re.warnings = append(re.warnings, m.Name+" holds a newer state than the backup, whose CAs and signing key will replace it; to keep the present ones, run slipway recover first")
 			break
 		}
 	}
@@ -233,12 +255,11 @@ func (re *restoration) edit(r *record, layout *infra.Layout) {
 
 // restartsAfterRestore names etcd, and all that keeps a cache of it or writes to the API.
 func restartsAfterRestore(members []*member) map[string]string {
-	const why = "for the restored data"
-	restarts := map[string]string{distro.Etcd: why, distro.APIServer: why, distro.Kubelet: why, "kube-proxy": why}
+	restarts := cleanupRestarts(map[string]string{distro.Etcd: forRestoredData, distro.APIServer: forRestoredData})
 	for _, m := range members {
 		for _, s := range m.services {
 			if slices.Contains(s.After, distro.APIServer) || slices.Contains(s.Needs, distro.APIServer) {
-				restarts[s.Name] = why
+				restarts[s.Name] = forRestoredData
 			}
 		}
 	}

@@ -71,10 +71,7 @@ func restoredSecrets(r, saved *record) *pki.Secrets {
 // restoredVersions are those that wrote the data, or the file's later or earlier patches of them.
 func (c *Cluster) restoredVersions(ctx context.Context, saved *record) (artifact.Versions, error) {
 	recorded := c.ledger.read().Versions
-	written := recorded
-	if saved != nil {
-		written = saved.Versions
-	}
+	written := cmp.Or(saved, c.ledger.read()).dataVersions()
 	wanted := c.versionsOver(&record{Versions: c.keepingSecurityUpgrades(written)})
 	var problems []error
 	for _, v := range []struct{ key, written, wanted string }{

@@ -109,7 +109,7 @@ func TestRestoreMarksTheStateAndKeepsItsCAs(t *testing.T) {
 
 	_, err = c.Plan(t.Context())
 	assert.ErrorContains(t, err, "run slipway restore again")
-	_, err = c.PlanRemoval(t.Context(), "node-1")
+	_, err = c.Replace("node-1").PlanRemoval(t.Context())
 	assert.ErrorContains(t, err, "run slipway restore again")
 	_, err = c.PlanBackup(t.Context(), filepath.Join(dir, "new"), false)
 	assert.ErrorContains(t, err, "run slipway restore again")
@@ -232,7 +232,7 @@ func TestStaleNodes(t *testing.T) {
 	c := open(t, t.TempDir(), "")
 	defer c.Close()
 	layout := c.provider.Sketch()
-	re := &restoration{inPlace: true, planner: &planner{survey: c.survey(t.Context(), layout, c.newDraft(layout, c.wantedVersions()), 0)}}
+	re := &restoration{inPlace: true, planner: &planner{before: c.ledger.read(), survey: c.survey(t.Context(), layout, c.newDraft(layout, c.wantedVersions()), 0)}}
 	stale := func(name, pods string, annotations map[string]string) bool {
 		n := &kube.Node{}
 		n.Name, n.Spec.PodCIDR, n.Annotations = name, pods, annotations
@@ -242,7 +242,7 @@ func TestStaleNodes(t *testing.T) {
 	assert.Assert(t, stale("node-1", "10.244.7.0/24", nil))
 	assert.Assert(t, stale("removed", "", map[string]string{"slipway/labels": ""}))
 	assert.Assert(t, !stale("self-joined", "", nil))
-	re.inPlace = false
+	re.stage.newMachines = true
 	assert.Assert(t, stale("self-joined", "", nil))
 }
 
@@ -326,4 +326,23 @@ func TestOnlyTheNewestAutomaticBackupsStay(t *testing.T) {
 	left, err := fs.Glob(os.DirFS(dir), "*")
 	assert.NilError(t, err)
 	assert.DeepEqual(t, left, slices.Sorted(strings.FieldsSeq(ours+others)))
+}
+
+func TestApplyFinishesTheCleanupOfARestore(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	create(t, dir, "")
+	path := backUpIn(t, dir, "", func(*record) {})
+	c := open(t, dir, "")
+	defer c.Close()
+	c.provider = stoppedProvider{c.provider.(fakeProvider)}
+	restore, err := c.PlanRestore(t.Context(), path, nil)
+	assert.NilError(t, err)
+	assert.Assert(t, orderOf(restore)[staleNodesStep][restoredStep], "a policy on Nodes must not keep the restore unfinished")
+	assert.NilError(t, restore.Steps[slices.Index(plan.IDs(restore.Steps), restoredStep)].Run(t.Context()))
+
+	p, err := c.Plan(t.Context())
+	assert.NilError(t, err)
+	o := orderOf(p)
+	assert.Assert(t, o[registerStep("node-1")][staleNodesStep] && o[readyStep][freshPodsStep])
 }

@@ -104,7 +104,7 @@ func TestReplaceRefusesBeforeItRemoves(t *testing.T) {
 		threeAndTwo: "without work-2, no API server is ready",
 	} {
 		c := open(t, dir, file)
-		_, err := c.PlanRemoval(t.Context(), "work-2")
+		_, err := c.Replace("work-2").PlanRemoval(t.Context())
 		c.Close()
 		assert.ErrorContains(t, err, want)
 	}

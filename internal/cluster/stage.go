@@ -26,6 +26,8 @@ type stage struct {
 	renewal string
 	// restores is set where etcd's data is replaced, so that what the API holds now says nothing.
 	restores bool
+	// newMachines is set in a restore that began with no state, so that no Node of the snapshot can have its machine.
+	newMachines bool
 	// finishesDrains is set where the stage ends by waiting for what earlier runs evicted.
 	finishesDrains bool
 	// partial is set where more of the same command follows the plan, so that the record must not call it finished.
@@ -43,6 +45,9 @@ func (c *Cluster) first(ctx context.Context, st stage) (*planner, error) {
 	}
 	c.findIngress(ctx)
 	p := &planner{stage: st, before: c.ledger.read()}
+	if p.cleansUp() {
+		p.stage.restarts = cleanupRestarts(st.restarts)
+	}
 	d := c.draftOf(p.target(), st.layout, st.versions, nil)
 	d.renewal = st.renewal
 	p.survey = c.survey(ctx, st.layout, d, runningLoginLimit)

@@ -124,7 +124,8 @@ func joinSorted(failures map[string]error) error {
 // kubeletsReport waits for each kubelet that the run has started in a cluster whose Nodes may have been Ready before.
 func (p *planner) kubeletsReport(ctx context.Context, client api) error {
 	return each(p.staying(), func(m *member) error {
-		if !p.before.holdsData() || !m.changes(distro.Kubelet) {
+		isNew := !p.before.holdsData() && !p.stage.restores
+		if isNew || !m.changes(distro.Kubelet) {
 			return nil
 		}
 		return m.named(p.kubeletReports(ctx, client, m))

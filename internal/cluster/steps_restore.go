@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -16,16 +15,11 @@ import (
 	"slipway/internal/distro/base"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
-	"slipway/internal/kube"
 	"slipway/internal/node"
 	"slipway/internal/plan"
 )
 
-const (
-	staleNodesStep = "cluster/restore/nodes"
-	restoredStep   = "cluster/restore/finish"
-	freshPodsStep  = "cluster/restore/addons"
-)
+const restoredStep = "cluster/restore/finish"
 
 // weave puts the restore's own steps into an ordinary plan, which then brings the cluster up on the new data.
 func (re *restoration) weave(ctx context.Context, result *plan.Plan) error {
@@ -53,15 +47,13 @@ func (re *restoration) weave(ctx context.Context, result *plan.Plan) error {
 			last = append(last, step)
 		case precedesOutage(step):
 			preparation = append(preparation, step)
-		case re.followsStaleNodes(step):
-			restart = append(restart, after([]string{staleNodesStep}, []plan.Step{step})...)
 		default:
 			restart = append(restart, step)
 		}
 	}
 	preparation = after(plan.IDs(early), preparation)
 	stopping := after(plan.IDs(preparation), outage.Steps[len(late):])
-	restart = after(plan.IDs(outage.Steps), append(restart, re.staleNodesStep()))
+	restart = after(plan.IDs(outage.Steps), restart)
 
 	done := re.doneStep()
 	untilAPI, rest := splitAt(restart, done)
@@ -70,8 +62,7 @@ func (re *restoration) weave(ctx context.Context, result *plan.Plan) error {
 		step := &unfinished[i]
 		step.Next = cmp.Or(strings.ReplaceAll(step.Next, "apply again", "restore again"), "fix the cause, then restore again")
 	}
-	rest = append(rest, after(plan.IDs(rest), []plan.Step{re.freshPodsStep()})...)
-	finishing := after([]string{restoredStep}, slices.Concat(rest, after([]string{freshPodsStep}, last)))
+	finishing := after([]string{restoredStep}, slices.Concat(rest, last))
 	for i := range finishing {
 		step := &finishing[i]
 		step.Next = "the data is restored; " + cmp.Or(step.Next, "see slipway status")
@@ -102,21 +93,17 @@ func splitAt(steps []plan.Step, at plan.Step) (earlier, others []plan.Step) {
 	return earlier, others
 }
 
-// followsStaleNodes reports whether the step may make a Node, whose name the snapshot may still have.
-func (re *restoration) followsStaleNodes(step plan.Step) bool {
-	m := re.member(step.Node)
-	startsAgent := m != nil && m.Supervised && m.onlyWorks() && step.ID == m.step(distro.Kubelet)
-	return startsAgent || step.ID == registerStep(step.Node)
-}
-
 // doneStep ends the restore once the data is in and the API answers. Whatever fails after it, apply can finish.
 func (re *restoration) doneStep() plan.Step {
 	step := plan.Step{
-		ID: restoredStep, Summary: "mark the restore as done", After: []string{staleNodesStep},
+		ID: restoredStep, Summary: "mark the restore as done",
 		Changes: []plan.Change{{Action: plan.Update, Subject: "cluster " + re.Name(), Detail: "open to apply again"}},
 		Run: func(ctx context.Context) error {
-			// Growing has the next apply wait for the cluster to be ready, if this run does not see that.
-			return re.ledger.write(ctx, func(r *record) { r.Restoring, r.Growing, r.Applied = false, true, re.config.Text })
+			return re.ledger.write(ctx, func(r *record) {
+				r.Restoring, r.Applied = false, re.config.Text
+				// The next apply cleans up and waits for the cluster to be ready, if this run does not get that far.
+				r.CleanupDue, r.Growing = true, true
+			})
 		},
 	}
 	for _, m := range re.members {
@@ -262,73 +249,4 @@ func (re *restoration) placeSteps() []plan.Step {
 		steps = append(steps, step)
 	}
 	return steps
-}
-
-func (re *restoration) staleNodesStep() plan.Step {
-	step := plan.Step{
-		ID: staleNodesStep, Summary: "delete the snapshot's Nodes that the cluster no longer has",
-		Changes: []plan.Change{{Action: plan.Verify, Subject: "Nodes", Detail: plan.Unknown}},
-	}
-	return re.apiStep(step, "the removal of stale Nodes", func(ctx context.Context, client api) error {
-		live, err := client.Nodes(ctx)
-		for name, n := range live {
-			if re.stale(n) {
-				err = errors.Join(err, client.DeleteNode(ctx, name))
-			}
-		}
-		return err
-	})
-}
-
-// stale reports whether a Node has no machine, or has a pod range that is no longer its own and cannot be edited.
-// A worker that joined by itself and was never adopted may well be alive.
-func (re *restoration) stale(n *kube.Node) bool {
-	m := re.member(n.Name)
-	if m == nil || !m.RunsPods() {
-		return !re.inPlace || kube.Registered(n)
-	}
-	if m.Supervised && m.Pool.JoinsItself() && m.status == infra.Absent {
-		// The Node's old machine chose its own password, which goes with the Node.
-		return true
-	}
-	return m.PodRange.IsValid() && n.Spec.PodCIDR != "" && n.Spec.PodCIDR != m.PodRange.String()
-}
-
-// freshPodsStep also keeps the wait for readiness from believing the statuses in the snapshot.
-func (re *restoration) freshPodsStep() plan.Step {
-	return plan.Step{
-		ID: freshPodsStep, Summary: "restart the cluster's own pods",
-		Changes: []plan.Change{{Action: plan.Restart, Subject: "slipway's Deployments and DaemonSets"}},
-		Run: func(ctx context.Context) error {
-			manifests, err := re.manifests()
-			if err != nil {
-				return err
-			}
-			for _, m := range manifests {
-				restart := func(ctx context.Context, client api) error { return re.restartPods(ctx, client, m, manifests) }
-				if err := re.withAPI(ctx, "the API to restart "+m.Title, restart); err != nil {
-					return err
-				}
-			}
-			return nil
-		},
-	}
-}
-
-func (re *restoration) restartPods(ctx context.Context, client api, m ownManifest, all []ownManifest) error {
-	if i := slices.IndexFunc(all, func(other ownManifest) bool { return other.Name == m.After }); i >= 0 {
-		if err := all[i].healthy(ctx, client.Client); err != nil {
-			return err
-		}
-	}
-	var failures []error
-	for _, object := range m.objects {
-		err := client.Restart(ctx, object, fmt.Sprint("restore-", re.revision))
-		if kube.WebhookDown(err) {
-			// Its pods need no restart to work, but its status may still be the snapshot's.
-			err = client.PodsReady(ctx, object)
-		}
-		failures = append(failures, err)
-	}
-	return errors.Join(failures...)
 }

@@ -39,7 +39,7 @@ func (c *Cluster) Specimen(path string) (*Specimen, error) {
 		return nil, err
 	}
 	s := &Specimen{file: file, of: cmp.Or(saved, c.ledger.read()), secrets: restoredSecrets(c.ledger.read(), saved)}
-	if s.Versions = s.of.Versions; saved != nil {
+	if s.Versions = s.of.dataVersions(); saved != nil {
 		s.Taken = file.Header.Manifest.Taken
 	}
 	return s, nil

@@ -36,6 +36,18 @@ func (r *record) progress() upgradeRecord {
 	return cmp.Or(r.Upgrade, upgradeRecord{r.Versions, r.Versions})
 }
 
+// dataVersions returns the versions that wrote the cluster's data. An upgrade that failed at its first node has written none.
+func (r *record) dataVersions() artifact.Versions {
+	at := r.progress()
+	versions := r.Versions
+	if at.Reached.Kubernetes != versions.Kubernetes {
+		versions = at.Settled
+		versions.Kubernetes = at.Reached.Kubernetes
+	}
+	versions.Etcd = at.Reached.Etcd
+	return versions
+}
+
 // aimAt makes the versions the ones that nodes are brought to.
 func (r *record) aimAt(versions artifact.Versions) {
 	if r.holdsData() && versions != r.Versions {

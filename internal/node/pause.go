@@ -31,6 +31,11 @@ func Unpause(ctx context.Context, conn host.Conn, daemon string) error {
 	return conn.Run(ctx, script("unpause", unitsScript+`stop "slipway-pause-${1%.service}.service"`, daemon))
 }
 
+// Paused reports whether the daemon is known to be under a Pause.
+func Paused(ctx context.Context, conn host.Conn, daemon string) bool {
+	return conn.Run(ctx, script("paused", `systemctl is-active --quiet -- "slipway-pause-${1%.service}.service"`, daemon)) == nil
+}
+
 // Hostname returns the kernel's name for the machine, under which its components hold their leases.
 func Hostname(ctx context.Context, conn host.Conn) (string, error) {
 	out, err := host.Output(ctx, conn, host.Script("hostname", `echo "uname-says $(uname -n)"`))

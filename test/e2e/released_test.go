@@ -30,6 +30,7 @@ pools: [{name: cp, count: 3, roles: [control-plane, etcd, worker]}]
 			return k.Run(t, "get", "pods", "-n", "load", "-o", "jsonpath="+fields).OK(t)
 		}
 		before := pods()
+		assert.Assert(t, before != "")
 
 		c.Program = current
 		c.Apply(t)

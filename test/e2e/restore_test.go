@@ -89,6 +89,13 @@ func (c *backedUp) missingKey(t *testing.T) {
 	c.Run(t, "sh", "-c", "rm -rf .slipway && mv away .slipway").OK(t)
 	refused.Expect(t, exitRefused, "is missing", "default/kept")
 
+	// With no state, a restore replaces the newest keys. The backup that it takes first must still be of use.
+	newest := c.identity(t)
+	c.Run(t, "rm", "-r", ".slipway").OK(t)
+	c.restore(t, "earlier.backup")
+	c.Slipway(t, "backup", "show", c.takeReplaced(t)).OK(t)
+	assert.Equal(t, c.identity(t), newest)
+
 	const orphan = "/registry/secrets/default/orphan"
 	c.SSH(t, "node-1", etcdctl+"put "+orphan+" k8s:enc:secretbox:v1:key-00000000:lost").OK(t)
 	refused = c.Slipway(t, "backup", "--out", "never.backup")
@@ -97,7 +104,7 @@ func (c *backedUp) missingKey(t *testing.T) {
 	assert.Assert(t, c.Run(t, "test", "-e", "never.backup").Code != 0)
 }
 
-// spliceBackups writes one backup's keys with another's snapshot, as a state that was out of date once did.
+// spliceBackups writes one backup's keys with another's snapshot, as a backup from an out-of-date state would have them.
 func (c *backedUp) spliceBackups(t *testing.T, keysFrom, snapshotFrom, name string) {
 	identities, err := age.ParseIdentities(strings.NewReader(c.Read(t, ".config/slipway/identity")))
 	assert.NilError(t, err)
@@ -138,8 +145,14 @@ func (c *backedUp) deadWebhook(t *testing.T) {
 	k.Run(t, "delete", "-f", "webhook.yaml").OK(t)
 	c.Apply(t)
 
+	c.restore(t, c.takeReplaced(t))
+	assert.Equal(t, c.identity(t), newest)
+}
+
+// takeReplaced moves the oldest backup that a restore has taken out of their folder, and returns its name.
+func (c *backedUp) takeReplaced(t *testing.T) string {
 	replaced, err := filepath.Glob(c.Path(".slipway/*/backups/before-restore-*"))
 	assert.Assert(t, err == nil && len(replaced) > 0)
-	c.restore(t, replaced[0])
-	assert.Equal(t, c.identity(t), newest)
+	c.Run(t, "mv", replaced[0], "replaced.backup").OK(t)
+	return "replaced.backup"
 }

@@ -35,11 +35,12 @@ func Snapshots(c *distro.Cluster, n *distro.Node) []node.Service {
 	script := node.Text("/etc/slipway/snapshot.sh", Header+snapshotScript)
 	job := Unit{Name: snapshotUnit + ".service", Description: "Snapshot of etcd", Settings: []string{
 		"Type=oneshot", "TimeoutStartSec=1800", "Nice=10",
-		Exec("ExecStartPre=", CheckEtcdData(EtcdWAL)...),
 		Exec("ExecStart=", "/bin/sh", script.Path,
 			SnapshotDir, strconv.Itoa(settings.Keep), SnapshotMark(c.UID), c.Versions.Kubernetes, EtcdDataDir+"/member/snap/db",
 			Bin(n, "etcdctl"), "--endpoints="+HTTPS("127.0.0.1", EtcdClientPort), "--cacert="+CAPath(pki.EtcdCA),
 			"--cert="+PKIDir+"/etcd/server.crt", "--key="+PKIDir+"/etcd/server.key"),
+		// etcd has just been seen to run, so copies of its data from before now are out of date.
+		Exec("ExecStartPost=", CheckEtcdData(EtcdWAL)...),
 	}}
 	timer := node.Text("/etc/systemd/system/"+snapshotUnit+".timer", fmt.Sprintf(`%s[Unit]
 Description=Snapshots of etcd
