@@ -70,11 +70,11 @@ func (c *Cluster) compareCopies(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	read, failures, err := c.readCopies(ctx, recorded)
-	if err != nil || len(read) > 0 {
-		return err
+	read, unreachable, outOfDate := c.readCopies(ctx, recorded)
+	if outOfDate != nil || len(read) > 0 {
+		return outOfDate
 	}
-	return failures
+	return unreachable
 }
 
 // Compose makes a plan, and adds what the user must know about the state before approving it.
@@ -100,7 +100,7 @@ func (c *Cluster) Compose(ctx context.Context, compose func(context.Context) (*p
 
 // readCopies returns those that answer, in order, and why the others did not. It refuses a state that is out of date.
 // Once a majority has answered, the others get only a moment more, so one that is down does not slow every command.
-func (c *Cluster) readCopies(ctx context.Context, recorded []*remoteCopy) (read []*remoteCopy, failures, refusal error) {
+func (c *Cluster) readCopies(ctx context.Context, recorded []*remoteCopy) (read []*remoteCopy, unreachable, outOfDate error) {
 	asking, stop := c.limitUnlessPrompting(ctx, copyReadLimit)
 	defer stop()
 	var answers atomic.Int32
@@ -125,9 +125,9 @@ func (c *Cluster) readCopies(ctx context.Context, recorded []*remoteCopy) (read 
 		}
 	}
 	if len(causes) > 0 {
-		failures = errors.New(strings.Join(causes, "; "))
+		unreachable = errors.New(strings.Join(causes, "; "))
 	}
-	return read, failures, nil
+	return read, unreachable, nil
 }
 
 func majority(of int) int { return of/2 + 1 }

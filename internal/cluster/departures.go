@@ -121,7 +121,7 @@ func (d departures) refuseLostQuorum(r *record) error {
 			dead = append(dead, l.Name)
 		}
 	}
-	if len(dead) == 0 || len(voters)-len(dead) > len(voters)/2 {
+	if len(dead) == 0 || len(voters)-len(dead) >= majority(len(voters)) {
 		return nil
 	}
 	return fail.Refused.Errorf("without %s, etcd has %d of its %d members, which is no quorum, so it cannot change them", strings.Join(dead, " and "), len(voters)-len(dead), len(voters)).

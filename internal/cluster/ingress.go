@@ -44,10 +44,10 @@ func (c *Cluster) findIngress(ctx context.Context) {
 
 func (p *planner) ingressChanges() []plan.Change {
 	before, after := p.before.Ingress, p.draft.Ingress
-	switch {
-	case before == after:
+	switch before {
+	case after:
 		return nil
-	case before == "":
+	case "":
 		return []plan.Change{{Action: plan.Create, Subject: "choice of ingress controller", Detail: after + "; kubernetes.ingress changes it"}}
 	}
 	return []plan.Change{{Action: plan.Update, Subject: "choice of ingress controller", Detail: before + " to " + after}}

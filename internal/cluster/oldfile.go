@@ -50,6 +50,12 @@ func (h fileHistory) isOlder(text []byte) bool {
 // followsFile reports whether the plan brings the cluster in line with the file, as a reboot or a destroy does not.
 func followsFile(p *plan.Plan) bool { return p.Basis != "" }
 
+// needsNewestFile reports whether the plan would undo others' work if it were made from an old file.
+// A restore goes back on purpose, and may need the file that its data ran.
+func needsNewestFile(p *plan.Plan) bool {
+	return !p.Empty() && followsFile(p) && !slices.Contains(plan.IDs(p.Steps), restoredStep)
+}
+
 // noteFile has the run's first save record the file that it applies.
 func (c *Cluster) noteFile(p *plan.Plan) {
 	if !followsFile(p) {
@@ -66,11 +72,7 @@ func (c *Cluster) noteFile(p *plan.Plan) {
 // unless revert says that this is meant. Where it cannot tell, it adds a warning.
 func (c *Cluster) refuseOldFile(p *plan.Plan, revert bool) error {
 	files, store := c.ledger.read().Files, c.ledger.store
-	if p.Empty() || !followsFile(p) || !store.InBucket() || files.Run == "" || store.Seen() == files.Run {
-		return nil
-	}
-	// A restore goes back on purpose, and may need the file that its data ran.
-	if slices.Contains(plan.IDs(p.Steps), restoredStep) {
+	if !needsNewestFile(p) || !store.InBucket() || files.Run == "" || store.Seen() == files.Run {
 		return nil
 	}
 	by := state.Printable(files.By)

@@ -165,6 +165,11 @@ func (r *Replacement) chooseRound(leavers []*leaver) []*leaver {
 	return now
 }
 
+// removesLiveNode reports whether a round takes out one working node. Only the first can take dead ones instead.
+func removesLiveNode(round int, first []*leaver) bool {
+	return round > 0 || len(first) == 1 && first[0].sound
+}
+
 func (r *Replacement) roundWarnings(due []string) []string {
 	var warnings []string
 	made := slices.DeleteFunc(r.c.ledger.read().returning(), func(name string) bool {

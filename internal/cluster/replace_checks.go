@@ -152,7 +152,7 @@ func (r *Replacement) checkRoles(ctx context.Context, listed *infra.Layout, now 
 	}
 	for i, round := range rounds {
 		// The first round's control planes have been checked live, and its dead nodes serve nobody.
-		if sound := i > 0 || len(now) == 1 && now[0].sound; sound {
+		if removesLiveNode(i, now) {
 			name := round[0]
 			if i > 0 && isLast(name, config.ControlPlane) {
 				return nil, fail.Refused.Errorf("%s would be the only control plane when its turn came", name).

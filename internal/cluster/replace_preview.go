@@ -43,7 +43,7 @@ func (r *Replacement) previewReturns(ctx context.Context, listed *infra.Layout, 
 			return all, r.explain(err)
 		}
 		all.removes, all.artifacts = append(all.removes, one.removes...), append(all.artifacts, one.artifacts...)
-		if sound := i > 0 || len(now) == 1 && now[0].sound; sound {
+		if removesLiveNode(i, now) {
 			last := anew[len(anew)-1]
 			movesHost := listed.Borrowed && listed.Machines[last].Trouble != nil
 			if slices.Equal(before.Nodes[last].Roles, rolesIn(listed, last)) && (!movesHost || before.Nodes[last].HoldsData) {

@@ -339,6 +339,7 @@ func TestApplyFinishesTheCleanupOfARestore(t *testing.T) {
 	restore, err := c.PlanRestore(t.Context(), path, nil)
 	assert.NilError(t, err)
 	assert.Assert(t, orderOf(restore)[staleNodesStep][restoredStep], "a policy on Nodes must not keep the restore unfinished")
+	assert.Assert(t, !needsNewestFile(restore), "a backup's own file is an old one")
 	assert.NilError(t, restore.Steps[slices.Index(plan.IDs(restore.Steps), restoredStep)].Run(t.Context()))
 
 	p, err := c.Plan(t.Context())

@@ -19,7 +19,7 @@ func (p *planner) verifier(ctx context.Context, m *member, d node.Delta) func(co
 	first, onlyCredentials := p.changesFirst(m, s), p.onlyCredentials(m, d)
 	period := node.WatchTime
 	if onlyCredentials && !first {
-		// Another node has stayed up on the like, and nothing in them is particular to a host.
+		// An earlier node of this pool has stayed up with the same new keys, so this one is not watched.
 		period = 0
 	}
 	var works func(context.Context) error
@@ -97,8 +97,12 @@ func (p *planner) onlyCredentials(m *member, d node.Delta) bool {
 // canReport reports whether the kubelet's Node is Ready now, and its way to the API needs no later step.
 // Otherwise silence after its restart would say nothing of the change, and cluster/ready waits for its report.
 func (p *planner) canReport(ctx context.Context, m *member, kubelet *node.Service) bool {
-	precedesAPI := !m.held[kubelet.Name] && !slices.Contains(kubelet.Needs, distro.APIServer) && m.changes(distro.APIServer)
-	if !m.serving[kubelet.Name] || m.changes(base.BalancerService) || precedesAPI && !kubelet.Is(distro.APIServer) {
+	if !m.serving[kubelet.Name] || m.changes(base.BalancerService) {
+		return false
+	}
+	waitsForAPI := m.held[kubelet.Name] || slices.Contains(kubelet.Needs, distro.APIServer)
+	apiServerChangesApart := m.changes(distro.APIServer) && !kubelet.Is(distro.APIServer)
+	if apiServerChangesApart && !waitsForAPI {
 		return false
 	}
 	client, err := p.readyAPI(ctx, p.apiServers)

@@ -29,7 +29,7 @@ func (c *Client) DaemonsRun(ctx context.Context, name string) error {
 		if !slices.ContainsFunc(managed.Items, func(other corev1.Pod) bool { return other.UID == pod.UID }) {
 			return fmt.Errorf("the kubelet has not taken up pod %s/%s", pod.Namespace, pod.Name)
 		}
-		if !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }) {
+		if !isReady(&pod) {
 			return fmt.Errorf("pod %s/%s is critical to the node, and is not Ready", pod.Namespace, pod.Name)
 		}
 	}

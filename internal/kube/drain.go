@@ -64,9 +64,9 @@ func (c *Client) Drain(ctx context.Context, name string, peers ...string) error 
 	if err != nil {
 		return err
 	}
-	pass := drainPass{inventory: c.newInventory(), node: name, peers: peers}
+	pass := drainPass{podIndex: c.newPodIndex(), node: name, peers: peers}
 	if slices.ContainsFunc(pods, serving) {
-		if pass.records, err = c.recordEvictions(ctx, name, pods, pass.inventory); err != nil {
+		if pass.records, err = c.recordEvictions(ctx, name, pods, pass.podIndex); err != nil {
 			return err
 		}
 	}

@@ -90,7 +90,7 @@ func (c *Client) saveDrainRecord(ctx context.Context, node string, record drainR
 }
 
 // recordEvictions adds the workloads of the ready pods to the node's record, and returns every record.
-func (c *Client) recordEvictions(ctx context.Context, node string, pods []*corev1.Pod, v *inventory) (map[string]drainRecord, error) {
+func (c *Client) recordEvictions(ctx context.Context, node string, pods []*corev1.Pod, v *podIndex) (map[string]drainRecord, error) {
 	records, err := c.drainRecords(ctx)
 	if err != nil {
 		return nil, err
@@ -158,10 +158,10 @@ func (c *Client) EvictedReady(ctx context.Context, node string, outlook Outlook)
 	if err != nil {
 		return err
 	}
-	return c.newInventory().recovered(ctx, node, records[node], outlook)
+	return c.newPodIndex().recovered(ctx, node, records[node], outlook)
 }
 
-func (v *inventory) recovered(ctx context.Context, node string, record drainRecord, outlook Outlook) error {
+func (v *podIndex) recovered(ctx context.Context, node string, record drainRecord, outlook Outlook) error {
 	var problems []error
 	for _, w := range record.Workloads {
 		if w.Immovable && outlook != InService {
@@ -234,7 +234,7 @@ func (c *Client) FinishDrains(ctx context.Context, chosen func(node string) bool
 	if err != nil {
 		return err
 	}
-	v := c.newInventory()
+	v := c.newPodIndex()
 	var problems []error
 	for _, name := range slices.Sorted(maps.Keys(records)) {
 		node, outlook := nodes[name], InService

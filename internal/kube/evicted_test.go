@@ -60,7 +60,7 @@ func (d draining) begin(node string, pods ...*corev1.Pod) {
 		n.Spec.Unschedulable, n.Annotations = true, map[string]string{ownCordon: "true"}
 		return true
 	}))
-	_, err := d.recordEvictions(d.t.Context(), node, pods, d.newInventory())
+	_, err := d.recordEvictions(d.t.Context(), node, pods, d.newPodIndex())
 	assert.NilError(d.t, err)
 }
 
@@ -76,7 +76,7 @@ func (d draining) swap(old string, next ...*corev1.Pod) {
 func (d draining) keeps(pod *corev1.Pod, peers ...string) error {
 	records, err := d.drainRecords(d.t.Context())
 	assert.NilError(d.t, err)
-	return drainPass{d.newInventory(), pod.Spec.NodeName, peers, records}.keepLastReplica(d.t.Context(), pod)
+	return drainPass{d.newPodIndex(), pod.Spec.NodeName, peers, records}.keepLastReplica(d.t.Context(), pod)
 }
 
 func TestTheNextDrainWaitsForWhatWasEvicted(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 // drainPass is one round of evictions from a node.
 type drainPass struct {
-	*inventory
+	*podIndex
 	node string
 	// peers are the nodes that may be out of service at the same time.
 	peers   []string

@@ -44,7 +44,7 @@ type Mask struct {
 // It is for a live object that may hold secrets of which nothing is known.
 func (m Mask) Only(wanted Object) Mask {
 	m.shown = map[string]bool{masked: true, maskedOld: true, maskedNew: true}
-	mapScalars(wanted.DeepCopy().Object, func(text string, value any) any {
+	MapScalars(wanted.DeepCopy().Object, func(text string, value any) any {
 		m.shown[text] = true
 		return value
 	})
@@ -57,11 +57,11 @@ func SecretValues(objects []Object) (values []string) {
 		if object == nil || !RefOf(object).Is("Secret") {
 			continue
 		}
-		mapScalars(object.DeepCopy().Object["stringData"], func(text string, value any) any {
+		MapScalars(object.DeepCopy().Object["stringData"], func(text string, value any) any {
 			values = append(values, text)
 			return value
 		})
-		mapScalars(object.DeepCopy().Object["data"], func(text string, value any) any {
+		MapScalars(object.DeepCopy().Object["data"], func(text string, value any) any {
 			decoded, _ := base64.StdEncoding.DecodeString(text) // the server refuses any other
 			values = append(values, string(decoded))
 			return value
@@ -97,7 +97,7 @@ func (m Mask) show(object, other Object, mark string) string {
 		maskSecret(shown, other, mark)
 	}
 	if m.shown != nil {
-		mapScalars(shown.Object, m.hideUnshown)
+		MapScalars(shown.Object, m.hideUnshown)
 	}
 	return encode(hide(shown.Object, m.Replacer()))
 }
@@ -206,16 +206,16 @@ func hide(value any, replacer *strings.Replacer) any {
 	return value
 }
 
-// mapScalars replaces, in place, each scalar in the value by what change returns.
-func mapScalars(value any, change func(text string, value any) any) any {
+// MapScalars replaces, in place, each scalar in the value by what change returns.
+func MapScalars(value any, change func(text string, value any) any) any {
 	switch v := value.(type) {
 	case map[string]any:
 		for key := range v {
-			v[key] = mapScalars(v[key], change)
+			v[key] = MapScalars(v[key], change)
 		}
 	case []any:
 		for i := range v {
-			v[i] = mapScalars(v[i], change)
+			v[i] = MapScalars(v[i], change)
 		}
 	case nil:
 	default:

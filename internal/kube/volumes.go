@@ -32,7 +32,7 @@ func (c *Client) LocalClaims(ctx context.Context, names ...string) (map[string][
 			p.nodes[name] = &Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
 		}
 	}
-	found, workloads := map[string][]LocalClaim{}, c.newInventory()
+	found, workloads := map[string][]LocalClaim{}, c.newPodIndex()
 	for claim, volume := range p.volumes {
 		candidates := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !mayBeOn(volume, p.nodes[name]) })
 		if len(candidates) == 0 {
@@ -77,7 +77,7 @@ func affinityNames(volume *corev1.PersistentVolume, node *Node) bool {
 
 // holders returns the nodes that have the claim's data. Where the affinity admits several, those are the ones
 // whose pods use the claim, or else the one that it was provisioned for. Failing both, it may be any of them.
-func (p *placement) holders(ctx context.Context, claim Ref, workloads *inventory) (names []string, sure bool, _ error) {
+func (p *placement) holders(ctx context.Context, claim Ref, workloads *podIndex) (names []string, sure bool, _ error) {
 	for name, node := range p.nodes {
 		if mayBeOn(p.volumes[claim], node) {
 			names = append(names, name)

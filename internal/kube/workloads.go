@@ -106,10 +106,8 @@ func (c *Client) unreadyPods(ctx context.Context, namespace string, selector *me
 
 // podReady returns nil for a Ready pod, and otherwise its state with its latest warning.
 func (c *Client) podReady(ctx context.Context, pod *corev1.Pod) error {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
-			return nil
-		}
+	if isReady(pod) {
+		return nil
 	}
 	state := string(pod.Status.Phase)
 	for _, container := range pod.Status.ContainerStatuses {

@@ -62,7 +62,7 @@ func TestSafetySecurityUpgrade(t *testing.T) {
 
 	assert.Check(t, cmp.Contains(c.Apply(t).Stdout, "update containerd "+fixedContainerd))
 	assert.Check(t, cmp.Equal(c.SSH(t, "node-1", "tail -c 5 /proc/$(systemctl show -P MainPID containerd)/exe").Stdout, "fixed"))
-	assert.Check(t, !strings.Contains(warnings(), "containerd "+fixedContainerd+" is below"))
+	assert.Check(t, !strings.Contains(warnings(), belowFloor))
 
 	backups, err := filepath.Glob(c.Path(".slipway/*/backups/automatic-*"))
 	assert.Assert(t, err == nil && len(backups) == 1, "the backups are %q", backups)

@@ -22,9 +22,9 @@ func (c *Chart) derivedLines(ctx context.Context, h history, objects []kube.Obje
 		return nil
 	}
 	var decoys []string
-	replaceTexts(values, func(text string) string {
-		if !slices.Contains(c.Secrets, text) {
-			return text
+	kube.MapScalars(values, func(text string, value any) any {
+		if _, isText := value.(string); !isText || !slices.Contains(c.Secrets, text) {
+			return value
 		}
 		decoys = append(decoys, decoy(text))
 		return decoy(text)
@@ -72,21 +72,4 @@ func eachLine(objects []kube.Object, visit func(line string)) {
 			}
 		})
 	}
-}
-
-// replaceTexts changes each text in the value, in place.
-func replaceTexts(value any, replace func(string) string) any {
-	switch v := value.(type) {
-	case map[string]any:
-		for key := range v {
-			v[key] = replaceTexts(v[key], replace)
-		}
-	case []any:
-		for i := range v {
-			v[i] = replaceTexts(v[i], replace)
-		}
-	case string:
-		return replace(v)
-	}
-	return value
 }

@@ -12,19 +12,19 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// inventory groups pods by workload. It lists each namespace once, so it serves for one look at the cluster.
-type inventory struct {
+// podIndex groups pods by workload. It lists each namespace once, so it serves for one look at the cluster.
+type podIndex struct {
 	*Client
 	pods map[string][]corev1.Pod
 	// owners holds, by namespace, the controller of each ReplicaSet that has one.
 	owners map[string]map[Ref]Ref
 }
 
-func (c *Client) newInventory() *inventory {
-	return &inventory{Client: c, pods: map[string][]corev1.Pod{}, owners: map[string]map[Ref]Ref{}}
+func (c *Client) newPodIndex() *podIndex {
+	return &podIndex{Client: c, pods: map[string][]corev1.Pod{}, owners: map[string]map[Ref]Ref{}}
 }
 
-func (v *inventory) podsIn(ctx context.Context, namespace string) ([]corev1.Pod, error) {
+func (v *podIndex) podsIn(ctx context.Context, namespace string) ([]corev1.Pod, error) {
 	if pods, listed := v.pods[namespace]; listed {
 		return pods, nil
 	}
@@ -48,7 +48,7 @@ func controllerOf(object metav1.Object) Ref {
 
 // workloadOf returns what keeps the pod running, or the zero Ref for a pod that has no controller or runs to completion.
 // A ReplicaSet's own controller takes its place, since a rollout moves the pods to another ReplicaSet.
-func (v *inventory) workloadOf(ctx context.Context, pod *corev1.Pod) (Ref, error) {
+func (v *podIndex) workloadOf(ctx context.Context, pod *corev1.Pod) (Ref, error) {
 	if policy := pod.Spec.RestartPolicy; policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure {
 		return Ref{}, nil
 	}
@@ -76,7 +76,7 @@ func (v *inventory) workloadOf(ctx context.Context, pod *corev1.Pod) (Ref, error
 // replicas are a workload's pods, without those that are stopping or have ended.
 type replicas struct{ ready, unready []*corev1.Pod }
 
-func (v *inventory) replicasOf(ctx context.Context, workload Ref) (found replicas, _ error) {
+func (v *podIndex) replicasOf(ctx context.Context, workload Ref) (found replicas, _ error) {
 	pods, err := v.podsIn(ctx, workload.Namespace)
 	if err != nil {
 		return found, err
@@ -97,8 +97,8 @@ func (v *inventory) replicasOf(ctx context.Context, workload Ref) (found replica
 	return found, nil
 }
 
-// noteEviction keeps the inventory true without another list.
-func (v *inventory) noteEviction(evicted *corev1.Pod) {
+// noteEviction keeps the podIndex true without another list.
+func (v *podIndex) noteEviction(evicted *corev1.Pod) {
 	if pods, listed := v.pods[evicted.Namespace]; listed {
 		v.pods[evicted.Namespace] = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return pod.Name == evicted.Name })
 	}
@@ -110,7 +110,11 @@ func ended(pod *corev1.Pod) bool {
 
 // serving reports whether the pod is Ready and not stopping.
 func serving(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+	return pod.DeletionTimestamp == nil && isReady(pod)
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 }
