@@ -76,7 +76,8 @@ pools:
 }
 
 func TestUserDataThatNeedsASecretIsRefused(t *testing.T) {
-	const pools = "pools: [{name: cp, roles: [control-plane, etcd]}, {name: work, roles: [worker], files: [{path: /etc/pull.yaml, from: {env: PASSWORD}}]}]\n"
+	const files = "files: [{path: /etc/pull.yaml, from: {env: PASSWORD}}]"
+	const pools = "pools: [{name: cp, roles: [control-plane, etcd], " + files + "}, {name: work, roles: [worker], " + files + "}]\n"
 	for setting, want := range map[string]string{
 		"artifacts: {mirror: 'https://example.com', username: a, password: {env: PASSWORD}}":     "would need a password",
 		"proxy: {url: 'http://example.com', username: a, password: {env: PASSWORD}}":             "would need a password",
