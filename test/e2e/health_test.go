@@ -208,7 +208,7 @@ func TestSafetyCrashLoop(t *testing.T) {
 		c.Slipway(t, "apply", "--yes").Expect(t, exitFailed, "kubelet.service does not stay up")
 	}
 	for range 2 {
-		c.Slipway(t, "status").Expect(t, exitUnhealthy, "kubelet.service does not stay up")
+		assert.Check(t, cmp.Contains(c.Slipway(t, "status").Expect(t, exitUnhealthy).Stdout, "kubelet.service does not stay up"))
 	}
 	c.pools = pool + "}]\n"
 	c.set(t, "")
