@@ -53,7 +53,7 @@ func TestFormatOneIsPlainAgeAroundJSON(t *testing.T) {
 	plain, err := io.ReadAll(r)
 	assert.NilError(t, err)
 	assert.Equal(t, strings.ReplaceAll(string(plain), me.public, "ME"),
-		`{"version":1,"owner":"ME","recipients":["ME"],"record":{"secret":"x"}}`+"\n")
+		`{"version":1,"owner":"ME","names":{"ME":"`+Author()+`"},"recipients":["ME"],"record":{"secret":"x"}}`+"\n")
 }
 
 func TestChangesNeedTheLock(t *testing.T) {
