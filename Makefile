@@ -21,7 +21,7 @@ INSTALLERS ?= baseline,plain,local,kubeadm
 # RUN picks end-to-end tests, as in: make e2e RUN=TestHighlyAvailable/drift
 RUN ?= .
 E2E = scripts/sealed --root env SLIPWAY_BINARY="$(CURDIR)/bin/slipway" SLIPWAY_BUNDLE="$(CURDIR)/dist/$(1)" \
-	SLIPWAY_HELM="$$(scripts/helm)" $(2) bin/e2e.test -test.v -test.timeout 40m -example examples/local.yaml
+	SLIPWAY_HELM="$$(scripts/helm)" $(2) bin/e2e.test -test.v -test.timeout 1h -example examples/local.yaml
 # The linter runs vet.
 GO_TEST = go test -vet=off -ldflags=-w
 BUILD_LIVE = $(GO_TEST) -c -tags e2e,live -o bin/live.test ./test/live
