@@ -36,8 +36,9 @@ webhooks:
 // TestSafetyRestore covers what must stop a backup or a restore, and what must not.
 func TestSafetyRestore(t *testing.T) {
 	eachDistribution(t, func(t *testing.T, distribution string) {
-		c := &backedUp{Cluster: harness.NewCluster(t, `provider: {local: {}}
-kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`}
+		f := harness.NewOpenFleet(t, harness.HostSpec{Name: "node-1"})
+		c := &backedUp{Cluster: f.Cluster(t, f.Provider()+`kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`}
+pools: [{name: node, roles: [control-plane, etcd, worker], hosts: `+harness.List(f.Hosts...)+`}]
 pki: {ca: {cert: {file: ca.crt}, key: {file: ca.key}}}
 `)}
 		writeCA(t, c.Cluster, time.Now().AddDate(5, 0, 0))
