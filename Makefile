@@ -65,9 +65,10 @@ test-install: prepare release
 		GOBIN="$(CURDIR)/dist/release/go/bin" go install -C "$$clone" ./cmd/slipway && rm -rf "$$clone"
 	$(call E2E,bundle) -test.run '^TestInstall$$' -release dist/release
 
+# The linter's cache holds absolute paths. In one that checkouts share, it looks for //nolint in another checkout's files.
 lint:
 	go mod download
-	linter=$$(scripts/linter) && scripts/sealed "$$linter" run
+	linter=$$(scripts/linter) && scripts/sealed env GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" "$$linter" run
 
 unit: test-tools test-programs
 	scripts/sealed $(GO_TEST) ./...

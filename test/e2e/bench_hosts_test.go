@@ -30,7 +30,7 @@ var baselineScript string
 var installers = flag.String("installers", "baseline,plain,local,kubeadm", "those that BenchmarkInstall times; released-plain and released-kubeadm are the last release")
 
 type race struct {
-	// cache is kept from one run of slipway to the next.
+	// cache has a folder for each runner, kept from round to round. So none gains from what another has compressed.
 	cache string
 	// figures has each one's values, by its unit.
 	figures map[string][]float64
@@ -103,7 +103,7 @@ func (r race) run(b *testing.B, runner string) {
 	if released {
 		f.Program = harness.Released(b)
 	}
-	f.Env = append(f.Env, "XDG_CACHE_HOME="+r.cache)
+	f.Env = append(f.Env, "XDG_CACHE_HOME="+path.Join(r.cache, runner))
 	c := f.Cluster(b, f.Provider()+fmt.Sprintf(`kubernetes: {distribution: %s, version: %s, api: {endpoint: %s}}
 pools: [{name: cp, roles: [control-plane, etcd], hosts: %s}, {name: work, roles: [worker], hosts: %s}]
 `, distribution, kubernetes, f.Hosts[0].Address, harness.List(f.Hosts[:3]...), harness.List(f.Hosts[3:]...)))

@@ -24,7 +24,7 @@ func (r race) runLocal(b *testing.B) {
 	file, err := os.ReadFile(*example)
 	assert.NilError(b, err)
 	user := harness.NewUser(b)
-	user.Env = append(user.Env, "XDG_CACHE_HOME="+r.cache)
+	user.Env = append(user.Env, "XDG_CACHE_HOME="+r.cache+"/local")
 	user.Write(b, harness.File, string(file))
 	_, image := harness.Bundled(b, kubernetes, artifact.NodeImage)
 	user.Podman(b, "load", "--input", image)
