@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -82,8 +81,7 @@ type Cluster struct {
 	copies copies
 	// destroying is set once the removal of the whole cluster has been planned.
 	destroying bool
-	// prompts is odd while the user is being asked for a password.
-	prompts atomic.Int64
+	prompts    promptCounts
 	// visited is the login to an attached cluster.
 	visited struct {
 		sync.Once

@@ -137,13 +137,14 @@ func (c *Cluster) limitUnlessPrompting(parent context.Context, limit time.Durati
 	ctx, cancel := context.WithCancelCause(parent)
 	go func() {
 		for {
-			before := c.prompts.Load()
+			answered := c.prompts.answered.Load()
 			select {
 			case <-ctx.Done():
 				return
 			case <-time.After(limit):
 			}
-			if open := before%2 == 1; !open && c.prompts.Load() == before {
+			// A prompt that was open at any time during the wait makes asked the greater.
+			if c.prompts.asked.Load() == answered {
 				cancel(fmt.Errorf("no answer in %s", limit))
 			}
 		}
@@ -151,14 +152,17 @@ func (c *Cluster) limitUnlessPrompting(parent context.Context, limit time.Durati
 	return ctx, func() { cancel(errors.New("it was slow to answer")) }
 }
 
-// promptCounter counts each password prompt as it opens and as it closes.
+// promptCounts says how many password prompts have opened, and how many have closed.
+type promptCounts struct{ asked, answered atomic.Int64 }
+
+// promptCounter counts the user's password prompts.
 type promptCounter struct {
 	infra.User
-	prompts *atomic.Int64
+	counts *promptCounts
 }
 
 func (u promptCounter) Password(ctx context.Context, question string) (string, error) {
-	u.prompts.Add(1)
-	defer u.prompts.Add(1)
+	u.counts.asked.Add(1)
+	defer u.counts.answered.Add(1)
 	return u.User.Password(ctx, question)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"slipway/internal/config"
+	"slipway/internal/infra"
 	"slipway/internal/node"
 	"slipway/internal/wait"
 )
@@ -109,8 +110,10 @@ func (p *planner) takeOver(ctx context.Context, m *member, e election) error {
 	if err != nil {
 		return err
 	}
+	// A machine that did not run when the plan was made has no instance to pause.
 	candidates := slices.DeleteFunc(slices.Clone(p.members), func(other *member) bool {
-		return other != m && (other.service(e.component) == nil || other.status != m.status)
+		hasInstance := other.service(e.component) != nil && other.status == infra.Running
+		return other != m && !hasInstance
 	})
 	// A candidate's identity is its host's name and a random part.
 	prefixes := make([]string, len(candidates))
