@@ -111,6 +111,7 @@ func TestNoOutputShowsWhatWasASecret(t *testing.T) {
 	isolate(t)
 	site := startChartSite(t)
 	distributions := []string{"plain", "kubeadm", "rke2"}
+	withUserData := 0
 	for seed := range 18 {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := &canaryWorld{t: t, api: startObjectStore(t), nodes: map[string][]node.Service{}}
@@ -132,9 +133,14 @@ func TestNoOutputShowsWhatWasASecret(t *testing.T) {
 					}
 				}
 				expectNone(t, number, ofFile, secrets)
+				if ofFile["the user data"] != "" {
+					withUserData++
+				}
 			}
 		})
 	}
+	// User data is refused for some secrets, and then there is none to search.
+	assert.Check(t, withUserData > 0, "no edit left a file that gives user data")
 }
 
 func expectNone(t *testing.T, edit int, outputs map[string]string, secrets map[leak.Canary]bool) {

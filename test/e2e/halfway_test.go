@@ -47,13 +47,13 @@ func TestSafetyWithoutAControlPlane(t *testing.T) {
 		{"join-token", exitUnhealthy, "no API server is ready"},
 		{"certs renew --yes", exitRefused, "slipway apply"},
 		{"rotate encryption-key --yes", exitRefused, "slipway apply"},
-		{"reboot", exitRefused, "next: "},
+		{"reboot", exitRefused, "node/etcd/reboot"}, // it is planned, and there is no terminal to confirm it on
+		{"backup --out halfway.backup", 0, "cluster/backup"},
+		{"backup show halfway.backup", 0, c.Name},
 	} {
 		result := c.Slipway(t, strings.Fields(want.command)...)
 		assert.Check(t, result.Code == want.code && strings.Contains(result.Output(), want.says), "%+v", result)
 	}
-	backup := c.Slipway(t, "backup", "--out", "halfway.backup")
-	assert.Check(t, backup.Code == 0 || backup.Code == exitRefused, "%+v", backup)
 	c.Apply(t)
 	c.Slipway(t, "status").OK(t)
 }
