@@ -13,7 +13,7 @@ builds:
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:
-  - files: [LICENSE, README.md, docs, examples]
+  - files: [LICENSE, README.md, CHANGELOG.md, docs, examples]
     format_overrides:
       - {goos: windows, formats: [zip]}
 

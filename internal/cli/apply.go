@@ -55,7 +55,7 @@ func (a *app) applyCommand() *cobra.Command {
 }
 
 func (a *app) addRevert(command *cobra.Command) {
-	command.Flags().BoolVar(&a.revert, "revert", false, "go back to a cluster file that a later apply has replaced, with a state in a bucket")
+	command.Flags().BoolVar(&a.revert, "revert", false, "go back to a cluster file that a later apply has replaced")
 }
 
 // maxNamedRemovals is how many objects the advice names before it names their add-ons instead.

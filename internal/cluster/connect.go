@@ -61,7 +61,8 @@ func (c *Cluster) installer(machine string) node.Installer {
 	if c.supervisor != nil {
 		probing.GetClientCertificate = c.probeCertificate
 	}
-	return node.Installer{Conn: conn, Fetch: c.fetchOne, Probes: &http.Client{Transport: &http.Transport{
+	runID := c.ledger.read().revision().ID
+	return node.Installer{Conn: conn, Fetch: c.fetchOne, RunID: runID, Probes: &http.Client{Transport: &http.Transport{
 		DialContext:     func(ctx context.Context, _, address string) (net.Conn, error) { return conn.Dial(ctx, address) },
 		TLSClientConfig: probing,
 		IdleConnTimeout: time.Second,

@@ -57,6 +57,8 @@ type remoteCopy struct {
 	name  string
 	store copyStore
 	last  atomic.Pointer[node.CopyInfo]
+	// rejected is set if the last read failed because the machine did not accept the login key.
+	rejected atomic.Bool
 	// updating admits one update at a time, or the lock's renewals could overtake a slow swap for ever.
 	updating *semaphore.Weighted
 }
@@ -75,6 +77,7 @@ func (rc *remoteCopy) info() node.CopyInfo {
 
 func (rc *remoteCopy) refresh(ctx context.Context) error {
 	info, err := rc.store.read(ctx)
+	rc.rejected.Store(errors.Is(err, host.ErrRejected))
 	if err == nil {
 		rc.last.Store(&info)
 	}
@@ -115,12 +118,17 @@ type copies struct {
 	mu sync.Mutex
 	// answered names the stores whose revision has been compared with the state's.
 	answered map[string]bool
+	// compared is set once one of those held a copy. One that holds none says nothing about the state.
+	compared atomic.Bool
 	remote   map[string]*remoteCopy
 	// lock is set while the command changes the cluster.
 	lock atomic.Pointer[clusterLock]
 }
 
-func (s *copies) noteAnswer(name string) {
+func (s *copies) noteAnswer(name string, held node.Revision) {
+	if held.Serial > 0 {
+		s.compared.Store(true)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.answered = writable(s.answered)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,25 +65,31 @@ func (c *Cluster) uncheckedWarning() string {
 	return "could not check that " + c.StateLocation() + " is the newest state"
 }
 
-// compareCopies fails if the state is out of date, or if there are copies and none could be read.
+// compareCopies fails if the state is out of date, or if there should be copies and none could be compared with it.
 func (c *Cluster) compareCopies(ctx context.Context) error {
 	recorded, err := c.recordedCopies(ctx)
 	if err != nil {
 		return err
 	}
-	read, unreachable, outOfDate := c.readCopies(ctx, recorded)
-	if outOfDate != nil || len(read) > 0 {
+	_, unreachable, outOfDate := c.readCopies(ctx, recorded)
+	if outOfDate != nil || c.copies.compared.Load() {
 		return outOfDate
 	}
-	return unreachable
+	if c.Attached() || !c.hasRun() {
+		return unreachable
+	}
+	if err := c.refuseRetiredLogin(recorded); err != nil {
+		return err
+	}
+	return cmp.Or(c.refuseUnseenRuns(ctx), unreachable, errors.New("no control plane holds a copy of it"))
 }
 
 // Compose makes a plan, and adds what the user must know about the state before approving it.
 // revert allows a plan that goes back to an earlier cluster file.
 func (c *Cluster) Compose(ctx context.Context, compose func(context.Context) (*plan.Plan, error), revert bool) (*plan.Plan, error) {
 	p, err := compose(ctx)
-	unchecked := c.options.StateCheck == CheckInPlan && !c.Attached() && c.hasRun() && len(c.copies.whoAnswered()) == 0
-	if err != nil && unchecked && fail.KindOf(err) != fail.Invalid {
+	unchecked := c.options.StateCheck == CheckInPlan && !c.Attached() && c.hasRun() && !c.copies.compared.Load()
+	if unchecked && (err == nil || fail.KindOf(err) != fail.Invalid) {
 		// An old state can cause other errors first, such as a host key that seems to have changed.
 		if refusal := c.compareCopies(ctx); errors.Is(refusal, errOutOfDate) {
 			return nil, refusal
@@ -92,7 +99,7 @@ func (c *Cluster) Compose(ctx context.Context, compose func(context.Context) (*p
 		return nil, err
 	}
 	if unchecked {
-		p.Warnings = append(p.Warnings, c.uncheckedWarning()+", because no control plane could be read")
+		p.Warnings = append(p.Warnings, c.uncheckedWarning()+", because no control plane's copy of it could be read")
 	}
 	p.Warnings = append(p.Warnings, c.recipientWarnings(p)...)
 	return p, c.refuseOldFile(p, revert)

@@ -86,15 +86,17 @@ func (c *Cluster) lockCopies(ctx context.Context, lock *clusterLock, p *plan.Pla
 		return nil, err
 	}
 	answeredForPlan := c.copies.whoAnswered()
-	read, unread, err := c.readCopies(ctx, recorded)
+	read, unreachable, err := c.readCopies(ctx, recorded)
 	if err != nil {
 		return nil, err
 	}
 	lost := func(rc *remoteCopy) bool {
 		return !slices.Contains(read, rc) && slices.Contains(answeredForPlan, rc.name) && !c.givesUp(p, rc)
 	}
-	if len(read) < majority(len(recorded)) && slices.ContainsFunc(recorded, lost) || c.Attached() && unread != nil {
-		return nil, cannotLock(unread)
+	lostMajority := len(read) < majority(len(recorded)) && slices.ContainsFunc(recorded, lost)
+	lostAPI := c.Attached() && unreachable != nil
+	if lostMajority || lostAPI {
+		return nil, cannotLock(unreachable)
 	}
 	// A blank control plane has nothing to lock, and gets its copy from the plan's own steps.
 	blank := func(rc *remoteCopy) bool { return rc.info().Serial == 0 }

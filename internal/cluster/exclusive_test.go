@@ -473,3 +473,65 @@ func TestEarlierClusterFilesAreRecognised(t *testing.T) {
 	}
 	assert.Check(t, cmp.Len(files.Digests, rememberedFiles))
 }
+
+func TestAStateWhoseControlPlanesAreGoneIsComparedWithTheOtherNodes(t *testing.T) {
+	tm, a := newTeam(t)
+	b := tm.clone(a)
+	f := tm.open(a)
+	assert.NilError(t, f.run(func(ctx context.Context) error {
+		assert.NilError(t, os.Mkdir(filepath.Join(tm.machines, "cp-2/services"), 0o700))
+		installer := f.installer("cp-2")
+		installer.Conn = f.copies.connect("cp-2")
+		return installer.Install(ctx, node.Delta{Service: &node.Service{Name: "changed"}}, func() error { return nil })
+	}))
+	// Each host has been cleaned, or is now a worker.
+	for _, name := range controlPlaneNames {
+		assert.NilError(t, os.RemoveAll(filepath.Join(tm.machines, name, "state")))
+	}
+	tm.expectOutOfDate(tm.open(b).check())
+
+	f = tm.open(a)
+	assert.NilError(t, f.check())
+	assert.Check(t, cmp.Contains(f.log.String(), "no control plane holds a copy"))
+}
+
+func TestAStateWhoseLoginKeyIsRejectedIsOutOfDate(t *testing.T) {
+	tm, a := newTeam(t)
+	rejectedBy := func(names ...string) *folder {
+		f := tm.open(a)
+		f.before = func(name string, _ host.Cmd) error {
+			if slices.Contains(names, name) {
+				return host.ErrRejected
+			}
+			return nil
+		}
+		return f
+	}
+	tm.expectOutOfDate(rejectedBy(controlPlaneNames...).check())
+	assert.NilError(t, rejectedBy("cp-1", "cp-2").check(), "the third has been compared")
+}
+
+func TestAnOldFileIsRefusedBesideAFetchedState(t *testing.T) {
+	tm, a := newTeam(t)
+	b := tm.clone(a)
+	followsTheFile := &plan.Plan{Basis: "file", Steps: []plan.Step{{ID: "work"}}}
+	for _, text := range []string{"first", "second"} {
+		f := tm.open(a)
+		f.config.Text = []byte(text)
+		assert.NilError(t, f.Exclusively(t.Context(), followsTheFile, succeed))
+		f.Close()
+	}
+	const state = ".slipway/demo/state.age"
+	newest, err := os.ReadFile(filepath.Join(a, state))
+	assert.NilError(t, err)
+	assert.NilError(t, os.WriteFile(filepath.Join(b, state), newest, 0o600))
+
+	planIn := func(dir string) error {
+		f := tm.open(dir)
+		defer f.Close()
+		f.config.Text = []byte("first")
+		return f.refuseOldFile(followsTheFile, false)
+	}
+	assert.ErrorContains(t, planIn(b), "it was applied before")
+	assert.NilError(t, planIn(a), "the folder that made the edit may take it back")
+}

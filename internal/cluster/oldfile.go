@@ -15,8 +15,8 @@ import (
 // rememberedFiles bounds how far back an old cluster file is recognised.
 const rememberedFiles = 200
 
-// fileHistory says which cluster files have been applied. A state in a bucket is always the newest, so this alone shows
-// that a teammate's file is not.
+// fileHistory says which cluster files have been applied. A teammate may have the newest state, from a bucket
+// or fetched by hand, and then this alone shows that their file is not.
 type fileHistory struct {
 	// Digests are those of the files, with the latest last.
 	Digests []string `json:"digests,omitempty"`
@@ -72,7 +72,7 @@ func (c *Cluster) noteFile(p *plan.Plan) {
 // unless revert says that this is meant. Where it cannot tell, it adds a warning.
 func (c *Cluster) refuseOldFile(p *plan.Plan, revert bool) error {
 	files, store := c.ledger.read().Files, c.ledger.store
-	if !needsNewestFile(p) || !store.InBucket() || files.Run == "" || store.Seen() == files.Run {
+	if !needsNewestFile(p) || files.Run == "" || store.Seen() == files.Run {
 		return nil
 	}
 	by := state.Printable(files.By)

@@ -131,10 +131,12 @@ func (r *Replacement) refuseBlockedDrains(ctx context.Context, controlPlanes []s
 func (r *Replacement) checkRoles(ctx context.Context, listed *infra.Layout, now []*leaver) (warnings []string, _ error) {
 	c := r.c
 	live, err := c.listNodes(ctx)
+	readinessKnown := err == nil
 	// serving holds the roles of the nodes that are in service.
 	serving := map[string][]config.Role{}
 	for name, n := range c.ledger.read().Nodes {
-		if !n.Leaving && (err != nil || c.nodeReady(live[name]) == nil || !slices.Contains(n.Roles, config.Worker)) {
+		unreadyWorker := readinessKnown && slices.Contains(n.Roles, config.Worker) && c.nodeReady(live[name]) != nil
+		if !n.Leaving && !unreadyWorker {
 			serving[name] = n.Roles
 		}
 	}

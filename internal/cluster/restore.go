@@ -27,6 +27,8 @@ type restoration struct {
 	file *backup.File
 	// saved is the backup's record, and nil for a bare snapshot.
 	saved *record
+	// replaced is the control planes' copy of the state, in a restore that has no state of its own. It goes with the live data.
+	replaced *record
 	// inPlace is set if there was a state.
 	inPlace  bool
 	revision int64
@@ -77,7 +79,7 @@ func (re *restoration) plan(ctx context.Context, c *Cluster, givenUp []string) (
 		return nil, err
 	}
 	if !re.inPlace {
-		c.keepNewerKeys(ctx, layout)
+		re.replaced = c.keepNewerKeys(ctx, layout)
 	}
 	machines, err := c.provider.Plan(ctx)
 	if err != nil {
@@ -125,7 +127,9 @@ func (c *Cluster) inherit(saved *record) (err error) {
 
 // keepNewerKeys adds the encryption keys of the control planes' copies of the state to an inherited one, for reading only.
 // The restore replaces those copies, and the data that it sets aside could not be read without their keys.
-func (c *Cluster) keepNewerKeys(ctx context.Context, layout *infra.Layout) {
+// It returns the newest of the copies, or nil.
+func (c *Cluster) keepNewerKeys(ctx context.Context, layout *infra.Layout) *record {
+	var copies []namedCopy
 	for _, n := range layout.Nodes {
 		if !n.Has(config.ControlPlane) || layout.Machines[n.Name].Status != infra.Running {
 			continue
@@ -135,8 +139,14 @@ func (c *Cluster) keepNewerKeys(ctx context.Context, layout *infra.Layout) {
 		w.Remains, w.trouble = node.ReadRemains(ctx, c.conn(n.Name).Run, distro.Etcd)
 		if held, _ := w.copy(); held != nil && held.Record.whole() && held.Record.UID == c.ledger.record.UID {
 			c.ledger.record.Secrets = restoredSecrets(c.ledger.read(), &held.Record)
+			copies = append(copies, namedCopy{n.Name, held})
 		}
 	}
+	if len(copies) == 0 {
+		return nil
+	}
+	_, newest := newestCopy(copies)
+	return &newest.Record
 }
 
 // observeWithout leaves out the adopted workers that are given up, and takes such a host that cannot be used for a new one.
@@ -198,11 +208,8 @@ func (re *restoration) look(ctx context.Context, c *Cluster, layout *infra.Layou
 	for _, m := range p.members {
 		clear(m.serving)
 	}
-	revisions := re.etcdRevisions(ctx)
-	latest := slices.Max(revisions)
-	if latest > 0 {
-		re.newestMember = re.members[slices.Index(revisions, latest)].Name
-	}
+	var latest int64
+	re.newestMember, latest = re.newestEtcd(ctx, layout)
 	re.revision = re.nextRevision(latest)
 	return nil
 }
@@ -266,18 +273,39 @@ func restartsAfterRestore(members []*member) map[string]string {
 	return restarts
 }
 
-// etcdRevisions returns the revision of each node's etcd, or 0 where none answers.
-func (re *restoration) etcdRevisions(ctx context.Context) []int64 {
-	revisions := make([]int64, len(re.members))
-	_ = eachAt(re.members, func(i int, m *member) error {
+// liveEtcd lists the nodes on which etcd may be running. That covers those that the file has dropped, whose data the restore erases.
+func (re *restoration) liveEtcd(layout *infra.Layout) []string {
+	var names []string
+	for _, m := range re.members {
 		if s := m.service(distro.Etcd); s != nil && m.seen != nil && m.seen.Running(s) {
-			if member, err := re.etcdMember(m.Name); err == nil {
-				revisions[i], _ = member.Revision(ctx)
-			}
+			names = append(names, m.Name)
 		}
-		return nil
+	}
+	for _, name := range re.before.with(config.Etcd) {
+		if re.member(name) == nil && layout.Machines[name].Status == infra.Running {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// newestEtcd returns the node whose etcd has the latest revision, and that revision. Both are zero if none answers.
+func (re *restoration) newestEtcd(ctx context.Context, layout *infra.Layout) (name string, latest int64) {
+	names := re.liveEtcd(layout)
+	revisions := make([]int64, len(names))
+	_ = eachAt(names, func(i int, name string) error {
+		member, err := re.etcdMember(name)
+		if err == nil {
+			revisions[i], err = member.Revision(ctx)
+		}
+		return err
 	})
-	return revisions
+	for i, revision := range revisions {
+		if revision > latest {
+			name, latest = names[i], revision
+		}
+	}
+	return name, latest
 }
 
 // nextRevision is beyond any that a client can have seen, or it would go on trusting its cache. Where no member

@@ -61,7 +61,7 @@ func (p *planner) staleNodesStep() plan.Step {
 		ID: staleNodesStep, Summary: "delete the snapshot's Nodes that the cluster no longer has",
 		Changes: []plan.Change{{Action: plan.Verify, Subject: "Nodes", Detail: plan.Unknown}},
 	}
-	return p.apiStep(step, "the removal of stale Nodes", func(ctx context.Context, client api) error {
+	step = p.apiStep(step, "the removal of stale Nodes", func(ctx context.Context, client api) error {
 		live, err := client.Nodes(ctx)
 		for name, n := range live {
 			if p.stale(n) {
@@ -70,22 +70,39 @@ func (p *planner) staleNodesStep() plan.Step {
 		}
 		return err
 	})
+	// A Node that is registered before its kubelet starts waits for this step, and may hold up its own API server meanwhile.
+	if slices.ContainsFunc(p.members, func(m *member) bool { return m.registersFirst }) {
+		step.After = []string{recordStep}
+	}
+	return step
 }
 
 // stale reports whether a Node has no machine, or has a pod range that is no longer its own and cannot be edited.
-// A worker that joined by itself and was never adopted may well be alive, unless the whole cluster has new machines.
 func (p *planner) stale(n *kube.Node) bool {
 	m := p.member(n.Name)
 	if m == nil || !m.RunsPods() {
-		// A recorded node that is no member is being removed, in good order, by other steps.
-		_, recorded := p.before.Nodes[n.Name]
-		return p.stage.newMachines || kube.Registered(n) && (p.stage.restores || !recorded)
+		return p.hasNoMachine(n)
 	}
 	if m.Supervised && m.Pool.JoinsItself() && m.status == infra.Absent {
 		// The Node's old machine chose its own password, which goes with the Node.
 		return true
 	}
 	return m.PodRange.IsValid() && n.Spec.PodCIDR != "" && n.Spec.PodCIDR != m.PodRange.String()
+}
+
+// hasNoMachine decides for a Node that is not among the plan's members.
+func (p *planner) hasNoMachine(n *kube.Node) bool {
+	_, recorded := p.before.Nodes[n.Name]
+	switch {
+	case p.stage.newMachines:
+		return true
+	case !kube.Registered(n): // it joined by itself and was never adopted, so it may well be alive
+		return false
+	case p.stage.restores:
+		return true
+	default: // a recorded node is being removed, in good order, by other steps
+		return !recorded
+	}
 }
 
 // freshPodsStep also keeps the wait for readiness from believing the statuses in the snapshot.

@@ -347,3 +347,15 @@ func TestApplyFinishesTheCleanupOfARestore(t *testing.T) {
 	o := orderOf(p)
 	assert.Assert(t, o[registerStep("node-1")][staleNodesStep] && o[readyStep][freshPodsStep])
 }
+
+func TestRestoreAsksTheEtcdOfANodeThatTheFileDrops(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	create(t, dir, "")
+	c := open(t, dir, "pools: [{name: other, roles: [control-plane, etcd, worker]}]")
+	defer c.Close()
+	layout := c.provider.Sketch()
+	re := &restoration{planner: &planner{before: c.ledger.read(), survey: c.survey(t.Context(), layout, c.newDraft(layout, c.wantedVersions()), 0)}}
+	layout.Machines["node-1"] = infra.Machine{Status: infra.Running}
+	assert.DeepEqual(t, re.liveEtcd(layout), []string{"node-1"})
+}

@@ -48,6 +48,11 @@ func (r *record) descendsFrom(other node.Revision) bool {
 	})
 }
 
+// knowsRun reports whether the state descends from any save of that run.
+func (r *record) knowsRun(id string) bool {
+	return slices.ContainsFunc(r.history(), func(own node.Revision) bool { return own.ID == id })
+}
+
 // overrule makes another history's revision count as an earlier one of this state, which gets a new revision.
 func (r *record) overrule(other node.Revision) {
 	r.Revisions = append(slices.Clone(r.history()), other)
@@ -59,7 +64,7 @@ func newRunID() string { return strings.ToLower(rand.Text()[:16]) }
 
 // compareRevision refuses the state unless it descends from the revision that a control plane, or the API, was seen to hold.
 func (c *Cluster) compareRevision(holder string, held node.Revision) error {
-	c.copies.noteAnswer(holder)
+	c.copies.noteAnswer(holder, held)
 	r := c.ledger.read()
 	if r.Supersedes || r.descendsFrom(held) || c.savedSinceOpening(held) {
 		return nil
@@ -68,6 +73,10 @@ func (c *Cluster) compareRevision(holder string, held node.Revision) error {
 	if held.Serial <= r.Serial {
 		detail = fmt.Sprintf("the copy on %s was written by a run that it has not seen", holder)
 	}
+	return c.outOfDate(detail)
+}
+
+func (c *Cluster) outOfDate(detail string) error {
 	return fail.Refused.Errorf("%s %w: %s", c.StateLocation(), errOutOfDate, detail).
 		Then("fetch the state and the cluster file of the last run, or move this state away and run slipway recover")
 }

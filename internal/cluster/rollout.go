@@ -29,9 +29,9 @@ func (p *planner) watchingRollout(step plan.Step, m ownManifest) plan.Step {
 	apply := step.Run
 	step.Run = func(ctx context.Context) error {
 		var rollout *kube.Rollout
-		var served bool
+		var wasHealthy bool
 		err := p.withAPI(ctx, "the API to show "+m.Name, func(ctx context.Context, client api) (err error) {
-			served = m.healthy(ctx, client.Client) == nil
+			wasHealthy = m.healthy(ctx, client.Client) == nil
 			rollout, err = client.BeginRollout(ctx, m.objects[i])
 			return err
 		})
@@ -42,7 +42,8 @@ func (p *planner) watchingRollout(step plan.Step, m ownManifest) plan.Step {
 			return err
 		}
 		err = p.awaitRollout(ctx, m, rollout)
-		if err == nil || !served || ctx.Err() != nil && !errors.Is(err, kube.ErrPodExited) {
+		interrupted := ctx.Err() != nil && !errors.Is(err, kube.ErrPodExited)
+		if err == nil || interrupted || !wasHealthy {
 			return err
 		}
 		return p.undoRollout(ctx, m, rollout, err)

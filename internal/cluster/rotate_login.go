@@ -35,11 +35,16 @@ func (c *Cluster) PlanLoginRotation(ctx context.Context) (*plan.Plan, error) {
 	if err := cmp.Or(c.refuseMidRestore(), c.mustExist()); err != nil {
 		return nil, err
 	}
-	machines, err := c.machinesWithLoginKey(ctx)
+	layout, err := c.observe(ctx)
 	if err != nil {
 		return nil, err
 	}
-	result := &plan.Plan{Cluster: c.Name(), Warnings: []string{"user data that was printed earlier names the old key, so print it again"}}
+	warnings := c.reviewWorkers(ctx, layout)
+	machines, err := c.machinesWithLoginKey(ctx, layout)
+	if err != nil {
+		return nil, err
+	}
+	result := &plan.Plan{Cluster: c.Name(), Warnings: append(warnings, "user data that was printed earlier names the old key, so print it again")}
 	if c.config.Provider.Cloud() != nil {
 		result.Warnings = append(result.Warnings, "run slipway apply afterwards, which registers the new key with the cloud")
 	}
@@ -65,13 +70,15 @@ func (c *Cluster) PlanLoginRotation(ctx context.Context) (*plan.Plan, error) {
 }
 
 // machinesWithLoginKey lists those that slipway made or adopted, and refuses unless all answer. The user's own hosts take the user's key.
-func (c *Cluster) machinesWithLoginKey(ctx context.Context) ([]string, error) {
-	layout, err := c.observe(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (c *Cluster) machinesWithLoginKey(ctx context.Context, layout *infra.Layout) ([]string, error) {
 	r := c.ledger.read()
-	names := slices.Collect(maps.Keys(c.adopted))
+	names := slices.Sorted(maps.Keys(c.adopted))
+	for _, name := range names {
+		if _, recorded := r.Nodes[name]; !recorded {
+			return nil, fail.Refused.Errorf("%s has joined by itself with the old key, and is not adopted yet", name).
+				Then("run slipway apply, which adopts it, and then slipway rotate login-key")
+		}
+	}
 	if !layout.Borrowed {
 		names = slices.AppendSeq(names, maps.Keys(r.Infra.Machines))
 	}

@@ -106,6 +106,9 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 	if r := c.ledger.read(); r.upgrading() {
 		status.Warnings = append(status.Warnings, "an upgrade is unfinished, and apply finishes it; some nodes may still run "+describeVersions(r.Upgrade.Settled))
 	}
+	if c.ledger.read().CleanupDue {
+		status.Warnings = append(status.Warnings, "the clean-up after a restore is unfinished, and apply finishes it")
+	}
 	status.note("restore", c.refuseMidRestore())
 	if len(c.ledger.read().with(config.ControlPlane)) == 0 {
 		status.note("control plane", errors.New("the only one has been removed and is not back yet; slipway apply makes it"))

@@ -28,7 +28,7 @@ func (re *restoration) weave(ctx context.Context, result *plan.Plan) error {
 		return err
 	}
 	// A backup is encrypted as the state is, so without a state it must wait for the first save.
-	if backups := re.backupSteps(re.ledger.read()); re.inPlace {
+	if backups := re.backupSteps(cmp.Or(re.replaced, re.ledger.read())); re.inPlace {
 		early = append(early, after(plan.IDs(early), backups)...)
 	} else {
 		late = append(late, backups...)

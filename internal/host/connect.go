@@ -20,7 +20,8 @@ import (
 
 const connectTimeout = 10 * time.Second
 
-var errRejected = errors.New("the login was rejected")
+// ErrRejected is a machine that has proved its host key, and accepts none of the login keys.
+var ErrRejected = errors.New("the login was rejected")
 
 // Target says where a machine's sshd is and how each side proves who it is.
 type Target struct {
@@ -110,7 +111,7 @@ func handshake(ctx context.Context, socket net.Conn, target Target, trust trust)
 		return nil, false, fail.Refused.Errorf("%w", err).Then("allow one of the offered algorithms in the host's sshd_config")
 	}
 	if text := strings.ToLower(err.Error()); strings.Contains(text, "unable to authenticate") || strings.Contains(text, "too many authentication failures") {
-		return nil, false, fail.Refused.Errorf("%w (keys: %s)", errRejected, fingerprints(logins)).
+		return nil, false, fail.Refused.Errorf("%w (keys: %s)", ErrRejected, fingerprints(logins)).
 			Then("check the user, and name a key that is in that user's authorized_keys; slipway does not log in with a password")
 	}
 	_, reset := errors.AsType[*net.OpError](err)

@@ -64,7 +64,7 @@ func (l *link) get(ctx context.Context) (*connection, error) {
 			err = fmt.Errorf("%w: %w", ErrBroken, err)
 		}
 		l.failure, l.failsUntil = err, time.Now()
-		if errors.Is(err, errRejected) {
+		if errors.Is(err, ErrRejected) {
 			l.failsUntil = l.failsUntil.Add(rejectionMemory)
 		}
 	}

@@ -3,6 +3,8 @@ home=/var/lib/slipway
 marker=$home/cluster
 # For each service: NAME.paths lists what slipway wrote, NAME.revision what it last saw healthy.
 records=$home/services
+# The ID of the last run of slipway that changed a service.
+last_run=$home/last-run
 # A program's digest is kept with its signature, so that it is hashed again only once it has been touched.
 digests=$home/digests signature=%s:%.9Y:%.9Z
 # Each file that slipway replaced, under its own path.

@@ -47,6 +47,8 @@ type CopyInfo struct {
 	Lock string
 	// Cluster is the UID of the cluster that the holder belongs to, where it has one.
 	Cluster string
+	// LastRun is the ID of the last run that changed one of the holder's services, if that is known. Any node can have one.
+	LastRun string
 	// Tag changes whenever the revision or the lock does.
 	Tag string
 }
@@ -95,6 +97,7 @@ func runCopyScript(ctx context.Context, conn host.Conn, cmd host.Cmd) (_ CopyInf
 		Revision: parseRevision(said["revision"], said["serial"]),
 		Lock:     said["lock"],
 		Cluster:  said["cluster"],
+		LastRun:  said["run"],
 		Tag:      said["revision"] + "|" + said["serial"] + "|" + said["lock"],
 	}, swapped, nil
 }

@@ -37,6 +37,7 @@ if [ $# -gt 0 ] && [ "$1" = "$revision|$serial|$lock" ]; then
 	echo "copy swapped"
 	look
 fi
-cluster=''
+cluster='' run=''
+[ ! -f "$last_run" ] || read -r run <"$last_run" || :
 [ ! -f "$marker" ] || read -r cluster <"$marker" || :
-printf 'copy %s %s\n' revision "$revision" serial "$serial" lock "$lock" cluster "$cluster"
+printf 'copy %s %s\n' revision "$revision" serial "$serial" lock "$lock" cluster "$cluster" run "$run"

@@ -23,6 +23,8 @@ type Installer struct {
 	Courier *Courier
 	// Probes reaches addresses as the machine sees them.
 	Probes *http.Client
+	// RunID, if set, is left on the machine with each stamp. ReadCopy reports it.
+	RunID string
 	// Verify, if set, takes the place of Watch for a service that answers after a change.
 	Verify func(context.Context) error
 }
@@ -71,7 +73,7 @@ func (in Installer) Install(ctx context.Context, d Delta, healthy func() error) 
 		return err
 	}
 	failpoint.Reach(ctx, failpoint.Unstamped)
-	return in.Conn.Run(ctx, script("stamp", stampScript, s.Name, s.Revision(), s.Pod))
+	return in.Conn.Run(ctx, script("stamp", stampScript, s.Name, s.Revision(), s.Pod, in.RunID))
 }
 
 func (in Installer) change(ctx context.Context, d Delta, orders string) error {

@@ -40,6 +40,7 @@ var (
 // A pod's stamp ends with the digest of its manifest, since slipway cannot know that in advance.
 const stampScript = `made=''
 [ -z "$3" ] || made=$(sha256sum <"$3")
+[ -z "$4" ] || echo "$4" >"$last_run"
 echo "$2${made%% *}" >"$records/$1.revision"
 [ ! -e "$previous/$1" ] || rm -rf -- "$previous/$1"`
 

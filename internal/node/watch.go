@@ -103,6 +103,22 @@ func lastWords(ctx context.Context, conn host.Conn, t *tracker) (string, error) 
 	return host.Output(ctx, conn, host.Script("pod-log", listLogsScript+deadPodLogScript+podLogScript, t.name, lines, fmt.Sprint(attempt)))
 }
 
+// failed reports whether the daemon has exited more often than is tolerated.
+func (t *tracker) failed() bool {
+	if t.tolerated == 0 && !t.now.Running() {
+		return true
+	}
+	return t.exits() > t.tolerated
+}
+
+// requiredAge is minAge, or longer for a process that follows one which exited.
+func (t *tracker) requiredAge(minAge time.Duration) time.Duration {
+	if t.now.Restarts > 0 || t.exits() > 0 {
+		return max(minAge, recoveryTime)
+	}
+	return minAge
+}
+
 // follow looks at the daemons until done returns nil. It fails once one has exited more often than its tracker allows.
 func (in Installer) follow(ctx context.Context, what string, trackers []*tracker, done func(context.Context) error) error {
 	var names []string
@@ -120,7 +136,7 @@ func (in Installer) follow(ctx context.Context, what string, trackers []*tracker
 				return wait.Permanent(fmt.Errorf("the machine has rebooted: %w", host.ErrBroken))
 			}
 			t.note(processes[t.name])
-			if t.exits() > t.tolerated || t.tolerated == 0 && !t.now.Running() {
+			if t.failed() {
 				failed = t
 				return wait.Permanent(errDied)
 			}
@@ -222,11 +238,10 @@ func (in Installer) AwaitSteady(ctx context.Context, services []Service, minAge 
 	return processes, in.follow(ctx, "the services to stay up", trackers, func(context.Context) error {
 		for _, t := range trackers {
 			processes[t.name] = t.now
-			restarted := t.now.Restarts > 0 || t.exits() > 0
 			switch {
 			case t.missing():
 				return fmt.Errorf("%s is not running", t.name)
-			case t.now.Running() && (t.now.Age < minAge || restarted && t.now.Age < recoveryTime):
+			case t.now.Running() && t.now.Age < t.requiredAge(minAge):
 				return fmt.Errorf("%s has only just started", t.name)
 			}
 		}

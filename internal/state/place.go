@@ -16,14 +16,13 @@ import (
 func (s *Store) Place() string {
 	path, _ := filepath.Abs(s.dir)
 	where := thisRun().Host + ":" + path
-	if s.InBucket() {
+	if s.inBucket() {
 		where = s.bucket.address()
 	}
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(where)))
 }
 
-// InBucket reports whether the state is shared through a bucket, and so can be newer than this folder's cluster file.
-func (s *Store) InBucket() bool {
+func (s *Store) inBucket() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.bucket != nil && s.home == s.bucket
@@ -39,7 +38,7 @@ func (s *Store) Seen() string {
 
 // NoteSeen remembers which run this folder's cluster file is known to follow. A read-only checkout goes without.
 func (s *Store) NoteSeen(run string) {
-	if s.bucket == nil || run == "" || s.Seen() == run {
+	if run == "" || s.Seen() == run {
 		return
 	}
 	if err := os.MkdirAll(s.dir, 0o700); err == nil {

@@ -255,6 +255,8 @@ func (c folders) creatorLeaves(t *testing.T) {
 	for _, name := range controlPlanes {
 		leaver.SSH(t, name, "true").Expect(t, exitFailed, "the login was rejected")
 	}
+	leaver.Slipway(t, "destroy", "--confirm", c.Name).Expect(t, exitRefused, outOfDate)
+	leaver.Slipway(t, "apply", "--yes").Expect(t, exitRefused, outOfDate)
 	c.ExpectSettled(t)
 }
 

@@ -16,12 +16,14 @@ import (
 // TestSafetyWithoutAControlPlane stops between the two plans that replace the only control plane, and runs the other commands there.
 func TestSafetyWithoutAControlPlane(t *testing.T) {
 	onlyInFull(t)
-	fleet := harness.NewFleet(t, harness.HostSpec{Name: "etcd"}, harness.HostSpec{Name: "cp"}, harness.HostSpec{Name: "spare"})
+	fleet := harness.NewFleet(t, harness.HostSpec{Name: "etcd"}, harness.HostSpec{Name: "cp"}, harness.HostSpec{Name: "spare"}, harness.HostSpec{Name: "work"})
 	etcd, old, spare := fleet.Hosts[0], fleet.Hosts[1], fleet.Hosts[2]
 	c := fleet.Cluster(t, fleet.Provider()+"kubernetes: {version: "+kubernetes+"}\npools:\n"+
 		"  - {name: etcd, roles: [etcd], hosts: "+harness.List(etcd)+"}\n"+
-		"  - {name: cp, roles: [control-plane, worker], hosts: "+harness.List(old)+"}\n")
+		"  - {name: cp, roles: [control-plane], hosts: "+harness.List(old)+"}\n"+
+		"  - {name: work, roles: [worker], hosts: "+harness.List(fleet.Hosts[3])+"}\n")
 	c.Apply(t)
+	c.Run(t, "sh", "-c", `cp -a .slipway earlier.slipway && cp "$0" earlier.yaml`, harness.File).OK(t)
 	old.Stop(t)
 	c.Edit(t, harness.File, "{address: "+old.Address+"}", "{name: cp, address: "+spare.Address+"}")
 
@@ -56,4 +58,11 @@ func TestSafetyWithoutAControlPlane(t *testing.T) {
 	}
 	c.Apply(t)
 	c.Slipway(t, "status").OK(t)
+
+	// The earlier state knows only the control plane that is gone, so it is the worker that shows it to be old.
+	c.Run(t, "sh", "-c", "mv .slipway later.slipway && mv earlier.slipway .slipway").OK(t)
+	for _, command := range [][]string{{"apply", "--yes"}, {"destroy", "--confirm", c.Name}} {
+		c.Slipway(t, append(command, "-f", "earlier.yaml")...).Expect(t, exitRefused, "work was changed by a run that it has not seen")
+	}
+	c.Run(t, "sh", "-c", "rm -r .slipway && mv later.slipway .slipway").OK(t)
 }

@@ -78,6 +78,7 @@ func (c joining) joinAndAdopt(t *testing.T) *harness.Host {
 	assert.Check(t, cmp.Contains(status.Warnings, "newcomer has joined by itself; apply adopts it"))
 	assert.Equal(t, status.Nodes[len(status.Nodes)-1].Address, worker.Address)
 
+	c.Slipway(t, "rotate", "login-key", "--yes").Expect(t, exitRefused, "newcomer has joined by itself with the old key")
 	c.Apply(t).Expect(t, 0, "node/newcomer/admit")
 	assert.DeepEqual(t, c.Check(t), allChecks)
 	assert.Equal(t, c.kubectl(t, "get", "nodes", "-l", "node-role.kubernetes.io/batch", "-o", "jsonpath={.items[*].metadata.name}{.items[*].spec.taints}"), "newcomer")

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"path/filepath"
 	"strings"
@@ -36,9 +37,9 @@ webhooks:
 // TestSafetyRestore covers what must stop a backup or a restore, and what must not.
 func TestSafetyRestore(t *testing.T) {
 	eachDistribution(t, func(t *testing.T, distribution string) {
-		f := harness.NewOpenFleet(t, harness.HostSpec{Name: "node-1"})
+		f := harness.NewOpenFleet(t, harness.HostSpec{Name: "node-1"}, harness.HostSpec{Name: "node-2"})
 		c := &backedUp{Cluster: f.Cluster(t, f.Provider()+`kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`}
-pools: [{name: node, roles: [control-plane, etcd, worker], hosts: `+harness.List(f.Hosts...)+`}]
+pools: [{name: node, roles: [control-plane, etcd, worker], hosts: `+harness.List(f.Hosts[0])+`}]
 pki: {ca: {cert: {file: ca.crt}, key: {file: ca.key}}}
 `)}
 		writeCA(t, c.Cluster, time.Now().AddDate(5, 0, 0))
@@ -59,7 +60,18 @@ pki: {ca: {cert: {file: ca.crt}, key: {file: ca.key}}}
 			assert.Equal(t, c.identity(t), before)
 			c.ExpectSettled(t)
 		})
+		t.Run("another host", func(t *testing.T) { c.ontoAnotherHost(t, f.Hosts[0], f.Hosts[1]) })
 	})
+}
+
+// ontoAnotherHost has the restore clean the host whose etcd holds the newest data.
+func (c *backedUp) ontoAnotherHost(t *testing.T, old, next *harness.Host) {
+	c.Slipway(t, "backup", "--out", "moved.backup").OK(t)
+	c.Run(t, "sh", "-c", "rm -f .slipway/*/backups/before-restore-*").OK(t)
+	c.Edit(t, harness.File, harness.List(old), harness.List(next))
+	c.Slipway(t, "restore", "moved.backup", "--confirm", c.Name, "--allow-remove", old.Name).OK(t)
+	assert.Check(t, old.Exec(t, "test", "-e", "/var/lib/etcd/member").Code != 0)
+	c.Slipway(t, "backup", "show", c.takeReplaced(t)).OK(t)
 }
 
 func (c *backedUp) saveSnapshot(t *testing.T, name string) {
@@ -94,7 +106,9 @@ func (c *backedUp) missingKey(t *testing.T) {
 	newest := c.identity(t)
 	c.Run(t, "rm", "-r", ".slipway").OK(t)
 	c.restore(t, "earlier.backup")
-	c.Slipway(t, "backup", "show", c.takeReplaced(t)).OK(t)
+	replaced := c.takeReplaced(t)
+	c.Slipway(t, "backup", "show", replaced).OK(t)
+	assert.Check(t, c.keysIn(t, replaced) == c.keysIn(t, "later.backup"), "it lacks the state that went with its data")
 	assert.Equal(t, c.identity(t), newest)
 
 	const orphan = "/registry/secrets/default/orphan"
@@ -105,22 +119,38 @@ func (c *backedUp) missingKey(t *testing.T) {
 	assert.Assert(t, c.Run(t, "test", "-e", "never.backup").Code != 0)
 }
 
-// spliceBackups writes one backup's keys with another's snapshot, as a backup from an out-of-date state would have them.
-func (c *backedUp) spliceBackups(t *testing.T, keysFrom, snapshotFrom, name string) {
+func (c *backedUp) ageIdentity(t *testing.T) *age.X25519Identity {
 	identities, err := age.ParseIdentities(strings.NewReader(c.Read(t, ".config/slipway/identity")))
 	assert.NilError(t, err)
-	open := func(name string) (header, snapshot string) {
-		plain, err := age.Decrypt(strings.NewReader(c.Read(t, name)), identities...)
-		assert.NilError(t, err)
-		content, err := io.ReadAll(plain)
-		assert.NilError(t, err)
-		header, snapshot, _ = strings.Cut(string(content), "\n")
-		return header, snapshot
+	return identities[0].(*age.X25519Identity)
+}
+
+func (c *backedUp) openBackup(t *testing.T, name string) (header, snapshot string) {
+	plain, err := age.Decrypt(strings.NewReader(c.Read(t, name)), c.ageIdentity(t))
+	assert.NilError(t, err)
+	content, err := io.ReadAll(plain)
+	assert.NilError(t, err)
+	header, snapshot, _ = strings.Cut(string(content), "\n")
+	return header, snapshot
+}
+
+// keysIn returns the CAs and keys in a backup's state, as JSON.
+func (c *backedUp) keysIn(t *testing.T, name string) string {
+	text, _ := c.openBackup(t, name)
+	var header struct {
+		Record struct{ Secrets json.RawMessage }
 	}
-	header, _ := open(keysFrom)
-	_, snapshot := open(snapshotFrom)
+	assert.NilError(t, json.Unmarshal([]byte(text), &header))
+	assert.Assert(t, len(header.Record.Secrets) > 0)
+	return string(header.Record.Secrets)
+}
+
+// spliceBackups writes one backup's keys with another's snapshot, as a backup from an out-of-date state would have them.
+func (c *backedUp) spliceBackups(t *testing.T, keysFrom, snapshotFrom, name string) {
+	header, _ := c.openBackup(t, keysFrom)
+	_, snapshot := c.openBackup(t, snapshotFrom)
 	var out bytes.Buffer
-	sealed, err := age.Encrypt(&out, identities[0].(*age.X25519Identity).Recipient())
+	sealed, err := age.Encrypt(&out, c.ageIdentity(t).Recipient())
 	assert.NilError(t, err)
 	_, err = io.WriteString(sealed, header+"\n"+snapshot)
 	assert.NilError(t, err)
@@ -144,6 +174,10 @@ func (c *backedUp) deadWebhook(t *testing.T) {
 	c.Slipway(t, "restore", "webhook.db", "--confirm", c.Name, "--timeout", "150s").Expect(t, 0, "dead.example.com")
 	assert.Assert(t, k.Run(t, "get", "secret", "newest").Code != 0)
 	k.Run(t, "delete", "-f", "webhook.yaml").OK(t)
+	assert.Check(t, cmp.Contains(c.Slipway(t, "status").Output(), "the clean-up after a restore is unfinished"))
+	// As for a new control plane, the plan that cleans up must also register a Node and start its API server.
+	k.Run(t, "delete", "node", "node-1").OK(t)
+	c.Edit(t, harness.File, "kubernetes: {", "kubernetes: {extraArgs: {apiServer: {v: 1}}, ")
 	c.Apply(t)
 
 	c.restore(t, c.takeReplaced(t))
