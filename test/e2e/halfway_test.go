@@ -29,7 +29,7 @@ func TestSafetyWithoutAControlPlane(t *testing.T) {
 
 	// script gives it a terminal, on which it is told yes to the removal and no to the rest.
 	declined := c.Run(t, "sh", "-c", `printf 'y\nn\n' | script -qec "'$0' replace cp" /dev/null`, os.Getenv("SLIPWAY_BINARY"))
-	assert.Assert(t, cmp.Contains(declined.Expect(t, exitFailed).Stdout, "is not back yet"))
+	assert.Assert(t, cmp.Contains(declined.Expect(t, exitFailed).Stdout, "removed, and not back yet: cp"))
 
 	for _, want := range []struct {
 		command string
