@@ -126,15 +126,15 @@ func (p *planner) takeOver(ctx context.Context, m *member, e election) error {
 		return err
 	}
 	holds := func(prefix string) bool { return strings.HasPrefix(holder, prefix) }
-	if holder != "" && !slices.ContainsFunc(prefixes, holds) {
-		return fmt.Errorf("the leader, %s, is on none of the control planes", holder)
-	}
+	// If a host has been renamed since its instance started, any of the others may be the leader.
+	leaderUnknown := holder != "" && !slices.ContainsFunc(prefixes, holds)
 	defer p.unpause(ctx, m, e, candidates)
 	err = eachAt(candidates, func(i int, other *member) error {
 		if other == m {
 			return nil
 		}
-		return other.named(node.Pause(ctx, p.conn(other.Name), e.daemon(other), e.limit+takeOverLimit, holds(prefixes[i])))
+		mayLead := leaderUnknown || holds(prefixes[i])
+		return other.named(node.Pause(ctx, p.conn(other.Name), e.daemon(other), e.limit+takeOverLimit, mayLead))
 	})
 	if err != nil {
 		return err

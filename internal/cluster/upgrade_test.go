@@ -10,6 +10,7 @@ import (
 	"gotest.tools/v3/assert"
 	"pgregory.net/rapid"
 
+	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
@@ -111,6 +112,21 @@ func TestEtcdGoesThroughThePatchThatItsNextMinorRequires(t *testing.T) {
 		}
 		assert.Equal(t, strings.Join(got, " "), want)
 	}
+}
+
+func TestAnyPatchInTheBundleThatIsLateEnoughIsTheWaypoint(t *testing.T) {
+	running := flawedVersions().With("etcd", "3.5.16")
+	c, dir := openRunning(t, running, ""), t.TempDir()
+	// The last one is the bundle's own choice for that Kubernetes.
+	for _, etcd := range []string{"3.5.33", "3.6.14", "3.5.16"} {
+		assert.NilError(t, artifact.WriteBundle(t.Context(), dir, downloads{}, running.With("etcd", etcd), []string{"amd64"}, nil))
+	}
+	var err error
+	c.source, err = artifact.OpenBundle(dir)
+	assert.NilError(t, err)
+	between, err := c.waypoint(t.Context(), running.With("etcd", "3.6.14"), "3.5.32")
+	assert.NilError(t, err)
+	assert.Equal(t, between.Etcd, "3.5.33")
 }
 
 func TestOldKubeletsOfOthersHoldAnUpgradeBack(t *testing.T) {

@@ -102,7 +102,9 @@ func (c upgrading) blockedDrain(t *testing.T) {
 	k.Run(t, "create", "poddisruptionbudget", "keep-one", "--selector", "app=precious", "--min-available", "1").OK(t)
 	k.Run(t, "rollout", "status", "deployment/precious", "--timeout", "3m").OK(t)
 	c.Edit(t, harness.File, "drainTimeout: 10m", "drainTimeout: 5s")
-	t.Log(c.Slipway(t, "apply", "--yes").Expect(t, exitFailed, "node/cp-1/drain", "pod default/precious-", "budget keep-one").Stderr)
+	stopped := c.Slipway(t, "apply", "--yes").Expect(t, exitFailed, "node/cp-1/drain", "pod default/precious-", "budget keep-one").Stderr
+	t.Log(stopped)
+	assert.Check(t, !strings.Contains(stopped, "watched only as a standby"), "a renamed host may be the leader")
 	assert.Equal(t, k.Run(t, "get", "pods", "-o", "jsonpath={.items[*].status.phase}{.items[*].metadata.deletionTimestamp}").OK(t), "Running")
 	assert.Equal(t, harness.Get[corev1.Node](t, k, "node/cp-1").Status.NodeInfo.KubeletVersion, "v"+previousKubernetes)
 	k.Run(t, "delete", "deployment/precious", "poddisruptionbudget/keep-one").OK(t)
