@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
 
 	"slipway/test/harness"
 )
@@ -13,12 +14,7 @@ import (
 // TestSafetyReleasedCluster has the last release make a cluster and a backup, and this program carry on from there.
 func TestSafetyReleasedCluster(t *testing.T) {
 	eachDistribution(t, func(t *testing.T, distribution string) {
-		c := &backedUp{Cluster: harness.NewCluster(t, `provider: {local: {}}
-kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`}
-pools: [{name: cp, count: 3, roles: [control-plane, etcd, worker]}]
-`)}
-		current := c.Program
-		c.Program = harness.Released(t)
+		c := newReleased(t, distribution)
 		c.Apply(t)
 		k := c.kubectl(t)
 		k.Run(t, "create", "secret", "generic", "kept", "--from-literal=word=before").OK(t)
@@ -32,17 +28,61 @@ pools: [{name: cp, count: 3, roles: [control-plane, etcd, worker]}]
 		before := pods()
 		assert.Assert(t, before != "")
 
-		c.Program = current
-		c.Apply(t)
+		c.takeOver(t)
 		load.Finish(t)
 		assert.Equal(t, pods(), before)
-		c.Slipway(t, "status").OK(t)
-		for _, node := range []string{"cp-1", "cp-2", "cp-3"} {
-			c.SSH(t, node, "test -L /etc/slipway/etcd-data && systemctl is-active slipway-snapshot.timer").OK(t)
-		}
+		c.expectTakenOver(t)
 
 		k.Run(t, "delete", "secret", "kept").OK(t)
 		c.restore(t, "released.backup")
 		assert.Equal(t, c.identity(t), c.objects)
 	})
+}
+
+// TestSafetyReleasedRuntime is the takeover of a cluster that can get a fixed containerd, which drains every node.
+func TestSafetyReleasedRuntime(t *testing.T) {
+	onlyInFull(t)
+	c := newReleased(t, "plain")
+	bundle := c.Path("bundle")
+	c.Slipway(t, "bundle", "--out", bundle).OK(t)
+	c.UseBundle(bundle)
+	c.Apply(t)
+	load := c.StartLoad(t, "cp-1")
+
+	addFixedContainerd(t, bundle)
+	result := c.takeOver(t)
+	load.Finish(t)
+	assert.Check(t, cmp.Contains(result.Stdout, "update containerd "+fixedContainerd))
+	for _, node := range controlPlanes {
+		assert.Check(t, cmp.Contains(result.Stdout, "node/"+node+"/drain"))
+	}
+	c.expectTakenOver(t)
+}
+
+// releasedCluster is a cluster that the last release runs, until takeOver.
+type releasedCluster struct {
+	*backedUp
+	current string
+}
+
+func newReleased(t *testing.T, distribution string) releasedCluster {
+	c := harness.NewCluster(t, `provider: {local: {}}
+kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`}
+pools: [{name: cp, count: 3, roles: [control-plane, etcd, worker]}]
+`)
+	current := c.Program
+	c.Program = harness.Released(t)
+	return releasedCluster{&backedUp{Cluster: c}, current}
+}
+
+func (c releasedCluster) takeOver(t *testing.T) harness.Result {
+	c.Program = c.current
+	return c.Apply(t)
+}
+
+func (c releasedCluster) expectTakenOver(t *testing.T) {
+	c.Slipway(t, "status").OK(t)
+	for _, node := range controlPlanes {
+		c.SSH(t, node, "test -L /etc/slipway/etcd-data && systemctl is-active slipway-snapshot.timer").OK(t)
+	}
 }
