@@ -38,10 +38,12 @@ func (c *Cluster) refuseUnseenRuns(ctx context.Context) error {
 		return err
 	})
 	for i, info := range held {
-		if info.LastRun == "" || c.foreign(info) || r.Supersedes || r.knowsRun(info.LastRun) {
+		if info.LastRun == "" || c.foreign(info) || r.Supersedes {
 			continue
 		}
-		return c.outOfDate(names[i] + " was changed by a run that it has not seen")
+		if !r.knowsRun(info.LastRun) && !c.latestRecord().knowsRun(info.LastRun) {
+			return c.outOfDate(names[i] + " was changed by a run that it has not seen")
+		}
 	}
 	return nil
 }

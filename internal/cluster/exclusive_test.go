@@ -114,6 +114,14 @@ func (tm team) open(dir string) *folder {
 	return f
 }
 
+// openToRead opens the folder as a command that takes no lock does.
+func (tm team) openToRead(dir string) *folder {
+	f := tm.open(dir)
+	f.unlock()
+	f.unlock, f.options.Write = func() {}, false
+	return f
+}
+
 func (tm team) clone(dir string) string {
 	other := tm.TempDir()
 	assert.NilError(tm, os.CopyFS(other, os.DirFS(dir)))
@@ -394,9 +402,7 @@ func TestCopiesOfAReleaseWithoutRevisions(t *testing.T) {
 
 func TestAReaderIsNotRefusedForARunInItsOwnFolder(t *testing.T) {
 	tm, a := newTeam(t)
-	reader := tm.open(a)
-	reader.unlock()
-	reader.unlock, reader.options.Write = func() {}, false
+	reader := tm.openToRead(a)
 	assert.NilError(t, tm.open(a).run(succeed))
 	assert.NilError(t, reader.check())
 }
@@ -477,6 +483,7 @@ func TestEarlierClusterFilesAreRecognised(t *testing.T) {
 func TestAStateWhoseControlPlanesAreGoneIsComparedWithTheOtherNodes(t *testing.T) {
 	tm, a := newTeam(t)
 	b := tm.clone(a)
+	overtaken := tm.openToRead(a)
 	f := tm.open(a)
 	assert.NilError(t, f.run(func(ctx context.Context) error {
 		assert.NilError(t, os.Mkdir(filepath.Join(tm.machines, "cp-2/services"), 0o700))
@@ -489,6 +496,7 @@ func TestAStateWhoseControlPlanesAreGoneIsComparedWithTheOtherNodes(t *testing.T
 		assert.NilError(t, os.RemoveAll(filepath.Join(tm.machines, name, "state")))
 	}
 	tm.expectOutOfDate(tm.open(b).check())
+	assert.NilError(t, overtaken.check(), "the run was in the reader's own folder")
 
 	f = tm.open(a)
 	assert.NilError(t, f.check())

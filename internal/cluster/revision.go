@@ -66,7 +66,7 @@ func newRunID() string { return strings.ToLower(rand.Text()[:16]) }
 func (c *Cluster) compareRevision(holder string, held node.Revision) error {
 	c.copies.noteAnswer(holder, held)
 	r := c.ledger.read()
-	if r.Supersedes || r.descendsFrom(held) || c.savedSinceOpening(held) {
+	if r.Supersedes || r.descendsFrom(held) || c.latestRecord().descendsFrom(held) {
 		return nil
 	}
 	detail := fmt.Sprintf("it has serial number %d, and the copy on %s has %d", r.Serial, holder, held.Serial)
@@ -81,14 +81,17 @@ func (c *Cluster) outOfDate(detail string) error {
 		Then("fetch the state and the cluster file of the last run, or move this state away and run slipway recover")
 }
 
-// savedSinceOpening reports whether the revision comes from a run on this very state, which can overtake a command that takes no lock.
-func (c *Cluster) savedSinceOpening(held node.Revision) bool {
+// latestRecord reads the state again for a command that takes no lock, because a run on this very state can overtake it.
+// If the state cannot be read again, the record from opening stands.
+func (c *Cluster) latestRecord() *record {
 	if c.options.Write {
-		return false
+		return c.ledger.read()
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), copyReadLimit)
 	defer cancel()
 	var latest record
-	found, err := c.ledger.store.Load(ctx, &latest)
-	return err == nil && found && latest.descendsFrom(held)
+	if found, err := c.ledger.store.Load(ctx, &latest); err != nil || !found {
+		return c.ledger.read()
+	}
+	return &latest
 }
