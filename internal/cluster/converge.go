@@ -114,7 +114,9 @@ func (p *planner) install(ctx context.Context, m *member, d node.Delta, unsent b
 		return err
 	}
 	d.Serving = m.serving[d.Service.Name]
-	installer.Verify = p.verifier(ctx, m, d)
+	works := p.workCheck(ctx, m, d.Service)
+	installer.Verify = p.verifier(m, d, works)
+	installer.VerifyRollback = p.rollbackVerifier(m, d.Service, works)
 	if d.Serving && d.Service.Is(distro.Etcd) {
 		p.yieldLead(ctx, m.Name)
 	}

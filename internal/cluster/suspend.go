@@ -66,12 +66,7 @@ func (p *planner) sparingBystanders(step plan.Step, m *member, service string) p
 		if !last {
 			return nil
 		}
-		if err := p.resume(ctx, m); err != nil {
-			return err
-		}
-		awaited := m.awaited
-		m.suspended, m.awaited = nil, nil
-		return each(awaited, func(s *node.Service) error { return p.installer(m.Name).AwaitHealth(ctx, s) })
+		return p.resumeAndAwait(ctx, m)
 	}
 	return step
 }
@@ -111,4 +106,14 @@ func (p *planner) resume(ctx context.Context, m *member) error {
 		}
 		return nil
 	})
+}
+
+// resumeAndAwait starts the suspended services, and waits for all that were healthy when those stopped.
+func (p *planner) resumeAndAwait(ctx context.Context, m *member) error {
+	if err := p.resume(ctx, m); err != nil {
+		return err
+	}
+	awaited := m.awaited
+	m.suspended, m.awaited = nil, nil
+	return each(awaited, func(s *node.Service) error { return p.installer(m.Name).AwaitHealth(ctx, s) })
 }

@@ -13,24 +13,14 @@ import (
 )
 
 // verifier returns the check that a changed service must pass once it answers its probe: that it does its work, and stays up.
-// Until then the roll waits, and a failure rolls the change back. It must be called before the change.
-func (p *planner) verifier(ctx context.Context, m *member, d node.Delta) func(context.Context) error {
+// Until then the roll waits, and a failure rolls the change back.
+func (p *planner) verifier(m *member, d node.Delta, works func(context.Context) error) func(context.Context) error {
 	s := d.Service
 	first, onlyCredentials := p.changesFirst(m, s), p.onlyCredentials(m, d)
 	period := node.WatchTime
 	if onlyCredentials && !first {
 		// An earlier node of this pool has stayed up with the same new keys, so this one is not watched.
 		period = 0
-	}
-	var works func(context.Context) error
-	if s.Is(distro.Kubelet) && p.canReport(ctx, m, s) {
-		works = func(ctx context.Context) error {
-			client, err := p.readyAPI(ctx, p.apiServers)
-			if err != nil {
-				return err
-			}
-			return p.kubeletReports(ctx, client, m)
-		}
 	}
 	var elections []election
 	if first && !onlyCredentials {
@@ -51,6 +41,34 @@ func (p *planner) verifier(ctx context.Context, m *member, d node.Delta) func(co
 			return err
 		}
 		return each(elections, func(e election) error { return p.verifyAsLeader(ctx, m, e) })
+	}
+}
+
+// rollbackVerifier returns what the service must show before its rollback is called healthy.
+// Its bystanders must be back too: a kubelet answers its probe up to 20 seconds before it starts the static pods.
+func (p *planner) rollbackVerifier(m *member, s *node.Service, works func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if len(p.bystanders(m, s.Name)) > 0 {
+			if err := p.resumeAndAwait(ctx, m); err != nil {
+				return err
+			}
+		}
+		return p.installer(m.Name).Watch(ctx, s, node.WatchTime, works)
+	}
+}
+
+// workCheck returns the check that the service does its work, or nil if its probe is all that can be asked.
+// It is called before the service restarts, while the Node still shows what the old kubelet could do.
+func (p *planner) workCheck(ctx context.Context, m *member, s *node.Service) func(context.Context) error {
+	if !s.Is(distro.Kubelet) || !p.canReport(ctx, m, s) {
+		return nil
+	}
+	return func(ctx context.Context) error {
+		client, err := p.readyAPI(ctx, p.apiServers)
+		if err != nil {
+			return err
+		}
+		return p.kubeletReports(ctx, client, m)
 	}
 }
 

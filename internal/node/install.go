@@ -27,6 +27,8 @@ type Installer struct {
 	RunID string
 	// Verify, if set, takes the place of Watch for a service that answers after a change.
 	Verify func(context.Context) error
+	// VerifyRollback does the same for one that answers after its change was undone.
+	VerifyRollback func(context.Context) error
 }
 
 // Stage sends the delta's programs beside their destinations. It disturbs nothing that runs.

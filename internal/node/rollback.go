@@ -33,10 +33,7 @@ func (in Installer) rollBack(ctx context.Context, s *Service, cause error) error
 	if err != nil {
 		return fmt.Errorf("%w\n%s could not be rolled back: %s", cause, s.Name, err.Error())
 	}
-	err = in.AwaitHealth(ctx, s)
-	if err == nil {
-		err = in.Watch(ctx, s, WatchTime, nil)
-	}
+	err = in.awaitRecovery(ctx, s)
 	if err == nil {
 		err = in.Conn.Run(ctx, script("restamp", restampScript, s.Name))
 	}
@@ -44,4 +41,15 @@ func (in Installer) rollBack(ctx context.Context, s *Service, cause error) error
 		return fmt.Errorf("%w\n%s was rolled back, but has not been seen healthy: %s", cause, s.Name, err.Error())
 	}
 	return fmt.Errorf("%w\n%s was rolled back, and is healthy again", cause, s.Name)
+}
+
+// awaitRecovery waits until a service that was rolled back answers, stays up and does its work.
+func (in Installer) awaitRecovery(ctx context.Context, s *Service) error {
+	if err := in.AwaitHealth(ctx, s); err != nil {
+		return err
+	}
+	if in.VerifyRollback != nil {
+		return in.VerifyRollback(ctx)
+	}
+	return in.Watch(ctx, s, WatchTime, nil)
 }

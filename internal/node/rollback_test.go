@@ -82,3 +82,12 @@ func TestRollbackThatDoesNotHelpSaysSo(t *testing.T) {
 	assert.ErrorContains(t, m.change(m.installer(), badWeb(m), true), "web could not be rolled back")
 	assert.Equal(t, m.pending(web(m)), "restart web.service")
 }
+
+func TestRollbackIsNotCalledHealthyUnlessTheServiceWorks(t *testing.T) {
+	m := machine{t: t, root: t.TempDir()}
+	assert.NilError(t, m.converge(web(m)))
+	in := m.installer()
+	in.VerifyRollback = func(context.Context) error { return errors.New("it serves nobody") }
+	assert.ErrorContains(t, m.change(in, badWeb(m), true), "web was rolled back, but has not been seen healthy: it serves nobody")
+	assert.Equal(t, m.pending(web(m)), "restart web.service")
+}
