@@ -100,7 +100,8 @@ func (p *planner) verifyAsLeader(ctx context.Context, m *member, e election) err
 }
 
 // takeOver pauses the other candidates, frees the lease and waits for the member's instance to take it.
-// The old leader is then started afresh, since it would go on as if it still led. The standbys just continue.
+// The old leader is then started afresh, since it would go on as if it still led. The standbys just continue,
+// unless it is not known which instance led. Then they are all started afresh.
 func (p *planner) takeOver(ctx context.Context, m *member, e election) error {
 	client, err := p.readyAPI(ctx, p.apiServers)
 	if err != nil {

@@ -82,7 +82,7 @@ func (c *Cluster) outOfDate(detail string) error {
 }
 
 // latestRecord reads the state again for a command that takes no lock, because a run on this very state can overtake it.
-// If the state cannot be read again, the record from opening stands.
+// A command that holds the lock gets its own record. If the state cannot be read again, the record from opening stands.
 func (c *Cluster) latestRecord() *record {
 	if c.options.Write {
 		return c.ledger.read()

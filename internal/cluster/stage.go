@@ -85,7 +85,7 @@ func (p *planner) next(st stage) (*planner, error) {
 		}
 		m.deltas = next.deltas(m, m.services, m.seen, node.AsExpected)
 		for _, d := range m.deltas {
-			m.serving[d.Service.Name] = m.seen.Running(d.Service)
+			m.serving[d.Service.Name] = len(d.Changes) > 0 && m.seen.Running(d.Service)
 			if recorded := before.Nodes[n.Name]; d.Service.Data != "" {
 				recorded.HoldsData = true
 				before.Nodes[n.Name] = recorded

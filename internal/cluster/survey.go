@@ -56,6 +56,8 @@ type member struct {
 	held map[string]bool
 	// suspended holds the services that are stopped for another's restart, and awaited those that must be healthy again after it.
 	suspended, awaited []*node.Service
+	// reportedBeforeSuspension is set if its kubelet reached the API until its static pods were suspended.
+	reportedBeforeSuspension bool
 	// cordoned is set if its Node still has slipway's cordon.
 	cordoned bool
 	// returning is set if an earlier run took it out of service, and may not have seen it come back.

@@ -83,6 +83,9 @@ func (p *planner) suspend(ctx context.Context, m *member, service string) error 
 		if service == distro.Etcd && (!healthy(m, bystanders[0]) || !slices.ContainsFunc(p.members, relieves)) {
 			return nil
 		}
+		if service != distro.Etcd {
+			m.reportedBeforeSuspension = p.reportsNow(ctx, m)
+		}
 		// A leader that loses its API server exits.
 		m.suspended, m.awaited = bystanders, m.servicesWhere(func(s *node.Service) bool {
 			return (slices.Contains(bystanders, s) || slices.Contains(s.After, distro.APIServer)) && healthy(m, s)

@@ -213,9 +213,9 @@ func (c *Cluster) waypoint(ctx context.Context, goal artifact.Versions, required
 	// A bundle may hold a release that is late enough, and is neither its own choice nor the default.
 	offered := artifact.Candidates(c.source, c.traits.Edition, at.Settled, "etcd")
 	offered = slices.DeleteFunc(offered, func(version string) bool { return artifact.Minor(version) != minor })
-	slices.Reverse(offered)
-	latest := artifact.Defaults(artifact.Versions{Etcd: minor}).Etcd
-	for _, candidate := range slices.Concat([]string{at.Reached.Etcd, minor}, offered, []string{latest}) {
+	slices.Reverse(offered) // Newest first.
+	defaultPatch := artifact.Defaults(artifact.Versions{Etcd: minor}).Etcd
+	for _, candidate := range slices.Concat([]string{at.Reached.Etcd, minor}, offered, []string{defaultPatch}) {
 		var resolved artifact.Versions
 		goal.Etcd = candidate
 		if resolved, err = c.source.Resolve(ctx, goal); err == nil && !artifact.Older(resolved.Etcd, required) {

@@ -129,6 +129,25 @@ func TestAnyPatchInTheBundleThatIsLateEnoughIsTheWaypoint(t *testing.T) {
 	assert.Equal(t, between.Etcd, "3.5.33")
 }
 
+// A service that is taken to serve is expected to have a step, which others wait for or leave work to.
+func TestALaterStageCountsOnlyChangedServicesAsServing(t *testing.T) {
+	isolate(t)
+	rapid.Check(t, func(r *rapid.T) {
+		dir, file := t.TempDir(), drawFile(r)
+		create(r, dir, file)
+		c := open(r, dir, file)
+		defer c.Close()
+		first, _, err := planRunning(r, c, func(*member, node.Service) condition { return intact })
+		assert.NilError(r, err)
+		later, err := first.next(stage{name: "later", layout: c.provider.Sketch(), versions: c.wantedVersions().With("containerd", "2.3.99")})
+		assert.NilError(r, err)
+		for _, m := range later.members {
+			assert.Equal(r, m.serving[base.RuntimeService], m.service(base.RuntimeService) != nil, m.Name)
+			assert.Assert(r, !m.serving[distro.Kubelet], "the kubelet of %s has no step", m.Name)
+		}
+	})
+}
+
 func TestOldKubeletsOfOthersHoldAnUpgradeBack(t *testing.T) {
 	live := map[string]*kube.Node{}
 	for name, version := range map[string]string{"ours": "v1.30.1", "near": "v1.31.0", "far": "v1.30.9+other1", "silent": ""} {

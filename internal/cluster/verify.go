@@ -45,15 +45,20 @@ func (p *planner) verifier(m *member, d node.Delta, works func(context.Context) 
 }
 
 // rollbackVerifier returns what the service must show before its rollback is called healthy.
-// Its bystanders must be back too: a kubelet answers its probe up to 20 seconds before it starts the static pods.
+// Its bystanders are checked last, because a kubelet starts or replaces static pods up to 20 seconds after it answers its probe.
 func (p *planner) rollbackVerifier(m *member, s *node.Service, works func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		if len(p.bystanders(m, s.Name)) > 0 {
-			if err := p.resumeAndAwait(ctx, m); err != nil {
-				return err
-			}
+		installer := p.installer(m.Name)
+		if len(p.bystanders(m, s.Name)) == 0 {
+			return installer.Watch(ctx, s, node.WatchTime, works)
 		}
-		return p.installer(m.Name).Watch(ctx, s, node.WatchTime, works)
+		if err := p.resume(ctx, m); err != nil {
+			return err
+		}
+		if err := installer.Watch(ctx, s, node.WatchTime, works); err != nil {
+			return err
+		}
+		return p.resumeAndAwait(ctx, m)
 	}
 }
 
@@ -123,6 +128,14 @@ func (p *planner) canReport(ctx context.Context, m *member, kubelet *node.Servic
 	if apiServerChangesApart && !waitsForAPI {
 		return false
 	}
+	if m.held[kubelet.Name] && m.suspended != nil {
+		// The only API server may be among the static pods that are stopped.
+		return m.reportedBeforeSuspension
+	}
+	return p.reportsNow(ctx, m)
+}
+
+func (p *planner) reportsNow(ctx context.Context, m *member) bool {
 	client, err := p.readyAPI(ctx, p.apiServers)
 	return err == nil && p.kubeletReports(ctx, client, m) == nil
 }

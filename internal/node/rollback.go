@@ -43,7 +43,7 @@ func (in Installer) rollBack(ctx context.Context, s *Service, cause error) error
 	return fmt.Errorf("%w\n%s was rolled back, and is healthy again", cause, s.Name)
 }
 
-// awaitRecovery waits until a service that was rolled back answers, stays up and does its work.
+// awaitRecovery waits until a service that was rolled back answers its probe, and has passed VerifyRollback or stayed up.
 func (in Installer) awaitRecovery(ctx context.Context, s *Service) error {
 	if err := in.AwaitHealth(ctx, s); err != nil {
 		return err

@@ -1,0 +1,41 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"testing"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"slipway/test/harness"
+)
+
+// TestSafetyStaticPods changes the runtime under kubeadm's only control plane, whose static pods are stopped meanwhile.
+func TestSafetyStaticPods(t *testing.T) {
+	onlyInFull(t)
+	c := newWatched(t, "kubeadm", "", "node-1")
+	bundle := c.Path("bundle")
+	oldEtcd := "components: {etcd: " + harness.BundledVersions(t, kubernetes).Etcd + "}"
+	for _, etcd := range []string{"components: {etcd: 3.5.33}", "components: {etcd: 3.6.14}", oldEtcd} {
+		c.set(t, etcd)
+		c.Slipway(t, "bundle", "--out", bundle).OK(t)
+	}
+	c.UseBundle(bundle)
+	c.Apply(t)
+
+	t.Run("with a kubelet that cannot report", func(t *testing.T) {
+		// This kubelet answers its probe and runs static pods, but can encode no request to the API.
+		c.set(t, oldEtcd+", "+staticCPUs+", extraArgs: {kubelet: {kube-api-content-type: text/plain}}")
+		c.Write(t, harness.File, c.Read(t, harness.File)+"registries: [{host: other.test, mirrors: ['https://mirror.other.test']}]\n")
+		c.expectRolledBack(t, "kubelet", "node-1")
+	})
+	t.Run("in a later stage", func(t *testing.T) {
+		// etcd goes through 3.5.33 first, so containerd changes in the second stage, beside an unchanged kubelet.
+		addFixedContainerd(t, bundle)
+		c.set(t, "components: {etcd: 3.6.14}")
+		assert.Check(t, cmp.Regexp(`(?s)update etcd 3\.5\.33.*update containerd `+fixedContainerd, c.Apply(t).Stdout))
+		c.Slipway(t, "status").OK(t)
+		c.ExpectSettled(t)
+	})
+}
