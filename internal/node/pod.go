@@ -40,6 +40,11 @@ for id in $(ctr -n k8s.io containers list --quiet "$labels.pod.namespace\"==kube
 	ctr -n k8s.io tasks kill --signal TERM "$id" 2>/dev/null || :
 done`
 
+// sandboxGoneScript fails while the static pod's sandbox runs. Only a sandbox carries the labels that kubeadm gives the pod.
+const sandboxGoneScript = `for id in $(ctr -n k8s.io containers list --quiet "labels.component==$1,labels.tier==control-plane"); do
+	if ctr -n k8s.io tasks list --quiet | grep -qxF "$id"; then echo "its sandbox still runs" >&2 && exit 1; fi
+done`
+
 // kubeletPatience is longer than any pod's graceful stop, which a second signal would cut short.
 const kubeletPatience = 20 * time.Second
 
@@ -61,8 +66,9 @@ func (d *Delta) comparePod(seen *Observed, stamped bool, made string) {
 	d.note(change)
 }
 
-// stopPod takes the manifest away and waits for the pod's port to close. The kubelet would not restart
+// stopPod takes the manifest away and waits for the pod's port to close and its sandbox to stop. The kubelet would not restart
 // a pod for a new key alone, and a probe could not otherwise tell the old pod from the new.
+// A closed port is not enough: until the sandbox stops, the kubelet may start a crashed container again.
 func (in Installer) stopPod(ctx context.Context, s *Service) error {
 	if s.Pod == "" {
 		return nil
@@ -74,11 +80,16 @@ func (in Installer) stopPod(ctx context.Context, s *Service) error {
 	if err := in.Conn.Run(ctx, host.Script("remove-manifest", removeManifestScript, s.Pod, s.Name)); err != nil {
 		return err
 	}
-	nextSignal := time.Now().Add(kubeletPatience)
+	patienceEnds := time.Now().Add(kubeletPatience)
+	nextSignal := patienceEnds
 	return wait.Until(ctx, "the old "+s.Name+" to stop", healthLimit, func(ctx context.Context) error {
 		conn, err := in.Conn.Dial(ctx, probe.Host)
 		if errors.Is(err, host.ErrClosedPort) {
-			return nil
+			if time.Now().After(patienceEnds) {
+				// This kubelet stops no pod, so the sandbox will stay.
+				return nil
+			}
+			return in.Conn.Run(ctx, host.Script("sandbox-gone", sandboxGoneScript, s.Name))
 		}
 		if err != nil {
 			return err

@@ -46,3 +46,23 @@ func TestTheNextPlanStartsASuspendedUnit(t *testing.T) {
 	assert.NilError(t, m.installer().Suspend(context.Background(), &s))
 	assert.Equal(t, m.pending(s), "start web.service")
 }
+
+// The port of a pod that has crashed is closed, though the kubelet may be about to start it again.
+func TestAPodHasStoppedOnlyOnceItsSandboxHas(t *testing.T) {
+	m := machine{t: t, root: t.TempDir()}
+	assert.NilError(t, m.converge(web(m)))
+	// The sandbox runs for three looks at the tasks.
+	const ctr = `#!/bin/sh
+case "$*" in
+*"containers list"*component==pod*) echo sandbox ;;
+*"tasks list"*) echo another; printf x >>"$ROOT/looks"; [ "$(cat "$ROOT/looks")" = xxxx ] || echo sandbox ;;
+esac`
+	assert.NilError(t, os.WriteFile(m.path("bin/ctr"), []byte(ctr), 0o755))
+	t.Setenv("PATH", m.path("bin")+":"+os.Getenv("PATH"))
+	m.write("pod.yaml", "kind: Pod\n")
+	m.write("looks", "")
+
+	pod := &Service{Name: "pod", Pod: m.path("pod.yaml"), Probe: "https://127.0.0.1:6443"}
+	assert.NilError(t, Installer{Conn: deaf{m}}.Suspend(t.Context(), pod))
+	assert.Equal(t, m.read("looks"), "xxxx")
+}
