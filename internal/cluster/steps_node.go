@@ -166,6 +166,10 @@ func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
 	if first := p.needed(distro.APIServer)[0]; s.Name == distro.APIServer && !p.before.holdsData() && step.ID != first {
 		// API servers that start together on an empty etcd race to write the same few hundred objects.
 		step.After = append(step.After, first)
+		if s.Pod != "" {
+			// kube-proxy's pods, and then DNS, wait for the first controller manager. It starts sooner where nodes share processors.
+			step.After = append(step.After, p.needed(distro.ControllerManager)[0])
+		}
 	}
 	if s.Is(distro.Kubelet) {
 		step.After = append(step.After, infra.BalancerStep)

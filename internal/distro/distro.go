@@ -29,9 +29,10 @@ type Distribution interface {
 
 // Services that slipway itself waits for have the same name in every distribution.
 const (
-	Etcd      = "etcd"
-	APIServer = "kube-apiserver"
-	Kubelet   = "kubelet"
+	Etcd              = "etcd"
+	APIServer         = "kube-apiserver"
+	ControllerManager = "kube-controller-manager"
+	Kubelet           = "kubelet"
 )
 
 // NodeBalancer is the Endpoint of a cluster whose nodes each balance across the control planes themselves.

@@ -52,7 +52,7 @@ func staticPods(c *distro.Cluster, n *distro.Node) []staticPod {
 	}
 	api.config.APIServer, api.config.Etcd.External = all.APIServer, all.Etcd.External
 	controllers := staticPod{
-		"kube-controller-manager", version, []string{"control-plane", "controller-manager"}, outline(c),
+		distro.ControllerManager, version, []string{"control-plane", "controller-manager"}, outline(c),
 		append(base.Signing(c),
 			kubeconfig(c, n, ownAPI(c, n), "controller-manager", "system:kube-controller-manager"),
 			base.CA(c, pki.ClusterCA), base.ServiceAccountKey(c),
