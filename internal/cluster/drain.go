@@ -58,13 +58,23 @@ const electionLimit = 30 * time.Second
 // awaitControllers holds a drain back while the controller managers choose a leader, as they do after a restart.
 // Until then Services go on sending to evicted pods. A cluster without one must still be able to lose a node.
 func (c *Cluster) awaitControllers(ctx context.Context, controlPlanes []string) {
-	leads := kube.ControllersLead()
+	var first time.Time
 	err := wait.Until(ctx, "a controller manager to lead", electionLimit, func(ctx context.Context) error {
 		client, err := c.readyAPI(ctx, controlPlanes)
 		if err != nil {
 			return err
 		}
-		return leads(ctx, client.Client)
+		renewed, err := client.LeaseRenewed(ctx, "kube-controller-manager")
+		if err != nil || renewed.IsZero() {
+			return err
+		}
+		if first.IsZero() {
+			first = renewed
+		}
+		if renewed.Equal(first) {
+			return errors.New("its lease has not been renewed")
+		}
+		return nil
 	})
 	if err != nil && ctx.Err() == nil {
 		c.options.Log.Warn("draining all the same", "after", err)

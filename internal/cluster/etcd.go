@@ -14,13 +14,13 @@ import (
 	"slipway/internal/pki"
 )
 
-func (c *Cluster) etcdMember(machine string) (etcd.Member, error) {
+func (c *Cluster) etcdMember(machine string) (etcd.Client, error) {
 	pair, err := c.ownCertificate(pki.EtcdCA)
 	if err != nil {
-		return etcd.Member{}, err
+		return etcd.Client{}, err
 	}
 	certificate, err := pair.TLS()
-	member := etcd.Member{Dial: c.conn(machine).Dial, TLS: c.trust(pki.EtcdCA)}
+	member := etcd.Client{Dial: c.conn(machine).Dial, TLS: c.trust(pki.EtcdCA)}
 	member.TLS.Certificates = []tls.Certificate{certificate}
 	return member, err
 }
@@ -38,20 +38,20 @@ func (r *record) with(role config.Role) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.Nodes)), func(name string) bool { return !slices.Contains(r.Nodes[name].Roles, role) })
 }
 
-func (r *record) seatOf(name string, roster etcd.Roster) (etcd.Seat, bool) {
+func (r *record) seatOf(name string, roster etcd.MemberList) (etcd.Member, bool) {
 	return roster.Find(r.Nodes[name].EtcdID, base.EtcdPeerURL(r.Infra.Machines[name].PrivateAddress))
 }
 
 // council is etcd's members, as they were a moment ago.
 type council struct {
-	roster etcd.Roster
+	roster etcd.MemberList
 	// healthy holds the voters that answered well, and ailing says what is wrong with each other one.
 	healthy map[etcd.ID]voter
 	ailing  []error
 }
 
 type voter struct {
-	etcd.Member
+	etcd.Client
 	leader bool
 }
 
@@ -59,7 +59,7 @@ type voter struct {
 func (c *Cluster) convene(ctx context.Context, except ...string) (*council, error) {
 	r := c.ledger.read()
 	names := slices.DeleteFunc(r.with(config.Etcd), func(name string) bool { return slices.Contains(except, name) })
-	members, statuses, problems := make([]etcd.Member, len(names)), make([]*etcd.Status, len(names)), make([]error, len(names))
+	members, statuses, problems := make([]etcd.Client, len(names)), make([]*etcd.Status, len(names)), make([]error, len(names))
 	_ = eachAt(names, func(i int, name string) error {
 		// One that is still to be made or has not started would only cost time.
 		if n := r.Nodes[name]; n.Founding.Joins && !n.HoldsData && n.EtcdID == 0 {
@@ -79,7 +79,7 @@ func (c *Cluster) convene(ctx context.Context, except ...string) (*council, erro
 		return nil, errors.Join(append([]error{errors.New("etcd has no quorum")}, problems...)...)
 	}
 	var err error
-	if council.roster, err = council.any().Roster(ctx); err != nil {
+	if council.roster, err = council.any().Members(ctx); err != nil {
 		return nil, err
 	}
 	council.noteAiling(r, names, problems, except)
@@ -104,9 +104,9 @@ func (c *council) noteAiling(r *record, names []string, problems []error, except
 }
 
 // any returns a healthy voter, the leader if it can.
-func (c *council) any() (member etcd.Member) {
+func (c *council) any() (member etcd.Client) {
 	for _, v := range c.healthy {
-		if member = v.Member; v.leader {
+		if member = v.Client; v.leader {
 			break
 		}
 	}
@@ -114,7 +114,7 @@ func (c *council) any() (member etcd.Member) {
 }
 
 // spares reports whether the healthy voters are a majority without the seat. A sound voter is spared only if all the others are well.
-func (c *council) spares(leaving etcd.Seat, sound bool) bool {
+func (c *council) spares(leaving etcd.Member, sound bool) bool {
 	voters := 0
 	for _, seat := range c.roster {
 		if !seat.Learner && seat.ID != leaving.ID {

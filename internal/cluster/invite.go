@@ -65,7 +65,7 @@ func (p *planner) invite(ctx context.Context, booter infra.Booter, m *member) er
 		}
 		token = kube.NewToken(p.distro.Joining(final).Groups, p.options.Now().Add(invitationLife))
 		token.InUserData, token.Node, token.SingleUse = true, m.Name, true
-		return client.Admit(ctx, token)
+		return client.CreateToken(ctx, token)
 	})
 	if err != nil {
 		return err

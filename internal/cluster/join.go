@@ -74,7 +74,7 @@ func (c *Cluster) JoinToken(ctx context.Context, ttl time.Duration) (*JoinToken,
 	if e.joining.Command != nil {
 		token.Command = strings.Join(e.joining.Command(token.Token, token.CAHash), " ")
 	}
-	return token, e.api.Admit(ctx, e.token)
+	return token, e.api.CreateToken(ctx, e.token)
 }
 
 // UserData is what a blank machine needs to join a pool.
@@ -101,7 +101,7 @@ func (c *Cluster) UserData(
 	if err != nil {
 		return nil, err
 	}
-	return &UserData{string(content), e.token.Expires}, e.api.Admit(ctx, e.token)
+	return &UserData{string(content), e.token.Expires}, e.api.CreateToken(ctx, e.token)
 }
 
 func (c *Cluster) userData(ctx context.Context, e *entry, pool *config.Pool, format firstboot.Format, arch string) ([]byte, error) {

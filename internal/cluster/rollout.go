@@ -60,11 +60,11 @@ func (p *planner) awaitRollout(ctx context.Context, m ownManifest, rollout *kube
 		if err != nil {
 			return err
 		}
-		replaces, err := rollout.ReplacesPods(ctx, client.Client)
+		replaces, err := client.ReplacesPods(ctx, rollout)
 		if err != nil || !replaces {
 			return err
 		}
-		err = rollout.NewPodsRun(ctx, client.Client)
+		err = client.NewPodsRun(ctx, rollout)
 		if errors.Is(err, kube.ErrPodExited) {
 			return wait.Permanent(err)
 		}
@@ -89,7 +89,7 @@ func (p *planner) undoRollout(ctx context.Context, m ownManifest, rollout *kube.
 	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), resumeLimit)
 	defer cancel()
 	err := p.withAPI(steady, "the API to accept the earlier "+m.Name, func(ctx context.Context, client api) error {
-		return rollout.Undo(ctx, client.Client)
+		return client.UndoRollout(ctx, rollout)
 	})
 	if err != nil {
 		return fmt.Errorf("%w\n%s could not be rolled back: %w", cause, m.Name, err)

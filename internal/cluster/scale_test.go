@@ -120,9 +120,9 @@ func TestAHostThatShutsSlipwayOutIsDrainedButNotCleaned(t *testing.T) {
 }
 
 func TestAMemberIsFoundByItsWholeAddressOrItsID(t *testing.T) {
-	var roster etcd.Roster
+	var roster etcd.MemberList
 	for i, address := range []string{"10.0.0.21", "10.0.0.2", "10.0.0.22"} {
-		roster = append(roster, etcd.Seat{ID: etcd.ID(i + 1), PeerURLs: []string{"https://" + address + ":2380"}})
+		roster = append(roster, etcd.Member{ID: etcd.ID(i + 1), PeerURLs: []string{"https://" + address + ":2380"}})
 	}
 	r := &record{
 		Nodes: map[string]nodeRecord{"unstarted": {}, "known": {EtcdID: 3}, "gone": {EtcdID: 9}},
@@ -141,7 +141,7 @@ func TestASeatIsSparedOnlyWithQuorumToSpare(t *testing.T) {
 	}{{3, 2, true, true}, {3, 1, true, false}, {3, 1, false, false}, {5, 3, true, false}, {5, 3, false, true}, {2, 1, true, true}} {
 		c := &council{healthy: map[etcd.ID]voter{}, ailing: slices.Repeat([]error{errors.New("down")}, test.voters-1-test.healthy)}
 		for id := range etcd.ID(test.voters) {
-			if c.roster = append(c.roster, etcd.Seat{ID: id + 1}); int(id) < test.healthy {
+			if c.roster = append(c.roster, etcd.Member{ID: id + 1}); int(id) < test.healthy {
 				c.healthy[id+1] = voter{}
 			}
 		}

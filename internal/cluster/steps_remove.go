@@ -168,7 +168,7 @@ func (c *Cluster) stepDown(ctx context.Context, machine string, council *council
 	if status, _ := member.Status(ctx); status == nil || !status.Leader {
 		return nil
 	}
-	return member.HandOver(ctx, slices.Min(slices.Collect(maps.Keys(council.healthy))))
+	return member.MoveLeader(ctx, slices.Min(slices.Collect(maps.Keys(council.healthy))))
 }
 
 // evictionSteps run beside the stage's own: after the repairs that quorum may need, and before any other change to etcd.

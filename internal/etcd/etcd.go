@@ -20,8 +20,8 @@ const (
 	requestTimeout = 5 * time.Second
 )
 
-// Member is one etcd server, reached through its machine.
-type Member struct {
+// Client talks to one etcd member, through its machine.
+type Client struct {
 	Dial func(ctx context.Context, address string) (net.Conn, error)
 	TLS  *tls.Config
 }
@@ -36,10 +36,10 @@ type Status struct {
 }
 
 // ask runs one short request on a connection of its own.
-func ask[T any](ctx context.Context, m Member, request func(context.Context, *clientv3.Client) (T, error)) (reply T, err error) {
+func ask[T any](ctx context.Context, c Client, request func(context.Context, *clientv3.Client) (T, error)) (reply T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	client, err := m.connect(ctx)
+	client, err := c.connect(ctx)
 	if err != nil {
 		return reply, err
 	}
@@ -47,17 +47,17 @@ func ask[T any](ctx context.Context, m Member, request func(context.Context, *cl
 	return request(ctx, client)
 }
 
-func (m Member) connect(ctx context.Context) (*clientv3.Client, error) {
+func (c Client) connect(ctx context.Context) (*clientv3.Client, error) {
 	return clientv3.New(clientv3.Config{
-		Endpoints: []string{endpoint}, TLS: m.TLS, Logger: zap.NewNop(), Context: ctx,
-		DialOptions: []grpc.DialOption{grpc.WithContextDialer(m.Dial)},
+		Endpoints: []string{endpoint}, TLS: c.TLS, Logger: zap.NewNop(), Context: ctx,
+		DialOptions: []grpc.DialOption{grpc.WithContextDialer(c.Dial)},
 	})
 }
 
 // Status returns an error for a member that cannot be reached, has no leader or has raised an alarm.
-func (m Member) Status(ctx context.Context) (*Status, error) {
-	reply, err := ask(ctx, m, func(ctx context.Context, c *clientv3.Client) (*clientv3.StatusResponse, error) {
-		return c.Status(ctx, endpoint)
+func (c Client) Status(ctx context.Context) (*Status, error) {
+	reply, err := ask(ctx, c, func(ctx context.Context, client *clientv3.Client) (*clientv3.StatusResponse, error) {
+		return client.Status(ctx, endpoint)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("etcd does not answer: %w", err)

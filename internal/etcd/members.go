@@ -26,8 +26,8 @@ func (id *ID) UnmarshalText(text []byte) error {
 	return err
 }
 
-// Seat is one entry of the cluster's list of members.
-type Seat struct {
+// Member is one entry of etcd's member list.
+type Member struct {
 	ID ID
 	// Name is empty until the member has started.
 	Name     string
@@ -35,54 +35,54 @@ type Seat struct {
 	Learner  bool
 }
 
-// Roster is that list.
-type Roster []Seat
+// MemberList is all of etcd's members, learners included.
+type MemberList []Member
 
-// Find matches the ID, or without one the whole peer URL.
-func (r Roster) Find(id ID, peerURL string) (Seat, bool) {
-	for _, seat := range r {
-		if seat.ID == id || id == 0 && slices.Contains(seat.PeerURLs, peerURL) {
-			return seat, true
+// Find returns the member with that ID. If the ID is 0, it returns the one with that peer URL.
+func (l MemberList) Find(id ID, peerURL string) (Member, bool) {
+	for _, member := range l {
+		if member.ID == id || id == 0 && slices.Contains(member.PeerURLs, peerURL) {
+			return member, true
 		}
 	}
-	return Seat{}, false
+	return Member{}, false
 }
 
-// Roster returns the members that a quorum agrees on. A learner does not answer this.
-func (m Member) Roster(ctx context.Context) (Roster, error) {
-	reply, err := ask(ctx, m, func(ctx context.Context, c *clientv3.Client) (*clientv3.MemberListResponse, error) {
-		return c.MemberList(ctx)
+// Members returns the members that a quorum agrees on. A learner does not answer this.
+func (c Client) Members(ctx context.Context) (MemberList, error) {
+	reply, err := ask(ctx, c, func(ctx context.Context, client *clientv3.Client) (*clientv3.MemberListResponse, error) {
+		return client.MemberList(ctx)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("listing etcd's members: %w", err)
 	}
-	var roster Roster
+	var list MemberList
 	for _, member := range reply.Members {
-		roster = append(roster, Seat{ID(member.ID), member.Name, member.PeerURLs, member.IsLearner})
+		list = append(list, Member{ID(member.ID), member.Name, member.PeerURLs, member.IsLearner})
 	}
-	return roster, nil
+	return list, nil
 }
 
-// AddLearner makes a seat without a vote, so that a member which never starts costs nothing.
-func (m Member) AddLearner(ctx context.Context, peerURL string) error {
-	_, err := ask(ctx, m, func(ctx context.Context, c *clientv3.Client) (*clientv3.MemberAddResponse, error) {
-		return c.MemberAddAsLearner(ctx, []string{peerURL})
+// AddLearner adds a member without a vote, so that a member which never starts costs nothing.
+func (c Client) AddLearner(ctx context.Context, peerURL string) error {
+	_, err := ask(ctx, c, func(ctx context.Context, client *clientv3.Client) (*clientv3.MemberAddResponse, error) {
+		return client.MemberAddAsLearner(ctx, []string{peerURL})
 	})
 	return err
 }
 
 // Promote gives a learner its vote. etcd refuses until it has caught up.
-func (m Member) Promote(ctx context.Context, id ID) error {
-	_, err := ask(ctx, m, func(ctx context.Context, c *clientv3.Client) (*clientv3.MemberPromoteResponse, error) {
-		return c.MemberPromote(ctx, uint64(id))
+func (c Client) Promote(ctx context.Context, id ID) error {
+	_, err := ask(ctx, c, func(ctx context.Context, client *clientv3.Client) (*clientv3.MemberPromoteResponse, error) {
+		return client.MemberPromote(ctx, uint64(id))
 	})
 	return err
 }
 
-// Remove takes a seat away. One that is already gone is no error.
-func (m Member) Remove(ctx context.Context, id ID) error {
-	_, err := ask(ctx, m, func(ctx context.Context, c *clientv3.Client) (*clientv3.MemberRemoveResponse, error) {
-		return c.MemberRemove(ctx, uint64(id))
+// Remove removes a member. One that is already gone is no error.
+func (c Client) Remove(ctx context.Context, id ID) error {
+	_, err := ask(ctx, c, func(ctx context.Context, client *clientv3.Client) (*clientv3.MemberRemoveResponse, error) {
+		return client.MemberRemove(ctx, uint64(id))
 	})
 	if errors.Is(err, rpctypes.ErrMemberNotFound) {
 		return nil
@@ -90,10 +90,10 @@ func (m Member) Remove(ctx context.Context, id ID) error {
 	return err
 }
 
-// HandOver makes another member the leader, which spares the cluster an election. Only the leader can.
-func (m Member) HandOver(ctx context.Context, to ID) error {
-	_, err := ask(ctx, m, func(ctx context.Context, c *clientv3.Client) (*clientv3.MoveLeaderResponse, error) {
-		return c.MoveLeader(ctx, uint64(to))
+// MoveLeader makes another member the leader, which spares the cluster an election. Only the leader can.
+func (c Client) MoveLeader(ctx context.Context, to ID) error {
+	_, err := ask(ctx, c, func(ctx context.Context, client *clientv3.Client) (*clientv3.MoveLeaderResponse, error) {
+		return client.MoveLeader(ctx, uint64(to))
 	})
 	return err
 }

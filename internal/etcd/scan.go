@@ -15,8 +15,8 @@ const (
 )
 
 // KeysWithout returns the keys under folder whose values do not start with prefix.
-func (m Member) KeysWithout(ctx context.Context, folder, prefix string) (keys []string, _ error) {
-	client, err := m.connect(ctx)
+func (c Client) KeysWithout(ctx context.Context, folder, prefix string) (keys []string, _ error) {
+	client, err := c.connect(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -9,24 +9,24 @@ import (
 )
 
 // Snapshot is LocalSnapshot, once the member has caught up with every acknowledged write.
-func (m Member) Snapshot(ctx context.Context, use func(io.Reader) error) error {
+func (c Client) Snapshot(ctx context.Context, use func(io.Reader) error) error {
 	// A read through the quorum makes the member catch up.
-	_, err := ask(ctx, m, func(ctx context.Context, c *clientv3.Client) (*clientv3.GetResponse, error) {
-		return c.Get(ctx, "health")
+	_, err := ask(ctx, c, func(ctx context.Context, client *clientv3.Client) (*clientv3.GetResponse, error) {
+		return client.Get(ctx, "health")
 	})
 	if err != nil {
 		return fmt.Errorf("etcd does not answer with a quorum: %w", err)
 	}
-	return m.LocalSnapshot(ctx, use)
+	return c.LocalSnapshot(ctx, use)
 }
 
 // LocalSnapshot streams the member's database, which ends in its SHA-256. It needs no quorum.
-func (m Member) LocalSnapshot(ctx context.Context, use func(io.Reader) error) error {
+func (c Client) LocalSnapshot(ctx context.Context, use func(io.Reader) error) error {
 	// The stream itself would wait for ever for a member that is down.
-	if _, err := m.Revision(ctx); err != nil {
+	if _, err := c.Revision(ctx); err != nil {
 		return fmt.Errorf("etcd does not answer: %w", err)
 	}
-	client, err := m.connect(ctx)
+	client, err := c.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -40,9 +40,9 @@ func (m Member) LocalSnapshot(ctx context.Context, use func(io.Reader) error) er
 }
 
 // Revision is the latest that the member has applied. It needs no quorum.
-func (m Member) Revision(ctx context.Context) (int64, error) {
-	return ask(ctx, m, func(ctx context.Context, c *clientv3.Client) (int64, error) {
-		reply, err := c.Status(ctx, endpoint)
+func (c Client) Revision(ctx context.Context) (int64, error) {
+	return ask(ctx, c, func(ctx context.Context, client *clientv3.Client) (int64, error) {
+		reply, err := client.Status(ctx, endpoint)
 		if err != nil {
 			return 0, err
 		}

@@ -40,20 +40,17 @@ func TestDaemonsRunOnceTheKubeletHasThemAndTheyAreReady(t *testing.T) {
 	assert.NilError(t, check(daemon("", corev1.ConditionFalse), nil))
 }
 
-func TestControllersLeadOnceTheLeaseIsRenewed(t *testing.T) {
-	client, leads := &Client{typed: fake.NewClientset()}, ControllersLead()
-	assert.NilError(t, leads(t.Context(), client), "there is no election to wait for")
+func TestALeaseSaysWhenItWasRenewed(t *testing.T) {
+	client := &Client{typed: fake.NewClientset()}
+	renewed, err := client.LeaseRenewed(t.Context(), "kube-controller-manager")
+	assert.NilError(t, err)
+	assert.Assert(t, renewed.IsZero(), "none has ever held it")
 
-	leases := client.typed.CoordinationV1().Leases(metav1.NamespaceSystem)
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: "kube-controller-manager"}}
 	lease.Spec.RenewTime = new(metav1.NewMicroTime(time.Unix(100, 0)))
-	_, err := leases.Create(t.Context(), lease, metav1.CreateOptions{})
+	_, err = client.typed.CoordinationV1().Leases(metav1.NamespaceSystem).Create(t.Context(), lease, metav1.CreateOptions{})
 	assert.NilError(t, err)
-	for range 2 {
-		assert.ErrorContains(t, leads(t.Context(), client), "not been renewed")
-	}
-	lease.Spec.RenewTime = new(metav1.NewMicroTime(time.Unix(102, 0)))
-	_, err = leases.Update(t.Context(), lease, metav1.UpdateOptions{})
+	renewed, err = client.LeaseRenewed(t.Context(), "kube-controller-manager")
 	assert.NilError(t, err)
-	assert.NilError(t, leads(t.Context(), client))
+	assert.Equal(t, renewed.Unix(), int64(100))
 }

@@ -50,7 +50,7 @@ func (r *Rollout) pods(ctx context.Context, c *Client) ([]corev1.Pod, error) {
 }
 
 // ReplacesPods reports whether the change has reached the pods' template.
-func (r *Rollout) ReplacesPods(ctx context.Context, c *Client) (bool, error) {
+func (c *Client) ReplacesPods(ctx context.Context, r *Rollout) (bool, error) {
 	live, err := c.typed.AppsV1().DaemonSets(r.before.Namespace).Get(ctx, r.before.Name, metav1.GetOptions{})
 	if err != nil {
 		return false, err
@@ -59,7 +59,7 @@ func (r *Rollout) ReplacesPods(ctx context.Context, c *Client) (bool, error) {
 }
 
 // NewPodsRun returns ErrPodExited, with the end of its log, if a pod that the change made has exited.
-func (r *Rollout) NewPodsRun(ctx context.Context, c *Client) error {
+func (c *Client) NewPodsRun(ctx context.Context, r *Rollout) error {
 	pods, err := r.pods(ctx, c)
 	for _, pod := range pods {
 		if slices.Contains(r.oldPods, pod.UID) || pod.DeletionTimestamp != nil {
@@ -87,8 +87,8 @@ func (c *Client) lastWords(ctx context.Context, pod corev1.Pod, container corev1
 	return ""
 }
 
-// Undo puts the earlier template back. Pods that the change has not reached go on running.
-func (r *Rollout) Undo(ctx context.Context, c *Client) error {
+// UndoRollout puts the earlier template back. Pods that the change has not reached go on running.
+func (c *Client) UndoRollout(ctx context.Context, r *Rollout) error {
 	daemonSets := c.typed.AppsV1().DaemonSets(r.before.Namespace)
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		live, err := daemonSets.Get(ctx, r.before.Name, metav1.GetOptions{})

@@ -38,8 +38,8 @@ func (t Token) String() string { return t.ID + "." + t.Secret }
 // SecretName is that of the Secret in kube-system that holds the token.
 func (t Token) SecretName() string { return "bootstrap-token-" + t.ID }
 
-// Admit makes the API take the token.
-func (c *Client) Admit(ctx context.Context, t Token) error {
+// CreateToken makes the API take the token.
+func (c *Client) CreateToken(ctx context.Context, t Token) error {
 	meta := metav1.ObjectMeta{Name: t.SecretName()}
 	if t.InUserData {
 		metav1.SetMetaDataAnnotation(&meta, userDataAnnotation, t.Node)

@@ -102,3 +102,19 @@ func IDs(steps []Step) (ids []string) {
 	}
 	return ids
 }
+
+// CheckComplete returns an error if one of the steps waits for a step that is neither among them nor in outside.
+func CheckComplete(steps []Step, outside ...string) error {
+	known := map[string]bool{}
+	for _, id := range slices.Concat(IDs(steps), outside) {
+		known[id] = true
+	}
+	for _, step := range steps {
+		for _, id := range step.After {
+			if !known[id] {
+				return fmt.Errorf("step %s waits for %s, which is not in the plan", step.ID, id)
+			}
+		}
+	}
+	return nil
+}
