@@ -17,10 +17,7 @@ import (
 
 // bundledCharts are those that the distribution installs by itself.
 func (c *Cluster) bundledCharts(release string) []distro.Chart {
-	if c.supervisor == nil {
-		return nil
-	}
-	return c.supervisor.Charts(c.config, release)
+	return c.distro.Charts().List(c.config, release)
 }
 
 // tuning is the add-on that gives such a chart its values: the distribution's, those under kubernetes.bundled, and those

@@ -70,11 +70,9 @@ type Cluster struct {
 	// gateways are the control planes that were last seen running.
 	gateways []string
 	distro   distro.Distribution
-	// supervisor is the distribution again if it is one, and traits are then its own.
-	supervisor distro.Supervisor
-	traits     distro.Traits
-	source     artifact.Source
-	shelf      *artifact.Shelf
+	traits   distro.Traits
+	source   artifact.Source
+	shelf    *artifact.Shelf
 	// packer is nil for a user who has no cache folder.
 	packer *artifact.Packer
 
@@ -141,9 +139,7 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 		return nil, fmt.Errorf("reading the login key in %s: %w", c.ledger.store.Location(), err)
 	}
 	c.distro = chooseDistribution(cfg)
-	if c.supervisor, _ = c.distro.(distro.Supervisor); c.supervisor != nil {
-		c.traits = c.supervisor.Traits()
-	}
+	c.traits = c.distro.Traits()
 	if err := c.chooseSource(); err != nil {
 		return nil, err
 	}

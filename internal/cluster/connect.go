@@ -58,7 +58,7 @@ func (c *Cluster) installer(machine string) node.Installer {
 	conn := c.conn(machine)
 	// A probe carries nothing and goes to loopback on a verified host, and some components sign their own certificates.
 	probing := &tls.Config{InsecureSkipVerify: true}
-	if c.supervisor != nil {
+	if c.traits.ProbesNeedCertificate {
 		probing.GetClientCertificate = c.probeCertificate
 	}
 	runID := c.ledger.read().revision().ID

@@ -129,7 +129,7 @@ func (p *planner) install(ctx context.Context, m *member, d node.Delta, unsent b
 		}
 	}
 	if before := p.beforeStart(m, d.Service); before != nil {
-		d.BeforeStart = func(ctx context.Context) error { return installer.Conn.Run(ctx, before.command) }
+		d.BeforeStart = func(ctx context.Context) error { return installer.Conn.Run(ctx, before.Command) }
 	}
 	err := installer.Install(ctx, d, func() error {
 		if err := p.noteReached(ctx, d.Service); err != nil {

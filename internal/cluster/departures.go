@@ -101,11 +101,11 @@ func (r *record) leavingNode(name string) config.Node {
 }
 
 func (l *leaver) findServer(c *Cluster, layout *infra.Layout, r *record) error {
-	if !l.Has(config.ControlPlane) && (c.supervisor == nil || !l.Has(config.Etcd)) {
+	if !l.Has(config.ControlPlane) && (!c.distro.Etcd().JoinsItself() || !l.Has(config.Etcd)) {
 		return nil
 	}
 	address := layout.Machines[l.Name].PrivateAddress
-	n := &distro.Node{Node: l.Node, PrivateAddress: address, PodRange: r.Nodes[l.Name].PodRange, Facts: host.Typical("amd64", address), Supervised: c.supervisor != nil}
+	n := &distro.Node{Node: l.Node, PrivateAddress: address, PodRange: r.Nodes[l.Name].PodRange, Facts: host.Typical("amd64", address), KubeletOnEveryNode: c.traits.KubeletOnEveryNode}
 	services, err := c.distro.Services(c.newDraft(layout, r.Versions).final(r), n)
 	m := &member{services: services}
 	l.server = cmp.Or(m.service(distro.APIServer), m.service(distro.Etcd))

@@ -49,7 +49,7 @@ func (c *Cluster) draftOf(r *record, layout *infra.Layout, versions artifact.Ver
 	}
 	d := &draft{now: now, pending: map[string]pendingCertificate{}, promised: writable(previous.promised), Cluster: distro.Cluster{
 		Traits: c.traits, Config: c.config, UID: r.UID, Versions: versions, Secrets: r.Secrets, Value: c.value,
-		APINames: c.apiNames(layout), Fenced: layout.Fenced, Offline: c.source.HoldsImages(), AddonImages: c.addonImages(),
+		APINames: c.apiNames(layout), HasFirewall: layout.Fenced, Offline: c.source.HoldsImages(), AddonImages: c.addonImages(),
 		Ingress: c.ingress(r, versions),
 	}}
 	unknown := pki.Pair{Cert: plan.Unknown, Key: plan.Unknown}
@@ -63,7 +63,7 @@ func (c *Cluster) draftOf(r *record, layout *infra.Layout, versions artifact.Ver
 			ServerToken: plan.Unknown, AgentToken: plan.Unknown,
 		}
 	}
-	d.Leaf = func(n *distro.Node, name string, request pki.Request) pki.Pair {
+	d.Certificate = func(n *distro.Node, name string, request pki.Request) pki.Pair {
 		key := certificateKey(n, name)
 		have, reason := r.Certificates[key], "missing"
 		if r.Secrets != nil {
@@ -91,11 +91,11 @@ func (c *Cluster) draftOf(r *record, layout *infra.Layout, versions artifact.Ver
 		machine := layout.Machines[n.Name]
 		d.Nodes = append(d.Nodes, &distro.Node{
 			Node: n, Address: machine.Address, PrivateAddress: machine.PrivateAddress,
-			PodRange: r.Nodes[n.Name].PodRange, Facts: machine.Expected, Supervised: c.supervisor != nil,
+			PodRange: r.Nodes[n.Name].PodRange, Facts: machine.Expected, KubeletOnEveryNode: c.traits.KubeletOnEveryNode,
 		})
 	}
 	if len(previous.Nodes) == 0 {
-		assignFoundings(d.With(config.Etcd), r)
+		assignFoundings(d.With(config.Etcd), r, c.distro.Etcd().JoinsItself())
 	}
 	d.Endpoint = c.nodesEndpoint(layout, d.APIServers())
 	if c.config.Network.CNI == config.CNIBuiltin {
@@ -108,7 +108,7 @@ func (c *Cluster) draftOf(r *record, layout *infra.Layout, versions artifact.Ver
 func (d *draft) final(r *record) *distro.Cluster {
 	final := d.Cluster
 	final.UID, final.Secrets, final.APINames = r.UID, r.Secrets, d.withPublicAddresses(d.APINames, r)
-	final.Leaf = func(n *distro.Node, name string, _ pki.Request) pki.Pair {
+	final.Certificate = func(n *distro.Node, name string, _ pki.Request) pki.Pair {
 		return r.Certificates[certificateKey(n, name)]
 	}
 	return &final

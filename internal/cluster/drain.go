@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"slipway/internal/distro"
 	"slipway/internal/fail"
 	"slipway/internal/kube"
 	"slipway/internal/plan"
@@ -64,7 +65,7 @@ func (c *Cluster) awaitControllers(ctx context.Context, controlPlanes []string) 
 		if err != nil {
 			return err
 		}
-		renewed, err := client.LeaseRenewed(ctx, "kube-controller-manager")
+		renewed, err := client.LeaseRenewed(ctx, distro.ControllerManager)
 		if err != nil || renewed.IsZero() {
 			return err
 		}

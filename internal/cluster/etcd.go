@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"slipway/internal/config"
-	"slipway/internal/distro/base"
+	"slipway/internal/distro"
 	"slipway/internal/etcd"
 	"slipway/internal/pki"
 )
@@ -39,7 +39,7 @@ func (r *record) with(role config.Role) []string {
 }
 
 func (r *record) seatOf(name string, roster etcd.MemberList) (etcd.Member, bool) {
-	return roster.Find(r.Nodes[name].EtcdID, base.EtcdPeerURL(r.Infra.Machines[name].PrivateAddress))
+	return roster.Find(r.Nodes[name].EtcdID, distro.EtcdPeerURL(r.Infra.Machines[name].PrivateAddress))
 }
 
 // council is etcd's members, as they were a moment ago.

@@ -9,26 +9,23 @@ import (
 	"slipway/internal/plan"
 )
 
-// A Supervisor brings an ingress controller, and its default differs from release to release.
+// A distribution may bring an ingress controller, and its default differs from release to release.
 // So the choice is made once, recorded, and always spelt out.
 
 // ingress returns the choice for the record's cluster, or "" if there is none to make or it is not known yet.
 func (c *Cluster) ingress(r *record, versions artifact.Versions) string {
-	if c.supervisor == nil {
-		return ""
-	}
 	past := distro.IngressHistory{Recorded: r.Ingress, Charts: c.foundCharts}
 	if r.holdsData() {
 		past.Release = r.progress().Settled.Kubernetes
 	}
-	return c.supervisor.ChooseIngress(c.config, versions.Kubernetes, past)
+	return c.distro.Charts().ChooseIngress(c.config, versions.Kubernetes, past)
 }
 
 // findIngress asks the cluster for its charts, if nothing else says which controller it has.
 // An API that does not answer leaves the question to a later run.
 func (c *Cluster) findIngress(ctx context.Context) {
 	r := c.ledger.read()
-	if c.supervisor == nil || c.ingress(r, r.Versions) != "" {
+	if !c.distro.Charts().HasIngress() || c.ingress(r, r.Versions) != "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, reviewLimit)
@@ -54,8 +51,5 @@ func (p *planner) ingressChanges() []plan.Change {
 }
 
 func (s *survey) ingressWarnings() []string {
-	if s.supervisor == nil {
-		return nil
-	}
-	return s.supervisor.IngressWarnings(&s.draft.Cluster)
+	return s.distro.Charts().IngressWarnings(&s.draft.Cluster)
 }

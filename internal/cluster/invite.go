@@ -10,7 +10,6 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/distro/base"
 	"slipway/internal/infra"
 	"slipway/internal/kube"
 	"slipway/internal/plan"
@@ -39,7 +38,7 @@ func (p *planner) inviteSteps() (steps []plan.Step, _ error) {
 			return nil, m.named(err)
 		}
 		step := plan.Step{
-			ID: inviteStep(m.Name), Node: m.Name, Summary: "make a join token for the user data", After: []string{artifactsStep, "addon/" + base.Access().Name},
+			ID: inviteStep(m.Name), Node: m.Name, Summary: "make a join token for the user data", After: []string{artifactsStep, "addon/" + distro.AccessManifest},
 			Changes: []plan.Change{{Action: plan.Create, Subject: "join token", Detail: "until it is used, at most " + invitationLife.String()}},
 		}
 		step = p.apiStep(step, "a join token", nil)

@@ -68,7 +68,7 @@ func (c *Cluster) JoinToken(ctx context.Context, ttl time.Duration) (*JoinToken,
 		return nil, err
 	}
 	token := &JoinToken{
-		Token: e.token.String(), Expires: e.token.Expires, Servers: e.cluster.Entrances(),
+		Token: e.token.String(), Expires: e.token.Expires, Servers: e.cluster.JoinEndpoints(),
 		CAHash: fmt.Sprintf("sha256:%x", sha256.Sum256(ca.RawSubjectPublicKeyInfo)),
 	}
 	if e.joining.Command != nil {
@@ -119,10 +119,10 @@ func (c *Cluster) userData(ctx context.Context, e *entry, pool *config.Pool, for
 	return firstboot.Machine{LoginKeys: []string{host.KeyLine(c.login.PublicKey())}, Files: files, Units: []string{distro.JoinUnit}}.Render(format)
 }
 
-func newInvitation(pool *config.Pool, arch string, family host.Family, token kube.Token, digest func(artifact.Ref) (string, error)) distro.Invitation {
+func newInvitation(pool *config.Pool, arch string, family host.Family, token kube.Token, digest func(artifact.Ref) (string, error)) distro.JoinRequest {
 	expected := host.Typical(arch, "")
 	expected.OS.Family = family
-	return distro.Invitation{Pool: pool, Expected: expected, Token: token.String(), Expires: token.Expires, Digest: digest}
+	return distro.JoinRequest{Pool: pool, Expected: expected, Token: token.String(), Expires: token.Expires, Digest: digest}
 }
 
 func (c *Cluster) digestOf(ctx context.Context) func(artifact.Ref) (string, error) {

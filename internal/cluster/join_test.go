@@ -31,7 +31,7 @@ func invite(t *testing.T, file string, format firstboot.Format) (data []byte, fi
 	e := &entry{cluster: c.newDraft(c.provider.Sketch(), r.Versions).final(r), token: kube.NewToken(nil, time.Now())}
 	e.cluster.Endpoint = distro.NodeBalancer
 	inner := c.distro.Joining(e.cluster)
-	e.joining.Files = func(invitation distro.Invitation) ([]node.File, error) {
+	e.joining.Files = func(invitation distro.JoinRequest) ([]node.File, error) {
 		files, err = inner.Files(invitation)
 		return files, err
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"slipway/internal/config"
+	"slipway/internal/distro"
 	"slipway/internal/infra"
 	"slipway/internal/node"
 	"slipway/internal/wait"
@@ -59,8 +60,8 @@ func (c *Cluster) elections(s *node.Service) []election {
 			limit:     takeOverLimit + 3*retryPeriod,
 		})
 	}
-	add("kube-controller-manager", kubernetes.ExtraArgs.ControllerManager)
-	add("kube-scheduler", kubernetes.ExtraArgs.Scheduler)
+	add(distro.ControllerManager, kubernetes.ExtraArgs.ControllerManager)
+	add(distro.Scheduler, kubernetes.ExtraArgs.Scheduler)
 	return elections
 }
 

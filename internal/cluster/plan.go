@@ -164,7 +164,7 @@ func (p *planner) deltas(m *member, services []node.Service, seen *node.Observed
 		return deltas
 	}
 	// A node on its way out needs only routes to those that take its pods.
-	return slices.DeleteFunc(deltas, func(d node.Delta) bool { return d.Service.Name != base.NetworkService || d.Fresh })
+	return slices.DeleteFunc(deltas, func(d node.Delta) bool { return d.Service.Name != distro.NetworkService || d.Fresh })
 }
 
 // compare works out the member's deltas, and which of the services that they touch are in use.

@@ -12,7 +12,7 @@ import (
 // A cloud's private network is private whatever its range.
 func publicAddressWarnings(c *distro.Cluster) []string {
 	nodes := c.PodNodes()
-	if c.Fenced || len(nodes) < 2 {
+	if c.HasFirewall || len(nodes) < 2 {
 		return nil
 	}
 	var public []string

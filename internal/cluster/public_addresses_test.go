@@ -17,9 +17,9 @@ func TestPublicAddressesBetweenNodesAreReported(t *testing.T) {
 	}
 	assert.Check(t, is.Contains(strings.Join(publicAddressWarnings(c), "\n"), "a public one on all-3 (203.0.113.1), so"))
 
-	c.Fenced = true
+	c.HasFirewall = true
 	assert.Check(t, is.Len(publicAddressWarnings(c), 0))
 
-	c.Fenced, c.Nodes = false, c.Nodes[2:]
+	c.HasFirewall, c.Nodes = false, c.Nodes[2:]
 	assert.Check(t, is.Len(publicAddressWarnings(c), 0), "one node sends no pod traffic to another")
 }

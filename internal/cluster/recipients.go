@@ -51,7 +51,7 @@ func (c *Cluster) leaverKeeps() string {
 	// Whoever can log in to a control plane can read each new key there, so their access ends first.
 	const first = "its holder has seen the cluster's keys, so a rotation must follow: " +
 		"take away their own access to the machines, then run slipway rotate login-key"
-	if c.supervisor != nil {
+	if c.distro.PKI().IssuesCertificates() {
 		return first + " and rotate encryption-key; only a new cluster replaces this distribution's CAs and tokens"
 	}
 	return first + ", rotate ca, rotate service-account and rotate encryption-key, in that order"

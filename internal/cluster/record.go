@@ -77,9 +77,9 @@ type nodeRecord struct {
 	Roles    []config.Role `json:"roles"`
 	PodRange netip.Prefix  `json:"podRange,omitzero"`
 	// HoldsData is set once etcd has been healthy on the node, and has a vote. From then on it is never started empty.
-	HoldsData bool            `json:"holdsData,omitempty"`
-	Founding  distro.Founding `json:"founding,omitzero"`
-	EtcdID    etcd.ID         `json:"etcdID,omitempty"`
+	HoldsData bool                  `json:"holdsData,omitempty"`
+	Founding  distro.InitialCluster `json:"founding,omitzero"`
+	EtcdID    etcd.ID               `json:"etcdID,omitempty"`
 	// Rebooting is the ID of the boot that an unfinished reboot command set out to end.
 	Rebooting string `json:"rebooting,omitempty"`
 	// Leaving is set once the node has been drained for removal. From then on it is never repaired.

@@ -24,7 +24,7 @@ func (c *Cluster) PlanRenewal(ctx context.Context) (*plan.Plan, error) {
 	}
 	c.spareSilentWorkers(ctx, &at)
 	at.stage.renewal = "renewal was asked for"
-	if c.supervisor != nil {
+	if c.distro.PKI().IssuesCertificates() {
 		at.stage.restarts = map[string]string{distro.Kubelet: at.stage.renewal}
 	}
 	result, err := c.planStages(ctx, at.machines, at.stage)

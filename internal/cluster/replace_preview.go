@@ -10,7 +10,6 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/distro/base"
 	"slipway/internal/fail"
 	"slipway/internal/host"
 	"slipway/internal/infra"
@@ -168,7 +167,7 @@ func (r *record) refuseTakenHost(name string, machine infra.Machine, gone []stri
 // until it is cleaned, so only a finding that its present roles would not also have counts.
 func (p *planner) preflightNewRoles(ctx context.Context, m *member, present []config.Role) error {
 	// A Supervisor's agent listens on a server's ports.
-	if m.seen == nil || m.vitals != nil || m.Supervised || slices.Equal(present, sortedRoles(m.Node.Node)) {
+	if m.seen == nil || m.vitals != nil || p.traits.AgentsUseServerPorts || slices.Equal(present, sortedRoles(m.Node.Node)) {
 		return nil
 	}
 	cluster := &p.draft.Cluster
@@ -177,7 +176,7 @@ func (p *planner) preflightNewRoles(ctx context.Context, m *member, present []co
 		return m.named(err)
 	}
 	vitals.Traces = slices.DeleteFunc(vitals.Traces, func(trace string) bool {
-		return slices.Contains(present, config.Etcd) || !strings.HasPrefix(trace, base.EtcdDataDir+"/")
+		return slices.Contains(present, config.Etcd) || !strings.HasPrefix(trace, distro.EtcdDataDir+"/")
 	})
 	after := preflight.Host{Node: m.Node, Services: m.services, Vitals: &vitals}
 	var peers []preflight.Host

@@ -252,7 +252,7 @@ func (re *restoration) edit(r *record, layout *infra.Layout) {
 	r.Restoring, r.Upgrade, r.RestoredRevision = true, upgradeRecord{}, max(r.RestoredRevision, re.revision)
 	r.Secrets = restoredSecrets(r, re.saved)
 	for name, n := range r.Nodes {
-		n.HoldsData, n.Founding, n.EtcdID, n.Leaving, n.Rebooting = false, distro.Founding{}, 0, false, ""
+		n.HoldsData, n.Founding, n.EtcdID, n.Leaving, n.Rebooting = false, distro.InitialCluster{}, 0, false, ""
 		r.Nodes[name] = n
 		if _, pinned := r.Infra.Machines[name]; !pinned && n.Joined == (joinedRecord{}) && !layout.Has(name) {
 			r.forget(name)

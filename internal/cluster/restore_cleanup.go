@@ -31,7 +31,7 @@ func (p *planner) cleansUp() bool {
 // cleanupRestarts adds the services that may still act on what they knew before an earlier restore.
 func cleanupRestarts(reasons map[string]string) map[string]string {
 	reasons = writable(reasons)
-	reasons[distro.Kubelet], reasons["kube-proxy"] = forRestoredData, forRestoredData
+	reasons[distro.Kubelet], reasons[distro.Proxy] = forRestoredData, forRestoredData
 	return reasons
 }
 
@@ -52,7 +52,7 @@ func (p *planner) withCleanup(steps []plan.Step) []plan.Step {
 // makesNode reports whether the step may make a Node, whose name the snapshot may still have.
 func (p *planner) makesNode(step plan.Step) bool {
 	m := p.member(step.Node)
-	startsAgent := m != nil && m.Supervised && m.onlyWorks() && step.ID == m.step(distro.Kubelet)
+	startsAgent := m != nil && p.traits.RegistersNodes && m.onlyWorks() && step.ID == m.step(distro.Kubelet)
 	return startsAgent || step.ID == registerStep(step.Node)
 }
 
@@ -83,7 +83,7 @@ func (p *planner) stale(n *kube.Node) bool {
 	if m == nil || !m.RunsPods() {
 		return p.hasNoMachine(n)
 	}
-	if m.Supervised && m.Pool.JoinsItself() && m.status == infra.Absent {
+	if p.traits.RegistersNodes && m.Pool.JoinsItself() && m.status == infra.Absent {
 		// The Node's old machine chose its own password, which goes with the Node.
 		return true
 	}

@@ -40,7 +40,10 @@ func (c *Cluster) PlanRotation(ctx context.Context, kind pki.Kind) (*plan.Plan, 
 	if err := c.mustExist(); err != nil {
 		return nil, err
 	}
-	if c.supervisor != nil {
+	if err := c.distro.PKI().CanRotate(kind); err != nil {
+		return nil, err
+	}
+	if kind == pki.Encryption && c.distro.PKI().Encryption() != nil {
 		return c.planSupervisedRotation(ctx, kind)
 	}
 	secrets, err := c.rotationStart(kind)

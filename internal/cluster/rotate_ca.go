@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"slipway/internal/config"
-	"slipway/internal/distro/base"
+	"slipway/internal/distro"
 	"slipway/internal/kube"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
@@ -64,8 +64,8 @@ func (p *planner) checkServed(ctx context.Context, m *member, live *kube.Node) e
 		}
 	}
 	if m.Has(config.Etcd) {
-		check("etcd", base.EtcdClientPort, pki.EtcdCA)
-		check("etcd's peer port", base.EtcdPeerPort, pki.EtcdCA)
+		check("etcd", distro.EtcdClientPort, pki.EtcdCA)
+		check("etcd's peer port", distro.EtcdPeerPort, pki.EtcdCA)
 	}
 	if m.Has(config.ControlPlane) {
 		check("the API server", p.config.Kubernetes.API.Port, pki.ClusterCA)

@@ -17,9 +17,6 @@ import (
 // by restarting. No stage begins before all have the last, so every server can always read what any other writes.
 
 func (c *Cluster) planSupervisedRotation(ctx context.Context, kind pki.Kind) (*plan.Plan, error) {
-	if err := c.supervisor.CanRotate(kind); err != nil {
-		return nil, err
-	}
 	at, err := c.standstill(ctx)
 	if err != nil {
 		return nil, err
@@ -55,7 +52,7 @@ func (c *Cluster) planSupervisedRotation(ctx context.Context, kind pki.Kind) (*p
 }
 
 func (c *Cluster) keyStatus(ctx context.Context, n *distro.Node) (distro.KeyStatus, error) {
-	encryption := c.supervisor.Encryption()
+	encryption := c.distro.PKI().Encryption()
 	output, err := host.Output(ctx, c.conn(n.Name), encryption.Status(n))
 	if err != nil {
 		return distro.KeyStatus{}, fmt.Errorf("reading the encryption stage of %s: %w", n.Name, err)

@@ -8,7 +8,6 @@ import (
 	"slipway/internal/addon/preset"
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/distro/base"
 	"slipway/internal/infra"
 	"slipway/internal/kube"
 	"slipway/internal/plan"
@@ -59,7 +58,7 @@ func (p *planner) withAPI(ctx context.Context, what string, work func(context.Co
 }
 
 func (c *Cluster) withAPIOf(ctx context.Context, controlPlanes []string, what string, work func(context.Context, api) error) error {
-	return wait.Until(ctx, what, max(apiLimit, c.traits.Patience), func(ctx context.Context) error {
+	return wait.Until(ctx, what, max(apiLimit, c.traits.StartTimeout), func(ctx context.Context) error {
 		client, err := c.readyAPI(ctx, controlPlanes)
 		if err != nil {
 			return err
@@ -113,7 +112,7 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		}
 		m.cordoned = kube.Cordoned(live[n.Name])
 		r := registration(n, p.traits.RoleValue)
-		r.Annotations, r.ProviderID = p.distro.Annotations(), p.providerID(p.before, n.Name)
+		r.Annotations, r.ProviderID = p.traits.Annotations, p.providerID(p.before, n.Name)
 		if r.ProviderID != "" && m.status == infra.Absent {
 			r.ProviderID = plan.Unknown
 		}
@@ -123,7 +122,7 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 			r.ProviderID = p.providerID(p.ledger.read(), n.Name)
 			return client.Register(ctx, r)
 		})
-		if n.Supervised && live[n.Name] == nil {
+		if p.traits.RegistersNodes && live[n.Name] == nil {
 			steps[len(steps)-1].After = append(steps[len(steps)-1].After, m.step(distro.Kubelet))
 		} else if !p.bootsIn(m) && live != nil && live[n.Name] == nil {
 			// With an API that already answers, a new Node can have its taints before its kubelet starts.
@@ -135,7 +134,7 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 		if taint := distro.Unadopted().Key; kube.Tainted(live[n.Name], taint) || p.bootsIn(m) {
 			admit := plan.Step{
 				ID: nodeStep(n.Name, "admit"), Node: n.Name, Summary: "let pods onto the worker that joined by itself",
-				After:   append(p.needed(base.NetworkService), registerStep(n.Name), revokeStep(n.Name), m.step(distro.Kubelet)),
+				After:   append(p.needed(distro.NetworkService), registerStep(n.Name), revokeStep(n.Name), m.step(distro.Kubelet)),
 				Changes: []plan.Change{{Action: plan.Delete, Subject: "taint " + taint}},
 			}
 			add(admit, "Node "+n.Name, func(ctx context.Context, client api) error { return client.Untaint(ctx, n.Name, taint) })

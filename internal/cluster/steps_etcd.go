@@ -11,7 +11,6 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
 	"slipway/internal/host"
-	"slipway/internal/node"
 	"slipway/internal/plan"
 	"slipway/internal/wait"
 )
@@ -23,8 +22,8 @@ const membershipLimit = 10 * time.Minute
 const quorumLimit = time.Minute
 
 // assignFoundings keeps what each member with a seat was told. The others join one by one, in this order.
-// In a new cluster all start together, or under a Supervisor only one does.
-func assignFoundings(members []*distro.Node, r *record) {
+// In a new cluster all start together, or only one does where members join by themselves.
+func assignFoundings(members []*distro.Node, r *record, joinsItself bool) {
 	founded := func(n *distro.Node) bool {
 		return r.Nodes[n.Name].Founding.Members != nil && !r.Nodes[n.Name].Founding.Joins
 	}
@@ -32,7 +31,7 @@ func assignFoundings(members []*distro.Node, r *record) {
 	var unseated []*distro.Node
 	for i, n := range members {
 		recorded := r.Nodes[n.Name]
-		founds := !r.holdsData() && (!n.Supervised || i == 0 && !slices.ContainsFunc(members, founded))
+		founds := !r.holdsData() && (!joinsItself || i == 0 && !slices.ContainsFunc(members, founded))
 		if n.Etcd = recorded.Founding; recorded.HoldsData || founded(n) || founds {
 			seated[n.Name] = n.PrivateAddress
 		} else {
@@ -41,12 +40,12 @@ func assignFoundings(members []*distro.Node, r *record) {
 	}
 	for _, n := range members {
 		if !r.holdsData() {
-			n.Etcd = distro.Founding{Members: maps.Clone(seated)}
+			n.Etcd = distro.InitialCluster{Members: maps.Clone(seated)}
 		}
 	}
 	for _, n := range unseated {
 		seated[n.Name] = n.PrivateAddress
-		n.Etcd = distro.Founding{Members: maps.Clone(seated), Joins: true}
+		n.Etcd = distro.InitialCluster{Members: maps.Clone(seated), Joins: true}
 	}
 }
 
@@ -60,13 +59,13 @@ func joinStep(name string) string { return nodeStep(name, distro.Etcd+"/join") }
 func (p *planner) joinStep(m *member, start *plan.Step) plan.Step {
 	step := plan.Step{
 		ID: joinStep(m.Name), Node: m.Name, Summary: "add to etcd as a learner", After: start.After,
-		Changes: []plan.Change{{Action: plan.Create, Subject: "etcd member " + base.EtcdPeerURL(m.PrivateAddress), Detail: "it gets a vote once it has caught up"}},
+		Changes: []plan.Change{{Action: plan.Create, Subject: "etcd member " + distro.EtcdPeerURL(m.PrivateAddress), Detail: "it gets a vote once it has caught up"}},
 		Next:    "see slipway status, then apply again",
 		Run: func(ctx context.Context) error {
 			return wait.Until(ctx, "etcd to take a learner", quorumLimit, func(ctx context.Context) error { return p.addLearner(ctx, m) })
 		},
 	}
-	if m.Supervised {
+	if p.distro.Etcd().JoinsItself() {
 		step.Summary = "check that etcd can take a member"
 	}
 	reached := false
@@ -76,7 +75,7 @@ func (p *planner) joinStep(m *member, start *plan.Step) plan.Step {
 		}
 	}
 	start.After = []string{step.ID}
-	start.Next = fmt.Sprintf("check that %d/tcp is open between the etcd hosts, then apply again; until then the member has no vote and does no harm", base.EtcdPeerPort)
+	start.Next = fmt.Sprintf("check that %d/tcp is open between the etcd hosts, then apply again; until then the member has no vote and does no harm", distro.EtcdPeerPort)
 	return step
 }
 
@@ -85,7 +84,7 @@ func (p *planner) addLearner(ctx context.Context, m *member) error {
 	if err != nil {
 		return err
 	}
-	peerURL := base.EtcdPeerURL(m.PrivateAddress)
+	peerURL := distro.EtcdPeerURL(m.PrivateAddress)
 	if _, seated := council.roster.Find(0, peerURL); seated {
 		return nil
 	}
@@ -104,10 +103,7 @@ func (p *planner) addLearner(ctx context.Context, m *member) error {
 	if err := p.installer(m.Name).Stop(ctx, m.service(distro.Etcd)); err != nil {
 		return err
 	}
-	if m.Supervised {
-		return p.conn(m.Name).Run(ctx, p.supervisor.Clear())
-	}
-	if err := node.SetDataAside(ctx, p.conn(m.Name), base.EtcdDataDir+"/member"); err != nil {
+	if err := p.conn(m.Name).Run(ctx, p.distro.Etcd().SetDataAside(m.Node)); err != nil || p.distro.Etcd().JoinsItself() {
 		return err
 	}
 	return council.any().AddLearner(ctx, peerURL)

@@ -61,7 +61,7 @@ func (p *planner) advanceKeyStep(n *distro.Node, from, to distro.KeyStage, summa
 		if _, err := p.awaitKeyStage(ctx, n, from); err != nil {
 			return err
 		}
-		return p.conn(n.Name).Run(ctx, p.supervisor.Encryption().Advance(n, to))
+		return p.conn(n.Name).Run(ctx, p.distro.PKI().Encryption().Advance(n, to))
 	})
 }
 
@@ -74,7 +74,7 @@ func (p *planner) shareKeyStep(n *distro.Node) plan.Step {
 		if !status.Unshared {
 			return errors.New("the earlier rotation has gone on since the plan")
 		}
-		return p.conn(n.Name).Run(ctx, p.supervisor.Encryption().Share(n))
+		return p.conn(n.Name).Run(ctx, p.distro.PKI().Encryption().Share(n))
 	})
 }
 
@@ -97,7 +97,7 @@ func (p *planner) dropKeySteps(n *distro.Node) []plan.Step {
 		if err != nil || status.Stage == distro.KeySettled {
 			return err
 		}
-		return p.runKeyPass(ctx, n, status, p.supervisor.Encryption().Advance(n, distro.KeySettled))
+		return p.runKeyPass(ctx, n, status, p.distro.PKI().Encryption().Advance(n, distro.KeySettled))
 	})
 	return inSequence(rewrite, drop)
 }
@@ -133,7 +133,7 @@ func (p *planner) rotateAtOnceStep(n *distro.Node) plan.Step {
 		if err != nil {
 			return err
 		}
-		return p.runKeyPass(ctx, n, status, p.supervisor.Encryption().RotateAtOnce(n))
+		return p.runKeyPass(ctx, n, status, p.distro.PKI().Encryption().RotateAtOnce(n))
 	})
 }
 
@@ -145,7 +145,7 @@ func (p *planner) runKeyPass(ctx context.Context, n *distro.Node, before distro.
 	if err != nil {
 		return err
 	}
-	reason := p.supervisor.Encryption().FailureReason()
+	reason := p.distro.PKI().Encryption().FailureReason()
 	var earlier map[string]string
 	err = p.withAPI(ctx, "the API", func(ctx context.Context, client api) (err error) {
 		earlier, err = client.NodeEvents(ctx, reason)

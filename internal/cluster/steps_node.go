@@ -148,7 +148,7 @@ func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
 		step.Disruption = s.Disruption
 	}
 	if before := p.beforeStart(m, s); before != nil {
-		step.Changes = append(slices.Clone(step.Changes), before.change)
+		step.Changes = append(slices.Clone(step.Changes), before.Change)
 	}
 	if len(d.Images) > 0 {
 		step.After = append(step.After, artifactsStep)
@@ -166,15 +166,14 @@ func (p *planner) serviceStep(m *member, d node.Delta) plan.Step {
 	if first := p.needed(distro.APIServer)[0]; s.Name == distro.APIServer && !p.before.holdsData() && step.ID != first {
 		// API servers that start together on an empty etcd race to write the same few hundred objects.
 		step.After = append(step.After, first)
-		if s.Pod != "" {
-			// kube-proxy's pods, and then DNS, wait for the first controller manager. It starts sooner where nodes share processors.
+		if p.traits.ControllersFirst {
 			step.After = append(step.After, p.needed(distro.ControllerManager)[0])
 		}
 	}
 	if s.Is(distro.Kubelet) {
 		step.After = append(step.After, infra.BalancerStep)
 		// A kubelet that must itself start the API server cannot wait to be registered.
-		if !m.Supervised && (m.registersFirst || slices.Contains(s.Needs, distro.APIServer)) {
+		if !p.traits.RegistersNodes && (m.registersFirst || slices.Contains(s.Needs, distro.APIServer)) {
 			step.After = append(step.After, registerStep(m.Name))
 		}
 	}

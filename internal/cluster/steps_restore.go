@@ -3,16 +3,13 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
 
-	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/distro/base"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/node"
@@ -118,52 +115,59 @@ func precedesOutage(step plan.Step) bool {
 		strings.HasPrefix(step.ID, infra.MachineStep("")) || strings.HasPrefix(step.ID, "infra/")
 }
 
-func (re *restoration) seed(m *member) node.Seed {
-	cluster := &re.draft.Cluster
-	return node.Seed{
-		DataDir: base.EtcdDataDir, Etcdutl: base.Programs(cluster, m.Node, "etcdutl")[0],
-		SHA256: re.file.SHA256, Minor: artifact.Minor(cluster.Versions.Etcd), Revision: re.revision,
-		Flags: []string{
-			"--name=" + m.Name, "--initial-advertise-peer-urls=" + base.EtcdPeerURL(m.PrivateAddress),
-			"--initial-cluster=" + base.EtcdFounding(cluster, m.Node)["initial-cluster"],
-			// With a token of its own, the new etcd never takes an old member that comes back for one of its peers.
-			fmt.Sprintf("--initial-cluster-token=%s-%d", cluster.UID, re.revision),
-		},
+func (re *restoration) snapshot() distro.Snapshot {
+	return distro.Snapshot{SHA256: re.file.SHA256, Size: re.file.Size, Revision: re.revision}
+}
+
+func (re *restoration) procedureStep(m *member, id string, procedure *distro.Procedure) plan.Step {
+	return plan.Step{
+		ID: nodeStep(m.Name, id), Node: m.Name, Summary: procedure.Summary, Changes: []plan.Change{procedure.Change}, Disruption: procedure.Disruption,
+		Run: func(ctx context.Context) error { return re.runProcedure(ctx, m, procedure) },
 	}
+}
+
+func (re *restoration) runProcedure(ctx context.Context, m *member, procedure *distro.Procedure) error {
+	installer := re.installer(m.Name)
+	if procedure.Stop != "" {
+		if err := installer.Stop(ctx, m.service(procedure.Stop)); err != nil {
+			return err
+		}
+	}
+	// The programs do not stay, so their digests are not recorded.
+	if installer.Fetch = re.source.Fetch; re.compresses(m) {
+		installer.Pack = re.packer.Pack
+	}
+	if err := installer.StageTools(ctx, procedure.Tools); err != nil {
+		return err
+	}
+	if procedure.Receive != nil {
+		err := re.file.WithSnapshot(func(snapshot io.Reader) error { return installer.Conn.Run(ctx, procedure.Receive.Reading(snapshot)) })
+		if err != nil {
+			return err
+		}
+	}
+	for _, cmd := range procedure.Commands {
+		if err := installer.Conn.Run(ctx, cmd); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // trialSteps restore the snapshot on every member. Those that are nodes already go before any other step,
 // so that a snapshot which etcd rejects leaves even the state and its copies as they were.
 func (re *restoration) trialSteps(ctx context.Context) (early, late []plan.Step, _ error) {
 	for _, m := range re.members {
-		if !m.Has(config.Etcd) {
+		procedure := re.distro.Restore().Prepare(&re.draft.Cluster, m.Node, re.snapshot())
+		if procedure == nil {
 			continue
 		}
-		if m.Supervised && m.Etcd.Joins {
-			continue
-		}
-		step := plan.Step{
-			ID: nodeStep(m.Name, "restore/trial"), Node: m.Name, Summary: "restore the snapshot into a new folder",
-			Changes: []plan.Change{{Action: plan.Create, Subject: "etcd's new data", Detail: fmt.Sprintf("from a snapshot of %d bytes", re.file.Size)}},
-			Next:    "this run has stopped nothing; check the machine's free disk space, or use another backup",
-			Run: func(ctx context.Context) error {
-				installer := re.installer(m.Name)
-				// The program does not stay, so its digest is not recorded.
-				if installer.Fetch = re.source.Fetch; re.compresses(m) {
-					installer.Pack = re.packer.Pack
-				}
-				return re.file.WithSnapshot(func(snapshot io.Reader) error { return re.seed(m).Prepare(ctx, installer, snapshot) })
-			},
-		}
-		if m.Supervised {
-			step.Summary, step.Changes[0].Subject = "send the snapshot", "copy of the data"
-			step.Run = func(ctx context.Context) error {
-				return re.file.WithSnapshot(func(snapshot io.Reader) error {
-					return re.conn(m.Name).Run(ctx, re.supervisor.Receive(snapshot, re.file.SHA256))
-				})
+		step := re.procedureStep(m, "restore/trial", procedure)
+		step.Next = "this run has stopped nothing; check the machine's free disk space, or use another backup"
+		for _, tool := range procedure.Tools {
+			if err := re.source.Check(ctx, tool.Ref); err != nil {
+				return nil, nil, fail.Refused.Errorf("%w", err)
 			}
-		} else if err := re.source.Check(ctx, re.seed(m).Etcdutl.Ref); err != nil {
-			return nil, nil, fail.Refused.Errorf("%w", err)
 		}
 		if m.seen != nil && !m.seen.Blank() {
 			early = append(early, step)
@@ -227,24 +231,13 @@ func (re *restoration) stopSteps() []plan.Step {
 func (re *restoration) placeSteps() []plan.Step {
 	var steps []plan.Step
 	for _, m := range re.members {
-		if m.Supervised && !m.onlyWorks() {
-			steps = append(steps, re.clearStep(m))
-		}
-		if !m.Has(config.Etcd) || m.Supervised {
+		procedure := re.distro.Restore().ReplaceData(&re.draft.Cluster, m.Node, re.snapshot())
+		if procedure == nil {
 			continue
 		}
-		step := plan.Step{
-			ID: nodeStep(m.Name, "restore/data"), Node: m.Name, Summary: "stop etcd and give it the restored data",
-			Changes: []plan.Change{{Action: plan.Update, Subject: base.EtcdDataDir + "/member", Detail: "any old data stays beside it, as member.TIME"}},
-			Run: func(ctx context.Context) error {
-				if err := re.installer(m.Name).Stop(ctx, m.service(distro.Etcd)); err != nil {
-					return err
-				}
-				return re.seed(m).Place(ctx, re.conn(m.Name))
-			},
-		}
-		if re.inPlace || m.seen != nil && m.seen.HoldsData(m.service(distro.Etcd)) {
-			step.Disruption = "all that was written since the snapshot is undone"
+		step := re.procedureStep(m, "restore/data", procedure)
+		if step.Disruption == "" && (re.inPlace || m.seen != nil && m.seen.HoldsData(m.service(distro.Etcd))) {
+			step.Disruption = distro.DataLoss
 		}
 		steps = append(steps, step)
 	}

@@ -120,7 +120,7 @@ func describeVersions(v artifact.Versions) string {
 
 func (p *planner) certificateSteps() []plan.Step {
 	// A Supervisor issues its own, for names that are known once this step has waited for them.
-	names := p.supervisor != nil && p.previous == nil && slices.Contains(p.draft.APINames, plan.Unknown)
+	names := p.distro.PKI().IssuesCertificates() && p.previous == nil && slices.Contains(p.draft.APINames, plan.Unknown)
 	if len(p.draft.pending) == 0 && !names && (p.before.Secrets != nil || p.previous != nil) {
 		return nil
 	}

@@ -9,7 +9,6 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/distro/base"
 	"slipway/internal/node"
 	"slipway/internal/plan"
 )
@@ -29,7 +28,7 @@ func (p *planner) bystanders(m *member, service string) []*node.Service {
 	case server == nil || !m.serving[service]:
 	case service == distro.Etcd && spared && m.seen.Running(server):
 		return []*node.Service{server}
-	case m.held[service] && (service == distro.Kubelet || service == base.RuntimeService) && (spared || m.held[distro.Kubelet]):
+	case m.held[service] && (service == distro.Kubelet || service == distro.RuntimeService) && (spared || m.held[distro.Kubelet]):
 		return m.servicesWhere(func(s *node.Service) bool { return s.Pod != "" })
 	}
 	return nil
@@ -58,7 +57,7 @@ func (p *planner) sparingBystanders(step plan.Step, m *member, service string) p
 	if service != distro.Etcd {
 		step.Disruption += "; " + m.service(distro.APIServer).Disruption
 	}
-	restart, last := step.Run, service != base.RuntimeService || !m.held[distro.Kubelet] || !m.serving[distro.Kubelet]
+	restart, last := step.Run, service != distro.RuntimeService || !m.held[distro.Kubelet] || !m.serving[distro.Kubelet]
 	step.Run = func(ctx context.Context) error {
 		if err := restart(ctx); err != nil {
 			return errors.Join(err, p.resume(ctx, m))

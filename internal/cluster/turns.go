@@ -7,7 +7,6 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/distro/base"
 	"slipway/internal/infra"
 	"slipway/internal/node"
 	"slipway/internal/plan"
@@ -23,18 +22,18 @@ func (m *member) heldServices() map[string]bool {
 		case d.Service.Is(distro.Kubelet) && len(d.Changes) > 0 && !m.serving[name]:
 			// The node serves nobody, and its static pods may need this kubelet.
 			return nil
-		case (d.Service.Is(distro.Kubelet) || name == base.RuntimeService) && d.NeedsDrain() && m.serving[name]:
+		case (d.Service.Is(distro.Kubelet) || name == distro.RuntimeService) && d.NeedsDrain() && m.serving[name]:
 			held[name] = true
 		}
 	}
-	if held[distro.Kubelet] && m.serving[base.RuntimeService] {
+	if held[distro.Kubelet] && m.serving[distro.RuntimeService] {
 		// New settings can wait until the node is empty, and has the pause image that they name.
-		held[base.RuntimeService] = true
+		held[distro.RuntimeService] = true
 	}
 	for known := 0; known < len(held); {
 		known = len(held)
 		for _, d := range m.deltas {
-			if s := d.Service; s.Pod == "" && s.Name != base.ImagesService && slices.ContainsFunc(s.After, func(name string) bool { return held[name] }) {
+			if s := d.Service; s.Pod == "" && s.Name != distro.ImagesService && slices.ContainsFunc(s.After, func(name string) bool { return held[name] }) {
 				held[s.Name] = true
 			}
 		}
@@ -72,7 +71,7 @@ func (p *planner) withTurns(steps []plan.Step) []plan.Step {
 func (p *planner) turnSteps(work map[string][]plan.Step, after []string) []plan.Step {
 	queue := slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool { return len(work[m.Name]) == 0 && !m.cordoned && !m.returning })
 	rank := func(m *member) int {
-		return slices.Index([]bool{len(work[m.Name]) == 0, m.cordoned, m.Supervised && m.Has(config.Etcd), !m.onlyWorks(), true}, true)
+		return slices.Index([]bool{len(work[m.Name]) == 0, m.cordoned, p.traits.UpgradesInOnePiece && m.Has(config.Etcd), !m.onlyWorks(), true}, true)
 	}
 	slices.SortStableFunc(queue, func(a, b *member) int { return cmp.Compare(rank(a), rank(b)) })
 	// One worker always stays, or disruption budgets would hold every drain.

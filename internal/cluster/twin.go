@@ -54,7 +54,7 @@ func (c *Cluster) PlanTwinRestore(ctx context.Context, s *Specimen, held bool) (
 	r := c.ledger.read().clone()
 	r.Secrets, r.Fixed, r.Versions, r.Restoring = s.of.Secrets, s.of.Fixed, s.Versions, true
 	// With CAs of its own, nothing that the twin issues opens the real cluster. A Supervisor keeps its CAs in the data.
-	if c.supervisor == nil {
+	if !c.distro.PKI().IssuesCertificates() {
 		if r.Secrets, err = pki.NewSecrets(c.config.PKI, c.options.Now()); err != nil {
 			return nil, err
 		}

@@ -60,7 +60,7 @@ func (r *record) aimAt(versions artifact.Versions) {
 func (p *planner) noteReached(ctx context.Context, service *node.Service) error {
 	advance := func(u upgradeRecord) upgradeRecord {
 		// A Supervisor's etcd moves with its Kubernetes.
-		if service.Is(distro.APIServer) || service.Is(distro.Etcd) && p.supervisor != nil {
+		if service.Is(distro.APIServer) || service.Is(distro.Etcd) && p.distro.Etcd().SharesRelease() {
 			u.Reached.Kubernetes = p.draft.Versions.Kubernetes
 		}
 		if service.Is(distro.Etcd) {
@@ -97,10 +97,7 @@ func (r *record) settle() { r.Upgrade, r.Returning, r.Growing = upgradeRecord{},
 
 // refuseVersions refuses a move that upstream does not support. Kubernetes may still be a bare minor.
 func (c *Cluster) refuseVersions(wanted artifact.Versions) error {
-	var mismatch error
-	if refuser, ok := c.distro.(distro.VersionRefuser); ok {
-		mismatch = refuser.RefuseVersions(c.config, wanted)
-	}
+	mismatch := c.distro.CheckVersions(c.config, wanted)
 	r := c.ledger.read()
 	if !r.holdsData() {
 		return mismatch
@@ -140,7 +137,7 @@ func (c *Cluster) refuseSkew(ctx context.Context, layout *infra.Layout, wanted s
 	var controlPlanes []string
 	for _, n := range layout.Nodes {
 		// A Supervisor's API servers move only in their nodes' turns, which come after all else.
-		if _, known := r.Nodes[n.Name]; c.supervisor != nil && (!known || layout.Machines[n.Name].Status == infra.Absent) {
+		if _, known := r.Nodes[n.Name]; c.traits.UpgradesInOnePiece && (!known || layout.Machines[n.Name].Status == infra.Absent) {
 			return fail.Refused.Errorf("%s cannot be made in the apply that moves Kubernetes to %s, since it would be newer than the API servers", n.Name, wanted).
 				Then("apply the two edits one after the other")
 		}

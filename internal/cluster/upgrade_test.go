@@ -13,7 +13,6 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/distro/base"
 	"slipway/internal/fail"
 	"slipway/internal/kube"
 	"slipway/internal/node"
@@ -142,7 +141,7 @@ func TestALaterStageCountsOnlyChangedServicesAsServing(t *testing.T) {
 		later, err := first.next(stage{name: "later", layout: c.provider.Sketch(), versions: c.wantedVersions().With("containerd", "2.3.99")})
 		assert.NilError(r, err)
 		for _, m := range later.members {
-			assert.Equal(r, m.serving[base.RuntimeService], m.service(base.RuntimeService) != nil, m.Name)
+			assert.Equal(r, m.serving[distro.RuntimeService], m.service(distro.RuntimeService) != nil, m.Name)
 			assert.Assert(r, !m.serving[distro.Kubelet], "the kubelet of %s has no step", m.Name)
 		}
 	})
@@ -188,13 +187,13 @@ func TestUpgradesKeepTheirOrderWhateverHasDrifted(t *testing.T) {
 		p, o, conditions := planUpgrade(r, t.TempDir())
 		for _, m := range p.members {
 			at := func(part string) string { return nodeStep(m.Name, part) }
-			replaced := slices.DeleteFunc([]string{at(distro.Kubelet), at(base.RuntimeService)}, func(id string) bool {
+			replaced := slices.DeleteFunc([]string{at(distro.Kubelet), at(distro.RuntimeService)}, func(id string) bool {
 				return conditions[id] != outdated || conditions[at(distro.Kubelet)] == stopped
 			})
 			relieved := len(p.draft.With(config.Worker)) > 1 || !m.Has(config.Worker)
 			assert.Equal(r, o[at("drain")] != nil, len(replaced) > 0 && relieved, at("drain"))
 			assert.Equal(r, o[at("uncordon")] != nil, o[at("drain")] != nil || m.cordoned, at("uncordon"))
-			o.demand(r, at("uncordon"), at("drain"), at(distro.Kubelet), at(base.RuntimeService), at("kube-proxy"))
+			o.demand(r, at("uncordon"), at("drain"), at(distro.Kubelet), at(distro.RuntimeService), at("kube-proxy"))
 			for _, id := range replaced {
 				o.demand(r, id, at("drain"))
 			}

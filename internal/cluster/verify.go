@@ -7,7 +7,6 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/distro/base"
 	"slipway/internal/node"
 	"slipway/internal/plan"
 )
@@ -120,7 +119,7 @@ func (p *planner) onlyCredentials(m *member, d node.Delta) bool {
 // canReport reports whether the kubelet's Node is Ready now, and its way to the API needs no later step.
 // Otherwise silence after its restart would say nothing of the change, and cluster/ready waits for its report.
 func (p *planner) canReport(ctx context.Context, m *member, kubelet *node.Service) bool {
-	if !m.serving[kubelet.Name] || m.changes(base.BalancerService) {
+	if !m.serving[kubelet.Name] || m.changes(distro.BalancerService) {
 		return false
 	}
 	waitsForAPI := m.held[kubelet.Name] || slices.Contains(kubelet.Needs, distro.APIServer)

@@ -43,7 +43,7 @@ func (c *Cluster) findLocalClaims(ctx context.Context, names []string) localClai
 }
 
 func (c *Cluster) hasKubelet(roles []config.Role) bool {
-	return slices.Contains(roles, config.ControlPlane) || slices.Contains(roles, config.Worker) || c.supervisor != nil
+	return slices.Contains(roles, config.ControlPlane) || slices.Contains(roles, config.Worker) || c.traits.KubeletOnEveryNode
 }
 
 // claimsOn takes a volume that could be on any node to be on a worker.

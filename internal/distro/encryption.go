@@ -31,7 +31,7 @@ type KeyStatus struct {
 	OneStep bool
 }
 
-// Encryption is how a Supervisor rotates that key. The commands are for a control plane.
+// Encryption is how a distribution that holds that key rotates it. The commands are for a control plane.
 type Encryption interface {
 	// Status prints what ParseStatus reads.
 	Status(n *Node) host.Cmd

@@ -28,15 +28,16 @@ type Joining struct {
 	// Command, if set, returns the distribution's own command for joining. The pin is that of the cluster CA.
 	Command func(token, pin string) []string
 	// Files returns what a blank machine needs, JoinUnit among it. The token is the only secret there.
-	Files func(Invitation) ([]node.File, error)
+	Files func(JoinRequest) ([]node.File, error)
 }
 
-// Invitation is one pool's way into the cluster, for as long as the token lasts.
-type Invitation struct {
+// JoinRequest asks for the files with which one pool's machines join, for as long as the token lasts.
+type JoinRequest struct {
 	Pool *config.Pool
 	// Expected is what the machines are taken to be.
 	Expected host.Facts
 	Token    string
 	Expires  time.Time
-	Digest   func(artifact.Ref) (string, error)
+	// Digest returns the SHA-256 that a download must have.
+	Digest func(artifact.Ref) (string, error)
 }

@@ -96,10 +96,9 @@ func (in Installer) awaitHealth(ctx context.Context, s *Service, served bool) er
 		}
 	}
 	nextCheck := time.Now().Add(crashCheckInterval)
-	err := wait.Until(ctx, s.Name+" to be healthy", cmp.Or(s.Patience, healthLimit), func(ctx context.Context) error {
+	err := wait.Until(ctx, s.Name+" to be healthy", cmp.Or(s.StartTimeout, healthLimit), func(ctx context.Context) error {
 		unhealthy := in.Probe(ctx, s)
-		// Until the unit is active, what answers may be left from before it started.
-		if unhealthy == nil && s.Patience > 0 && (served || !s.ActiveLate) {
+		if unhealthy == nil && s.MustBeActive && (served || !s.ActiveLate) {
 			unhealthy = in.Conn.Run(ctx, script("active", `state=$(systemctl is-active -- "$1") || die "$1 is $state"`, s.Unit))
 		}
 		if errors.Is(unhealthy, host.ErrNoForwarding) {

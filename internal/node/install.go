@@ -53,6 +53,14 @@ func (in Installer) Stage(ctx context.Context, d Delta) error {
 	return nil
 }
 
+// ToolsFor is the service in whose name StageTools stages programs. reseed.sh looks for etcdutl under it.
+const ToolsFor = "reseed"
+
+// StageTools sends programs that one command will run from where they are staged, and then delete. They are never installed.
+func (in Installer) StageTools(ctx context.Context, tools []Program) error {
+	return in.Stage(ctx, Delta{Service: &Service{Name: ToolsFor}, Programs: tools})
+}
+
 // Install follows Stage: it puts the files in place, restarts the unit and waits for its health.
 // A service that was serving, or that can be rolled back, must then stay up for a while.
 // Only then, and after calling healthy, does it stamp the revision, so that the next run finishes

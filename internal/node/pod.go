@@ -45,8 +45,8 @@ const sandboxGoneScript = `for id in $(ctr -n k8s.io containers list --quiet "la
 	if ctr -n k8s.io tasks list --quiet | grep -qxF "$id"; then echo "its sandbox still runs" >&2 && exit 1; fi
 done`
 
-// kubeletPatience is longer than any pod's graceful stop, which a second signal would cut short.
-const kubeletPatience = 20 * time.Second
+// podStopTimeout is longer than any pod's graceful stop, which a second signal would cut short.
+const podStopTimeout = 20 * time.Second
 
 // comparePod is compareUnit for a static pod; made is the digest that its manifest had when last healthy.
 func (d *Delta) comparePod(seen *Observed, stamped bool, made string) {
@@ -80,12 +80,12 @@ func (in Installer) stopPod(ctx context.Context, s *Service) error {
 	if err := in.Conn.Run(ctx, host.Script("remove-manifest", removeManifestScript, s.Pod, s.Name)); err != nil {
 		return err
 	}
-	patienceEnds := time.Now().Add(kubeletPatience)
-	nextSignal := patienceEnds
+	deadline := time.Now().Add(podStopTimeout)
+	nextSignal := deadline
 	return wait.Until(ctx, "the old "+s.Name+" to stop", healthLimit, func(ctx context.Context) error {
 		conn, err := in.Conn.Dial(ctx, probe.Host)
 		if errors.Is(err, host.ErrClosedPort) {
-			if time.Now().After(patienceEnds) {
+			if time.Now().After(deadline) {
 				// This kubelet stops no pod, so the sandbox will stay.
 				return nil
 			}
@@ -96,7 +96,7 @@ func (in Installer) stopPod(ctx context.Context, s *Service) error {
 		}
 		_ = conn.Close()
 		if time.Now().After(nextSignal) {
-			nextSignal, err = time.Now().Add(kubeletPatience), in.Conn.Run(ctx, host.Script("signal-pod", signalPodScript, s.Name))
+			nextSignal, err = time.Now().Add(podStopTimeout), in.Conn.Run(ctx, host.Script("signal-pod", signalPodScript, s.Name))
 		}
 		return errors.Join(errors.New("it still listens on "+probe.Host), err)
 	})

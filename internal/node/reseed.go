@@ -1,9 +1,7 @@
 package node
 
 import (
-	"context"
 	_ "embed"
-	"io"
 	"strconv"
 
 	"slipway/internal/host"
@@ -32,24 +30,20 @@ type Seed struct {
 	Flags []string
 }
 
-// Prepare makes the data beside the member's own, which proves that the snapshot can be restored there.
-func (s Seed) Prepare(ctx context.Context, in Installer, snapshot io.Reader) error {
-	if err := in.Stage(ctx, Delta{Service: &Service{Name: "reseed"}, Programs: []Program{s.Etcdutl}}); err != nil {
-		return err
-	}
+// Prepare returns the command that makes the data beside the member's own, which proves that the snapshot can be restored there.
+// It reads the snapshot from its standard input, and needs StageTools to have sent Etcdutl.
+func (s Seed) Prepare() host.Cmd {
 	args := append([]string{s.DataDir, s.Etcdutl.Path, s.SHA256, strconv.FormatInt(s.Revision, 10), s.Minor}, s.Flags...)
-	cmd := script("reseed", reseedScript, args...).Reading(snapshot)
+	cmd := script("reseed", reseedScript, args...)
 	cmd.Name = "etcdutl snapshot restore"
-	return in.Conn.Run(ctx, cmd)
+	return cmd
 }
 
-// Place sets the stopped member's data aside, and puts the prepared data there.
-func (s Seed) Place(ctx context.Context, conn host.Conn) error {
-	if err := conn.Run(ctx, script("await-release", awaitReleaseScript, s.DataDir)); err != nil {
-		return err
+// Place returns the commands that set the stopped member's data aside, and put the prepared data there.
+func (s Seed) Place() []host.Cmd {
+	return []host.Cmd{
+		script("await-release", awaitReleaseScript, s.DataDir),
+		SetDataAside(s.DataDir + "/member"),
+		script("place-seed", placeSeedScript, s.DataDir),
 	}
-	if err := SetDataAside(ctx, conn, s.DataDir+"/member"); err != nil {
-		return err
-	}
-	return conn.Run(ctx, script("place-seed", placeSeedScript, s.DataDir))
 }

@@ -38,8 +38,8 @@ type Service struct {
 	Needs []string
 	// Probe is a URL, as the node sees it, that answers 200 while the service is healthy.
 	Probe string
-	// Parts is set where the unit runs several components. It has the probe of each, or "", by the name of its own service.
-	Parts map[string]string
+	// Parts is set where the unit runs several components. Each has the name that a service of its own would have.
+	Parts map[string]Part
 	// Check is a command that succeeds while the service does its work, where no URL shows that.
 	Check []string
 	// Watches names further programs that must stay up if they run at all. None has a probe.
@@ -52,9 +52,12 @@ type Service struct {
 	Makes []string
 	// Checkpoints are removed when the settings that they depend on change.
 	Checkpoints []Checkpoint
-	// Patience is set for a unit with no start timeout. It is started without waiting, and has this long to be active and healthy.
-	Patience time.Duration
-	// ActiveLate is set where such a unit may not be active until others have started, which wait for its probes.
+	// StartTimeout, if set, is how long it has to become healthy, in place of a few minutes.
+	StartTimeout time.Duration
+	// MustBeActive is set where the probes count only once systemd calls the unit active.
+	// Until then, what answers may be left from before the unit started.
+	MustBeActive bool
+	// ActiveLate waives MustBeActive unless the service was serving: the unit may wait for others, which wait for its probes.
 	ActiveLate bool
 	// Halt ends what goes on serving once the unit has stopped.
 	Halt []string
@@ -62,6 +65,14 @@ type Service struct {
 	Data string
 	// Disruption says what a restart costs. Such services restart on one node at a time.
 	Disruption string
+}
+
+// Part is one of the components that a single unit runs.
+type Part struct {
+	// Probe is as for a Service. It may be empty.
+	Probe string
+	// Pod is set if the part runs as a static pod of its name. If not, it is a child of the unit's process, or inside that.
+	Pod bool
 }
 
 // Input is a file or folder without which a service cannot start.
@@ -141,23 +152,30 @@ func (s *Service) Is(name string) bool {
 	return s.Name == name || isPart
 }
 
-// Pods returns the parts that are static pods, which are all but the kubelet.
-func (s *Service) Pods() (pods []*Service) {
+// Pods returns the parts that are static pods.
+func (s *Service) Pods() []*Service {
+	var pods []*Service
 	for _, name := range slices.Sorted(maps.Keys(s.Parts)) {
-		if name != "kubelet" {
-			pods = append(pods, &Service{Name: name, Probe: s.Parts[name]})
+		if part := s.Parts[name]; part.Pod {
+			pods = append(pods, &Service{Name: name, Probe: part.Probe})
 		}
 	}
 	return pods
 }
 
-// Probes lists the service's own and those of its parts.
+// Probes lists those of the service's parts, and then its own.
 func (s *Service) Probes() []string {
-	return slices.DeleteFunc(append(slices.Sorted(maps.Values(s.Parts)), s.Probe), func(probe string) bool { return probe == "" })
+	var probes []string
+	for _, part := range s.Parts {
+		probes = append(probes, part.Probe)
+	}
+	slices.Sort(probes)
+	probes = append(probes, s.Probe)
+	return slices.DeleteFunc(probes, func(probe string) bool { return probe == "" })
 }
 
 // Runs reports whether the service is more than files. Without a Unit, it is a static pod of its own name.
-func (s *Service) Runs() bool { return s.Unit+s.Pod+s.Probe != "" }
+func (s *Service) Runs() bool { return s.Unit != "" || s.Pod != "" || s.Probe != "" }
 
 // Paths lists the files and programs.
 func (s *Service) Paths() []string {

@@ -157,7 +157,7 @@ func (in Installer) follow(ctx context.Context, what string, trackers []*tracker
 func (in Installer) Watch(ctx context.Context, s *Service, period time.Duration, works func(context.Context) error) error {
 	var trackers []*tracker
 	for _, name := range s.Daemons() {
-		// A supervisor may replace one of its parts after it has reported ready.
+		// A unit may replace one of its parts after it has reported ready.
 		tolerated := 1
 		if name == s.ownDaemon() {
 			tolerated = 0
@@ -200,8 +200,9 @@ func (in Installer) Crashing(ctx context.Context, services []Service, seen Proce
 		var trackers []*tracker
 		for _, name := range s.Daemons() {
 			p := seen[name]
-			// Nothing counts the restarts of a supervisor's kubelet.
-			uncounted := name == "kubelet" && p.Restarts < 0 && p.Running() && p.Age < recoveryTime
+			// Nothing counts the restarts of a part that is no pod.
+			part, isPart := s.Parts[name]
+			uncounted := isPart && !part.Pod && p.Restarts < 0 && p.Running() && p.Age < recoveryTime
 			if p.recovering() || uncounted {
 				t := newTracker(name, 0)
 				t.note(p)

@@ -28,11 +28,11 @@ func images(c *distro.Cluster) string { return cmp.Or(c.DataDir, "/var/lib/conta
 func spaces(c *distro.Cluster, n *distro.Node) []space {
 	bin := space{path.Dir(base.Bin(n, "kubelet")), 0, true}
 	rest := []space{{"/etc", 1, false}}
-	if n.Supervised {
-		return append(rest, space{bin.folder, 150, true}, space{base.CNIBinDir, 200, true}, space{c.DataDir, 4000, true})
+	if c.DataDir != "" {
+		return append(rest, space{bin.folder, 150, true}, space{base.CNIBinDir, 200, true}, space{c.DataDir, c.DataDirMiB, true})
 	}
 	if n.Has(config.Etcd) {
-		bin.mib, rest = bin.mib+50, append(rest, space{base.EtcdDataDir, 300, false})
+		bin.mib, rest = bin.mib+50, append(rest, space{distro.EtcdDataDir, 300, false})
 	}
 	if n.Has(config.ControlPlane) {
 		bin.mib += 300

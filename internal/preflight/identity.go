@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"slipway/internal/config"
-	"slipway/internal/distro/base"
+	"slipway/internal/distro"
 	"slipway/internal/node"
 	"slipway/internal/pki"
 )
@@ -40,10 +40,10 @@ func (e *examiner) otherCluster() bool {
 		{"/var/snap/microk8s/", "MicroK8s", "run snap remove microk8s there"},
 		{"/etc/kubernetes/", "another Kubernetes cluster", "run kubeadm reset there, or its installer's equivalent"},
 		{"/var/lib/kubelet/", "another Kubernetes cluster", "run kubeadm reset there, or its installer's equivalent"},
-		{base.EtcdDataDir + "/", "another etcd cluster's data", "move it away"},
+		{distro.EtcdDataDir + "/", "another etcd cluster's data", "move it away"},
 	} {
 		i := slices.IndexFunc(e.Vitals.Traces, func(trace string) bool { return strings.HasPrefix(trace, other.folder) })
-		if i >= 0 && (other.folder != base.EtcdDataDir+"/" || e.Has(config.Etcd)) {
+		if i >= 0 && (other.folder != distro.EtcdDataDir+"/" || e.Has(config.Etcd)) {
 			e.refuse(fmt.Sprintf("the host holds %s (%s)", other.what, e.Vitals.Traces[i]), "check the host's address; if that cluster is no longer wanted, "+other.remedy)
 			return true
 		}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"slipway/internal/config"
+	"slipway/internal/distro"
 	"slipway/internal/distro/base"
 	"slipway/internal/host"
 )
@@ -33,7 +34,7 @@ func (e *examiner) wantedPorts() []host.Port {
 	}
 	// The host's own etcd gives its ports up.
 	if e.Has(config.Etcd) && !e.active(base.EtcdUnit) {
-		numbers = append(numbers, base.EtcdClientPort, base.EtcdPeerPort)
+		numbers = append(numbers, distro.EtcdClientPort, distro.EtcdPeerPort)
 	}
 	var ports []host.Port
 	if e.RunsPods() {
@@ -55,7 +56,7 @@ func (e *examiner) ports() {
 			continue
 		}
 		remedy := "stop what listens there (ss -lntup names it)"
-		if port.Number == e.cluster.Config.Kubernetes.API.Port && !e.Supervised {
+		if port.Number == e.cluster.Config.Kubernetes.API.Port && !e.cluster.FixedAPIPort {
 			remedy += ", or change kubernetes.api.port"
 		}
 		e.refuse(fmt.Sprintf("port %s is in use", port), remedy)

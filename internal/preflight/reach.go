@@ -8,7 +8,6 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/distro/base"
 	"slipway/internal/host"
 )
 
@@ -48,8 +47,8 @@ func needed(c *distro.Cluster, from, to *distro.Node) []Dial {
 	}
 	ways := []way{
 		{from.RunsPods() && to.Has(config.ControlPlane), c.Config.Kubernetes.API.Port},
-		{from.Has(config.ControlPlane) && to.Has(config.Etcd), base.EtcdClientPort},
-		{from.Has(config.Etcd) && to.Has(config.Etcd), base.EtcdPeerPort},
+		{from.Has(config.ControlPlane) && to.Has(config.Etcd), distro.EtcdClientPort},
+		{from.Has(config.Etcd) && to.Has(config.Etcd), distro.EtcdPeerPort},
 		{from.Has(config.ControlPlane) && to.RunsPods(), kubeletPort},
 	}
 	for _, port := range c.JoinPorts {

@@ -86,7 +86,7 @@ func (e *examiner) kernel() {
 				"install the running kernel's modules (linux-modules-extra or kernel-modules-extra), or reboot if the kernel was upgraded")
 		}
 	}
-	if e.Vitals.Enforcing && !e.Supervised {
+	if e.Vitals.Enforcing && !e.cluster.HasSELinuxPolicy {
 		e.advise("SELinux will be permissive while the host is a node", "destroy makes it enforce again")
 	}
 }
@@ -119,7 +119,7 @@ func (e *examiner) displaced() {
 	if e.Has(config.Etcd) && e.active(base.EtcdUnit) {
 		e.advise("the host's own etcd will be stopped", "its data stays, and destroy starts it again")
 	}
-	if e.RunsPods() && !e.Supervised && e.active("docker.service") {
+	if e.RunsPods() && !e.cluster.EmbedsRuntime && e.active("docker.service") {
 		e.advise("Docker will run on slipway's containerd, and its firewall rules may drop pod traffic", "remove Docker if nothing needs it")
 	}
 }
@@ -128,10 +128,10 @@ func (e *examiner) managers() {
 	if e.active("locksmithd.service") {
 		e.advise("locksmithd reboots the host after an update without draining it", "set REBOOT_STRATEGY=off in /etc/flatcar/update.conf")
 	}
-	if e.Supervised && e.Facts.Firewalld && !e.cluster.Fenced {
+	if e.cluster.DiscouragesFirewalld && e.Facts.Firewalld && !e.cluster.HasFirewall {
 		e.advise("firewalld stays on, which the distribution's makers advise against", "slipway opens it to the cluster; if pod traffic fails all the same, disable it")
 	}
-	if e.active("nm-cloud-setup.service") && !e.Supervised {
+	if e.active("nm-cloud-setup.service") && !e.cluster.DisablesCloudSetup {
 		e.advise("nm-cloud-setup adds routing rules that can divert pod traffic", "disable nm-cloud-setup.service and its timer, and reboot")
 	}
 }

@@ -11,9 +11,6 @@ import (
 )
 
 const (
-	// BalancerService is HAProxy on a node.
-	BalancerService = "api-balancer"
-
 	balancerConfigPath = "/etc/slipway/haproxy.cfg"
 	balancerHealth     = "127.0.0.1:16444"
 )
@@ -29,11 +26,11 @@ func Balancer(c *distro.Cluster) []node.Service {
 	digest := sha256.Sum256([]byte(settings + c.Versions.HAProxy))
 	health := fmt.Sprintf("/%x", digest[:6])
 	return []node.Service{{
-		Name: BalancerService, Title: "HAProxy " + c.Versions.HAProxy + " for the API",
+		Name: distro.BalancerService, Title: "HAProxy " + c.Versions.HAProxy + " for the API",
 		After: []string{distro.Kubelet}, Probe: "http://" + balancerHealth + health,
 		Files: []node.File{
 			node.Text(balancerConfigPath, fmt.Sprintf("%s%sfrontend health\n  mode http\n  bind %s\n  monitor-uri %s\n", Header, settings, balancerHealth, health)),
-			node.Text(StaticPodDir+"/"+BalancerService+".yaml", fmt.Sprintf(`%[1]sapiVersion: v1
+			node.Text(StaticPodDir+"/"+distro.BalancerService+".yaml", fmt.Sprintf(`%[1]sapiVersion: v1
 kind: Pod
 metadata:
   name: %[2]s
@@ -52,7 +49,7 @@ spec:
       securityContext: {runAsUser: 99, allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
       volumeMounts: [{name: config, mountPath: %[5]s, readOnly: true}]
   volumes: [{name: config, hostPath: {path: %[5]s, type: File}}]
-`, Header, BalancerService, health, c.Versions.Ref(artifact.HAProxyImage, "").Image(), balancerConfigPath)),
+`, Header, distro.BalancerService, health, c.Versions.Ref(artifact.HAProxyImage, "").Image(), balancerConfigPath)),
 		},
 	}}
 }

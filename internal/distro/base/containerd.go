@@ -37,6 +37,14 @@ func Runtime(c *distro.Cluster, n *distro.Node, images ...string) ([]node.Servic
 	return services, errors.Join(hostErr, networkErr)
 }
 
+// BeforePods names those of Runtime's services without which no container can start.
+func BeforePods(c *distro.Cluster) []string {
+	if c.Offline {
+		return []string{distro.RuntimeService, distro.ImagesService}
+	}
+	return []string{distro.RuntimeService}
+}
+
 // Containerd is the container runtime, with runc and the CNI plugins that the network needs.
 func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
 	const configPath = "/etc/containerd/config.toml"
@@ -64,7 +72,7 @@ func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
 		disruption = "with cgroup v1, some of the node's pods may restart; exec and attach sessions on the node end"
 	}
 	return node.Service{
-		Name: RuntimeService, Title: "containerd " + c.Versions.Containerd, Unit: RuntimeUnit,
+		Name: distro.RuntimeService, Title: "containerd " + c.Versions.Containerd, Unit: RuntimeUnit,
 		After:      []string{HostService},
 		Disruption: disruption,
 		Programs:   programs,
@@ -115,7 +123,7 @@ func Images(c *distro.Cluster, n *distro.Node, names ...string) []node.Service {
 	if c.Endpoint == distro.NodeBalancer {
 		names = append(names, artifact.HAProxyImage)
 	}
-	images := node.Service{Name: ImagesService, Title: "images from the bundle", After: []string{RuntimeService}}
+	images := node.Service{Name: distro.ImagesService, Title: "images from the bundle", After: []string{distro.RuntimeService}}
 	// In a container the kubelet collects no images.
 	images.PinImages = !n.Facts.Container
 	for _, name := range append([]string{artifact.PauseImage, artifact.CoreDNSImage, artifact.BusyboxImage}, names...) {

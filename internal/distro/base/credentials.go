@@ -99,7 +99,7 @@ type Identity struct {
 
 // NewIdentity places the node's certificate of that name under PKIDir.
 func NewIdentity(c *distro.Cluster, n *distro.Node, name string, request pki.Request) Identity {
-	pair := c.Leaf(n, name, request)
+	pair := c.Certificate(n, name, request)
 	if request.Server && request.Signer == pki.ClusterCA {
 		pair.Cert += c.Secrets.Bridges
 	}

@@ -12,12 +12,12 @@ import (
 // Etcd is a member under systemd.
 func Etcd(c *distro.Cluster, n *distro.Node) node.Service {
 	id := NewIdentity(c, n, "etcd/server", EtcdRequest(n))
-	clientURL, peerURL := HTTPS(n.PrivateAddress, EtcdClientPort), HTTPS(n.PrivateAddress, EtcdPeerPort)
+	clientURL, peerURL := HTTPS(n.PrivateAddress, distro.EtcdClientPort), HTTPS(n.PrivateAddress, distro.EtcdPeerPort)
 	flags := config.Args{
 		"name":     n.Name,
-		"data-dir": EtcdDataDir,
+		"data-dir": distro.EtcdDataDir,
 
-		"listen-client-urls":    clientURL + "," + HTTPS("127.0.0.1", EtcdClientPort),
+		"listen-client-urls":    clientURL + "," + HTTPS("127.0.0.1", distro.EtcdClientPort),
 		"advertise-client-urls": clientURL,
 		"cert-file":             id.Cert,
 		"key-file":              id.Key,
@@ -34,7 +34,7 @@ func Etcd(c *distro.Cluster, n *distro.Node) node.Service {
 		"listen-metrics-urls": EtcdMetricsURL,
 		"snapshot-count":      "10000",
 	}
-	maps.Copy(flags, EtcdFounding(c, n))
+	maps.Copy(flags, InitialClusterFlags(c, n))
 	return Component{
 		Name: distro.Etcd, Version: c.Versions.Etcd, Description: "etcd",
 		Flags: flags, Extra: c.Config.Kubernetes.ExtraArgs.Etcd,

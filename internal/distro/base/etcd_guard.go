@@ -3,6 +3,7 @@ package base
 import (
 	_ "embed"
 
+	"slipway/internal/distro"
 	"slipway/internal/node"
 )
 
@@ -13,7 +14,7 @@ var etcdGuardScript string
 const etcdGuardPath = "/etc/slipway/etcd-guard.sh"
 
 // EtcdWAL is the folder by which etcd decides whether it has data.
-const EtcdWAL = EtcdDataDir + "/member/wal"
+const EtcdWAL = distro.EtcdDataDir + "/member/wal"
 
 // EtcdGuard is the script that keeps a member from starting without its data. It maintains node.DataLink.
 func EtcdGuard() node.File { return node.Text(etcdGuardPath, Header+etcdGuardScript) }

@@ -12,13 +12,8 @@ import (
 	"slipway/internal/pki"
 )
 
-// etcd's ports and data.
-const (
-	EtcdClientPort = 2379
-	EtcdPeerPort   = 2380
-	EtcdMetricsURL = "http://127.0.0.1:2381"
-	EtcdDataDir    = "/var/lib/etcd"
-)
+// EtcdMetricsURL is where a member serves its health, without TLS.
+const EtcdMetricsURL = "http://127.0.0.1:2381"
 
 // HTTPS makes a URL from an address of either family.
 func HTTPS(address string, port int) string {
@@ -30,11 +25,11 @@ func LocalAPI(c *distro.Cluster) string {
 	return net.JoinHostPort("127.0.0.1", strconv.Itoa(c.Config.Kubernetes.API.Port))
 }
 
-// EtcdFounding returns the flags that etcd reads only while it has no data.
-func EtcdFounding(c *distro.Cluster, n *distro.Node) config.Args {
+// InitialClusterFlags returns the flags that etcd reads only while it has no data.
+func InitialClusterFlags(c *distro.Cluster, n *distro.Node) config.Args {
 	var members []string
 	for _, name := range slices.Sorted(maps.Keys(n.Etcd.Members)) {
-		members = append(members, name+"="+EtcdPeerURL(n.Etcd.Members[name]))
+		members = append(members, name+"="+distro.EtcdPeerURL(n.Etcd.Members[name]))
 	}
 	state := "new"
 	if n.Etcd.Joins {
@@ -43,14 +38,11 @@ func EtcdFounding(c *distro.Cluster, n *distro.Node) config.Args {
 	return config.Args{"initial-cluster": strings.Join(members, ","), "initial-cluster-state": state, "initial-cluster-token": c.UID}
 }
 
-// EtcdPeerURL is where other members reach the one at that address.
-func EtcdPeerURL(address string) string { return HTTPS(address, EtcdPeerPort) }
-
 // EtcdServers returns the member beside the API server if there is one, so that losing a node costs
 // the others nothing, and else every member.
 func EtcdServers(c *distro.Cluster, n *distro.Node) []string {
 	if n.Has(config.Etcd) {
-		return []string{HTTPS("127.0.0.1", EtcdClientPort)}
+		return []string{HTTPS("127.0.0.1", distro.EtcdClientPort)}
 	}
 	return EtcdMembers(c)
 }
@@ -59,7 +51,7 @@ func EtcdServers(c *distro.Cluster, n *distro.Node) []string {
 func EtcdMembers(c *distro.Cluster) []string {
 	var urls []string
 	for _, member := range c.With(config.Etcd) {
-		urls = append(urls, HTTPS(member.PrivateAddress, EtcdClientPort))
+		urls = append(urls, HTTPS(member.PrivateAddress, distro.EtcdClientPort))
 	}
 	slices.Sort(urls)
 	return urls
@@ -89,7 +81,7 @@ func GracefulStop() config.Args {
 // ProxyFlags returns the kube-proxy flags that suit all of the nodes: nftables wherever every kernel is new enough.
 func ProxyFlags(c *distro.Cluster, nodes ...*distro.Node) config.Args {
 	flags := config.Args{"cluster-cidr": c.Config.Network.Pods.String(), "proxy-mode": "nftables"}
-	if c.Fenced {
+	if c.HasFirewall {
 		// In nftables mode, NodePorts would otherwise be served only on the private address.
 		flags["nodeport-addresses"] = "0.0.0.0/0"
 	}

@@ -13,13 +13,10 @@ import (
 
 // The shared services and their units.
 const (
-	HostService    = "host"
-	HostUnit       = "slipway-host.service"
-	RuntimeService = "containerd"
-	RuntimeUnit    = "containerd.service"
-	ImagesService  = "images"
-	NetworkService = "network"
-	NetworkUnit    = "slipway-network.service"
+	HostService = "host"
+	HostUnit    = "slipway-host.service"
+	RuntimeUnit = "containerd.service"
+	NetworkUnit = "slipway-network.service"
 )
 
 // Host prepares the kernel for pods, now and at every boot.
@@ -40,8 +37,7 @@ func Host(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 		}
 		lines = append(lines, Exec("ExecStart=", "ip", "route", "replace", c.Config.Network.Services.String(), "dev", link.Name, "src", n.PrivateAddress))
 	}
-	// A Supervisor has a policy.
-	if n.Facts.SELinux && !n.Facts.Container && !n.Supervised {
+	if n.Facts.SELinux && !n.Facts.Container && !c.HasSELinuxPolicy {
 		lines = append(lines, Exec("ExecStart=", "setenforce", "0"))
 	}
 	files, reloads := unmanagedLinks(n)

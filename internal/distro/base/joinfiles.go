@@ -35,22 +35,22 @@ type Enrolment struct {
 }
 
 // JoinFiles returns the files with which a blank machine installs those services, and joins by the kubelet's TLS bootstrap.
-func JoinFiles(c *distro.Cluster, invitation distro.Invitation, render NewcomerServices) ([]node.File, error) {
-	return Enrolment{enrolScript, []string{joinDir + "/node.env", KubeletKubeconfig}}.Files(c, invitation, render)
+func JoinFiles(c *distro.Cluster, request distro.JoinRequest, render NewcomerServices) ([]node.File, error) {
+	return Enrolment{enrolScript, []string{joinDir + "/node.env", KubeletKubeconfig}}.Files(c, request, render)
 }
 
 // Files is JoinFiles for any way of joining.
-func (e Enrolment) Files(c *distro.Cluster, invitation distro.Invitation, render NewcomerServices) ([]node.File, error) {
+func (e Enrolment) Files(c *distro.Cluster, request distro.JoinRequest, render NewcomerServices) ([]node.File, error) {
 	c, err := withoutLogins(c)
 	if err != nil {
 		return nil, err
 	}
-	services, err := newcomerOn(c, invitation, render, false)
+	services, err := newcomerOn(c, request, render, false)
 	if err != nil {
 		return nil, err
 	}
 	// Flatcar is never a container, and Ignition has no bytes to spare.
-	inContainer, err := newcomerOn(c, invitation, render, invitation.Expected.OS.Family != host.Flatcar)
+	inContainer, err := newcomerOn(c, request, render, request.Expected.OS.Family != host.Flatcar)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (e Enrolment) Files(c *distro.Cluster, invitation distro.Invitation, render
 		return nil, fail.Refused.Errorf("a worker cannot start without %s, which is a secret, and user data holds none", files[i].Path).
 			Then("give that file as content, or take it out of the kubelet's settings")
 	}
-	programs, programsErr := downloadList(c, services, invitation.Digest)
+	programs, programsErr := downloadList(c, services, request.Digest)
 	overlay, err := node.Archive(slices.DeleteFunc(filesOf(inContainer), func(f node.File) bool {
 		return slices.ContainsFunc(files, func(same node.File) bool { return same.Path == f.Path && bytes.Equal(same.Content, f.Content) })
 	}))
@@ -70,8 +70,8 @@ func (e Enrolment) Files(c *distro.Cluster, invitation distro.Invitation, render
 		node.Text(joinDir+"/join.sh", e.Script+joinScript),
 		node.Text(joinDir+"/programs", programs),
 		{Path: joinDir + "/container.tar.gz", Mode: 0o644, Content: overlay},
-		node.Secret(joinDir+"/token", "Authorization: Bearer "+invitation.Token+"\n", "join token"),
-		joinUnit(c, invitation, services),
+		node.Secret(joinDir+"/token", "Authorization: Bearer "+request.Token+"\n", "join token"),
+		joinUnit(c, request, services),
 	}}
 	// One record for all, so that adoption takes what it needs for slipway's own, and removes the rest.
 	paths := append(own.Paths(), e.Paths...)
@@ -105,8 +105,8 @@ func withoutLogins(c *distro.Cluster) (*distro.Cluster, error) {
 	return &cluster, nil
 }
 
-func newcomerOn(c *distro.Cluster, invitation distro.Invitation, render NewcomerServices, container bool) ([]node.Service, error) {
-	n := &distro.Node{Node: config.Node{Pool: invitation.Pool}, Facts: invitation.Expected, Supervised: c.Edition != nil}
+func newcomerOn(c *distro.Cluster, request distro.JoinRequest, render NewcomerServices, container bool) ([]node.Service, error) {
+	n := &distro.Node{Node: config.Node{Pool: request.Pool}, Facts: request.Expected, KubeletOnEveryNode: c.KubeletOnEveryNode}
 	n.Facts.Container, n.Facts.CgroupV1 = container, true
 	services, err := render(c, n)
 	if err == nil {
@@ -128,10 +128,10 @@ func filesOf(services []node.Service) []node.File {
 	return files
 }
 
-func joinUnit(c *distro.Cluster, invitation distro.Invitation, services []node.Service) node.File {
+func joinUnit(c *distro.Cluster, request distro.JoinRequest, services []node.Service) node.File {
 	argv := []string{
-		"/bin/sh", joinDir + "/join.sh", invitation.Pool.Name, invitation.Expires.UTC().Format(time.RFC3339),
-		strings.Join(c.Entrances(), " "), c.With(config.ControlPlane)[0].PrivateAddress,
+		"/bin/sh", joinDir + "/join.sh", request.Pool.Name, request.Expires.UTC().Format(time.RFC3339),
+		strings.Join(c.JoinEndpoints(), " "), c.With(config.ControlPlane)[0].PrivateAddress,
 	}
 	for _, s := range services {
 		if s.Unit != "" {

@@ -183,9 +183,13 @@ func kubeletService(c *distro.Cluster, n *distro.Node, identity Identity, flags 
 	flags["config"], flags["kubeconfig"] = KubeletConfigPath, KubeletKubeconfig
 	argv := Argv(Bin(n, "kubelet"), flags, c.Config.Kubernetes.ExtraArgs.Kubelet)
 	unit := Unit{Name: KubeletUnit, Description: "Kubernetes node agent", After: []string{RuntimeUnit, NetworkUnit}, Settings: Expand(Daemon("exec", argv, before...), expanded)}
+	after := BeforePods(c)
+	if c.Config.Network.CNI == config.CNIBuiltin {
+		after = append(after, distro.NetworkService)
+	}
 	return node.Service{
 		Name: distro.Kubelet, Title: "kubelet " + c.Versions.Kubernetes, Unit: KubeletUnit,
-		After: []string{RuntimeService, ImagesService, NetworkService},
+		After: after,
 		// A client that starts before the API backs off, and loses more time than it gains.
 		Needs:      []string{distro.APIServer},
 		Probe:      "http://127.0.0.1:10248/healthz",

@@ -43,7 +43,7 @@ func Access(more ...string) distro.Manifest {
 // AccessWith lets administrators in, beside the given objects.
 func AccessWith(objects string) distro.Manifest {
 	yaml := Binding(distro.AdminGroup, "cluster-admin", "Group", distro.AdminGroup) + objects
-	return distro.Manifest{Name: "access", Title: "role bindings", YAML: []byte(yaml)}
+	return distro.Manifest{Name: distro.AccessManifest, Title: "role bindings", YAML: []byte(yaml)}
 }
 
 // Binding renders a ClusterRoleBinding for one user or group.

@@ -38,7 +38,7 @@ func Network(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 	rules := newPacketRules(c, n, link)
 	loadRules := []string{"/bin/sh", "-eu", rulesScriptPath, nftPath, iptablesPath, fmt.Sprint(TunnelPort)}
 	return []node.Service{{
-		Name: NetworkService, Title: "pod network " + n.PodRange.String(), Unit: NetworkUnit,
+		Name: distro.NetworkService, Title: "pod network " + n.PodRange.String(), Unit: NetworkUnit,
 		After: []string{HostService},
 		Files: []node.File{
 			node.Text("/etc/cni/net.d/10-slipway.conflist", cniConfig(n, mtu)),

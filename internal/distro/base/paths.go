@@ -57,10 +57,10 @@ func usersFlags(c *distro.Cluster, s *node.Service) map[string]config.Args {
 	}
 	add(distro.Etcd, "etcd", extra.Etcd)
 	add(distro.APIServer, "apiServer", extra.APIServer)
-	add("kube-controller-manager", "controllerManager", extra.ControllerManager)
-	add("kube-scheduler", "scheduler", extra.Scheduler)
+	add(distro.ControllerManager, "controllerManager", extra.ControllerManager)
+	add(distro.Scheduler, "scheduler", extra.Scheduler)
 	add(distro.Kubelet, "kubelet", extra.Kubelet)
-	add("kube-proxy", "kubeProxy", extra.KubeProxy)
+	add(distro.Proxy, "kubeProxy", extra.KubeProxy)
 	return flags
 }
 

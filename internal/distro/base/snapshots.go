@@ -36,8 +36,8 @@ func Snapshots(c *distro.Cluster, n *distro.Node) []node.Service {
 	job := Unit{Name: snapshotUnit + ".service", Description: "Snapshot of etcd", Settings: []string{
 		"Type=oneshot", "TimeoutStartSec=1800", "Nice=10",
 		Exec("ExecStart=", "/bin/sh", script.Path,
-			SnapshotDir, strconv.Itoa(settings.Keep), SnapshotMark(c.UID), c.Versions.Kubernetes, EtcdDataDir+"/member/snap/db",
-			Bin(n, "etcdctl"), "--endpoints="+HTTPS("127.0.0.1", EtcdClientPort), "--cacert="+CAPath(pki.EtcdCA),
+			SnapshotDir, strconv.Itoa(settings.Keep), SnapshotMark(c.UID), c.Versions.Kubernetes, distro.EtcdDataDir+"/member/snap/db",
+			Bin(n, "etcdctl"), "--endpoints="+HTTPS("127.0.0.1", distro.EtcdClientPort), "--cacert="+CAPath(pki.EtcdCA),
 			"--cert="+PKIDir+"/etcd/server.crt", "--key="+PKIDir+"/etcd/server.key"),
 		// etcd has just been seen to run, so copies of its data from before now are out of date.
 		Exec("ExecStartPost=", CheckEtcdData(EtcdWAL)...),

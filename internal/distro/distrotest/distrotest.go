@@ -3,6 +3,7 @@ package distrotest
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"testing"
 
@@ -30,7 +31,7 @@ func Describe(t *testing.T, file string) *distro.Cluster {
 			ServiceAccountKey: "SECRET of service accounts\n", ServiceAccountPublic: "public key\n", EncryptionKey: "SECRET of etcd",
 			ServerToken: "SECRET-of-servers", AgentToken: "agents-password",
 		},
-		Leaf: func(_ *distro.Node, _ string, r pki.Request) pki.Pair {
+		Certificate: func(_ *distro.Node, _ string, r pki.Request) pki.Pair {
 			return pki.Pair{Cert: fmt.Sprintf("%s; by %s, server=%t client=%t\n", r, r.Signer, r.Server, r.Client), Key: "leaf key\n"}
 		},
 	}
@@ -41,9 +42,29 @@ func Describe(t *testing.T, file string) *distro.Cluster {
 			PodRange: netip.MustParsePrefix(fmt.Sprintf("10.244.%d.0/24", i)),
 		})
 	}
-	founding := distro.Founding{Members: map[string]string{}}
+	initial := distro.InitialCluster{Members: map[string]string{}}
 	for _, n := range c.With(config.Etcd) {
-		founding.Members[n.Name], n.Etcd = n.PrivateAddress, founding
+		initial.Members[n.Name] = n.PrivateAddress
+		n.Etcd = initial
+	}
+	return c
+}
+
+// DescribeFor is Describe with the distribution's traits, releases and way of starting etcd.
+func DescribeFor(t *testing.T, d distro.Distribution, file string) *distro.Cluster {
+	c := Describe(t, file)
+	c.Traits = d.Traits()
+	c.Versions = c.Edition.Defaults(artifact.Versions{Kubernetes: c.Config.Kubernetes.Version})
+	c.Ingress = d.Charts().ChooseIngress(c.Config, c.Versions.Kubernetes, distro.IngressHistory{})
+	for _, n := range c.Nodes {
+		n.KubeletOnEveryNode = c.KubeletOnEveryNode
+	}
+	if d.Etcd().JoinsItself() {
+		members := map[string]string{}
+		for i, n := range c.With(config.Etcd) {
+			members[n.Name] = n.PrivateAddress
+			n.Etcd = distro.InitialCluster{Members: maps.Clone(members), Joins: i > 0}
+		}
 	}
 	return c
 }

@@ -127,7 +127,7 @@ func whole(c *distro.Cluster, n *distro.Node) clusterConfiguration {
 		return base.WithGates(flags, kubernetes.FeatureGates)
 	}
 	cfg := outline(c)
-	cfg.ControlPlaneEndpoint = c.Entrances()[0]
+	cfg.ControlPlaneEndpoint = c.JoinEndpoints()[0]
 	cfg.APIServer.CertSANs = slices.Compact(slices.Sorted(slices.Values(base.APIServerRequest(c).Names)))
 	cfg.APIServer.ExtraArgs = args(gated(base.APIServerHardening()), base.APIServerExtraArgs(c))
 	cfg.ControllerManager.ExtraArgs = args(gated(base.WithVolumePluginDir(n, config.Args{

@@ -29,7 +29,7 @@ func controlPlane(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 		failures = append(failures, err)
 		s := pod.role
 		s.Name, s.Title, s.Pod = pod.name, pod.name+" "+pod.version, base.StaticPodDir+"/"+pod.name+".yaml"
-		s.After = append(s.After, toolService, base.RuntimeService, base.ImagesService, distro.Kubelet)
+		s.After = slices.Concat(s.After, []string{toolService}, base.BeforePods(c), []string{distro.Kubelet})
 		s.Files = append(pod.files, file)
 		s.Commands = append(s.Commands, phase(n, file, pod.phase...))
 		services = append(services, s)
@@ -61,7 +61,7 @@ func staticPods(c *distro.Cluster, n *distro.Node) []staticPod {
 	}
 	controllers.config.ControllerManager = all.ControllerManager
 	scheduler := staticPod{
-		"kube-scheduler", version, []string{"control-plane", "scheduler"}, outline(c),
+		distro.Scheduler, version, []string{"control-plane", "scheduler"}, outline(c),
 		[]node.File{kubeconfig(c, n, ownAPI(c, n), "scheduler", "system:kube-scheduler")}, base.LeaderElectedRole(base.SchedulerPort),
 	}
 	scheduler.config.Scheduler = all.Scheduler
@@ -78,7 +78,7 @@ func staticPods(c *distro.Cluster, n *distro.Node) []staticPod {
 		base.EtcdRole(c),
 	}
 	member.role.Commands = [][]string{base.CheckEtcdData(base.EtcdWAL)}
-	member.config.Etcd.Local = localEtcd(c, base.EtcdFounding(c, n))
+	member.config.Etcd.Local = localEtcd(c, base.InitialClusterFlags(c, n))
 	return []staticPod{member, api, controllers, scheduler}
 }
 

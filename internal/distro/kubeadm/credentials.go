@@ -46,7 +46,7 @@ func ownAPI(c *distro.Cluster, n *distro.Node) string {
 // kubeconfig embeds its certificate, since that is the only form that `kubeadm certs` reads.
 func kubeconfig(c *distro.Cluster, n *distro.Node, server, name, user string, groups ...string) node.File {
 	request := pki.Request{Signer: pki.ClusterCA, CommonName: user, Groups: groups, Client: true}
-	pair := c.Leaf(n, name, request)
+	pair := c.Certificate(n, name, request)
 	embed := func(pem string) string { return base64.StdEncoding.EncodeToString([]byte(pem)) }
 	return node.Secret("/etc/kubernetes/"+name+".conf", fmt.Sprintf(`%[1]sapiVersion: v1
 kind: Config

@@ -16,14 +16,18 @@ import (
 const toolService = "kubeadm"
 
 // Distribution implements distro.Distribution.
-type Distribution struct{}
+type Distribution struct{ base.Defaults }
 
 // Artifacts implements distro.Distribution.
 func (Distribution) Artifacts(*distro.Cluster) []string { return artifact.ComponentImages() }
 
-// Annotations implements distro.Distribution. Before 1.34, kubeadm looks here for a node's runtime.
-func (Distribution) Annotations() map[string]string {
-	return map[string]string{"kubeadm.alpha.kubernetes.io/cri-socket": base.RuntimeEndpoint}
+// Traits implements distro.Distribution.
+func (Distribution) Traits() distro.Traits {
+	return distro.Traits{
+		// Before 1.34, kubeadm looks here for a node's runtime.
+		Annotations:      map[string]string{"kubeadm.alpha.kubernetes.io/cri-socket": base.RuntimeEndpoint},
+		ControllersFirst: true,
+	}
 }
 
 // stacked reports whether kubeadm manages the node's etcd. On a node that is no control plane it runs under systemd.
@@ -66,7 +70,7 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 		return nil, err
 	}
 	// kube-proxy belongs to a DaemonSet, so slipway only watches it here.
-	proxy := node.Service{Name: "kube-proxy", Title: "kube-proxy's pod", Watches: []string{"kube-proxy"}}
+	proxy := node.Service{Name: distro.Proxy, Title: "kube-proxy's pod", Watches: []string{distro.Proxy}}
 	return base.WithPoolFiles(c, n, slices.Concat(services, runtime, []node.Service{kubelet, proxy}, base.Balancer(c), own, base.Tools(c, n, tools...), base.Snapshots(c, n)))
 }
 

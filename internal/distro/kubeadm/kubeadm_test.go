@@ -13,6 +13,7 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
+	"slipway/internal/distro/distrotest"
 	"slipway/internal/host"
 	"slipway/internal/pki"
 )
@@ -28,8 +29,8 @@ func describe(t *testing.T, file string) *distro.Cluster {
 	ca := pki.Pair{Cert: "CA", Key: "CA KEY"}
 	c := &distro.Cluster{
 		Config: cfg, UID: "uid", Versions: artifact.Defaults(artifact.Versions{}), Endpoint: "192.0.2.2:6443",
-		Secrets: &pki.Secrets{Cluster: ca, Etcd: ca, FrontProxy: ca},
-		Leaf:    func(*distro.Node, string, pki.Request) pki.Pair { return pki.Pair{Cert: "leaf", Key: "leaf key"} },
+		Secrets:     &pki.Secrets{Cluster: ca, Etcd: ca, FrontProxy: ca},
+		Certificate: func(*distro.Node, string, pki.Request) pki.Pair { return pki.Pair{Cert: "leaf", Key: "leaf key"} },
 	}
 	for i, n := range cfg.Nodes() {
 		address := fmt.Sprintf("192.0.2.%d", 11+i)
@@ -38,12 +39,14 @@ func describe(t *testing.T, file string) *distro.Cluster {
 			PodRange: netip.MustParsePrefix(fmt.Sprintf("10.244.%d.0/24", i)),
 		})
 	}
-	founding := distro.Founding{Members: map[string]string{}}
+	founding := distro.InitialCluster{Members: map[string]string{}}
 	for _, n := range c.With(config.Etcd) {
 		founding.Members[n.Name], n.Etcd = n.PrivateAddress, founding
 	}
 	return c
 }
+
+func TestDependenciesExist(t *testing.T) { distrotest.CheckDependencies(t, "kubeadm", Distribution{}) }
 
 func TestWhatKubeadmIsTold(t *testing.T) {
 	const settings = "kubernetes: {featureGates: {ImageVolume: true}, extraArgs: {apiServer: {oidc-username-prefix: '$(HOME): #'}}}\n"

@@ -25,7 +25,7 @@ func proxyManifest(c *distro.Cluster) (distro.Manifest, error) {
 	if values.Host, values.Port, err = net.SplitHostPort(c.Endpoint); err != nil {
 		return distro.Manifest{}, err
 	}
-	for _, word := range base.Argv("kube-proxy", base.ProxyFlags(c, c.PodNodes()...), c.Config.Kubernetes.ExtraArgs.KubeProxy) {
+	for _, word := range base.Argv(distro.Proxy, base.ProxyFlags(c, c.PodNodes()...), c.Config.Kubernetes.ExtraArgs.KubeProxy) {
 		values.Command = append(values.Command, literal(word))
 	}
 	values.Command = append(values.Command, "--hostname-override=$(NODE_NAME)")
@@ -35,5 +35,8 @@ func proxyManifest(c *distro.Cluster) (distro.Manifest, error) {
 	}
 	var out bytes.Buffer
 	err = template.Must(template.New("kube-proxy").Funcs(template.FuncMap{"json": asJSON}).Parse(proxyTemplate)).Execute(&out, values)
-	return distro.Manifest{Name: "kube-proxy", Title: "kube-proxy " + c.Versions.Kubernetes, YAML: out.Bytes(), Needs: []string{distro.Kubelet, base.BalancerService}}, err
+	return distro.Manifest{
+		Name: distro.Proxy, Title: "kube-proxy " + c.Versions.Kubernetes, YAML: out.Bytes(),
+		Needs: []string{distro.Kubelet, distro.BalancerService},
+	}, err
 }

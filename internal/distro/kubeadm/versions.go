@@ -8,9 +8,9 @@ import (
 	"slipway/internal/fail"
 )
 
-// RefuseVersions implements distro.VersionRefuser. kubeadm gives a stacked member flags that cannot be taken away:
+// CheckVersions implements distro.Distribution. kubeadm gives a stacked member flags that cannot be taken away:
 // from 1.36 those that etcd 3.6 brought, and before 1.34 the experimental ones that etcd 3.7 dropped.
-func (Distribution) RefuseVersions(cfg *config.Cluster, v artifact.Versions) error {
+func (Distribution) CheckVersions(cfg *config.Cluster, v artifact.Versions) error {
 	hasStacked := slices.ContainsFunc(cfg.Pools, func(pool config.Pool) bool {
 		return slices.Contains(pool.Roles, config.Etcd) && slices.Contains(pool.Roles, config.ControlPlane)
 	})

@@ -3,6 +3,7 @@ package plain
 import (
 	"maps"
 	"strconv"
+	"strings"
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
@@ -26,21 +27,23 @@ func controllerManager(c *distro.Cluster, n *distro.Node) node.Service {
 		// At the default of 20, making each controller's account holds up the first pods for seconds.
 		"kube-api-qps": "100", "kube-api-burst": "200",
 	}
-	return leaderElected(c, n, "controller-manager", base.ControllerManagerPort, base.Component{
+	return leaderElected(c, n, distro.ControllerManager, base.ControllerManagerPort, base.Component{
 		Description: "Kubernetes controller manager", Flags: base.WithVolumePluginDir(n, flags), Extra: c.Config.Kubernetes.ExtraArgs.ControllerManager,
 		Files: append(base.Signing(c), base.ServiceAccountKey(c)),
 	})
 }
 
 func scheduler(c *distro.Cluster, n *distro.Node) node.Service {
-	return leaderElected(c, n, "scheduler", base.SchedulerPort, base.Component{
+	return leaderElected(c, n, distro.Scheduler, base.SchedulerPort, base.Component{
 		Description: "Kubernetes scheduler", Flags: config.Args{}, Extra: c.Config.Kubernetes.ExtraArgs.Scheduler,
 	})
 }
 
 // leaderElected completes a component that talks to its own node's API server and serves only on loopback.
-func leaderElected(c *distro.Cluster, n *distro.Node, short string, port int, p base.Component) node.Service {
-	p.Name, p.Version = "kube-"+short, c.Versions.Kubernetes
+func leaderElected(c *distro.Cluster, n *distro.Node, name string, port int, p base.Component) node.Service {
+	p.Name = name
+	p.Version = c.Versions.Kubernetes
+	short := strings.TrimPrefix(name, "kube-")
 	id := base.NewIdentity(c, n, short, pki.Request{
 		Signer: pki.ClusterCA, CommonName: "system:" + p.Name, Names: []string{"localhost", "127.0.0.1"}, Server: true, Client: true,
 	})

@@ -10,8 +10,8 @@ import (
 func (Distribution) Joining(c *distro.Cluster) distro.Joining {
 	return distro.Joining{
 		Groups: []string{base.JoinGroup},
-		Files: func(invitation distro.Invitation) ([]node.File, error) {
-			return base.JoinFiles(c, invitation, newcomer)
+		Files: func(request distro.JoinRequest) ([]node.File, error) {
+			return base.JoinFiles(c, request, newcomer)
 		},
 	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Distribution implements distro.Distribution.
-type Distribution struct{}
+type Distribution struct{ base.Defaults }
 
 // Services implements distro.Distribution. What others wait for comes first.
 func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
@@ -39,12 +39,6 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 func (Distribution) Manifests(c *distro.Cluster) ([]distro.Manifest, error) {
 	dns, err := base.CoreDNS(c)
 	// A pod that dials the API before Services work hangs until its connection times out.
-	dns.Needs = []string{proxyService}
+	dns.Needs = []string{distro.Proxy}
 	return []distro.Manifest{base.Access(newcomerAccess()), dns}, err
 }
-
-// Artifacts implements distro.Distribution.
-func (Distribution) Artifacts(*distro.Cluster) []string { return nil }
-
-// Annotations implements distro.Distribution.
-func (Distribution) Annotations() map[string]string { return nil }

@@ -16,8 +16,13 @@ import (
 // values are a chart's, whose shape only that chart knows.
 type values = map[string]any
 
-// Charts implements distro.Supervisor.
-func (Distribution) Charts(cfg *config.Cluster, release string) (charts []distro.Chart) {
+// Charts implements distro.Distribution.
+func (Distribution) Charts() distro.BundledCharts { return bundledCharts{} }
+
+// bundledCharts are those that RKE2's helm-controller installs.
+type bundledCharts struct{}
+
+func (bundledCharts) List(cfg *config.Cluster, release string) (charts []distro.Chart) {
 	network, metrics := "rke2-"+cfg.Network.CNI, "rke2-metrics-server"
 	names := append(slices.Collect(maps.Keys(cfg.Kubernetes.Bundled)), metrics)
 	if cfg.Network.CNI != config.CNINone {

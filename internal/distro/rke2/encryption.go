@@ -7,22 +7,8 @@ import (
 	"strings"
 
 	"slipway/internal/distro"
-	"slipway/internal/fail"
 	"slipway/internal/host"
-	"slipway/internal/pki"
 )
-
-// CanRotate implements distro.Supervisor.
-func (Distribution) CanRotate(kind pki.Kind) error {
-	if kind == pki.Encryption {
-		return nil
-	}
-	return fail.Refused.Errorf("RKE2 keeps its CAs and its service account key in its datastore, and drops an old one only by force, which slipway does not use").
-		Then("slipway certs renew replaces every other certificate; for new CAs, move the workloads to a new cluster")
-}
-
-// Encryption implements distro.Supervisor.
-func (Distribution) Encryption() distro.Encryption { return secretsEncrypt{} }
 
 // secretsEncrypt implements distro.Encryption with the command of that name.
 type secretsEncrypt struct{}

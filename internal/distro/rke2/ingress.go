@@ -23,8 +23,9 @@ func defaultsToTraefik(release string) bool {
 
 func chartOf(controller string) string { return "rke2-" + controller }
 
-// ChooseIngress implements distro.Supervisor.
-func (Distribution) ChooseIngress(cfg *config.Cluster, release string, past distro.IngressHistory) string {
+func (bundledCharts) HasIngress() bool { return true }
+
+func (bundledCharts) ChooseIngress(cfg *config.Cluster, release string, past distro.IngressHistory) string {
 	if chosen := cmp.Or(cfg.Kubernetes.Ingress, past.Recorded); chosen != "" {
 		return chosen
 	}
@@ -67,8 +68,7 @@ func ingressOf(c *distro.Cluster) string {
 	return c.Ingress
 }
 
-// IngressWarnings implements distro.Supervisor.
-func (Distribution) IngressWarnings(c *distro.Cluster) []string {
+func (bundledCharts) IngressWarnings(c *distro.Cluster) []string {
 	if ingressOf(c) != nginx {
 		return nil
 	}

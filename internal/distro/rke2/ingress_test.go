@@ -39,8 +39,8 @@ func TestIngressController(t *testing.T) {
 	} {
 		c := describe(t, "kubernetes: {"+strings.TrimSuffix("distribution: rke2, "+test.file, ", ")+"}")
 		c.Versions.Kubernetes = test.release
-		c.Ingress = Distribution{}.ChooseIngress(c.Config, test.release, test.past)
-		got := fmt.Sprint(settingsOf(c, c.Nodes[0]).Ingress, " ", archives(c)[2:], " ", len(Distribution{}.IngressWarnings(c)))
+		c.Ingress = Distribution{}.Charts().ChooseIngress(c.Config, test.release, test.past)
+		got := fmt.Sprint(settingsOf(c, c.Nodes[0]).Ingress, " ", archives(c)[2:], " ", len(Distribution{}.Charts().IngressWarnings(c)))
 		assert.Check(t, cmp.Equal(got, test.want), name)
 	}
 }

@@ -23,15 +23,15 @@ func fullToken(secrets *pki.Secrets, credentials string) string {
 	return fmt.Sprintf("K10%x::%s", sha256.Sum256([]byte(secrets.Cluster.Cert)), credentials)
 }
 
-// AgentToken implements distro.Supervisor.
-func (Distribution) AgentToken(secrets *pki.Secrets) string {
+// agentToken lets any number of workers join, for good.
+func agentToken(secrets *pki.Secrets) string {
 	return fullToken(secrets, "node:"+secrets.AgentToken)
 }
 
 // joinService holds what RKE2 needs only when it starts, so that a change of servers, labels or taints restarts nothing.
 func joinService(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 	secrets := c.Secrets
-	tokens := settings{Token: Distribution{}.AgentToken(secrets)}
+	tokens := settings{Token: agentToken(secrets)}
 	if isServer(n) {
 		tokens = settings{Token: fullToken(secrets, "server:"+secrets.ServerToken), AgentToken: secrets.AgentToken}
 	}
@@ -42,7 +42,7 @@ func joinService(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 		registration(n), node.Secret(tokenPath, tokens.text(), "join tokens"),
 		node.Secret(seedDir+"/password", fmt.Sprintf("%.16x\n", password.Sum(nil)), "node password"),
 	)}
-	if founds(n) {
+	if bootstraps(n) {
 		s.Files = append(s.Files, authorities(secrets)...)
 		return s, nil
 	}
@@ -60,14 +60,14 @@ func registration(n *distro.Node) node.File {
 // serverOf returns the address of one that has started before the node does.
 func serverOf(c *distro.Cluster, n *distro.Node) (string, error) {
 	if !isServer(n) {
-		address, _, err := net.SplitHostPort(c.Entrances()[0])
+		address, _, err := net.SplitHostPort(c.JoinEndpoints()[0])
 		return address, err
 	}
 	members := map[string]string{}
 	for _, member := range c.With(config.Etcd) {
 		members[member.Name] = member.PrivateAddress
 	}
-	// Those that it was told of had their seats before it. If all have gone, it has one too.
+	// Those in its initial cluster were members before it. If all of them have gone, it is a member too.
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(n.Etcd.Members)), slices.Sorted(maps.Keys(members))) {
 		if name != n.Name && members[name] != "" {
 			return members[name], nil

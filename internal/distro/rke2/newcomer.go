@@ -19,12 +19,12 @@ func (Distribution) Joining(c *distro.Cluster) distro.Joining {
 	return distro.Joining{
 		Groups: []string{base.JoinGroup},
 		Command: func(token, _ string) []string {
-			// The entrances have been joined from hosts and ports.
-			address, _, _ := net.SplitHostPort(c.Entrances()[0])
+			// The endpoints have been joined from hosts and ports.
+			address, _, _ := net.SplitHostPort(c.JoinEndpoints()[0])
 			return []string{program, "agent", "--server", base.HTTPS(address, supervisorPort), "--token", fullToken(c.Secrets, token)}
 		},
-		Files: func(invitation distro.Invitation) ([]node.File, error) {
-			return base.Enrolment{Script: enrolScript, Paths: []string{nodePath, serverPath, tokenPath}}.Files(c, invitation, newcomer)
+		Files: func(request distro.JoinRequest) ([]node.File, error) {
+			return base.Enrolment{Script: enrolScript, Paths: []string{nodePath, serverPath, tokenPath}}.Files(c, request, newcomer)
 		},
 	}
 }

@@ -55,6 +55,9 @@ func binary(n *distro.Node) string {
 	return strings.Replace(base.Bin(n, program), "/opt/bin/", "/opt/rke2/bin/", 1)
 }
 
+// CheckVersions implements distro.Distribution. A release fixes the versions of all its components, so none can clash.
+func (Distribution) CheckVersions(*config.Cluster, artifact.Versions) error { return nil }
+
 // Artifacts implements distro.Distribution.
 func (Distribution) Artifacts(c *distro.Cluster) []string { return append(archives(c), program) }
 
@@ -72,7 +75,7 @@ func images(c *distro.Cluster, n *distro.Node) []node.Service {
 	if !c.Offline {
 		return nil
 	}
-	s := node.Service{Name: base.ImagesService, Title: "images from the bundle"}
+	s := node.Service{Name: distro.ImagesService, Title: "images from the bundle"}
 	for _, name := range archives(c) {
 		s.Programs = append(s.Programs, node.Program{Path: imagesDir + "/" + name + ".tar.zst", Ref: c.Versions.Ref(name, n.Facts.Arch)})
 	}

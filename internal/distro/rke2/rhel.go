@@ -23,7 +23,9 @@ gpgkey=https://rpm.rancher.io/public.key
 `
 
 // holdsFirewalld is true only behind a cloud's firewall. Elsewhere firewalld may be all that guards the host.
-func holdsFirewalld(c *distro.Cluster, n *distro.Node) bool { return c.Fenced && n.Facts.Firewalld }
+func holdsFirewalld(c *distro.Cluster, n *distro.Node) bool {
+	return c.HasFirewall && n.Facts.Firewalld
+}
 
 // onRHEL is what RKE2 needs there beside base.Host, which keeps NetworkManager off the pod network.
 func onRHEL(c *distro.Cluster, n *distro.Node) (services []node.Service) {

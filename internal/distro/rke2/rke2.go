@@ -17,25 +17,41 @@ const (
 	configDir = "/etc/rancher/rke2"
 	// supervisorPort is where servers and agents join.
 	supervisorPort = 9345
-	// patience allows for a first start, which pulls gigabytes of images.
-	patience = 15 * time.Minute
+	// startTimeout allows for a first start, which pulls gigabytes of images.
+	startTimeout = 15 * time.Minute
 )
 
-// Distribution implements distro.Supervisor.
+// Distribution implements distro.Distribution.
 type Distribution struct{}
 
-// Traits implements distro.Supervisor.
+// Traits implements distro.Distribution.
 func (Distribution) Traits() distro.Traits {
-	return distro.Traits{Edition: edition(), JoinPorts: []int{supervisorPort}, RoleValue: "true", DataDir: dataDir, Patience: patience}
-}
+	return distro.Traits{
+		Edition:      edition(),
+		JoinPorts:    []int{supervisorPort},
+		RoleValue:    "true",
+		DataDir:      dataDir,
+		StartTimeout: startTimeout,
 
-// Annotations implements distro.Distribution.
-func (Distribution) Annotations() map[string]string { return nil }
+		KubeletOnEveryNode:    true,
+		RegistersNodes:        true,
+		UpgradesInOnePiece:    true,
+		ProbesNeedCertificate: true,
+		AgentsUseServerPorts:  true,
+
+		DataDirMiB:           4000,
+		HasSELinuxPolicy:     true,
+		EmbedsRuntime:        true,
+		FixedAPIPort:         true,
+		DiscouragesFirewalld: true,
+		DisablesCloudSetup:   true,
+	}
+}
 
 func isServer(n *distro.Node) bool { return n.Has(config.ControlPlane) || n.Has(config.Etcd) }
 
-// founds reports whether the node is the one that starts the cluster.
-func founds(n *distro.Node) bool { return n.Has(config.Etcd) && !n.Etcd.Joins }
+// bootstraps reports whether the node is the one that starts the cluster.
+func bootstraps(n *distro.Node) bool { return n.Has(config.Etcd) && !n.Etcd.Joins }
 
 // Services implements distro.Distribution.
 func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {

@@ -2,7 +2,6 @@ package rke2
 
 import (
 	"fmt"
-	"maps"
 	"strings"
 	"testing"
 
@@ -24,20 +23,12 @@ const (
 	split   = "pools: [{name: db, roles: [etcd], count: 3}, {name: cp, roles: [control-plane]}, {name: work, roles: [worker]}]\n"
 )
 
-// describe has the first etcd member found the cluster.
 func describe(t *testing.T, file string) *distro.Cluster {
-	c := distrotest.Describe(t, file)
-	c.Traits = Distribution{}.Traits()
-	c.Versions = c.Edition.Defaults(artifact.Versions{Kubernetes: c.Config.Kubernetes.Version})
-	c.Ingress = Distribution{}.ChooseIngress(c.Config, c.Versions.Kubernetes, distro.IngressHistory{})
-	seated := map[string]string{}
-	for _, n := range c.Nodes {
-		if n.Supervised = true; n.Has(config.Etcd) {
-			seated[n.Name] = n.PrivateAddress
-			n.Etcd = distro.Founding{Members: maps.Clone(seated), Joins: len(seated) > 1}
-		}
-	}
-	return c
+	return distrotest.DescribeFor(t, Distribution{}, file)
+}
+
+func TestDependenciesExist(t *testing.T) {
+	distrotest.CheckDependencies(t, config.RKE2, Distribution{})
 }
 
 func servicesOf(t *testing.T, c *distro.Cluster, n *distro.Node) []node.Service {

@@ -7,8 +7,10 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
+	"slipway/internal/host"
 	"slipway/internal/node"
 	"slipway/internal/pki"
+	"slipway/internal/plan"
 )
 
 var (
@@ -56,13 +58,16 @@ func supervisor(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 	return s, err
 }
 
+// outline returns the supervisor's parts, what it waits for and what its restart costs.
 func outline(c *distro.Cluster, n *distro.Node) node.Service {
 	s := node.Service{
-		Parts: map[string]string{distro.Kubelet: "http://127.0.0.1:10248/healthz"}, Patience: patience,
-		Watches:    []string{"containerd", "kube-proxy"},
-		Reads:      []string{configDir + "/config.yaml.d", dataDir + "/agent/etc/kubelet.conf.d"},
-		Makes:      []string{dataDir, configDir + "/rke2.yaml", configDir + "/rke2-pss.yaml", configDir + "/audit-policy.yaml"},
-		Disruption: "pods keep running; the node reports nothing for a few seconds",
+		Parts:        map[string]node.Part{distro.Kubelet: {Probe: "http://127.0.0.1:10248/healthz"}},
+		StartTimeout: startTimeout,
+		MustBeActive: true,
+		Watches:      []string{distro.RuntimeService, distro.Proxy},
+		Reads:        []string{configDir + "/config.yaml.d", dataDir + "/agent/etc/kubelet.conf.d"},
+		Makes:        []string{dataDir, configDir + "/rke2.yaml", configDir + "/rke2-pss.yaml", configDir + "/audit-policy.yaml"},
+		Disruption:   "pods keep running; the node reports nothing for a few seconds",
 	}
 	if !isServer(n) {
 		s.Needs = []string{distro.APIServer}
@@ -70,22 +75,46 @@ func outline(c *distro.Cluster, n *distro.Node) node.Service {
 	}
 	if n.Has(config.Etcd) {
 		role := base.EtcdRole(c)
-		s.Parts[distro.Etcd], s.Data, s.Disruption = role.Probe, etcdWAL, role.Disruption
+		s.Parts[distro.Etcd] = staticPod(role)
+		s.Data = etcdWAL
+		s.Disruption = role.Disruption
 	} else {
 		s.Needs = []string{distro.Etcd}
 	}
 	if !n.Has(config.ControlPlane) {
 		// Its kubelet may wait for an API server, which waits for it.
-		s.Parts[distro.Kubelet], s.ActiveLate = "", true
+		s.Parts[distro.Kubelet] = node.Part{}
+		s.ActiveLate = true
 		return s
 	}
 	role := base.APIServerRole(c)
-	s.Parts[distro.APIServer], s.Halt = role.Probe, []string{"/bin/sh", "-c", endPods + distro.APIServer}
-	s.Parts["kube-controller-manager"], s.Parts["kube-scheduler"] = base.LeaderElectedRole(base.ControllerManagerPort).Probe, base.LeaderElectedRole(base.SchedulerPort).Probe
+	s.Parts[distro.APIServer] = staticPod(role)
+	s.Parts[distro.ControllerManager] = staticPod(base.LeaderElectedRole(base.ControllerManagerPort))
+	s.Parts[distro.Scheduler] = staticPod(base.LeaderElectedRole(base.SchedulerPort))
+	s.Halt = []string{"/bin/sh", "-c", endPods + distro.APIServer}
 	if !n.Has(config.Etcd) || len(c.With(config.Etcd)) > 2 {
 		s.Disruption = role.Disruption
 	}
 	return s
+}
+
+func staticPod(role node.Service) node.Part { return node.Part{Probe: role.Probe, Pod: true} }
+
+// isSupervisor reports whether the service is RKE2 itself, and not one that prepares the host for it.
+func isSupervisor(s *node.Service) bool { return s.Is(distro.Kubelet) }
+
+// BeforeRestart implements distro.Distribution. It ends the controller manager and the scheduler, which would answer
+// probes for their successors. RKE2 writes their manifests again, but may report ready before it does.
+func (Distribution) BeforeRestart(n *distro.Node, s *node.Service) *distro.Hook {
+	if !isSupervisor(s) || !n.Has(config.ControlPlane) {
+		return nil
+	}
+	return &distro.Hook{
+		Change: plan.Change{Action: plan.Restart, Subject: "the controller manager and the scheduler"},
+		Command: host.Script("end-controllers", `systemctl stop -- "$1"
+rm -f -- "$2/kube-controller-manager.yaml" "$2/kube-scheduler.yaml"
+`+endPods+"kube-controller-manager kube-scheduler", unitName(n), dataDir+"/agent/pod-manifests"),
+	}
 }
 
 // unitFiles has the settings of the unit in RKE2's tarball.
