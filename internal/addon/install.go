@@ -9,12 +9,29 @@ import (
 	"slipway/internal/wait"
 )
 
+// planInstalls adds the steps of the items, which are in order, so each finds those of the add-ons that it needs.
+func (p *planner) planInstalls(ctx context.Context) {
+	for _, it := range p.items {
+		p.note(it.Name, it.Comparison)
+		steps := p.installSteps(ctx, it)
+		if it.Essential {
+			p.Essential = append(p.Essential, steps...)
+		} else {
+			p.Steps = append(p.Steps, steps...)
+		}
+	}
+}
+
 // installSteps returns the item's one step, or none if it is as it should be.
 func (p *planner) installSteps(ctx context.Context, it *item) []plan.Step {
 	recorded, known := p.recorded[it.Name]
 	step := plan.Step{ID: Step(it.Name), Summary: "update " + it.Title, Changes: it.Changes}
+	planned := plan.IDs(slices.Concat(p.Essential, p.Steps))
 	for _, name := range it.needs {
-		step.After = append(step.After, Step(name))
+		// An add-on that is as it should be has no step. No order is lost by that, since needs is transitive.
+		if slices.Contains(planned, Step(name)) {
+			step.After = append(step.After, Step(name))
+		}
 	}
 	work := func(ctx context.Context, api *kube.Client) error { return p.install(ctx, api, it) }
 	listing := []plan.Change{{Action: plan.Update, Subject: "list of add-ons", Detail: "what " + it.Name + " holds and follows"}}

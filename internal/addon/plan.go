@@ -19,6 +19,7 @@ import (
 // Work is the add-ons' part of a plan.
 type Work struct {
 	// Essential are the steps of those add-ons, and Steps all the rest, pruning and removal included.
+	// An essential step waits only for others of them, and the rest only for steps of either list.
 	Essential, Steps []plan.Step
 	// Removes gives the add-on's step for each namespace, CRD and volume that would be deleted.
 	Removes map[string]string
@@ -94,13 +95,7 @@ func Plan(ctx context.Context, site Site, addons []Addon) (*Work, error) {
 	if err := errors.Join(append(failures, p.refuseOverlaps())...); err != nil {
 		return nil, err
 	}
-	for _, it := range p.items {
-		if p.note(it.Name, it.Comparison); it.Essential {
-			p.Essential = append(p.Essential, p.installSteps(ctx, it)...)
-		} else {
-			p.Steps = append(p.Steps, p.installSteps(ctx, it)...)
-		}
-	}
+	p.planInstalls(ctx)
 	return p.Work, p.planRemovals(ctx, false)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,6 +59,12 @@ func outline(steps []plan.Step) (lines []string) {
 	return lines
 }
 
+func checkComplete(t *testing.T, work *Work) {
+	t.Helper()
+	assert.Check(t, plan.CheckComplete(work.Essential))
+	assert.Check(t, plan.CheckComplete(work.Steps, plan.IDs(work.Essential)...))
+}
+
 func sample(password string) []Addon {
 	network := chart("net", "net")
 	network.Essential = true
@@ -67,6 +74,7 @@ func sample(password string) []Addon {
 func TestPlanForAClusterThatIsStillToBeMade(t *testing.T) {
 	work, err := Plan(t.Context(), Site{Name: "demo", Empty: true}, sample("aHVudGVyMg=="))
 	assert.NilError(t, err)
+	checkComplete(t, work)
 	assert.DeepEqual(t, outline(work.Essential), []string{"addon/net []: install net", "  create Helm release default/net"})
 	assert.DeepEqual(t, outline(work.Steps), []string{
 		"addon/base [addon/net]: install base", "  create Namespace team", "  create CustomResourceDefinition widgets.example.com",
@@ -80,12 +88,44 @@ func TestPlanForAClusterThatIsStillToBeMade(t *testing.T) {
 func TestPlanForAClusterThatDoesNotAnswer(t *testing.T) {
 	work, err := Plan(t.Context(), Site{Name: "demo"}, sample("YQ=="))
 	assert.NilError(t, err)
+	checkComplete(t, work)
 	assert.DeepEqual(t, outline(append(work.Essential, work.Steps...)), []string{
 		"addon/net []: check net, and repair it if it differs", "  verify net",
 		"addon/base [addon/net]: check base, and repair it if it differs", "  verify base",
 		"addon/app [addon/base addon/net]: check app, and repair it if it differs", "  verify app",
 	})
 	assert.Check(t, cmp.Contains(work.Essential[0].Changes[0].Basis, "replicas: 1"))
+}
+
+func TestStepsWaitOnlyForAddonsThatHaveSteps(t *testing.T) {
+	// Each follows the one before it. The network is essential, and so is what that follows.
+	names := []string{"keys", "net", "base", "app"}
+	for changed := range 1 << len(names) {
+		p := &planner{book: book{Site: Site{Empty: true}}, Work: &Work{}, recorded: inventory{"gone": {After: names}}}
+		var want []string
+		for i, name := range names {
+			it := &item{Addon: Addon{Name: name, After: names[max(0, i-1):i], Essential: name == "net"}}
+			if changed&(1<<i) != 0 {
+				it.Changes = []plan.Change{{Action: plan.Update, Subject: name}}
+				want = append(want, Step(name))
+			}
+			p.items = append(p.items, it)
+		}
+		order(p.items)
+		for _, it := range p.items {
+			p.recorded[it.Name] = entry{After: it.needs, Settled: true}
+		}
+		p.planInstalls(t.Context())
+		assert.NilError(t, p.planRemovals(t.Context(), false))
+
+		checkComplete(t, p.Work)
+		steps := slices.Concat(p.Essential, p.Steps)
+		assert.DeepEqual(t, plan.IDs(steps), append(want, "addon/gone/remove"))
+		for i, step := range steps {
+			earlier := plan.IDs(steps[:i])
+			assert.DeepEqual(t, slices.Sorted(slices.Values(step.After)), slices.Sorted(slices.Values(earlier)))
+		}
+	}
 }
 
 func TestASavedPlanNoticesAnEditThatItDoesNotShow(t *testing.T) {

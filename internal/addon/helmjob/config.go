@@ -22,6 +22,9 @@ const (
 	abort = "abort"
 )
 
+// ChartKind is what to list for the charts that the controller installs.
+var ChartKind = kube.Ref{Group: group, Kind: "HelmChart", Namespace: namespace}
+
 var configDefinition = kube.Ref{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition", Name: "helmchartconfigs." + group}
 
 // Chart is one such chart. It implements addon.Watcher.
@@ -117,9 +120,4 @@ func read[T any](ctx context.Context, api *kube.Client, ref kube.Ref) (fields T,
 	}
 	fields, err = kube.As[T](live)
 	return fields, true, err
-}
-
-// Names lists the charts that the controller installs. It is never nil without an error.
-func Names(ctx context.Context, api *kube.Client) ([]string, error) {
-	return api.Names(ctx, kube.Ref{Group: group, Kind: "HelmChart", Namespace: namespace})
 }
