@@ -33,13 +33,15 @@ linters:
           files: ["**/internal/distro/**", "**/internal/preflight/**", "**/internal/addon/**", "!$test"]
           deny:
             - {pkg: slipway/internal/infra, desc: this must suit every provider}
+            - {pkg: slipway/internal/registry, desc: this must suit every provider}
         below-the-contracts:
           list-mode: lax
-          files: ["**/internal/node/**", "**/internal/firstboot/**", "**/internal/state/**", "**/internal/backup/**", "**/internal/kubeconfig/**", "!$test"]
+          files: ["**/internal/node/**", "**/internal/firstboot/**", "**/internal/cloudchart/**", "**/internal/state/**", "**/internal/backup/**", "**/internal/kubeconfig/**", "!$test"]
           deny:
             - {pkg: slipway/internal/infra, desc: that is a layer above}
             - {pkg: slipway/internal/distro, desc: that is a layer above}
             - {pkg: slipway/internal/addon, desc: that is a layer above}
+            - {pkg: slipway/internal/registry, desc: that is a layer above}
         use-cases:
           list-mode: lax
           files: ["**/internal/**", "!**/internal/cli/**", "!**/internal/rehearsal/**", "!$test"]
@@ -48,13 +50,13 @@ linters:
             - {pkg: slipway/internal/rehearsal, desc: that is a layer above}
             - {pkg: slipway/internal/ui, desc: that is a layer above}
             - {pkg: slipway/internal/cli, desc: that is a layer above}
-        choices:
+        registry:
           list-mode: lax
-          files: ["**/internal/cluster/**", "**/internal/rehearsal/**", "**/internal/cli/**", "**/internal/ui/**", "!**/internal/cluster/choose.go", "!$test"]
+          files: ["**/internal/**", "!**/internal/registry/**", "!**/internal/infra/**", "!**/internal/distro/**", "!$test"]
           allow: [slipway/internal/distro/base]
           deny:
-            - {pkg: slipway/internal/infra/, desc: only choose.go names these}
-            - {pkg: slipway/internal/distro/, desc: only choose.go names these}
+            - {pkg: slipway/internal/infra/, desc: only package registry names a provider}
+            - {pkg: slipway/internal/distro/, desc: only package registry names a distribution}
         goroutines:
           list-mode: lax
           files: ["**/internal/**", "!$test"]

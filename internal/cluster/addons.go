@@ -16,13 +16,14 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/plan"
+	"slipway/internal/registry"
 )
 
 // addons makes those of the file, reading and contacting nothing.
 func (c *Cluster) addons(kubernetes string, git gitAccess) []addon.Addon {
 	presets := preset.Cluster{
 		Config: c.config, Helm: helm.Env{UID: c.ledger.read().UID, Kubernetes: kubernetes, Shelf: c.shelf}, Secret: c.value, Token: cloudToken,
-		RoleValue: c.traits.RoleValue,
+		RoleValue: c.traits.RoleValue, Cloud: registry.CloudCharts(c.config),
 	}
 	setup := gitops.Setup{GitOps: c.config.GitOps, Shelf: c.shelf, Login: func() gitops.Login { return c.gitLogin(git) }, NewKey: git.DeployKey != c.ledger.read().Git.DeployKey}
 	var all []addon.Addon

@@ -11,6 +11,7 @@ import (
 	"slipway/internal/fail"
 	"slipway/internal/kube"
 	"slipway/internal/plan"
+	"slipway/internal/registry"
 )
 
 // attachment pins a cluster that slipway did not make.
@@ -37,7 +38,7 @@ func (c *Cluster) visit(ctx context.Context) (guest, error) {
 }
 
 func (c *Cluster) logInToAPI(ctx context.Context) (g guest, _ error) {
-	access, err := chooseAccess(ctx, c.config.Provider)
+	access, err := registry.AttachedAccess(ctx, c.config.Provider)
 	if err != nil {
 		return g, err
 	}

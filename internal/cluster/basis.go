@@ -19,7 +19,7 @@ func (c *Cluster) basis(uid string, before *record) (string, error) {
 		return "", err
 	}
 	file.State.Path, file.PKI.CA, file.Provider.SSH = "", nil, nil
-	file.Provider.Hetzner, file.Provider.Linode, file.Provider.AWS = copied(file.Provider.Hetzner), copied(file.Provider.Linode), copied(file.Provider.AWS)
+	file.Provider = file.Provider.Clone()
 	if cloud := file.Provider.Cloud(); cloud != nil {
 		cloud.SSHKeys = nil
 		for _, key := range keys {
@@ -40,11 +40,4 @@ func (c *Cluster) basis(uid string, before *record) (string, error) {
 	}{file, uid, before.Infra.Machines}
 	encoded, err := json.Marshal(inputs)
 	return fmt.Sprintf("%x", sha256.Sum256(encoded)), err
-}
-
-func copied[T any](original *T) *T {
-	if original == nil {
-		return nil
-	}
-	return new(*original)
 }

@@ -22,6 +22,7 @@ import (
 	"slipway/internal/infra"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
+	"slipway/internal/registry"
 	"slipway/internal/state"
 )
 
@@ -138,7 +139,7 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 	if c.login, err = ssh.ParsePrivateKey([]byte(r.LoginKey)); err != nil {
 		return nil, fmt.Errorf("reading the login key in %s: %w", c.ledger.store.Location(), err)
 	}
-	c.distro = chooseDistribution(cfg)
+	c.distro = registry.Distribution(cfg)
 	c.traits = c.distro.Traits()
 	if err := c.chooseSource(); err != nil {
 		return nil, err
@@ -157,7 +158,7 @@ func (c *Cluster) connect() {
 		return
 	}
 	r := c.ledger.read()
-	c.provider = chooseProvider(infra.Cluster{
+	c.provider = registry.Provider(infra.Cluster{
 		Config: c.config, UID: r.UID, Login: c.login, Ledger: c.ledger, Artifacts: c.source, Log: c.options.Log, User: c.options.User,
 		Now: c.options.Now, JoinPorts: c.traits.JoinPorts, ImagesDir: c.traits.DataDir,
 	})

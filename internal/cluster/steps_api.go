@@ -5,12 +5,12 @@ import (
 	"maps"
 	"slices"
 
-	"slipway/internal/addon/preset"
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/infra"
 	"slipway/internal/kube"
 	"slipway/internal/plan"
+	"slipway/internal/registry"
 	"slipway/internal/wait"
 )
 
@@ -37,7 +37,7 @@ func (c *Cluster) providerID(r *record, name string) string {
 	case machine.ID == "":
 		return plan.Unknown
 	default:
-		return preset.ProviderID(c.config.Provider, machine.ID, machine.Server.Location)
+		return registry.ProviderID(c.config, machine.ID, machine.Server.Location)
 	}
 }
 

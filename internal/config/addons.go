@@ -79,8 +79,8 @@ func (c *Cluster) fillAddons() {
 	if c.Network.FromPreset() && !c.bundles(c.Network.CNI) {
 		bring(c.Network.CNI, c.Network.CNI)
 	}
-	// These drivers find a node's instance and zone through its Node.
-	if c.HasPreset(PresetCSI) && (c.Provider.Linode != nil || c.Provider.AWS != nil) {
+	cloud := c.Provider.cloudSettings()
+	if c.HasPreset(PresetCSI) && cloud != nil && cloud.traits().csiNeedsCCM {
 		bring(PresetCCM, PresetCCM)
 	}
 	if c.GitOps != nil && c.GitOps.Policy.Enabled {
@@ -204,7 +204,7 @@ func (c *Cluster) checkPreset(r *report, i int) {
 	case first < i:
 		r.reject(path, "%s already has the %s preset; keep one", item("addons", first), preset)
 	case (preset == PresetCCM || preset == PresetCSI) && c.Provider.Cloud() == nil:
-		r.reject(path, "%s needs the provider hetzner, linode or aws; on another, install the chart yourself", preset)
+		r.reject(path, "%s needs the provider %s; on another, install the chart yourself", preset, listClouds("or"))
 	case (Network{CNI: preset}).FromPreset() && preset != c.Network.CNI:
 		r.reject(path, "this overrides the pod network's values, so it needs network.cni: %s", preset)
 	}

@@ -38,14 +38,15 @@ func (c *Cluster) refuseMachineKeys(r *report) {
 	for i := range c.Pools {
 		for key := range schemaOf(Machines{}).Properties.KeysFromOldest() {
 			if path := field(item("pools", i), key); r.given(path) {
-				r.reject(path, "only hetzner, linode and aws take this key; remove it")
+				r.reject(path, "only %s take this key; remove it", listClouds("and"))
 			}
 		}
 	}
 }
 
 func (c *Cluster) checkCloudPools(r *report, defaultType string) {
-	cloud, owners := c.Provider.Cloud(), map[netip.Addr]string{}
+	cloud := c.Provider.Cloud()
+	owners := map[netip.Addr]string{}
 	for i := range c.Pools {
 		pool, path := &c.Pools[i], item("pools", i)
 		fill(&pool.Type, defaultType)
@@ -53,7 +54,7 @@ func (c *Cluster) checkCloudPools(r *report, defaultType string) {
 		pool.checkImage(r, field(path, "image"))
 		pool.Private = pool.Private || !*cloud.PublicNet.IPv4
 		if pool.Location != "" {
-			c.checkLocation(r, field(path, "location"), &pool.Location)
+			c.Provider.cloudSettings().checkLocation(r, field(path, "location"), &pool.Location)
 		}
 		if pool.JoinsItself() && r.sound(field(path, "roles")) && !slices.Equal(pool.Roles, []Role{Worker}) {
 			r.reject(field(path, "join"), "only a pool whose one role is worker can join by itself, since user data holds no keys; remove join")
@@ -83,17 +84,5 @@ func (m *Machines) checkImage(r *report, path string) {
 	}
 	if !imagePattern.MatchString(m.Image) {
 		r.reject(path, "%s is neither a short name, such as %s, nor the ID of an image", quote(m.Image), Debian13)
-	}
-}
-
-func (c *Cluster) checkLocation(r *report, path string, location *string) {
-	if aws := c.Provider.AWS; aws != nil {
-		aws.checkZone(r, path, location)
-		return
-	}
-	own := c.Provider.Cloud().Locations[0]
-	checkWord(r, path, location, own)
-	if c.Provider.Linode != nil && *location != own && r.sound("provider.linode.region") {
-		r.reject(path, "a Linode VPC lies in one region, %s; remove location", own)
 	}
 }

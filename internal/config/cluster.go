@@ -29,7 +29,7 @@ type Cluster struct {
 	Origin Source `json:"-"`
 }
 
-// Provider has exactly one field set.
+// Provider has exactly one field set. Each is a pointer to a struct, and that of a cloud implements cloudSettings.
 type Provider struct {
 	Local      *Local      `json:"local,omitempty" jsonschema_description:"Machines that are containers on this computer."`
 	SSH        *SSH        `json:"ssh,omitempty" jsonschema_description:"Machines that already exist, reached over SSH."`

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 )
@@ -10,18 +9,6 @@ const (
 	maxLocalControlPlanes = 9
 	maxLocalNodes         = 200
 )
-
-// Name is the provider's key in the file.
-func (p Provider) Name() string { return cmp.Or(p.names()...) }
-
-func (p Provider) names() (names []string) {
-	for i, given := range []bool{p.Local != nil, p.SSH != nil, p.Hetzner != nil, p.Linode != nil, p.AWS != nil, p.GKE != nil, p.Kubeconfig != nil} {
-		if given {
-			names = append(names, []string{"local", "ssh", "hetzner", "linode", "aws", "gke", "kubeconfig"}[i])
-		}
-	}
-	return names
-}
 
 func (c *Cluster) checkProvider(r *report, dir string) {
 	switch names := c.Provider.names(); {

@@ -30,10 +30,16 @@ type Starter struct {
 }
 
 // StarterProviders are those with machines, the default first.
-func StarterProviders() []string { return []string{"local", "ssh", "hetzner", "linode", "aws"} }
+func StarterProviders() []string { return append([]string{"local", "ssh"}, cloudKeys()...) }
 
-// StarterDistributions has the default first.
-func StarterDistributions() []string { return []string{"plain", "kubeadm", RKE2} }
+// StarterDistributions are all that the schema has, which lists the default first.
+func StarterDistributions() []string {
+	var names []string
+	for _, name := range schemaOf(Kubernetes{}).Properties.Value("distribution").Enum {
+		names = append(names, fmt.Sprint(name))
+	}
+	return names
+}
 
 // NewStarter is for a local cluster of one node.
 func NewStarter(name string) Starter {
@@ -64,11 +70,9 @@ func (s Starter) File() ([]byte, error) {
 	if _, keyword := matchFold(s.Name, []string{"null", "true", "false"}); keyword || s.Name[0] <= '9' {
 		s.Name = fmt.Sprintf("%q", s.Name)
 	}
-	cloud := map[string]starterCloud{
-		"hetzner": {"location: fsn1", "HCLOUD_TOKEN"},
-		"linode":  {"region: us-ord", "LINODE_TOKEN"},
-		"aws":     {"region: eu-west-1", "the AWS credentials that the aws command would use"},
-	}[s.Provider]
+	// The template does not look at these for a provider that is no cloud.
+	traits, _ := traitsOfCloud(s.Provider)
+	cloud := starterCloud{Place: traits.starterPlace, Credentials: traits.credentials}
 	var file bytes.Buffer
 	err := template.Must(template.New("").Parse(starterTemplate)).Execute(&file, struct {
 		Starter

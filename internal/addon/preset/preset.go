@@ -11,6 +11,7 @@ import (
 	"slipway/internal/addon/helm"
 	"slipway/internal/addon/manifest"
 	"slipway/internal/artifact"
+	"slipway/internal/cloudchart"
 	"slipway/internal/config"
 	"slipway/internal/kube"
 )
@@ -24,6 +25,8 @@ type values = map[string]any
 type Cluster struct {
 	Config *config.Cluster
 	Helm   helm.Env
+	// Cloud has the charts of the presets ccm and csi, which the file allows only on a cloud.
+	Cloud cloudchart.Charts
 	// RoleValue is that of the label which marks a control plane.
 	RoleValue string
 	// Secret returns what a secret in the file refers to, and Token the cloud's credential in that variable.
@@ -75,13 +78,20 @@ func (c Cluster) Addon(entry config.Addon) addon.Addon {
 	return a
 }
 
-func (c Cluster) recipe(preset string) recipe {
-	return map[string]func() recipe{
-		"flannel": c.flannel, "cilium": c.cilium, "calico": c.calico,
-		"metrics-server": metricsServer, "cert-manager": certManager, "kured": c.kured, config.PresetGatekeeper: gatekeeper,
-		config.PresetCCM: c.controller, config.PresetCSI: c.storage,
-	}[preset]()
+// recipes has a row for each preset in the file's schema.
+var recipes = map[string]func(Cluster) recipe{
+	"calico":                Cluster.calico,
+	"cilium":                Cluster.cilium,
+	"flannel":               Cluster.flannel,
+	"cert-manager":          Cluster.certManager,
+	"kured":                 Cluster.kured,
+	"metrics-server":        Cluster.metricsServer,
+	config.PresetGatekeeper: Cluster.gatekeeper,
+	config.PresetCCM:        Cluster.controller,
+	config.PresetCSI:        Cluster.storage,
 }
+
+func (c Cluster) recipe(preset string) recipe { return recipes[preset](c) }
 
 func namespace(name string) kube.Object { return kube.Build("v1", kube.Namespace(name), nil) }
 

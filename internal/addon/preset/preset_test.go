@@ -2,7 +2,10 @@ package preset
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +16,7 @@ import (
 	"slipway/internal/addon/helm"
 	"slipway/internal/config"
 	"slipway/internal/kube"
+	"slipway/internal/registry"
 )
 
 const (
@@ -25,7 +29,7 @@ func wired(t *testing.T, file string) Cluster {
 	cfg, err := config.Parse([]byte("apiVersion: slipway/v1\nname: demo\n"+file), config.Source{Name: "test", Dir: t.TempDir()})
 	assert.NilError(t, err)
 	return Cluster{
-		Config: cfg, Helm: helm.Env{Kubernetes: "1.34.3"},
+		Config: cfg, Helm: helm.Env{Kubernetes: "1.34.3"}, Cloud: registry.CloudCharts(cfg),
 		Secret: func(config.Secret) string { return token }, Token: func(string) string { return token },
 	}
 }
@@ -104,8 +108,16 @@ func TestPatchesChangeOnlyTheirWorkload(t *testing.T) {
 	}
 }
 
-func TestProviderIDs(t *testing.T) {
-	for provider, want := range map[string]string{"hetzner: {location: fsn1}": "hcloud://7", "linode: {region: us-ord}": "linode://7", "aws: {region: eu-west-1}": "aws:///zone/7"} {
-		assert.Equal(t, ProviderID(wired(t, "provider: {"+provider+"}\n"+pools).Config.Provider, "7", "zone"), want)
+func TestEveryPresetOfTheSchemaHasARecipe(t *testing.T) {
+	type schema struct {
+		Enum       []string
+		Properties map[string]schema
+		Items      *schema
 	}
+	data, err := config.Schema()
+	assert.NilError(t, err)
+	var root schema
+	assert.NilError(t, json.Unmarshal(data, &root))
+	inSchema := root.Properties["addons"].Items.Properties["preset"].Enum
+	assert.DeepEqual(t, slices.Sorted(maps.Keys(recipes)), slices.Sorted(slices.Values(inSchema)))
 }

@@ -3,11 +3,11 @@ package preset
 import "slipway/internal/kube"
 
 // metricsServer needs no values: kubelets serve certificates from the cluster's CA.
-func metricsServer() recipe {
+func (Cluster) metricsServer() recipe {
 	return recipe{repo: "https://kubernetes-sigs.github.io/metrics-server", chart: "metrics-server", version: "3.13.1", namespace: system}
 }
 
-func certManager() recipe {
+func (Cluster) certManager() recipe {
 	return recipe{
 		repo: "oci://quay.io/jetstack/charts", chart: "cert-manager", version: "v1.21.1", namespace: "cert-manager",
 		objects: []kube.Object{namespace("cert-manager")}, values: values{"crds": values{"enabled": true}},
@@ -24,7 +24,7 @@ func (c Cluster) kured() recipe {
 	return r
 }
 
-func gatekeeper() recipe {
+func (Cluster) gatekeeper() recipe {
 	return recipe{
 		repo: "https://open-policy-agent.github.io/gatekeeper/charts", chart: "gatekeeper", version: "3.23.0", namespace: "gatekeeper-system",
 		objects: []kube.Object{namespace("gatekeeper-system")}, definitions: "gatekeeper", spares: true,

@@ -13,7 +13,6 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/distro/distrotest"
 	"slipway/internal/host"
 	"slipway/internal/pki"
 )
@@ -45,8 +44,6 @@ func describe(t *testing.T, file string) *distro.Cluster {
 	}
 	return c
 }
-
-func TestDependenciesExist(t *testing.T) { distrotest.CheckDependencies(t, "kubeadm", Distribution{}) }
 
 func TestWhatKubeadmIsTold(t *testing.T) {
 	const settings = "kubernetes: {featureGates: {ImageVolume: true}, extraArgs: {apiServer: {oidc-username-prefix: '$(HOME): #'}}}\n"

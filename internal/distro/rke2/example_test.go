@@ -45,8 +45,8 @@ func TestRockyOnHetzner(t *testing.T) {
 	golden.Assert(t, render(t, root+"examples/rke2.yaml"), "rocky-on-hetzner.golden")
 }
 
-func TestOnlyTheSchemaAndTheChoiceNameIt(t *testing.T) {
-	allowed, seen := regexp.MustCompile(`^internal/(distro/rke2/|config/|cluster/choose\.go$)|_test\.go$|/(testdata|cloudtest)/`), 0
+func TestOnlyTheSchemaAndTheRegistryNameIt(t *testing.T) {
+	allowed, seen := regexp.MustCompile(`^internal/(distro/rke2/|config/|registry/distributions\.go$)|_test\.go$|/(testdata|cloudtest)/`), 0
 	assert.NilError(t, filepath.WalkDir(root+"internal", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || allowed.MatchString(strings.TrimPrefix(filepath.ToSlash(path), root)) {
 			return err

@@ -27,10 +27,6 @@ func describe(t *testing.T, file string) *distro.Cluster {
 	return distrotest.DescribeFor(t, Distribution{}, file)
 }
 
-func TestDependenciesExist(t *testing.T) {
-	distrotest.CheckDependencies(t, config.RKE2, Distribution{})
-}
-
 func servicesOf(t *testing.T, c *distro.Cluster, n *distro.Node) []node.Service {
 	services, err := Distribution{}.Services(c, n)
 	assert.NilError(t, err)
