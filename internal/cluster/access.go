@@ -54,7 +54,7 @@ func (c *Cluster) Shell(ctx context.Context, name, line string, stdin io.Reader,
 	if _, adopted := c.adopted[name]; adopted {
 		_, err = c.observe(ctx) // it is reached through a control plane that runs
 	} else {
-		err = c.provider.Attach(ctx)
+		err = c.attach(ctx)
 	}
 	if err != nil {
 		return 0, err

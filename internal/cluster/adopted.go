@@ -32,7 +32,7 @@ func (c *Cluster) newAdoptee(joined joinedRecord) adoptee {
 		Via: func(ctx context.Context, address string) (conn net.Conn, err error) {
 			err = errors.New("no control plane runs, and this worker is reached through one")
 			for _, name := range c.gateways {
-				if conn, err = c.provider.Conn(name).Dial(ctx, address); err == nil || errors.Is(err, host.ErrClosedPort) || errors.Is(err, host.ErrNoRoute) {
+				if conn, err = c.machineConn(name).Dial(ctx, address); err == nil || errors.Is(err, host.ErrClosedPort) || errors.Is(err, host.ErrNoRoute) {
 					break
 				}
 			}
@@ -42,8 +42,8 @@ func (c *Cluster) newAdoptee(joined joinedRecord) adoptee {
 	return adoptee{joined, host.NewSSH(func(context.Context) (host.Target, error) { return target, nil }, c.options.Log)}
 }
 
-func (c *Cluster) observeProvided(ctx context.Context) (*infra.Layout, error) {
-	layout, err := c.provider.Observe(ctx)
+func (c *Cluster) observeProvided(ctx context.Context, keep ...string) (*infra.Layout, error) {
+	layout, err := c.observeMachines(ctx, keep...)
 	if err == nil {
 		c.gateways = c.runningControlPlanes(layout)
 	}
@@ -71,7 +71,7 @@ func (c *Cluster) withAdopted(layout *infra.Layout) *infra.Layout {
 		}
 		whole.Nodes = append(whole.Nodes, config.Node{Name: name, Pool: pool})
 		whole.Machines[name] = infra.Machine{
-			Status: infra.Running, Address: address, PrivateAddress: address, Hidden: true, Expected: host.Typical("amd64", address),
+			Status: infra.Running, Address: address, PrivateAddress: address, BehindBastion: true, Expected: host.Typical("amd64", address),
 		}
 	}
 	return &whole

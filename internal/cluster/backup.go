@@ -44,7 +44,7 @@ func (c *Cluster) PlanBackup(ctx context.Context, path string, overwrite bool) (
 	} else if err == nil && !overwrite {
 		return nil, fail.Refused.Errorf("%s exists", path).Then("choose another name, or pass --overwrite")
 	}
-	if err := c.provider.Attach(ctx); err != nil {
+	if err := c.attach(ctx); err != nil {
 		return nil, err
 	}
 	step := c.backupStep(path)

@@ -8,7 +8,6 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/distro"
 	"slipway/internal/fail"
-	"slipway/internal/infra"
 )
 
 // WriteBundle puts all that this cluster needs offline into the folder, and returns the versions.
@@ -56,8 +55,8 @@ func (c *Cluster) WriteBundle(ctx context.Context, dir string, arches []string, 
 	if err := write(versions); err != nil {
 		return versions, err
 	}
-	if bundler, ok := c.provider.(infra.Bundler); ok {
-		return versions, bundler.AddToBundle(ctx, dir)
+	if c.provider != nil {
+		return versions, c.provider.AddToBundle(ctx, dir)
 	}
 	return versions, nil
 }

@@ -14,26 +14,10 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/fail"
-	"slipway/internal/host"
 	"slipway/internal/infra"
-	"slipway/internal/infra/cloud"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
 )
-
-// fakeCloud lays machines out and writes their user data as the real provider does, and calls no cloud.
-type fakeCloud struct{ *cloud.Provider }
-
-func (p fakeCloud) Observe(context.Context) (*infra.Layout, error) { return p.Sketch(), nil }
-func (fakeCloud) Conn(machine string) *host.SSH                    { return fakeProvider{}.Conn(machine) }
-
-func (p fakeCloud) Plan(ctx context.Context) ([]plan.Step, error) {
-	steps, err := fakeProvider{p}.Plan(ctx)
-	for i := range steps {
-		steps[i].Node = strings.TrimPrefix(steps[i].ID, infra.MachineStep(""))
-	}
-	return append(steps, plan.Step{ID: infra.BalancerStep, Run: steps[0].Run}), err
-}
 
 func openCloud(t *testing.T, file string) *Cluster {
 	isolate(t)
@@ -42,7 +26,7 @@ func openCloud(t *testing.T, file string) *Cluster {
 	c, err := Open(t.Context(), cfg, Options{Write: true, Log: slog.New(slog.DiscardHandler), Now: time.Now})
 	assert.NilError(t, err)
 	t.Cleanup(c.Close)
-	c.provider, c.source = fakeCloud{c.provider.(*cloud.Provider)}, fakeSource{}
+	c.provider, c.source = fakeProvider{c.provider}, fakeSource{}
 	return c
 }
 
@@ -87,9 +71,9 @@ func TestNoPodLandsOnAWorkerWhoseJoinTokenWorks(t *testing.T) {
 		assert.Check(t, ancestors(p.Steps, []string{"node/work-1/revoke"})["machine/work-1"], settings)
 
 		booter := &recordingBooter{}
-		d := c.newDraft(c.provider.Sketch(), c.traits.Edition.Defaults(artifact.Versions{}))
+		d := c.newDraft(c.sketch(), c.traits.Edition.Defaults(artifact.Versions{}))
 		d.Secrets.ServerToken, d.Secrets.AgentToken = canary, canary
-		_, err = c.sampleUserData(booter, d, d.With(config.Worker)[0])
+		_, err = c.sampleUserData(&infra.Layout{UserData: booter.UserData}, d, d.With(config.Worker)[0])
 		assert.NilError(t, err)
 		assert.Check(t, strings.Contains(booter.files, "slipway/unadopted=:NoSchedule"), settings)
 		assert.Check(t, !strings.Contains(booter.files, "unadopted=:NoSchedule,slipway/unadopted"), settings)
@@ -109,11 +93,10 @@ func (s fakeEditionSource) Resolve(_ context.Context, want artifact.Versions) (a
 
 // recordingBooter keeps the text of the files that it is asked to put in user data.
 type recordingBooter struct {
-	infra.Booter
 	files string
 }
 
-func (b *recordingBooter) UserData(_ string, invitation infra.Invitation) ([]byte, error) {
+func (b *recordingBooter) UserData(_ string, invitation infra.JoinConfig) ([]byte, error) {
 	for _, f := range invitation.Files {
 		b.files += string(f.Content)
 	}
@@ -151,7 +134,7 @@ func TestOnlyTheAPIsCertificateWaitsForPublicAddresses(t *testing.T) {
 
 func TestReplacementsComeLastAndOneAtATime(t *testing.T) {
 	c := openCloud(t, "pools: [{name: cp, roles: [control-plane, etcd]}, {name: work, roles: [worker], count: 4}]")
-	layout := c.provider.Sketch()
+	layout := c.sketch()
 	mark := func(name string, status infra.Status) {
 		layout.Machines[name] = infra.Machine{Status: status, Outdated: "type from a to b"}
 	}

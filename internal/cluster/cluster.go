@@ -62,6 +62,7 @@ type Cluster struct {
 	login ssh.Signer
 	// provider is nil for an attached cluster.
 	provider infra.Provider
+	provided *provided
 	// adopted holds the workers that joined by themselves: those in the record, or those that the last plan covers.
 	adopted map[string]adoptee
 	// plannedWhole is set if the last plan covers all of the file.
@@ -159,9 +160,10 @@ func (c *Cluster) connect() {
 	}
 	r := c.ledger.read()
 	c.provider = registry.Provider(infra.Cluster{
-		Config: c.config, UID: r.UID, Login: c.login, Ledger: c.ledger, Artifacts: c.source, Log: c.options.Log, User: c.options.User,
+		Config: c.config, UID: r.UID, Login: c.login, Store: c.ledger, Artifacts: c.source, Log: c.options.Log, User: c.options.User,
 		Now: c.options.Now, JoinPorts: c.traits.JoinPorts, ImagesDir: c.traits.DataDir,
 	})
+	c.provided = &provided{}
 	c.clients, c.adopted = map[string]cachedClient{}, map[string]adoptee{}
 	for name, n := range r.Nodes {
 		if n.Joined != (joinedRecord{}) {

@@ -32,7 +32,7 @@ func (c *Cluster) conn(machine string) *host.SSH {
 	if worker, adopted := c.adopted[machine]; adopted {
 		return worker.conn
 	}
-	return c.provider.Conn(machine)
+	return c.machineConn(machine)
 }
 
 // awaitLogin allows for an sshd that is still starting, but not for one that is the wrong one.

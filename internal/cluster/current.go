@@ -36,7 +36,7 @@ func (c *Cluster) CheckState(ctx context.Context) error {
 	}
 	var err error
 	if !c.Attached() {
-		err = c.provider.Attach(ctx)
+		err = c.attach(ctx)
 	}
 	if err == nil {
 		err = c.compareCopies(ctx)

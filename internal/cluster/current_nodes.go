@@ -16,7 +16,7 @@ import (
 // The user's own hosts take the user's key, which says nothing about the state.
 func (c *Cluster) refuseRetiredLogin(recorded []*remoteCopy) error {
 	i := slices.IndexFunc(recorded, func(rc *remoteCopy) bool { return rc.rejected.Load() })
-	if i < 0 || c.provider.Sketch().Borrowed {
+	if i < 0 || c.sketch().UserOwned {
 		return nil
 	}
 	return fail.Refused.Errorf("%s %w: its login key is rejected by %s, or by the bastion", c.StateLocation(), errOutOfDate, recorded[i].name).

@@ -62,13 +62,13 @@ func (c *Cluster) departuresOf(ctx context.Context, layout *infra.Layout, names 
 	r, d := c.ledger.read(), departures{Cluster: c, claims: c.findLocalClaims(ctx, names)}
 	for _, name := range names {
 		d.leavers = append(d.leavers, &leaver{
-			Node: r.leavingNode(name), borrowed: layout.Borrowed, returns: c.provider.Sketch().Has(name), claims: d.claims,
+			Node: r.leavingNode(name), borrowed: layout.UserOwned, returns: c.sketch().Has(name), claims: d.claims,
 		})
 	}
 	err := each(d.leavers, func(l *leaver) error {
 		switch machine := layout.Machines[l.Name]; machine.Status {
 		case infra.Running:
-			if l.away = c.awaitLogin(ctx, l.Name, statusPatience); l.away != nil && machine.Hidden {
+			if l.away = c.awaitLogin(ctx, l.Name, statusPatience); l.away != nil && machine.BehindBastion {
 				if err := c.refuseShutBastion(ctx, l.Name); err != nil {
 					return err
 				}

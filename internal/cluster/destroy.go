@@ -31,11 +31,13 @@ func (c *Cluster) PlanDestroy(ctx context.Context) (*plan.Plan, error) {
 
 // teardownSteps leave the add-ons to go with the machines.
 func (c *Cluster) teardownSteps(ctx context.Context, result *plan.Plan) error {
-	steps, err := c.provider.Teardown(ctx)
+	changes, err := c.provider.Teardown(ctx)
 	if err != nil {
 		return err
 	}
-	if c.provider.Sketch().Borrowed {
+	c.provided.changes = *changes
+	steps := changes.Steps
+	if c.sketch().UserOwned {
 		leaving, err := c.uninstallSteps(ctx)
 		if err != nil {
 			return err
@@ -61,7 +63,7 @@ func (c *Cluster) teardownSteps(ctx context.Context, result *plan.Plan) error {
 // uninstallSteps covers every host on record, in the file or not. Those in trouble come last,
 // so that their failure does not cancel the work on the others.
 func (c *Cluster) uninstallSteps(ctx context.Context) ([]plan.Step, error) {
-	layout, err := c.provider.Observe(ctx)
+	layout, err := c.observeMachines(ctx)
 	if err != nil {
 		return nil, err
 	}

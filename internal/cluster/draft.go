@@ -49,7 +49,7 @@ func (c *Cluster) draftOf(r *record, layout *infra.Layout, versions artifact.Ver
 	}
 	d := &draft{now: now, pending: map[string]pendingCertificate{}, promised: writable(previous.promised), Cluster: distro.Cluster{
 		Traits: c.traits, Config: c.config, UID: r.UID, Versions: versions, Secrets: r.Secrets, Value: c.value,
-		APINames: c.apiNames(layout), HasFirewall: layout.Fenced, Offline: c.source.HoldsImages(), AddonImages: c.addonImages(),
+		APINames: c.apiNames(layout), HasFirewall: layout.HasFirewall, Offline: c.source.HoldsImages(), AddonImages: c.addonImages(),
 		Ingress: c.ingress(r, versions),
 	}}
 	unknown := pki.Pair{Cert: plan.Unknown, Key: plan.Unknown}

@@ -31,7 +31,7 @@ func (c *Cluster) nodesEndpoint(layout *infra.Layout, apiServers []string) strin
 	switch {
 	case layout.Balancer.Inside != "":
 		return layout.Balancer.Inside
-	case c.ownEndpoint() != "" && !layout.Fenced:
+	case c.ownEndpoint() != "" && !layout.HasFirewall:
 		return c.ownEndpoint()
 	case len(apiServers) == 1:
 		return apiServers[0]
@@ -64,7 +64,7 @@ func (c *Cluster) firstControlPlane() (name, address string) {
 			return name, address
 		}
 	}
-	layout := c.provider.Sketch()
+	layout := c.sketch()
 	for _, n := range layout.Nodes {
 		machine := layout.Machines[n.Name]
 		address := cmp.Or(machine.PublicAddress, machine.Address)
@@ -78,14 +78,14 @@ func (c *Cluster) firstControlPlane() (name, address string) {
 // NeedsTunnel reports whether the endpoint is a control plane that slipway itself reaches only through another host.
 func (c *Cluster) NeedsTunnel() bool {
 	name, _ := c.firstControlPlane()
-	return c.sharedEndpoint() == "" && c.provider.Sketch().Machines[name].Hidden
+	return c.sharedEndpoint() == "" && c.sketch().Machines[name].BehindBastion
 }
 
 // endpointReady asks the provider's load balancer as a user's kubectl does. The user's own may be reachable
 // only inside, so it is asked from a control plane. The nodes' own balancers have probes instead.
 func (c *Cluster) endpointReady(ctx context.Context, controlPlane string) error {
 	address, dial := c.ledger.read().Infra.Balancer.Outside, kube.Dialer(dialDirectly)
-	if address == "" && !c.provider.Sketch().Fenced {
+	if address == "" && !c.sketch().HasFirewall {
 		address, dial = c.ownEndpoint(), c.conn(controlPlane).Dial
 	}
 	if address == "" {

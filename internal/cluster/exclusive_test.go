@@ -63,7 +63,9 @@ func (h shellHost) Run(ctx context.Context, cmd host.Cmd) error {
 
 type offlineProvider struct{ infra.Provider }
 
-func (offlineProvider) Attach(context.Context) error { return nil }
+func (offlineProvider) Attach(context.Context) (infra.Connector, error) {
+	return fakeObservation{}, nil
+}
 
 // team is one cluster's control planes, and the folders that work on them.
 type team struct {

@@ -68,7 +68,7 @@ func (c *Cluster) refuseUnsafeShape(layout *infra.Layout) error {
 			refuse("etcd cannot lose %s before it has first started", name)
 		}
 	}
-	for name := range c.provider.Sketch().Machines {
+	for name := range c.sketch().Machines {
 		if _, taken := c.adopted[name]; taken {
 			refuse("%s is already the name of a worker that joined by itself", name)
 		}

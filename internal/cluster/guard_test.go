@@ -30,7 +30,7 @@ func TestUnsafeEditsAreRefused(t *testing.T) {
 	}
 	for _, file := range []string{threeAndTwo + "kubernetes: {version: 1.37}", strings.Replace(threeAndTwo, "count: 2", "count: 3", 1)} {
 		c := open(t, dir, file)
-		err := c.refuseUnsafeEdits(c.provider.Sketch())
+		err := c.refuseUnsafeEdits(c.sketch())
 		c.Close()
 		assert.NilError(t, err)
 	}

@@ -28,13 +28,12 @@ func inviteStep(name string) string { return nodeStep(name, "invite") }
 
 // inviteSteps gives each machine that joins by itself a token of its own, once the API takes them.
 func (p *planner) inviteSteps() (steps []plan.Step, _ error) {
-	booter, boots := p.provider.(infra.Booter)
 	for _, m := range p.members {
-		if !boots || !p.bootsIn(m) || m.status != infra.Absent {
+		if !p.bootsIn(m) || m.status != infra.Absent || p.stage.layout.UserData == nil {
 			continue
 		}
 		// What user data cannot hold is refused now, and not once half the cluster exists.
-		if _, err := p.sampleUserData(booter, p.draft, m.Node); err != nil {
+		if _, err := p.sampleUserData(p.stage.layout, p.draft, m.Node); err != nil {
 			return nil, m.named(err)
 		}
 		step := plan.Step{
@@ -42,13 +41,13 @@ func (p *planner) inviteSteps() (steps []plan.Step, _ error) {
 			Changes: []plan.Change{{Action: plan.Create, Subject: "join token", Detail: "until it is used, at most " + invitationLife.String()}},
 		}
 		step = p.apiStep(step, "a join token", nil)
-		step.Run = func(ctx context.Context) error { return p.invite(ctx, booter, m) }
+		step.Run = func(ctx context.Context) error { return p.invite(ctx, m) }
 		steps = append(steps, step)
 	}
 	return steps, nil
 }
 
-func (p *planner) invite(ctx context.Context, booter infra.Booter, m *member) error {
+func (p *planner) invite(ctx context.Context, m *member) error {
 	var token kube.Token
 	final := p.draft.final(p.ledger.read())
 	err := p.withAPI(ctx, "the API to accept a join token", func(ctx context.Context, client api) error {
@@ -71,7 +70,7 @@ func (p *planner) invite(ctx context.Context, booter infra.Booter, m *member) er
 	}
 	invitation := newInvitation(p.closedToPods(m.Pool), m.Facts.Arch, m.Facts.OS.Family, token, p.digestOf(ctx))
 	files, err := p.distro.Joining(final).Files(invitation)
-	booter.Invite(m.Name, infra.Invitation{Files: files, Unit: distro.JoinUnit})
+	p.provided.joins.Store(m.Name, infra.JoinConfig{Files: files, Unit: distro.JoinUnit})
 	return err
 }
 
@@ -87,9 +86,9 @@ func (c *Cluster) closedToPods(pool *config.Pool) *config.Pool {
 }
 
 // sampleUserData has stand-ins, of the real size, for the token and for the programs' digests.
-func (c *Cluster) sampleUserData(booter infra.Booter, d *draft, n *distro.Node) ([]byte, error) {
+func (c *Cluster) sampleUserData(layout *infra.Layout, d *draft, n *distro.Node) ([]byte, error) {
 	if !n.Pool.JoinsItself() {
-		return booter.UserData(n.Name, infra.Invitation{})
+		return layout.UserData(n.Name, infra.JoinConfig{})
 	}
 	digest := func(ref artifact.Ref) (string, error) {
 		return fmt.Sprintf("%x", sha256.Sum256([]byte(ref.String()))), nil
@@ -100,5 +99,5 @@ func (c *Cluster) sampleUserData(booter infra.Booter, d *draft, n *distro.Node) 
 	if err != nil {
 		return nil, err
 	}
-	return booter.UserData(n.Name, infra.Invitation{Files: files, Unit: distro.JoinUnit})
+	return layout.UserData(n.Name, infra.JoinConfig{Files: files, Unit: distro.JoinUnit})
 }

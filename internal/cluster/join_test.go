@@ -28,7 +28,7 @@ func invite(t *testing.T, file string, format firstboot.Format) (data []byte, fi
 	c := open(t, dir, file)
 	defer c.Close()
 	r := c.ledger.read()
-	e := &entry{cluster: c.newDraft(c.provider.Sketch(), r.Versions).final(r), token: kube.NewToken(nil, time.Now())}
+	e := &entry{cluster: c.newDraft(c.sketch(), r.Versions).final(r), token: kube.NewToken(nil, time.Now())}
 	e.cluster.Endpoint = distro.NodeBalancer
 	inner := c.distro.Joining(e.cluster)
 	e.joining.Files = func(invitation distro.JoinRequest) ([]node.File, error) {
@@ -97,7 +97,7 @@ func TestAWorkerCannotClaimWhatIsAnothers(t *testing.T) {
 	create(t, dir, file)
 	c := open(t, dir, file)
 	defer c.Close()
-	layout, live, want := c.provider.Sketch(), map[string]*kube.Node{}, map[string]string{}
+	layout, live, want := c.sketch(), map[string]*kube.Node{}, map[string]string{}
 	for _, n := range []struct{ name, pool, address, key, refusal string }{
 		{"a", "work", "198.51.100.1", key, ""},
 		{"a2", "work", "198.51.100.1", key, "198.51.100.1 belongs to"},

@@ -27,18 +27,16 @@ type recordedProvider struct {
 	ledger *ledger
 }
 
-func (p recordedProvider) Observe(context.Context) (*infra.Layout, error) {
-	layout := p.Sketch()
+func (p recordedProvider) Observe(_ context.Context, query infra.Query) (infra.Observation, error) {
+	layout := p.Sketch(query.Record)
 	for name, machine := range layout.Machines {
 		if _, recorded := p.ledger.read().Infra.Machines[name]; recorded {
 			machine.Status, machine.Facts = infra.Running, &machine.Expected
 			layout.Machines[name] = machine
 		}
 	}
-	return layout, nil
+	return fakeObservation{layout: layout}, nil
 }
-
-func (recordedProvider) Attach(context.Context) error { return nil }
 
 // partialRecords are what a run can leave between two of its steps, as edits of the record of a whole cluster.
 var partialRecords = map[string]func(*record){

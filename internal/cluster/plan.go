@@ -75,10 +75,8 @@ type remainder struct {
 
 // bill adds what the provider's last plan means for the user's account.
 func (c *Cluster) bill(result *plan.Plan) {
-	if biller, bills := c.provider.(infra.Biller); bills {
-		statement := biller.Statement()
-		result.Price, result.Kept, result.Warnings = statement.Price, statement.Kept, append(result.Warnings, statement.Warnings...)
-	}
+	changes := c.provided.changes
+	result.Price, result.Kept, result.Warnings = changes.Price, changes.Kept, append(result.Warnings, changes.Warnings...)
 }
 
 // planInPlace leaves out the replacements and the add-ons.
@@ -110,7 +108,8 @@ func (c *Cluster) planLayout(ctx context.Context, provided *infra.Layout, amende
 		upgrades = c.planSecurityUpgrades(ctx, versions)
 		versions = upgrades.versions
 	}
-	machines, err := c.provider.Plan(ctx)
+	waiting := waitingNodes(provided)
+	machines, err := c.planMachines(ctx, slices.Concat(o.broken, waiting)...)
 	if err != nil {
 		return nil, none, err
 	}
@@ -121,10 +120,6 @@ func (c *Cluster) planLayout(ctx context.Context, provided *infra.Layout, amende
 	if err := o.check(ctx, versions); err != nil {
 		return nil, none, err
 	}
-	waiting := waitingNodes(provided)
-	machines = slices.DeleteFunc(machines, func(step plan.Step) bool {
-		return slices.Contains(o.broken, step.Node) || slices.Contains(waiting, step.Node)
-	})
 	departures, err := c.departures(ctx, layout)
 	if err != nil {
 		return nil, none, err

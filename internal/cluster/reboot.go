@@ -14,7 +14,6 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/fail"
 	"slipway/internal/host"
-	"slipway/internal/infra"
 	"slipway/internal/kube"
 	"slipway/internal/node"
 	"slipway/internal/plan"
@@ -218,7 +217,6 @@ func (p *planner) rebootStep(m *member, boot string) plan.Step {
 
 // reboot takes no failure to connect as final: the machine may be the bastion, or behind one that is rebooting too.
 func (c *Cluster) reboot(ctx context.Context, name, boot string) error {
-	rebooter, provided := c.provider.(infra.Rebooter)
 	_, adopted := c.adopted[name]
 	asked := false
 	return wait.Until(ctx, name+" to boot again", rebootLimit, func(ctx context.Context) error {
@@ -231,11 +229,16 @@ func (c *Cluster) reboot(ctx context.Context, name, boot string) error {
 		case now.ID != boot:
 			return host.AwaitBoot(ctx, c.conn(name))
 		case asked:
-		case provided && !adopted:
-			if err := rebooter.Reboot(ctx, name); err != nil {
-				return wait.Permanent(err)
-			}
 		default:
+			if !adopted {
+				err = c.provided.seen.Reboot(ctx, name)
+				if err == nil {
+					break
+				}
+				if !errors.Is(err, errors.ErrUnsupported) {
+					return wait.Permanent(err)
+				}
+			}
 			err = node.Reboot(ctx, c.conn(name), boot)
 			// Any other status is that of a command which the shutdown ended.
 			if exit, ran := errors.AsType[*host.ExitError](err); ran && exit.Status == 1 && exit.Stderr != "" {

@@ -178,10 +178,10 @@ func writable[V any](m map[string]V) map[string]V {
 	return clone
 }
 
-// Read implements infra.Ledger.
+// Read implements infra.Store.
 func (l *ledger) Read() infra.Record { return l.read().Infra }
 
-// Write implements infra.Ledger.
+// Write implements infra.Store.
 func (l *ledger) Write(ctx context.Context, change func(*infra.Record)) error {
 	return l.write(ctx, func(r *record) { change(&r.Infra) })
 }

@@ -14,7 +14,6 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
 	"slipway/internal/fail"
-	"slipway/internal/infra"
 	"slipway/internal/node"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
@@ -65,7 +64,7 @@ func (c *Cluster) PlanRecovery(ctx context.Context) (*plan.Plan, error) {
 }
 
 func (c *Cluster) witnesses(ctx context.Context) ([]*witness, error) {
-	layout, err := c.provider.Observe(ctx)
+	layout, err := c.observeMachines(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -77,10 +76,7 @@ func (c *Cluster) witnesses(ctx context.Context) ([]*witness, error) {
 		if w.trouble != nil {
 			return nil
 		}
-		run := c.conn(w.Name).Run
-		if console, ok := c.provider.(infra.Console); ok {
-			run = console.Console(w.Name)
-		}
+		run := c.provided.seen.Console(w.Name)
 		w.Remains, w.trouble = node.ReadRemains(ctx, run, distro.Etcd, base.CAPath(pki.ClusterCA), base.CAPath(pki.EtcdCA))
 		return nil
 	})

@@ -30,7 +30,7 @@ func recordedOn(w *cloudtest.World) func() *Cluster {
 		c := openShutOut(w)
 		w.T.Cleanup(c.Close)
 		r := &c.ledger.record
-		c.exists, r.UID, r.Secrets, r.Infra, r.Nodes = true, w.UID, secrets, w.Ledger.Read(), map[string]nodeRecord{}
+		c.exists, r.UID, r.Secrets, r.Infra, r.Nodes = true, w.UID, secrets, w.Store.Read(), map[string]nodeRecord{}
 		r.Versions = artifact.Defaults(c.wantedVersions())
 		for i, n := range cfg.Nodes() {
 			podRange := netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 244, byte(i), 0}), 24)
@@ -145,7 +145,7 @@ func TestANodeForWhichNoPodRangeIsFreeIsRefused(t *testing.T) {
 			c := open(t, dir, strings.Replace(file, "name: work", "name: other", 1))
 			defer c.Close()
 			c.config.Network.CNI = cni
-			layout := c.provider.Sketch()
+			layout := c.sketch()
 			old := config.Node{Name: "work-1", Pool: &config.Pool{Name: leavingPool, Roles: []config.Role{config.Worker}}}
 			layout.Nodes = append(layout.Nodes, old)
 			// These machines do not exist, so none may be expected to hold data.
@@ -177,7 +177,7 @@ func TestARangeOutsideThePodNetworkIsReportedAndReplaced(t *testing.T) {
 	}), p.Warnings)
 
 	c.ledger.record.forget("work-1")
-	assert.Equal(t, c.newDraft(c.provider.Sketch(), c.wantedVersions()).Nodes[1].PodRange.String(), "10.244.1.0/24")
+	assert.Equal(t, c.newDraft(c.sketch(), c.wantedVersions()).Nodes[1].PodRange.String(), "10.244.1.0/24")
 }
 
 func TestTheReturnIsPlannedWhileTheOldServerIsThere(t *testing.T) {
@@ -252,7 +252,7 @@ func TestTheLastWorkerGoesOnlyIfTheFileHasNoOther(t *testing.T) {
 		if now == nil {
 			r.waiting = r.names
 		}
-		return r.checkRoles(t.Context(), c.provider.Sketch(), leavers)
+		return r.checkRoles(t.Context(), c.sketch(), leavers)
 	}
 	warnings, err := check(file, "work-1")
 	assert.NilError(t, err)

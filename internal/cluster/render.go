@@ -2,8 +2,6 @@ package cluster
 
 import (
 	"context"
-
-	"slipway/internal/infra"
 )
 
 // RenderedFile is a file that a node would get, with any secret masked.
@@ -18,7 +16,8 @@ func (c *Cluster) Render(ctx context.Context) ([]RenderedFile, error) {
 	if err != nil || c.Attached() {
 		return files, err
 	}
-	d := c.newDraft(c.withAdopted(c.provider.Sketch()), c.traits.Edition.Defaults(c.wantedVersions()))
+	layout := c.withAdopted(c.sketch())
+	d := c.newDraft(layout, c.traits.Edition.Defaults(c.wantedVersions()))
 	if err := refuseNoPodRange(c.config, d.withoutPodRange(), "apply"); err != nil {
 		return nil, err
 	}
@@ -27,8 +26,8 @@ func (c *Cluster) Render(ctx context.Context) ([]RenderedFile, error) {
 		if err != nil {
 			return nil, err
 		}
-		if booter, boots := c.provider.(infra.Booter); boots && c.adopted[n.Name].conn == nil {
-			userData, err := c.sampleUserData(booter, d, n)
+		if layout.UserData != nil && c.adopted[n.Name].conn == nil {
+			userData, err := c.sampleUserData(layout, d, n)
 			if err != nil {
 				return nil, err
 			}

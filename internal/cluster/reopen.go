@@ -17,11 +17,7 @@ const reopenedStep = "cluster/reopened"
 // planReopening returns nil unless a node is out of reach, and the way to it is among the provider's repairs.
 // A whole plan needs every node read, so it could never make the repair that lets slipway in.
 func (c *Cluster) planReopening(ctx context.Context) (*plan.Plan, error) {
-	gatekeeper, keeps := c.provider.(infra.Reopener)
-	if !keeps {
-		return nil, nil
-	}
-	steps, behind := gatekeeper.Reopening()
+	steps, behind := c.provided.changes.AccessRepair.Steps, c.provided.changes.AccessRepair.Behind
 	var shut []string
 	for i, silent := range c.silent(ctx, behind) {
 		if silent {
@@ -60,10 +56,10 @@ func (c *Cluster) reopened(ctx context.Context) error {
 
 // refuseShutBastion keeps a node that may be sound from being taken for dead, and removed without a drain.
 func (c *Cluster) refuseShutBastion(ctx context.Context, behind string) error {
-	if _, keeps := c.provider.(infra.Reopener); !keeps {
+	if c.config.Provider.Cloud() == nil {
 		return nil
 	}
-	if err := c.provider.Conn(infra.Bastion).Connect(ctx); err != nil {
+	if err := c.machineConn(infra.Bastion).Connect(ctx); err != nil {
 		return fail.Refused.Errorf("slipway cannot tell whether %s is alive, because the bastion does not answer: %s", behind, headline(err)).
 			Then("run slipway apply, which repairs a bastion that is stopped or deleted; delete one that hangs in the cloud's console first")
 	}

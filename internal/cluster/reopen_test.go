@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"log/slog"
 	"slices"
 	"strings"
@@ -23,7 +24,17 @@ import (
 // shutOut is a real provider whose machines never answer.
 type shutOut struct{ *cloud.Provider }
 
-func (shutOut) Conn(machine string) *host.SSH { return fakeProvider{}.Conn(machine) }
+func (p shutOut) Observe(ctx context.Context, _ infra.Query) (infra.Observation, error) {
+	seen, err := p.Provider.Observe(ctx, infra.Query{Record: p.Store.Read()})
+	return shutOutObservation{seen}, err
+}
+
+func (p shutOut) Sketch(infra.Record) *infra.Layout             { return p.Provider.Sketch(p.Store.Read()) }
+func (shutOut) Attach(context.Context) (infra.Connector, error) { return fakeObservation{}, nil }
+
+type shutOutObservation struct{ infra.Observation }
+
+func (shutOutObservation) Conn(machine string) *host.SSH { return fakeObservation{}.Conn(machine) }
 
 func onHetzner(t *testing.T, test func(*cloudtest.World)) {
 	cloudtest.Subject{
@@ -56,7 +67,7 @@ func TestANodeBehindASilentBastionIsNotTakenForDead(t *testing.T) {
 		w.Apply()
 		c := openShutOut(w)
 		defer c.Close()
-		layout, err := c.provider.Observe(w.T.Context())
+		layout, err := c.observeMachines(w.T.Context())
 		assert.NilError(w.T, err)
 		_, err = c.departuresOf(w.T.Context(), layout, "inner-1")
 		assert.ErrorContains(w.T, err, "the bastion does not answer")

@@ -36,7 +36,7 @@ func (c *Cluster) Replace(names ...string) *Replacement {
 			r.names = append(r.names, name)
 		}
 	}
-	if _, asks := c.provider.(infra.Recaller); asks {
+	if c.config.Provider.SSH != nil {
 		c.options.User = &rememberingUser{User: c.options.User}
 		c.Refresh()
 	}
@@ -83,7 +83,11 @@ func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 		return nil, err
 	}
 	r.successors = c.successors(due)
-	layout, before := c.recall(ctx, listed, due), c.ledger.read()
+	layout, err := c.recall(ctx, listed, due)
+	if err != nil {
+		return nil, err
+	}
+	before := c.ledger.read()
 	p := &planner{before: before, survey: c.survey(ctx, layout, c.newDraft(layout, before.Versions), statusPatience)}
 	if rest, err := p.finishing("replace " + strings.Join(slices.Sorted(slices.Values(r.names)), " ")); rest != nil || err != nil {
 		return rest, err
@@ -116,7 +120,7 @@ func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.observeAgain(ctx, due); err != nil {
+	if _, err := c.observeProvided(ctx, due...); err != nil {
 		return nil, err
 	}
 
@@ -186,32 +190,18 @@ func (r *Replacement) roundWarnings(due []string) []string {
 
 func (c *Cluster) successors(names []string) map[string]infra.Successor {
 	successors := map[string]infra.Successor{}
-	if replacer, knows := c.provider.(infra.Replacer); knows {
-		for _, name := range names {
-			successors[name] = replacer.Successor(name)
-		}
+	for _, name := range names {
+		successors[name] = c.observedMachine(name).Successor
 	}
 	return successors
 }
 
 // recall takes each name to mean the recorded machine, where the file has given it to another.
-func (c *Cluster) recall(ctx context.Context, layout *infra.Layout, names []string) *infra.Layout {
-	if recaller, borrows := c.provider.(infra.Recaller); borrows {
-		for _, name := range names {
-			layout = recaller.Recall(ctx, name)
-		}
-		c.gateways = c.runningControlPlanes(layout)
+func (c *Cluster) recall(ctx context.Context, layout *infra.Layout, names []string) (*infra.Layout, error) {
+	if !layout.UserOwned || !slices.ContainsFunc(names, func(name string) bool { return layout.Machines[name].Trouble != nil }) {
+		return layout, nil
 	}
-	return layout
-}
-
-// observeAgain has the provider see the cluster as it is, after the previews.
-func (r *Replacement) observeAgain(ctx context.Context, due []string) error {
-	layout, err := r.c.observeProvided(ctx)
-	if err == nil {
-		r.c.recall(ctx, layout, due)
-	}
-	return err
+	return c.observeProvided(ctx, names...)
 }
 
 // PlanReturn follows the removal and a Refresh. It applies the file to all but the nodes that wait for their round.
@@ -247,19 +237,17 @@ func (r *Replacement) PlanReturn(ctx context.Context) (*plan.Plan, error) {
 
 // observeKeeping returns the file's layout, but with the kept nodes as they are recorded. A plan gives those only routes.
 func (c *Cluster) observeKeeping(ctx context.Context, kept []string) (*infra.Layout, error) {
-	listed, err := c.observeProvided(ctx)
+	layout, err := c.observeProvided(ctx, kept...)
 	if err != nil {
 		return nil, err
 	}
-	layout := *c.recall(ctx, listed, kept)
-	layout.Nodes, layout.Machines = slices.Clone(layout.Nodes), writable(layout.Machines)
 	for i, n := range layout.Nodes {
 		if machine := layout.Machines[n.Name]; slices.Contains(kept, n.Name) {
 			machine.Outdated = ""
 			layout.Nodes[i], layout.Machines[n.Name] = c.ledger.read().leavingNode(n.Name), machine
 		}
 	}
-	return &layout, nil
+	return layout, nil
 }
 
 // waitingNodes lists those that observeKeeping has kept.

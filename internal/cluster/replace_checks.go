@@ -25,7 +25,7 @@ func (c *Cluster) refuseUnlisted(layout *infra.Layout, name string) error {
 		return nil
 	case n.Joined != joinedRecord{}:
 		return unlisted.Then("it joined by itself: drain it, delete its machine and its Node, and boot another with slipway userdata")
-	case recorded && layout.Borrowed:
+	case recorded && layout.UserOwned:
 		return unlisted.Then("give the host that takes its place name: %s, or remove it with slipway apply --allow-remove %[1]s", name)
 	case recorded:
 		return unlisted.Then("put it back in the file, or remove it with slipway apply --allow-remove %s", name)
@@ -75,12 +75,8 @@ func (r *Replacement) refuseSoleEtcd(due []string) error {
 }
 
 func (c *Cluster) refuseUnmakeable(ctx context.Context, names []string) error {
-	booter, makes := c.provider.(infra.Booter)
-	if !makes {
-		return nil
-	}
 	for _, name := range names {
-		if err := booter.CanMake(ctx, name); err != nil {
+		if err := c.provided.seen.CanMake(ctx, name); err != nil {
 			return err
 		}
 	}

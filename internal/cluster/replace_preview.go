@@ -44,7 +44,7 @@ func (r *Replacement) previewReturns(ctx context.Context, listed *infra.Layout, 
 		all.removes, all.artifacts = append(all.removes, one.removes...), append(all.artifacts, one.artifacts...)
 		if removesLiveNode(i, now) {
 			last := anew[len(anew)-1]
-			movesHost := listed.Borrowed && listed.Machines[last].Trouble != nil
+			movesHost := listed.UserOwned && listed.Machines[last].Trouble != nil
 			if slices.Equal(before.Nodes[last].Roles, rolesIn(listed, last)) && (!movesHost || before.Nodes[last].HoldsData) {
 				anew, unchanged = anew[:len(anew)-1], append(unchanged, last)
 			}
@@ -88,8 +88,8 @@ func (r *Replacement) previewReturn(ctx context.Context, listed *infra.Layout, a
 		return preview{}, fail.Refused.Errorf("the file changes the roles of every etcd member").
 			Then("change and replace some of them first, and the others afterwards")
 	}
-	c.imagine(imagined, listed.Borrowed)
-	defer c.imagine(actual, listed.Borrowed)
+	c.imagine(imagined, listed.UserOwned)
+	defer c.imagine(actual, listed.UserOwned)
 
 	layout, err := c.observeKeeping(ctx, kept)
 	if err != nil {
@@ -99,7 +99,7 @@ func (r *Replacement) previewReturn(ctx context.Context, listed *infra.Layout, a
 		return preview{}, fail.Refused.Errorf("the cluster would have no control plane").Then("let one that is named keep that role")
 	}
 	for _, name := range anew {
-		if layout.Borrowed {
+		if layout.UserOwned {
 			err = errors.Join(err, actual.refuseTakenHost(name, layout.Machines[name], anew))
 		} else if layout.Has(name) {
 			layout.Machines[name] = remade(layout.Machines[name], expectedAnew(listed.Machines[name], r.successors[name]))

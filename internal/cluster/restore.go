@@ -81,7 +81,7 @@ func (re *restoration) plan(ctx context.Context, c *Cluster, givenUp []string) (
 	if !re.inPlace {
 		re.replaced = c.keepNewerKeys(ctx, layout)
 	}
-	machines, err := c.provider.Plan(ctx)
+	machines, err := c.planMachines(ctx)
 	if err != nil {
 		return nil, err
 	}

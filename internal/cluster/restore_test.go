@@ -45,13 +45,13 @@ func backUpIn(t assert.TestingT, dir, file string, change func(*record)) string 
 // stoppedProvider has machines that exist, so that there is something to stop on them.
 type stoppedProvider struct{ fakeProvider }
 
-func (p stoppedProvider) Observe(context.Context) (*infra.Layout, error) {
-	layout := p.Sketch()
+func (p stoppedProvider) Observe(_ context.Context, query infra.Query) (infra.Observation, error) {
+	layout := p.Sketch(query.Record)
 	for name, machine := range layout.Machines {
 		machine.Status = infra.Stopped
 		layout.Machines[name] = machine
 	}
-	return layout, nil
+	return fakeObservation{layout: layout}, nil
 }
 
 func TestRestoreTriesThenStopsThenStarts(t *testing.T) {
@@ -163,13 +163,13 @@ func TestRestoreOntoAnotherProviderLeavesAStateThatOpens(t *testing.T) {
 // lostProvider has machines that cannot be used.
 type lostProvider struct{ fakeProvider }
 
-func (p lostProvider) Observe(context.Context) (*infra.Layout, error) {
-	layout := p.Sketch()
+func (p lostProvider) Observe(_ context.Context, query infra.Query) (infra.Observation, error) {
+	layout := p.Sketch(query.Record)
 	for name, machine := range layout.Machines {
 		machine.Status, machine.Trouble = infra.Unusable, errNoMachine
 		layout.Machines[name] = machine
 	}
-	return layout, nil
+	return fakeObservation{layout: layout}, nil
 }
 
 func TestRestoreNamesTheWayPastALostMachine(t *testing.T) {
@@ -231,7 +231,7 @@ func TestStaleNodes(t *testing.T) {
 	isolate(t)
 	c := open(t, t.TempDir(), "")
 	defer c.Close()
-	layout := c.provider.Sketch()
+	layout := c.sketch()
 	re := &restoration{inPlace: true, planner: &planner{before: c.ledger.read(), survey: c.survey(t.Context(), layout, c.newDraft(layout, c.wantedVersions()), 0)}}
 	stale := func(name, pods string, annotations map[string]string) bool {
 		n := &kube.Node{}
@@ -354,7 +354,7 @@ func TestRestoreAsksTheEtcdOfANodeThatTheFileDrops(t *testing.T) {
 	create(t, dir, "")
 	c := open(t, dir, "pools: [{name: other, roles: [control-plane, etcd, worker]}]")
 	defer c.Close()
-	layout := c.provider.Sketch()
+	layout := c.sketch()
 	re := &restoration{planner: &planner{before: c.ledger.read(), survey: c.survey(t.Context(), layout, c.newDraft(layout, c.wantedVersions()), 0)}}
 	layout.Machines["node-1"] = infra.Machine{Status: infra.Running}
 	assert.DeepEqual(t, re.liveEtcd(layout), []string{"node-1"})

@@ -79,7 +79,7 @@ func (c *Cluster) machinesWithLoginKey(ctx context.Context, layout *infra.Layout
 				Then("run slipway apply, which adopts it, and then slipway rotate login-key")
 		}
 	}
-	if !layout.Borrowed {
+	if !layout.UserOwned {
 		names = slices.AppendSeq(names, maps.Keys(r.Infra.Machines))
 	}
 	if r.Infra.Bastion.ID != "" {

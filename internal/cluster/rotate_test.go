@@ -49,7 +49,7 @@ func planHealthy(t anyT, c *Cluster, seen map[string]*node.Observed, stages ...s
 }
 
 func (c *Cluster) shape() stage {
-	return stage{layout: c.provider.Sketch(), versions: c.ledger.read().Versions}
+	return stage{layout: c.sketch(), versions: c.ledger.read().Versions}
 }
 
 func (c *Cluster) skip(d time.Duration) {

@@ -43,14 +43,14 @@ func TestResizingChangesEtcdOneMemberAtATime(t *testing.T) {
 			return "count: " + strconv.Itoa(rapid.IntRange(1, 4).Draw(r, "count"))
 		}))
 		defer c.Close()
-		d, err := c.departures(t.Context(), c.provider.Sketch())
+		d, err := c.departures(t.Context(), c.sketch())
 		assert.Assert(r, err == nil || fail.KindOf(err) == fail.Refused, err)
 		for _, l := range d.leavers {
 			if l.sound = rapid.Bool().Draw(r, l.Name+" is sound"); l.sound {
 				l.away = nil
 			}
 		}
-		p := planHealthy(r, c, seen, d.around(stage{layout: c.provider.Sketch(), versions: c.wantedVersions()})...)
+		p := planHealthy(r, c, seen, d.around(stage{layout: c.sketch(), versions: c.wantedVersions()})...)
 
 		o := orderOf(p)
 		var changes []string

@@ -194,7 +194,7 @@ func (w *canaryWorld) planAndApply(file plantedFile, version fileVersion) (ofPla
 		c.ledger.record.Applied = w.applied
 	}
 	w.applied = cfg.Text
-	d := c.newDraft(c.provider.Sketch(), c.traits.Edition.Defaults(c.wantedVersions()))
+	d := c.newDraft(c.sketch(), c.traits.Edition.Defaults(c.wantedVersions()))
 
 	addons := w.planAddons(c)
 	shown := &plan.Plan{Cluster: c.Name(), Steps: slices.Concat(w.planNodes(c, d, version.madeReadable), addons.Steps), Warnings: addons.Warnings}

@@ -44,7 +44,7 @@ func upgradesOf(t *testing.T, c *Cluster) (artifact.Versions, string) {
 	asked, err := c.resolveVersions(t.Context())
 	assert.NilError(t, err)
 	upgrades := c.withSecurityUpgrades(t.Context(), asked, c.ledger.read().sentArtifacts(asked))
-	layout := c.provider.Sketch()
+	layout := c.sketch()
 	layout.Balancer.Inside = "" // so that the nodes run HAProxy
 	return upgrades.versions, strings.Join(c.securityWarnings(c.newDraft(layout, upgrades.versions), upgrades), "\n")
 }
@@ -135,7 +135,7 @@ func TestAClusterThatIsDownIsRepairedBeforeItsSecurityUpgrades(t *testing.T) {
 	c := openRunning(t, flawedVersions(), "")
 	upgrades := c.planSecurityUpgrades(t.Context(), flawedVersions())
 	assert.Equal(t, upgrades.versions, flawedVersions())
-	warnings := c.securityWarnings(c.newDraft(c.provider.Sketch(), upgrades.versions), upgrades)
+	warnings := c.securityWarnings(c.newDraft(c.sketch(), upgrades.versions), upgrades)
 	assert.Check(t, is.Regexp(`containerd 2.1.5 .*after the API answers`, strings.Join(warnings, "\n")))
 }
 

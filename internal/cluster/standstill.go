@@ -49,7 +49,7 @@ func (c *Cluster) standstill(ctx context.Context) (at standstill, err error) {
 	if r := c.ledger.read(); r.upgrading() && !r.Secrets.ExpiredCA(c.options.Now()) {
 		return at, fail.Refused.Errorf("an upgrade is unfinished").Then("run slipway apply, which also renews any certificate that is due")
 	}
-	at.machines, err = c.provider.Plan(ctx)
+	at.machines, err = c.planMachines(ctx)
 	return at, err
 }
 

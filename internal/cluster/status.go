@@ -100,7 +100,7 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 		Name: c.Name(), Endpoint: c.endpoint(), Versions: s.draft.Versions,
 		Nodes: make([]NodeStatus, len(s.members)), Addons: []AddonStatus{}, Problems: []string{}, Warnings: []string{},
 	}
-	if err := c.refuseUnsafeEdits(c.withAdopted(c.provider.Sketch())); err != nil {
+	if err := c.refuseUnsafeEdits(c.withAdopted(c.sketch())); err != nil {
 		status.Warnings = append(status.Warnings, "the file no longer describes this cluster, so this report may be wrong: "+err.Error())
 	}
 	if r := c.ledger.read(); r.upgrading() {

@@ -60,7 +60,7 @@ func (c *Cluster) removalOf(l *leaver, remaining []*leaver, controlPlanes []stri
 			})
 		},
 	}
-	return slices.Concat(steps, c.provider.Remove(l.Name), []plan.Step{forget})
+	return slices.Concat(steps, c.observedMachine(l.Name).Removal, []plan.Step{forget})
 }
 
 // keepPin holds a host to its key until it is recorded again. A zero pin is not kept.

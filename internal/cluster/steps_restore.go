@@ -187,12 +187,12 @@ func (re *restoration) abandonSteps(ctx context.Context, result *plan.Plan) []pl
 			continue
 		}
 		chain := &plan.Plan{}
-		if layout := re.stage.layout; layout.Borrowed && layout.Machines[name].Status == infra.Running && re.awaitLogin(ctx, name, statusPatience) == nil {
+		if layout := re.stage.layout; layout.UserOwned && layout.Machines[name].Status == infra.Running && re.awaitLogin(ctx, name, statusPatience) == nil {
 			chain.Add(re.uninstallStep(name))
-		} else if layout.Borrowed {
+		} else if layout.UserOwned {
 			result.Warnings = append(result.Warnings, name+" cannot be cleaned, so it keeps its keys and the old data; make sure that it stays off")
 		}
-		chain.AddStage("", re.provider.Remove(name)...)
+		chain.AddStage("", re.observedMachine(name).Removal...)
 		chain.AddStage("", plan.Step{
 			ID: nodeStep(name, "forget"), Node: name, Summary: "delete the node's record",
 			Changes: []plan.Change{{Action: plan.Delete, Subject: "node " + name}},

@@ -101,7 +101,7 @@ func (c *Cluster) survey(ctx context.Context, layout *infra.Layout, d *draft, pa
 	for _, n := range d.Nodes {
 		_, adopted := c.adopted[n.Name]
 		machine := layout.Machines[n.Name]
-		s.members = append(s.members, &member{Node: n, status: machine.Status, trouble: machine.Trouble, borrowed: layout.Borrowed || adopted})
+		s.members = append(s.members, &member{Node: n, status: machine.Status, trouble: machine.Trouble, borrowed: layout.UserOwned || adopted})
 	}
 	// Rendering notes pending certificates in the draft.
 	var rendering sync.Mutex

@@ -26,7 +26,7 @@ func (c *Cluster) OpenTunnel(ctx context.Context) (*Tunnel, error) {
 	if err := c.mustExist(); err != nil {
 		return nil, err
 	}
-	if err := c.provider.Attach(ctx); err != nil {
+	if err := c.attach(ctx); err != nil {
 		return nil, err
 	}
 	t := &Tunnel{cluster: c, controlPlanes: c.ledger.read().with(config.ControlPlane)}

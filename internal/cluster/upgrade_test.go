@@ -29,7 +29,7 @@ func routeTo(t *testing.T, dir, file string) ([]stage, error) {
 	defer c.Close()
 	versions, err := c.resolveVersions(t.Context())
 	assert.NilError(t, err)
-	return c.route(t.Context(), departures{Cluster: c}, stage{layout: c.provider.Sketch(), versions: versions})
+	return c.route(t.Context(), departures{Cluster: c}, stage{layout: c.sketch(), versions: versions})
 }
 
 // beginUpgrade leaves the state as a run does that is killed once those services are healthy on one node.
@@ -38,7 +38,7 @@ func beginUpgrade(t *testing.T, dir, file string, healthy ...string) {
 	defer c.Close()
 	versions, err := c.resolveVersions(t.Context())
 	assert.NilError(t, err)
-	p := &planner{survey: &survey{Cluster: c, draft: c.newDraft(c.provider.Sketch(), versions)}}
+	p := &planner{survey: &survey{Cluster: c, draft: c.newDraft(c.sketch(), versions)}}
 	assert.NilError(t, c.ledger.write(t.Context(), func(r *record) { r.aimAt(versions) }))
 	for _, service := range healthy {
 		assert.NilError(t, p.noteReached(t.Context(), &node.Service{Name: service}))
@@ -90,7 +90,7 @@ func TestAnUpgradeCanBeTakenBackUntilItIsReached(t *testing.T) {
 
 	// Every node has the new version, and the run was killed before its last step.
 	c := open(t, dir, next)
-	p := &planner{survey: &survey{Cluster: c, draft: c.newDraft(c.provider.Sketch(), c.wantedVersions())}, before: c.ledger.read()}
+	p := &planner{survey: &survey{Cluster: c, draft: c.newDraft(c.sketch(), c.wantedVersions())}, before: c.ledger.read()}
 	assert.Equal(t, len(p.readySteps(nil)), 1)
 	assert.NilError(t, p.settle(t.Context()))
 	c.Close()
@@ -138,7 +138,7 @@ func TestALaterStageCountsOnlyChangedServicesAsServing(t *testing.T) {
 		defer c.Close()
 		first, _, err := planRunning(r, c, func(*member, node.Service) condition { return intact })
 		assert.NilError(r, err)
-		later, err := first.next(stage{name: "later", layout: c.provider.Sketch(), versions: c.wantedVersions().With("containerd", "2.3.99")})
+		later, err := first.next(stage{name: "later", layout: c.sketch(), versions: c.wantedVersions().With("containerd", "2.3.99")})
 		assert.NilError(r, err)
 		for _, m := range later.members {
 			assert.Equal(r, m.serving[distro.RuntimeService], m.service(distro.RuntimeService) != nil, m.Name)

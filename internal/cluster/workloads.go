@@ -85,7 +85,7 @@ func (p *planner) finishDrains(ctx context.Context) error {
 		if err := client.FinishDrains(ctx, stays); err != nil {
 			return err
 		}
-		listed := p.provider.Sketch()
+		listed := p.sketch()
 		for _, name := range slices.DeleteFunc(drained, listed.Has) {
 			if p.member(name) != nil {
 				continue

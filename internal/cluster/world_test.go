@@ -27,19 +27,41 @@ import (
 // fakeProvider lays machines out as the real one does, but none exists and none can be dialled.
 type fakeProvider struct{ infra.Provider }
 
-func (p fakeProvider) Observe(context.Context) (*infra.Layout, error) { return p.Sketch(), nil }
+func (p fakeProvider) Observe(_ context.Context, query infra.Query) (infra.Observation, error) {
+	return fakeObservation{layout: p.Sketch(query.Record)}, nil
+}
 
-func (p fakeProvider) Plan(context.Context) ([]plan.Step, error) {
-	var steps []plan.Step
-	for _, name := range slices.Sorted(maps.Keys(p.Sketch().Machines)) {
-		steps = append(steps, plan.Step{ID: infra.MachineStep(name), Run: func(context.Context) error { return errNoMachine }})
+func (fakeProvider) Attach(context.Context) (infra.Connector, error) { return fakeObservation{}, nil }
+
+type fakeObservation struct {
+	infra.Observation
+	layout *infra.Layout
+}
+
+func (o fakeObservation) Layout() *infra.Layout               { return o.layout.Clone() }
+func (fakeObservation) CanMake(context.Context, string) error { return nil }
+
+func (o fakeObservation) Plan(_ context.Context, inputs infra.Inputs) (*infra.Changes, error) {
+	run := func(context.Context) error { return errNoMachine }
+	changes := &infra.Changes{}
+	for _, name := range slices.Sorted(maps.Keys(o.layout.Machines)) {
+		step := plan.Step{ID: infra.MachineStep(name), Run: run}
+		if o.layout.HasFirewall {
+			step.Node = name
+		}
+		if !slices.Contains(inputs.Skip, name) {
+			changes.Steps = append(changes.Steps, step)
+		}
 	}
-	return steps, nil
+	if o.layout.HasFirewall {
+		changes.Steps = append(changes.Steps, plan.Step{ID: infra.BalancerStep, Run: run})
+	}
+	return changes, nil
 }
 
 var errNoMachine = errors.New("there is no such machine")
 
-func (fakeProvider) Conn(string) *host.SSH {
+func (fakeObservation) Conn(string) *host.SSH {
 	return host.NewSSH(func(context.Context) (host.Target, error) { return host.Target{}, errNoMachine }, slog.New(slog.DiscardHandler))
 }
 
@@ -83,7 +105,7 @@ func create(t assert.TestingT, dir, file string) {
 			assert.NilError(t, step.Run(context.Background()))
 		}
 	}
-	layout := c.provider.Sketch()
+	layout := c.sketch()
 	assert.NilError(t, c.ledger.write(context.Background(), func(r *record) {
 		r.Infra.Balancer = layout.Balancer
 		for name, n := range r.Nodes {
@@ -148,7 +170,7 @@ func describeService(s node.Service, d condition) string {
 
 // planRunning plans a cluster whose machines all run, and whose running services are healthy.
 func planRunning(t assert.TestingT, c *Cluster, driftOf func(*member, node.Service) condition) (*planner, *plan.Plan, error) {
-	ctx, layout := context.Background(), c.provider.Sketch()
+	ctx, layout := context.Background(), c.sketch()
 	p := &planner{survey: c.survey(ctx, layout, c.newDraft(layout, c.wantedVersions()), 0), before: c.ledger.read()}
 	for _, m := range p.members {
 		held, err := c.copyOf(p.before)

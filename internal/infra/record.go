@@ -7,8 +7,8 @@ import (
 	"slipway/internal/host"
 )
 
-// Ledger is a provider's part of the cluster's state.
-type Ledger interface {
+// Store reads and saves a provider's part of the cluster's state.
+type Store interface {
 	Read() Record
 	// Write has saved the change by the time it returns.
 	Write(ctx context.Context, change func(*Record)) error

@@ -175,11 +175,11 @@ func (b *box) entry(more ...string) string {
 	return "{" + strings.Join(append([]string{"address: " + b.addr}, more...), ", ") + "}"
 }
 
-type labLedger struct{ *lab }
+type labStore struct{ *lab }
 
-func (l labLedger) Read() infra.Record { return l.record }
+func (l labStore) Read() infra.Record { return l.record }
 
-func (l labLedger) Write(_ context.Context, change func(*infra.Record)) error {
+func (l labStore) Write(_ context.Context, change func(*infra.Record)) error {
 	machines := map[string]infra.Identity{}
 	maps.Copy(machines, l.record.Machines)
 	l.record.Machines = machines
@@ -219,21 +219,32 @@ func labFile(settings string, hosts []string) string {
 
 // look is one run of slipway, as far as having observed the hosts.
 type look struct {
-	*static.Provider
+	infra.Observation
 	*infra.Layout
 	t *testing.T
 }
 
 func (l *lab) observe(settings string, hosts ...string) look {
 	l.t.Helper()
+	return l.observeWith(l.open(settings, hosts...), infra.Query{Record: l.record})
+}
+
+// open returns a new provider, as a new run of slipway would have.
+func (l *lab) open(settings string, hosts ...string) infra.Provider {
+	l.t.Helper()
 	cfg, err := config.Parse([]byte(labFile(settings, hosts)), config.Source{Name: "lab", Dir: l.Home})
 	assert.NilError(l.t, err)
 	l.asked = nil
-	provider := static.New(infra.Cluster{Config: cfg, Now: time.Now, Ledger: labLedger{l}, Log: slog.New(slog.DiscardHandler), User: l})
+	provider := static.New(infra.Cluster{Config: cfg, Now: time.Now, Store: labStore{l}, Log: slog.New(slog.DiscardHandler), User: l})
 	l.t.Cleanup(provider.Close)
-	layout, err := provider.Observe(harness.Context(l.t))
+	return provider
+}
+
+func (l *lab) observeWith(provider infra.Provider, query infra.Query) look {
+	l.t.Helper()
+	seen, err := provider.Observe(harness.Context(l.t), query)
 	assert.NilError(l.t, err)
-	return look{provider, layout, l.t}
+	return look{seen, seen.Layout(), l.t}
 }
 
 // usable demands that the nodes are these, and that each runs a command as root.
@@ -272,9 +283,10 @@ func (k look) refused(n int, texts ...string) look {
 // apply runs the provider's steps and returns their changes.
 func (k look) apply() (changes []plan.Change) {
 	k.t.Helper()
-	steps, err := k.Plan(k.t.Context())
+	planned, err := k.Plan(k.t.Context(), infra.Inputs{})
 	assert.NilError(k.t, err)
-	for _, step := range steps {
+	assert.NilError(k.t, plan.CheckComplete(planned.Steps))
+	for _, step := range planned.Steps {
 		assert.NilError(k.t, step.Run(k.t.Context()))
 		changes = append(changes, step.Changes...)
 	}

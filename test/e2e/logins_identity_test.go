@@ -22,7 +22,7 @@ func pins(t *testing.T, l *lab) {
 	assert.Equal(t, a.logged("Accepted"), 0)
 
 	k := l.observe(usual, a.entry("hostKey: "+a.hostKey("ed25519"))).usable("a")
-	_, err := k.Plan(t.Context())
+	_, err := k.Plan(t.Context(), infra.Inputs{})
 	assert.NilError(t, err)
 	assert.Equal(t, len(l.record.Machines), 0)
 	k.apply()
@@ -43,6 +43,38 @@ func pins(t *testing.T, l *lab) {
 	l.Write(t, "known_hosts", "")
 	a.sh("systemd-id128 new >/etc/machine-id")
 	l.observe(usual, a.entry()).refused(0, "was reinstalled")
+}
+
+// observedAgain has one provider observe from several records, as replace does.
+func observedAgain(t *testing.T, l *lab) {
+	a, b := l.box("a", ""), l.box("b", "")
+	provider := l.open(usual, a.entry("name: one"))
+	first := l.observeWith(provider, infra.Query{}).usable("one")
+	first.apply()
+	pinned := l.observeWith(provider, infra.Query{Record: l.record}).usable("one")
+	l.observeWith(provider, infra.Query{}).usable("one")
+	assert.Equal(t, a.logged("Accepted"), 1)
+	assert.DeepEqual(t, l.asked, []string{a.addr})
+	assert.Equal(t, pinned.Machines["one"].Successor.Pin.HostKey, a.hostKey("ed25519"))
+
+	// A record with another pin does not get that connection, and takes nothing from those that have it.
+	wrong := l.record.Machines["one"]
+	wrong.HostKey = b.hostKey("ed25519")
+	l.observeWith(provider, infra.Query{Record: infra.Record{Machines: map[string]infra.Identity{"one": wrong}}}).refused(0, "not the pinned")
+	first.usable("one")
+	assert.Equal(t, a.logged("Accepted"), 1)
+
+	// The file gives the name to another host. Each observation keeps to the host that it took the name to mean.
+	provider = l.open(usual, b.entry("name: one"))
+	l.observeWith(provider, infra.Query{Record: l.record}).refused(0, "not the pinned")
+	kept := l.observeWith(provider, infra.Query{Record: l.record, Keep: []string{"one"}}).usable("one")
+	forgotten := l.observeWith(provider, infra.Query{}).usable("one")
+	assert.Equal(t, kept.output("one", "hostname", ""), "a\n")
+	assert.Equal(t, forgotten.output("one", "hostname", ""), "b\n")
+	assert.Equal(t, kept.Machines["one"].Successor, infra.Successor{})
+	assert.Equal(t, len(kept.apply()), 0)
+	assert.DeepEqual(t, l.asked, []string{b.addr})
+	assert.Equal(t, b.logged("Accepted"), 1)
 }
 
 func knownHosts(t *testing.T, l *lab) {
@@ -127,7 +159,7 @@ func hostNames(t *testing.T, l *lab) {
 	l.observe(usual, a.entry(), b.entry("privateAddress: 10.9.9.9")).refused(0, "give the host a name").refused(1, "no interface has", b.addr)
 }
 
-func twins(t *testing.T, l *lab) {
+func duplicates(t *testing.T, l *lab) {
 	// Clones of one image, down to the machine ID.
 	const clone = "echo 0123456789abcdef0123456789abcdef >/etc/machine-id"
 	a, b := l.box("node", clone), l.box("node", clone)

@@ -46,7 +46,7 @@ Host *
 	} {
 		use(routes)
 		k := l.observe("", "{address: alpha}", "{address: beta}").usable("a", "b")
-		assert.Assert(t, k.Machines["a"].Hidden)
+		assert.Assert(t, k.Machines["a"].BehindBastion)
 		assert.Equal(t, k.Machines["a"].Address, a.addr)
 		k.apply()
 	}
@@ -62,7 +62,7 @@ Host *
 	proxy := fmt.Sprintf("Host beta\n ProxyCommand ssh -F %s -o UserKnownHostsFile=%s -o StrictHostKeyChecking=accept-new -o BatchMode=yes -W %%h:%%p ", l.Path("ssh_config"), l.Path("proxy_hosts"))
 	use(proxy + "door")
 	delete(l.record.Machines, "a")
-	assert.Assert(t, l.observe("", "{address: beta}").usable("b").Machines["b"].Hidden)
+	assert.Assert(t, l.observe("", "{address: beta}").usable("b").Machines["b"].BehindBastion)
 
 	use(proxy + "nobody@door")
 	l.observe("", "{address: beta}").refused(0, "the ProxyCommand failed", "Permission denied")
@@ -119,7 +119,7 @@ func bastionAsNode(t *testing.T, l *lab) {
 	settings := usual + ", bastion: " + door.entry()
 	k := l.observe(settings, door.entry(), b.entry()).usable("door", "b")
 	assert.DeepEqual(t, l.asked, []string{door.addr, b.addr})
-	assert.Assert(t, !k.Machines["door"].Hidden && k.Machines["b"].Hidden)
+	assert.Assert(t, !k.Machines["door"].BehindBastion && k.Machines["b"].BehindBastion)
 	assert.Equal(t, k.Machines["door"].PrivateAddress, labAddress(back, door.place))
 	k.apply()
 

@@ -19,8 +19,8 @@ func TestLogins(t *testing.T) {
 		{"locked key", lockedKey}, {"crowded agent", crowdedAgent}, {"user certificate", userCertificate},
 		{"shells", oddShells}, {"sudo password", sudoPassword}, {"sudo refusals", sudoRefusals}, {"hardening", hardening},
 		{"ssh_config", sshConfigRoutes}, {"busy bastion", busyBastion}, {"bastion as node", bastionAsNode}, {"restart", restartedHost},
-		{"pins", pins}, {"known_hosts", knownHosts}, {"host certificate", hostCertificate},
-		{"names", hostNames}, {"twins", twins}, {"NAT", sharedNAT}, {"command line", loginsOnTheCommandLine},
+		{"pins", pins}, {"observed again", observedAgain}, {"known_hosts", knownHosts}, {"host certificate", hostCertificate},
+		{"names", hostNames}, {"duplicates", duplicates}, {"NAT", sharedNAT}, {"command line", loginsOnTheCommandLine},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, newLab(t)) })
 	}

@@ -40,12 +40,12 @@ func TestUninstallLeavesWhatIsTheHosts(t *testing.T) {
 	cfg, err := config.Parse([]byte(c.Read(t, harness.File)), config.Source{Name: harness.File, Dir: c.Home})
 	assert.NilError(t, err)
 	user := &lab{trusting: true}
-	provider := static.New(infra.Cluster{Config: cfg, Now: time.Now, Ledger: labLedger{user}, Log: slog.New(slog.DiscardHandler), User: user})
+	provider := static.New(infra.Cluster{Config: cfg, Now: time.Now, Store: labStore{user}, Log: slog.New(slog.DiscardHandler), User: user})
 	defer provider.Close()
-	layout, err := provider.Observe(ctx)
+	hosts, err := provider.Observe(ctx, infra.Query{})
 	assert.NilError(t, err)
-	assert.NilError(t, layout.Machines["a"].Trouble)
-	conn := provider.Conn("a")
+	assert.NilError(t, hosts.Layout().Machines["a"].Trouble)
+	conn := hosts.Conn("a")
 
 	assert.NilError(t, node.Claim{UID: "ours"}.Stake(ctx, conn))
 	assert.NilError(t, node.Packages{Names: []string{"iptables"}}.Install(ctx, conn))

@@ -39,14 +39,14 @@ func (w world) field(noun, name, path string) string {
 	return strings.Join(w.Do("ec2", "Describe"+noun, path, "Filter.1.Name", "tag:Name", "Filter.1.Value.1", name), " ")
 }
 
-func TestTraits(t *testing.T) {
+func TestProperties(t *testing.T) {
 	for region, name := range map[string]string{"us-east-1": "ip-10-4-16-10.ec2.internal", "eu-west-1": "ip-10-4-16-10.eu-west-1.compute.internal"} {
 		file, err := config.Parse([]byte("apiVersion: slipway/v1\nname: a\nprovider: {aws: {network: 10.4.16.0/20, region: "+region+"}}"), config.Source{})
 		assert.NilError(t, err)
-		traits := aws.New(cloud.Account{Config: file}).Traits()
-		assert.Equal(t, traits.NodeName(netip.MustParseAddr("10.4.16.10")), name)
-		assert.Equal(t, traits.Range(region+"b", false).String(), "10.4.16.128/25")
-		assert.Equal(t, traits.Range(region+"h", true).String(), "10.4.23.128/25")
+		properties := aws.New(cloud.Account{Config: file}).Properties()
+		assert.Equal(t, properties.NodeName(netip.MustParseAddr("10.4.16.10")), name)
+		assert.Equal(t, properties.Range(region+"b", false).String(), "10.4.16.128/25")
+		assert.Equal(t, properties.Range(region+"h", true).String(), "10.4.23.128/25")
 	}
 }
 
@@ -112,13 +112,13 @@ func asTheGuideSays(w world) {
 	for path, want := range map[string]string{".//size": "100", ".//encrypted": "true", ".//volumeType": "gp3"} {
 		assert.Check(w.T, cmp.Equal(w.field("Volumes", "prod-work-1", path), want), path)
 	}
-	before := w.Ledger.Read().Machines[w.Node("work-1")]
+	before := w.Store.Read().Machines[w.Node("work-1")]
 	assert.Check(w.T, before.Server.IPv6.Is6() && before.Server.Arch == "arm64")
 
 	w.StopServer("prod-work-1")
 	w.AddServer("takes-the-address")
 	w.Apply()
-	after := w.Ledger.Read().Machines[w.Node("work-1")]
+	after := w.Store.Read().Machines[w.Node("work-1")]
 	assert.Check(w.T, after.ID == before.ID && after.Address != before.Address && after.Address == w.Guest("work-1").Public.String())
 }
 

@@ -68,7 +68,7 @@ func (d *driver) checkBalancer(want *cloud.Balancer) error {
 	return d.checkBalancerName()
 }
 
-func (d *driver) Balancer(context.Context) (string, error) {
+func (d *driver) BalancerAddress(context.Context) (string, error) {
 	if name := d.ids.get(balancerAddress); name != "" {
 		return name, nil
 	}

@@ -168,7 +168,7 @@ func (d *driver) awaitBalancer(ctx context.Context) error {
 		}
 		switch state := cloud.Value(found.State); state.Code {
 		case types.LoadBalancerStateEnumFailed:
-			return "", fail.Failed.Errorf("AWS could not set it up: %s", cloud.Value(state.Reason)).Then("delete it in the console, then apply again")
+			return "", fail.Failed.Errorf("AWS could not set it up: %s", cloud.Value(state.Reason)).Then("delete it in the console, then run the command again")
 		case types.LoadBalancerStateEnumProvisioning:
 			return fmt.Sprintf("it is %s", state.Code), nil
 		}

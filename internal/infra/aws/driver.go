@@ -17,20 +17,18 @@ import (
 	"slipway/internal/wait"
 )
 
-type driver struct {
+// client is what all the snapshots of one driver share.
+type client struct {
 	cloud.Account
 	file *config.AWS
 
-	// The clients are nil until connect.
+	// The SDK's clients are nil until connect.
 	connecting wait.Turn
 	ec2        *ec2.Client
 	elb        *elb.Client
 	iam        *iam.Client
 	pricing    *pricing.Client
 
-	seen *observation
-	// ids holds, by part, what was observed or has been made since.
-	ids table[string]
 	// images holds each that was asked for, by ID and by short name with architecture.
 	images  table[*types.Image]
 	offers  table[*offer]
@@ -38,16 +36,24 @@ type driver struct {
 	watcher watcher
 }
 
-// New contacts nothing.
-func New(account cloud.Account) cloud.Driver {
-	return &driver{
-		Account: account, file: account.Config.Provider.AWS, seen: &observation{},
-		connecting: wait.NewTurn(), watcher: watcher{turn: wait.NewTurn()},
-	}
+// driver implements cloud.Driver and cloud.Snapshot. The one from New has seen nothing, and each Observe returns another.
+type driver struct {
+	*client
+	seen *observation
+	// ids holds, by part, what was observed or has been made since.
+	ids table[string]
 }
 
-func (d *driver) Traits() cloud.Traits {
-	return cloud.Traits{
+// New contacts nothing.
+func New(account cloud.Account) cloud.Driver {
+	return &driver{seen: &observation{}, client: &client{
+		Account: account, file: account.Config.Provider.AWS,
+		connecting: wait.NewTurn(), watcher: watcher{turn: wait.NewTurn()},
+	}}
+}
+
+func (d *driver) Properties() cloud.Properties {
+	return cloud.Properties{
 		GroupSize: 7, MTU: 9001, NodeName: d.privateDNSName,
 		Range: func(zone string, private bool) netip.Prefix { return d.rangeOf(machineSubnet(zone, private)) },
 	}
@@ -81,10 +87,4 @@ func (t *table[V]) set(key string, value V) {
 		t.values = map[string]V{}
 	}
 	t.values[key] = value
-}
-
-func (t *table[V]) clear() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.values = nil
 }

@@ -103,11 +103,11 @@ func explain(err error) error {
 	case denied(err):
 		return fail.Refused.Errorf("%w", err).Then("give the AWS user the policy in docs/clouds/aws.md")
 	case is(err, "InsufficientInstanceCapacity"):
-		return fail.Failed.Errorf("%w", err).Then("apply again later, or give the pool another type or location")
+		return fail.Failed.Errorf("%w", err).Then("run the command again later, or give the pool another type or location")
 	case is(err, "OptInRequired"):
-		return fail.Failed.Errorf("%w", err).Then("accept the terms that the message names, then apply again")
+		return fail.Failed.Errorf("%w", err).Then("accept the terms that the message names, then run the command again")
 	case !throttled(err) && (strings.HasSuffix(code(err), "LimitExceeded") || strings.HasPrefix(code(err), "TooMany")):
-		return fail.Failed.Errorf("%w", err).Then("raise the limit in AWS's Service Quotas, then apply again")
+		return fail.Failed.Errorf("%w", err).Then("raise the limit in AWS's Service Quotas, then run the command again")
 	}
 	return err
 }

@@ -25,12 +25,12 @@ type firewall struct {
 }
 
 // firewallsFor adds a group for the machines' traffic among themselves, which AWS filters too.
-func (d *driver) firewallsFor(design *cloud.Design) (firewalls []firewall) {
-	for _, each := range design.Firewalls {
+func (d *driver) firewallsFor(desired *cloud.Desired) (firewalls []firewall) {
+	for _, each := range desired.Firewalls {
 		firewalls = append(firewalls, firewall{firewallPart(each.Name), grantsFor(each.Rules...)})
 	}
 	inside := []grant{{Ports: config.Ports{Protocol: everyProtocol}, group: clusterGroup}}
-	if balancer := design.Balancer; balancer != nil {
+	if balancer := desired.Balancer; balancer != nil {
 		var outside []grant
 		for _, rule := range balancer.Rules() {
 			outside = append(outside, grantsFor(ipv4Only(rule))...)
@@ -72,20 +72,32 @@ func without[T comparable](items, others []T) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(others, item) })
 }
 
-func (d *driver) firewallSteps(firewalls []firewall) (steps []plan.Step) {
+// firewallSteps create or repair the security groups. The cluster's has a rule that names the load balancer's, and so follows it.
+func (d *driver) firewallSteps(firewalls []firewall, vpc []string) (steps []plan.Step) {
+	var balancers []plan.Step
 	for _, f := range firewalls {
-		have, subject, after := d.grantsOf(f.part), d.subject(f.part), []string{stepID(networkPart)}
-		if f.part == clusterGroup {
-			after = append(after, stepID(balancerGroup))
-		}
-		run := func(ctx context.Context) error { return d.settleFirewall(ctx, f, have) }
-		if d.ids.get(f.part) == "" {
-			steps = append(steps, cloud.Create(stepID(f.part), subject, strings.Join(lines(f.grants), ", "), run, after...))
-		} else {
-			steps = append(steps, cloud.Repair(stepID(f.part), subject, cloud.LineChanges(subject, lines(have), lines(f.grants)), run, after...)...)
+		switch f.part {
+		case balancerGroup:
+			balancers = d.firewallStep(f, vpc)
+			steps = append(steps, balancers...)
+		case clusterGroup:
+			steps = append(steps, d.firewallStep(f, slices.Concat(vpc, plan.IDs(balancers)))...)
+		default:
+			steps = append(steps, d.firewallStep(f, vpc)...)
 		}
 	}
 	return steps
+}
+
+// firewallStep returns no step for a security group that is as it should be.
+func (d *driver) firewallStep(f firewall, after []string) []plan.Step {
+	have := d.grantsOf(f.part)
+	subject := d.subject(f.part)
+	run := func(ctx context.Context) error { return d.settleFirewall(ctx, f, have) }
+	if d.ids.get(f.part) == "" {
+		return []plan.Step{cloud.Create(stepID(f.part), subject, strings.Join(lines(f.grants), ", "), run, after...)}
+	}
+	return cloud.Repair(stepID(f.part), subject, cloud.LineChanges(subject, lines(have), lines(f.grants)), run, after...)
 }
 
 // settleFirewall adds before it takes away, so that what both sets allow is never shut out, unless there is no room for both.

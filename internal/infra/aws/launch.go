@@ -131,7 +131,7 @@ func (d *driver) start(ctx context.Context, m *cloud.Machine, id string) (server
 		}
 		switch server = serverOf(*instance); {
 		case ended(*instance):
-			return "", fail.Failed.Errorf("AWS terminated %s: %s", id, cloud.Value(cloud.Value(instance.StateReason).Message)).Then("fix the cause, then apply again")
+			return "", fail.Failed.Errorf("AWS terminated %s: %s", id, cloud.Value(cloud.Value(instance.StateReason).Message)).Then("fix the cause, then run the command again")
 		case stateOf(*instance) == types.InstanceStateNameStopped && !started:
 			started = true
 			return "it is stopped", change(ctx, d.ec2.StartInstances, &ec2.StartInstancesInput{InstanceIds: []string{id}})

@@ -58,12 +58,12 @@ func (d *driver) rangeOf(s subnet) netip.Prefix {
 	return netip.PrefixFrom(netip.AddrFrom4(base), bits)
 }
 
-// subnetsFor lists those that the design needs. The cloud controller's load balancers need theirs even if the API has none.
-func (d *driver) subnetsFor(design *cloud.Design) (subnets []subnet) {
+// subnetsFor lists those that the desired needs. The cloud controller's load balancers need theirs even if the API has none.
+func (d *driver) subnetsFor(desired *cloud.Desired) (subnets []subnet) {
 	for _, zone := range d.balancerZones() {
 		subnets = append(subnets, subnet{public, zone}, subnet{balancers, zone})
 	}
-	for _, m := range design.Machines {
+	for _, m := range desired.Machines {
 		if m.Location != "" {
 			subnets = append(subnets, machineSubnet(m.Location, m.Private), subnet{balancers, m.Location})
 		}

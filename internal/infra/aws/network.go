@@ -15,30 +15,42 @@ import (
 
 const subnetsStep = "infra/subnets"
 
-func (d *driver) networkSteps(ctx context.Context, subnets []subnet) (steps []plan.Step, _ error) {
+// vpcSteps returns at most one step, which creates the VPC or turns its DNS hostnames back on.
+func (d *driver) vpcSteps(ctx context.Context) ([]plan.Step, error) {
 	id, subject := stepID(networkPart), d.subject(networkPart)
 	if d.seen.vpc == nil {
-		steps = append(steps, cloud.Create(id, subject, d.file.Network.String(), d.makeVPC))
-	} else if d.owns(d.seen.vpc.Tags) {
-		if on, err := d.vpcHas(ctx, types.VpcAttributeNameEnableDnsHostnames); err != nil {
-			return nil, err
-		} else if !on {
-			steps = cloud.Repair(id, subject, []plan.Change{{Action: plan.Update, Subject: subject, Detail: "turn DNS hostnames on"}}, d.enableHostnames)
-		}
+		return []plan.Step{cloud.Create(id, subject, d.file.Network.String(), d.makeVPC)}, nil
 	}
-	if d.seen.gateway == nil {
-		steps = append(steps, cloud.Create(stepID(gatewayPart), d.subject(gatewayPart), "", d.makeGateway, id))
+	if !d.owns(d.seen.vpc.Tags) {
+		return nil, nil
 	}
+	on, err := d.vpcHas(ctx, types.VpcAttributeNameEnableDnsHostnames)
+	if on || err != nil {
+		return nil, err
+	}
+	changes := []plan.Change{{Action: plan.Update, Subject: subject, Detail: "turn DNS hostnames on"}}
+	return cloud.Repair(id, subject, changes, d.enableHostnames), nil
+}
+
+func (d *driver) gatewaySteps(after []string) []plan.Step {
+	if d.seen.gateway != nil {
+		return nil
+	}
+	return []plan.Step{cloud.Create(stepID(gatewayPart), d.subject(gatewayPart), "", d.makeGateway, after...)}
+}
+
+// subnetSteps returns at most one step, which creates all the subnets that are missing.
+func (d *driver) subnetSteps(subnets []subnet, after []string) []plan.Step {
 	absent := slices.DeleteFunc(slices.Clone(subnets), func(s subnet) bool { return d.ids.get(s.part()) != "" })
-	if len(absent) > 0 {
-		step := cloud.Create(subnetsStep, "subnets", "", func(ctx context.Context) error { return d.makeSubnets(ctx, absent) }, id)
-		step.Changes = nil
-		for _, s := range absent {
-			step.Changes = append(step.Changes, plan.Change{Action: plan.Create, Subject: d.subject(s.part()), Detail: d.rangeOf(s).String()})
-		}
-		steps = append(steps, step)
+	if len(absent) == 0 {
+		return nil
 	}
-	return steps, nil
+	step := cloud.Create(subnetsStep, "subnets", "", func(ctx context.Context) error { return d.makeSubnets(ctx, absent) }, after...)
+	step.Changes = nil
+	for _, s := range absent {
+		step.Changes = append(step.Changes, plan.Change{Action: plan.Create, Subject: d.subject(s.part()), Detail: d.rangeOf(s).String()})
+	}
+	return []plan.Step{step}
 }
 
 func (d *driver) vpcID() *string { return new(d.ids.get(networkPart)) }

@@ -43,7 +43,7 @@ func (o *observation) instance(id string) *types.Instance {
 	return cloud.First(o.instances, func(i types.Instance) bool { return cloud.Value(i.InstanceId) == id })
 }
 
-func (d *driver) Observe(ctx context.Context) (*cloud.Sighting, error) {
+func (d *driver) Observe(ctx context.Context) (cloud.Snapshot, error) {
 	if err := d.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -60,8 +60,13 @@ func (d *driver) Observe(ctx context.Context) (*cloud.Sighting, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	d.seen = seen
-	d.ids.clear()
+	snapshot := &driver{client: d.client, seen: seen}
+	snapshot.noteObservedIDs()
+	return snapshot, nil
+}
+
+func (d *driver) noteObservedIDs() {
+	seen := d.seen
 	for _, t := range slices.Backward(seen.things) {
 		d.ids.set(t.part, t.id)
 	}
@@ -73,7 +78,6 @@ func (d *driver) Observe(ctx context.Context) (*cloud.Sighting, error) {
 		d.ids.set(gatewayPart, cloud.Value(seen.gateway.InternetGatewayId))
 	}
 	d.ids.set(balancerAddress, seen.balancer.address())
-	return d.sighting(), nil
 }
 
 // gather lists one kind of thing, unless an earlier list failed, and notes those that are the cluster's.
@@ -139,8 +143,8 @@ func (d *driver) observeNetwork(ctx context.Context, seen *observation) (err err
 
 func always[T any](T) bool { return true }
 
-func (d *driver) sighting() *cloud.Sighting {
-	sighting := &cloud.Sighting{Balancer: d.seen.balancer.address()}
+func (d *driver) Inventory() *cloud.Inventory {
+	inventory := &cloud.Inventory{Balancer: d.seen.balancer.address()}
 	for _, instance := range d.seen.instances {
 		server := serverOf(instance)
 		near := d.seen.vpc != nil && cloud.Value(instance.VpcId) == cloud.Value(d.seen.vpc.VpcId) && d.file.Network.Contains(server.Address)
@@ -149,7 +153,7 @@ func (d *driver) sighting() *cloud.Sighting {
 			server.Address = netip.Addr{}
 		}
 		if related || strings.HasPrefix(server.Name, d.Name("")) {
-			sighting.Servers = append(sighting.Servers, server)
+			inventory.Servers = append(inventory.Servers, server)
 		}
 	}
 	for _, nic := range d.seen.interfaces {
@@ -157,11 +161,11 @@ func (d *driver) sighting() *cloud.Sighting {
 		ofServer := cloud.Value(attachment.InstanceId) != "" && cloud.Value(attachment.DeviceIndex) == 0
 		for _, held := range nic.PrivateIpAddresses {
 			if taken := address(held.PrivateIpAddress); d.file.Network.Contains(taken) && (!ofServer || !cloud.Value(held.Primary)) {
-				sighting.Taken = append(sighting.Taken, taken)
+				inventory.Taken = append(inventory.Taken, taken)
 			}
 		}
 	}
-	return sighting
+	return inventory
 }
 
 func serverOf(instance types.Instance) cloud.Server {

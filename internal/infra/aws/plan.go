@@ -16,28 +16,36 @@ import (
 	"slipway/internal/plan"
 )
 
-func (d *driver) Plan(ctx context.Context, design *cloud.Design) ([]plan.Step, []string, error) {
-	subnets, firewalls := d.subnetsFor(design), d.firewallsFor(design)
+func (d *driver) Plan(ctx context.Context, desired *cloud.Desired) (*cloud.SharedSteps, error) {
+	subnets := d.subnetsFor(desired)
+	firewalls := d.firewallsFor(desired)
 	if err := errors.Join(
-		d.checkZones(ctx, subnets), d.checkNetwork(ctx, subnets), d.checkFirewalls(firewalls), d.checkPlacements(design),
-		d.checkBalancer(design.Balancer), d.checkProfiles(ctx, design), d.checkTags(),
+		d.checkZones(ctx, subnets), d.checkNetwork(ctx, subnets), d.checkFirewalls(firewalls), d.checkPlacements(desired),
+		d.checkBalancer(desired.Balancer), d.checkProfiles(ctx, desired), d.checkTags(),
 	); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	network, err := d.networkSteps(ctx, subnets)
+	vpc, err := d.vpcSteps(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	steps := slices.Concat(network, d.routeSteps(subnets), d.firewallSteps(firewalls))
-	steps = slices.Concat(steps, d.balancerSteps(design.Balancer, plan.IDs(steps)), d.exitSteps(design.Bastion, subnets, plan.IDs(steps)))
-	return slices.Concat(steps, d.keySteps(), d.placementSteps(design), d.profileSteps(design), d.tagSteps(), d.spareSteps()), d.warnings(design), nil
+	network := slices.Concat(vpc, d.gatewaySteps(plan.IDs(vpc)), d.subnetSteps(subnets, plan.IDs(vpc)))
+	network = slices.Concat(network, d.routeSteps(subnets, plan.IDs(network)), d.firewallSteps(firewalls, plan.IDs(vpc)))
+	return &cloud.SharedSteps{
+		Prerequisites: slices.Concat(
+			network, d.keySteps(), d.placementSteps(desired), d.profileSteps(desired), d.tagSteps(), d.spareSteps(),
+		),
+		Egress:   d.exitSteps(desired.Bastion, subnets, plan.IDs(network)),
+		Balancer: d.balancerSteps(desired.Balancer, plan.IDs(network)),
+		Warnings: d.warnings(desired),
+	}, nil
 }
 
-func (d *driver) warnings(design *cloud.Design) (warnings []string) {
+func (d *driver) warnings(desired *cloud.Desired) (warnings []string) {
 	if vpc := d.seen.vpc; vpc != nil && *d.file.PublicNet.IPv6 && !d.owns(vpc.Tags) && !ipv6Block(*vpc).IsValid() {
 		warnings = append(warnings, "VPC "+cloud.Value(vpc.VpcId)+" has no IPv6 range, so machines get no IPv6 address; set provider.aws.publicNet.ipv6 to false to accept that")
 	}
-	if design.Balancer != nil && len(ipv4Only(design.Balancer.Rule).Sources) == 0 {
+	if desired.Balancer != nil && len(ipv4Only(desired.Balancer.Rule).Sources) == 0 {
 		warnings = append(warnings, "the API's load balancer takes only IPv4, and provider.aws.allow.api has no IPv4 range, so nobody can reach it")
 	}
 	return warnings
@@ -92,8 +100,8 @@ func (d *driver) tooLong(what, name string, limit int) error {
 		Then("shorten the cluster's name to %d characters", len(d.Config.Name)-len(name)+limit)
 }
 
-func placementsOf(design *cloud.Design) (parts []string) {
-	for _, m := range design.Machines {
+func placementsOf(desired *cloud.Desired) (parts []string) {
+	for _, m := range desired.Machines {
 		if m.Group != "" && !slices.Contains(parts, placementPart(m.Group)) {
 			parts = append(parts, placementPart(m.Group))
 		}
@@ -101,8 +109,8 @@ func placementsOf(design *cloud.Design) (parts []string) {
 	return parts
 }
 
-func (d *driver) checkPlacements(design *cloud.Design) (err error) {
-	for _, part := range placementsOf(design) {
+func (d *driver) checkPlacements(desired *cloud.Desired) (err error) {
+	for _, part := range placementsOf(desired) {
 		if slices.ContainsFunc(d.seen.placements, func(g types.PlacementGroup) bool {
 			return cloud.Value(g.GroupName) == d.nameOf(part) && g.State != types.PlacementGroupStateDeleted && !d.owns(g.Tags)
 		}) {
@@ -112,8 +120,8 @@ func (d *driver) checkPlacements(design *cloud.Design) (err error) {
 	return err
 }
 
-func (d *driver) placementSteps(design *cloud.Design) (steps []plan.Step) {
-	for _, part := range placementsOf(design) {
+func (d *driver) placementSteps(desired *cloud.Desired) (steps []plan.Step) {
+	for _, part := range placementsOf(desired) {
 		if d.ids.get(part) != "" {
 			continue
 		}

@@ -47,9 +47,9 @@ func (d *driver) profileOf(m *cloud.Machine) string {
 	return d.profileName(dutyOf(m))
 }
 
-func (d *driver) dutiesOf(design *cloud.Design) (needed []duty) {
+func (d *driver) dutiesOf(desired *cloud.Desired) (needed []duty) {
 	for _, of := range []duty{controlDuty, nodeDuty} {
-		if slices.ContainsFunc(design.Machines, func(m *cloud.Machine) bool { return d.profileOf(m) == d.profileName(of) }) && d.file.InstanceProfile == "" {
+		if slices.ContainsFunc(desired.Machines, func(m *cloud.Machine) bool { return d.profileOf(m) == d.profileName(of) }) && d.file.InstanceProfile == "" {
 			needed = append(needed, of)
 		}
 	}
@@ -96,7 +96,7 @@ func (d *driver) profile(ctx context.Context, name *string) (*types.InstanceProf
 	return cloud.Value(out).InstanceProfile, unlessMissing(err)
 }
 
-func (d *driver) checkProfiles(ctx context.Context, design *cloud.Design) (err error) {
+func (d *driver) checkProfiles(ctx context.Context, desired *cloud.Desired) (err error) {
 	if name := d.file.InstanceProfile; name != "" {
 		profile, err := d.profile(ctx, &name)
 		if err == nil && len(cloud.Value(profile).Roles) == 0 || is(err, "ValidationError") {
@@ -105,7 +105,7 @@ func (d *driver) checkProfiles(ctx context.Context, design *cloud.Design) (err e
 		}
 		return err
 	}
-	for _, of := range d.dutiesOf(design) {
+	for _, of := range d.dutiesOf(desired) {
 		state := d.seen.profiles[of]
 		if long := d.tooLong("role", d.profileName(of), longestRoleName); long != nil {
 			return long
@@ -117,8 +117,8 @@ func (d *driver) checkProfiles(ctx context.Context, design *cloud.Design) (err e
 	return err
 }
 
-func (d *driver) profileSteps(design *cloud.Design) (steps []plan.Step) {
-	for _, of := range d.dutiesOf(design) {
+func (d *driver) profileSteps(desired *cloud.Desired) (steps []plan.Step) {
+	for _, of := range d.dutiesOf(desired) {
 		state, subject := d.seen.profiles[of], "instance profile "+d.profileName(of)
 		run := func(ctx context.Context) error { return d.settleProfile(ctx, of) }
 		if state.role == nil || len(cloud.Value(state.profile).Roles) == 0 {

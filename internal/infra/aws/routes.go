@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"slipway/internal/infra"
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
 )
@@ -33,7 +32,7 @@ func routesTo(table types.RouteTable, destination, target string) bool {
 }
 
 // routeSteps gives the subnets tables of their own, so that an existing VPC's are left alone.
-func (d *driver) routeSteps(subnets []subnet) (steps []plan.Step) {
+func (d *driver) routeSteps(subnets []subnet, after []string) (steps []plan.Step) {
 	for _, part := range []string{publicRoutes, privateRoutes} {
 		table, subject := d.seenTable(part), d.subject(part)
 		var changes []plan.Change
@@ -55,7 +54,6 @@ func (d *driver) routeSteps(subnets []subnet) (steps []plan.Step) {
 			}
 		}
 		run := func(ctx context.Context) error { return d.settleTable(ctx, part, destinations, loose) }
-		after := []string{stepID(networkPart), stepID(gatewayPart), subnetsStep}
 		if table.RouteTableId == nil && changes != nil {
 			steps = append(steps, cloud.Create(stepID(part), subject, "", run, after...))
 		} else {
@@ -138,7 +136,7 @@ func (d *driver) exitSteps(bastion *cloud.Machine, subnets []subnet, after []str
 	subject := d.subject(privateRoutes)
 	changes := []plan.Change{{Action: plan.Update, Subject: subject, Detail: "send " + anyIPv4 + " through the bastion"}}
 	run := func(ctx context.Context) error { return d.openExit(ctx, bastion.Slot) }
-	return cloud.Repair("infra/exit", subject, changes, run, append(after, infra.MachineStep(bastion.Node))...)
+	return cloud.Repair("infra/exit", subject, changes, run, slices.Concat(after, bastion.ReadyAfter)...)
 }
 
 func (d *driver) openExit(ctx context.Context, slot string) error {

@@ -15,12 +15,15 @@ import (
 	"slipway/internal/plan"
 )
 
-func (d *driver) Teardown(ctx context.Context) (steps []plan.Step, kept []string, err error) {
-	if kept, err = d.kept(ctx); err != nil {
-		return nil, nil, err
+func (d *driver) Teardown(ctx context.Context) (*cloud.TeardownSteps, error) {
+	kept, err := d.kept(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if state := d.seen.balancer; state.balancer != nil || slices.ContainsFunc(state.groups, func(g groupState) bool { return g.group != nil }) {
-		steps = append(steps, cloud.Delete(infra.BalancerStep, "load balancer "+d.balancerName(), d.deleteBalancer))
+	var balancer, steps []plan.Step
+	state := d.seen.balancer
+	if state.balancer != nil || slices.ContainsFunc(state.groups, func(g groupState) bool { return g.group != nil }) {
+		balancer = append(balancer, cloud.Delete(infra.BalancerStep, "load balancer "+d.balancerName(), d.deleteBalancer))
 	}
 	for _, of := range []duty{controlDuty, nodeDuty} {
 		if state := d.seen.profiles[of]; d.ownsInIAM(cloud.Value(state.role).Tags) || d.ownsInIAM(cloud.Value(state.profile).Tags) {
@@ -37,7 +40,7 @@ func (d *driver) Teardown(ctx context.Context) (steps []plan.Step, kept []string
 			}
 		}
 	}
-	return steps, kept, nil
+	return &cloud.TeardownSteps{Balancer: balancer, Rest: steps, Kept: kept}, nil
 }
 
 // spareSteps deletes the second of something that AWS cannot make idempotently. A run that is killed as it makes

@@ -12,12 +12,13 @@ import (
 	"slipway/internal/fail"
 	"slipway/internal/firstboot"
 	"slipway/internal/host"
+	"slipway/internal/infra"
 	"slipway/internal/openssh"
 )
 
-// Console implements infra.Console. It goes by the cluster's name, and logs in with one of the user's own keys.
-func (p *Provider) Console(machine string) func(context.Context, host.Cmd) error {
-	conn := p.usersConn(machine)
+// Console implements infra.Observation. It goes by the cluster's name, and logs in with one of the user's own keys.
+func (o *observed) Console(machine string) func(context.Context, host.Cmd) error {
+	conn := o.consoleConn(o.machine(machine))
 	return func(ctx context.Context, cmd host.Cmd) error {
 		// A failed login is reported without the command.
 		if err := conn.Connect(ctx); err != nil {
@@ -27,39 +28,57 @@ func (p *Provider) Console(machine string) func(context.Context, host.Cmd) error
 	}
 }
 
-func (p *Provider) usersConn(machine string) *host.SSH {
+// consoleConn returns the connection that logs in to the machine with the user's keys.
+func (o *observed) consoleConn(m *machine) *host.SSH {
+	server := o.serverInSlot(m)
+	key := infra.ConnKey{Machine: m.Node + " with your key"}
+	if server == nil || !server.Running {
+		return o.consoleConns.Get(key, func(context.Context) (host.Target, error) {
+			return host.Target{}, fmt.Errorf("server %s is not running", o.account.Name(m.Slot))
+		}, o.Log)
+	}
+	key.ID, key.Address = server.ID, loginAddress(*server)
 	// Two goroutines never locate one connection at once, and the user is asked only the first time.
 	var trusted string
-	return p.conn(machine+" with your key", func(ctx context.Context) (target host.Target, err error) {
-		server := p.seen.serverFor(p.seen.machine(machine))
-		if server == nil || !server.Running {
-			return target, fmt.Errorf("server %s is not running", p.account.Name(p.seen.machine(machine).Slot))
-		}
-		target = host.Target{Address: net.JoinHostPort(loginAddress(*server), strconv.Itoa(sshPort)), User: firstboot.User}
-		if !server.IPv4.IsValid() && p.seen.machine(bastionSlot) != nil {
-			target.Via = p.usersConn(bastionSlot).Dial
-		}
-		settings, err := openssh.Resolve(ctx, "", openssh.Destination{Host: loginAddress(*server), User: target.User, Port: sshPort})
+	return o.consoleConns.Get(key, func(ctx context.Context) (host.Target, error) {
+		target, settings, err := o.consoleTarget(ctx, server)
 		if err != nil {
 			return target, err
 		}
-		for _, key := range p.file.SSHKeys {
-			if private, found := strings.CutSuffix(key.File, ".pub"); found {
-				settings.IdentityFiles = append(settings.IdentityFiles, private)
-			}
-		}
-		if target.MoreLogins, err = p.keyring.Usual(ctx, settings); err != nil {
-			return target, fail.Refused.Errorf("%w", err).Then("put the private half of a key in sshKeys beside its .pub file, or in your agent")
-		}
 		if trusted == "" {
-			trusted, err = p.trust(ctx, server.Name, target, settings)
+			trusted, err = o.trust(ctx, server.Name, target, settings)
 		}
 		target.HostKey = trusted
 		return target, err
-	})
+	}, o.Log)
 }
 
-// trust takes the word of known_hosts, or else the user's, since the pinned key is lost with the state.
+// consoleTarget says how to log in to the server with the user's keys. It leaves out the host key.
+func (o *observed) consoleTarget(ctx context.Context, server *Server) (host.Target, *openssh.Settings, error) {
+	address := loginAddress(*server)
+	target := host.Target{Address: net.JoinHostPort(address, strconv.Itoa(sshPort)), User: firstboot.User}
+	bastion := o.machine(bastionSlot)
+	if !server.IPv4.IsValid() && bastion != nil {
+		target.Via = o.consoleConn(bastion).Dial
+	}
+	settings, err := openssh.Resolve(ctx, "", openssh.Destination{Host: address, User: target.User, Port: sshPort})
+	if err != nil {
+		return target, nil, err
+	}
+	for _, key := range o.file.SSHKeys {
+		if private, found := strings.CutSuffix(key.File, ".pub"); found {
+			settings.IdentityFiles = append(settings.IdentityFiles, private)
+		}
+	}
+	target.MoreLogins, err = o.keyring.Usual(ctx, settings)
+	if err != nil {
+		return target, nil, fail.Refused.Errorf("%w", err).
+			Then("put the private half of a key in sshKeys beside its .pub file, or in your agent")
+	}
+	return target, settings, nil
+}
+
+// trust returns the server's host key if known_hosts has it or the user accepts it. The pinned key is lost with the state.
 func (p *Provider) trust(ctx context.Context, name string, target host.Target, settings *openssh.Settings) (string, error) {
 	known, err := settings.Known()
 	if err != nil {
@@ -69,8 +88,8 @@ func (p *Provider) trust(ctx context.Context, name string, target host.Target, s
 	if err != nil {
 		return "", err
 	}
-	vouched, err := known.Vouches(served)
-	if err == nil && !vouched {
+	listed, err := known.Vouches(served)
+	if err == nil && !listed {
 		err = p.User.TrustHostKey(ctx, name, ssh.FingerprintSHA256(served))
 	}
 	if err != nil {

@@ -16,12 +16,12 @@ import (
 	"slipway/internal/wait"
 )
 
-// Contact is the work on a new machine. The target pins the injected host key.
+// Contact is the work that the provider does on a machine over SSH. The target pins the injected host key.
 type Contact interface {
-	// Greet waits for the first boot to end, has the machine make a host key of its own, and returns the public half.
-	Greet(ctx context.Context, target host.Target) (hostKey string, _ error)
-	// Switch returns once the machine serves that key, which it may already do.
-	Switch(ctx context.Context, target host.Target, hostKey string) error
+	// AwaitFirstBoot waits for the first boot to end, has the machine make a host key of its own, and returns the public half.
+	AwaitFirstBoot(ctx context.Context, target host.Target) (hostKey string, _ error)
+	// SwitchHostKey returns once the machine serves that key, which it may already do.
+	SwitchHostKey(ctx context.Context, target host.Target, hostKey string) error
 	// Authorize adds some keys to those that may log in, and takes others away. The target pins the machine's own key.
 	Authorize(ctx context.Context, target host.Target, allowed, revoked []string) error
 }
@@ -30,8 +30,8 @@ type Contact interface {
 var ErrFirstBoot = errors.New("the first boot failed")
 
 var (
-	//go:embed greet.sh
-	greetScript string
+	//go:embed firstboot.sh
+	firstBootScript string
 	//go:embed switch.sh
 	switchScript string
 	//go:embed authorize.sh
@@ -52,8 +52,8 @@ func (c overSSH) dial(target host.Target) *host.SSH {
 	return host.NewSSH(func(context.Context) (host.Target, error) { return target, nil }, c.log.With("host", target.Address))
 }
 
-// Greet waits out any other key and trusts none, since the address may still lead to its last owner.
-func (c overSSH) Greet(ctx context.Context, target host.Target) (string, error) {
+// AwaitFirstBoot retries while the address shows any other host key, since the address may still lead to its last owner.
+func (c overSSH) AwaitFirstBoot(ctx context.Context, target host.Target) (string, error) {
 	target.IfKeyChanged = "delete the server"
 	conn := c.dial(target)
 	defer conn.Close()
@@ -61,9 +61,9 @@ func (c overSSH) Greet(ctx context.Context, target host.Target) (string, error) 
 	err := wait.Paced(ctx, "the first boot", firstBootLimit, loginPause, func(ctx context.Context) (err error) {
 		if err := wait.Paced(ctx, "SSH", loginLimit, loginPause, conn.Connect); err != nil {
 			return wait.Permanent(fail.Failed.Errorf("%w", err).
-				Then("check that allow.ssh covers this computer, and that the image runs cloud-init or Ignition; then apply again"))
+				Then("check that allow.ssh covers this computer, and that the image runs cloud-init or Ignition; then run the command again"))
 		}
-		out, err = host.Output(ctx, conn, host.Script("greet", greetScript))
+		out, err = host.Output(ctx, conn, host.Script("await-first-boot", firstBootScript))
 		exit, ran := errors.AsType[*host.ExitError](err)
 		switch {
 		case ran && exit.Status == firstBootFailed:
@@ -84,7 +84,7 @@ func (c overSSH) Greet(ctx context.Context, target host.Target) (string, error) 
 	return host.KeyLine(key), nil
 }
 
-func (c overSSH) Switch(ctx context.Context, target host.Target, hostKey string) error {
+func (c overSSH) SwitchHostKey(ctx context.Context, target host.Target, hostKey string) error {
 	before := c.dial(target)
 	defer before.Close()
 	target.HostKey = hostKey

@@ -13,40 +13,74 @@ import (
 )
 
 // Driver is one cloud. Making one contacts nothing and needs no credentials.
-//
-// Every method and step is safe to kill and to run again. No step's text holds the UID, which is new in each plan
-// of a cluster that does not exist yet. Launch and Remove run for many machines at once.
+// It keeps its API client, rate limits and caches, but nothing that it has observed.
 type Driver interface {
-	// Traits contacts nothing.
-	Traits() Traits
-	// Observe reads what exists, once for each plan, and changes nothing. It refuses bad credentials.
-	Observe(ctx context.Context) (*Sighting, error)
+	// Properties contacts nothing.
+	Properties() Properties
+	// Observe reads what exists and changes nothing. It refuses bad credentials.
+	Observe(ctx context.Context) (Snapshot, error)
 	// Resolve refuses a type, image, disk or location that cannot be had together. It is called, with shapes
 	// that may repeat, only for machines that are still to be made. It need not be safe for concurrent use.
 	Resolve(ctx context.Context, shape Shape) (Image, error)
-	// Plan returns the steps that make or repair what the machines share, in line with the last observation. It
-	// refuses a name that is too long or is a stranger's, and a limit that the design would pass. Launch waits for
-	// every step but the load balancer's, whose ID is infra.BalancerStep, and those that follow a machine's step.
-	Plan(ctx context.Context, design *Design) (steps []plan.Step, warnings []string, _ error)
+	// MachinePrice is a month of the machine, with its disk and its public addresses, before tax.
+	MachinePrice(ctx context.Context, shape Shape) (Price, error)
+}
+
+// Snapshot is the account as one Observe found it, and the operations that start from there.
+// A later Observe does not affect it.
+//
+// Every method and step is safe to kill and to run again. No step's text holds the UID, which is new in each plan
+// of a cluster that does not exist yet. Launch and Remove run for many machines at once.
+type Snapshot interface {
+	// Properties are the Driver's, corrected by what was observed, such as the gateway of an existing network.
+	Properties() Properties
+	// Inventory contacts nothing.
+	Inventory() *Inventory
+	// Plan returns the steps that make or repair what the machines share. It refuses a name that is too long or
+	// belongs to something that is not the cluster's, and a limit that the cluster would pass.
+	Plan(ctx context.Context, desired *Desired) (*SharedSteps, error)
 	// Launch returns once the machine runs. It makes the server with that user data, or finishes or starts one
 	// that exists. It looks before it sends a create again, so a lost reply never leads to a second server.
 	Launch(ctx context.Context, m *Machine, userData []byte) (Server, error)
-	// Mend says how a machine's Server differs from what Launch would leave, in ways that can be put right in
-	// place: labels, firewalls, an unfinished launch. It contacts nothing. The function runs after Plan's steps.
-	Mend(m *Machine) ([]plan.Change, func(context.Context) error)
-	// Balancer returns the public address or DNS name of the load balancer, once its step has run.
-	Balancer(ctx context.Context) (string, error)
-	// Remove takes a ControlPlane out of the load balancer, deletes its Server, if any, and returns once that is gone
-	// and its name and address are free. It keeps volumes. Only the last observation has come before it.
-	Remove(ctx context.Context, m *Machine) error
-	// Teardown returns the steps that delete all but the servers, in line with the last observation, and describes
-	// what is kept and goes on costing money. Remove runs after infra.BalancerStep and before every other step.
-	// A step that a stranger's resource blocks fails soon, and names it.
-	Teardown(ctx context.Context) (steps []plan.Step, kept []string, _ error)
-	// MachinePrice is a month of the machine, with its disk and its public addresses, before tax.
-	MachinePrice(ctx context.Context, shape Shape) (Price, error)
+	// Update says how a machine's Server differs from what Launch would leave, in ways that can be put right in
+	// place: labels, firewalls, an unfinished launch. It contacts nothing, and is called before Plan.
+	// The function that it returns runs after the Prerequisites.
+	Update(m *Machine) ([]plan.Change, func(context.Context) error)
+	// BalancerAddress returns the public address or DNS name of the load balancer, once its step has run.
+	BalancerAddress(ctx context.Context) (string, error)
 	// BalancerPrice is a month of the load balancer, before tax and traffic.
 	BalancerPrice(ctx context.Context) (Price, error)
+	// Remove takes a ControlPlane out of the load balancer, deletes its Server, if any, and returns once that is gone
+	// and its name and address are free. It keeps volumes. It must work whether or not Plan was called.
+	Remove(ctx context.Context, m *Machine) error
+	// Teardown returns the steps that delete all but the servers.
+	// A step that someone else's resource blocks fails soon, and names it.
+	Teardown(ctx context.Context) (*TeardownSteps, error)
+}
+
+// SharedSteps make or repair what the machines share, grouped by when they run. A group is empty if it has nothing to do.
+// A step's After may name only steps that exist: others among these, and those in a Machine's ReadyAfter.
+type SharedSteps struct {
+	// Prerequisites, such as the network and the firewalls, wait only for each other. Every machine waits for them.
+	Prerequisites []plan.Step
+	// Egress sends the private machines' traffic through the bastion, where that needs the bastion to run first.
+	// Private machines wait for it.
+	Egress []plan.Step
+	// Balancer is at most one step, with the ID infra.BalancerStep. No machine waits for it.
+	Balancer []plan.Step
+	// Targets add machines to the load balancer, where that needs them to run first. They are made to wait for Balancer.
+	Targets  []plan.Step
+	Warnings []string
+}
+
+// TeardownSteps delete all of a cluster but its servers. A step's After may name only others among them.
+type TeardownSteps struct {
+	// Balancer runs before the servers are deleted. It is at most one step, with the ID infra.BalancerStep.
+	Balancer []plan.Step
+	// Rest runs after the servers are deleted.
+	Rest []plan.Step
+	// Kept describes what stays and goes on costing money.
+	Kept []string
 }
 
 // Account is what a Driver is told.
@@ -63,8 +97,8 @@ type Account struct {
 	Log  *slog.Logger
 }
 
-// Traits are the facts of a cloud that need no request.
-type Traits struct {
+// Properties are the facts of a cloud that need no request.
+type Properties struct {
 	// GroupSize is the most machines that a spread placement group holds.
 	GroupSize int
 	// MTU is that of the private network.
@@ -76,9 +110,10 @@ type Traits struct {
 	NodeName func(address netip.Addr) string
 	// Gateway is set where a private machine must be told its default route.
 	Gateway func(bastion netip.Addr) netip.Addr
-	// Detour is set where the private network carries nothing that is bound for the internet. It returns the address
-	// that the bastion or a private machine has on a link of their own, which is its last. Gateway is on that link.
-	Detour func(address netip.Addr) netip.Prefix
+	// EgressLink is set where the private network carries nothing that is bound for the internet, so that the bastion
+	// and the private machines share a second link, each as its last interface. It returns a machine's address on that link.
+	// Gateway is on it too.
+	EgressLink func(address netip.Addr) netip.Prefix
 	// Resolvers are set where a private machine is given none.
 	Resolvers []netip.Addr
 }
@@ -104,11 +139,11 @@ type Image struct {
 	Family host.Family
 }
 
-// Design is what should exist.
-type Design struct {
+// Desired is what should exist.
+type Desired struct {
 	// Machines holds the file's, any that are still on record after leaving it, and Bastion.
 	Machines []*Machine
-	// Bastion is the way to and from the private machines, if there are any. It forwards and masquerades.
+	// Bastion relays SSH to the private machines, if there are any, and masquerades their traffic to the internet.
 	Bastion *Machine
 	// Firewalls hold what is open from outside. The driver adds what the private network and the load balancer
 	// need. A firewall or a placement group that is no longer listed stays until destroy.
@@ -127,7 +162,7 @@ type Machine struct {
 	Node string
 	Shape
 	Address netip.Addr
-	// Firewall is the Name of one of the design's, and Group that of its placement group, or "" for none.
+	// Firewall is the Name of one of the desired firewalls, and Group that of its placement group, or "" for none.
 	Firewall, Group string
 	ControlPlane    bool
 	// Boot is set for a machine that is still to be made.
@@ -136,7 +171,12 @@ type Machine struct {
 	Token string
 	// Server is what was observed, or nil.
 	Server *Server
+	// ReadyAfter is set during Plan. It holds the ID of the step that makes, starts or updates the machine, if there is one.
+	ReadyAfter []string
 }
+
+// WillExist reports, during Plan, whether the machine has a server or a step that makes one.
+func (m *Machine) WillExist() bool { return m.Server != nil || len(m.ReadyAfter) > 0 }
 
 // Balancer passes TCP ports to the private addresses of the control planes that are healthy.
 type Balancer struct {
@@ -147,8 +187,8 @@ type Balancer struct {
 	Targets   []*Machine
 }
 
-// Sighting is what Observe found.
-type Sighting struct {
+// Inventory is what Observe found.
+type Inventory struct {
 	// Servers holds every one that has the cluster's UID or name among its labels, has a name that starts with the
 	// cluster's and a hyphen, or is on its network. It leaves out those that are gone or going.
 	Servers []Server

@@ -1,6 +1,11 @@
 package cloud
 
-import "slipway/internal/host"
+import (
+	"slipway/internal/host"
+	"slipway/internal/infra"
+)
 
-// Locate says where Conn would dial.
-func (p *Provider) Locate(machine string) (host.Target, error) { return p.locate(machine) }
+// Locate says where the observation's Conn would dial.
+func Locate(observation infra.Observation, machine string) (host.Target, error) {
+	return observation.(*observed).locate(machine)
+}

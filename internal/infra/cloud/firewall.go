@@ -85,8 +85,8 @@ func (b *Balancer) String() string {
 	return strings.Join(ports, ", ")
 }
 
-// front is what the control planes offer to the outside, with or without a load balancer.
-func (p *Provider) front() *Balancer {
+// apiPorts are what the control planes offer to the outside, with or without a load balancer.
+func (p *Provider) apiPorts() *Balancer {
 	return &Balancer{Rule: tcp(p.Config.Kubernetes.API.Port, p.file.Allow.API), JoinPorts: p.account.JoinPorts}
 }
 
@@ -94,9 +94,11 @@ func (p *Provider) front() *Balancer {
 func (p *Provider) firewallFor(roles []config.Role) Firewall {
 	allow := p.file.Allow
 	firewall := Firewall{Name: "etcd", Rules: []Rule{tcp(sshPort, allow.SSH)}}
-	controlPlane, worker := slices.Contains(roles, config.ControlPlane), slices.Contains(roles, config.Worker)
+	controlPlane := slices.Contains(roles, config.ControlPlane)
+	worker := slices.Contains(roles, config.Worker)
 	if controlPlane {
-		firewall.Name, firewall.Rules = "control", append(firewall.Rules, p.front().Rules()...)
+		firewall.Name = "control"
+		firewall.Rules = append(firewall.Rules, p.apiPorts().Rules()...)
 	}
 	if worker {
 		firewall.Name = "worker"

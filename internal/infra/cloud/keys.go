@@ -11,28 +11,36 @@ import (
 	"slipway/internal/plan"
 )
 
-// keySteps brings the user's keys on a machine that has booted in line with the file, since user data is read only once.
-func (e *estate) keySteps(m *machine) []plan.Step {
-	if m.pool == nil || m.status == infra.Absent || m.status == infra.Unusable || m.outdated != "" {
+// keySteps returns at most one step, which brings the user's keys on a machine in line with the file.
+// It does so over SSH, since user data is read only at the first boot.
+func (o *observed) keySteps(m *machine) []plan.Step {
+	if !m.inFile() || m.status == infra.Absent || m.status == infra.Unusable || m.outdated != "" {
 		return nil
 	}
-	had := strings.FieldsFunc(m.identity.Server.UserKeys, func(r rune) bool { return r == '\n' })
-	revoked := slices.DeleteFunc(slices.Clone(had), func(key string) bool { return slices.Contains(e.userKeys, key) || key == e.account.LoginKey })
-	changes := LineChanges("SSH keys", fingerprints(had), fingerprints(e.userKeys))
-	steps := Repair(infra.MachineStep(m.Node)+"/keys", "your SSH keys", changes, func(ctx context.Context) error {
-		target, err := e.locate(m.Node)
-		if err == nil {
-			err = e.contact.Authorize(ctx, target, e.userKeys, revoked)
-		}
-		if err == nil {
-			_, err = e.edit(ctx, m.Node, func(id *infra.Identity) { id.Server.UserKeys = strings.Join(e.userKeys, "\n") })
-		}
-		return err
-	}, infra.MachineStep(m.Node), infra.MachineStep(bastionSlot))
-	for i := range steps {
-		steps[i].Node = m.Node
+	installed := strings.FieldsFunc(m.identity.Server.UserKeys, func(r rune) bool { return r == '\n' })
+	changes := LineChanges("SSH keys", fingerprints(installed), fingerprints(o.userKeys))
+	if len(changes) == 0 {
+		return nil
 	}
-	return steps
+	stillAllowed := func(key string) bool { return slices.Contains(o.userKeys, key) || key == o.account.LoginKey }
+	revoked := slices.DeleteFunc(installed, stillAllowed)
+	return []plan.Step{{
+		ID: infra.MachineStep(m.Node) + "/keys", Node: m.Node, Summary: "update your SSH keys", Changes: changes, Next: fixAndRepeat,
+		Run: func(ctx context.Context) error { return o.authorize(ctx, m.Node, revoked) },
+	}}
+}
+
+// authorize installs the file's keys on the machine, takes the revoked ones off it, and records that.
+func (o *observed) authorize(ctx context.Context, machine string, revoked []string) error {
+	target, err := o.locate(machine)
+	if err != nil {
+		return err
+	}
+	if err := o.contact.Authorize(ctx, target, o.userKeys, revoked); err != nil {
+		return err
+	}
+	_, err = o.editIdentity(ctx, machine, func(id *infra.Identity) { id.Server.UserKeys = strings.Join(o.userKeys, "\n") })
+	return err
 }
 
 func fingerprints(lines []string) (prints []string) {

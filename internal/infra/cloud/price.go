@@ -1,16 +1,20 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"slices"
 	"strings"
 
-	"slipway/internal/infra"
 	"slipway/internal/plan"
 )
 
-// Statement implements infra.Biller.
-func (p *Provider) Statement() infra.Statement { return p.statement }
+// quote is a price, or why it could not be had.
+type quote struct {
+	Price
+	err error
+}
 
 // bill is a sum that one missing price makes unknown.
 type bill struct {
@@ -19,14 +23,16 @@ type bill struct {
 	missing  error
 }
 
-func (b *bill) add(price Price, err error) {
-	if err != nil {
-		b.missing = err
+func (b *bill) add(q quote) {
+	if q.err != nil {
+		b.missing = q.err
 		return
 	}
-	b.total, b.currency = b.total+price.Amount, price.Currency
+	b.total += q.Amount
+	b.currency = q.Currency
 }
 
+// amount returns the total rounded to cents, or nil if it is unknown.
 func (b *bill) amount() *float64 {
 	if b.missing != nil {
 		return nil
@@ -34,62 +40,46 @@ func (b *bill) amount() *float64 {
 	return new(math.Round(b.total*100) / 100)
 }
 
-// price adds to the statement what the cluster costs now, and what it will.
-func (p *Provider) price(ctx context.Context, destroying bool) {
-	e := p.seen
-	type quote struct {
-		Price
-		err error
-	}
+// price returns what the cluster costs now and what it will, with a warning if either is unknown.
+func (o *observed) price(ctx context.Context, destroying bool) (_ *plan.Price, warnings []string) {
 	quotes := map[Shape]quote{}
-	machinePrice := func(shape Shape) (Price, error) {
+	quoteFor := func(shape Shape) quote {
 		q, asked := quotes[shape]
 		if !asked {
-			q.Price, q.err = p.driver.MachinePrice(ctx, shape)
+			q.Price, q.err = o.driver.MachinePrice(ctx, shape)
 			quotes[shape] = q
 		}
-		return q.Price, q.err
+		return q
 	}
+	bastionStays := slices.ContainsFunc(o.machines, func(m *machine) bool { return m.wanted.Private })
 	var now, after bill
-	for _, m := range e.machines {
+	for _, m := range o.machines {
 		if m.Server != nil {
 			shape := m.Shape
 			shape.Type, shape.Location = m.Server.Type, m.Server.Location
-			now.add(machinePrice(shape))
+			now.add(quoteFor(shape))
 		}
-		if m.pool != nil && !destroying && (m.Slot != bastionSlot || e.wantsBastion()) {
-			after.add(machinePrice(m.wanted))
-		}
-	}
-	if exists, wanted := e.sighting.Balancer != "", e.balanced() && !destroying; exists || wanted {
-		price, err := p.driver.BalancerPrice(ctx)
-		if exists {
-			now.add(price, err)
-		}
-		if wanted {
-			after.add(price, err)
+		if !destroying && m.inFile() && (!m.isBastion() || bastionStays) {
+			after.add(quoteFor(m.wanted))
 		}
 	}
-	p.statement.Price = &plan.Price{Now: now.amount(), After: after.amount()}
-	for _, b := range []bill{now, after} {
-		if b.currency != "" {
-			p.statement.Price.Currency = b.currency
-		}
-	}
-	for _, b := range []bill{after, now} {
-		if b.missing != nil {
-			cause, _, _ := strings.Cut(b.missing.Error(), "\n")
-			p.statement.Warnings = append(p.statement.Warnings, "the price is unknown: "+cause)
-			return
-		}
-	}
-}
 
-func (e *estate) wantsBastion() bool {
-	for _, m := range e.machines {
-		if m.wanted.Private {
-			return true
-		}
+	hasBalancer := o.inventory.Balancer != ""
+	willHaveBalancer := !destroying && o.needsBalancer()
+	var balancer quote
+	if hasBalancer || willHaveBalancer {
+		balancer.Price, balancer.err = o.snapshot.BalancerPrice(ctx)
 	}
-	return false
+	if hasBalancer {
+		now.add(balancer)
+	}
+	if willHaveBalancer {
+		after.add(balancer)
+	}
+
+	if missing := cmp.Or(after.missing, now.missing); missing != nil {
+		cause, _, _ := strings.Cut(missing.Error(), "\n")
+		warnings = append(warnings, "the price is unknown: "+cause)
+	}
+	return &plan.Price{Currency: cmp.Or(after.currency, now.currency), Now: now.amount(), After: after.amount()}, warnings
 }

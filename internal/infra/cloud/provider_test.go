@@ -42,7 +42,7 @@ func failing(w *cloudtest.World, doomed func(step string) bool) {
 func assertWrongAccountIsRefused(w *cloudtest.World) {
 	w.T.Helper()
 	elsewhere := cloudtest.NewWorld(w.T, w.Subject, cloudtest.Settings{})
-	elsewhere.UID, elsewhere.Login, elsewhere.Ledger = w.UID, w.Login, w.Ledger
+	elsewhere.UID, elsewhere.Login, elsewhere.Store = w.UID, w.Login, w.Store
 	_, err := elsewhere.TryDestroy()
 	assert.Equal(w.T, fail.KindOf(err), fail.Refused, "destroy would go on to delete the state: %v", err)
 }
@@ -84,11 +84,11 @@ func TestAServerThatOneListMissesIsNotTakenForDeleted(t *testing.T) {
 	run(t, func(w *cloudtest.World) {
 		w.Apply()
 		misses := 1
-		provider := cloud.New(infra.Cluster{Config: w.Config(), UID: w.UID, Login: w.Login, Ledger: w.Ledger, Log: slog.New(slog.DiscardHandler)},
+		provider := cloud.New(infra.Cluster{Config: w.Config(), UID: w.UID, Login: w.Login, Store: w.Store, Log: slog.New(slog.DiscardHandler)},
 			func(a cloud.Account) cloud.Driver { return forgetful{hetzner.New(a), &misses} }, cloud.Options{Transport: w.Transport})
-		layout, err := provider.Observe(w.T.Context())
+		seen, err := provider.Observe(w.T.Context(), infra.Query{Record: w.Store.Read()})
 		assert.NilError(w.T, err)
-		assert.Equal(w.T, layout.Machines["work-1"].Status, infra.Running)
+		assert.Equal(w.T, seen.Layout().Machines["work-1"].Status, infra.Running)
 	})
 }
 
@@ -97,12 +97,21 @@ type forgetful struct {
 	misses *int
 }
 
-func (d forgetful) Observe(ctx context.Context) (*cloud.Sighting, error) {
-	sighting, err := d.Driver.Observe(ctx)
-	if *d.misses--; err == nil && *d.misses >= 0 {
-		sighting.Servers = slices.DeleteFunc(sighting.Servers, func(s cloud.Server) bool { return s.Slot == "work-1" })
+func (d forgetful) Observe(ctx context.Context) (cloud.Snapshot, error) {
+	snapshot, err := d.Driver.Observe(ctx)
+	if err != nil || *d.misses == 0 {
+		return snapshot, err
 	}
-	return sighting, err
+	*d.misses--
+	return withoutWorker{snapshot}, nil
+}
+
+type withoutWorker struct{ cloud.Snapshot }
+
+func (s withoutWorker) Inventory() *cloud.Inventory {
+	inventory := s.Snapshot.Inventory()
+	inventory.Servers = slices.DeleteFunc(inventory.Servers, func(s cloud.Server) bool { return s.Slot == "work-1" })
+	return inventory
 }
 
 func TestAMachineWhoseAddressIsTakenCanBeReplaced(t *testing.T) {
@@ -110,7 +119,7 @@ func TestAMachineWhoseAddressIsTakenCanBeReplaced(t *testing.T) {
 		w.Pools[1].Count = 2
 		w.Apply()
 		w.Fake.DeleteServer("prod-work-1")
-		assert.NilError(w.T, w.Ledger.Write(w.T.Context(), func(r *infra.Record) {
+		assert.NilError(w.T, w.Store.Write(w.T.Context(), func(r *infra.Record) {
 			identity := r.Machines["work-1"]
 			identity.PrivateAddress = r.Machines["cp-1"].PrivateAddress
 			r.Machines["work-1"] = identity
@@ -118,9 +127,9 @@ func TestAMachineWhoseAddressIsTakenCanBeReplaced(t *testing.T) {
 		w.AssertRefused("slipway replace work-1")
 		provider := w.Open()
 		defer provider.Close()
-		_, err := provider.Observe(w.T.Context())
+		seen, err := provider.Observe(w.T.Context(), infra.Query{Record: w.Store.Read()})
 		assert.NilError(w.T, err)
-		assert.NilError(w.T, provider.(infra.Booter).CanMake(w.T.Context(), "work-1"))
+		assert.NilError(w.T, seen.CanMake(w.T.Context(), "work-1"))
 		w.Remove("work-1")
 		w.Apply()
 	})
@@ -130,7 +139,7 @@ func TestABastionThatIsNotTheRecordedOneIsReported(t *testing.T) {
 	run(t, func(w *cloudtest.World) {
 		w.Pools[1].Keys = "private: true"
 		w.Apply()
-		assert.NilError(w.T, w.Ledger.Write(w.T.Context(), func(r *infra.Record) { r.Bastion.ID = "999" }))
+		assert.NilError(w.T, w.Store.Write(w.T.Context(), func(r *infra.Record) { r.Bastion.ID = "999" }))
 		w.AssertRefused("prod-bastion", "999")
 	})
 }
@@ -147,7 +156,7 @@ func TestANewBastionIsDialledAtItsOwnAddress(t *testing.T) {
 		w.Keys = append(w.Keys, "bastionType: cx33")
 		applied := w.Apply()
 		assert.Assert(w.T, w.Guest("bastion").Public != old)
-		target, err := applied.Provider.(*cloud.Provider).Locate(infra.Bastion)
+		target, err := cloud.Locate(applied.Observation, infra.Bastion)
 		assert.NilError(w.T, err)
 		assert.Check(w.T, cmp.Equal(target.Address, w.Guest("bastion").Public.String()+":22"))
 	})

@@ -2,53 +2,62 @@ package cloud
 
 import (
 	"context"
-	"slices"
 
 	"slipway/internal/infra"
 	"slipway/internal/plan"
 )
 
-// Remove implements infra.Provider. The bastion goes with the last machine that needs it.
-func (p *Provider) Remove(name string) []plan.Step {
-	e := p.seen
-	m := e.machine(name)
-	if m == nil {
-		return nil
-	}
-	steps := []plan.Step{e.removal(infra.MachineStep(name)+"/remove", m)}
-	hidden := slices.DeleteFunc(slices.Clone(e.machines), func(other *machine) bool { return !other.Private && !other.wanted.Private })
-	last := m.Private && !slices.ContainsFunc(hidden, func(other *machine) bool { return other.pool != nil || other.Node > name })
+// removalSteps delete one machine, and then the bastion if this was the last machine that needed it.
+func (o *observed) removalSteps(m *machine) []plan.Step {
+	deletion := o.deleteStep(infra.MachineStep(m.Node)+"/remove", m)
 	// A bastion that this run makes is not in the observation, so it stays on record for the next run to remove.
-	if b := e.machine(bastionSlot); last && b != nil && b.pool != nil && b.status != infra.Absent && b.outdated == "" {
-		steps = append(steps, e.bastionRemoval(infra.MachineStep(bastionSlot)+"/remove", name)...)
-		steps[1].After = []string{steps[0].ID}
+	bastion := o.machine(bastionSlot)
+	bastionStays := bastion == nil || !bastion.inFile() || bastion.status == infra.Absent || bastion.outdated != ""
+	if bastionStays || !o.isLastPrivate(m) {
+		return []plan.Step{deletion}
 	}
-	return steps
+	bastionDeletion := o.deleteBastionStep(infra.MachineStep(bastionSlot)+"/remove", m.Node)
+	bastionDeletion.After = []string{deletion.ID}
+	return []plan.Step{deletion, bastionDeletion}
 }
 
-func (e *estate) removal(id string, m *machine) plan.Step {
-	step := Delete(id, "server "+e.account.Name(m.Slot), func(ctx context.Context) error { return e.driver.Remove(ctx, &m.Machine) })
-	if step.Node = m.Node; m.Server != nil && m.Slot != bastionSlot {
+// isLastPrivate reports whether every private machine has left the file, and this one comes last by name.
+func (o *observed) isLastPrivate(m *machine) bool {
+	for _, other := range o.machines {
+		private := other.Private || other.wanted.Private
+		if private && (other.inFile() || other.Node > m.Node) {
+			return false
+		}
+	}
+	return m.Private
+}
+
+func (o *observed) deleteStep(id string, m *machine) plan.Step {
+	step := Delete(id, o.serverSubject(m), func(ctx context.Context) error { return o.snapshot.Remove(ctx, &m.Machine) })
+	step.Node = m.Node
+	if m.Server != nil && !m.isBastion() {
 		step.Disruption = "all data on the machine is lost"
 	}
 	return step
 }
 
-// bastionRemoval follows the removal of that machine, if any, which is then still on record.
-func (e *estate) bastionRemoval(id, removed string) []plan.Step {
-	step := e.removal(id, e.machine(bastionSlot))
-	remove := step.Run
+// deleteBastionStep deletes the bastion and its record, unless a private machine still needs it by then.
+// justDeleted names a machine, if any, that is gone but still on record.
+func (o *observed) deleteBastionStep(id, justDeleted string) plan.Step {
+	step := o.deleteStep(id, o.machine(bastionSlot))
+	deleteServer := step.Run
 	step.Run = func(ctx context.Context) error {
 		// Dead machines leave first, whatever their names, and the others must still be reached.
-		for name := range e.Ledger.Read().Machines {
-			if m := e.machine(name); m != nil && m.Private && m.Server != nil && name != removed {
+		for name := range o.Store.Read().Machines {
+			m := o.machine(name)
+			if m != nil && m.Private && m.Server != nil && name != justDeleted {
 				return nil
 			}
 		}
-		if err := remove(ctx); err != nil {
+		if err := deleteServer(ctx); err != nil {
 			return err
 		}
-		return e.Ledger.Write(ctx, func(r *infra.Record) { r.Bastion = infra.Identity{} })
+		return o.Store.Write(ctx, func(r *infra.Record) { r.Bastion = infra.Identity{} })
 	}
-	return []plan.Step{step}
+	return step
 }

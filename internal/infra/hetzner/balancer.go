@@ -27,7 +27,7 @@ const (
 
 func (d *driver) balancerName() string { return d.Name("api") }
 
-func (d *driver) planBalancer(p *draft) {
+func (d *driver) planBalancer(p *draft, after []string) {
 	have, name := d.seen.balancer, d.balancerName()
 	if p.Balancer == nil {
 		if have != nil {
@@ -48,14 +48,15 @@ func (d *driver) planBalancer(p *draft) {
 		for _, port := range ports {
 			detail += fmt.Sprintf(", port %d", port)
 		}
-		p.add(cloud.Create(infra.BalancerStep, balancerKind+" "+name, detail, func(ctx context.Context) error {
+		p.steps.Balancer = []plan.Step{cloud.Create(infra.BalancerStep, balancerKind+" "+name, detail, func(ctx context.Context) error {
 			return d.createBalancer(ctx, address, ports)
-		}, networkStep))
+		}, after...)}
 	} else {
 		d.ids.set(balancerKind, name, have.ID)
-		p.add(cloud.Repair(infra.BalancerStep, d.balancer(have).String(), d.balancerChanges(have, ports), func(ctx context.Context) error {
+		changes := d.balancerChanges(have, ports)
+		p.steps.Balancer = cloud.Repair(infra.BalancerStep, d.balancer(have).String(), changes, func(ctx context.Context) error {
 			return d.finishBalancer(ctx, have, address, ports)
-		}, networkStep)...)
+		}, after...)
 	}
 	d.planTargets(p)
 }
@@ -177,7 +178,7 @@ func (d *driver) addService(ctx context.Context, doing string, b *hcloud.LoadBal
 	}, hcloud.ErrorCodeSourcePortAlreadyUsed)
 }
 
-func (d *driver) Balancer(ctx context.Context) (address string, _ error) {
+func (d *driver) BalancerAddress(ctx context.Context) (address string, _ error) {
 	if b := d.seen.balancer; b != nil && publicAddress(b) != "" {
 		return publicAddress(b), nil
 	}

@@ -61,7 +61,7 @@ func explain(doing string, err error) error {
 	case hcloud.ErrorCodeResourceLimitExceeded:
 		return cause.Then("ask Hetzner to raise the account's limit, then run the command again")
 	case hcloud.ErrorCodeResourceUnavailable, hcloud.ErrorCodePlacementError:
-		return cause.Then("Hetzner has no room for it now; apply again later, or choose another type or location")
+		return cause.Then("Hetzner has no room for it now; run the command again later, or choose another type or location")
 	case hcloud.ErrorCodeProtected:
 		return cause.Then("turn its protection off in Hetzner's console, then run the command again")
 	case hcloud.ErrorCodeRateLimitExceeded:

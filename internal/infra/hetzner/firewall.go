@@ -9,12 +9,15 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/infra/cloud"
+	"slipway/internal/plan"
 )
 
 func firewallStep(name string) string { return "infra/firewall/" + name }
 
-// planFirewalls adds no rule for the private network or the load balancer: Hetzner filters only the public interface.
-func (d *driver) planFirewalls(p *draft) {
+// planFirewalls returns the IDs of the steps that it adds, by the desired firewall's Name.
+// It adds no rule for the private network or the load balancer: Hetzner filters only the public interface.
+func (d *driver) planFirewalls(p *draft) map[string][]string {
+	added := map[string][]string{}
 	for _, want := range p.Firewalls {
 		name, rules := d.Name(want.Name), rulesOf(want)
 		if len(rules) > firewallRules {
@@ -24,14 +27,16 @@ func (d *driver) planFirewalls(p *draft) {
 		switch {
 		case p.refuse(err):
 		case firewall == nil:
-			p.add(cloud.Create(firewallStep(name), firewallKind+" "+name, strings.Join(ruleLines(rules), ", "), func(ctx context.Context) error {
+			detail := strings.Join(ruleLines(rules), ", ")
+			added[want.Name] = p.add(cloud.Create(firewallStep(name), firewallKind+" "+name, detail, func(ctx context.Context) error {
 				return d.createFirewall(ctx, name, rules)
 			}))
 		default:
 			d.ids.set(firewallKind, name, firewall.ID)
-			d.repairFirewall(p, firewall, rules)
+			added[want.Name] = p.add(d.repairFirewall(firewall, rules)...)
 		}
 	}
+	return added
 }
 
 func (d *driver) createFirewall(ctx context.Context, name string, rules []hcloud.FirewallRule) error {
@@ -46,18 +51,18 @@ func (d *driver) createFirewall(ctx context.Context, name string, rules []hcloud
 	return d.await(ctx, "create firewall "+name, result.Actions...)
 }
 
-func (d *driver) repairFirewall(p *draft, firewall *hcloud.Firewall, rules []hcloud.FirewallRule) {
+func (d *driver) repairFirewall(firewall *hcloud.Firewall, rules []hcloud.FirewallRule) []plan.Step {
 	r := d.firewall(firewall)
 	drift := cloud.LineChanges(r.String(), ruleLines(firewall.Rules), ruleLines(rules))
 	changes := append(cloud.LabelChanges(r.String(), r.labels, d.labels()), drift...)
-	p.add(cloud.Repair(firewallStep(r.name), r.String(), changes, func(ctx context.Context) error {
+	return cloud.Repair(firewallStep(r.name), r.String(), changes, func(ctx context.Context) error {
 		if err := r.relabel(ctx, d.labels()); err != nil || drift == nil {
 			return err
 		}
 		return d.act(ctx, "set the rules of "+r.String(), func() ([]*hcloud.Action, error) {
 			return bare(d.api.Firewall.SetRules(ctx, firewall, hcloud.FirewallSetRulesOpts{Rules: rules}))
 		})
-	})...)
+	})
 }
 
 // rulesOf leaves out what it has already opened, since Hetzner refuses duplicate rules.

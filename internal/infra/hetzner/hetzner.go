@@ -20,7 +20,8 @@ const (
 	longestName    = 63
 )
 
-type driver struct {
+// client is what all the snapshots of one driver share.
+type client struct {
 	cloud.Account
 	file *config.Hetzner
 
@@ -30,24 +31,28 @@ type driver struct {
 	actions poller
 	// attaching lets one request at a time change the network, since Hetzner answers overlapping ones with conflicts.
 	attaching chan struct{}
-
 	catalogue catalogue
-	seen      *project
-	ids       ids
+}
+
+// driver implements cloud.Driver and cloud.Snapshot. The one from New has seen nothing, and each Observe returns another.
+type driver struct {
+	*client
+	seen *project
+	ids  ids
 }
 
 // New contacts nothing.
 func New(account cloud.Account) cloud.Driver {
-	d := &driver{Account: account, file: account.Config.Provider.Hetzner, attaching: make(chan struct{}, 1), seen: &project{}}
-	d.connect = sync.OnceValue(func() (err error) {
-		d.api, err = newClient(account.HTTP)
+	c := &client{Account: account, file: account.Config.Provider.Hetzner, attaching: make(chan struct{}, 1)}
+	c.connect = sync.OnceValue(func() (err error) {
+		c.api, err = newClient(account.HTTP)
 		return err
 	})
-	return d
+	return &driver{client: c, seen: &project{}}
 }
 
-func (d *driver) Traits() cloud.Traits {
-	return cloud.Traits{
+func (d *driver) Properties() cloud.Properties {
+	return cloud.Properties{
 		GroupSize: groupSize,
 		MTU:       1450,
 		Range:     func(string, bool) netip.Prefix { return d.file.Network },

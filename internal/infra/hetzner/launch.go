@@ -115,10 +115,10 @@ func (d *driver) finish(ctx context.Context, m *cloud.Machine, server *hcloud.Se
 		return nil, err
 	}
 	if address := addressOn(server, network.ID); address != m.Address {
-		return nil, fail.Failed.Errorf("server %s is not on the network at %s", server.Name, m.Address).Then("detach it from the network in Hetzner's console if it is on it, then apply again")
+		return nil, fail.Failed.Errorf("server %s is not on the network at %s", server.Name, m.Address).Then("detach it from the network in Hetzner's console if it is on it, then run the command again")
 	}
 	if server.Status != hcloud.ServerStatusRunning {
-		return nil, fail.Failed.Errorf("server %s is %s after being started", server.Name, server.Status).Then("look at it in Hetzner's console, then apply again")
+		return nil, fail.Failed.Errorf("server %s is %s after being started", server.Name, server.Status).Then("look at it in Hetzner's console, then run the command again")
 	}
 	return server, nil
 }
@@ -132,7 +132,7 @@ func (d *driver) settled(ctx context.Context, was *hcloud.Server) (server *hclou
 		case err != nil:
 			return wait.Permanent(err)
 		case server == nil:
-			return wait.Permanent(fail.Failed.Errorf("it has been deleted").Then("apply again"))
+			return wait.Permanent(fail.Failed.Errorf("it has been deleted").Then("run the command again"))
 		case !server.Locked && (server.Status == hcloud.ServerStatusRunning || server.Status == hcloud.ServerStatusOff):
 			return nil
 		}

@@ -20,22 +20,25 @@ func (d *driver) joined() *hcloud.Network {
 	return &hcloud.Network{ID: d.ids.get(networkKind, d.Config.Name)}
 }
 
-func (d *driver) planNetwork(p *draft, zone hcloud.NetworkZone) {
-	p.refuse(d.checkRoom(p.Design))
+// planNetwork returns the ID of the step that it adds, if any.
+func (d *driver) planNetwork(p *draft, zone hcloud.NetworkZone) []string {
+	p.refuse(d.checkRoom(p.Desired))
 	if p.refuse(d.checkNetwork(zone)) {
-		return
+		return nil
 	}
 	name := d.Config.Name
 	if network := d.seen.network; network != nil {
-		if d.ids.set(networkKind, name, network.ID); d.owns(network.Labels) {
-			p.add(d.labelStep(networkStep, d.network(network))...)
+		d.ids.set(networkKind, name, network.ID)
+		if !d.owns(network.Labels) {
+			return nil
 		}
-		return
+		return p.add(d.labelStep(networkStep, d.network(network))...)
 	}
 	if _, err := named(d, d.seen.networks, d.network, name); p.refuse(err) {
-		return
+		return nil
 	}
-	p.add(cloud.Create(networkStep, networkKind+" "+name, d.file.Network.String()+" in "+string(zone), func(ctx context.Context) error {
+	detail := d.file.Network.String() + " in " + string(zone)
+	return p.add(cloud.Create(networkStep, networkKind+" "+name, detail, func(ctx context.Context) error {
 		_, err := create(ctx, d, networkKind, name, d.network, d.api.Network.GetByName, func() (*hcloud.Network, error) {
 			return bare(d.api.Network.Create(ctx, hcloud.NetworkCreateOpts{
 				Name: name, Labels: d.labels(), IPRange: ipNetOf(d.file.Network),
@@ -107,15 +110,15 @@ func (d *driver) checkSubnet(network *hcloud.Network, zone hcloud.NetworkZone) e
 	return problem.Then("add that subnet in Hetzner's console, or set provider.hetzner.network within %s", listed(ranges))
 }
 
-func (d *driver) checkRoom(design *cloud.Design) error {
-	count := len(design.Machines)
+func (d *driver) checkRoom(desired *cloud.Desired) error {
+	count := len(desired.Machines)
 	for _, s := range d.seen.servers {
-		planned := slices.ContainsFunc(design.Machines, func(m *cloud.Machine) bool { return m.Server != nil && m.Server.ID == idText(s.ID) })
+		planned := slices.ContainsFunc(desired.Machines, func(m *cloud.Machine) bool { return m.Server != nil && m.Server.ID == idText(s.ID) })
 		if !planned && addressOn(s, d.seen.networkID()).IsValid() {
 			count++
 		}
 	}
-	if count > networkServers && slices.ContainsFunc(design.Machines, toBeMade) {
+	if count > networkServers && slices.ContainsFunc(desired.Machines, toBeMade) {
 		return fail.Refused.Errorf("the network would hold %d servers, and Hetzner allows %d", count, networkServers).Then("use fewer and larger machines")
 	}
 	return nil

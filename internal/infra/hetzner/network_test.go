@@ -111,7 +111,7 @@ func TestPublicAddressesAreAsTheFileSays(t *testing.T) {
 	run(t, time.Second, func(p project) {
 		p.Apply()
 		want := p.server("prod-cp-1").PublicNet.IPv6.IP.String() + "1"
-		assert.Equal(p.T, p.Ledger.Read().Machines["cp-1"].Server.IPv6.String(), want)
+		assert.Equal(p.T, p.Store.Read().Machines["cp-1"].Server.IPv6.String(), want)
 		p.Keys, p.Pools[1].Count = append(p.Keys, "publicNet: {ipv6: false}"), 2
 		p.Apply()
 		assert.Check(p.T, p.server("prod-work-2").PublicNet.IPv6.IsUnspecified())

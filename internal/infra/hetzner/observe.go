@@ -29,7 +29,7 @@ type project struct {
 	balancer *hcloud.LoadBalancer
 }
 
-func (d *driver) Observe(ctx context.Context) (*cloud.Sighting, error) {
+func (d *driver) Observe(ctx context.Context) (cloud.Snapshot, error) {
 	if err := d.connect(); err != nil {
 		return nil, err
 	}
@@ -41,19 +41,22 @@ func (d *driver) Observe(ctx context.Context) (*cloud.Sighting, error) {
 		p.network = find(p.networks, d.isExisting)
 	}
 	p.balancer = find(p.balancers, func(b *hcloud.LoadBalancer) bool { return d.owns(b.Labels) })
-	d.seen = p
+	return &driver{client: d.client, seen: p}, nil
+}
 
-	sighting := &cloud.Sighting{Taken: append(p.taken(), netip.MustParseAddr(publicGateway))}
+func (d *driver) Inventory() *cloud.Inventory {
+	p := d.seen
+	inventory := &cloud.Inventory{Taken: append(p.taken(), netip.MustParseAddr(publicGateway))}
 	if p.balancer != nil {
-		sighting.Balancer = publicAddress(p.balancer)
+		inventory.Balancer = publicAddress(p.balancer)
 	}
 	for _, s := range p.servers {
 		related := d.owns(s.Labels) || s.Labels[cloud.ClusterLabel] == d.Config.Name || strings.HasPrefix(s.Name, d.Name(""))
 		if s.Status != hcloud.ServerStatusDeleting && (related || addressOn(s, p.networkID()).IsValid()) {
-			sighting.Servers = append(sighting.Servers, d.sight(s, p.networkID()))
+			inventory.Servers = append(inventory.Servers, d.sight(s, p.networkID()))
 		}
 	}
-	return sighting, nil
+	return inventory
 }
 
 func (d *driver) readProject(ctx context.Context) (_ *project, err error) {

@@ -17,16 +17,19 @@ import (
 
 // draft gathers a plan, and every reason to refuse it.
 type draft struct {
-	*cloud.Design
-	steps    []plan.Step
-	warnings []string
+	*cloud.Desired
+	steps    cloud.SharedSteps
 	problems []error
 }
 
-func (p *draft) add(steps ...plan.Step) { p.steps = append(p.steps, steps...) }
+// add adds steps that every machine waits for, and returns their IDs.
+func (p *draft) add(steps ...plan.Step) []string {
+	p.steps.Prerequisites = append(p.steps.Prerequisites, steps...)
+	return plan.IDs(steps)
+}
 
 func (p *draft) warn(format string, args ...any) {
-	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
+	p.steps.Warnings = append(p.steps.Warnings, fmt.Sprintf(format, args...))
 }
 
 // refuse reports whether there was a problem.
@@ -37,23 +40,25 @@ func (p *draft) refuse(problem error) bool {
 	return problem != nil
 }
 
-func (d *driver) Plan(ctx context.Context, design *cloud.Design) ([]plan.Step, []string, error) {
+func (d *driver) Plan(ctx context.Context, desired *cloud.Desired) (*cloud.SharedSteps, error) {
 	zone, err := d.zone(ctx, d.file.Location)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	p := &draft{Design: design}
+	p := &draft{Desired: desired}
 	d.checkNames(p)
 	d.planKeys(p)
-	d.planNetwork(p, zone)
-	d.planFirewalls(p)
-	d.planRoute(p)
-	d.planGroups(p)
-	d.planBalancer(p)
-	if err := errors.Join(p.problems...); err != nil {
-		return nil, nil, err
+	network := d.planNetwork(p, zone)
+	firewalls := d.planFirewalls(p)
+	if desired.Bastion != nil {
+		d.planRoute(p, slices.Concat(network, firewalls[desired.Bastion.Firewall]))
 	}
-	return p.steps, p.warnings, nil
+	d.planGroups(p)
+	d.planBalancer(p, network)
+	if err := errors.Join(p.problems...); err != nil {
+		return nil, err
+	}
+	return &p.steps, nil
 }
 
 func (d *driver) checkNames(p *draft) {

@@ -125,7 +125,7 @@ func create[T any](ctx context.Context, d *driver, kind, name string, describe f
 	return made, nil
 }
 
-// ids holds the ID of each thing that the design needs, whether a plan found it or a step made it.
+// ids holds the ID of each thing that the cluster needs, whether a plan found it or a step made it.
 type ids struct {
 	mu     sync.Mutex
 	byName map[[2]string]int64

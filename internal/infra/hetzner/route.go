@@ -44,10 +44,8 @@ func (d *driver) notedExit() bool {
 	})
 }
 
-func (d *driver) planRoute(p *draft) {
-	if p.Bastion == nil {
-		return
-	}
+// planRoute sends the network's traffic for the internet to the bastion's address. The bastion need not exist yet.
+func (d *driver) planRoute(p *draft, after []string) {
 	have, want, borrowed := exitOf(d.seen.network), p.Bastion.Address, d.file.ExistingNetwork != ""
 	if have == want {
 		return
@@ -74,7 +72,7 @@ func (d *driver) planRoute(p *draft) {
 			}
 			return one(d.api.Network.AddRoute(ctx, d.joined(), hcloud.NetworkAddRouteOpts{Route: defaultRoute(want)}))
 		})
-	}, networkStep, firewallStep(firewall))
+	}, after...)
 	if have.IsValid() {
 		step.Changes = slices.Insert(step.Changes, 0, plan.Change{Action: plan.Delete, Subject: routeSubject, Detail: "through " + have.String()})
 	}

@@ -30,14 +30,16 @@ func (d *driver) planTargets(p *draft) {
 			have, want = append(have, d.Name(m.Slot)), append(want, d.Name(m.Slot))
 		}
 	}
-	after := []string{infra.BalancerStep}
+	var after []string
 	for _, m := range p.Balancer.Targets {
-		if !slices.Contains(want, d.Name(m.Slot)) && !leaving(m) && (m.Server != nil || toBeMade(m)) {
-			want, missing, after = append(want, d.Name(m.Slot)), append(missing, m), append(after, infra.MachineStep(m.Node))
+		if !slices.Contains(want, d.Name(m.Slot)) && !leaving(m) && m.WillExist() {
+			want = append(want, d.Name(m.Slot))
+			missing = append(missing, m)
+			after = append(after, m.ReadyAfter...)
 		}
 	}
 	subject := "targets of load balancer " + d.balancerName()
-	p.add(cloud.Repair(targetsStep, subject, cloud.LineChanges(subject, have, want), func(ctx context.Context) error {
+	p.steps.Targets = cloud.Repair(targetsStep, subject, cloud.LineChanges(subject, have, want), func(ctx context.Context) error {
 		id := d.ids.get(balancerKind, d.balancerName())
 		for _, server := range wrong {
 			if err := d.removeTarget(ctx, id, server); err != nil {
@@ -50,7 +52,7 @@ func (d *driver) planTargets(p *draft) {
 			}
 		}
 		return nil
-	}, after...)...)
+	}, after...)
 }
 
 func serverTargets(b *hcloud.LoadBalancer) (targets []hcloud.LoadBalancerTarget) {

@@ -12,42 +12,51 @@ import (
 	"slipway/internal/plan"
 )
 
-func (d *driver) Teardown(ctx context.Context) (steps []plan.Step, kept []string, err error) {
-	if kept, err = d.kept(ctx); err != nil {
-		return nil, nil, err
+func (d *driver) Teardown(ctx context.Context) (*cloud.TeardownSteps, error) {
+	kept, err := d.kept(ctx)
+	if err != nil {
+		return nil, err
 	}
-	var earlier []string
-	add := func(id string, r resource, run func(context.Context) error, after ...string) {
-		if d.owns(r.labels) {
-			steps, earlier = append(steps, cloud.Delete(id, r.String(), run, after...)), append(earlier, id)
+	// ifOwned returns a step that deletes the resource, or none if it is not the cluster's.
+	ifOwned := func(id string, r resource, run func(context.Context) error, after ...string) []plan.Step {
+		if !d.owns(r.labels) {
+			return nil
 		}
+		return []plan.Step{cloud.Delete(id, r.String(), run, after...)}
 	}
+	var balancer, route, others []plan.Step
 	for _, b := range d.seen.balancers {
-		id := infra.BalancerStep
-		if b != d.seen.balancer {
-			id += "/" + b.Name
+		run := func(ctx context.Context) error { return d.deleteBalancer(ctx, b) }
+		if b == d.seen.balancer {
+			balancer = ifOwned(infra.BalancerStep, d.balancer(b), run)
+		} else {
+			others = append(others, ifOwned(infra.BalancerStep+"/"+b.Name, d.balancer(b), run)...)
 		}
-		add(id, d.balancer(b), func(ctx context.Context) error { return d.deleteBalancer(ctx, b) })
 	}
-	if network := d.seen.network; d.notedExit() && !d.owns(network.Labels) {
-		steps = append(steps, cloud.Delete(routeStep, routeSubject+" of network "+network.Name, func(ctx context.Context) error {
-			return d.deleteRoute(ctx, network.ID, exitOf(network))
-		}))
+	network := d.seen.network
+	if d.notedExit() && !d.owns(network.Labels) {
+		run := func(ctx context.Context) error { return d.deleteRoute(ctx, network.ID, exitOf(network)) }
+		route = append(route, cloud.Delete(routeStep, routeSubject+" of network "+network.Name, run))
 	}
 	for _, key := range d.seen.keys {
-		add(keyStep(key.Name), d.key(key), func(ctx context.Context) error { return d.deleteKey(ctx, key) })
+		run := func(ctx context.Context) error { return d.deleteKey(ctx, key) }
+		others = append(others, ifOwned(keyStep(key.Name), d.key(key), run)...)
 	}
 	for _, group := range d.seen.groups {
-		add(groupStep(group.Name), d.group(group), func(ctx context.Context) error { return d.deleteGroup(ctx, group) })
+		run := func(ctx context.Context) error { return d.deleteGroup(ctx, group) }
+		others = append(others, ifOwned(groupStep(group.Name), d.group(group), run)...)
 	}
+	// A label on a firewall is the only record of the route, so the route goes first.
 	for _, firewall := range d.seen.firewalls {
-		add(firewallStep(firewall.Name), d.firewall(firewall), func(ctx context.Context) error { return d.deleteFirewall(ctx, firewall) }, routeStep)
+		run := func(ctx context.Context) error { return d.deleteFirewall(ctx, firewall) }
+		others = append(others, ifOwned(firewallStep(firewall.Name), d.firewall(firewall), run, plan.IDs(route)...)...)
 	}
-	// The network is the likeliest to be blocked, and a failure would stop the other steps.
-	if network := d.seen.network; network != nil {
-		add(networkStep, d.network(network), func(ctx context.Context) error { return d.deleteNetwork(ctx, network) }, slices.Clone(earlier)...)
+	// The network goes last: it is the likeliest to be blocked, and a failure would stop the other steps.
+	if network != nil {
+		run := func(ctx context.Context) error { return d.deleteNetwork(ctx, network) }
+		others = append(others, ifOwned(networkStep, d.network(network), run, plan.IDs(others)...)...)
 	}
-	return steps, kept, nil
+	return &cloud.TeardownSteps{Balancer: balancer, Rest: slices.Concat(route, others), Kept: kept}, nil
 }
 
 func (d *driver) deleteBalancer(ctx context.Context, b *hcloud.LoadBalancer) error {

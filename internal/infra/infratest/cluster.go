@@ -42,10 +42,12 @@ type Cluster struct {
 	Keys           []string
 	Pools          []Pool
 	JoinPorts      []int
+	// Skip names the nodes that plans leave out.
+	Skip []string
 
-	UID    string
-	Login  ssh.Signer
-	Ledger *Ledger
+	UID   string
+	Login ssh.Signer
+	Store *Store
 	// Transcript holds all that a user could have seen: the log at its fullest, the steps and the errors.
 	Transcript *Transcript
 
@@ -73,7 +75,7 @@ func (c *Cluster) Another(name string) *Cluster {
 	other := *c
 	other.Login, err = ssh.NewSignerFromKey(key)
 	assert.NilError(c.T, err)
-	other.Name, other.UID, other.Ledger = name, strings.ToLower(rand.Text()), &Ledger{}
+	other.Name, other.UID, other.Store = name, strings.ToLower(rand.Text()), &Store{}
 	other.Keys, other.Pools = append([]string{}, c.Keys...), append([]Pool{}, c.Pools...)
 	return &other
 }
@@ -94,12 +96,12 @@ func (c *Cluster) Config() *config.Cluster {
 func (c *Cluster) Open() infra.Provider {
 	c.T.Helper()
 	log := slog.New(slog.NewTextHandler(c.Transcript, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	return c.Site.Provider(infra.Cluster{Config: c.Config(), UID: c.UID, Login: c.Login, Ledger: c.Ledger, Log: log, JoinPorts: c.JoinPorts})
+	return c.Site.Provider(infra.Cluster{Config: c.Config(), UID: c.UID, Login: c.Login, Store: c.Store, Log: log, JoinPorts: c.JoinPorts})
 }
 
 // kill is for a command that is running. Nothing more is saved.
 func (c *Cluster) kill() {
-	c.Ledger.freeze(true)
+	c.Store.freeze(true)
 	c.stop()
 }
 

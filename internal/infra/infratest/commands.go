@@ -15,15 +15,18 @@ import (
 	"slipway/internal/plan"
 )
 
-// patience bounds a command, so that an endless wait fails the test.
-const patience = 2 * time.Hour
+// commandTimeout bounds a command, so that an endless wait fails the test.
+const commandTimeout = 2 * time.Hour
 
 // Planned is what a provider would do.
 type Planned struct {
 	plan.Plan
 	Layout *infra.Layout
-	// Provider has observed and planned.
-	Provider infra.Provider
+	// Observation is nil for a teardown.
+	Observation  infra.Observation
+	AccessRepair infra.AccessRepair
+
+	provider infra.Provider
 }
 
 // Text is all that the plan shows.
@@ -44,37 +47,55 @@ func (p *Planned) Text() string {
 	return b.String()
 }
 
-func (p *Planned) takeStatement() {
-	if biller, ok := p.Provider.(infra.Biller); ok {
-		statement := biller.Statement()
-		p.Price, p.Warnings, p.Kept = statement.Price, statement.Warnings, statement.Kept
+// observe looks at the site, and demands that each machine's removal waits for no absent step.
+func (c *Cluster) observe(ctx context.Context, p *Planned) (err error) {
+	p.Observation, err = p.provider.Observe(ctx, infra.Query{Record: c.Store.Read()})
+	if err != nil {
+		return err
 	}
+	p.Layout = p.Observation.Layout()
+	for name, machine := range p.Layout.Machines {
+		assert.Check(c.T, plan.CheckComplete(machine.Removal), "the removal of %s", name)
+	}
+	return nil
+}
+
+// take makes the changes the plan's, and demands that none of their steps waits for an absent one.
+func (c *Cluster) take(p *Planned, changes *infra.Changes) {
+	assert.Check(c.T, plan.CheckComplete(changes.Steps))
+	assert.Check(c.T, plan.CheckComplete(changes.AccessRepair.Steps), "the access repair")
+	p.Steps = changes.Steps
+	p.AccessRepair = changes.AccessRepair
+	p.Price = changes.Price
+	p.Warnings = changes.Warnings
+	p.Kept = changes.Kept
 }
 
 // command gives the function a new provider, and adds what comes of it to the transcript.
 func (c *Cluster) command(do func(context.Context, *Planned) error) (*Planned, error) {
 	c.T.Helper()
-	ctx, stop := context.WithTimeout(c.T.Context(), patience)
+	ctx, stop := context.WithTimeout(c.T.Context(), commandTimeout)
 	defer stop()
 	c.stop = stop
-	defer c.Ledger.freeze(false)
-	p := &Planned{Provider: c.Open()}
-	defer p.Provider.Close()
+	defer c.Store.freeze(false)
+	p := &Planned{provider: c.Open()}
+	defer p.provider.Close()
 	err := do(ctx, p)
-	p.takeStatement()
 	_, _ = fmt.Fprintln(c.Transcript, p.Text(), err)
 	assert.Assert(c.T, ctx.Err() != context.DeadlineExceeded, "the command did not end by itself: %v", err)
 	return p, err
 }
 
 // compose plans as slipway does: the provider's steps, then the removal of each machine that has left the file.
-func (c *Cluster) compose(ctx context.Context, p *Planned) (err error) {
-	if p.Layout, err = p.Provider.Observe(ctx); err != nil {
+func (c *Cluster) compose(ctx context.Context, p *Planned) error {
+	if err := c.observe(ctx, p); err != nil {
 		return err
 	}
-	if p.Steps, err = p.Provider.Plan(ctx); err != nil {
+	changes, err := p.Observation.Plan(ctx, infra.Inputs{Skip: c.Skip})
+	if err != nil {
 		return err
 	}
+	c.take(p, changes)
 	for _, name := range slices.Sorted(maps.Keys(p.Layout.Machines)) {
 		if !p.Layout.Has(name) {
 			c.addRemoval(p, name)
@@ -84,9 +105,9 @@ func (c *Cluster) compose(ctx context.Context, p *Planned) (err error) {
 }
 
 func (c *Cluster) addRemoval(p *Planned, machine string) {
-	p.AddStage("", p.Provider.Remove(machine)...)
+	p.AddStage("", p.Layout.Machines[machine].Removal...)
 	p.AddStage("", plan.Step{ID: "forget/" + machine, Run: func(ctx context.Context) error {
-		return c.Ledger.Write(ctx, func(r *infra.Record) { delete(r.Machines, machine) })
+		return c.Store.Write(ctx, func(r *infra.Record) { delete(r.Machines, machine) })
 	}})
 }
 
@@ -112,10 +133,12 @@ func (c *Cluster) TryApply() (*Planned, error) {
 
 // TryDestroy runs the teardown. The state stays, for a second attempt.
 func (c *Cluster) TryDestroy() (*Planned, error) {
-	return c.command(func(ctx context.Context, p *Planned) (err error) {
-		if p.Steps, err = p.Provider.Teardown(ctx); err != nil {
+	return c.command(func(ctx context.Context, p *Planned) error {
+		changes, err := p.provider.Teardown(ctx)
+		if err != nil {
 			return err
 		}
+		c.take(p, changes)
 		return p.run(ctx)
 	})
 }
@@ -149,8 +172,8 @@ func (c *Cluster) Destroy() *Planned {
 // Remove deletes one machine and does nothing else, as the first half of a replacement does.
 func (c *Cluster) Remove(machine string) {
 	c.T.Helper()
-	c.must(c.command(func(ctx context.Context, p *Planned) (err error) {
-		if p.Layout, err = p.Provider.Observe(ctx); err != nil {
+	c.must(c.command(func(ctx context.Context, p *Planned) error {
+		if err := c.observe(ctx, p); err != nil {
 			return err
 		}
 		c.addRemoval(p, machine)
@@ -161,7 +184,9 @@ func (c *Cluster) Remove(machine string) {
 // AssertSettled demands an empty plan, and that each node runs, pinned, at an address of its own.
 func (c *Cluster) AssertSettled() {
 	c.T.Helper()
-	p, record, holders := c.Plan(), c.Ledger.Read(), map[string]string{}
+	p := c.Plan()
+	record := c.Store.Read()
+	holders := map[string]string{}
 	assert.Assert(c.T, p.Empty(), "a second apply would do this:\n%s", p.Text())
 	for _, n := range p.Layout.Nodes {
 		machine, identity := p.Layout.Machines[n.Name], record.Machines[n.Name]
@@ -179,5 +204,5 @@ func (c *Cluster) Node(slot string) string {
 	assert.Assert(c.T, i >= 0, "the file has no %s", slot)
 	provider := c.Open()
 	defer provider.Close()
-	return provider.Sketch().Nodes[i].Name
+	return provider.Sketch(c.Store.Read()).Nodes[i].Name
 }

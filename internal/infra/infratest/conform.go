@@ -1,6 +1,7 @@
 package infratest
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -25,8 +26,10 @@ func Conform(t *testing.T, subject Subject) {
 		{"a stopped machine is started", stopped},
 		{"a deleted machine is noticed and made again", deleted},
 		{"a replaced machine is a new one", replaced},
+		{"a skipped machine gets no step", skipped},
+		{"a later observation does not affect an earlier one", observedTwice},
 		{"destroy spares prod-2 and a stranger", neighbours},
-		{"a stranger with a machine's name is refused", namesake},
+		{"a stranger with a machine's name is refused", takenName},
 		{"lost state is a refusal that names recover", stateLost},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -53,7 +56,7 @@ func (c *Cluster) AssertInventory(want []string) {
 func (c *Cluster) Unchanging(do func()) {
 	c.T.Helper()
 	var changes []string
-	record := c.Ledger.Text()
+	record := c.Store.Text()
 	c.Site.Intercept(func(call Call) Fate {
 		if call.Changes {
 			changes = append(changes, call.Operation)
@@ -63,7 +66,7 @@ func (c *Cluster) Unchanging(do func()) {
 	do()
 	c.Site.Intercept(nil)
 	assert.Check(c.T, cmp.Len(changes, 0))
-	assert.Equal(c.T, c.Ledger.Text(), record)
+	assert.Equal(c.T, c.Store.Text(), record)
 }
 
 // AssertRefused demands that apply changes nothing, and says all those words and what to do. It returns the text.
@@ -91,7 +94,7 @@ func (c *Cluster) assertRunning(slots ...string) {
 func createAndDestroy(c *Cluster) {
 	c.Apply()
 	c.assertRunning("cp-1", "work-1")
-	assert.Equal(c.T, c.Ledger.Read().Machines[c.Node("cp-1")].ID, c.Site.Machines()[c.Name+"-cp-1"])
+	assert.Equal(c.T, c.Store.Read().Machines[c.Node("cp-1")].ID, c.Site.Machines()[c.Name+"-cp-1"])
 	c.Unchanging(func() { c.Apply() })
 	c.Destroy()
 	c.AssertInventory(nil)
@@ -125,11 +128,11 @@ func scale(c *Cluster) {
 
 func stopped(c *Cluster) {
 	c.Apply()
-	node, machines, record := c.Node("work-1"), c.Site.Machines(), c.Ledger.Text()
+	node, machines, record := c.Node("work-1"), c.Site.Machines(), c.Store.Text()
 	c.Site.StopMachine(c.Name + "-work-1")
 	assert.Equal(c.T, c.Apply().Layout.Machines[node].Status, infra.Stopped)
 	assert.DeepEqual(c.T, c.Site.Machines(), machines)
-	assert.Equal(c.T, c.Ledger.Text(), record)
+	assert.Equal(c.T, c.Store.Text(), record)
 }
 
 func deleted(c *Cluster) {
@@ -140,15 +143,55 @@ func replaced(c *Cluster) { madeAgain(c, c.Remove) }
 
 func madeAgain(c *Cluster, remove func(node string)) {
 	c.Apply()
-	node, inventory, before := c.Node("work-1"), c.Site.Inventory(), c.Ledger.Read().Machines
+	node, inventory, before := c.Node("work-1"), c.Site.Inventory(), c.Store.Read().Machines
 	remove(node)
 	c.assertRunning("cp-1")
 	assert.Equal(c.T, c.Apply().Layout.Machines[node].Status, infra.Absent)
 	c.AssertInventory(inventory)
-	after := c.Ledger.Read().Machines
+	after := c.Store.Read().Machines
 	assert.Check(c.T, after[node].ID != before[node].ID && after[node].HostKey != before[node].HostKey, "still pinned to the old machine")
 	assert.Equal(c.T, after[node].PrivateAddress, before[node].PrivateAddress)
 	assert.Equal(c.T, after[c.Node("cp-1")], before[c.Node("cp-1")])
+}
+
+func skipped(c *Cluster) {
+	// With two control planes there is a load balancer, whose targets may wait for their machines.
+	c.Pools[0].Count = 2
+	c.Skip = []string{c.Node("cp-2")}
+	c.must(c.TryApply())
+	c.assertRunning("cp-1", "work-1")
+	c.Skip = nil
+	c.Apply()
+	c.assertRunning("cp-1", "cp-2", "work-1")
+}
+
+func observedTwice(c *Cluster) {
+	c.Apply()
+	node := c.Node("work-1")
+	c.must(c.command(func(ctx context.Context, first *Planned) error {
+		assert.NilError(c.T, c.observe(ctx, first))
+		oldConn := first.Observation.Conn(node)
+
+		// The second look finds the machine gone, and its steps make it anew.
+		c.Site.DeleteMachine(c.Name + "-work-1")
+		second := &Planned{provider: first.provider}
+		assert.NilError(c.T, c.compose(ctx, second))
+		assert.Equal(c.T, second.Layout.Machines[node].Status, infra.Absent)
+		assert.Equal(c.T, first.Observation.Layout().Machines[node].Status, infra.Running)
+		unchanged, err := first.Observation.Plan(ctx, infra.Inputs{})
+		assert.NilError(c.T, err)
+		assert.Check(c.T, cmp.Len(unchanged.Steps, 0))
+
+		// A third, from an empty record, comes between the second's plan and its run.
+		_, err = first.provider.Observe(ctx, infra.Query{})
+		assert.NilError(c.T, err)
+		assert.NilError(c.T, second.run(ctx))
+		assert.Check(c.T, second.Observation.Conn(node) != oldConn, "the new machine has the old one's connection")
+		other := c.Node("cp-1")
+		assert.Check(c.T, second.Observation.Conn(other) == first.Observation.Conn(other), "a machine has two connections")
+		return nil
+	}))
+	c.AssertSettled()
 }
 
 func neighbours(c *Cluster) {
@@ -163,7 +206,7 @@ func neighbours(c *Cluster) {
 	other.AssertSettled()
 }
 
-func namesake(c *Cluster) {
+func takenName(c *Cluster) {
 	c.Site.AddStranger(c.Name + "-work-1")
 	inventory := c.Site.Inventory()
 	c.AssertRefused(c.Name + "-work-1")

@@ -185,7 +185,7 @@ func (s sweep) try(t *testing.T, at mark, mode mode) (outcome string) {
 }
 
 func (s sweep) suffer(c *Cluster, at mark, mode mode) (outcome string) {
-	calls, struck, record, inventory := tally{}, false, c.Ledger.Text(), c.Site.Inventory()
+	calls, struck, record, inventory := tally{}, false, c.Store.Text(), c.Site.Inventory()
 	c.Site.Intercept(func(call Call) Fate {
 		switch {
 		case struck && mode.lasting:
@@ -208,7 +208,7 @@ func (s sweep) suffer(c *Cluster, at mark, mode mode) (outcome string) {
 		// A command that reports success must have left nothing to do.
 		c.Unchanging(func() { assert.Check(c.T, c.must(s.command(c)).Empty()) })
 		return overcome
-	case record == "" && c.Ledger.Text() == "" && slices.Equal(c.Site.Inventory(), inventory):
+	case record == "" && c.Store.Text() == "" && slices.Equal(c.Site.Inventory(), inventory):
 		// What follows would be a clean run.
 		return harmless
 	}

@@ -22,7 +22,7 @@ func (d *driver) isBalancer(b linodego.NodeBalancer) bool {
 	return d.owns(b.Tags) && cloud.Value(b.Label) == d.Name(balancerName)
 }
 
-func (d *driver) Balancer(ctx context.Context) (string, error) {
+func (d *driver) BalancerAddress(ctx context.Context) (string, error) {
 	id := d.ids.get(infra.BalancerStep)
 	if id == 0 {
 		return "", errors.New("the cluster has no NodeBalancer")
@@ -37,7 +37,7 @@ func (d *driver) Balancer(ctx context.Context) (string, error) {
 func (d *driver) checkBalancer() []string {
 	label := d.Name(balancerName)
 	switch {
-	case d.design.Balancer == nil || d.seen.balancer != nil:
+	case d.desired.Balancer == nil || d.seen.balancer != nil:
 		return nil
 	case slices.ContainsFunc(d.seen.balancers, func(b linodego.NodeBalancer) bool { return cloud.Value(b.Label) == label }):
 		return strangers("NodeBalancer", label)
@@ -51,7 +51,7 @@ func (d *driver) checkBalancer() []string {
 // very last. In a network of the user's, another cluster may hold the one before.
 func (d *driver) balancerRange() netip.Prefix {
 	held := slices.Clone(d.seen.taken)
-	for _, m := range d.design.Machines {
+	for _, m := range d.desired.Machines {
 		held = append(held, m.Address)
 	}
 	for _, ip := range d.seen.addresses {
@@ -69,15 +69,14 @@ func (d *driver) balancerRange() netip.Prefix {
 	return netip.Prefix{}
 }
 
-func (d *driver) planBalancer() []plan.Step {
-	want, have, subject := d.design.Balancer, d.seen.balancer, "load balancer "+d.Name(balancerName)
-	if want == nil {
-		return nil
-	}
-	after := []string{networkStep, firewallStep(balancerName)}
+func (d *driver) balancerSubject() string { return "load balancer " + d.Name(balancerName) }
+
+// planBalancer returns at most one step, which creates or repairs the NodeBalancer.
+func (d *driver) planBalancer(after []string) []plan.Step {
+	want, have := d.desired.Balancer, d.seen.balancer
+	subject := d.balancerSubject()
 	if have == nil {
-		step := cloud.Create(infra.BalancerStep, subject, "a NodeBalancer for "+want.String(), d.createBalancer, after...)
-		return append([]plan.Step{step}, d.planTargets(subject)...)
+		return []plan.Step{cloud.Create(infra.BalancerStep, subject, "a NodeBalancer for "+want.String(), d.createBalancer, after...)}
 	}
 	tags, retagged := retag(subject, have.Tags, d.tags())
 	changes := slices.Clone(retagged)
@@ -87,7 +86,7 @@ func (d *driver) planBalancer() []plan.Step {
 	if d.guarded(balancerName, linodego.FirewallDeviceNodeBalancer, have.ID) == 0 {
 		changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "put it behind the firewall " + d.Name(balancerName)})
 	}
-	steps := cloud.Repair(infra.BalancerStep, subject, changes, func(ctx context.Context) error {
+	return cloud.Repair(infra.BalancerStep, subject, changes, func(ctx context.Context) error {
 		if retagged != nil {
 			if _, err := call(ctx, d, func(api *linodego.Client) (*linodego.NodeBalancer, error) {
 				return api.UpdateNodeBalancer(ctx, have.ID, linodego.NodeBalancerUpdateOptions{Tags: tags})
@@ -100,7 +99,6 @@ func (d *driver) planBalancer() []plan.Step {
 		}
 		return d.openPorts(ctx, have.ID)
 	}, after...)
-	return append(steps, d.planTargets(subject)...)
 }
 
 func (d *driver) createBalancer(ctx context.Context) error {

@@ -63,7 +63,7 @@ func settingLines(p port) []string {
 }
 
 func (d *driver) openPorts(ctx context.Context, balancer int) error {
-	for _, number := range d.design.Balancer.Forwarded() {
+	for _, number := range d.desired.Balancer.Forwarded() {
 		if err := d.openPort(ctx, balancer, portAt(d.seen.ports, number), wantedPort(number)); err != nil {
 			return err
 		}
@@ -93,27 +93,26 @@ type backends struct {
 }
 
 // planTargets follows the machines' steps, since a backend must be a Linode's address.
-func (d *driver) planTargets(subject string) []plan.Step {
+func (d *driver) planTargets() []plan.Step {
 	var all []backends
 	var changes []plan.Change
-	subject, after := "targets of "+subject, []string{infra.BalancerStep}
-	for _, number := range d.design.Balancer.Forwarded() {
+	var after []string
+	subject := "targets of " + d.balancerSubject()
+	for _, number := range d.desired.Balancer.Forwarded() {
 		var have []string
 		for _, node := range portAt(d.seen.ports, number).nodes {
 			have = append(have, backendLine(node))
 		}
 		b := backends{port: number}
-		for _, m := range d.design.Balancer.Targets {
+		for _, m := range d.desired.Balancer.Targets {
 			backend := netip.AddrPortFrom(m.Address, uint16(number)).String()
 			// One that has left the file has no firewall. It is never added, since Remove may have run by then.
 			switch inFile := m.Firewall != ""; {
 			case slices.Contains(have, backend):
 				b.wanted = append(b.wanted, backend)
-			case inFile && (m.Server != nil || m.Boot.ID != ""):
+			case inFile && m.WillExist():
 				b.wanted, b.missing = append(b.wanted, backend), append(b.missing, backend)
-				if step := infra.MachineStep(m.Node); !slices.Contains(after, step) {
-					after = append(after, step)
-				}
+				after = append(after, m.ReadyAfter...)
 			}
 		}
 		all, changes = append(all, b), append(changes, cloud.LineChanges(subject, have, b.wanted)...)

@@ -13,7 +13,8 @@ import (
 
 const groupSize = 5
 
-type driver struct {
+// client is what all the snapshots of one driver share.
+type client struct {
 	cloud.Account
 	region  string
 	network netip.Prefix
@@ -21,31 +22,35 @@ type driver struct {
 	connect   func() (*linodego.Client, error)
 	catalogue catalogue
 	poll      poll
+}
 
-	// Observe and Plan set these before any step runs.
-	seen   *observation
-	design *cloud.Design
-	ids    *ids
+// driver implements cloud.Driver and cloud.Snapshot. The one from New has seen nothing, and each Observe returns another.
+type driver struct {
+	*client
+	seen *observation
+	ids  *ids
+	// desired is set by Plan, before any of its steps runs.
+	desired *cloud.Desired
 }
 
 // New contacts nothing.
 func New(account cloud.Account) cloud.Driver {
 	settings := account.Config.Provider.Linode
-	return &driver{
+	return &driver{client: &client{
 		Account: account, region: settings.Region, network: settings.Network,
 		connect:   sync.OnceValues(func() (*linodego.Client, error) { return connect(account.HTTP) }),
 		catalogue: catalogue{turn: wait.NewTurn(), images: map[string]*linodego.Image{}},
 		poll:      poll{turn: wait.NewTurn()},
-	}
+	}}
 }
 
-func (d *driver) Traits() cloud.Traits {
-	return cloud.Traits{
-		GroupSize: groupSize,
-		MTU:       1500,
-		Range:     func(string, bool) netip.Prefix { return d.network },
-		Gateway:   func(bastion netip.Addr) netip.Addr { return vlanAddress(bastion).Addr() },
-		Detour:    vlanAddress,
+func (d *driver) Properties() cloud.Properties {
+	return cloud.Properties{
+		GroupSize:  groupSize,
+		MTU:        1500,
+		Range:      func(string, bool) netip.Prefix { return d.network },
+		Gateway:    func(bastion netip.Addr) netip.Addr { return vlanAddress(bastion).Addr() },
+		EgressLink: vlanAddress,
 	}
 }
 

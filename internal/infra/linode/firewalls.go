@@ -21,15 +21,16 @@ type firewall struct {
 	rules   linodego.FirewallRules
 }
 
-func (d *driver) wantedFirewalls() (all []firewall) {
-	for _, f := range d.design.Firewalls {
+func (d *driver) machineFirewalls() (all []firewall) {
+	for _, f := range d.desired.Firewalls {
 		all = append(all, firewall{f.Name, f.Rules, ruleSet(f.Rules, d.network)})
 	}
-	if balancer := d.design.Balancer; balancer != nil {
-		rules := balancer.Rules()
-		all = append(all, firewall{balancerName, rules, ruleSet(rules, netip.Prefix{})})
-	}
 	return all
+}
+
+func (d *driver) balancerFirewall() firewall {
+	rules := d.desired.Balancer.Rules()
+	return firewall{balancerName, rules, ruleSet(rules, netip.Prefix{})}
 }
 
 // seenFirewall returns the one with that part after the cluster's name, which may be a stranger's.
@@ -38,7 +39,11 @@ func (d *driver) seenFirewall(name string) *linodego.Firewall {
 }
 
 func (d *driver) checkFirewalls() (problems []string) {
-	for _, f := range d.wantedFirewalls() {
+	firewalls := d.machineFirewalls()
+	if d.desired.Balancer != nil {
+		firewalls = append(firewalls, d.balancerFirewall())
+	}
+	for _, f := range firewalls {
 		problems = append(problems, checkLabel("firewall", d.Name(f.name), longestShortLabel)...)
 		if have := d.seenFirewall(f.name); have != nil && !d.owns(have.Tags) {
 			problems = append(problems, strangers("firewall", have.Label)...)
@@ -50,40 +55,36 @@ func (d *driver) checkFirewalls() (problems []string) {
 	return problems
 }
 
-func (d *driver) planFirewalls() (steps []plan.Step) {
-	for _, f := range d.wantedFirewalls() {
-		id, subject, have := firewallStep(f.name), "firewall "+d.Name(f.name), d.seenFirewall(f.name)
-		if have == nil {
-			steps = append(steps, cloud.Create(id, subject, strings.Join(cloud.Lines(f.outside...), ", "), func(ctx context.Context) error {
-				return d.createFirewall(ctx, f)
-			}))
-			continue
-		}
-		d.ids.set(id, have.ID)
-		tags, settings := retag(subject, have.Tags, d.tags())
-		if have.Status != linodego.FirewallEnabled {
-			settings = append(settings, plan.Change{Action: plan.Update, Subject: subject, Detail: "enable it"})
-		}
-		rules := cloud.LineChanges(subject, ruleLines(have.Rules), ruleLines(f.rules))
-		steps = append(steps, cloud.Repair(id, subject, slices.Concat(rules, settings), func(ctx context.Context) (err error) {
-			if rules != nil {
-				_, err = call(ctx, d, func(api *linodego.Client) (*linodego.FirewallRules, error) {
-					return api.UpdateFirewallRules(ctx, have.ID, linodego.FirewallRulesUpdateOptions(f.options()))
-				})
-			}
-			if settings != nil && err == nil {
-				options := linodego.FirewallUpdateOptions{Tags: tags}
-				if have.Status != linodego.FirewallEnabled {
-					options.Status = linodego.FirewallEnabled
-				}
-				_, err = call(ctx, d, func(api *linodego.Client) (*linodego.Firewall, error) {
-					return api.UpdateFirewall(ctx, have.ID, options)
-				})
-			}
-			return err
-		})...)
+// planFirewall returns at most one step, which creates or repairs the firewall.
+func (d *driver) planFirewall(f firewall) []plan.Step {
+	id := firewallStep(f.name)
+	subject := "firewall " + d.Name(f.name)
+	have := d.seenFirewall(f.name)
+	if have == nil {
+		run := func(ctx context.Context) error { return d.createFirewall(ctx, f) }
+		return []plan.Step{cloud.Create(id, subject, strings.Join(cloud.Lines(f.outside...), ", "), run)}
 	}
-	return steps
+	d.ids.set(id, have.ID)
+	tags, settings := retag(subject, have.Tags, d.tags())
+	options := linodego.FirewallUpdateOptions{Tags: tags}
+	if have.Status != linodego.FirewallEnabled {
+		options.Status = linodego.FirewallEnabled
+		settings = append(settings, plan.Change{Action: plan.Update, Subject: subject, Detail: "enable it"})
+	}
+	rules := cloud.LineChanges(subject, ruleLines(have.Rules), ruleLines(f.rules))
+	return cloud.Repair(id, subject, slices.Concat(rules, settings), func(ctx context.Context) (err error) {
+		if rules != nil {
+			_, err = call(ctx, d, func(api *linodego.Client) (*linodego.FirewallRules, error) {
+				return api.UpdateFirewallRules(ctx, have.ID, linodego.FirewallRulesUpdateOptions(f.options()))
+			})
+		}
+		if settings != nil && err == nil {
+			_, err = call(ctx, d, func(api *linodego.Client) (*linodego.Firewall, error) {
+				return api.UpdateFirewall(ctx, have.ID, options)
+			})
+		}
+		return err
+	})
 }
 
 func (f firewall) options() linodego.FirewallRulesCreateOptions {

@@ -18,7 +18,7 @@ func (d *driver) isGroup(name string) func(linodego.PlacementGroup) bool {
 }
 
 func (d *driver) wantedGroups() (names []string) {
-	for _, m := range d.design.Machines {
+	for _, m := range d.desired.Machines {
 		if m.Group != "" && !slices.Contains(names, m.Group) {
 			names = append(names, m.Group)
 		}
@@ -53,7 +53,7 @@ func (d *driver) planGroups(region *linodego.Region) (steps []plan.Step, warning
 			return d.createGroup(ctx, name)
 		}))
 	}
-	for _, m := range d.design.Machines {
+	for _, m := range d.desired.Machines {
 		// Assigning one may migrate it, which is no repair in place.
 		if instance := d.seen.instanceOf(m); instance != nil && m.Group != "" && instance.PlacementGroup == nil {
 			warnings = append(warnings, fmt.Sprintf("%s is in no placement group and may share a host with another machine; `slipway replace %s` puts it in one", instance.Label, m.Node))

@@ -30,7 +30,7 @@ type wiring struct {
 func (d *driver) wiringOf(m *cloud.Machine) wiring {
 	ipv6 := *d.Config.Provider.Linode.PublicNet.IPv6
 	w := wiring{public: !m.Private && ipv6, nat: !m.Private && !ipv6}
-	if bastion := d.design.Bastion; m.Private || bastion != nil && bastion.Slot == m.Slot {
+	if bastion := d.desired.Bastion; m.Private || bastion != nil && bastion.Slot == m.Slot {
 		w.vlan = "slipway-" + d.UID
 	}
 	return w

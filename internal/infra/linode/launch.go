@@ -96,7 +96,7 @@ func (d *driver) instanceOptions(ctx context.Context, m *cloud.Machine, userData
 
 // keys go to root, which spares it a password.
 func (d *driver) keys() (keys []string) {
-	for _, key := range append([]string{d.LoginKey}, d.design.UserKeys...) {
+	for _, key := range append([]string{d.LoginKey}, d.desired.UserKeys...) {
 		if key = strings.TrimSpace(key); !slices.Contains(keys, key) {
 			keys = append(keys, key)
 		}

@@ -52,7 +52,7 @@ func TestIPv6NeedsAPublicInterface(t *testing.T) {
 		inEachModel(t, func(w *cloudtest.World) {
 			w.Pools, w.Keys = cloudtest.FullPools(), append(w.Keys, fmt.Sprintf("publicNet: {ipv6: %t}", ipv6))
 			w.Apply()
-			machines := w.Ledger.Read().Machines
+			machines := w.Store.Read().Machines
 			assert.Equal(w.T, machines["work-1"].Server.IPv6.IsValid(), ipv6)
 			assert.Equal(w.T, machines["work-1"].Address, w.Guest("work-1").Public.String())
 			assert.Check(w.T, !machines["inner-1"].Server.IPv6.IsValid() && machines["inner-1"].Address == w.Guest("inner-1").Private.String())
@@ -64,14 +64,14 @@ func TestAPrivateMachineThatLostItsTagKeepsItsAddress(t *testing.T) {
 	inDefaultAccount(t, func(w *cloudtest.World) {
 		w.Pools = cloudtest.FullPools()
 		w.Apply()
-		before := w.Ledger.Read().Machines["inner-1"]
+		before := w.Store.Read().Machines["inner-1"]
 		inner := func() linodego.Instance {
 			return must(console(w).ListInstances(w.T.Context(), &linodego.ListOptions{Filter: `{"label":"prod-inner-1"}`}))[0]
 		}
 		tags := slices.DeleteFunc(inner().Tags, func(tag string) bool { return tag == "slipway/private" })
 		must(console(w).UpdateInstance(w.T.Context(), inner().ID, linodego.InstanceUpdateOptions{Tags: tags}))
 		w.Apply()
-		assert.Equal(w.T, w.Ledger.Read().Machines["inner-1"], before)
+		assert.Equal(w.T, w.Store.Read().Machines["inner-1"], before)
 		assert.Check(w.T, cmp.Contains(inner().Tags, "slipway/private"))
 	})
 }
@@ -100,7 +100,7 @@ func TestFlatcarIsTheNewestUploadInTheRegion(t *testing.T) {
 		}
 		w.Apply()
 		assert.Equal(w.T, must(console(w).ListInstances(w.T.Context(), &linodego.ListOptions{Filter: `{"label":"prod-work-1"}`}))[0].Image, ids[1])
-		assert.Equal(w.T, w.Ledger.Read().Machines["work-1"].Server.Family, host.Flatcar)
+		assert.Equal(w.T, w.Store.Read().Machines["work-1"].Server.Family, host.Flatcar)
 		assert.Check(w.T, cmp.Contains(string(w.Guest("work-1").UserData), `"ignition"`))
 	})
 }

@@ -32,19 +32,26 @@ type observation struct {
 	taken    []netip.Addr
 }
 
-func (d *driver) Observe(ctx context.Context) (*cloud.Sighting, error) {
+func (d *driver) Observe(ctx context.Context) (cloud.Snapshot, error) {
 	seen, err := d.observe(ctx)
 	if err != nil {
 		return nil, err
 	}
-	d.seen, d.ids = seen, &ids{byStep: map[string]int{}}
-	sighting := &cloud.Sighting{Taken: seen.taken}
+	snapshot := &driver{client: d.client, seen: seen, ids: &ids{byStep: map[string]int{}}}
 	if seen.subnet != nil {
-		d.ids.set(networkStep, seen.subnet.ID)
+		snapshot.ids.set(networkStep, seen.subnet.ID)
 	}
 	if seen.balancer != nil {
-		d.ids.set(infra.BalancerStep, seen.balancer.ID)
-		sighting.Balancer = cloud.Value(seen.balancer.IPv4)
+		snapshot.ids.set(infra.BalancerStep, seen.balancer.ID)
+	}
+	return snapshot, nil
+}
+
+func (d *driver) Inventory() *cloud.Inventory {
+	seen := d.seen
+	inventory := &cloud.Inventory{Taken: seen.taken}
+	if seen.balancer != nil {
+		inventory.Balancer = cloud.Value(seen.balancer.IPv4)
 	}
 	for _, instance := range seen.instances {
 		address := seen.addressOf(instance.ID)
@@ -54,10 +61,10 @@ func (d *driver) Observe(ctx context.Context) (*cloud.Sighting, error) {
 		}
 		related := onNetwork || server.UID == d.UID || server.Cluster == d.Config.Name || strings.HasPrefix(server.Name, d.Name(""))
 		if related && instance.Status != linodego.InstanceDeleting {
-			sighting.Servers = append(sighting.Servers, server)
+			inventory.Servers = append(inventory.Servers, server)
 		}
 	}
-	return sighting, nil
+	return inventory
 }
 
 func (d *driver) observe(ctx context.Context) (_ *observation, err error) {

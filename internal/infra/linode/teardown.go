@@ -13,21 +13,26 @@ import (
 	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/infra/cloud"
-	"slipway/internal/plan"
 	"slipway/internal/wait"
 )
 
 // releaseLimit is how long what was deleted may go on counting as a member.
 const releaseLimit = 3 * time.Minute
 
-func (d *driver) Teardown(ctx context.Context) (steps []plan.Step, kept []string, _ error) {
+func (d *driver) Teardown(ctx context.Context) (*cloud.TeardownSteps, error) {
+	kept, err := d.kept(ctx)
+	if err != nil {
+		return nil, err
+	}
+	steps := &cloud.TeardownSteps{Kept: kept}
 	if balancer := d.seen.balancer; balancer != nil {
-		steps = append(steps, cloud.Delete(infra.BalancerStep, "load balancer "+cloud.Value(balancer.Label), func(ctx context.Context) error {
+		steps.Balancer = append(steps.Balancer, cloud.Delete(infra.BalancerStep, "load balancer "+cloud.Value(balancer.Label), func(ctx context.Context) error {
 			return remove(ctx, d, func(api *linodego.Client) error { return api.DeleteNodeBalancer(ctx, balancer.ID) })
 		}))
 	}
 	add := func(id, subject string, members func(context.Context) ([]member, error), del func(context.Context, *linodego.Client) error) {
-		steps = append(steps, cloud.Delete(id, subject, func(ctx context.Context) error { return d.deleteEmpty(ctx, subject, members, del) }, infra.BalancerStep))
+		run := func(ctx context.Context) error { return d.deleteEmpty(ctx, subject, members, del) }
+		steps.Rest = append(steps.Rest, cloud.Delete(id, subject, run))
 	}
 	for _, f := range d.seen.firewalls {
 		if d.owns(f.Tags) {
@@ -48,8 +53,7 @@ func (d *driver) Teardown(ctx context.Context) (steps []plan.Step, kept []string
 			func(ctx context.Context) ([]member, error) { return d.vpcMembers(ctx, vpc.ID) },
 			func(ctx context.Context, api *linodego.Client) error { return api.DeleteVPC(ctx, vpc.ID) })
 	}
-	kept, err := d.kept(ctx)
-	return steps, kept, err
+	return steps, nil
 }
 
 // member is something that uses a firewall, a placement group or a VPC.

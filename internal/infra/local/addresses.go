@@ -16,17 +16,17 @@ import (
 
 const loopback = "127.0.0.1"
 
-// Places in the cluster's subnet. Control planes have a block of their own, which the load balancer
+// Offsets in the cluster's subnet. Control planes have a block of their own, which the load balancer
 // watches whole, so that it never needs a new configuration.
 const (
-	gatewayPlace           = 1
-	balancerPlace          = 2
-	firstControlPlanePlace = 11
-	controlPlanePlaces     = 9
-	firstOtherPlace        = 21
+	gatewayOffset           = 1
+	balancerOffset          = 2
+	firstControlPlaneOffset = 11
+	controlPlaneAddresses   = 9
+	firstOtherOffset        = 21
 )
 
-func place(subnet netip.Prefix, n int) string {
+func addressAt(subnet netip.Prefix, n int) string {
 	address := subnet.Addr().As4()
 	address[3] = byte(n)
 	return netip.AddrFrom4(address).String()
@@ -44,23 +44,23 @@ func assignAddresses(nodes []config.Node, subnet netip.Prefix, recorded map[stri
 		if _, ok := assigned[n.Name]; ok {
 			continue
 		}
-		next := firstOtherPlace
+		next := firstOtherOffset
 		if n.Has(config.ControlPlane) {
-			next = firstControlPlanePlace
+			next = firstControlPlaneOffset
 		}
-		for taken[place(subnet, next)] {
+		for taken[addressAt(subnet, next)] {
 			next++
 		}
-		address := place(subnet, next)
+		address := addressAt(subnet, next)
 		taken[address] = true
 		assigned[n.Name] = infra.Identity{Address: address, PrivateAddress: address}
 	}
 	return assigned
 }
 
-// spread starts each cluster's search at a different point, so that two made at once rarely collide,
+// searchStart gives each cluster a different start for its searches, so that two made at once rarely collide,
 // and the same cluster gets the same answer in plan and in apply.
-func spread(cluster string) int {
+func searchStart(cluster string) int {
 	hash := fnv.New32a()
 	_, _ = hash.Write([]byte(cluster))
 	return int(hash.Sum32() >> 1)
@@ -78,7 +78,7 @@ func chooseSubnet(cfg *config.Cluster, used []netip.Prefix) (netip.Prefix, error
 	used = append(slices.Clone(used), cfg.Network.Pods, cfg.Network.Services)
 	for _, pool := range [][2]byte{{10, 213}, {172, 29}, {192, 168}} {
 		for i := range 256 {
-			subnet := netip.PrefixFrom(netip.AddrFrom4([4]byte{pool[0], pool[1], byte(spread(cfg.Name) + i), 0}), 24)
+			subnet := netip.PrefixFrom(netip.AddrFrom4([4]byte{pool[0], pool[1], byte(searchStart(cfg.Name) + i), 0}), 24)
 			if !slices.ContainsFunc(used, subnet.Overlaps) {
 				return subnet, nil
 			}
@@ -92,7 +92,7 @@ func choosePort(ctx context.Context, cluster string) (string, error) {
 	const first, count = 20000, 10000
 	var err error
 	for i := range 100 {
-		address := net.JoinHostPort(loopback, strconv.Itoa(first+(spread(cluster)+i)%count))
+		address := net.JoinHostPort(loopback, strconv.Itoa(first+(searchStart(cluster)+i)%count))
 		var listener net.Listener
 		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address); err == nil {
 			return address, listener.Close()

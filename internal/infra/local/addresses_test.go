@@ -24,7 +24,7 @@ func TestAddressesAreUniqueAndKeptAsTheClusterGrows(t *testing.T) {
 		nodes := parse(t, fmt.Sprintf(`name: demo
 provider: {local: {}}
 pools: [{name: cp, roles: [control-plane, etcd], count: %d}, {name: work, roles: [worker], count: %d}]`,
-			rapid.IntRange(1, controlPlanePlaces).Draw(t, "cp"), rapid.IntRange(0, 191).Draw(t, "work"))).Nodes()
+			rapid.IntRange(1, controlPlaneAddresses).Draw(t, "cp"), rapid.IntRange(0, 191).Draw(t, "work"))).Nodes()
 		earlier := rapid.Permutation(nodes).Draw(t, "order")[:rapid.IntRange(0, len(nodes)).Draw(t, "earlier")]
 		recorded := assignAddresses(earlier, subnet, nil)
 		assigned := assignAddresses(nodes, subnet, recorded)
@@ -33,13 +33,13 @@ pools: [{name: cp, roles: [control-plane, etcd], count: %d}, {name: work, roles:
 		for name, identity := range recorded {
 			assert.Equal(t, assigned[name], identity)
 		}
-		taken := map[int]bool{0: true, 1: true, balancerPlace: true, 255: true}
+		taken := map[int]bool{0: true, 1: true, balancerOffset: true, 255: true}
 		for _, n := range nodes {
 			address := netip.MustParseAddr(assigned[n.Name].Address)
 			at := int(address.As4()[3])
 			assert.Assert(t, subnet.Contains(address) && !taken[at], address)
 			taken[at] = true
-			balanced := at >= firstControlPlanePlace && at < firstControlPlanePlace+controlPlanePlaces
+			balanced := at >= firstControlPlaneOffset && at < firstControlPlaneOffset+controlPlaneAddresses
 			assert.Equal(t, balanced, n.Has(config.ControlPlane), address)
 		}
 	})

@@ -14,23 +14,23 @@ const balancerSuffix = "lb"
 
 const balancerScript = `printf %s "$1" >/etc/haproxy/haproxy.cfg && exec haproxy -W -db -f /etc/haproxy/haproxy.cfg`
 
-func (p *Provider) balancerSteps() []plan.Step {
-	if p.found[p.containerName(balancerSuffix)].runs() {
+func (o *observed) balancerSteps(after []string) []plan.Step {
+	if o.container(balancerSuffix).runs() {
 		return nil
 	}
-	port := strconv.Itoa(p.Config.Kubernetes.API.Port)
+	port := strconv.Itoa(o.Config.Kubernetes.API.Port)
 	var servers []string
-	for n := range controlPlanePlaces {
-		servers = append(servers, net.JoinHostPort(place(p.wanted.Network, firstControlPlanePlace+n), port))
+	for n := range controlPlaneAddresses {
+		servers = append(servers, net.JoinHostPort(addressAt(o.wanted.Network, firstControlPlaneOffset+n), port))
 	}
 	spec := containerSpec{
 		suffix:  balancerSuffix,
-		address: place(p.wanted.Network, balancerPlace),
+		address: addressAt(o.wanted.Network, balancerOffset),
 		script:  balancerScript,
-		args:    []string{haproxy.WithJoinPorts(":"+port, servers, p.JoinPorts)},
+		args:    []string{haproxy.WithJoinPorts(":"+port, servers, o.JoinPorts)},
 	}
-	if p.publishesPorts() {
-		spec.flags = []string{"--publish", p.wanted.Balancer.Outside + ":" + port}
+	if o.publishesPorts() {
+		spec.flags = []string{"--publish", o.wanted.Balancer.Outside + ":" + port}
 	}
-	return []plan.Step{p.containerStep(infra.BalancerStep, spec)}
+	return []plan.Step{o.containerStep(infra.BalancerStep, spec, after)}
 }

@@ -17,25 +17,25 @@ type containerSpec struct {
 }
 
 // containerStep creates or starts a container, according to what was observed.
-func (p *Provider) containerStep(id string, spec containerSpec) plan.Step {
-	name := p.containerName(spec.suffix)
+func (o *observed) containerStep(id string, spec containerSpec, after []string) plan.Step {
+	name := o.containerName(spec.suffix)
 	step := plan.Step{
 		ID:    id,
-		After: []string{imageStep, networkStep},
-		Next:  "see `" + p.engine.name + " logs " + name + "`, then apply again",
+		After: after,
+		Next:  "see `" + o.engine.name + " logs " + name + "`, then run the command again",
 	}
-	c, exists := p.found[name]
+	c, exists := o.containers[name]
 	switch {
 	case !c.hasRun():
 		step.Summary = "create container " + name + " at " + spec.address
 		step.Changes = []plan.Change{{Action: plan.Create, Subject: "container " + name, Detail: spec.address}}
 		step.Run = func(ctx context.Context) error {
 			if exists {
-				if err := p.engine.change(ctx, p.engine.removeArgs(c)...); err != nil {
+				if err := o.engine.change(ctx, o.engine.removeArgs(c)...); err != nil {
 					return err
 				}
 			}
-			return p.create(ctx, spec)
+			return o.create(ctx, spec)
 		}
 	case c.runs():
 		step.Run = func(context.Context) error { return nil }
@@ -46,29 +46,29 @@ func (p *Provider) containerStep(id string, spec containerSpec) plan.Step {
 		}
 		step.Summary = verb + " container " + name
 		step.Changes = []plan.Change{{Action: plan.Start, Subject: "container " + name, Detail: "not running"}}
-		step.Run = func(ctx context.Context) error { return p.engine.change(ctx, verb, c.ID) }
+		step.Run = func(ctx context.Context) error { return o.engine.change(ctx, verb, c.ID) }
 	}
 	return step
 }
 
-func (p *Provider) create(ctx context.Context, spec containerSpec) error {
-	image, err := p.imageRef()
+func (o *observed) create(ctx context.Context, spec containerSpec) error {
+	image, err := o.engine.machineImage(ctx)
 	if err != nil {
 		return err
 	}
-	t, err := p.traits()
+	info, err := o.engine.info(ctx)
 	if err != nil {
 		return err
 	}
 	var global, quirks []string
-	if p.engine.name == podman && t.native && !t.rootless {
+	if o.engine.name == podman && info.native && !info.rootless {
 		global, quirks = PodmanQuirks()
 	}
-	return p.engine.change(ctx, slices.Concat(
+	return o.engine.change(ctx, slices.Concat(
 		global,
-		[]string{"run", "--detach", "--pull", "never", "--name", p.containerName(spec.suffix), "--hostname", spec.suffix},
-		[]string{"--network", p.networkName(), "--ip", spec.address, "--restart", "unless-stopped"},
-		p.labelFlags(), quirks, spec.flags,
+		[]string{"run", "--detach", "--pull", "never", "--name", o.containerName(spec.suffix), "--hostname", spec.suffix},
+		[]string{"--network", o.networkName(), "--ip", spec.address, "--restart", "unless-stopped"},
+		o.labelFlags(), quirks, spec.flags,
 		[]string{"--entrypoint", "/bin/sh", image.Image(), "-euc", spec.script, "entry"}, spec.args,
 	)...)
 }

@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -30,18 +31,21 @@ const (
 type engine struct {
 	name string
 	log  *slog.Logger
+	// cachedInfo is set by the first call of info that succeeds.
+	cachedInfo atomic.Pointer[engineInfo]
 }
 
 // findEngine returns the named engine, or else the first that answers.
-func findEngine(ctx context.Context, name string, log *slog.Logger) (engine, error) {
+func findEngine(ctx context.Context, name string, log *slog.Logger) (*engine, error) {
 	if name != "" {
-		return engine{name, log}, nil
+		return &engine{name: name, log: log}, nil
 	}
 	var failures []error
 	for _, name := range []string{docker, podman} {
-		e := engine{name, log}
+		e := &engine{name: name, log: log}
 		version, err := e.output(ctx, "version")
-		if client, _, _ := strings.Cut(version, "\n"); name == docker && strings.Contains(client, "Podman") {
+		client, _, _ := strings.Cut(version, "\n")
+		if name == docker && strings.Contains(client, "Podman") {
 			// The podman-docker package answers to Docker's name, but needs Podman's flags.
 			continue
 		}
@@ -49,19 +53,19 @@ func findEngine(ctx context.Context, name string, log *slog.Logger) (engine, err
 			return e, nil
 		}
 		if ctx.Err() != nil {
-			return engine{}, err
+			return nil, err
 		}
 		failures = append(failures, err)
 	}
-	return engine{}, fail.Refused.Errorf("no container engine answers:\n%w", errors.Join(failures...)).
+	return nil, fail.Refused.Errorf("no container engine answers:\n%w", errors.Join(failures...)).
 		Then("install and start Docker or Podman")
 }
 
-func (e engine) run(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
+func (e *engine) run(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
 	return e.runWith(ctx, nil, stdin, stdout, args)
 }
 
-func (e engine) runWith(ctx context.Context, attributes *syscall.SysProcAttr, stdin io.Reader, stdout io.Writer, args []string) error {
+func (e *engine) runWith(ctx context.Context, attributes *syscall.SysProcAttr, stdin io.Reader, stdout io.Writer, args []string) error {
 	started := time.Now()
 	cmd := exec.CommandContext(ctx, e.name, args...)
 	cmd.SysProcAttr = attributes
@@ -83,7 +87,7 @@ func (e engine) runWith(ctx context.Context, attributes *syscall.SysProcAttr, st
 
 // change runs a command that alters containers or networks. An engine that is killed part way leaves
 // addresses and mounts behind, so these few seconds of work are allowed to finish after Ctrl-C.
-func (e engine) change(ctx context.Context, args ...string) error {
+func (e *engine) change(ctx context.Context, args ...string) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
@@ -92,13 +96,13 @@ func (e engine) change(ctx context.Context, args ...string) error {
 	return e.runWith(ctx, ownProcessGroup(), nil, nil, args)
 }
 
-func (e engine) output(ctx context.Context, args ...string) (string, error) {
+func (e *engine) output(ctx context.Context, args ...string) (string, error) {
 	var out bytes.Buffer
 	err := e.run(ctx, nil, &out, args...)
 	return strings.TrimSpace(out.String()), err
 }
 
-func decode[T any](ctx context.Context, e engine, args ...string) (T, error) {
+func decode[T any](ctx context.Context, e *engine, args ...string) (T, error) {
 	var value T
 	out, err := e.output(ctx, args...)
 	if err != nil {
@@ -110,8 +114,8 @@ func decode[T any](ctx context.Context, e engine, args ...string) (T, error) {
 	return value, nil
 }
 
-// traits are what must be known of an engine before creating something with it.
-type traits struct {
+// engineInfo is what must be known of an engine before creating something with it.
+type engineInfo struct {
 	arch string
 	// routable is set where this computer reaches containers at their own addresses.
 	routable bool
@@ -120,35 +124,43 @@ type traits struct {
 	native bool
 }
 
-func (e engine) traits(ctx context.Context) (t traits, err error) {
-	if e.name == docker {
-		t, err = e.dockerTraits(ctx)
-	} else {
-		t, err = e.podmanTraits(ctx)
+// info asks the engine about itself, the first time.
+func (e *engine) info(ctx context.Context) (engineInfo, error) {
+	if cached := e.cachedInfo.Load(); cached != nil {
+		return *cached, nil
 	}
-	t.native = t.native && runtime.GOOS == "linux"
-	t.routable = t.native && !t.rootless
-	return t, err
+	read := e.podmanInfo
+	if e.name == docker {
+		read = e.dockerInfo
+	}
+	info, err := read(ctx)
+	if err != nil {
+		return info, err
+	}
+	info.native = info.native && runtime.GOOS == "linux"
+	info.routable = info.native && !info.rootless
+	e.cachedInfo.Store(&info)
+	return info, nil
 }
 
-func (e engine) dockerTraits(ctx context.Context) (traits, error) {
+func (e *engine) dockerInfo(ctx context.Context) (engineInfo, error) {
 	info, err := decode[struct {
 		Architecture, OperatingSystem string
 		SecurityOptions               []string
 	}](ctx, e, "info", "--format", "{{json .}}")
-	return traits{
+	return engineInfo{
 		arch:     host.GoArch(info.Architecture),
 		rootless: slices.Contains(info.SecurityOptions, "name=rootless"),
 		native:   !strings.Contains(info.OperatingSystem, "Docker Desktop"),
 	}, err
 }
 
-// podmanTraits avoids `podman info` where it can, since that spends a second asking the package manager.
-func (e engine) podmanTraits(ctx context.Context) (traits, error) {
+// podmanInfo avoids `podman info` where it can, since that spends a second asking the package manager.
+func (e *engine) podmanInfo(ctx context.Context) (engineInfo, error) {
 	version, err := decode[struct{ Server *struct{ OsArch string } }](ctx, e, "version", "--format", "{{json .}}")
 	if err != nil || version.Server == nil {
-		return traits{arch: runtime.GOARCH, native: true, rootless: os.Geteuid() != 0}, err
+		return engineInfo{arch: runtime.GOARCH, native: true, rootless: os.Geteuid() != 0}, err
 	}
 	rootless, err := e.output(ctx, "info", "--format", "{{.Host.Security.Rootless}}")
-	return traits{arch: path.Base(version.Server.OsArch), rootless: rootless == "true"}, err
+	return engineInfo{arch: path.Base(version.Server.OsArch), rootless: rootless == "true"}, err
 }

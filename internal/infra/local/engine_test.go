@@ -19,7 +19,7 @@ import (
 )
 
 // fakeEngine leaves nothing on PATH but both engines' names, for a script that prints a reply to each "$1 $2".
-func fakeEngine(t *testing.T, name string, replies map[string]string) engine {
+func fakeEngine(t *testing.T, name string, replies map[string]string) *engine {
 	script := "#!/bin/sh\ncase \"$1 $2\" in\n"
 	for command, reply := range replies {
 		script += fmt.Sprintf("'%s') echo '%s' ;;\n", command, reply)
@@ -27,13 +27,13 @@ func fakeEngine(t *testing.T, name string, replies map[string]string) engine {
 	return scriptedEngine(t, name, script+"*) exit 125 ;;\nesac\n")
 }
 
-func scriptedEngine(t *testing.T, name, script string) engine {
+func scriptedEngine(t *testing.T, name, script string) *engine {
 	dir := t.TempDir()
 	t.Setenv("PATH", dir)
 	for _, program := range []string{docker, podman} {
 		assert.NilError(t, os.WriteFile(filepath.Join(dir, program), []byte(script), 0o755))
 	}
-	return engine{name, slog.New(slog.DiscardHandler)}
+	return &engine{name: name, log: slog.New(slog.DiscardHandler)}
 }
 
 func TestBothEnginesAreReadAlike(t *testing.T) {
@@ -55,7 +55,7 @@ func TestBothEnginesAreReadAlike(t *testing.T) {
 				"halfmade": {"pinned", never, "ours", infra.Absent},
 				"foreign":  {"pinned", `"Running": true, ` + started, "theirs", infra.Absent},
 			}
-			p := New(infra.Cluster{Config: parse(t, "name: demo\nprovider: {local: {}}"), UID: "ours"})
+			p := &observed{Provider: New(infra.Cluster{Config: parse(t, "name: demo\nprovider: {local: {}}"), UID: "ours"})}
 			p.wanted.Machines = map[string]infra.Identity{}
 			var containers []string
 			for machine, m := range machines {
@@ -67,13 +67,13 @@ func TestBothEnginesAreReadAlike(t *testing.T) {
 				"container ls": "a b", "container inspect": "[" + strings.Join(containers, ",") + "]", "network ls": "a", "network inspect": shape.networks,
 			})
 			var err error
-			p.found, err = e.containers(t.Context(), "name=demo-")
+			p.containers, err = e.containers(t.Context(), "name=demo-")
 			assert.NilError(t, err)
 			for machine, m := range machines {
 				assert.Equal(t, p.status(machine), m.want, machine)
 			}
-			assert.Equal(t, p.found["demo-running"].published(22), "127.0.0.1:40022")
-			assert.Equal(t, p.found["demo-running"].published(80), "")
+			assert.Equal(t, p.containers["demo-running"].published(22), "127.0.0.1:40022")
+			assert.Equal(t, p.containers["demo-running"].published(80), "")
 
 			p.networks, err = e.networks(t.Context())
 			assert.NilError(t, err)
@@ -90,7 +90,7 @@ func TestEnginesWhoseContainersCannotBeDialled(t *testing.T) {
 		`{"Architecture": "aarch64", "SecurityOptions": ["name=seccomp", "name=rootless"]}`: docker,
 		`{"Client": {"OsArch": "darwin/arm64"}, "Server": {"OsArch": "linux/arm64"}}`:       podman,
 	} {
-		got, err := fakeEngine(t, name, map[string]string{"info --format": info, "version --format": info}).traits(t.Context())
+		got, err := fakeEngine(t, name, map[string]string{"info --format": info, "version --format": info}).info(t.Context())
 		assert.NilError(t, err)
 		assert.Assert(t, got.arch == "arm64" && !got.routable, info)
 	}

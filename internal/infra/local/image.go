@@ -12,44 +12,38 @@ import (
 
 const imageStep = "infra/image"
 
-func (p *Provider) imageRef() (artifact.Ref, error) {
-	t, err := p.traits()
-	return artifact.Versions{}.Ref(artifact.NodeImage, t.arch), err
+// machineImage names the image of the machines, for the engine's architecture.
+func (e *engine) machineImage(ctx context.Context) (artifact.Ref, error) {
+	info, err := e.info(ctx)
+	return artifact.Versions{}.Ref(artifact.NodeImage, info.arch), err
 }
 
-func (p *Provider) hasImage(ctx context.Context, ref artifact.Ref) (bool, error) {
-	id, err := p.engine.output(ctx, "image", "ls", "--quiet", ref.Image())
-	return id != "", err
-}
-
-func (p *Provider) imageSteps(ctx context.Context) ([]plan.Step, error) {
-	ref, err := p.imageRef()
+// imageSteps returns a step that builds or loads the machine image, or none if the engine has it.
+func (p *Provider) imageSteps(ctx context.Context, e *engine) ([]plan.Step, error) {
+	ref, err := e.machineImage(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if present, err := p.hasImage(ctx, ref); present || err != nil {
+	id, err := e.output(ctx, "image", "ls", "--quiet", ref.Image())
+	if id != "" || err != nil {
 		return nil, err
 	}
-	step := plan.Step{
-		ID:      imageStep,
-		Summary: "build the machine image from Debian's",
-		Changes: []plan.Change{{Action: plan.Create, Subject: "image " + ref.Image()}},
-		Next:    "check that " + p.engine.name + " can reach the internet, or pass --bundle",
-		Run:     func(ctx context.Context) error { return p.buildImage(ctx, ref) },
-	}
+	step := plan.Step{ID: imageStep, Changes: []plan.Change{{Action: plan.Create, Subject: "image " + ref.Image()}}}
 	if p.Artifacts.HoldsImages() {
-		step.Summary, step.Next = "load the machine image from the bundle", "check that "+p.engine.name+" has disk space, then apply again"
-		step.Run = func(ctx context.Context) error { return p.loadImage(ctx, ref) }
-		err = p.Artifacts.Check(ctx, ref)
+		step.Summary = "load the machine image from the bundle"
+		step.Next = "check that " + e.name + " has disk space, then run the command again"
+		step.Run = func(ctx context.Context) error { return p.loadImage(ctx, e, ref) }
+		return []plan.Step{step}, p.Artifacts.Check(ctx, ref)
 	}
-	return []plan.Step{step}, err
+	step.Summary = "build the machine image from Debian's"
+	step.Next = "check that " + e.name + " can reach the internet, or pass --bundle"
+	step.Run = func(ctx context.Context) error {
+		return e.run(ctx, bytes.NewReader(artifact.NodeContainerfile()), nil, "build", "--tag", ref.Image(), "-")
+	}
+	return []plan.Step{step}, nil
 }
 
-func (p *Provider) buildImage(ctx context.Context, ref artifact.Ref) error {
-	return p.engine.run(ctx, bytes.NewReader(artifact.NodeContainerfile()), nil, "build", "--tag", ref.Image(), "-")
-}
-
-func (p *Provider) loadImage(ctx context.Context, ref artifact.Ref) error {
+func (p *Provider) loadImage(ctx context.Context, e *engine, ref artifact.Ref) error {
 	file, err := p.Artifacts.Fetch(ctx, ref)
 	if err != nil {
 		return err
@@ -59,19 +53,20 @@ func (p *Provider) loadImage(ctx context.Context, ref artifact.Ref) error {
 		return err
 	}
 	defer func() { _ = archive.Close() }()
-	return p.engine.run(ctx, archive, nil, "load")
+	return e.run(ctx, archive, nil, "load")
 }
 
-// AddToBundle implements infra.Bundler with the machine image, for the engine's own architecture.
+// AddToBundle implements infra.Provider with the machine image, for the engine's own architecture.
 func (p *Provider) AddToBundle(ctx context.Context, dir string) error {
-	if err := p.connect(ctx); err != nil {
-		return err
-	}
-	ref, err := p.imageRef()
+	e, err := p.engineFor(ctx, p.Store.Read())
 	if err != nil {
 		return err
 	}
-	steps, err := p.imageSteps(ctx)
+	ref, err := e.machineImage(ctx)
+	if err != nil {
+		return err
+	}
+	steps, err := p.imageSteps(ctx, e)
 	if err != nil {
 		return err
 	}
@@ -82,6 +77,6 @@ func (p *Provider) AddToBundle(ctx context.Context, dir string) error {
 	}
 	archive, saved := io.Pipe()
 	defer func() { _ = archive.Close() }()
-	go func() { saved.CloseWithError(p.engine.run(ctx, nil, saved, "save", ref.Image())) }()
+	go func() { saved.CloseWithError(e.run(ctx, nil, saved, "save", ref.Image())) }()
 	return artifact.AddToBundle(dir, ref, archive)
 }

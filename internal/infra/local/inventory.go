@@ -63,7 +63,7 @@ func (n network) ranges() []netip.Prefix {
 }
 
 // containers returns those that match the filter, by name.
-func (e engine) containers(ctx context.Context, filter string) (map[string]container, error) {
+func (e *engine) containers(ctx context.Context, filter string) (map[string]container, error) {
 	found, err := inspectAll[container](ctx, e, "container", "--all", "--filter", filter)
 	byName := map[string]container{}
 	for _, c := range found {
@@ -73,20 +73,27 @@ func (e engine) containers(ctx context.Context, filter string) (map[string]conta
 	return byName, err
 }
 
-func (e engine) networks(ctx context.Context) ([]network, error) {
+func (e *engine) inspect(ctx context.Context, name string) (container, error) {
+	found, err := decode[[1]container](ctx, e, "container", "inspect", name)
+	return found[0], err
+}
+
+func (e *engine) networks(ctx context.Context) ([]network, error) {
 	return inspectAll[network](ctx, e, "network")
 }
 
-func inspectAll[T any](ctx context.Context, e engine, kind string, listFlags ...string) (found []T, err error) {
+func inspectAll[T any](ctx context.Context, e *engine, kind string, listFlags ...string) (found []T, err error) {
 	// Another cluster's object may vanish between the listing and the inspection.
 	err = wait.Until(ctx, "a steady list of "+kind+"s", engineLimit, func(ctx context.Context) error {
 		ids, err := e.output(ctx, append([]string{kind, "ls", "--quiet"}, listFlags...)...)
 		if err != nil {
 			return wait.Permanent(err)
 		}
-		if found = nil; ids != "" {
-			found, err = decode[[]T](ctx, e, append([]string{kind, "inspect"}, strings.Fields(ids)...)...)
+		if ids == "" {
+			found = nil
+			return nil
 		}
+		found, err = decode[[]T](ctx, e, append([]string{kind, "inspect"}, strings.Fields(ids)...)...)
 		return err
 	})
 	return found, err

@@ -22,51 +22,45 @@ var entryScript string
 //go:embed isolate.sh
 var isolateScript string
 
-func (p *Provider) machineSteps() []plan.Step {
-	var steps []plan.Step
-	for _, n := range p.Config.Nodes() {
-		status := p.status(n.Name)
-		if status == infra.Running {
-			continue
-		}
-		step := p.containerStep(infra.MachineStep(n.Name), p.machineSpec(n.Name))
-		step.Node = n.Name
-		if status == infra.Unpinned {
-			step.Summary = "pin the host key of " + p.containerName(n.Name)
-			step.Changes = []plan.Change{{Action: plan.Create, Subject: "host key pin"}}
-		}
-		boot := step.Run
-		step.Run = func(ctx context.Context) error {
-			// The address is saved before a container holds it, so no later run can give it to another.
-			if err := p.Ledger.Write(ctx, func(r *infra.Record) { r.Machines[n.Name] = p.wanted.Machines[n.Name] }); err != nil {
-				return err
-			}
-			if err := boot(ctx); err != nil {
-				return err
-			}
-			return p.pin(ctx, n.Name)
-		}
-		steps = append(steps, step)
+// machineStep creates or starts a machine that does not run, and pins its host key.
+func (o *observed) machineStep(machine string, after []string) plan.Step {
+	step := o.containerStep(infra.MachineStep(machine), o.machineSpec(machine), after)
+	step.Node = machine
+	if o.status(machine) == infra.Unpinned {
+		step.Summary = "pin the host key of " + o.containerName(machine)
+		step.Changes = []plan.Change{{Action: plan.Create, Subject: "host key pin"}}
 	}
-	return steps
+	boot := step.Run
+	step.Run = func(ctx context.Context) error {
+		// The address is saved before a container holds it, so no later run can give it to another.
+		if err := o.Store.Write(ctx, func(r *infra.Record) { r.Machines[machine] = o.wanted.Machines[machine] }); err != nil {
+			return err
+		}
+		if err := boot(ctx); err != nil {
+			return err
+		}
+		return o.pin(ctx, machine)
+	}
+	return step
 }
 
-func (p *Provider) machineSpec(machine string) containerSpec {
+func (o *observed) machineSpec(machine string) containerSpec {
 	spec := containerSpec{
 		suffix:  machine,
-		address: p.wanted.Machines[machine].Address,
+		address: o.wanted.Machines[machine].Address,
 		flags: []string{
 			"--privileged", "--cgroupns", "private", "--pids-limit", "-1", "--stop-signal", "SIGRTMIN+3",
 			// containerd's overlays cannot sit on the container's own, and the kubelet measures a real file system.
-			"--tmpfs", "/run", "--tmpfs", "/tmp", "--volume", cmp.Or(p.ImagesDir, "/var/lib/containerd"), "--volume", "/var/lib/kubelet",
+			"--tmpfs", "/run", "--tmpfs", "/tmp", "--volume", cmp.Or(o.ImagesDir, "/var/lib/containerd"), "--volume", "/var/lib/kubelet",
 		},
 		script: entryScript,
-		args:   append([]string{host.KeyLine(p.Login.PublicKey())}, upstreamResolvers()...),
+		args:   append([]string{host.KeyLine(o.Login.PublicKey())}, upstreamResolvers()...),
 	}
-	if p.Config.Provider.Local.Isolated {
-		spec.script, spec.args = isolateScript+entryScript, []string{p.gateway(), host.KeyLine(p.Login.PublicKey())}
+	if o.Config.Provider.Local.Isolated {
+		spec.script = isolateScript + entryScript
+		spec.args = []string{o.gateway(), host.KeyLine(o.Login.PublicKey())}
 	}
-	if p.publishesPorts() {
+	if o.publishesPorts() {
 		spec.flags = append(spec.flags, "--publish", loopback+"::"+strconv.Itoa(sshPort))
 	}
 	return spec
@@ -74,22 +68,23 @@ func (p *Provider) machineSpec(machine string) containerSpec {
 
 // pin records a new container's host key. It is read through the engine, so first contact is verified
 // and the private half never leaves the machine. A key once pinned is never read again.
-func (p *Provider) pin(ctx context.Context, machine string) error {
-	c, err := p.inspect(ctx, machine)
+func (o *observed) pin(ctx context.Context, machine string) error {
+	c, err := o.engine.inspect(ctx, o.containerName(machine))
 	if err != nil {
 		return err
 	}
-	p.remember(machine, c)
-	identity := p.wanted.Machines[machine]
+	o.justRunning.Store(machine, c)
+	identity := o.wanted.Machines[machine]
 	if identity.ID == c.ID {
 		return nil
 	}
 	identity.ID = c.ID
 	err = wait.Until(ctx, "the machine's host key", time.Minute, func(ctx context.Context) error {
-		out, err := p.engine.output(ctx, "exec", c.ID, "cat", "/etc/ssh/ssh_host_ed25519_key.pub")
+		out, err := o.engine.output(ctx, "exec", c.ID, "cat", "/etc/ssh/ssh_host_ed25519_key.pub")
 		if err != nil {
 			// No key will come from a container that has ended, or through an engine that is down.
-			if now, gone := p.inspect(ctx, machine); gone != nil || !now.runs() {
+			now, inspectErr := o.engine.inspect(ctx, o.containerName(machine))
+			if inspectErr != nil || !now.runs() {
 				return wait.Permanent(err)
 			}
 			return err
@@ -104,5 +99,5 @@ func (p *Provider) pin(ctx context.Context, machine string) error {
 	if err != nil {
 		return err
 	}
-	return p.Ledger.Write(ctx, func(r *infra.Record) { r.Machines[machine] = identity })
+	return o.Store.Write(ctx, func(r *infra.Record) { r.Machines[machine] = identity })
 }

@@ -14,55 +14,60 @@ const (
 	isolatedLabel = "slipway.isolated"
 )
 
-func (p *Provider) gateway() string { return place(p.wanted.Network, gatewayPlace) }
+func (o *observed) gateway() string { return addressAt(o.wanted.Network, gatewayOffset) }
 
-func (p *Provider) network() (network, bool) {
-	i := slices.IndexFunc(p.networks, func(n network) bool { return n.Name == p.networkName() })
+func (o *observed) network() (network, bool) {
+	i := slices.IndexFunc(o.networks, func(n network) bool { return n.Name == o.networkName() })
 	if i < 0 {
 		return network{}, false
 	}
-	return p.networks[i], true
+	return o.networks[i], true
 }
 
-func (p *Provider) networkSteps() []plan.Step {
-	if _, exists := p.network(); exists {
+func (o *observed) networkSteps() []plan.Step {
+	if _, exists := o.network(); exists {
 		return nil
 	}
 	return []plan.Step{{
 		ID:      networkStep,
-		Summary: "create " + p.engine.name + " network " + p.wanted.Network.String(),
-		Changes: []plan.Change{{Action: plan.Create, Subject: "network " + p.networkName(), Detail: p.wanted.Network.String()}},
-		Next:    "if the subnet is taken, run slipway destroy, then apply again",
-		Run: func(ctx context.Context) error {
-			err := p.Ledger.Write(ctx, func(r *infra.Record) {
-				r.Engine, r.Network, r.Balancer = p.wanted.Engine, p.wanted.Network, p.wanted.Balancer
-			})
-			if err != nil {
-				return err
-			}
-			args := append([]string{"network", "create", "--subnet", p.wanted.Network.String()}, p.labelFlags()...)
-			if p.Config.Provider.Local.Isolated {
-				args = append(args, "--label", isolatedLabel+"=true", "--gateway", p.gateway())
-				// Engines publish no port of an internal network. There the machines' own filter is the only wall.
-				if !p.publishesPorts() {
-					args = append(args, "--internal")
-				}
-			}
-			if p.engine.name == podman {
-				// Nodes find each other by address, and pods need the real resolvers.
-				args = append(args, "--disable-dns")
-			}
-			err = p.engine.change(ctx, append(args, p.networkName())...)
-			if err != nil && p.networkTaken(ctx) {
-				return fmt.Errorf("network %s: %w", p.networkName(), infra.ErrTaken)
-			}
-			return err
-		},
+		Summary: "create " + o.engine.name + " network " + o.wanted.Network.String(),
+		Changes: []plan.Change{{Action: plan.Create, Subject: "network " + o.networkName(), Detail: o.wanted.Network.String()}},
+		Next:    "if the subnet is taken, run slipway destroy, then run the command again",
+		Run:     o.createNetwork,
 	}}
 }
 
+// createNetwork saves the cluster's choices, and only then makes anything with them.
+func (o *observed) createNetwork(ctx context.Context) error {
+	err := o.Store.Write(ctx, func(r *infra.Record) {
+		r.Engine = o.wanted.Engine
+		r.Network = o.wanted.Network
+		r.Balancer = o.wanted.Balancer
+	})
+	if err != nil {
+		return err
+	}
+	args := append([]string{"network", "create", "--subnet", o.wanted.Network.String()}, o.labelFlags()...)
+	if o.Config.Provider.Local.Isolated {
+		args = append(args, "--label", isolatedLabel+"=true", "--gateway", o.gateway())
+		// Engines publish no port of an internal network. Where ports are published, only the machines' own filter isolates them.
+		if !o.publishesPorts() {
+			args = append(args, "--internal")
+		}
+	}
+	if o.engine.name == podman {
+		// Nodes find each other by address, and pods need the real resolvers.
+		args = append(args, "--disable-dns")
+	}
+	err = o.engine.change(ctx, append(args, o.networkName())...)
+	if err != nil && o.networkTaken(ctx) {
+		return fmt.Errorf("network %s: %w", o.networkName(), infra.ErrTaken)
+	}
+	return err
+}
+
 // networkTaken reports whether a run with another state has made the network since this one looked.
-func (p *Provider) networkTaken(ctx context.Context) bool {
-	networks, _ := p.engine.networks(ctx)
-	return slices.ContainsFunc(networks, func(n network) bool { return n.Name == p.networkName() && !p.owns(n.Labels) })
+func (o *observed) networkTaken(ctx context.Context) bool {
+	networks, _ := o.engine.networks(ctx)
+	return slices.ContainsFunc(networks, func(n network) bool { return n.Name == o.networkName() && !o.owns(n.Labels) })
 }

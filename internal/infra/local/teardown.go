@@ -10,65 +10,73 @@ import (
 	"slipway/internal/plan"
 )
 
+const dataLost = "all data on the machine is lost"
+
 // Teardown implements infra.Provider. It goes by label, so it also finds what a killed run did not record.
-func (p *Provider) Teardown(ctx context.Context) ([]plan.Step, error) {
-	if p.Ledger.Read().Engine == "" {
+func (p *Provider) Teardown(ctx context.Context) (*infra.Changes, error) {
+	record := p.Store.Read()
+	if record.Engine == "" {
 		// The engine is recorded before anything is made with it.
-		return nil, nil
+		return &infra.Changes{}, nil
 	}
-	if err := p.connect(ctx); err != nil {
-		return nil, err
-	}
-	containers, err := p.engine.containers(ctx, "label="+uidLabel+"="+p.UID)
+	e, err := p.engineFor(ctx, record)
 	if err != nil {
 		return nil, err
 	}
-	networks, err := p.engine.networks(ctx)
+	containers, err := e.containers(ctx, "label="+uidLabel+"="+p.UID)
+	if err != nil {
+		return nil, err
+	}
+	networks, err := e.networks(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var steps []plan.Step
-	var emptied []string
 	for _, name := range slices.Sorted(maps.Keys(containers)) {
-		step := p.removal(infra.BalancerStep, "container "+name, p.engine.removeArgs(containers[name]))
+		step := e.deleteStep(infra.BalancerStep, "container "+name, e.removeArgs(containers[name]))
 		if machine := strings.TrimPrefix(name, p.containerName("")); machine != balancerSuffix {
-			step.ID, step.Node, step.Disruption = infra.MachineStep(machine), machine, "all data on the machine is lost"
+			step.ID = infra.MachineStep(machine)
+			step.Node = machine
+			step.Disruption = dataLost
 		}
-		steps, emptied = append(steps, step), append(emptied, step.ID)
+		steps = append(steps, step)
 	}
+	containerSteps := plan.IDs(steps)
 	for _, n := range networks {
 		if p.owns(n.Labels) {
-			step := p.removal(networkStep, "network "+n.Name, []string{"network", "rm", n.Name})
-			step.After, step.Next = emptied, "disconnect any container of your own from the network, then destroy again"
+			step := e.deleteStep(networkStep, "network "+n.Name, []string{"network", "rm", n.Name})
+			step.After = containerSteps
+			step.Next = "disconnect any container of your own from the network, then destroy again"
 			steps = append(steps, step)
 		}
 	}
-	return steps, nil
+	return &infra.Changes{Steps: steps}, nil
 }
 
-// Remove implements infra.Provider.
-func (p *Provider) Remove(machine string) []plan.Step {
-	c, exists := p.found[p.containerName(machine)]
-	if !exists || !p.owns(c.Config.Labels) {
+// removalSteps returns a step that deletes the machine's container, or none if the cluster has no such container.
+func (o *observed) removalSteps(machine string) []plan.Step {
+	c, exists := o.containers[o.containerName(machine)]
+	if !exists || !o.owns(c.Config.Labels) {
 		return nil
 	}
-	step := p.removal(infra.MachineStep(machine)+"/remove", "container "+p.containerName(machine), p.engine.removeArgs(c))
-	step.Node, step.Disruption, step.Next = machine, "all data on the machine is lost", "run the command again"
+	step := o.engine.deleteStep(infra.MachineStep(machine)+"/remove", "container "+c.Name, o.engine.removeArgs(c))
+	step.Node = machine
+	step.Disruption = dataLost
 	return []plan.Step{step}
 }
 
-func (p *Provider) removal(id, subject string, args []string) plan.Step {
+func (e *engine) deleteStep(id, subject string, args []string) plan.Step {
 	return plan.Step{
 		ID:      id,
 		Summary: "remove " + subject,
 		Changes: []plan.Change{{Action: plan.Delete, Subject: subject}},
-		Next:    "destroy again",
-		Run:     func(ctx context.Context) error { return p.engine.change(ctx, args...) },
+		Next:    "run the command again",
+		Run:     func(ctx context.Context) error { return e.change(ctx, args...) },
 	}
 }
 
 // removeArgs removes a container at once, with its volume.
-func (e engine) removeArgs(c container) []string {
+func (e *engine) removeArgs(c container) []string {
 	if e.name == podman {
 		return []string{"rm", "--time", "0", "--force", "--volumes", c.ID}
 	}

@@ -23,8 +23,8 @@ type endpoint struct {
 	p     *Provider
 	role  role
 	login infra.Login
-	// stated is the file's host key, and pinned is the record's.
-	stated, pinned string
+	// fileKey is the host key that the file gives, and pinned is the record's. Either may be empty.
+	fileKey, pinned string
 	// before holds the earlier hops of a ProxyJump, which take the place of this hop's own route.
 	before []openssh.Destination
 
@@ -32,6 +32,8 @@ type endpoint struct {
 	// route and trusted are set by the first dial, and hold for the run.
 	route   atomic.Pointer[route]
 	trusted atomic.Pointer[string]
+	// verified is set once the host has shown the trusted key at a login.
+	verified atomic.Bool
 }
 
 type role int
@@ -46,17 +48,29 @@ type route struct {
 	*openssh.Settings
 	// via is nil for a direct connection and for a ProxyCommand.
 	via *endpoint
+	// bastionKey is the file's host key for the bastion, where this host is the bastion itself.
+	bastionKey string
 }
 
-func (p *Provider) nodeEndpoint(label string, login infra.Login, stated, pinned string) *endpoint {
-	e := &endpoint{p: p, role: node, login: login, stated: stated, pinned: pinned}
+// hostEndpoint returns the endpoint of a machine, which it shares with earlier observations if it can.
+func (p *Provider) hostEndpoint(label string, login infra.Login, fileKey, pinned string) *endpoint {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, e := range p.hosts[login] {
+		if e.serves(cmp.Or(fileKey, pinned)) {
+			return e
+		}
+	}
+	e := &endpoint{p: p, role: node, login: login, fileKey: fileKey, pinned: pinned}
 	e.conn = host.NewSSH(e.locate, p.Log.With("host", label))
+	p.hosts[login] = append(p.hosts[login], e)
 	return e
 }
 
 // hop returns the one endpoint for a hop, however many hosts lie behind it and however they spell it.
 func (p *Provider) hop(ctx context.Context, e *endpoint, depth int) (*endpoint, error) {
-	e.p, e.conn = p, host.NewSSH(e.locate, p.Log.With("bastion", e.login.Address))
+	e.p = p
+	e.conn = host.NewSSH(e.locate, p.Log.With("bastion", e.login.Address))
 	spelling := fmt.Sprint(e.role, e.login, e.before)
 	p.mu.Lock()
 	known := p.jumps[spelling]
@@ -76,7 +90,7 @@ func (p *Provider) hop(ctx context.Context, e *endpoint, depth int) (*endpoint, 
 	return p.jumps[meaning], nil
 }
 
-// resolve works out the whole way to the endpoint, and dials nothing.
+// resolve works out the whole route to the endpoint, and dials nothing.
 func (e *endpoint) resolve(ctx context.Context, depth int) (*route, error) {
 	if r := e.route.Load(); r != nil {
 		return r, nil
@@ -96,13 +110,15 @@ func (e *endpoint) resolve(ctx context.Context, depth int) (*route, error) {
 	switch b, hops := file.Bastion, settings.Jumps; {
 	case e.role == node && b != nil:
 		login := infra.Login{Address: b.Address, User: cmp.Or(b.User, file.User), Port: b.Port, Key: cmp.Or(b.Key, file.Key)}
-		if r.via, err = e.p.hop(ctx, &endpoint{role: bastion, login: login, stated: b.HostKey}, depth+1); err != nil {
+		if r.via, err = e.p.hop(ctx, &endpoint{role: bastion, login: login, fileKey: b.HostKey}, depth+1); err != nil {
 			return nil, err
 		}
 		r.ProxyCommand = ""
 		// A bastion that is also a node may be unable to reach its own public address.
 		if outer := r.via.route.Load(); outer.Address() == r.Address() {
-			r.via, r.ProxyCommand, e.stated = outer.via, outer.ProxyCommand, cmp.Or(e.stated, b.HostKey)
+			r.via = outer.via
+			r.ProxyCommand = outer.ProxyCommand
+			r.bastionKey = b.HostKey
 		}
 	case len(hops) > 0 && depth >= maxJumps:
 		return nil, fail.Refused.Errorf("the ProxyJump of %s leads in a circle", e.login.Address).Then("set ProxyJump none for the first jump host in ssh_config")
@@ -117,7 +133,7 @@ func (e *endpoint) resolve(ctx context.Context, depth int) (*route, error) {
 	return r, nil
 }
 
-// locate asks whatever must be asked, since no clock runs until it returns.
+// locate says how to log in. It puts any questions to the user now, since the login's timeout starts only once it returns.
 func (e *endpoint) locate(ctx context.Context) (target host.Target, err error) {
 	r, err := e.resolve(ctx, 0)
 	if err != nil {
@@ -130,11 +146,11 @@ func (e *endpoint) locate(ctx context.Context) (target host.Target, err error) {
 	}
 	if r.via != nil {
 		if err := r.via.conn.LogIn(ctx); err != nil {
-			return target, r.via.named(err)
+			return target, r.via.asBastion(err)
 		}
 		target.Via = func(ctx context.Context, address string) (net.Conn, error) {
 			conn, err := r.via.conn.Dial(ctx, address)
-			return conn, r.via.named(err)
+			return conn, r.via.asBastion(err)
 		}
 	} else if r.ProxyCommand != "" {
 		target.Via = r.DialProxy
@@ -143,7 +159,8 @@ func (e *endpoint) locate(ctx context.Context) (target host.Target, err error) {
 	return target, err
 }
 
-func (e *endpoint) named(err error) error {
+// asBastion says that the error is this jump host's.
+func (e *endpoint) asBastion(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -163,6 +180,14 @@ func (e *endpoint) keys(ctx context.Context, settings openssh.Settings) ([]ssh.S
 	return e.p.keyring.Usual(ctx, &settings)
 }
 
+// via returns the jump host through which the endpoint is reached, or nil if there is none or that is not known yet.
+func (e *endpoint) via() *endpoint {
+	if r := e.route.Load(); r != nil {
+		return r.via
+	}
+	return nil
+}
+
 // hostName is the address behind an alias, once ssh_config has been read.
 func (e *endpoint) hostName() string {
 	if r := e.route.Load(); r != nil {
@@ -171,7 +196,7 @@ func (e *endpoint) hostName() string {
 	return ""
 }
 
-func (e *endpoint) hidden() bool {
+func (e *endpoint) behindBastion() bool {
 	if r := e.route.Load(); r != nil {
 		return r.via != nil || r.ProxyCommand != ""
 	}

@@ -3,11 +3,10 @@ package static
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"slipway/internal/config"
 	"slipway/internal/fail"
 	"slipway/internal/host"
 	"slipway/internal/infra"
@@ -16,99 +15,105 @@ import (
 
 const (
 	parallelHosts = 128
-	// restartPatience covers a known host that is coming back up.
-	restartPatience = 10 * time.Second
-	sightingLimit   = time.Minute
+	// restartTimeout covers a recorded host that is coming back up.
+	restartTimeout = 10 * time.Second
+	reportTimeout  = time.Minute
 	// kubeletAddress is one that slipway will need to reach. Nothing has to listen there yet.
 	kubeletAddress = "127.0.0.1:10250"
 )
 
-var errSilent = errors.New("no answer in a minute")
+var errNoAnswer = errors.New("no answer in a minute")
+
+// observed implements infra.Observation.
+type observed struct {
+	*Provider
+	record   infra.Record
+	machines machines
+	// described is what Layout returns copies of.
+	described *infra.Layout
+	// jumpKeys holds the host keys of the bastions and ProxyJump hosts that were used, by their known_hosts names.
+	jumpKeys map[string]string
+}
 
 // Observe implements infra.Provider. A host that cannot be used is no error here: the layout says what is wrong with each.
-func (p *Provider) Observe(ctx context.Context) (*infra.Layout, error) {
-	p.mu.Lock()
-	machines := slices.Clone(p.machines)
-	p.mu.Unlock()
-	visit := func(listed bool) {
-		var group wait.Group
-		group.SetLimit(parallelHosts)
-		for _, m := range machines {
-			if (m.listed.Host != nil) == listed {
-				group.Go(func() error {
-					m.seen, m.trouble = m.visit(ctx)
-					return nil
-				})
-			}
-		}
-		_ = group.Wait()
-	}
+func (p *Provider) Observe(ctx context.Context, query infra.Query) (infra.Observation, error) {
+	all := p.list(query.Record)
 	// A record that the file seems to have dropped may turn out to be one of its hosts at a new address.
-	visit(true)
-	machines = p.recogniseMoved()
-	visit(false)
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	for _, m := range machines {
+	all.readIf(ctx, (*machine).inFile)
+	all = all.mergeMoved()
+	all.readIf(ctx, func(m *machine) bool { return !m.inFile() })
+
+	for _, m := range all {
 		if m.trouble == nil {
 			m.trouble = m.identify()
 		}
 	}
-	refuseTwins(machines)
-	choosePrivateAddresses(machines)
-	layout := p.Sketch()
-	for _, m := range machines {
-		if machine, listed := layout.Machines[m.name]; listed && m.trouble == nil {
-			machine.Facts = &m.seen.facts
-			layout.Machines[m.name] = machine
+	all.refuseDuplicates()
+	choosePrivateAddresses(all)
+	for _, m := range all {
+		if m.onRecord() && m.report != nil {
+			m.successor.Pin = infra.Identity{HostKey: m.trustedKey(), Login: m.login}
 		}
 	}
-	return layout, nil
+	for i, m := range all {
+		if slices.Contains(query.Keep, m.name) && m.meansAnotherHost() {
+			all[i] = p.readRecordedHost(ctx, m)
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	return &observed{Provider: p, record: query.Record, machines: all, described: all.layout(), jumpKeys: all.jumpKeys()}, nil
 }
 
-// Recall implements infra.Recaller.
-func (p *Provider) Recall(ctx context.Context, name string) *infra.Layout {
-	p.mu.Lock()
-	machines := slices.Clone(p.machines)
-	p.mu.Unlock()
-	for i, m := range machines {
-		was := m.recorded.Login
-		if m.name != name || !m.known() || m.trouble == nil || was.Address == m.login.Address && was.Port == m.login.Port {
-			continue
-		}
-		old := p.unlisted(name, m.recorded)
-		if old.seen, old.trouble = old.visit(ctx); old.trouble == nil {
-			old.trouble = old.identify()
-		}
-		m.conn.Close()
-		p.mu.Lock()
-		old.listed, p.machines[i] = m.listed, old
-		p.mu.Unlock()
-	}
-	return p.Sketch()
+// meansAnotherHost reports whether the file has given the machine's name to an address where the recorded host is not.
+func (m *machine) meansAnotherHost() bool {
+	was := m.recorded.Login
+	moved := was.Address != m.login.Address || was.Port != m.login.Port
+	return m.onRecord() && moved && m.trouble != nil
 }
 
-func (m *machine) visit(ctx context.Context) (seen *sighting, err error) {
-	look := func(conn host.Conn) (*sighting, error) {
-		ctx, cancel := context.WithTimeoutCause(ctx, sightingLimit, errSilent)
-		defer cancel()
-		return sight(ctx, conn, m.p.Now)
+// readRecordedHost reads the host that had the machine's name, at its recorded address. The file's host stays its successor.
+func (p *Provider) readRecordedHost(ctx context.Context, m *machine) *machine {
+	old := p.fromRecord(m.name, m.recorded)
+	old.report, old.trouble = old.read(ctx)
+	if old.trouble == nil {
+		old.trouble = old.identify()
 	}
+	old.listed = m.listed
+	old.private = m.recorded.PrivateAddress
+	old.successor = m.successor
+	return old
+}
+
+// readIf reads the chosen machines in parallel.
+func (all machines) readIf(ctx context.Context, chosen func(*machine) bool) {
+	var group wait.Group
+	group.SetLimit(parallelHosts)
+	for _, m := range all {
+		if chosen(m) {
+			group.Go(func() error {
+				m.report, m.trouble = m.read(ctx)
+				return nil
+			})
+		}
+	}
+	_ = group.Wait()
+}
+
+// read logs in, reads the host's report, and checks that sshd forwards ports. It may return a report with its error.
+func (m *machine) read(ctx context.Context) (r *report, err error) {
 	// The logins run under ctx and not under the wait's limit, since they may be waiting for the user.
-	_ = wait.Until(ctx, "SSH", restartPatience, func(context.Context) error {
-		if err = m.conn.LogIn(ctx); err == nil {
-			if seen, err = look(host.Unprobed{SSH: m.conn}); err != nil && !errors.Is(err, errSilent) {
-				err = m.conn.Connect(ctx)
-			}
+	_ = wait.Until(ctx, "SSH", restartTimeout, func(context.Context) error {
+		r, err = m.logInAndRead(ctx)
+		mayBeRestarting := m.onRecord() && !fail.HasNext(err)
+		if mayBeRestarting {
+			return err
 		}
-		if fail.HasNext(err) || !m.known() {
-			return nil
-		}
-		return err
+		return nil
 	})
-	if err == nil && seen == nil {
-		seen, err = look(m.conn)
+	if err == nil && r == nil {
+		r, err = m.readThrough(ctx, m.conn)
 	}
 	if err == nil {
 		err = probeForwarding(ctx, m.conn)
@@ -116,9 +121,30 @@ func (m *machine) visit(ctx context.Context) (seen *sighting, err error) {
 	if err != nil && !fail.HasNext(err) {
 		err = fail.Refused.Errorf("%w", err).Then("check the address and port, that the host runs sshd, and that no firewall is in the way")
 	}
-	return seen, err
+	return r, err
 }
 
+// logInAndRead first assumes that becoming root needs no password, which saves a round trip.
+// If that fails, it finds out how to become root, and returns no report.
+func (m *machine) logInAndRead(ctx context.Context) (*report, error) {
+	if err := m.conn.LogIn(ctx); err != nil {
+		return nil, err
+	}
+	m.verified.Store(true)
+	r, err := m.readThrough(ctx, host.Unprobed{SSH: m.conn})
+	if err != nil && !errors.Is(err, errNoAnswer) {
+		return nil, m.conn.Connect(ctx)
+	}
+	return r, err
+}
+
+func (m *machine) readThrough(ctx context.Context, conn host.Conn) (*report, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, reportTimeout, errNoAnswer)
+	defer cancel()
+	return readReport(ctx, conn, m.p.Now)
+}
+
+// probeForwarding returns an error only if sshd forbids TCP forwarding.
 func probeForwarding(ctx context.Context, conn host.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
@@ -131,75 +157,40 @@ func probeForwarding(ctx context.Context, conn host.Conn) error {
 	return nil
 }
 
-// recogniseMoved gives a host its record where it has that record's key, machine ID and private address.
-func (p *Provider) recogniseMoved() []*machine {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, m := range slices.Clone(p.machines) {
-		if m.known() || m.seen == nil {
-			continue
-		}
-		i := slices.IndexFunc(p.machines, func(old *machine) bool {
-			r := old.recorded
-			return old.listed.Host == nil && r.HostKey == *m.trusted.Load() && r.ID == m.seen.machineID && m.seen.holds(r.PrivateAddress)
-		})
-		if i >= 0 {
-			m.name, m.recorded = p.machines[i].name, p.machines[i].recorded
-			p.machines[i].conn.Close()
-			p.machines = slices.Delete(p.machines, i, i+1)
-		}
-	}
-	return slices.Clone(p.machines)
-}
-
-// identify names a new machine, and holds a known one to its record.
-func (m *machine) identify() error {
-	r, stated := m.recorded, m.statedPrivate()
-	switch h := m.listed.Host; {
-	case h != nil && h.Name != "" && h.Name != m.name:
-		return fail.Refused.Errorf("the file calls it %s, but a node's name cannot change", h.Name).Then("write name: %s again", m.name)
-	case r.ID != "" && r.ID != m.seen.machineID:
-		return fail.Refused.Errorf("%s has machine ID %s, not the recorded %s: it is another machine, or was reinstalled", m, m.seen.machineID, r.ID).
-			Then("give the address of the original machine, or run slipway replace %s", m.name)
-	case m.known() && stated != "" && stated != r.PrivateAddress:
-		return fail.Refused.Errorf("its private address cannot change from %s to %s", r.PrivateAddress, stated).Then("undo the edit")
-	case m.known() && !m.seen.holds(r.PrivateAddress):
-		return fail.Refused.Errorf("it no longer has its private address %s", r.PrivateAddress).Then("give it that address again, for good: certificates and peers name it")
-	case stated != "" && !m.seen.holds(stated):
-		return fail.Refused.Errorf("no interface has the privateAddress %s; it has %s", stated, describe(m.seen.addresses)).Then("give one of those")
-	case m.name != "":
-		return nil
-	}
-	name := strings.TrimSuffix(strings.ToLower(m.seen.hostName), ".")
-	if first, _, _ := strings.Cut(name, "."); !config.IsNodeName(name) || first == "localhost" {
-		return fail.Refused.Errorf("its host name %q will not do for a node", m.seen.hostName).Then("give the host a name in the file")
-	}
-	m.name = name
-	return nil
-}
-
-// refuseTwins marks both of two entries that would make one node.
-func refuseTwins(machines []*machine) {
-	for i, a := range machines {
-		for _, b := range machines[:i] {
-			var err error
-			switch {
-			case a.seen != nil && b.seen != nil && a.seen.stack == b.seen.stack:
-				err = fail.Refused.Errorf("%s and %s are the same machine", b, a).Then("list it once, in a pool with all the roles that it should have")
-			case a.name != "" && a.name == b.name:
-				err = fail.Refused.Errorf("%s and %s are both called %s", b, a, a.name).Then("give each a name of its own in the file")
-			default:
-				continue
-			}
-			// A node that is already in the cluster keeps its name and stays in use.
-			for _, m := range []*machine{a, b} {
-				if !m.known() || a.known() && b.known() {
-					m.trouble = err
-				}
-				if !m.known() && (a.known() || b.known()) {
-					m.name = ""
-				}
+func (all machines) jumpKeys() map[string]string {
+	keys := map[string]string{}
+	for _, m := range all {
+		for jump := m.via(); jump != nil; jump = jump.via() {
+			if key := jump.trustedKey(); key != "" {
+				keys[jump.route.Load().KnownAs()] = key
 			}
 		}
 	}
+	return keys
 }
+
+// Layout implements infra.Observation.
+func (o *observed) Layout() *infra.Layout { return o.described.Clone() }
+
+// Conn implements infra.Connector. It serves any machine in the file or the record, whether or not it could be read.
+func (o *observed) Conn(name string) *host.SSH {
+	for _, m := range o.machines {
+		if m.name == name {
+			return m.conn
+		}
+	}
+	return host.NewSSH(func(context.Context) (host.Target, error) {
+		return host.Target{}, fmt.Errorf("no host is known as %s", name)
+	}, o.Log)
+}
+
+// Console implements infra.Observation. The hosts take the user's own key, so the usual connection serves.
+func (o *observed) Console(name string) func(context.Context, host.Cmd) error {
+	return o.Conn(name).Run
+}
+
+// CanMake implements infra.Observation. The user provides the hosts, and Observe reports what is wrong with each.
+func (o *observed) CanMake(context.Context, string) error { return nil }
+
+// Reboot implements infra.Observation. A host comes back from a reboot by itself.
+func (o *observed) Reboot(context.Context, string) error { return errors.ErrUnsupported }

@@ -19,43 +19,47 @@ var (
 
 // choosePrivateAddresses settles the address at which each machine's peers reach it.
 func choosePrivateAddresses(machines []*machine) {
+	// holders lists the network stacks that have each address.
 	holders := map[netip.Addr]map[string]bool{}
 	for _, m := range machines {
-		m.private = cmp.Or(m.recorded.PrivateAddress, m.statedPrivate())
-		if m.seen == nil {
+		m.private = cmp.Or(m.recorded.PrivateAddress, m.filePrivate())
+		if m.report == nil {
 			continue
 		}
-		for _, a := range m.seen.addresses {
+		for _, a := range m.report.addresses {
 			if holders[a.Addr()] == nil {
 				holders[a.Addr()] = map[string]bool{}
 			}
-			holders[a.Addr()][m.seen.stack] = true
+			holders[a.Addr()][m.report.stack] = true
 		}
 	}
-	offers := make([][]address, len(machines))
+	// candidates holds, for each machine, the addresses that could be its private one.
+	candidates := make([][]address, len(machines))
 	for i, m := range machines {
 		if ip, err := netip.ParseAddr(m.private); err == nil {
-			offers[i] = []address{{Prefix: netip.PrefixFrom(ip, 32)}}
-			if len(holders[ip]) > 1 && m.trouble == nil && !m.known() {
+			candidates[i] = []address{{Prefix: netip.PrefixFrom(ip, 32)}}
+			if len(holders[ip]) > 1 && m.trouble == nil && !m.onRecord() {
 				m.trouble = fail.Refused.Errorf("another host also has its privateAddress %s", ip).Then("give one that is this host's alone")
 			}
-		} else if m.seen != nil {
-			offers[i] = slices.DeleteFunc(slices.Clone(m.seen.addresses), func(a address) bool {
-				return len(holders[a.Addr()]) > 1 || (a.floating || innerLink.MatchString(a.link)) && a.Addr() != m.seen.arrival
+		} else if m.report != nil {
+			candidates[i] = slices.DeleteFunc(slices.Clone(m.report.addresses), func(a address) bool {
+				shared := len(holders[a.Addr()]) > 1
+				unsuitable := a.floating || innerLink.MatchString(a.link)
+				return shared || unsuitable && a.Addr() != m.report.arrival
 			})
 		}
 	}
 	for i, m := range machines {
 		if m.private == "" && m.trouble == nil {
-			m.private, m.trouble = m.seen.choose(offers[i], offers)
+			m.private, m.trouble = m.report.choose(candidates[i], candidates)
 		}
 	}
 }
 
 // choose narrows the candidates by each preference in turn, and does not guess between equals.
-func (s *sighting) choose(candidates []address, everyones [][]address) (string, error) {
+func (r *report) choose(candidates []address, allCandidates [][]address) (string, error) {
 	neighbours := func(a address) (n int) {
-		for _, theirs := range everyones {
+		for _, theirs := range allCandidates {
 			n += score(slices.ContainsFunc(theirs, func(b address) bool { return a.Contains(b.Addr()) }))
 		}
 		return n
@@ -64,7 +68,7 @@ func (s *sighting) choose(candidates []address, everyones [][]address) (string, 
 		func(a address) int { return score(a.Addr() != natAddress) },
 		func(a address) int { return score(a.Addr().IsPrivate()) },
 		neighbours,
-		func(a address) int { return score(a.Addr() == s.arrival) },
+		func(a address) int { return score(a.Addr() == r.arrival) },
 	} {
 		best := 0
 		for _, a := range candidates {
@@ -74,7 +78,7 @@ func (s *sighting) choose(candidates []address, everyones [][]address) (string, 
 	}
 	switch len(candidates) {
 	case 0:
-		return "", fail.Refused.Errorf("it has no IPv4 address of its own that other hosts could reach; it has %s", describe(s.addresses)).
+		return "", fail.Refused.Errorf("it has no IPv4 address of its own that other hosts could reach; it has %s", describe(r.addresses)).
 			Then("put the hosts on a common network, or give this host's privateAddress")
 	case 1:
 		return candidates[0].Addr().String(), nil

@@ -21,9 +21,9 @@ func seenWith(t assert.TestingT, n int, links string) *machine {
 			out += "connection 198.51.100.9 50000 " + ip + " 22\n"
 		}
 	}
-	seen, err := parseSighting(out)
+	seen, err := parseReport(out)
 	assert.NilError(t, err)
-	return &machine{seen: seen}
+	return &machine{report: seen}
 }
 
 func TestPrivateAddressOfTheFirstHost(t *testing.T) {
@@ -65,7 +65,7 @@ func TestAChosenAddressIsThatHostsAlone(t *testing.T) {
 		choosePrivateAddresses(machines)
 		for _, m := range machines {
 			for _, other := range machines {
-				assert.Assert(t, m.trouble != nil || other.seen.holds(m.private) == (other == m))
+				assert.Assert(t, m.trouble != nil || other.report.holds(m.private) == (other == m))
 			}
 		}
 	})

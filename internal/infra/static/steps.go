@@ -12,38 +12,43 @@ import (
 
 const bastionStep = "infra/bastion"
 
-// Plan implements infra.Provider. Its steps change nothing but the record.
-func (p *Provider) Plan(context.Context) ([]plan.Step, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	steps := p.bastionSteps()
-	for _, m := range p.machines {
-		if m.trouble != nil || m.seen == nil || m.listed.Host == nil {
-			continue
+// Plan implements infra.Observation. Its steps change nothing but the record.
+func (o *observed) Plan(_ context.Context, inputs infra.Inputs) (*infra.Changes, error) {
+	steps := o.jumpSteps()
+	after := plan.IDs(steps)
+	for _, m := range o.machines {
+		if m.trouble == nil && m.inFile() && !slices.Contains(inputs.Skip, m.name) {
+			steps = append(steps, o.recordSteps(m, after)...)
 		}
-		identity := infra.Identity{ID: m.seen.machineID, HostKey: *m.trusted.Load(), Address: m.hostName(), PrivateAddress: m.private, Login: m.login}
-		changes := identityChanges(m.recorded, identity)
-		if len(changes) == 0 {
-			continue
-		}
-		steps = append(steps, plan.Step{
-			ID: infra.MachineStep(m.name), Node: m.name, Summary: "record the host", After: []string{bastionStep}, Changes: changes,
-			Next: "check that the state can be written",
-			Run: func(ctx context.Context) error {
-				return p.Ledger.Write(ctx, func(r *infra.Record) {
-					r.Machines[m.name] = identity
-					r.Cleaned = maps.Clone(r.Cleaned)
-					maps.DeleteFunc(r.Cleaned, func(name string, cleaned infra.Identity) bool {
-						return name == m.name || samePlace(cleaned.Login, m.login)
-					})
-				})
-			},
-		})
 	}
-	return steps, nil
+	return &infra.Changes{Steps: steps}, nil
 }
 
-// identityChanges leaves out the key's path, which differs between the people who share a cluster.
+// recordSteps returns at most one step, which saves the host's identity.
+func (o *observed) recordSteps(m *machine, after []string) []plan.Step {
+	identity := infra.Identity{
+		ID: m.report.machineID, HostKey: m.trustedKey(), Address: m.hostName(), PrivateAddress: m.private, Login: m.login,
+	}
+	changes := identityChanges(m.recorded, identity)
+	if len(changes) == 0 {
+		return nil
+	}
+	save := func(r *infra.Record) {
+		r.Machines[m.name] = identity
+		r.Cleaned = maps.Clone(r.Cleaned)
+		maps.DeleteFunc(r.Cleaned, func(name string, cleaned infra.Identity) bool {
+			return name == m.name || sameAddress(cleaned.Login, m.login)
+		})
+	}
+	return []plan.Step{{
+		ID: infra.MachineStep(m.name), Node: m.name, Summary: "record the host", After: after, Changes: changes,
+		Next: "check that the state can be written",
+		Run:  func(ctx context.Context) error { return o.Store.Write(ctx, save) },
+	}}
+}
+
+// identityChanges describes how the identities differ. It leaves out the key's path,
+// which differs between the people who share a cluster.
 func identityChanges(old, now infra.Identity) (changes []plan.Change) {
 	if old.HostKey != now.HostKey {
 		changes = append(changes, pinChange("host key pin", old.HostKey, now.HostKey))
@@ -73,18 +78,16 @@ func pinChange(subject, old, now string) plan.Change {
 	return plan.Change{Action: plan.Update, Subject: subject, Detail: fingerprint(now) + ", was " + fingerprint(old)}
 }
 
-func (p *Provider) bastionSteps() []plan.Step {
-	old, pins := p.Ledger.Read().Bastions, map[string]string{}
+// jumpSteps returns at most one step, which pins the host keys of the bastion and the ProxyJump hosts.
+func (o *observed) jumpSteps() []plan.Step {
+	old := o.record.Bastions
+	pins := map[string]string{}
 	maps.Copy(pins, old)
-	for _, key := range slices.Sorted(maps.Keys(p.jumps)) {
-		if jump := p.jumps[key]; jump.trusted.Load() != nil {
-			pins[jump.route.Load().KnownAs()] = *jump.trusted.Load()
-		}
-	}
+	maps.Copy(pins, o.jumpKeys)
 	step := plan.Step{
-		ID: bastionStep, Summary: "record the way to the hosts", Next: "check that the state can be written",
+		ID: bastionStep, Summary: "record the jump hosts", Next: "check that the state can be written",
 		Run: func(ctx context.Context) error {
-			return p.Ledger.Write(ctx, func(r *infra.Record) { r.Bastions = pins })
+			return o.Store.Write(ctx, func(r *infra.Record) { r.Bastions = pins })
 		},
 	}
 	for _, name := range slices.Sorted(maps.Keys(pins)) {

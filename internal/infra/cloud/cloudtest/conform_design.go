@@ -32,7 +32,7 @@ func designScenarios() []scenario {
 func asTheFileSays(w *World) {
 	usersKey := host.KeyLine(w.Another("user").Login.PublicKey())
 	w.Keys = append(w.Keys, "network: 10.8.0.0/16", w.Subject.Label("team"), fmt.Sprintf("sshKeys: [{key: %q}]", usersKey))
-	fixed := w.traits().Range(w.Config().Provider.Cloud().Locations[0], false).Addr()
+	fixed := w.properties().Range(w.Config().Provider.Cloud().Locations[0], false).Addr()
 	for range 77 {
 		fixed = fixed.Next()
 	}
@@ -42,7 +42,7 @@ func asTheFileSays(w *World) {
 	for slot, want := range map[string]string{"cp-1": "ubuntu-24.04 " + w.Subject.Small, "work-1": "rocky-9 " + w.Subject.Large} {
 		guest := w.Guest(slot)
 		assert.Equal(w.T, guest.Image+" "+guest.Type, want)
-		assert.Equal(w.T, guest.Private.String(), w.Ledger.Read().Machines[w.Node(slot)].PrivateAddress)
+		assert.Equal(w.T, guest.Private.String(), w.Store.Read().Machines[w.Node(slot)].PrivateAddress)
 		assert.Check(w.T, netip.MustParsePrefix("10.8.0.0/16").Contains(guest.Private) && guest.Public.IsValid())
 		assert.Check(w.T, cmp.Contains(guest.Labels, "team"))
 		assert.Check(w.T, bytes.Contains(guest.UserData, []byte(usersKey)))
@@ -61,7 +61,7 @@ func fullPlan(w *World) {
 func tradedKey(w *World) {
 	w.Pools = FullPools()
 	w.Apply()
-	record, injected, largest := w.Ledger.Read(), map[string]bool{}, 0
+	record, injected, largest := w.Store.Read(), map[string]bool{}, 0
 	for _, guest := range w.Fake.Guests() {
 		identity := record.Bastion
 		if slot := strings.TrimPrefix(guest.Name, "prod-"); slot != "bastion" {
@@ -116,7 +116,7 @@ func narrowed(w *World) {
 }
 
 func spread(w *World) {
-	size := w.traits().GroupSize
+	size := w.properties().GroupSize
 	w.Pools[0].Count, w.Pools[1].Count = 3, size+1
 	w.Apply()
 	members := map[string]int{}
@@ -130,7 +130,7 @@ func spread(w *World) {
 func bastion(w *World) {
 	w.Apply()
 	w.Pools = append(w.Pools, infratest.Pool{Name: "inner", Roles: "worker", Count: 2, Keys: "private: true"})
-	assert.Check(w.T, w.Apply().Layout.Machines[w.Node("inner-1")].Hidden)
+	assert.Check(w.T, w.Apply().Layout.Machines[w.Node("inner-1")].BehindBastion)
 	assertExit := func() {
 		w.T.Helper()
 		inner := w.Guest("inner-2")
@@ -205,7 +205,7 @@ func balancerTargets(w *World, backend *balancers) {
 	w.Pools[0].Count = 3
 	w.Apply()
 	backend.assertTargets(w, "cp-1", "cp-2", "cp-3")
-	endpoint := w.Ledger.Read().Balancer.Outside
+	endpoint := w.Store.Read().Balancer.Outside
 	assert.Check(w.T, strings.HasSuffix(endpoint, ":6443"), endpoint)
 
 	w.Fake.DeleteServer("prod-cp-2")

@@ -32,10 +32,10 @@ func faultScenarios() []scenario {
 func recycledAddress(w *World) {
 	w.Apply()
 	node, old := w.Node("work-1"), w.Guest("work-1")
-	oldKey := w.Ledger.Read().Machines[node].HostKey
+	oldKey := w.Store.Read().Machines[node].HostKey
 	w.Fake.DeleteServer(old.Name)
 	w.Apply()
-	fresh, pinned := w.Guest("work-1"), w.Ledger.Read().Machines[node]
+	fresh, pinned := w.Guest("work-1"), w.Store.Read().Machines[node]
 	assert.Equal(w.T, fresh.Public, old.Public, "the fake did not recycle the address")
 	assert.Check(w.T, pinned.ID == fresh.ID && pinned.ID != old.ID && pinned.HostKey != oldKey)
 	assert.Equal(w.T, pinned.HostKey, w.site.hosts[fresh.ID].served)
@@ -94,7 +94,7 @@ func sixtyServers(w *World) {
 		groups[guest.Group]++
 	}
 	for name, size := range groups {
-		assert.Check(w.T, name != "" && size <= w.traits().GroupSize*len(w.Config().Provider.Cloud().Locations), "group %q holds %d", name, size)
+		assert.Check(w.T, name != "" && size <= w.properties().GroupSize*len(w.Config().Provider.Cloud().Locations), "group %q holds %d", name, size)
 	}
 	w.Destroy()
 	w.AssertInventory(nil)

@@ -77,7 +77,7 @@ func changedNetwork(w *World) {
 	w.Apply()
 	w.Keys = append(w.Keys, "network: 10.8.0.0/16")
 	w.AssertRefused("10.8.0.0/16")
-	w.Fake.AddNetwork("shared", w.Ledger.Read().Network)
+	w.Fake.AddNetwork("shared", w.Store.Read().Network)
 	w.Keys = []string{w.Subject.Location, "existingNetwork: shared"}
 	w.AssertRefused()
 }
@@ -85,7 +85,7 @@ func changedNetwork(w *World) {
 func wrongAccount(w *World) {
 	w.Apply()
 	elsewhere := NewWorld(w.T, w.Subject, Settings{})
-	elsewhere.UID, elsewhere.Login, elsewhere.Ledger = w.UID, w.Login, w.Ledger
+	elsewhere.UID, elsewhere.Login, elsewhere.Store = w.UID, w.Login, w.Store
 	_, err := elsewhere.TryDestroy()
 	assert.Equal(w.T, fail.KindOf(err), fail.Refused, "destroy would go on to delete the state: %v", err)
 

@@ -32,8 +32,8 @@ type guestHost struct {
 	broken bool
 }
 
-// Greet implements cloud.Contact.
-func (s *site) Greet(ctx context.Context, target host.Target) (hostKey string, _ error) {
+// AwaitFirstBoot implements cloud.Contact.
+func (s *site) AwaitFirstBoot(ctx context.Context, target host.Target) (hostKey string, _ error) {
 	public, _, err := ed25519.GenerateKey(nil)
 	if err != nil {
 		return "", err
@@ -52,8 +52,8 @@ func (s *site) Greet(ctx context.Context, target host.Target) (hostKey string, _
 	})
 }
 
-// Switch implements cloud.Contact.
-func (s *site) Switch(ctx context.Context, target host.Target, hostKey string) error {
+// SwitchHostKey implements cloud.Contact.
+func (s *site) SwitchHostKey(ctx context.Context, target host.Target, hostKey string) error {
 	return s.logIn(ctx, "ssh switch", target, hostKey, func(h *guestHost) error {
 		if hostKey != h.made && hostKey != h.served {
 			return errors.New("the machine has no such key")

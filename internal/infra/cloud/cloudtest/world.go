@@ -83,7 +83,7 @@ func (w *World) assertClean() {
 	for line := range strings.Lines(w.Transcript.String()) {
 		assert.Check(w.T, !strings.Contains(line, Secret) && !strings.Contains(line, "PRIVATE KEY"), "a secret was shown: %s", line)
 	}
-	assert.Check(w.T, !strings.Contains(w.Ledger.Text(), Secret), "the token is in the state")
+	assert.Check(w.T, !strings.Contains(w.Store.Text(), Secret), "the token is in the state")
 }
 
 // Guest returns the server in a slot, such as work-1, which must exist.
@@ -105,8 +105,8 @@ func (w *World) Names(kind string) (names []string) {
 	return names
 }
 
-func (w *World) traits() cloud.Traits {
-	return w.Subject.Driver(cloud.Account{Config: w.Config(), UID: w.UID, HTTP: &http.Client{Transport: w.Transport}, Log: slog.New(slog.DiscardHandler)}).Traits()
+func (w *World) properties() cloud.Properties {
+	return w.Subject.Driver(cloud.Account{Config: w.Config(), UID: w.UID, HTTP: &http.Client{Transport: w.Transport}, Log: slog.New(slog.DiscardHandler)}).Properties()
 }
 
 // site implements infratest.Site and cloud.Contact.

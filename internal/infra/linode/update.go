@@ -10,8 +10,8 @@ import (
 	"slipway/internal/plan"
 )
 
-// Mend leaves an unfinished launch to Launch: no such Linode is running.
-func (d *driver) Mend(m *cloud.Machine) ([]plan.Change, func(context.Context) error) {
+// Update leaves an unfinished launch to Launch: no such Linode is running.
+func (d *driver) Update(m *cloud.Machine) ([]plan.Change, func(context.Context) error) {
 	instance := d.seen.instanceOf(m)
 	if instance == nil {
 		return nil, func(context.Context) error { return nil }

@@ -10,7 +10,7 @@ import (
 	"slipway/internal/plan"
 )
 
-func (d *driver) Mend(m *cloud.Machine) ([]plan.Change, func(context.Context) error) {
+func (d *driver) Update(m *cloud.Machine) ([]plan.Change, func(context.Context) error) {
 	server := d.seen.serverOf(m)
 	if server == nil {
 		return nil, nil

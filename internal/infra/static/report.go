@@ -12,13 +12,13 @@ import (
 	"slipway/internal/host"
 )
 
-//go:embed sighting.sh
-var sightingScript string
+//go:embed report.sh
+var reportScript string
 
-// sighting is what a host says about who it is.
-type sighting struct {
+// report is what a host says about who it is.
+type report struct {
 	hostName, machineID string
-	// stack names the running network stack, which tells clones and containers apart where a machine ID does not.
+	// stack is the boot ID and the network namespace. It tells clones and containers apart where a machine ID does not.
 	stack string
 	// arrival is the address at which SSH reached the host.
 	arrival   netip.Addr
@@ -33,50 +33,50 @@ type address struct {
 	floating bool
 }
 
-func sight(ctx context.Context, conn host.Conn, now func() time.Time) (*sighting, error) {
-	facts, out, err := host.GatherWith(ctx, conn, now, sightingScript)
+func readReport(ctx context.Context, conn host.Conn, now func() time.Time) (*report, error) {
+	facts, out, err := host.GatherWith(ctx, conn, now, reportScript)
 	if err != nil {
 		return nil, err
 	}
-	s, err := parseSighting(out)
+	r, err := parseReport(out)
 	if err == nil {
-		s.facts = facts
+		r.facts = facts
 	}
-	return s, err
+	return r, err
 }
 
-func parseSighting(out string) (*sighting, error) {
-	s := &sighting{}
+func parseReport(out string) (*report, error) {
+	r := &report{}
 	for line := range strings.Lines(out) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
 		switch words := strings.Fields(value); {
 		case key == "name":
-			s.hostName = value
+			r.hostName = value
 		case key == "id":
-			s.machineID = value
+			r.machineID = value
 		case key == "stack":
-			s.stack = value
+			r.stack = value
 		case key == "connection" && len(words) == 4:
-			s.arrival, _ = netip.ParseAddr(words[2])
+			r.arrival, _ = netip.ParseAddr(words[2])
 		case key == "address" && len(words) > 2:
-			s.addAddress(words[0], words[2], slices.Contains(words, "secondary"))
+			r.addAddress(words[0], words[2], slices.Contains(words, "secondary"))
 		case key == "no-ip":
 			return nil, fail.Refused.Errorf("the host has no ip command").Then("install iproute2 (iproute on the RHEL family)")
 		}
 	}
-	return s, nil
+	return r, nil
 }
 
-func (s *sighting) addAddress(link, text string, secondary bool) {
+func (r *report) addAddress(link, text string, secondary bool) {
 	if !strings.Contains(text, "/") { // one end of a point-to-point link
 		text += "/32"
 	}
 	if prefix, err := netip.ParsePrefix(text); err == nil {
-		extra := slices.ContainsFunc(s.addresses, func(a address) bool { return a.link == link })
-		s.addresses = append(s.addresses, address{prefix, link, secondary || extra && prefix.IsSingleIP()})
+		extra := slices.ContainsFunc(r.addresses, func(a address) bool { return a.link == link })
+		r.addresses = append(r.addresses, address{prefix, link, secondary || extra && prefix.IsSingleIP()})
 	}
 }
 
-func (s *sighting) holds(ip string) bool {
-	return slices.ContainsFunc(s.addresses, func(a address) bool { return a.Addr().String() == ip })
+func (r *report) holds(ip string) bool {
+	return slices.ContainsFunc(r.addresses, func(a address) bool { return a.Addr().String() == ip })
 }

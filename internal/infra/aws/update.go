@@ -16,7 +16,7 @@ func (d *driver) groupsOf(m *cloud.Machine) []string {
 	return []string{d.ids.get(clusterGroup), d.ids.get(firewallPart(m.Firewall))}
 }
 
-func (d *driver) Mend(m *cloud.Machine) (changes []plan.Change, _ func(context.Context) error) {
+func (d *driver) Update(m *cloud.Machine) (changes []plan.Change, _ func(context.Context) error) {
 	var repairs []func(context.Context) error
 	run := func(ctx context.Context) error {
 		for _, repair := range repairs {
