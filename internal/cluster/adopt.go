@@ -46,15 +46,16 @@ func (c *Cluster) reviewWorkers(ctx context.Context, layout *infra.Layout) (warn
 
 	var deciding sync.Mutex
 	candidates, warnings := c.vet(c.withAdopted(layout), live)
+	c.routeAccess(candidates)
+	defer c.routeAccess(nil)
 	_ = each(slices.Collect(maps.Keys(candidates)), func(name string) error {
-		worker := c.newAdoptee(candidates[name])
-		err := worker.conn.Connect(ctx)
+		err := c.conn(name).Connect(ctx)
 		deciding.Lock()
 		defer deciding.Unlock()
 		if err != nil {
 			warnings = append(warnings, notAdopted(name, err))
 		} else {
-			c.adopted[name] = worker
+			c.adopted[name] = adoptee{candidates[name]}
 		}
 		return nil
 	})

@@ -2,15 +2,13 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"maps"
-	"net"
 	"slices"
 
 	"slipway/internal/config"
-	"slipway/internal/firstboot"
 	"slipway/internal/host"
 	"slipway/internal/infra"
+	"slipway/internal/remote"
 )
 
 // joinedRecord is what a worker that joined by itself published, pinned when it was adopted.
@@ -21,31 +19,25 @@ type joinedRecord struct {
 }
 
 // adoptee is such a worker. No provider knows of it, so it is reached through a control plane.
-type adoptee struct {
-	joinedRecord
-	conn *host.SSH
-}
+type adoptee struct{ joinedRecord }
 
-func (c *Cluster) newAdoptee(joined joinedRecord) adoptee {
-	target := host.Target{
-		Address: net.JoinHostPort(joined.Address, "22"), User: firstboot.User, Login: c.login, HostKey: joined.HostKey,
-		Via: func(ctx context.Context, address string) (conn net.Conn, err error) {
-			err = errors.New("no control plane runs, and this worker is reached through one")
-			for _, name := range c.gateways {
-				if conn, err = c.machineConn(name).Dial(ctx, address); err == nil || errors.Is(err, host.ErrClosedPort) || errors.Is(err, host.ErrNoRoute) {
-					break
-				}
-			}
-			return conn, err
-		},
+// routeAccess says how the machines are reached now. The candidates are workers that may be adopted.
+func (c *Cluster) routeAccess(candidates map[string]joinedRecord) {
+	workers := map[string]remote.Worker{}
+	for name, worker := range c.adopted {
+		workers[name] = remote.Worker{Address: worker.Address, HostKey: worker.HostKey}
 	}
-	return adoptee{joined, host.NewSSH(func(context.Context) (host.Target, error) { return target, nil }, c.options.Log)}
+	for name, worker := range candidates {
+		workers[name] = remote.Worker{Address: worker.Address, HostKey: worker.HostKey}
+	}
+	c.access.Route(remote.Routes{Conn: c.machineConn, SelfJoined: workers, Gateways: c.gateways})
 }
 
 func (c *Cluster) observeProvided(ctx context.Context, keep ...string) (*infra.Layout, error) {
 	layout, err := c.observeMachines(ctx, keep...)
 	if err == nil {
 		c.gateways = c.runningControlPlanes(layout)
+		c.routeAccess(nil)
 	}
 	return layout, err
 }

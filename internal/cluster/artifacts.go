@@ -38,6 +38,9 @@ func (c *Cluster) chooseSource() error {
 	default:
 		c.source = bundle.Of(c.traits.Edition)
 	}
+	if c.options.World.Artifacts != nil {
+		c.source = c.options.World.Artifacts
+	}
 	c.shelf = artifact.NewShelf(bundle, options)
 	c.shelf.Keep = c.options.Write
 	return nil

@@ -137,7 +137,7 @@ func (c *Cluster) backUp(ctx context.Context, path string, overwrite bool) error
 	}
 	failures := []error{errors.New("no etcd member gave a snapshot")}
 	for _, name := range r.with(config.Etcd) {
-		member, err := c.etcdMember(name)
+		member, err := c.access.Etcd(name)
 		if err == nil {
 			err = member.Snapshot(ctx, write)
 		}

@@ -35,6 +35,6 @@ func (c *Cluster) Check(ctx context.Context, report func(kube.Result)) error {
 			smoke.Nodes = append(smoke.Nodes, m.Name)
 		}
 	}
-	client.Check(ctx, smoke, report)
+	client.Kube().Check(ctx, smoke, report)
 	return context.Cause(ctx)
 }

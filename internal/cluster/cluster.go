@@ -23,6 +23,7 @@ import (
 	"slipway/internal/pki"
 	"slipway/internal/plan"
 	"slipway/internal/registry"
+	"slipway/internal/remote"
 	"slipway/internal/state"
 )
 
@@ -47,6 +48,7 @@ type Options struct {
 	Log      *slog.Logger
 	Now      func() time.Time
 	User     infra.User
+	World    World
 }
 
 // Cluster is a cluster file together with its state. Opening one contacts nothing but the state's bucket.
@@ -63,6 +65,7 @@ type Cluster struct {
 	// provider is nil for an attached cluster.
 	provider infra.Provider
 	provided *provided
+	access   remote.Access
 	// adopted holds the workers that joined by themselves: those in the record, or those that the last plan covers.
 	adopted map[string]adoptee
 	// plannedWhole is set if the last plan covers all of the file.
@@ -89,17 +92,16 @@ type Cluster struct {
 		err   error
 	}
 
-	mu      sync.Mutex
-	clients map[string]cachedClient
 	secrecy secrecy
 }
 
 // Open reads the cluster's state. For a cluster that has none, it makes an identity that is saved
 // by the first step of the first apply.
 func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster, err error) {
+	options.World = options.World.withDefaults()
 	c := &Cluster{
 		config: cfg, options: options, unlock: func() {}, value: cfg.ReadSecrets(plan.Unknown),
-		ledger: &ledger{store: state.Open(cfg.State, cfg.Name), run: newRunID()},
+		ledger: &ledger{store: state.OpenIn(options.World.State, cfg.State, cfg.Name), run: newRunID()},
 	}
 	c.options.User = promptCounter{options.User, &c.prompts}
 	if c.Attached() && !options.AnyCluster {
@@ -159,24 +161,27 @@ func (c *Cluster) connect() {
 		return
 	}
 	r := c.ledger.read()
-	c.provider = registry.Provider(infra.Cluster{
+	c.provider = c.options.World.Provider(infra.Cluster{
 		Config: c.config, UID: r.UID, Login: c.login, Store: c.ledger, Artifacts: c.source, Log: c.options.Log, User: c.options.User,
 		Now: c.options.Now, JoinPorts: c.traits.JoinPorts, ImagesDir: c.traits.DataDir,
 	})
 	c.provided = &provided{}
-	c.clients, c.adopted = map[string]cachedClient{}, map[string]adoptee{}
+	c.access = c.options.World.Access(remote.Settings{
+		Credentials: c.credentials(), APIPort: c.config.Kubernetes.API.Port, Login: c.login,
+		ProbesNeedCertificate: c.traits.ProbesNeedCertificate, Log: c.options.Log,
+	})
+	c.adopted = map[string]adoptee{}
 	for name, n := range r.Nodes {
 		if n.Joined != (joinedRecord{}) {
-			c.adopted[name] = c.newAdoptee(n.Joined)
+			c.adopted[name] = adoptee{n.Joined}
 		}
 	}
+	c.routeAccess(nil)
 }
 
 func (c *Cluster) disconnect() {
-	for _, worker := range c.adopted {
-		worker.conn.Close()
-	}
 	if c.provider != nil {
+		c.access.Close()
 		c.provider.Close()
 	}
 }

@@ -2,19 +2,14 @@ package cluster
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"time"
 
 	"slipway/internal/fail"
-	"slipway/internal/host"
-	"slipway/internal/kube"
 	"slipway/internal/node"
 	"slipway/internal/pki"
+	"slipway/internal/remote"
 	"slipway/internal/wait"
 )
 
@@ -23,16 +18,17 @@ const (
 	// headStart is how long a control plane may keep silent before the next is asked too.
 	headStart = time.Second
 	apiLimit  = 3 * time.Minute
-	// ownCertificateLife bounds the certificates that slipway makes for one run and never stores.
-	ownCertificateLife = 12 * time.Hour
 )
 
-// conn returns the one connection to the machine.
-func (c *Cluster) conn(machine string) *host.SSH {
-	if worker, adopted := c.adopted[machine]; adopted {
-		return worker.conn
-	}
-	return c.machineConn(machine)
+func (c *Cluster) conn(machine string) remote.Host { return c.access.Host(machine) }
+
+func (c *Cluster) credentials() remote.Credentials {
+	return remote.Credentials{Secrets: func() *pki.Secrets { return c.ledger.read().Secrets }, PKI: c.config.PKI, Now: c.options.Now}
+}
+
+func (c *Cluster) installer(machine string) node.Installer {
+	conn := c.conn(machine)
+	return node.Installer{Conn: conn, Fetch: c.fetchOne, RunID: c.ledger.read().revision().ID, Probes: conn.Probes()}
 }
 
 // awaitLogin allows for an sshd that is still starting, but not for one that is the wrong one.
@@ -46,71 +42,9 @@ func (c *Cluster) awaitLogin(ctx context.Context, machine string, limit time.Dur
 	})
 }
 
-func (c *Cluster) trust(signer pki.Signer) *tls.Config {
-	roots := x509.NewCertPool()
-	if secrets := c.ledger.read().Secrets; secrets != nil {
-		roots.AppendCertsFromPEM([]byte(secrets.Trusted(signer)))
-	}
-	return &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
-}
-
-func (c *Cluster) installer(machine string) node.Installer {
-	conn := c.conn(machine)
-	// A probe carries nothing and goes to loopback on a verified host, and some components sign their own certificates.
-	probing := &tls.Config{InsecureSkipVerify: true}
-	if c.traits.ProbesNeedCertificate {
-		probing.GetClientCertificate = c.probeCertificate
-	}
-	runID := c.ledger.read().revision().ID
-	return node.Installer{Conn: conn, Fetch: c.fetchOne, RunID: runID, Probes: &http.Client{Transport: &http.Transport{
-		DialContext:     func(ctx context.Context, _, address string) (net.Conn, error) { return conn.Dial(ctx, address) },
-		TLSClientConfig: probing,
-		IdleConnTimeout: time.Second,
-	}}}
-}
-
-// ownCertificate issues a client certificate for this run. It is always ECDSA, which costs no time.
-func (c *Cluster) ownCertificate(signer pki.Signer, groups ...string) (pki.Pair, error) {
-	settings := c.config.PKI
-	settings.Algorithm, settings.Validity.Duration = "ecdsa-p256", ownCertificateLife
-	return c.ledger.read().Secrets.Issue(pki.Request{Signer: signer, CommonName: "slipway", Groups: groups, Client: true}, settings, c.options.Now())
-}
-
-// cachedClient is a client, and the time from which it is no longer given out.
-type cachedClient struct {
-	client  *kube.Client
-	renewAt time.Time
-}
-
-// kubeClient returns the client for the key. It makes a new one when half of the certificate's life has passed,
-// so a run may last any time, and whoever gets a client can use it for hours.
-func (c *Cluster) kubeClient(key, hostPort string, dial kube.Dialer) (*kube.Client, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	// Each stage of a rotation needs a client of its own.
-	trusted := c.ledger.read().Secrets.Trusted(pki.ClusterCA)
-	key += trusted
-	// Round drops the monotonic clock, which stands still while this computer sleeps.
-	now := c.options.Now().Round(0)
-	if cached := c.clients[key]; now.Before(cached.renewAt) {
-		return cached.client, nil
-	}
-	// system:masters works before, and in spite of, any role binding.
-	credentials, err := c.ownCertificate(pki.ClusterCA, "system:masters")
-	if err != nil {
-		return nil, err
-	}
-	client, err := kube.New(hostPort, trusted, credentials, dial)
-	if err != nil {
-		return nil, err
-	}
-	c.clients[key] = cachedClient{client: client, renewAt: now.Add(ownCertificateLife / 2)}
-	return client, nil
-}
-
 // api is a client of one control plane's API server.
 type api struct {
-	*kube.Client
+	remote.API
 	controlPlane string
 }
 
@@ -118,7 +52,7 @@ type api struct {
 // It goes through SSH, so it works whatever the state of the load balancer.
 func (c *Cluster) readyAPI(ctx context.Context, controlPlanes []string) (api, error) {
 	ready, err := wait.First(ctx, controlPlanes, headStart, func(ctx context.Context, name string) (api, error) {
-		client, err := c.kubeClient(name, c.apiAt("127.0.0.1"), c.conn(name).Dial)
+		client, err := c.access.API(name)
 		if err == nil {
 			err = client.Ready(ctx)
 		}
@@ -127,7 +61,7 @@ func (c *Cluster) readyAPI(ctx context.Context, controlPlanes []string) (api, er
 		}
 		return api{client, name}, nil
 	})
-	if ready.Client == nil {
+	if ready.API == nil {
 		return api{}, errors.Join(errors.New("no API server is ready"), err)
 	}
 	return ready, nil
@@ -150,8 +84,4 @@ func (c *Cluster) silent(ctx context.Context, names []string) []bool {
 		return nil
 	})
 	return silent
-}
-
-func dialDirectly(ctx context.Context, address string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }

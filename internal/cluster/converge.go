@@ -8,6 +8,7 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/host"
 	"slipway/internal/node"
+	"slipway/internal/wait"
 )
 
 // linkAttempts is how often a step is tried on a machine whose link keeps breaking.
@@ -21,8 +22,15 @@ func (p *planner) delta(ctx context.Context, m *member, service string, reread b
 	if reread {
 		deltas, err = p.reread(ctx, m)
 	} else {
-		m.final.Do(func() { m.final.deltas, m.final.err = p.finalDeltas(ctx, m) })
-		deltas, err = m.final.deltas, m.final.err
+		m.final.once.Do(func() { m.final.turn = wait.NewTurn() })
+		err = m.final.turn.Do(ctx, func() error {
+			if !m.final.done {
+				m.final.deltas, m.final.err = p.finalDeltas(ctx, m)
+				m.final.done = true
+			}
+			deltas = m.final.deltas
+			return m.final.err
+		})
 	}
 	// A service that was being retired may be gone by now.
 	if i := slices.IndexFunc(deltas, func(d node.Delta) bool { return d.Service.Name == service }); i >= 0 {
@@ -45,7 +53,7 @@ func (p *planner) reread(ctx context.Context, m *member) ([]node.Delta, error) {
 	if err := p.awaitLogin(ctx, m.Name, bootLoginLimit); err != nil {
 		return nil, err
 	}
-	if err := host.AwaitBoot(ctx, p.conn(m.Name)); err != nil {
+	if err := p.conn(m.Name).AwaitBoot(ctx); err != nil {
 		return nil, err
 	}
 	r := p.ledger.read()

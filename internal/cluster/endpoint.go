@@ -10,7 +10,6 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/infra"
-	"slipway/internal/kube"
 	"slipway/internal/plan"
 )
 
@@ -84,14 +83,14 @@ func (c *Cluster) NeedsTunnel() bool {
 // endpointReady asks the provider's load balancer as a user's kubectl does. The user's own may be reachable
 // only inside, so it is asked from a control plane. The nodes' own balancers have probes instead.
 func (c *Cluster) endpointReady(ctx context.Context, controlPlane string) error {
-	address, dial := c.ledger.read().Infra.Balancer.Outside, kube.Dialer(dialDirectly)
+	address, from := c.ledger.read().Infra.Balancer.Outside, ""
 	if address == "" && !c.sketch().HasFirewall {
-		address, dial = c.ownEndpoint(), c.conn(controlPlane).Dial
+		address, from = c.ownEndpoint(), controlPlane
 	}
 	if address == "" {
 		return nil
 	}
-	client, err := c.kubeClient("endpoint from "+controlPlane, address, dial)
+	client, err := c.access.Endpoint(address, from)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,22 +10,11 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/etcd"
-	"slipway/internal/pki"
+	"slipway/internal/remote"
 )
 
-func (c *Cluster) etcdMember(machine string) (etcd.Client, error) {
-	pair, err := c.ownCertificate(pki.EtcdCA)
-	if err != nil {
-		return etcd.Client{}, err
-	}
-	certificate, err := pair.TLS()
-	member := etcd.Client{Dial: c.conn(machine).Dial, TLS: c.trust(pki.EtcdCA)}
-	member.TLS.Certificates = []tls.Certificate{certificate}
-	return member, err
-}
-
 func (c *Cluster) etcdStatus(ctx context.Context, machine string) (*etcd.Status, error) {
-	member, err := c.etcdMember(machine)
+	member, err := c.access.Etcd(machine)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +39,7 @@ type council struct {
 }
 
 type voter struct {
-	etcd.Client
+	remote.Etcd
 	leader bool
 }
 
@@ -59,12 +47,12 @@ type voter struct {
 func (c *Cluster) convene(ctx context.Context, except ...string) (*council, error) {
 	r := c.ledger.read()
 	names := slices.DeleteFunc(r.with(config.Etcd), func(name string) bool { return slices.Contains(except, name) })
-	members, statuses, problems := make([]etcd.Client, len(names)), make([]*etcd.Status, len(names)), make([]error, len(names))
+	members, statuses, problems := make([]remote.Etcd, len(names)), make([]*etcd.Status, len(names)), make([]error, len(names))
 	_ = eachAt(names, func(i int, name string) error {
 		// One that is still to be made or has not started would only cost time.
 		if n := r.Nodes[name]; n.Founding.Joins && !n.HoldsData && n.EtcdID == 0 {
 			problems[i] = errors.New("it has not joined")
-		} else if members[i], problems[i] = c.etcdMember(name); problems[i] == nil {
+		} else if members[i], problems[i] = c.access.Etcd(name); problems[i] == nil {
 			statuses[i], problems[i] = members[i].Status(ctx)
 		}
 		return nil
@@ -104,9 +92,9 @@ func (c *council) noteAiling(r *record, names []string, problems []error, except
 }
 
 // any returns a healthy voter, the leader if it can.
-func (c *council) any() (member etcd.Client) {
+func (c *council) any() (member remote.Etcd) {
 	for _, v := range c.healthy {
-		if member = v.Client; v.leader {
+		if member = v.Etcd; v.leader {
 			break
 		}
 	}

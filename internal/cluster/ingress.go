@@ -32,7 +32,7 @@ func (c *Cluster) findIngress(ctx context.Context) {
 	defer cancel()
 	client, err := c.readyAPI(ctx, c.gateways)
 	if err == nil {
-		c.foundCharts, err = client.Client.Names(ctx, helmjob.ChartKind)
+		c.foundCharts, err = client.Names(ctx, helmjob.ChartKind)
 	}
 	if err != nil {
 		c.options.Log.Debug("the ingress controller is not known", "cause", err)

@@ -8,6 +8,7 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/kube"
 	"slipway/internal/plan"
+	"slipway/internal/remote"
 )
 
 // ownManifest is a distribution's manifest, decoded.
@@ -45,7 +46,7 @@ func (p *planner) manifestStep(m ownManifest, all []ownManifest) (plan.Step, fun
 	}
 	return step, func(ctx context.Context, client api) error {
 		if i := slices.IndexFunc(all, func(other ownManifest) bool { return other.Name == m.After }); i >= 0 {
-			if err := all[i].healthy(ctx, client.Client); err != nil {
+			if err := all[i].healthy(ctx, client.API); err != nil {
 				return err
 			}
 		}
@@ -71,7 +72,7 @@ func (p *planner) finalObjects(m ownManifest) ([]kube.Object, error) {
 	return all[slices.IndexFunc(all, func(other ownManifest) bool { return other.Name == m.Name })].objects, nil
 }
 
-func drift(ctx context.Context, client *kube.Client, objects []kube.Object) ([]plan.Change, error) {
+func drift(ctx context.Context, client remote.API, objects []kube.Object) ([]plan.Change, error) {
 	changes := make([][]plan.Change, len(objects))
 	err := eachAt(objects, func(i int, object kube.Object) (err error) {
 		if client == nil {
@@ -84,7 +85,7 @@ func drift(ctx context.Context, client *kube.Client, objects []kube.Object) ([]p
 	return slices.Concat(changes...), err
 }
 
-func (m ownManifest) healthy(ctx context.Context, client *kube.Client) error {
+func (m ownManifest) healthy(ctx context.Context, client remote.API) error {
 	var failures []error
 	for _, object := range m.objects {
 		failures = append(failures, client.Healthy(ctx, object, m.nodes))

@@ -7,10 +7,11 @@ import (
 
 	"slipway/internal/kube"
 	"slipway/internal/plan"
+	"slipway/internal/remote"
 )
 
 // pauseSteps makes the programs in the cluster that reboot nodes follow updates.rebootsPaused. client is nil if the API does not answer.
-func (p *planner) pauseSteps(ctx context.Context, client *kube.Client, live map[string]*kube.Node) ([]plan.Step, error) {
+func (p *planner) pauseSteps(ctx context.Context, client remote.API, live map[string]*kube.Node) ([]plan.Step, error) {
 	paused, nodes := p.config.Updates.RebootsPaused, writable(live)
 	step := plan.Step{ID: "cluster/reboots-paused", Summary: "let the update operator and kured reboot nodes again"}
 	if paused {

@@ -10,7 +10,6 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
 	"slipway/internal/fail"
-	"slipway/internal/host"
 	"slipway/internal/infra"
 	"slipway/internal/node"
 	"slipway/internal/preflight"
@@ -87,7 +86,7 @@ func (p *planner) examine(ctx context.Context, m *member) error {
 	if (seeded || !m.seen.Blank()) && (!m.borrowed || m.Facts.Cluster != "") {
 		return nil
 	}
-	vitals, err := host.Examine(ctx, p.conn(m.Name), preflight.Folders(&p.draft.Cluster, m.Node)...)
+	vitals, err := p.conn(m.Name).Vitals(ctx, preflight.Folders(&p.draft.Cluster, m.Node)...)
 	if err != nil {
 		return err
 	}

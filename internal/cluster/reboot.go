@@ -227,7 +227,7 @@ func (c *Cluster) reboot(ctx context.Context, name, boot string) error {
 			cause := headline(err)
 			return errors.New(cause)
 		case now.ID != boot:
-			return host.AwaitBoot(ctx, c.conn(name))
+			return c.conn(name).AwaitBoot(ctx)
 		case asked:
 		default:
 			if !adopted {

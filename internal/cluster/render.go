@@ -26,7 +26,7 @@ func (c *Cluster) Render(ctx context.Context) ([]RenderedFile, error) {
 		if err != nil {
 			return nil, err
 		}
-		if layout.UserData != nil && c.adopted[n.Name].conn == nil {
+		if layout.UserData != nil && c.adopted[n.Name] == (adoptee{}) {
 			userData, err := c.sampleUserData(layout, d, n)
 			if err != nil {
 				return nil, err

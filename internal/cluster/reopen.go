@@ -59,7 +59,7 @@ func (c *Cluster) refuseShutBastion(ctx context.Context, behind string) error {
 	if c.config.Provider.Cloud() == nil {
 		return nil
 	}
-	if err := c.machineConn(infra.Bastion).Connect(ctx); err != nil {
+	if err := c.conn(infra.Bastion).Connect(ctx); err != nil {
 		return fail.Refused.Errorf("slipway cannot tell whether %s is alive, because the bastion does not answer: %s", behind, headline(err)).
 			Then("run slipway apply, which repairs a bastion that is stopped or deleted; delete one that hangs in the cloud's console first")
 	}

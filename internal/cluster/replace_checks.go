@@ -110,7 +110,7 @@ func (r *Replacement) refuseBlockedDrains(ctx context.Context, controlPlanes []s
 		return nil
 	}
 	client, _ := r.c.readyAPI(ctx, controlPlanes)
-	if client.Client == nil {
+	if client.API == nil {
 		return nil
 	}
 	for _, name := range r.waiting {

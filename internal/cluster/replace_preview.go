@@ -171,7 +171,7 @@ func (p *planner) preflightNewRoles(ctx context.Context, m *member, present []co
 		return nil
 	}
 	cluster := &p.draft.Cluster
-	vitals, err := host.Examine(ctx, p.conn(m.Name), preflight.Folders(cluster, m.Node)...)
+	vitals, err := p.conn(m.Name).Vitals(ctx, preflight.Folders(cluster, m.Node)...)
 	if err != nil {
 		return m.named(err)
 	}

@@ -170,9 +170,9 @@ func (c *Cluster) observeWithout(ctx context.Context, givenUp []string) (_ *infr
 		}
 	}
 	for _, name := range givenUp {
-		if worker, adopted := c.adopted[name]; adopted {
-			worker.conn.Close()
+		if _, adopted := c.adopted[name]; adopted {
 			delete(c.adopted, name)
+			c.routeAccess(nil)
 			dropped = append(dropped, name)
 		}
 	}
@@ -294,7 +294,7 @@ func (re *restoration) newestEtcd(ctx context.Context, layout *infra.Layout) (na
 	names := re.liveEtcd(layout)
 	revisions := make([]int64, len(names))
 	_ = eachAt(names, func(i int, name string) error {
-		member, err := re.etcdMember(name)
+		member, err := re.access.Etcd(name)
 		if err == nil {
 			revisions[i], err = member.Revision(ctx)
 		}

@@ -35,7 +35,7 @@ func (re *restoration) backUpReplaced(ctx context.Context, r *record) error {
 	if err != nil {
 		return err
 	}
-	member, err := re.etcdMember(re.newestMember)
+	member, err := re.access.Etcd(re.newestMember)
 	if err != nil {
 		return err
 	}

@@ -132,7 +132,7 @@ func (p *planner) freshPodsStep(after []string) plan.Step {
 
 func (p *planner) restartPods(ctx context.Context, client api, m ownManifest, all []ownManifest) error {
 	if i := slices.IndexFunc(all, func(other ownManifest) bool { return other.Name == m.After }); i >= 0 {
-		if err := all[i].healthy(ctx, client.Client); err != nil {
+		if err := all[i].healthy(ctx, client.API); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"slipway/internal/infra"
 	"slipway/internal/kube"
 	"slipway/internal/plan"
+	"slipway/internal/remote"
 )
 
 // Pods can read a machine's user data, and whoever has the join token in it can pass for any node.
@@ -19,7 +20,7 @@ func revokeStep(name string) string { return nodeStep(name, "revoke") }
 
 // revokeSteps deletes the tokens of the machines that join in this run, and those that an earlier run left behind.
 // client is nil if the API does not answer.
-func (p *planner) revokeSteps(ctx context.Context, client *kube.Client) ([]plan.Step, error) {
+func (p *planner) revokeSteps(ctx context.Context, client remote.API) ([]plan.Step, error) {
 	var tokens []kube.Token
 	if client != nil {
 		var err error

@@ -31,7 +31,7 @@ func (p *planner) watchingRollout(step plan.Step, m ownManifest) plan.Step {
 		var rollout *kube.Rollout
 		var wasHealthy bool
 		err := p.withAPI(ctx, "the API to show "+m.Name, func(ctx context.Context, client api) (err error) {
-			wasHealthy = m.healthy(ctx, client.Client) == nil
+			wasHealthy = m.healthy(ctx, client.API) == nil
 			rollout, err = client.BeginRollout(ctx, m.objects[i])
 			return err
 		})
@@ -69,7 +69,7 @@ func (p *planner) awaitRollout(ctx context.Context, m ownManifest, rollout *kube
 			return wait.Permanent(err)
 		}
 		if err == nil {
-			err = m.healthy(ctx, client.Client)
+			err = m.healthy(ctx, client.API)
 		}
 		switch {
 		case err != nil:
@@ -94,7 +94,7 @@ func (p *planner) undoRollout(ctx context.Context, m ownManifest, rollout *kube.
 	if err != nil {
 		return fmt.Errorf("%w\n%s could not be rolled back: %w", cause, m.Name, err)
 	}
-	err = p.withAPI(ctx, m.Name+" to be healthy", func(ctx context.Context, client api) error { return m.healthy(ctx, client.Client) })
+	err = p.withAPI(ctx, m.Name+" to be healthy", func(ctx context.Context, client api) error { return m.healthy(ctx, client.API) })
 	if err != nil {
 		return fmt.Errorf("%w\n%s was rolled back, but has not been seen healthy: %w", cause, m.Name, err)
 	}

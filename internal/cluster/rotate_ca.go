@@ -129,7 +129,7 @@ func (p *planner) ownPodsStep() plan.Step {
 					if p.config.Network.CNI == config.CNINone {
 						return nil // no pod can run until the user brings a network
 					}
-					return m.healthy(ctx, client.Client)
+					return m.healthy(ctx, client.API)
 				}); err != nil {
 					return err
 				}

@@ -69,7 +69,7 @@ func (p *planner) secretsNotUnder(ctx context.Context, prefix string) ([]string,
 	folder := path.Join("/", cmp.Or(p.config.Kubernetes.ExtraArgs.APIServer["etcd-prefix"], "/registry"), "secrets") + "/"
 	var failures []error
 	for _, n := range p.draft.With(config.Etcd) {
-		member, err := p.etcdMember(n.Name)
+		member, err := p.access.Etcd(n.Name)
 		if err != nil {
 			return nil, err
 		}

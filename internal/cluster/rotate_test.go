@@ -222,7 +222,8 @@ func TestAWorkerThatHasGoneDoesNotHoldUpRenewalAfterExpiry(t *testing.T) {
 		t.Cleanup(c.Close)
 		// No control plane runs to relay to it.
 		joined := joinedRecord{Pool: "extra", Address: "192.0.2.9"}
-		c.adopted["gone"] = c.newAdoptee(joined)
+		c.adopted["gone"] = adoptee{joined}
+		c.routeAccess(nil)
 		assert.NilError(t, c.ledger.write(t.Context(), func(r *record) {
 			r.Nodes["gone"] = nodeRecord{Roles: []config.Role{config.Worker}, Joined: joined}
 		}))

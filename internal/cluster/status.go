@@ -130,7 +130,7 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 		status.note(m.Name, problems[i]...)
 	}
 	// This may have to watch for a while, so it is left out where the cause is likely to be known.
-	if client.Client != nil && len(status.Problems) == 0 {
+	if client.API != nil && len(status.Problems) == 0 {
 		status.note("leader", s.leadersLastAsSeen(ctx, client))
 	}
 	status.noteStrangers(live)
@@ -139,14 +139,14 @@ func (s *survey) status(ctx context.Context) (*Status, error) {
 		return nil, err
 	}
 	for _, m := range manifests {
-		if client.Client != nil {
-			err := m.healthy(ctx, client.Client)
+		if client.API != nil {
+			err := m.healthy(ctx, client.API)
 			status.Addons = append(status.Addons, AddonStatus{Name: m.Name, Healthy: err == nil})
 			status.note(m.Name, err)
 		}
 	}
-	if client.Client != nil {
-		status.noteAddons(ctx, c, client.Client)
+	if client.API != nil {
+		status.noteAddons(ctx, c, client.Kube())
 	}
 	certificates, err := c.Certificates()
 	if err != nil {

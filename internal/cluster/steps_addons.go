@@ -33,7 +33,7 @@ func (c *Cluster) currentAPI(ctx context.Context) (client *kube.Client, _ error)
 	r := c.ledger.read()
 	staying := slices.DeleteFunc(r.with(config.ControlPlane), func(name string) bool { return r.Nodes[name].Leaving })
 	err := c.withAPIOf(ctx, staying, "the API", func(_ context.Context, ready api) error {
-		client = ready.Client
+		client = ready.Kube()
 		return nil
 	})
 	return client, err
@@ -47,7 +47,10 @@ func (c *Cluster) appendAddons(ctx context.Context, result *plan.Plan, first *pl
 		defer cancel()
 		ready, _ = c.readyAPI(asking, first.soundControlPlanes())
 	}
-	site := c.site(ready.Client)
+	site := c.site(nil)
+	if ready.API != nil {
+		site.API = ready.Kube()
+	}
 	manifests, err := first.manifests()
 	if err != nil {
 		return err
@@ -55,7 +58,7 @@ func (c *Cluster) appendAddons(ctx context.Context, result *plan.Plan, first *pl
 	for _, m := range manifests {
 		site.Reserved = append(site.Reserved, kube.Refs(m.objects)...)
 	}
-	work, err := addon.Plan(ctx, site, c.addons(kubernetes, git))
+	work, err := c.options.World.Addons.Plan(ctx, site, c.addons(kubernetes, git))
 	if err != nil && fail.KindOf(err) == fail.Failed && ctx.Err() == nil && !site.Empty && !result.Empty() && !first.handsOver {
 		// A site that is down must not keep a cluster from being repaired.
 		result.Warnings, c.plannedWhole = append(result.Warnings, "the add-ons are left for another apply: "+headline(err)), false
@@ -82,7 +85,7 @@ func addWork(result *plan.Plan, work *addon.Work) error {
 }
 
 func (s *Status) noteAddons(ctx context.Context, c *Cluster, api *kube.Client) {
-	found, warnings, err := addon.Survey(ctx, c.site(api), c.recordedAddons(s.Versions.Kubernetes))
+	found, warnings, err := c.options.World.Addons.Survey(ctx, c.site(api), c.recordedAddons(s.Versions.Kubernetes))
 	s.note("add-ons", err)
 	s.Warnings = append(s.Warnings, warnings...)
 	for _, health := range found {

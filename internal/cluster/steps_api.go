@@ -84,7 +84,7 @@ func (p *planner) objectSteps(ctx context.Context) ([]plan.Step, error) {
 	if !p.stage.restores {
 		ready, _ = p.readyAPI(ctx, p.soundControlPlanes())
 	}
-	client := ready.Client
+	client := ready.API
 	hidden := client == nil && p.before.holdsData()
 	var live map[string]*kube.Node
 	if client != nil {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"slipway/internal/distro"
-	"slipway/internal/host"
 	"slipway/internal/infra"
 	"slipway/internal/node"
 	"slipway/internal/plan"
@@ -84,7 +83,7 @@ func (p *planner) inspectStep(m *member) plan.Step {
 			if err := p.awaitLogin(ctx, m.Name, bootLoginLimit); err != nil {
 				return err
 			}
-			if err := host.AwaitBoot(ctx, p.conn(m.Name)); err != nil {
+			if err := p.conn(m.Name).AwaitBoot(ctx); err != nil {
 				return err
 			}
 			if err := p.learnFacts(ctx, m, bootLoginLimit); err != nil {

@@ -72,7 +72,7 @@ func (p *planner) ready(ctx context.Context, client api) error {
 	}
 	manifests, err := p.manifests()
 	for _, m := range manifests {
-		err = errors.Join(err, m.healthy(ctx, client.Client))
+		err = errors.Join(err, m.healthy(ctx, client.API))
 	}
 	return err
 }

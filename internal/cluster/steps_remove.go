@@ -161,7 +161,7 @@ func (c *Cluster) leave(ctx context.Context, l *leaver, excused []string) error 
 
 // stepDown has the machine's member, if it leads, hand over to a healthy one.
 func (c *Cluster) stepDown(ctx context.Context, machine string, council *council) error {
-	member, err := c.etcdMember(machine)
+	member, err := c.access.Etcd(machine)
 	if err != nil {
 		return err
 	}

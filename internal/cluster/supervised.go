@@ -36,16 +36,6 @@ func (p *planner) upgradesData(d node.Delta) bool {
 		(len(p.draft.With(config.Etcd)) == 1 || artifact.Minor(r.Upgrade.Reached.Kubernetes) == wanted)
 }
 
-// probeCertificate names a user in no group, who may ask for health and no more.
-func (c *Cluster) probeCertificate(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-	pair, err := c.ownCertificate(pki.ClusterCA)
-	if err != nil {
-		return nil, err
-	}
-	certificate, err := pair.TLS()
-	return &certificate, err
-}
-
 // servedCertificates reads those of the API servers that answer, where the state has none.
 func (s *survey) servedCertificates(ctx context.Context) (served []Certificate) {
 	for _, name := range s.soundControlPlanes() {

@@ -15,6 +15,7 @@ import (
 	"slipway/internal/host"
 	"slipway/internal/infra"
 	"slipway/internal/node"
+	"slipway/internal/wait"
 )
 
 // runningLoginLimit covers a machine that was restarted a moment ago.
@@ -64,7 +65,9 @@ type member struct {
 	returning bool
 	// final is the comparison made again once nothing is unknown. The result is never more than deltas.
 	final struct {
-		sync.Once
+		once   sync.Once
+		turn   wait.Turn
+		done   bool
 		deltas []node.Delta
 		err    error
 	}
@@ -140,7 +143,7 @@ func (s *survey) learnFacts(ctx context.Context, m *member, patience time.Durati
 		}
 		return err
 	}
-	m.Facts, err = host.Gather(ctx, s.conn(m.Name), s.options.Now)
+	m.Facts, err = s.conn(m.Name).Facts(ctx)
 	return err
 }
 

@@ -14,6 +14,7 @@ import (
 	"slipway/internal/node"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
+	"slipway/internal/remote"
 )
 
 // Specimen is a backup of one cluster, for a twin to restore.
@@ -93,11 +94,7 @@ func (c *Cluster) Census(ctx context.Context, before time.Time) (kube.Census, er
 // StartWrites writes through the provider's load balancer, as users do.
 func (c *Cluster) StartWrites(ctx context.Context) (*kube.Writer, error) {
 	r := c.ledger.read()
-	credentials, err := c.ownCertificate(pki.ClusterCA, "system:masters")
-	if err != nil {
-		return nil, err
-	}
 	return kube.StartWriter(ctx, func() (*kube.Client, error) {
-		return kube.New(r.Infra.Balancer.Outside, r.Secrets.Trusted(pki.ClusterCA), credentials, dialDirectly)
+		return c.credentials().AdminClient(r.Infra.Balancer.Outside, remote.DialDirectly)
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"slipway/internal/fail"
-	"slipway/internal/host"
 	"slipway/internal/node"
 	"slipway/internal/plan"
 	"slipway/internal/preflight"
@@ -32,13 +31,13 @@ func (c *Cluster) uninstallStep(name string) plan.Step {
 
 func (c *Cluster) uninstall(ctx context.Context, name string) error {
 	conn, r := c.conn(name), c.ledger.read()
-	facts, err := host.Gather(ctx, conn, c.options.Now)
+	facts, err := conn.Facts(ctx)
 	switch {
 	case err != nil:
 		return err
 	case facts.Cluster == "":
 		// A host that has the cluster's CA is the cluster's, even without a marker.
-		vitals, err := host.Examine(ctx, conn)
+		vitals, err := conn.Vitals(ctx)
 		if err != nil || !preflight.Ours(r.Secrets, vitals.CAs) {
 			return err
 		}

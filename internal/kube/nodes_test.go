@@ -54,11 +54,11 @@ func TestRegistrationChangesOnlyItsOwn(t *testing.T) {
 			theirs := corev1.Taint{Key: "dedicated", Effect: corev1.TaintEffectNoExecute}
 			r, live := batchNode(), &Node{}
 			live.Labels, live.Spec.Taints = map[string]string{"theirs": "kept"}, []corev1.Taint{theirs}
-			live = r.onto(live)
+			live = r.Onto(live)
 			test.edit(&r, live)
 			assert.Equal(t, changedLines(r.Changes(live)), test.want)
 
-			after := r.onto(live)
+			after := r.Onto(live)
 			assert.Equal(t, len(r.Changes(after)), 0)
 			assert.Equal(t, after.Labels["theirs"], "kept")
 			assert.Equal(t, after.Labels["tier"], r.Labels["tier"])

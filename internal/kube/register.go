@@ -49,7 +49,7 @@ func (r Registration) Changes(live *Node) []plan.Change {
 	if live == nil {
 		change.Action, live = plan.Create, &Node{}
 	}
-	before, after := r.describe(live), r.describe(r.onto(live))
+	before, after := r.describe(live), r.describe(r.Onto(live))
 	if before == after {
 		return nil
 	}
@@ -81,15 +81,16 @@ func (c *Client) Register(ctx context.Context, r Registration) error {
 				corev1.ResourcePods: resource.MustParse("110"), corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("2Gi"),
 			}
 			blank.Status.Allocatable = blank.Status.Capacity
-			_, err = nodes.Create(ctx, r.onto(blank), metav1.CreateOptions{FieldManager: fieldManager})
+			_, err = nodes.Create(ctx, r.Onto(blank), metav1.CreateOptions{FieldManager: fieldManager})
 		case err == nil:
-			_, err = nodes.Update(ctx, r.onto(live), metav1.UpdateOptions{FieldManager: fieldManager})
+			_, err = nodes.Update(ctx, r.Onto(live), metav1.UpdateOptions{FieldManager: fieldManager})
 		}
 		return err
 	})
 }
 
-func (r Registration) onto(live *Node) *Node {
+// Onto returns a copy of the Node as Register would leave it.
+func (r Registration) Onto(live *Node) *Node {
 	node := live.DeepCopy()
 	for _, key := range strings.Fields(node.Annotations[ownedLabels]) {
 		delete(node.Labels, key)

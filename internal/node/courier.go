@@ -14,6 +14,7 @@ import (
 
 	"slipway/internal/failpoint"
 	"slipway/internal/host"
+	"slipway/internal/wait"
 )
 
 const (
@@ -28,7 +29,9 @@ const (
 //
 // A receiver reads a line of the file's length and its label, then the content, and answers with a line.
 type Courier struct {
-	mu   sync.Mutex
+	// turn is held for a whole file, so the wait for it ends with the context.
+	turn wait.Turn
+	init sync.Once
 	open *delivery
 }
 
@@ -52,8 +55,11 @@ func (c *Courier) send(ctx context.Context, conn host.Conn, receiver host.Cmd, p
 	if err != nil {
 		return err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.init.Do(func() { c.turn = wait.NewTurn() })
+	if err := c.turn.Take(ctx); err != nil {
+		return err
+	}
+	defer c.turn.Release()
 	if c.open == nil || !c.open.idle.Stop() {
 		c.open = deliver(ctx, conn, receiver)
 	}

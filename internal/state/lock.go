@@ -41,6 +41,8 @@ func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
 // lockable includes a file that has yet to move, which a run without state.s3 may be using.
 func (s *Store) lockable() []backend {
 	switch {
+	case s.storage != nil:
+		return nil
 	case s.bucket == nil:
 		return []backend{s.file}
 	case s.file.exists():

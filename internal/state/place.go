@@ -32,6 +32,9 @@ func (s *Store) seenPath() string { return filepath.Join(s.dir, "state.seen") }
 
 // Seen returns what NoteSeen was last given in this folder, or "".
 func (s *Store) Seen() string {
+	if s.storage != nil {
+		return string(s.storage.Get(storedSeen))
+	}
 	note, _ := os.ReadFile(s.seenPath())
 	return strings.TrimSpace(string(note))
 }
@@ -39,6 +42,10 @@ func (s *Store) Seen() string {
 // NoteSeen remembers which run this folder's cluster file is known to follow. A read-only checkout goes without.
 func (s *Store) NoteSeen(run string) {
 	if run == "" || s.Seen() == run {
+		return
+	}
+	if s.storage != nil {
+		_ = s.storage.Put(storedSeen, []byte(run))
 		return
 	}
 	if err := os.MkdirAll(s.dir, 0o700); err == nil {

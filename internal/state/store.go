@@ -31,6 +31,8 @@ type Store struct {
 	file       fileBackend
 	// bucket is nil without state.s3.
 	bucket *bucketBackend
+	// storage, if set, is used in place of both.
+	storage Storage
 
 	mu sync.Mutex
 	// home is where the state was last found, or else where it belongs.
@@ -70,6 +72,9 @@ func (s *Store) Folder() string { return s.dir }
 func (s *Store) Load(ctx context.Context, into any) (found bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.storage != nil {
+		return s.loadFromStorage(into)
+	}
 	s.readers = ReaderChanges{}
 	me, err := s.identities.load()
 	if err != nil {
@@ -111,6 +116,9 @@ func (s *Store) Save(ctx context.Context, record any) error {
 	defer s.mu.Unlock()
 	if !s.locked {
 		return fmt.Errorf("saving %s without holding its lock", s.home.location())
+	}
+	if s.storage != nil {
+		return s.saveToStorage(record)
 	}
 	me, err := s.identities.load()
 	if err != nil {
@@ -159,6 +167,9 @@ func (s *Store) Delete(ctx context.Context) error {
 	defer s.mu.Unlock()
 	if !s.locked {
 		return fmt.Errorf("deleting %s without holding its lock", s.home.location())
+	}
+	if s.storage != nil {
+		return s.storage.Put(StoredRecord, nil)
 	}
 	if err := s.dropMovedFile(); err != nil {
 		return err

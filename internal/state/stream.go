@@ -19,6 +19,9 @@ func (s *Store) Encrypt(w io.Writer) (io.WriteCloser, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.storage != nil {
+		return encryptToSelf(w, me[0])
+	}
 	stored, err := s.read(context.Background(), me)
 	if err != nil {
 		return nil, err
