@@ -183,7 +183,7 @@ func (s *podmanSite) DeleteMachine(name string) {
 	s.podman("rm", "--time", "0", "--force", "--volumes", name)
 }
 
-func (s *podmanSite) AddStranger(name string) {
+func (s *podmanSite) AddForeignMachine(name string) {
 	global, quirks := localinfra.PodmanQuirks()
 	s.podman(slices.Concat(global, []string{"run", "--detach", "--network", "none", "--name", name}, quirks, []string{"--entrypoint", "sleep", s.image, "infinity"})...)
 }

@@ -70,7 +70,7 @@ func TestRefusals(t *testing.T) {
 			w.Another(strings.Repeat("n", 29)).AssertRefused("to 28 characters", `"cost"`, `"imagined"`)
 			w.Another("internal").AssertRefused("internal-api")
 		},
-		"a stranger's role and placement group": func(w world) {
+		"someone else's role and placement group": func(w world) {
 			w.Do("iam", "CreateRole", ".", "RoleName", "slipway-prod-eu-west-1-node", "AssumeRolePolicyDocument", "{}")
 			w.Do("ec2", "CreatePlacementGroup", ".", "GroupName", "prod-cp-1")
 			time.Sleep(time.Minute)

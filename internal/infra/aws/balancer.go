@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/config"
 	"slipway/internal/fail"
@@ -62,14 +63,14 @@ func (d *driver) checkBalancer(want *cloud.Balancer) error {
 	}
 	for _, g := range d.seen.balancer.groups {
 		if g.taken || d.seen.balancer.taken {
-			return stranger("load balancer or target group " + g.name)
+			return refuseForeign("load balancer or target group " + g.name)
 		}
 	}
 	return d.checkBalancerName()
 }
 
 func (d *driver) BalancerAddress(context.Context) (string, error) {
-	if name := d.ids.get(balancerAddress); name != "" {
+	if name := d.ids.Get(balancerAddress); name != "" {
 		return name, nil
 	}
 	return "", errors.New("load balancer " + d.balancerName() + " does not exist")
@@ -90,7 +91,7 @@ func (d *driver) balancerSteps(want *cloud.Balancer, after []string) []plan.Step
 		return nil
 	}
 	subject, state := "load balancer "+d.balancerName(), d.seen.balancer
-	run := func(ctx context.Context) error { return d.settleBalancer(ctx, want, state) }
+	run := func(ctx context.Context) error { return d.ensureBalancerAndTargets(ctx, want, state) }
 	if state.balancer == nil {
 		detail := fmt.Sprintf("%s in %s", want, strings.Join(d.balancerZones(), ", "))
 		return []plan.Step{cloud.Create(infra.BalancerStep, subject, detail, run, after...)}
@@ -108,7 +109,7 @@ func (d *driver) balancerSteps(want *cloud.Balancer, after []string) []plan.Step
 			tags = append(tags, cloud.LabelChanges("target group "+g.name, g.labels, labels)...)
 		}
 		checks = slices.Concat(checks,
-			unless(checksSound(g.group), part, "check each target's port every 5 seconds"),
+			unless(hasWantedChecks(g.group), part, "check each target's port every 5 seconds"),
 			unless(forwards(state.listener(g.port), g.group), subject, fmt.Sprintf("listen on %d/tcp", g.port)),
 		)
 	}
@@ -116,42 +117,44 @@ func (d *driver) balancerSteps(want *cloud.Balancer, after []string) []plan.Step
 		targets, cloud.LabelChanges(subject, state.attributes, map[string]string{crossZone: "true"}),
 		attributes, cloud.LabelChanges(subject, state.labels, labels), tags, checks,
 		unless(d.newZones(state.balancer) == nil, subject, "serve "+strings.Join(d.newZones(state.balancer), ", ")),
-		unless(d.guarded(state.balancer), subject, "apply "+d.subject(balancerGroup)),
-		unless(strings.HasPrefix(string(cloud.Value(state.balancer.State).Code), "active"), subject, "wait until it is active"),
+		unless(d.hasOwnFirewall(state.balancer), subject, "apply "+d.subject(balancerGroup)),
+		unless(strings.HasPrefix(string(cloud.OrZero(state.balancer.State).Code), "active"), subject, "wait until it is active"),
 	)
 	return cloud.Repair(infra.BalancerStep, subject, changes, run, after...)
 }
 
-func unless(sound bool, subject, repair string) []plan.Change {
-	if sound {
+func unless(ok bool, subject, repair string) []plan.Change {
+	if ok {
 		return nil
 	}
 	return []plan.Change{{Action: plan.Update, Subject: subject, Detail: repair}}
 }
 
-func checksSound(group *types.TargetGroup) bool {
-	return group != nil && group.HealthCheckProtocol == types.ProtocolEnumTcp && cloud.Value(group.HealthCheckPort) == "traffic-port" &&
-		cloud.Value(group.HealthCheckIntervalSeconds) == checkSeconds && cloud.Value(group.UnhealthyThresholdCount) == checkCount
+func hasWantedChecks(group *types.TargetGroup) bool {
+	return group != nil && group.HealthCheckProtocol == types.ProtocolEnumTcp && ptr.Deref(group.HealthCheckPort, "") == "traffic-port" &&
+		ptr.Deref(group.HealthCheckIntervalSeconds, 0) == checkSeconds && ptr.Deref(group.UnhealthyThresholdCount, 0) == checkCount
 }
 
 func (b balancerState) listener(port int) *types.Listener {
-	return cloud.First(b.listeners, func(l types.Listener) bool { return int(cloud.Value(l.Port)) == port })
+	return cloud.First(b.listeners, func(l types.Listener) bool { return int(ptr.Deref(l.Port, 0)) == port })
 }
 
 func forwards(listener *types.Listener, group *types.TargetGroup) bool {
 	return listener != nil && group != nil && listener.Protocol == types.ProtocolEnumTcp &&
-		slices.ContainsFunc(listener.DefaultActions, func(a types.Action) bool { return cloud.Value(a.TargetGroupArn) == cloud.Value(group.TargetGroupArn) })
+		slices.ContainsFunc(listener.DefaultActions, func(a types.Action) bool {
+			return ptr.Deref(a.TargetGroupArn, "") == ptr.Deref(group.TargetGroupArn, "")
+		})
 }
 
 func (d *driver) newZones(balancer *types.LoadBalancer) (zones []string) {
 	for _, zone := range d.balancerZones() {
-		if !slices.ContainsFunc(balancer.AvailabilityZones, func(have types.AvailabilityZone) bool { return cloud.Value(have.ZoneName) == zone }) {
+		if !slices.ContainsFunc(balancer.AvailabilityZones, func(have types.AvailabilityZone) bool { return ptr.Deref(have.ZoneName, "") == zone }) {
 			zones = append(zones, zone)
 		}
 	}
 	return zones
 }
 
-func (d *driver) guarded(balancer *types.LoadBalancer) bool {
-	return slices.Equal(balancer.SecurityGroups, []string{d.ids.get(balancerGroup)})
+func (d *driver) hasOwnFirewall(balancer *types.LoadBalancer) bool {
+	return slices.Equal(balancer.SecurityGroups, []string{d.ids.Get(balancerGroup)})
 }

@@ -84,7 +84,8 @@ var errUnlisted = errors.New("it is not listed")
 // appears returns nil if find sees nothing for as long as a list may lag.
 func appears[T any](ctx context.Context, find func() (*T, error)) (found *T, err error) {
 	_ = wait.Paced(ctx, "a listing", listingLag, pollPause, func(context.Context) error {
-		if found, err = find(); found == nil && err == nil {
+		found, err = find()
+		if found == nil && err == nil {
 			return errUnlisted
 		}
 		return nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/config"
 	"slipway/internal/fail"
@@ -61,14 +62,14 @@ func (d *driver) Resolve(ctx context.Context, shape cloud.Shape) (none cloud.Ima
 	case disk < rootSize(image):
 		return none, fail.Refused.Errorf("image %s does not fit on a disk of %d GB", shape.Image, disk).Then("set the pool's disk to %d or more", rootSize(image))
 	}
-	return cloud.Image{ID: cloud.Value(image.ImageId), Arch: offered.goArch, Family: cloud.FamilyOf(cloud.Value(image.Name) + " " + cloud.Value(image.Description))}, nil
+	return cloud.Image{ID: ptr.Deref(image.ImageId, ""), Arch: offered.goArch, Family: cloud.FamilyOf(ptr.Deref(image.Name, "") + " " + ptr.Deref(image.Description, ""))}, nil
 }
 
 func rootSize(image *types.Image) int {
 	root := cloud.First(image.BlockDeviceMappings, func(m types.BlockDeviceMapping) bool {
-		return cloud.Value(m.DeviceName) == cloud.Value(image.RootDeviceName)
+		return ptr.Deref(m.DeviceName, "") == ptr.Deref(image.RootDeviceName, "")
 	})
-	return int(cloud.Value(cloud.Value(cloud.Value(root).Ebs).VolumeSize))
+	return int(ptr.Deref(cloud.OrZero(cloud.OrZero(root).Ebs).VolumeSize, 0))
 }
 
 func (d *driver) offerings(ctx context.Context, where types.LocationType, pattern string) ([]types.InstanceTypeOffering, error) {
@@ -80,7 +81,7 @@ func (d *driver) offerings(ctx context.Context, where types.LocationType, patter
 }
 
 func (d *driver) offer(ctx context.Context, name string) (*offer, error) {
-	if known := d.offers.get(name); known != nil {
+	if known := d.offers.Get(name); known != nil {
 		return known, nil
 	}
 	offerings, err := d.offerings(ctx, types.LocationTypeAvailabilityZone, name)
@@ -95,7 +96,7 @@ func (d *driver) offer(ctx context.Context, name string) (*offer, error) {
 		return nil, err
 	}
 	var found offer
-	switch supported := cloud.Value(cloud.Value(cloud.First(out.InstanceTypes, always)).ProcessorInfo).SupportedArchitectures; {
+	switch supported := cloud.OrZero(cloud.OrZero(cloud.First(out.InstanceTypes, always)).ProcessorInfo).SupportedArchitectures; {
 	case slices.Contains(supported, types.ArchitectureTypeX8664):
 		found = offer{arch: "x86_64", goArch: "amd64"}
 	case slices.Contains(supported, types.ArchitectureTypeArm64):
@@ -104,10 +105,10 @@ func (d *driver) offer(ctx context.Context, name string) (*offer, error) {
 		return nil, fail.Refused.Errorf("type %s is %v", name, supported).Then("choose an x86_64 or arm64 type")
 	}
 	for _, offering := range offerings {
-		found.zones = append(found.zones, cloud.Value(offering.Location))
+		found.zones = append(found.zones, ptr.Deref(offering.Location, ""))
 	}
 	slices.Sort(found.zones)
-	d.offers.set(name, &found)
+	d.offers.Set(name, &found)
 	return &found, nil
 }
 
@@ -142,7 +143,7 @@ func (d *driver) image(ctx context.Context, name, arch string) (*types.Image, er
 	} else if !strings.HasPrefix(name, "ami-") {
 		return nil, fail.Refused.Errorf("AWS has no image %s", name).Then("use an AMI's ID or one of %s", shortNames)
 	}
-	if known := d.images.get(key); known != nil {
+	if known := d.images.Get(key); known != nil {
 		return known, nil
 	}
 	images, err := all(ctx, ec2.NewDescribeImagesPaginator(d.ec2, in), func(page *ec2.DescribeImagesOutput) []types.Image { return page.Images })
@@ -153,9 +154,9 @@ func (d *driver) image(ctx context.Context, name, arch string) (*types.Image, er
 		return nil, fail.Refused.Errorf("%s has no image %s for %s", d.file.Region, name, arch).Then("use the ID of an AMI in that region, or one of %s", shortNames)
 	}
 	newest := slices.MaxFunc(images, func(a, b types.Image) int {
-		return cmp.Compare(cloud.Value(a.CreationDate), cloud.Value(b.CreationDate))
+		return cmp.Compare(ptr.Deref(a.CreationDate, ""), ptr.Deref(b.CreationDate, ""))
 	})
-	d.images.set(key, &newest)
-	d.images.set(cloud.Value(newest.ImageId), &newest)
+	d.images.Set(key, &newest)
+	d.images.Set(ptr.Deref(newest.ImageId, ""), &newest)
 	return &newest, nil
 }

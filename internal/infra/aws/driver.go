@@ -4,7 +4,6 @@ package aws
 import (
 	"net/netip"
 	"strings"
-	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -30,9 +29,9 @@ type client struct {
 	pricing    *pricing.Client
 
 	// images holds each that was asked for, by ID and by short name with architecture.
-	images  table[*types.Image]
-	offers  table[*offer]
-	rates   table[rate]
+	images  cloud.Table[string, *types.Image]
+	offers  cloud.Table[string, *offer]
+	rates   cloud.Table[string, rate]
 	watcher watcher
 }
 
@@ -41,14 +40,14 @@ type driver struct {
 	*client
 	seen *observation
 	// ids holds, by part, what was observed or has been made since.
-	ids table[string]
+	ids cloud.Table[string, string]
 }
 
 // New contacts nothing.
 func New(account cloud.Account) cloud.Driver {
 	return &driver{seen: &observation{}, client: &client{
 		Account: account, file: account.Config.Provider.AWS,
-		connecting: wait.NewTurn(), watcher: watcher{turn: wait.NewTurn()},
+		connecting: wait.NewTurn(), watcher: watcher{lock: wait.NewTurn()},
 	}}
 }
 
@@ -66,25 +65,4 @@ func (d *driver) privateDNSName(address netip.Addr) string {
 		domain = "ec2.internal"
 	}
 	return "ip-" + strings.ReplaceAll(address.String(), ".", "-") + "." + domain
-}
-
-// table is a map that steps share.
-type table[V any] struct {
-	mu     sync.Mutex
-	values map[string]V
-}
-
-func (t *table[V]) get(key string) V {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.values[key]
-}
-
-func (t *table[V]) set(key string, value V) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.values == nil {
-		t.values = map[string]V{}
-	}
-	t.values[key] = value
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/fail"
 	"slipway/internal/infra/cloud"
@@ -36,19 +37,19 @@ func (d *driver) checkNetwork(ctx context.Context, subnets []subnet) error {
 		return fail.Refused.Errorf("provider.aws.existingNetwork: %d VPCs are named %q", len(d.seen.existing), name).Then("give the ID of one")
 	case vpc == nil:
 		return nil
-	case d.owns(vpc.Tags) != (name == ""), name != "" && cloud.Value(d.seen.existing[0].VpcId) != cloud.Value(vpc.VpcId):
-		return fail.Refused.Errorf("provider.aws.existingNetwork has changed, and the cluster is in VPC %s", cloud.Value(vpc.VpcId)).Then(putBack)
+	case d.owns(vpc.Tags) != (name == ""), name != "" && ptr.Deref(d.seen.existing[0].VpcId, "") != ptr.Deref(vpc.VpcId, ""):
+		return fail.Refused.Errorf("provider.aws.existingNetwork has changed, and the cluster is in VPC %s", ptr.Deref(vpc.VpcId, "")).Then(putBack)
 	case name == "" && prefix(vpc.CidrBlock) != d.file.Network:
-		return fail.Refused.Errorf("provider.aws.network has changed from %s", cloud.Value(vpc.CidrBlock)).Then(putBack)
+		return fail.Refused.Errorf("provider.aws.network has changed from %s", ptr.Deref(vpc.CidrBlock, "")).Then(putBack)
 	}
 	var problems []error
 	for _, have := range d.seen.subnets {
 		for _, want := range subnets {
 			switch part := ec2Labels(have.Tags)[partLabel]; {
 			case d.owns(have.Tags) && part == want.part() && prefix(have.CidrBlock) != d.rangeOf(want):
-				return fail.Refused.Errorf("provider.aws.network has changed: %s is %s", d.subject(part), cloud.Value(have.CidrBlock)).Then(putBack)
+				return fail.Refused.Errorf("provider.aws.network has changed: %s is %s", d.subject(part), ptr.Deref(have.CidrBlock, "")).Then(putBack)
 			case !d.owns(have.Tags) && prefix(have.CidrBlock).Overlaps(d.rangeOf(want)):
-				problems = append(problems, fail.Refused.Errorf("subnet %s (%s) overlaps %s, which %s needs", cloud.Value(have.SubnetId), cloud.Value(have.CidrBlock), d.rangeOf(want), d.subject(want.part())).
+				problems = append(problems, fail.Refused.Errorf("subnet %s (%s) overlaps %s, which %s needs", ptr.Deref(have.SubnetId, ""), ptr.Deref(have.CidrBlock, ""), d.rangeOf(want), d.subject(want.part())).
 					Then("set provider.aws.network to a free range of the VPC"))
 			}
 		}
@@ -62,11 +63,11 @@ func (d *driver) checkNetwork(ctx context.Context, subnets []subnet) error {
 // checkExisting asks for what slipway gives its own VPC, since it changes nothing of the user's.
 func (d *driver) checkExisting(ctx context.Context, vpc types.Vpc) error {
 	var problems []error
-	id := cloud.Value(vpc.VpcId)
+	id := ptr.Deref(vpc.VpcId, "")
 	if !slices.ContainsFunc(vpc.CidrBlockAssociationSet, func(block types.VpcCidrBlockAssociation) bool {
-		return cloud.Value(block.CidrBlockState).State == types.VpcCidrBlockStateCodeAssociated && holds(prefix(block.CidrBlock), d.file.Network)
+		return cloud.OrZero(block.CidrBlockState).State == types.VpcCidrBlockStateCodeAssociated && holds(prefix(block.CidrBlock), d.file.Network)
 	}) {
-		problems = append(problems, fail.Refused.Errorf("VPC %s (%s) does not hold %s", d.file.ExistingNetwork, cloud.Value(vpc.CidrBlock), d.file.Network).
+		problems = append(problems, fail.Refused.Errorf("VPC %s (%s) does not hold %s", d.file.ExistingNetwork, ptr.Deref(vpc.CidrBlock, ""), d.file.Network).
 			Then("set provider.aws.network to a free range of the VPC"))
 	}
 	if d.seen.gateway == nil {
@@ -85,7 +86,7 @@ func (d *driver) checkExisting(ctx context.Context, vpc types.Vpc) error {
 func (d *driver) vpcHas(ctx context.Context, attribute types.VpcAttributeName) (bool, error) {
 	out, err := read(ctx, d.ec2.DescribeVpcAttribute, &ec2.DescribeVpcAttributeInput{VpcId: d.seen.vpc.VpcId, Attribute: attribute})
 	if attribute == types.VpcAttributeNameEnableDnsSupport {
-		return cloud.Value(cloud.Value(cloud.Value(out).EnableDnsSupport).Value), err
+		return ptr.Deref(cloud.OrZero(cloud.OrZero(out).EnableDnsSupport).Value, false), err
 	}
-	return cloud.Value(cloud.Value(cloud.Value(out).EnableDnsHostnames).Value), err
+	return ptr.Deref(cloud.OrZero(cloud.OrZero(out).EnableDnsHostnames).Value, false), err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/config"
 	"slipway/internal/fail"
@@ -44,9 +45,9 @@ func (d *driver) firewallsFor(desired *cloud.Desired) (firewalls []firewall) {
 func (d *driver) checkFirewalls(firewalls []firewall) (err error) {
 	for _, f := range firewalls {
 		if slices.ContainsFunc(d.seen.groups, func(g types.SecurityGroup) bool {
-			return cloud.Value(g.GroupName) == d.nameOf(f.part) && !d.owns(g.Tags)
+			return ptr.Deref(g.GroupName, "") == d.nameOf(f.part) && !d.owns(g.Tags)
 		}) {
-			err = errors.Join(err, stranger(d.subject(f.part)))
+			err = errors.Join(err, refuseForeign(d.subject(f.part)))
 		}
 		byFamily := map[bool]int{}
 		for _, g := range f.grants {
@@ -93,28 +94,28 @@ func (d *driver) firewallSteps(firewalls []firewall, vpc []string) (steps []plan
 func (d *driver) firewallStep(f firewall, after []string) []plan.Step {
 	have := d.grantsOf(f.part)
 	subject := d.subject(f.part)
-	run := func(ctx context.Context) error { return d.settleFirewall(ctx, f, have) }
-	if d.ids.get(f.part) == "" {
+	run := func(ctx context.Context) error { return d.ensureFirewall(ctx, f, have) }
+	if d.ids.Get(f.part) == "" {
 		return []plan.Step{cloud.Create(stepID(f.part), subject, strings.Join(lines(f.grants), ", "), run, after...)}
 	}
 	return cloud.Repair(stepID(f.part), subject, cloud.LineChanges(subject, lines(have), lines(f.grants)), run, after...)
 }
 
-// settleFirewall adds before it takes away, so that what both sets allow is never shut out, unless there is no room for both.
-func (d *driver) settleFirewall(ctx context.Context, f firewall, have []grant) error {
-	if d.ids.get(f.part) == "" {
+// ensureFirewall adds before it takes away, so that what both sets allow is never shut out, unless there is no room for both.
+func (d *driver) ensureFirewall(ctx context.Context, f firewall, have []grant) error {
+	if d.ids.Get(f.part) == "" {
 		err := makePart(ctx, d, f.part, d.securityGroups, func(g types.SecurityGroup) *string { return g.GroupId }, func() (*string, error) {
 			out, err := d.ec2.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
 				VpcId: d.vpcID(), GroupName: new(d.nameOf(f.part)), Description: new("Managed by slipway"),
 				TagSpecifications: tagged(d.labelsOf(f.part), types.ResourceTypeSecurityGroup),
 			})
-			return cloud.Value(out).GroupId, err
+			return cloud.OrZero(out).GroupId, err
 		})
 		if err != nil {
 			return err
 		}
 	}
-	group, absent := new(d.ids.get(f.part)), without(f.grants, have)
+	group, absent := new(d.ids.Get(f.part)), without(f.grants, have)
 	err := d.authorize(ctx, group, absent)
 	full := is(err, "RulesPerSecurityGroupLimitExceeded")
 	if err != nil && !full {

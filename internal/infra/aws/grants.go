@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/config"
 	"slipway/internal/infra/cloud"
@@ -50,14 +51,14 @@ func ipv4Only(rule cloud.Rule) cloud.Rule {
 
 // grantsOf leaves out what the cloud controller has added for its load balancers.
 func (d *driver) grantsOf(part string) (grants []grant) {
-	group := cloud.First(d.seen.groups, func(g types.SecurityGroup) bool { return cloud.Value(g.GroupId) == d.ids.get(part) })
-	for _, permission := range cloud.Value(group).IpPermissions {
-		ports := config.Ports{Protocol: cloud.Value(permission.IpProtocol)}
+	group := cloud.First(d.seen.groups, func(g types.SecurityGroup) bool { return ptr.Deref(g.GroupId, "") == d.ids.Get(part) })
+	for _, permission := range cloud.OrZero(group).IpPermissions {
+		ports := config.Ports{Protocol: ptr.Deref(permission.IpProtocol, "")}
 		if ports.Protocol != everyProtocol {
-			ports.First, ports.Last = int(cloud.Value(permission.FromPort)), int(cloud.Value(permission.ToPort))
+			ports.First, ports.Last = int(ptr.Deref(permission.FromPort, 0)), int(ptr.Deref(permission.ToPort, 0))
 		}
 		addRange := func(source, description *string) {
-			if part != clusterGroup || !strings.HasPrefix(cloud.Value(description), "kubernetes.io/rule/") && !strings.HasPrefix(cloud.Value(description), "elbv2.k8s.aws/") {
+			if part != clusterGroup || !strings.HasPrefix(ptr.Deref(description, ""), "kubernetes.io/rule/") && !strings.HasPrefix(ptr.Deref(description, ""), "elbv2.k8s.aws/") {
 				grants = append(grants, grant{Ports: ports, source: prefix(source)})
 			}
 		}
@@ -68,13 +69,13 @@ func (d *driver) grantsOf(part string) (grants []grant) {
 			addRange(source.CidrIpv6, source.Description)
 		}
 		for _, list := range permission.PrefixListIds {
-			grants = append(grants, grant{Ports: ports, prefixList: cloud.Value(list.PrefixListId)})
+			grants = append(grants, grant{Ports: ports, prefixList: ptr.Deref(list.PrefixListId, "")})
 		}
 		for _, pair := range permission.UserIdGroupPairs {
-			if own := cloud.First(d.seen.things, func(t thing) bool { return t.id == cloud.Value(pair.GroupId) }); own != nil {
+			if own := cloud.First(d.seen.resources, func(t resource) bool { return t.id == ptr.Deref(pair.GroupId, "") }); own != nil {
 				grants = append(grants, grant{Ports: ports, group: own.part})
 			} else if part != clusterGroup {
-				grants = append(grants, grant{Ports: ports, group: cloud.Value(pair.GroupId)})
+				grants = append(grants, grant{Ports: ports, group: ptr.Deref(pair.GroupId, "")})
 			}
 		}
 	}
@@ -96,7 +97,7 @@ func (d *driver) permission(g grant) types.IpPermission {
 	case strings.HasPrefix(g.group, "sg-"):
 		permission.UserIdGroupPairs = []types.UserIdGroupPair{{GroupId: &g.group}}
 	default:
-		permission.UserIdGroupPairs = []types.UserIdGroupPair{{GroupId: new(d.ids.get(g.group))}}
+		permission.UserIdGroupPairs = []types.UserIdGroupPair{{GroupId: new(d.ids.Get(g.group))}}
 	}
 	return permission
 }

@@ -27,7 +27,7 @@ func (d *driver) keyPart() string {
 
 func (d *driver) keySteps() []plan.Step {
 	part := d.keyPart()
-	if d.ids.get(part) != "" {
+	if d.ids.Get(part) != "" {
 		return nil
 	}
 	return []plan.Step{cloud.Create(keyStep, d.subject(part), "", func(ctx context.Context) error {
@@ -36,7 +36,7 @@ func (d *driver) keySteps() []plan.Step {
 				KeyName: new(d.nameOf(part)), PublicKeyMaterial: []byte(d.LoginKey),
 				TagSpecifications: tagged(d.labelsOf(part), types.ResourceTypeKeyPair),
 			})
-			return cloud.Value(out).KeyPairId, err
+			return cloud.OrZero(out).KeyPairId, err
 		})
 	})}
 }

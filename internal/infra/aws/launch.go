@@ -13,6 +13,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/fail"
 	"slipway/internal/infra/cloud"
@@ -25,7 +26,7 @@ const (
 )
 
 func (d *driver) Launch(ctx context.Context, m *cloud.Machine, userData []byte) (none cloud.Server, err error) {
-	id := cloud.Value(m.Server).ID
+	id := cloud.OrZero(m.Server).ID
 	if id == "" {
 		if id, err = d.create(ctx, m, userData); err != nil {
 			return none, err
@@ -57,7 +58,7 @@ func (d *driver) create(ctx context.Context, m *cloud.Machine, userData []byte) 
 		case err != nil:
 			return "", err
 		case !ended(*instance):
-			return cloud.Value(instance.InstanceId), nil
+			return ptr.Deref(instance.InstanceId, ""), nil
 		}
 	}
 	return "", fmt.Errorf("%d instances have been made for %s, and all have ended", tokensPerMachine, d.Name(m.Slot))
@@ -74,7 +75,7 @@ func (d *driver) run(ctx context.Context, m *cloud.Machine, in *ec2.RunInstances
 			if err == nil && len(out.Instances) == 0 {
 				err = errors.New("AWS answered with no instance")
 			}
-			return cloud.First(cloud.Value(out).Instances, always), err
+			return cloud.First(cloud.OrZero(out).Instances, always), err
 		})
 		if unknownProfile(err) || is(err, "InvalidIPAddress.InUse") {
 			return err.Error(), nil
@@ -91,7 +92,7 @@ func (d *driver) launchRequest(ctx context.Context, m *cloud.Machine, userData [
 	}
 	home := machineSubnet(m.Location, m.Private)
 	nic := types.InstanceNetworkInterfaceSpecification{
-		DeviceIndex: new(int32(0)), SubnetId: new(d.ids.get(home.part())), PrivateIpAddress: new(m.Address.String()),
+		DeviceIndex: new(int32(0)), SubnetId: new(d.ids.Get(home.part())), PrivateIpAddress: new(m.Address.String()),
 		AssociatePublicIpAddress: new(!m.Private), Groups: d.groupsOf(m), DeleteOnTermination: new(true),
 	}
 	if *d.file.PublicNet.IPv6 && d.hasIPv6(home) {
@@ -129,9 +130,10 @@ func (d *driver) start(ctx context.Context, m *cloud.Machine, id string) (server
 		if instance == nil {
 			return errUnlisted.Error(), nil
 		}
-		switch server = serverOf(*instance); {
+		server = serverOf(*instance)
+		switch {
 		case ended(*instance):
-			return "", fail.Failed.Errorf("AWS terminated %s: %s", id, cloud.Value(cloud.Value(instance.StateReason).Message)).Then("fix the cause, then run the command again")
+			return "", fail.Failed.Errorf("AWS terminated %s: %s", id, ptr.Deref(cloud.OrZero(instance.StateReason).Message, "")).Then("fix the cause, then run the command again")
 		case stateOf(*instance) == types.InstanceStateNameStopped && !started:
 			started = true
 			return "it is stopped", change(ctx, d.ec2.StartInstances, &ec2.StartInstancesInput{InstanceIds: []string{id}})

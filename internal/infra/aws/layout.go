@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"slipway/internal/infra/cloud"
 )
 
@@ -85,12 +87,12 @@ func freeIPv6(block netip.Prefix, used []netip.Prefix) netip.Prefix {
 
 // prefix and address return an invalid value for a field that is not set.
 func prefix(field *string) netip.Prefix {
-	parsed, _ := netip.ParsePrefix(strings.TrimSpace(cloud.Value(field)))
+	parsed, _ := netip.ParsePrefix(strings.TrimSpace(ptr.Deref(field, "")))
 	return parsed
 }
 
 func address(field *string) netip.Addr {
-	parsed, _ := netip.ParseAddr(cloud.Value(field))
+	parsed, _ := netip.ParseAddr(ptr.Deref(field, ""))
 	return parsed
 }
 

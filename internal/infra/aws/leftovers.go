@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/fail"
 	"slipway/internal/infra/cloud"
@@ -16,7 +17,7 @@ import (
 
 // balancerOf names the load balancer, of any kind, that has the interface, or returns "".
 func balancerOf(nic types.NetworkInterface) string {
-	path, found := strings.CutPrefix(cloud.Value(nic.Description), "ELB ")
+	path, found := strings.CutPrefix(ptr.Deref(nic.Description, ""), "ELB ")
 	if !found {
 		return ""
 	}
@@ -35,7 +36,7 @@ func (d *driver) kept(ctx context.Context) (kept []string, _ error) {
 	var servers []string
 	for _, instance := range d.seen.instances {
 		if d.owns(instance.Tags) {
-			servers = append(servers, cloud.Value(instance.InstanceId))
+			servers = append(servers, ptr.Deref(instance.InstanceId, ""))
 		}
 	}
 	searches := [][]types.Filter{d.own(), filter("tag-key", d.controllerLabel())}
@@ -49,19 +50,19 @@ func (d *driver) kept(ctx context.Context) (kept []string, _ error) {
 		}
 		for _, volume := range volumes {
 			going := volume.State == types.VolumeStateDeleting || volume.State == types.VolumeStateDeleted ||
-				slices.ContainsFunc(volume.Attachments, func(a types.VolumeAttachment) bool { return cloud.Value(a.DeleteOnTermination) })
+				slices.ContainsFunc(volume.Attachments, func(a types.VolumeAttachment) bool { return ptr.Deref(a.DeleteOnTermination, false) })
 			if !going {
-				kept = append(kept, fmt.Sprintf("volume %s, %d GB", called(volume.VolumeId, ec2Labels(volume.Tags)["Name"]), cloud.Value(volume.Size)))
+				kept = append(kept, fmt.Sprintf("volume %s, %d GB", called(volume.VolumeId, ec2Labels(volume.Tags)["Name"]), ptr.Deref(volume.Size, 0)))
 			}
 		}
 	}
 	for _, nic := range d.seen.interfaces {
-		near := d.owns(cloud.Value(d.seen.vpc).Tags) || slices.ContainsFunc(d.seen.things, func(t thing) bool { return t.id == cloud.Value(nic.SubnetId) })
+		near := d.owns(cloud.OrZero(d.seen.vpc).Tags) || slices.ContainsFunc(d.seen.resources, func(t resource) bool { return t.id == ptr.Deref(nic.SubnetId, "") })
 		if name := balancerOf(nic); name != "" && near && !d.ownBalancer(nic) {
 			kept = append(kept, "load balancer "+name)
 		}
-		if held := cloud.Value(nic.Association); cloud.Value(held.AllocationId) != "" && slices.Contains(servers, cloud.Value(cloud.Value(nic.Attachment).InstanceId)) {
-			kept = append(kept, "elastic IP "+cloud.Value(held.PublicIp))
+		if held := cloud.OrZero(nic.Association); ptr.Deref(held.AllocationId, "") != "" && slices.Contains(servers, ptr.Deref(cloud.OrZero(nic.Attachment).InstanceId, "")) {
+			kept = append(kept, "elastic IP "+ptr.Deref(held.PublicIp, ""))
 		}
 	}
 	slices.Sort(kept)
@@ -70,26 +71,26 @@ func (d *driver) kept(ctx context.Context) (kept []string, _ error) {
 
 func called(id *string, name string) string {
 	if name == "" {
-		return cloud.Value(id)
+		return ptr.Deref(id, "")
 	}
-	return name + " (" + cloud.Value(id) + ")"
+	return name + " (" + ptr.Deref(id, "") + ")"
 }
 
 // whenFree outwaits the interfaces of the cluster's own load balancer and instances, which linger for minutes,
 // but not for long anything else.
-func (d *driver) whenFree(ctx context.Context, t thing, remove func() error) error {
+func (d *driver) whenFree(ctx context.Context, t resource, remove func() error) error {
 	var unexplained time.Time
 	return poll(ctx, d.subject(t.part)+" to be free", 15*time.Minute, balancerPause, func() (string, error) {
 		refusal := remove()
 		if !is(refusal, "DependencyViolation", "InvalidGroup.InUse", "InvalidPlacementGroup.InUse") {
 			return "", refusal
 		}
-		strangers, lingering, err := d.blockers(ctx, t)
+		foreign, lingering, err := d.blockers(ctx, t)
 		switch {
 		case err != nil:
 			return "", err
-		case strangers != nil:
-			return "", fail.Failed.Errorf("it is in use by %s, which slipway did not make", strings.Join(strangers, ", ")).Then("delete that, then run the command again")
+		case foreign != nil:
+			return "", fail.Failed.Errorf("it is in use by %s, which slipway did not make", strings.Join(foreign, ", ")).Then("delete that, then run the command again")
 		case lingering:
 			unexplained = time.Time{}
 		case unexplained.IsZero():
@@ -101,8 +102,8 @@ func (d *driver) whenFree(ctx context.Context, t thing, remove func() error) err
 	})
 }
 
-// blockers names the strangers that use the thing, and reports whether something of the cluster's own still does.
-func (d *driver) blockers(ctx context.Context, t thing) (strangers []string, lingering bool, _ error) {
+// blockers names the foreign resources that use this one, and reports whether something of the cluster's own still does.
+func (d *driver) blockers(ctx context.Context, t resource) (foreign []string, lingering bool, _ error) {
 	search := filter("vpc-id", *d.vpcID())
 	switch kindOf(t.part) {
 	case "firewall":
@@ -114,30 +115,30 @@ func (d *driver) blockers(ctx context.Context, t thing) (strangers []string, lin
 	}
 	nics, err := d.interfaces(ctx, search)
 	for _, nic := range nics {
-		switch instance := cloud.Value(nic.Attachment).InstanceId; {
+		switch instance := cloud.OrZero(nic.Attachment).InstanceId; {
 		case d.ownBalancer(nic), d.owns(nic.TagSet):
 			lingering = true
 		case balancerOf(nic) != "":
-			strangers = append(strangers, "load balancer "+balancerOf(nic))
-		case cloud.Value(instance) != "":
-			strangers = append(strangers, "instance "+called(instance, ec2Labels(cloud.Value(d.seen.instance(*instance)).Tags)["Name"]))
+			foreign = append(foreign, "load balancer "+balancerOf(nic))
+		case ptr.Deref(instance, "") != "":
+			foreign = append(foreign, "instance "+called(instance, ec2Labels(cloud.OrZero(d.seen.instance(*instance)).Tags)["Name"]))
 		default:
-			strangers = append(strangers, "interface "+called(nic.NetworkInterfaceId, cloud.Value(nic.Description)))
+			foreign = append(foreign, "interface "+called(nic.NetworkInterfaceId, ptr.Deref(nic.Description, "")))
 		}
 	}
 	for _, group := range d.seen.groups {
 		refers := slices.ContainsFunc(slices.Concat(group.IpPermissions, group.IpPermissionsEgress), func(p types.IpPermission) bool {
-			return slices.ContainsFunc(p.UserIdGroupPairs, func(pair types.UserIdGroupPair) bool { return cloud.Value(pair.GroupId) == t.id })
+			return slices.ContainsFunc(p.UserIdGroupPairs, func(pair types.UserIdGroupPair) bool { return ptr.Deref(pair.GroupId, "") == t.id })
 		})
-		if !d.owns(group.Tags) && (refers || cloud.Value(group.VpcId) == t.id && cloud.Value(group.GroupName) != "default") {
-			strangers = append(strangers, "security group "+called(group.GroupId, cloud.Value(group.GroupName)))
+		if !d.owns(group.Tags) && (refers || ptr.Deref(group.VpcId, "") == t.id && ptr.Deref(group.GroupName, "") != "default") {
+			foreign = append(foreign, "security group "+called(group.GroupId, ptr.Deref(group.GroupName, "")))
 		}
 	}
 	for _, s := range d.seen.subnets {
-		if cloud.Value(s.VpcId) == t.id && !d.owns(s.Tags) {
-			strangers = append(strangers, "subnet "+called(s.SubnetId, cmp.Or(ec2Labels(s.Tags)["Name"], cloud.Value(s.CidrBlock))))
+		if ptr.Deref(s.VpcId, "") == t.id && !d.owns(s.Tags) {
+			foreign = append(foreign, "subnet "+called(s.SubnetId, cmp.Or(ec2Labels(s.Tags)["Name"], ptr.Deref(s.CidrBlock, ""))))
 		}
 	}
-	slices.Sort(strangers)
-	return slices.Compact(strangers), lingering, err
+	slices.Sort(foreign)
+	return slices.Compact(foreign), lingering, err
 }

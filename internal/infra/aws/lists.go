@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/utils/ptr"
 )
 
 // Each list takes filters and never IDs, since one unknown ID fails a whole request.
@@ -62,15 +63,15 @@ func (d *driver) instances(ctx context.Context, filters []types.Filter) ([]types
 // placementGroups and keyPairs have no pages.
 func (d *driver) placementGroups(ctx context.Context, filters []types.Filter) ([]types.PlacementGroup, error) {
 	out, err := read(ctx, d.ec2.DescribePlacementGroups, &ec2.DescribePlacementGroupsInput{Filters: filters})
-	return cloud.Value(out).PlacementGroups, err
+	return cloud.OrZero(out).PlacementGroups, err
 }
 
 func (d *driver) keyPairs(ctx context.Context, filters []types.Filter) ([]types.KeyPairInfo, error) {
 	out, err := read(ctx, d.ec2.DescribeKeyPairs, &ec2.DescribeKeyPairsInput{Filters: filters})
-	return cloud.Value(out).KeyPairs, err
+	return cloud.OrZero(out).KeyPairs, err
 }
 
-// makePart makes one of the cluster's things at most once, and notes its ID.
+// makePart makes one of the cluster's resources at most once, and notes its ID.
 func makePart[T any](ctx context.Context, d *driver, part string, list lister[T], id func(T) *string, create func() (*string, error)) error {
 	made, err := once(ctx, func() (*string, error) {
 		found, err := list(ctx, append(d.own(), filter("tag:"+partLabel, part)...))
@@ -79,6 +80,6 @@ func makePart[T any](ctx context.Context, d *driver, part string, list lister[T]
 		}
 		return id(found[0]), nil
 	}, create)
-	d.ids.set(part, cloud.Value(made))
+	d.ids.Set(part, ptr.Deref(made, ""))
 	return err
 }

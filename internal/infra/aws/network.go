@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
@@ -41,7 +42,7 @@ func (d *driver) gatewaySteps(after []string) []plan.Step {
 
 // subnetSteps returns at most one step, which creates all the subnets that are missing.
 func (d *driver) subnetSteps(subnets []subnet, after []string) []plan.Step {
-	absent := slices.DeleteFunc(slices.Clone(subnets), func(s subnet) bool { return d.ids.get(s.part()) != "" })
+	absent := slices.DeleteFunc(slices.Clone(subnets), func(s subnet) bool { return d.ids.Get(s.part()) != "" })
 	if len(absent) == 0 {
 		return nil
 	}
@@ -53,7 +54,7 @@ func (d *driver) subnetSteps(subnets []subnet, after []string) []plan.Step {
 	return []plan.Step{step}
 }
 
-func (d *driver) vpcID() *string { return new(d.ids.get(networkPart)) }
+func (d *driver) vpcID() *string { return new(d.ids.Get(networkPart)) }
 
 // makeVPC always asks for IPv6, which is free, so that publicNet.ipv6 can be turned on later.
 func (d *driver) makeVPC(ctx context.Context) error {
@@ -62,7 +63,7 @@ func (d *driver) makeVPC(ctx context.Context) error {
 			CidrBlock: new(d.file.Network.String()), AmazonProvidedIpv6CidrBlock: new(true),
 			TagSpecifications: tagged(d.labelsOf(networkPart), types.ResourceTypeVpc),
 		})
-		return cloud.Value(cloud.Value(out).Vpc).VpcId, err
+		return cloud.OrZero(cloud.OrZero(out).Vpc).VpcId, err
 	})
 	if err != nil {
 		return err
@@ -75,29 +76,29 @@ func (d *driver) enableHostnames(ctx context.Context) error {
 }
 
 func (d *driver) makeGateway(ctx context.Context) error {
-	if d.ids.get(gatewayPart) == "" {
+	if d.ids.Get(gatewayPart) == "" {
 		err := makePart(ctx, d, gatewayPart, d.gateways, func(g types.InternetGateway) *string { return g.InternetGatewayId }, func() (*string, error) {
 			out, err := d.ec2.CreateInternetGateway(ctx, &ec2.CreateInternetGatewayInput{TagSpecifications: tagged(d.labelsOf(gatewayPart), types.ResourceTypeInternetGateway)})
-			return cloud.Value(cloud.Value(out).InternetGateway).InternetGatewayId, err
+			return cloud.OrZero(cloud.OrZero(out).InternetGateway).InternetGatewayId, err
 		})
 		if err != nil {
 			return err
 		}
 	}
-	in := &ec2.AttachInternetGatewayInput{InternetGatewayId: new(d.ids.get(gatewayPart)), VpcId: d.vpcID()}
+	in := &ec2.AttachInternetGatewayInput{InternetGatewayId: new(d.ids.Get(gatewayPart)), VpcId: d.vpcID()}
 	return change(ctx, d.ec2.AttachInternetGateway, in, "Resource.AlreadyAssociated")
 }
 
 func ipv6Block(vpc types.Vpc) netip.Prefix {
-	return prefix(cloud.Value(cloud.First(vpc.Ipv6CidrBlockAssociationSet, func(block types.VpcIpv6CidrBlockAssociation) bool {
-		return cloud.Value(block.Ipv6CidrBlockState).State == types.VpcCidrBlockStateCodeAssociated
+	return prefix(cloud.OrZero(cloud.First(vpc.Ipv6CidrBlockAssociationSet, func(block types.VpcIpv6CidrBlockAssociation) bool {
+		return cloud.OrZero(block.Ipv6CidrBlockState).State == types.VpcCidrBlockStateCodeAssociated
 	})).Ipv6CidrBlock)
 }
 
 func ipv6Ranges(subnets ...types.Subnet) (ranges []netip.Prefix) {
 	for _, s := range subnets {
 		for _, block := range s.Ipv6CidrBlockAssociationSet {
-			if cloud.Value(block.Ipv6CidrBlockState).State != types.SubnetCidrBlockStateCodeDisassociated {
+			if cloud.OrZero(block.Ipv6CidrBlockState).State != types.SubnetCidrBlockStateCodeDisassociated {
 				ranges = append(ranges, prefix(block.Ipv6CidrBlock))
 			}
 		}
@@ -113,7 +114,7 @@ func (d *driver) awaitVPC(ctx context.Context) (block netip.Prefix, _ error) {
 			return "it is not available", err
 		}
 		if slices.ContainsFunc(found[0].Ipv6CidrBlockAssociationSet, func(block types.VpcIpv6CidrBlockAssociation) bool {
-			return cloud.Value(block.Ipv6CidrBlockState).State == types.VpcCidrBlockStateCodeAssociating
+			return cloud.OrZero(block.Ipv6CidrBlockState).State == types.VpcCidrBlockStateCodeAssociating
 		}) {
 			return "it has no IPv6 range yet", nil
 		}
@@ -135,12 +136,13 @@ func (d *driver) makeSubnets(ctx context.Context, subnets []subnet) error {
 			TagSpecifications: tagged(d.labelsOf(s.part()), types.ResourceTypeSubnet),
 		}
 		if free := freeIPv6(block, used); free.IsValid() && s.tier != private {
-			in.Ipv6CidrBlock, used = new(free.String()), append(used, free)
-			d.ids.set(ipv6Of(s), free.String())
+			in.Ipv6CidrBlock = new(free.String())
+			used = append(used, free)
+			d.ids.Set(ipv6Of(s), free.String())
 		}
 		err := makePart(ctx, d, s.part(), d.subnets, func(s types.Subnet) *string { return s.SubnetId }, func() (*string, error) {
 			out, err := d.ec2.CreateSubnet(ctx, in)
-			return cloud.Value(cloud.Value(out).Subnet).SubnetId, err
+			return cloud.OrZero(cloud.OrZero(out).Subnet).SubnetId, err
 		})
 		if err != nil {
 			return err
@@ -153,6 +155,6 @@ func (d *driver) makeSubnets(ctx context.Context, subnets []subnet) error {
 func ipv6Of(s subnet) string { return s.part() + "/ipv6" }
 
 func (d *driver) hasIPv6(s subnet) bool {
-	seen := cloud.First(d.seen.subnets, func(have types.Subnet) bool { return cloud.Value(have.SubnetId) == d.ids.get(s.part()) })
-	return d.ids.get(ipv6Of(s)) != "" || len(ipv6Ranges(cloud.Value(seen))) > 0
+	seen := cloud.First(d.seen.subnets, func(have types.Subnet) bool { return ptr.Deref(have.SubnetId, "") == d.ids.Get(s.part()) })
+	return d.ids.Get(ipv6Of(s)) != "" || len(ipv6Ranges(cloud.OrZero(seen))) > 0
 }

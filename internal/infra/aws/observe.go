@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/infra/cloud"
 	"slipway/internal/wait"
@@ -15,9 +16,9 @@ import (
 
 // observation is what Observe saw. Nothing changes it afterwards.
 type observation struct {
-	// things are the cluster's own in EC2, machines aside.
-	things []thing
-	// vpc is the one that holds the cluster's things, or else the user's that is to hold them.
+	// resources are the cluster's own in EC2, machines aside.
+	resources []resource
+	// vpc is the one that holds the cluster's resources, or else the user's that is to hold them.
 	vpc *types.Vpc
 	// existing are those that match existingNetwork.
 	existing []types.Vpc
@@ -31,16 +32,16 @@ type observation struct {
 	tables     []types.RouteTable
 	instances  []types.Instance
 	balancer   balancerState
-	profiles   [len(duties)]profileState
+	profiles   [len(profileKindNames)]profileState
 }
 
-type thing struct {
+type resource struct {
 	part, id string
 	labels   map[string]string
 }
 
 func (o *observation) instance(id string) *types.Instance {
-	return cloud.First(o.instances, func(i types.Instance) bool { return cloud.Value(i.InstanceId) == id })
+	return cloud.First(o.instances, func(i types.Instance) bool { return ptr.Deref(i.InstanceId, "") == id })
 }
 
 func (d *driver) Observe(ctx context.Context) (cloud.Snapshot, error) {
@@ -67,20 +68,20 @@ func (d *driver) Observe(ctx context.Context) (cloud.Snapshot, error) {
 
 func (d *driver) noteObservedIDs() {
 	seen := d.seen
-	for _, t := range slices.Backward(seen.things) {
-		d.ids.set(t.part, t.id)
+	for _, t := range slices.Backward(seen.resources) {
+		d.ids.Set(t.part, t.id)
 	}
-	// What is in use wins over a spare that a killed run left.
+	// What is in use wins over a duplicate that a killed run left.
 	if seen.vpc != nil {
-		d.ids.set(networkPart, cloud.Value(seen.vpc.VpcId))
+		d.ids.Set(networkPart, ptr.Deref(seen.vpc.VpcId, ""))
 	}
 	if seen.gateway != nil {
-		d.ids.set(gatewayPart, cloud.Value(seen.gateway.InternetGatewayId))
+		d.ids.Set(gatewayPart, ptr.Deref(seen.gateway.InternetGatewayId, ""))
 	}
-	d.ids.set(balancerAddress, seen.balancer.address())
+	d.ids.Set(balancerAddress, seen.balancer.address())
 }
 
-// gather lists one kind of thing, unless an earlier list failed, and notes those that are the cluster's.
+// gather lists one kind of resource, unless an earlier list failed, and notes those that are the cluster's.
 func gather[T any](ctx context.Context, d *driver, seen *observation, failure *error, list lister[T], filters []types.Filter, identify func(T) (*string, []types.Tag)) (items []T) {
 	if *failure != nil {
 		return nil
@@ -88,9 +89,9 @@ func gather[T any](ctx context.Context, d *driver, seen *observation, failure *e
 	items, *failure = list(ctx, filters)
 	for _, item := range items {
 		id, tags := identify(item)
-		known := slices.ContainsFunc(seen.things, func(t thing) bool { return t.id == cloud.Value(id) })
+		known := slices.ContainsFunc(seen.resources, func(t resource) bool { return t.id == ptr.Deref(id, "") })
 		if labels := ec2Labels(tags); d.owns(tags) && !known && strings.Contains(labels[partLabel], "/") {
-			seen.things = append(seen.things, thing{labels[partLabel], cloud.Value(id), labels})
+			seen.resources = append(seen.resources, resource{labels[partLabel], ptr.Deref(id, ""), labels})
 		}
 	}
 	return items
@@ -120,16 +121,17 @@ func (d *driver) observeNetwork(ctx context.Context, seen *observation) (err err
 
 	var home string
 	for _, candidate := range []*string{
-		cloud.Value(cloud.First(subnets, always)).VpcId, cloud.Value(cloud.First(groups, always)).VpcId, cloud.Value(cloud.First(seen.tables, always)).VpcId,
-		cloud.Value(cloud.First(vpcs, always)).VpcId, cloud.Value(cloud.First(seen.existing, always)).VpcId,
+		cloud.OrZero(cloud.First(subnets, always)).VpcId, cloud.OrZero(cloud.First(groups, always)).VpcId, cloud.OrZero(cloud.First(seen.tables, always)).VpcId,
+		cloud.OrZero(cloud.First(vpcs, always)).VpcId, cloud.OrZero(cloud.First(seen.existing, always)).VpcId,
 	} {
-		home = cmp.Or(home, cloud.Value(candidate))
+		home = cmp.Or(home, ptr.Deref(candidate, ""))
 	}
 	if home == "" {
 		return err
 	}
 	inside := filter("vpc-id", home)
-	if seen.vpc = cloud.First(slices.Concat(vpcs, seen.existing), func(v types.Vpc) bool { return cloud.Value(v.VpcId) == home }); seen.vpc == nil {
+	seen.vpc = cloud.First(slices.Concat(vpcs, seen.existing), func(v types.Vpc) bool { return ptr.Deref(v.VpcId, "") == home })
+	if seen.vpc == nil {
 		seen.vpc = cloud.First(gather(ctx, d, seen, &err, d.vpcs, inside, vpc), always)
 	}
 	seen.subnets = gather(ctx, d, seen, &err, d.subnets, inside, subnet)
@@ -147,7 +149,7 @@ func (d *driver) Inventory() *cloud.Inventory {
 	inventory := &cloud.Inventory{Balancer: d.seen.balancer.address()}
 	for _, instance := range d.seen.instances {
 		server := serverOf(instance)
-		near := d.seen.vpc != nil && cloud.Value(instance.VpcId) == cloud.Value(d.seen.vpc.VpcId) && d.file.Network.Contains(server.Address)
+		near := d.seen.vpc != nil && ptr.Deref(instance.VpcId, "") == ptr.Deref(d.seen.vpc.VpcId, "") && d.file.Network.Contains(server.Address)
 		related := near || server.UID == d.UID || server.Cluster == d.Config.Name
 		if !related {
 			server.Address = netip.Addr{}
@@ -157,10 +159,10 @@ func (d *driver) Inventory() *cloud.Inventory {
 		}
 	}
 	for _, nic := range d.seen.interfaces {
-		attachment := cloud.Value(nic.Attachment)
-		ofServer := cloud.Value(attachment.InstanceId) != "" && cloud.Value(attachment.DeviceIndex) == 0
+		attachment := cloud.OrZero(nic.Attachment)
+		ofServer := ptr.Deref(attachment.InstanceId, "") != "" && ptr.Deref(attachment.DeviceIndex, 0) == 0
 		for _, held := range nic.PrivateIpAddresses {
-			if taken := address(held.PrivateIpAddress); d.file.Network.Contains(taken) && (!ofServer || !cloud.Value(held.Primary)) {
+			if taken := address(held.PrivateIpAddress); d.file.Network.Contains(taken) && (!ofServer || !ptr.Deref(held.Primary, false)) {
 				inventory.Taken = append(inventory.Taken, taken)
 			}
 		}
@@ -171,9 +173,9 @@ func (d *driver) Inventory() *cloud.Inventory {
 func serverOf(instance types.Instance) cloud.Server {
 	labels := ec2Labels(instance.Tags)
 	server := cloud.Server{
-		ID: cloud.Value(instance.InstanceId), Name: cmp.Or(labels["Name"], cloud.Value(instance.InstanceId)),
+		ID: ptr.Deref(instance.InstanceId, ""), Name: cmp.Or(labels["Name"], ptr.Deref(instance.InstanceId, "")),
 		UID: labels[cloud.UIDLabel], Cluster: labels[cloud.ClusterLabel], Slot: labels[cloud.SlotLabel],
-		Type: string(instance.InstanceType), Location: cloud.Value(cloud.Value(instance.Placement).AvailabilityZone),
+		Type: string(instance.InstanceType), Location: ptr.Deref(cloud.OrZero(instance.Placement).AvailabilityZone, ""),
 		Address: address(instance.PrivateIpAddress), IPv4: address(instance.PublicIpAddress),
 		Running: stateOf(instance) == types.InstanceStateNameRunning,
 	}
@@ -184,11 +186,11 @@ func serverOf(instance types.Instance) cloud.Server {
 }
 
 func stateOf(instance types.Instance) types.InstanceStateName {
-	return cloud.Value(instance.State).Name
+	return cloud.OrZero(instance.State).Name
 }
 
 func primaryInterface(instance types.Instance) types.InstanceNetworkInterface {
-	return cloud.Value(cloud.First(instance.NetworkInterfaces, func(nic types.InstanceNetworkInterface) bool {
-		return cloud.Value(cloud.Value(nic.Attachment).DeviceIndex) == 0
+	return cloud.OrZero(cloud.First(instance.NetworkInterfaces, func(nic types.InstanceNetworkInterface) bool {
+		return ptr.Deref(cloud.OrZero(nic.Attachment).DeviceIndex, 0) == 0
 	}))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/fail"
 	"slipway/internal/infra/cloud"
@@ -33,9 +34,9 @@ func (d *driver) Plan(ctx context.Context, desired *cloud.Desired) (*cloud.Share
 	network = slices.Concat(network, d.routeSteps(subnets, plan.IDs(network)), d.firewallSteps(firewalls, plan.IDs(vpc)))
 	return &cloud.SharedSteps{
 		Prerequisites: slices.Concat(
-			network, d.keySteps(), d.placementSteps(desired), d.profileSteps(desired), d.tagSteps(), d.spareSteps(),
+			network, d.keySteps(), d.placementSteps(desired), d.profileSteps(desired), d.tagSteps(), d.duplicateSteps(),
 		),
-		Egress:   d.exitSteps(desired.Bastion, subnets, plan.IDs(network)),
+		Egress:   d.egressSteps(desired.Bastion, subnets, plan.IDs(network)),
 		Balancer: d.balancerSteps(desired.Balancer, plan.IDs(network)),
 		Warnings: d.warnings(desired),
 	}, nil
@@ -43,7 +44,7 @@ func (d *driver) Plan(ctx context.Context, desired *cloud.Desired) (*cloud.Share
 
 func (d *driver) warnings(desired *cloud.Desired) (warnings []string) {
 	if vpc := d.seen.vpc; vpc != nil && *d.file.PublicNet.IPv6 && !d.owns(vpc.Tags) && !ipv6Block(*vpc).IsValid() {
-		warnings = append(warnings, "VPC "+cloud.Value(vpc.VpcId)+" has no IPv6 range, so machines get no IPv6 address; set provider.aws.publicNet.ipv6 to false to accept that")
+		warnings = append(warnings, "VPC "+ptr.Deref(vpc.VpcId, "")+" has no IPv6 range, so machines get no IPv6 address; set provider.aws.publicNet.ipv6 to false to accept that")
 	}
 	if desired.Balancer != nil && len(ipv4Only(desired.Balancer.Rule).Sources) == 0 {
 		warnings = append(warnings, "the API's load balancer takes only IPv4, and provider.aws.allow.api has no IPv4 range, so nobody can reach it")
@@ -52,7 +53,7 @@ func (d *driver) warnings(desired *cloud.Desired) (warnings []string) {
 }
 
 func (d *driver) checkZones(ctx context.Context, subnets []subnet) error {
-	if !slices.ContainsFunc(subnets, func(s subnet) bool { return d.ids.get(s.part()) == "" }) {
+	if !slices.ContainsFunc(subnets, func(s subnet) bool { return d.ids.Get(s.part()) == "" }) {
 		return nil
 	}
 	out, err := read(ctx, d.ec2.DescribeAvailabilityZones, &ec2.DescribeAvailabilityZonesInput{Filters: filter("zone-type", "availability-zone")})
@@ -61,7 +62,7 @@ func (d *driver) checkZones(ctx context.Context, subnets []subnet) error {
 	}
 	var have, lacking []string
 	for _, zone := range out.AvailabilityZones {
-		have = append(have, cloud.Value(zone.ZoneName))
+		have = append(have, ptr.Deref(zone.ZoneName, ""))
 	}
 	for _, s := range subnets {
 		if !slices.Contains(have, s.zone) && !slices.Contains(lacking, s.zone) {
@@ -88,7 +89,7 @@ func (d *driver) checkTags() (err error) {
 	return err
 }
 
-func stranger(subject string) error {
+func refuseForeign(subject string) error {
 	return fail.Refused.Errorf("%s exists and is not this cluster's", subject).Then("delete it, or give the cluster another name")
 }
 
@@ -112,9 +113,9 @@ func placementsOf(desired *cloud.Desired) (parts []string) {
 func (d *driver) checkPlacements(desired *cloud.Desired) (err error) {
 	for _, part := range placementsOf(desired) {
 		if slices.ContainsFunc(d.seen.placements, func(g types.PlacementGroup) bool {
-			return cloud.Value(g.GroupName) == d.nameOf(part) && g.State != types.PlacementGroupStateDeleted && !d.owns(g.Tags)
+			return ptr.Deref(g.GroupName, "") == d.nameOf(part) && g.State != types.PlacementGroupStateDeleted && !d.owns(g.Tags)
 		}) {
-			err = errors.Join(err, stranger(d.subject(part)))
+			err = errors.Join(err, refuseForeign(d.subject(part)))
 		}
 	}
 	return err
@@ -122,7 +123,7 @@ func (d *driver) checkPlacements(desired *cloud.Desired) (err error) {
 
 func (d *driver) placementSteps(desired *cloud.Desired) (steps []plan.Step) {
 	for _, part := range placementsOf(desired) {
-		if d.ids.get(part) != "" {
+		if d.ids.Get(part) != "" {
 			continue
 		}
 		steps = append(steps, cloud.Create(stepID(part), d.subject(part), "spread", func(ctx context.Context) error {
@@ -131,7 +132,7 @@ func (d *driver) placementSteps(desired *cloud.Desired) (steps []plan.Step) {
 					GroupName: new(d.nameOf(part)), Strategy: types.PlacementStrategySpread,
 					TagSpecifications: tagged(d.labelsOf(part), types.ResourceTypePlacementGroup),
 				})
-				return cloud.Value(cloud.Value(out).PlacementGroup).GroupId, err
+				return cloud.OrZero(cloud.OrZero(out).PlacementGroup).GroupId, err
 			})
 		}))
 	}

@@ -20,18 +20,18 @@ var (
 
 const policyName = "slipway"
 
-// duty is what an instance profile is for.
-type duty int
+// profileKind is what an instance profile is for.
+type profileKind int
 
 const (
-	controlDuty duty = iota
-	nodeDuty
+	controlProfile profileKind = iota
+	nodeProfile
 )
 
-var duties = [...]string{controlDuty: "control", nodeDuty: "node"}
+var profileKindNames = [...]string{controlProfile: "control", nodeProfile: "node"}
 
-func (d *driver) policy(of duty) string {
-	if of == controlDuty {
+func (d *driver) policy(kind profileKind) string {
+	if kind == controlProfile {
 		return strings.ReplaceAll(controlPolicy, "CLUSTER", d.Config.Name)
 	}
 	return nodePolicy

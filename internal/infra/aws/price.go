@@ -59,10 +59,10 @@ func (d *driver) price(ctx context.Context, items ...item) (cloud.Price, error) 
 	}
 	total := cloud.Price{Currency: "USD"}
 	for _, each := range items {
-		known := d.rates.get(each.usage)
+		known := d.rates.Get(each.usage)
 		if known == (rate{}) {
 			known.dollars, known.err = d.lookUp(ctx, each)
-			d.rates.set(each.usage, known)
+			d.rates.Set(each.usage, known)
 		}
 		if known.err != nil {
 			return cloud.Price{}, known.err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/fail"
 	"slipway/internal/infra/cloud"
@@ -23,17 +24,17 @@ type profileState struct {
 }
 
 // profileName holds the region, since IAM has one namespace for all, and a prefix that a policy can match.
-func (d *driver) profileName(of duty) string {
-	return "slipway-" + d.Name(d.file.Region+"-"+duties[of])
+func (d *driver) profileName(kind profileKind) string {
+	return "slipway-" + d.Name(d.file.Region+"-"+profileKindNames[kind])
 }
 
-func profileStep(of duty) string { return "infra/instance-profile/" + duties[of] }
+func profileStep(kind profileKind) string { return "infra/instance-profile/" + profileKindNames[kind] }
 
-func dutyOf(m *cloud.Machine) duty {
+func profileKindOf(m *cloud.Machine) profileKind {
 	if m.ControlPlane {
-		return controlDuty
+		return controlProfile
 	}
-	return nodeDuty
+	return nodeProfile
 }
 
 // profileOf returns "" for the bastion, which needs none.
@@ -44,13 +45,13 @@ func (d *driver) profileOf(m *cloud.Machine) string {
 	case d.file.InstanceProfile != "":
 		return d.file.InstanceProfile
 	}
-	return d.profileName(dutyOf(m))
+	return d.profileName(profileKindOf(m))
 }
 
-func (d *driver) dutiesOf(desired *cloud.Desired) (needed []duty) {
-	for _, of := range []duty{controlDuty, nodeDuty} {
-		if slices.ContainsFunc(desired.Machines, func(m *cloud.Machine) bool { return d.profileOf(m) == d.profileName(of) }) && d.file.InstanceProfile == "" {
-			needed = append(needed, of)
+func (d *driver) neededProfiles(desired *cloud.Desired) (needed []profileKind) {
+	for _, kind := range []profileKind{controlProfile, nodeProfile} {
+		if slices.ContainsFunc(desired.Machines, func(m *cloud.Machine) bool { return d.profileOf(m) == d.profileName(kind) }) && d.file.InstanceProfile == "" {
+			needed = append(needed, kind)
 		}
 	}
 	return needed
@@ -63,10 +64,11 @@ func iamLabels(tags []types.Tag) map[string]string {
 func (d *driver) ownsInIAM(tags []types.Tag) bool { return iamLabels(tags)[cloud.UIDLabel] == d.UID }
 
 func (d *driver) observeProfiles(ctx context.Context, seen *observation) (err error) {
-	for _, of := range []duty{controlDuty, nodeDuty} {
-		if name := d.profileName(of); len(name) <= longestRoleName {
+	for _, kind := range []profileKind{controlProfile, nodeProfile} {
+		if name := d.profileName(kind); len(name) <= longestRoleName {
 			// With a profile of the user's own, the user need not have any rights to slipway's.
-			if seen.profiles[of], err = d.observeProfile(ctx, &name); err != nil && (!denied(err) || d.file.InstanceProfile == "") {
+			seen.profiles[kind], err = d.observeProfile(ctx, &name)
+			if err != nil && (!denied(err) || d.file.InstanceProfile == "") {
 				return err
 			}
 		}
@@ -78,65 +80,66 @@ func (d *driver) observeProfile(ctx context.Context, name *string) (state profil
 	if state.role, err = d.role(ctx, name); err != nil {
 		return state, err
 	}
-	if state.profile, err = d.profile(ctx, name); err != nil || state.role == nil {
+	state.profile, err = d.profile(ctx, name)
+	if err != nil || state.role == nil {
 		return state, err
 	}
 	out, err := read(ctx, d.iam.GetRolePolicy, &iam.GetRolePolicyInput{RoleName: name, PolicyName: new(policyName)})
-	state.policy = cloud.Value(cloud.Value(out).PolicyDocument)
+	state.policy = ptr.Deref(cloud.OrZero(out).PolicyDocument, "")
 	return state, unlessMissing(err)
 }
 
 func (d *driver) role(ctx context.Context, name *string) (*types.Role, error) {
 	out, err := read(ctx, d.iam.GetRole, &iam.GetRoleInput{RoleName: name})
-	return cloud.Value(out).Role, unlessMissing(err)
+	return cloud.OrZero(out).Role, unlessMissing(err)
 }
 
 func (d *driver) profile(ctx context.Context, name *string) (*types.InstanceProfile, error) {
 	out, err := read(ctx, d.iam.GetInstanceProfile, &iam.GetInstanceProfileInput{InstanceProfileName: name})
-	return cloud.Value(out).InstanceProfile, unlessMissing(err)
+	return cloud.OrZero(out).InstanceProfile, unlessMissing(err)
 }
 
 func (d *driver) checkProfiles(ctx context.Context, desired *cloud.Desired) (err error) {
 	if name := d.file.InstanceProfile; name != "" {
 		profile, err := d.profile(ctx, &name)
-		if err == nil && len(cloud.Value(profile).Roles) == 0 || is(err, "ValidationError") {
+		if err == nil && len(cloud.OrZero(profile).Roles) == 0 || is(err, "ValidationError") {
 			return fail.Refused.Errorf("provider.aws.instanceProfile: there is no instance profile %q with a role", name).
 				Then("give its name, not its ARN; `aws iam list-instance-profiles` lists them")
 		}
 		return err
 	}
-	for _, of := range d.dutiesOf(desired) {
-		state := d.seen.profiles[of]
-		if long := d.tooLong("role", d.profileName(of), longestRoleName); long != nil {
+	for _, kind := range d.neededProfiles(desired) {
+		state := d.seen.profiles[kind]
+		if long := d.tooLong("role", d.profileName(kind), longestRoleName); long != nil {
 			return long
 		}
 		if state.role != nil && !d.ownsInIAM(state.role.Tags) || state.profile != nil && !d.ownsInIAM(state.profile.Tags) {
-			err = errors.Join(err, stranger("role or instance profile "+d.profileName(of)))
+			err = errors.Join(err, refuseForeign("role or instance profile "+d.profileName(kind)))
 		}
 	}
 	return err
 }
 
 func (d *driver) profileSteps(desired *cloud.Desired) (steps []plan.Step) {
-	for _, of := range d.dutiesOf(desired) {
-		state, subject := d.seen.profiles[of], "instance profile "+d.profileName(of)
-		run := func(ctx context.Context) error { return d.settleProfile(ctx, of) }
-		if state.role == nil || len(cloud.Value(state.profile).Roles) == 0 {
-			steps = append(steps, cloud.Create(profileStep(of), subject, "with its role", run))
+	for _, kind := range d.neededProfiles(desired) {
+		state, subject := d.seen.profiles[kind], "instance profile "+d.profileName(kind)
+		run := func(ctx context.Context) error { return d.ensureProfile(ctx, kind) }
+		if state.role == nil || len(cloud.OrZero(state.profile).Roles) == 0 {
+			steps = append(steps, cloud.Create(profileStep(kind), subject, "with its role", run))
 			continue
 		}
 		labels := d.Labels(d.file.Tags)
-		changes := append(cloud.LabelChanges("role "+d.profileName(of), iamLabels(state.role.Tags), labels), cloud.LabelChanges(subject, iamLabels(state.profile.Tags), labels)...)
-		if diff := plan.Diff(readable(state.policy), readable(d.policy(of))); diff != "" {
-			changes = append(changes, plan.Change{Action: plan.Update, Subject: "role " + d.profileName(of), Diff: diff})
+		changes := append(cloud.LabelChanges("role "+d.profileName(kind), iamLabels(state.role.Tags), labels), cloud.LabelChanges(subject, iamLabels(state.profile.Tags), labels)...)
+		if diff := plan.Diff(readable(state.policy), readable(d.policy(kind))); diff != "" {
+			changes = append(changes, plan.Change{Action: plan.Update, Subject: "role " + d.profileName(kind), Diff: diff})
 		}
-		steps = append(steps, cloud.Repair(profileStep(of), subject, changes, run)...)
+		steps = append(steps, cloud.Repair(profileStep(kind), subject, changes, run)...)
 	}
 	return steps
 }
 
-func (d *driver) settleProfile(ctx context.Context, of duty) error {
-	state, name := d.seen.profiles[of], new(d.profileName(of))
+func (d *driver) ensureProfile(ctx context.Context, kind profileKind) error {
+	state, name := d.seen.profiles[kind], new(d.profileName(kind))
 	tags := tagsAs(d.Labels(d.file.Tags), func(t tag) types.Tag { return types.Tag{Key: t.key, Value: t.value} })
 	return inOrder(func() error {
 		if state.role != nil {
@@ -144,28 +147,28 @@ func (d *driver) settleProfile(ctx context.Context, of duty) error {
 		}
 		_, err := once(ctx, func() (*types.Role, error) {
 			role, err := d.role(ctx, name)
-			return onlyIf(d.ownsInIAM(cloud.Value(role).Tags), role), err
+			return onlyIf(d.ownsInIAM(cloud.OrZero(role).Tags), role), err
 		}, func() (*types.Role, error) {
 			out, err := d.iam.CreateRole(ctx, &iam.CreateRoleInput{RoleName: name, AssumeRolePolicyDocument: new(trustPolicy), Tags: tags})
-			return cloud.Value(out).Role, err
+			return cloud.OrZero(out).Role, err
 		})
 		return err
 	}, func() error {
-		return change(ctx, d.iam.PutRolePolicy, &iam.PutRolePolicyInput{RoleName: name, PolicyName: new(policyName), PolicyDocument: new(d.policy(of))})
+		return change(ctx, d.iam.PutRolePolicy, &iam.PutRolePolicyInput{RoleName: name, PolicyName: new(policyName), PolicyDocument: new(d.policy(kind))})
 	}, func() error {
 		if state.profile != nil {
 			return change(ctx, d.iam.TagInstanceProfile, &iam.TagInstanceProfileInput{InstanceProfileName: name, Tags: tags})
 		}
 		_, err := once(ctx, func() (*types.InstanceProfile, error) {
 			profile, err := d.profile(ctx, name)
-			return onlyIf(d.ownsInIAM(cloud.Value(profile).Tags), profile), err
+			return onlyIf(d.ownsInIAM(cloud.OrZero(profile).Tags), profile), err
 		}, func() (*types.InstanceProfile, error) {
 			out, err := d.iam.CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{InstanceProfileName: name, Tags: tags})
-			return cloud.Value(out).InstanceProfile, err
+			return cloud.OrZero(out).InstanceProfile, err
 		})
 		return err
 	}, func() error {
-		if len(cloud.Value(state.profile).Roles) > 0 {
+		if len(cloud.OrZero(state.profile).Roles) > 0 {
 			return nil
 		}
 		// A profile holds one role, so adding it twice passes a limit.

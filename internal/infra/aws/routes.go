@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
@@ -20,14 +21,14 @@ const (
 )
 
 func (d *driver) seenTable(part string) types.RouteTable {
-	return cloud.Value(cloud.First(d.seen.tables, func(t types.RouteTable) bool { return cloud.Value(t.RouteTableId) == d.ids.get(part) }))
+	return cloud.OrZero(cloud.First(d.seen.tables, func(t types.RouteTable) bool { return ptr.Deref(t.RouteTableId, "") == d.ids.Get(part) }))
 }
 
 // routesTo reports whether the table sends the destination to that gateway or interface.
 func routesTo(table types.RouteTable, destination, target string) bool {
 	return target != "" && slices.ContainsFunc(table.Routes, func(r types.Route) bool {
-		return (cloud.Value(r.DestinationCidrBlock) == destination || cloud.Value(r.DestinationIpv6CidrBlock) == destination) &&
-			(cloud.Value(r.GatewayId) == target || cloud.Value(r.NetworkInterfaceId) == target) && r.State != types.RouteStateBlackhole
+		return (ptr.Deref(r.DestinationCidrBlock, "") == destination || ptr.Deref(r.DestinationIpv6CidrBlock, "") == destination) &&
+			(ptr.Deref(r.GatewayId, "") == target || ptr.Deref(r.NetworkInterfaceId, "") == target) && r.State != types.RouteStateBlackhole
 	})
 }
 
@@ -37,23 +38,23 @@ func (d *driver) routeSteps(subnets []subnet, after []string) (steps []plan.Step
 		table, subject := d.seenTable(part), d.subject(part)
 		var changes []plan.Change
 		var destinations []string
-		var loose []subnet
+		var unassociated []subnet
 		for _, destination := range []string{anyIPv4, anyIPv6} {
 			needed := part == publicRoutes && (destination == anyIPv4 || d.seen.vpc == nil || d.owns(d.seen.vpc.Tags) || ipv6Block(*d.seen.vpc).IsValid())
-			if needed && !routesTo(table, destination, d.ids.get(gatewayPart)) {
+			if needed && !routesTo(table, destination, d.ids.Get(gatewayPart)) {
 				destinations = append(destinations, destination)
 				changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "send " + destination + " to the internet gateway"})
 			}
 		}
 		for _, s := range subnets {
 			if s.routes() == part && !slices.ContainsFunc(table.Associations, func(a types.RouteTableAssociation) bool {
-				return a.SubnetId != nil && *a.SubnetId == d.ids.get(s.part())
+				return a.SubnetId != nil && *a.SubnetId == d.ids.Get(s.part())
 			}) {
-				loose = append(loose, s)
+				unassociated = append(unassociated, s)
 				changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "serve " + d.subject(s.part())})
 			}
 		}
-		run := func(ctx context.Context) error { return d.settleTable(ctx, part, destinations, loose) }
+		run := func(ctx context.Context) error { return d.ensureTable(ctx, part, destinations, unassociated) }
 		if table.RouteTableId == nil && changes != nil {
 			steps = append(steps, cloud.Create(stepID(part), subject, "", run, after...))
 		} else {
@@ -63,21 +64,21 @@ func (d *driver) routeSteps(subnets []subnet, after []string) (steps []plan.Step
 	return steps
 }
 
-func (d *driver) settleTable(ctx context.Context, part string, destinations []string, loose []subnet) error {
-	if d.ids.get(part) == "" {
+func (d *driver) ensureTable(ctx context.Context, part string, destinations []string, unassociated []subnet) error {
+	if d.ids.Get(part) == "" {
 		// A token that outlived this run would bring back a table that has since been deleted.
 		in := &ec2.CreateRouteTableInput{VpcId: d.vpcID(), ClientToken: new(rand.Text()), TagSpecifications: tagged(d.labelsOf(part), types.ResourceTypeRouteTable)}
 		err := makePart(ctx, d, part, d.routeTables, func(t types.RouteTable) *string { return t.RouteTableId }, func() (*string, error) {
 			out, err := d.ec2.CreateRouteTable(ctx, in)
-			return cloud.Value(cloud.Value(out).RouteTable).RouteTableId, err
+			return cloud.OrZero(cloud.OrZero(out).RouteTable).RouteTableId, err
 		})
 		if err != nil {
 			return err
 		}
 	}
-	table := new(d.ids.get(part))
+	table := new(d.ids.Get(part))
 	for _, destination := range destinations {
-		route := &ec2.CreateRouteInput{RouteTableId: table, GatewayId: new(d.ids.get(gatewayPart)), DestinationCidrBlock: &destination}
+		route := &ec2.CreateRouteInput{RouteTableId: table, GatewayId: new(d.ids.Get(gatewayPart)), DestinationCidrBlock: &destination}
 		if destination == anyIPv6 {
 			route.DestinationCidrBlock, route.DestinationIpv6CidrBlock = nil, &destination
 		}
@@ -85,8 +86,8 @@ func (d *driver) settleTable(ctx context.Context, part string, destinations []st
 			return err
 		}
 	}
-	for _, s := range loose {
-		if err := d.associate(ctx, table, d.ids.get(s.part())); err != nil {
+	for _, s := range unassociated {
+		if err := d.associate(ctx, table, d.ids.Get(s.part())); err != nil {
 			return err
 		}
 	}
@@ -111,35 +112,35 @@ func (d *driver) associate(ctx context.Context, table *string, subnetID string) 
 	}
 	current, err := appears(ctx, func() (*types.RouteTableAssociation, error) {
 		tables, err := d.routeTables(ctx, filter("association.subnet-id", subnetID))
-		return cloud.First(cloud.Value(cloud.First(tables, always)).Associations, func(a types.RouteTableAssociation) bool { return cloud.Value(a.SubnetId) == subnetID }), err
+		return cloud.First(cloud.OrZero(cloud.First(tables, always)).Associations, func(a types.RouteTableAssociation) bool { return ptr.Deref(a.SubnetId, "") == subnetID }), err
 	})
 	switch {
 	case err != nil:
 		return err
 	case current == nil:
 		return refusal
-	case cloud.Value(current.RouteTableId) == *table:
+	case ptr.Deref(current.RouteTableId, "") == *table:
 		return nil
 	}
 	return change(ctx, d.ec2.ReplaceRouteTableAssociation, &ec2.ReplaceRouteTableAssociationInput{AssociationId: current.RouteTableAssociationId, RouteTableId: table})
 }
 
-// exitSteps sends the private subnets' traffic through the bastion. Private machines are launched only afterwards.
-func (d *driver) exitSteps(bastion *cloud.Machine, subnets []subnet, after []string) []plan.Step {
+// egressSteps sends the private subnets' traffic through the bastion. Private machines are launched only afterwards.
+func (d *driver) egressSteps(bastion *cloud.Machine, subnets []subnet, after []string) []plan.Step {
 	if bastion == nil || !slices.ContainsFunc(subnets, func(s subnet) bool { return s.tier == private }) {
 		return nil
 	}
-	instance, staying := cloud.Value(d.seen.instance(cloud.Value(bastion.Server).ID)), bastion.Boot.ID == ""
-	if staying && !cloud.Value(instance.SourceDestCheck) && routesTo(d.seenTable(privateRoutes), anyIPv4, cloud.Value(primaryInterface(instance).NetworkInterfaceId)) {
+	instance, staying := cloud.OrZero(d.seen.instance(cloud.OrZero(bastion.Server).ID)), bastion.Boot.ID == ""
+	if staying && !ptr.Deref(instance.SourceDestCheck, false) && routesTo(d.seenTable(privateRoutes), anyIPv4, ptr.Deref(primaryInterface(instance).NetworkInterfaceId, "")) {
 		return nil
 	}
 	subject := d.subject(privateRoutes)
 	changes := []plan.Change{{Action: plan.Update, Subject: subject, Detail: "send " + anyIPv4 + " through the bastion"}}
-	run := func(ctx context.Context) error { return d.openExit(ctx, bastion.Slot) }
+	run := func(ctx context.Context) error { return d.routeThroughBastion(ctx, bastion.Slot) }
 	return cloud.Repair("infra/exit", subject, changes, run, slices.Concat(after, bastion.ReadyAfter)...)
 }
 
-func (d *driver) openExit(ctx context.Context, slot string) error {
+func (d *driver) routeThroughBastion(ctx context.Context, slot string) error {
 	bastion, err := appears(ctx, func() (*types.Instance, error) {
 		found, err := d.instances(ctx, slices.Concat(d.own(), filter("tag:"+cloud.SlotLabel, slot), filter("instance-state-name", "running")))
 		return cloud.First(found, always), err
@@ -152,6 +153,6 @@ func (d *driver) openExit(ctx context.Context, slot string) error {
 		return err
 	}
 	return d.setRoute(ctx, &ec2.CreateRouteInput{
-		RouteTableId: new(d.ids.get(privateRoutes)), DestinationCidrBlock: new(anyIPv4), NetworkInterfaceId: primaryInterface(*bastion).NetworkInterfaceId,
+		RouteTableId: new(d.ids.Get(privateRoutes)), DestinationCidrBlock: new(anyIPv4), NetworkInterfaceId: primaryInterface(*bastion).NetworkInterfaceId,
 	})
 }

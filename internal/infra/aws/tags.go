@@ -8,12 +8,13 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
 )
 
-// partLabel says which of the cluster's things this is, as KIND/NAME. AWS's own Name is free for anyone to change.
+// partLabel says which of the cluster's resources this is, as KIND/NAME. AWS's own Name is free for anyone to change.
 const partLabel = "slipway/part"
 
 const (
@@ -89,7 +90,7 @@ func tagsAs[T any](labels map[string]string, convert func(tag) T) (tags []T) {
 func labelsFrom[T any](tags []T, convert func(T) tag) map[string]string {
 	labels := map[string]string{}
 	for _, each := range tags {
-		labels[cloud.Value(convert(each).key)] = cloud.Value(convert(each).value)
+		labels[ptr.Deref(convert(each).key, "")] = ptr.Deref(convert(each).value, "")
 	}
 	return labels
 }
@@ -102,7 +103,7 @@ func ec2Labels(tags []types.Tag) map[string]string {
 	return labelsFrom(tags, func(t types.Tag) tag { return tag{t.Key, t.Value} })
 }
 
-// tagged has things tagged as they are made, so that none ever exists without the UID.
+// tagged has resources tagged as they are made, so that none ever exists without the UID.
 func tagged(labels map[string]string, kinds ...types.ResourceType) (specifications []types.TagSpecification) {
 	for _, kind := range kinds {
 		specifications = append(specifications, types.TagSpecification{ResourceType: kind, Tags: ec2Tags(labels)})
@@ -121,10 +122,11 @@ func (d *driver) setTags(ctx context.Context, labels map[string]string, ids ...s
 // tagSteps repairs the tags of all that EC2 holds for the cluster, machines aside.
 func (d *driver) tagSteps() []plan.Step {
 	var changes []plan.Change
-	var stale []thing
-	for _, t := range d.seen.things {
-		if differences := cloud.LabelChanges(d.subject(t.part), t.labels, d.labelsOf(t.part)); differences != nil && !d.spare(t) {
-			changes, stale = append(changes, differences...), append(stale, t)
+	var stale []resource
+	for _, t := range d.seen.resources {
+		if differences := cloud.LabelChanges(d.subject(t.part), t.labels, d.labelsOf(t.part)); differences != nil && !d.isDuplicate(t) {
+			changes = append(changes, differences...)
+			stale = append(stale, t)
 		}
 	}
 	return cloud.Repair("infra/tags", "tags", changes, func(ctx context.Context) error {

@@ -25,16 +25,16 @@ func (d *driver) Teardown(ctx context.Context) (*cloud.TeardownSteps, error) {
 	if state.balancer != nil || slices.ContainsFunc(state.groups, func(g groupState) bool { return g.group != nil }) {
 		balancer = append(balancer, cloud.Delete(infra.BalancerStep, "load balancer "+d.balancerName(), d.deleteBalancer))
 	}
-	for _, of := range []duty{controlDuty, nodeDuty} {
-		if state := d.seen.profiles[of]; d.ownsInIAM(cloud.Value(state.role).Tags) || d.ownsInIAM(cloud.Value(state.profile).Tags) {
-			steps = append(steps, cloud.Delete(profileStep(of), "instance profile "+d.profileName(of), func(ctx context.Context) error { return d.deleteProfile(ctx, of) }))
+	for _, kind := range []profileKind{controlProfile, nodeProfile} {
+		if state := d.seen.profiles[kind]; d.ownsInIAM(cloud.OrZero(state.role).Tags) || d.ownsInIAM(cloud.OrZero(state.profile).Tags) {
+			steps = append(steps, cloud.Delete(profileStep(kind), "instance profile "+d.profileName(kind), func(ctx context.Context) error { return d.deleteProfile(ctx, kind) }))
 		}
 	}
-	// Each round waits for all before it. What a stranger can block comes last, so that it holds up nothing else.
+	// Each round waits for all before it. What someone else can block comes last, so that it holds up nothing else.
 	// The cluster's group has a rule that names the load balancer's, and a subnet's associations end with it.
 	for _, round := range [][]string{{keyKind, "placement group"}, {clusterGroup}, {"firewall"}, {"subnet"}, {"route table", "internet gateway"}, {"network"}} {
 		after := plan.IDs(steps)
-		for _, t := range d.seen.things {
+		for _, t := range d.seen.resources {
 			if slices.Contains(round, t.part) || slices.Contains(round, kindOf(t.part)) && t.part != clusterGroup {
 				steps = append(steps, d.deleteStep(t, after...))
 			}
@@ -43,24 +43,24 @@ func (d *driver) Teardown(ctx context.Context) (*cloud.TeardownSteps, error) {
 	return &cloud.TeardownSteps{Balancer: balancer, Rest: steps, Kept: kept}, nil
 }
 
-// spareSteps deletes the second of something that AWS cannot make idempotently. A run that is killed as it makes
+// duplicateSteps deletes the second of something that AWS cannot make idempotently. A run that is killed as it makes
 // one, and started again before lists show it, makes another.
-func (d *driver) spareSteps() (steps []plan.Step) {
-	for _, t := range d.seen.things {
-		if d.spare(t) {
+func (d *driver) duplicateSteps() (steps []plan.Step) {
+	for _, t := range d.seen.resources {
+		if d.isDuplicate(t) {
 			steps = append(steps, d.deleteStep(t))
 		}
 	}
 	return steps
 }
 
-func (d *driver) spare(t thing) bool {
-	return t.id != d.ids.get(t.part) && (t.part == networkPart || t.part == gatewayPart)
+func (d *driver) isDuplicate(t resource) bool {
+	return t.id != d.ids.Get(t.part) && (t.part == networkPart || t.part == gatewayPart)
 }
 
-func (d *driver) deleteStep(t thing, after ...string) plan.Step {
+func (d *driver) deleteStep(t resource, after ...string) plan.Step {
 	id, subject := stepID(t.part), d.subject(t.part)
-	if t.id != d.ids.get(t.part) {
+	if t.id != d.ids.Get(t.part) {
 		id, subject = id+"/"+t.id, "spare "+subject
 	} else if t.part == d.keyPart() {
 		id = keyStep
@@ -68,7 +68,7 @@ func (d *driver) deleteStep(t thing, after ...string) plan.Step {
 	return cloud.Delete(id, subject, func(ctx context.Context) error { return d.whenFree(ctx, t, func() error { return d.delete(ctx, t) }) }, after...)
 }
 
-func (d *driver) delete(ctx context.Context, t thing) error {
+func (d *driver) delete(ctx context.Context, t resource) error {
 	switch kindOf(t.part) {
 	case keyKind:
 		return drop(ctx, d.ec2.DeleteKeyPair, &ec2.DeleteKeyPairInput{KeyName: new(d.nameOf(t.part))})
@@ -91,7 +91,7 @@ func (d *driver) deleteGateway(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if attachment := cloud.First(cloud.Value(cloud.First(found, always)).Attachments, always); attachment != nil {
+	if attachment := cloud.First(cloud.OrZero(cloud.First(found, always)).Attachments, always); attachment != nil {
 		err := drop(ctx, d.ec2.DetachInternetGateway, &ec2.DetachInternetGatewayInput{InternetGatewayId: &id, VpcId: attachment.VpcId})
 		if err != nil && !is(err, "Gateway.NotAttached") {
 			return err
@@ -131,9 +131,9 @@ func (d *driver) deleteTargetGroup(ctx context.Context, state groupState) error 
 	})
 }
 
-func (d *driver) deleteProfile(ctx context.Context, of duty) error {
-	state, name := d.seen.profiles[of], new(d.profileName(of))
-	if d.ownsInIAM(cloud.Value(state.profile).Tags) {
+func (d *driver) deleteProfile(ctx context.Context, kind profileKind) error {
+	state, name := d.seen.profiles[kind], new(d.profileName(kind))
+	if d.ownsInIAM(cloud.OrZero(state.profile).Tags) {
 		for _, role := range state.profile.Roles {
 			if err := drop(ctx, d.iam.RemoveRoleFromInstanceProfile, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: name, RoleName: role.RoleName}); err != nil {
 				return err
@@ -143,7 +143,7 @@ func (d *driver) deleteProfile(ctx context.Context, of duty) error {
 			return err
 		}
 	}
-	if !d.ownsInIAM(cloud.Value(state.role).Tags) {
+	if !d.ownsInIAM(cloud.OrZero(state.role).Tags) {
 		return nil
 	}
 	if err := drop(ctx, d.iam.DeleteRolePolicy, &iam.DeleteRolePolicyInput{RoleName: name, PolicyName: new(policyName)}); err != nil {

@@ -10,6 +10,7 @@ import (
 	"slipway/internal/wait"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/utils/ptr"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 
 // watcher shares one poll among all who wait for an instance.
 type watcher struct {
-	turn    wait.Turn
+	lock    wait.Turn
 	polled  time.Time
 	watched map[string]*sample
 }
@@ -31,8 +32,8 @@ type sample struct {
 }
 
 func (w *watcher) forget(id string) {
-	_ = w.turn.Take(context.Background()) // that context never ends
-	defer w.turn.Release()
+	_ = w.lock.Take(context.Background()) // that context never ends
+	defer w.lock.Release()
 	delete(w.watched, id)
 }
 
@@ -42,7 +43,7 @@ func (d *driver) await(ctx context.Context, id, what string, check func(*types.I
 	defer w.forget(id)
 	return poll(ctx, what, instanceLimit, pollPause, func() (string, error) {
 		var latest sample
-		err := w.turn.Do(ctx, func() (err error) {
+		err := w.lock.Do(ctx, func() (err error) {
 			if w.watched == nil {
 				w.watched = map[string]*sample{}
 			}
@@ -69,7 +70,7 @@ func (d *driver) sampleWatched(ctx context.Context) error {
 			return err
 		}
 		for _, id := range ids {
-			*d.watcher.watched[id] = sample{true, cloud.First(found, func(i types.Instance) bool { return cloud.Value(i.InstanceId) == id })}
+			*d.watcher.watched[id] = sample{true, cloud.First(found, func(i types.Instance) bool { return ptr.Deref(i.InstanceId, "") == id })}
 		}
 	}
 	d.watcher.polled = time.Now()

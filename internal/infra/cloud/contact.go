@@ -52,7 +52,8 @@ func (c overSSH) dial(target host.Target) *host.SSH {
 	return host.NewSSH(func(context.Context) (host.Target, error) { return target, nil }, c.log.With("host", target.Address))
 }
 
-// AwaitFirstBoot retries while the address shows any other host key, since the address may still lead to its last owner.
+// AwaitFirstBoot implements Contact. It retries while the address shows any other host key,
+// since the address may still lead to its last owner.
 func (c overSSH) AwaitFirstBoot(ctx context.Context, target host.Target) (string, error) {
 	target.IfKeyChanged = "delete the server"
 	conn := c.dial(target)
@@ -61,7 +62,8 @@ func (c overSSH) AwaitFirstBoot(ctx context.Context, target host.Target) (string
 	err := wait.Paced(ctx, "the first boot", firstBootLimit, loginPause, func(ctx context.Context) (err error) {
 		if err := wait.Paced(ctx, "SSH", loginLimit, loginPause, conn.Connect); err != nil {
 			return wait.Permanent(fail.Failed.Errorf("%w", err).
-				Then("check that allow.ssh covers this computer, and that the image runs cloud-init or Ignition; then run the command again"))
+				Then("check that allow.ssh covers this computer, and that the image runs cloud-init or Ignition; " +
+					"then run the command again"))
 		}
 		out, err = host.Output(ctx, conn, host.Script("await-first-boot", firstBootScript))
 		exit, ran := errors.AsType[*host.ExitError](err)

@@ -90,7 +90,8 @@ func (p *Provider) apiPorts() *Balancer {
 	return &Balancer{Rule: tcp(p.Config.Kubernetes.API.Port, p.file.Allow.API), JoinPorts: p.account.JoinPorts}
 }
 
-// firewallFor gives each mix of roles one firewall, since Linode allows a machine no more.
+// firewallFor returns the firewall of a machine with those roles. Each mix of roles has one,
+// since Linode allows a machine no more.
 func (p *Provider) firewallFor(roles []config.Role) Firewall {
 	allow := p.file.Allow
 	firewall := Firewall{Name: "etcd", Rules: []Rule{tcp(sshPort, allow.SSH)}}

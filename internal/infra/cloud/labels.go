@@ -16,7 +16,7 @@ const (
 	SlotLabel    = "slipway/slot"
 )
 
-// Name is what the cloud calls one of the cluster's things, such as a slot's server.
+// Name is what the cloud calls one of the cluster's resources, such as a slot's server.
 func (a Account) Name(part string) string { return a.Config.Name + "-" + part }
 
 // Labels returns the user's with slipway's own.
@@ -37,12 +37,16 @@ func LabelChanges(subject string, have, want map[string]string) (changes []plan.
 	return changes
 }
 
-// FamilyOf guesses from an image's name or description.
+// FamilyOf guesses the OS family from an image's name or description.
 func FamilyOf(text string) host.Family {
 	for _, known := range []struct {
 		word   string
 		family host.Family
-	}{{"flatcar", host.Flatcar}, {"debian", host.Debian}, {"ubuntu", host.Debian}, {"rocky", host.RHEL}, {"alma", host.RHEL}, {"centos", host.RHEL}, {"rhel", host.RHEL}} {
+	}{
+		{"flatcar", host.Flatcar},
+		{"debian", host.Debian}, {"ubuntu", host.Debian},
+		{"rocky", host.RHEL}, {"alma", host.RHEL}, {"centos", host.RHEL}, {"rhel", host.RHEL},
+	} {
 		if strings.Contains(strings.ToLower(text), known.word) {
 			return known.family
 		}

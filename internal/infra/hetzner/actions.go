@@ -40,7 +40,8 @@ func (d *driver) await(ctx context.Context, doing string, actions ...*hcloud.Act
 			return wait.Permanent(err)
 		}
 		var running *hcloud.Action
-		if running, failure = d.actions.outcome(ids); running != nil {
+		running, failure = d.actions.outcome(ids)
+		if running != nil {
 			return fmt.Errorf("%s is at %d%%", running.Command, running.Progress)
 		}
 		return nil
@@ -78,7 +79,8 @@ func (p *poller) watch(actions []*hcloud.Action) (ids []int64) {
 	}
 	for _, action := range actions {
 		if action != nil && action.ID != 0 {
-			p.latest[action.ID], ids = action, append(ids, action.ID)
+			p.latest[action.ID] = action
+			ids = append(ids, action.ID)
 		}
 	}
 	return ids
@@ -127,9 +129,12 @@ func (p *poller) outcome(ids []int64) (running *hcloud.Action, failure error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, id := range ids {
-		if action := p.latest[id]; action == nil {
+		action := p.latest[id]
+		if action == nil {
 			continue
-		} else if failure = errors.Join(failure, action.Error()); action.Status == hcloud.ActionStatusRunning {
+		}
+		failure = errors.Join(failure, action.Error())
+		if action.Status == hcloud.ActionStatusRunning {
 			running = action
 		}
 	}

@@ -52,7 +52,7 @@ func (d *driver) planBalancer(p *draft, after []string) {
 			return d.createBalancer(ctx, address, ports)
 		}, after...)}
 	} else {
-		d.ids.set(balancerKind, name, have.ID)
+		d.ids.Set(ref{balancerKind, name}, have.ID)
 		changes := d.balancerChanges(have, ports)
 		p.steps.Balancer = cloud.Repair(infra.BalancerStep, d.balancer(have).String(), changes, func(ctx context.Context) error {
 			return d.finishBalancer(ctx, have, address, ports)
@@ -71,7 +71,8 @@ func (d *driver) balancerAddress() (netip.Addr, error) {
 		taken = append(taken, addressOn(s, d.seen.networkID()))
 	}
 	for range 7 {
-		if address = address.Prev(); !slices.Contains(taken, address) {
+		address = address.Prev()
+		if !slices.Contains(taken, address) {
 			return address, nil
 		}
 	}
@@ -135,9 +136,9 @@ func (d *driver) createBalancer(ctx context.Context, address netip.Addr, ports [
 func (d *driver) finishBalancer(ctx context.Context, b *hcloud.LoadBalancer, address netip.Addr, ports []int) error {
 	r, api := d.balancer(b), &d.api.LoadBalancer
 	err := r.relabel(ctx, d.labels())
-	if err == nil && b.PrivateNetFor(d.joined()) == nil {
+	if err == nil && b.PrivateNetFor(d.clusterNetwork()) == nil {
 		err = d.attach(ctx, "attach "+r.String()+" to the network", func() ([]*hcloud.Action, error) {
-			return one(api.AttachToNetwork(ctx, b, hcloud.LoadBalancerAttachToNetworkOpts{Network: d.joined(), IP: address.AsSlice()}))
+			return one(api.AttachToNetwork(ctx, b, hcloud.LoadBalancerAttachToNetworkOpts{Network: d.clusterNetwork(), IP: address.AsSlice()}))
 		}, hcloud.ErrorCodeLoadBalancerAlreadyAttached)
 	}
 	if err == nil && !b.PublicNet.Enabled {
@@ -182,7 +183,7 @@ func (d *driver) BalancerAddress(ctx context.Context) (address string, _ error) 
 	if b := d.seen.balancer; b != nil && publicAddress(b) != "" {
 		return publicAddress(b), nil
 	}
-	id := d.ids.get(balancerKind, d.balancerName())
+	id := d.ids.Get(ref{balancerKind, d.balancerName()})
 	if id == 0 {
 		return "", errors.New("the cluster has no load balancer")
 	}
@@ -194,7 +195,8 @@ func (d *driver) BalancerAddress(ctx context.Context) (address string, _ error) 
 		if err != nil {
 			return wait.Permanent(err)
 		}
-		if address = publicAddress(b); address == "" {
+		address = publicAddress(b)
+		if address == "" {
 			return errors.New("it has none")
 		}
 		return nil

@@ -43,7 +43,8 @@ func (d *driver) zone(ctx context.Context, location string) (_ hcloud.NetworkZon
 	}
 	var known []string
 	for _, l := range d.catalogue.locations {
-		if known = append(known, l.Name); l.Name == location {
+		known = append(known, l.Name)
+		if l.Name == location {
 			return l.NetworkZone, nil
 		}
 	}

@@ -32,7 +32,7 @@ func (d *driver) planFirewalls(p *draft) map[string][]string {
 				return d.createFirewall(ctx, name, rules)
 			}))
 		default:
-			d.ids.set(firewallKind, name, firewall.ID)
+			d.ids.Set(ref{firewallKind, name}, firewall.ID)
 			added[want.Name] = p.add(d.repairFirewall(firewall, rules)...)
 		}
 	}
@@ -73,7 +73,8 @@ func rulesOf(firewall cloud.Firewall) (rules []hcloud.FirewallRule) {
 			rule := hcloud.FirewallRule{Direction: hcloud.FirewallRuleDirectionIn, Protocol: hcloud.FirewallRuleProtocol(want.Protocol), Port: new(want.Range())}
 			for _, source := range sources {
 				if line := want.String() + source.String(); !seen[line] {
-					seen[line], rule.SourceIPs = true, append(rule.SourceIPs, *ipNetOf(source))
+					seen[line] = true
+					rule.SourceIPs = append(rule.SourceIPs, *ipNetOf(source))
 				}
 			}
 			if rule.SourceIPs != nil {

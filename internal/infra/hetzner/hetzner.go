@@ -38,7 +38,10 @@ type client struct {
 type driver struct {
 	*client
 	seen *project
-	ids  ids
+	// ids holds the ID of each resource that the cluster needs, whether Plan found it or a step made it.
+	ids cloud.Table[ref, int64]
+	// keyNames, set by Plan, names the SSH keys that every server is given.
+	keyNames []string
 }
 
 // New contacts nothing.

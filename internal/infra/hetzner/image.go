@@ -82,7 +82,8 @@ func (d *driver) findImage(ctx context.Context, key imageKey) (*hcloud.Image, er
 	}
 	var known []string
 	for _, image := range images {
-		if known = append(known, image.Name); image.Name == key.name {
+		known = append(known, image.Name)
+		if image.Name == key.name {
 			return image, nil
 		}
 	}

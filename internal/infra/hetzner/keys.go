@@ -32,10 +32,11 @@ func (d *driver) planKeys(p *draft) {
 		if i > 0 {
 			name = d.Name("user-" + strings.ReplaceAll(fingerprint, ":", "")[:8])
 		}
-		names, fingerprints = append(names, name), append(fingerprints, fingerprint)
+		names = append(names, name)
+		fingerprints = append(fingerprints, fingerprint)
 		d.planKey(p, name, fingerprint, text)
 	}
-	d.ids.keys = names
+	d.keyNames = names
 	for _, key := range d.seen.keys {
 		if d.owns(key.Labels) && !slices.Contains(fingerprints, key.Fingerprint) && !slices.Contains(names, key.Name) {
 			p.add(cloud.Delete(keyStep(key.Name), d.key(key).String(), func(ctx context.Context) error { return d.deleteKey(ctx, key) }))
@@ -46,7 +47,8 @@ func (d *driver) planKeys(p *draft) {
 func (d *driver) planKey(p *draft, name, fingerprint, text string) {
 	// A project holds a key only once, so one that it has is used as it is.
 	if key := find(d.seen.keys, func(k *hcloud.SSHKey) bool { return k.Fingerprint == fingerprint }); key != nil {
-		if d.ids.set(keyKind, name, key.ID); d.owns(key.Labels) {
+		d.ids.Set(ref{keyKind, name}, key.ID)
+		if d.owns(key.Labels) {
 			p.add(d.labelStep(keyStep(name), d.key(key))...)
 		}
 		return
@@ -67,7 +69,7 @@ func (d *driver) planKey(p *draft, name, fingerprint, text string) {
 			return bare(d.api.SSHKey.Create(ctx, hcloud.SSHKeyCreateOpts{Name: name, PublicKey: strings.TrimSpace(text), Labels: d.labels()}))
 		})
 		if err == nil {
-			d.ids.set(keyKind, name, key.ID)
+			d.ids.Set(ref{keyKind, name}, key.ID)
 		}
 		return explain("create SSH key "+name, err)
 	}))

@@ -19,7 +19,7 @@ func (d *driver) Launch(ctx context.Context, m *cloud.Machine, userData []byte) 
 	if server == nil {
 		server, err = d.createServer(ctx, m, userData)
 	} else {
-		server, err = d.settled(ctx, server)
+		server, err = d.awaitIdle(ctx, server)
 	}
 	if err == nil {
 		server, err = d.finish(ctx, m, server)
@@ -27,7 +27,7 @@ func (d *driver) Launch(ctx context.Context, m *cloud.Machine, userData []byte) 
 	if err != nil {
 		return cloud.Server{}, err
 	}
-	return d.sight(server, d.joined().ID), nil
+	return d.toServer(server, d.clusterNetwork().ID), nil
 }
 
 func (d *driver) serverLabels(m *cloud.Machine) labels {
@@ -53,7 +53,7 @@ func (d *driver) createServer(ctx context.Context, m *cloud.Machine, userData []
 		return nil, err
 	}
 	if result.Server == nil { // the reply was lost, and the actions with it
-		return d.settled(ctx, server)
+		return d.awaitIdle(ctx, server)
 	}
 	return server, d.await(ctx, "create server "+server.Name, append(result.NextActions, result.Action)...)
 }
@@ -69,14 +69,14 @@ func (d *driver) createOptions(m *cloud.Machine, userData []byte) (hcloud.Server
 		ServerType: &hcloud.ServerType{Name: m.Type}, Image: &hcloud.Image{ID: image}, Location: &hcloud.Location{Name: m.Location},
 		PublicNet: &hcloud.ServerCreatePublicNet{EnableIPv4: !m.Private, EnableIPv6: !m.Private && *d.file.PublicNet.IPv6},
 	}
-	for _, name := range d.ids.keys {
-		options.SSHKeys = append(options.SSHKeys, &hcloud.SSHKey{ID: d.ids.get(keyKind, name)})
+	for _, name := range d.keyNames {
+		options.SSHKeys = append(options.SSHKeys, &hcloud.SSHKey{ID: d.ids.Get(ref{keyKind, name})})
 	}
 	if !m.Private {
-		options.Firewalls = []*hcloud.ServerCreateFirewall{{Firewall: hcloud.Firewall{ID: d.ids.get(firewallKind, d.Name(m.Firewall))}}}
+		options.Firewalls = []*hcloud.ServerCreateFirewall{{Firewall: hcloud.Firewall{ID: d.ids.Get(ref{firewallKind, d.Name(m.Firewall)})}}}
 	}
 	if m.Group != "" {
-		options.PlacementGroup = &hcloud.PlacementGroup{ID: d.ids.get(groupKind, d.Name(m.Group))}
+		options.PlacementGroup = &hcloud.PlacementGroup{ID: d.ids.Get(ref{groupKind, d.Name(m.Group)})}
 	}
 	return options, nil
 }
@@ -95,10 +95,10 @@ func (d *driver) awaitPredecessors(ctx context.Context, m *cloud.Machine) error 
 
 // finish takes a server from any point of a launch to its end. The firewall is in place before it starts.
 func (d *driver) finish(ctx context.Context, m *cloud.Machine, server *hcloud.Server) (*hcloud.Server, error) {
-	network := d.joined()
+	network := d.clusterNetwork()
 	err := d.server(server).relabel(ctx, d.serverLabels(m))
 	if err == nil && m.Server != nil {
-		err = d.mendFirewalls(ctx, m, server)
+		err = d.updateFirewalls(ctx, m, server)
 	}
 	if err == nil && server.PrivateNetFor(network) == nil {
 		err = d.attach(ctx, fmt.Sprintf("attach server %s to the network at %s", server.Name, m.Address), func() ([]*hcloud.Action, error) {
@@ -111,7 +111,7 @@ func (d *driver) finish(ctx context.Context, m *cloud.Machine, server *hcloud.Se
 	if err != nil {
 		return nil, err
 	}
-	if server, err = d.settled(ctx, server); err != nil {
+	if server, err = d.awaitIdle(ctx, server); err != nil {
 		return nil, err
 	}
 	if address := addressOn(server, network.ID); address != m.Address {
@@ -123,8 +123,8 @@ func (d *driver) finish(ctx context.Context, m *cloud.Machine, server *hcloud.Se
 	return server, nil
 }
 
-// settled returns the server once it is running or off. It waits on the server's actions, which share one poll.
-func (d *driver) settled(ctx context.Context, was *hcloud.Server) (server *hcloud.Server, _ error) {
+// awaitIdle returns the server once it is running or off. It waits on the server's actions, which share one poll.
+func (d *driver) awaitIdle(ctx context.Context, was *hcloud.Server) (server *hcloud.Server, _ error) {
 	doing := "read server " + was.Name
 	err := wait.Paced(ctx, "server "+was.Name, actionLimit, lookPause, func(ctx context.Context) (err error) {
 		server, err = call(ctx, doing, func() (*hcloud.Server, *hcloud.Response, error) { return d.api.Server.GetByID(ctx, was.ID) })

@@ -15,9 +15,9 @@ const (
 	keepNetwork = "put provider.hetzner.%s back as it was, or destroy the cluster and create it again"
 )
 
-// joined stands for the cluster's network in a request, once that exists.
-func (d *driver) joined() *hcloud.Network {
-	return &hcloud.Network{ID: d.ids.get(networkKind, d.Config.Name)}
+// clusterNetwork stands for the cluster's network in a request, once that exists.
+func (d *driver) clusterNetwork() *hcloud.Network {
+	return &hcloud.Network{ID: d.ids.Get(ref{networkKind, d.Config.Name})}
 }
 
 // planNetwork returns the ID of the step that it adds, if any.
@@ -28,7 +28,7 @@ func (d *driver) planNetwork(p *draft, zone hcloud.NetworkZone) []string {
 	}
 	name := d.Config.Name
 	if network := d.seen.network; network != nil {
-		d.ids.set(networkKind, name, network.ID)
+		d.ids.Set(ref{networkKind, name}, network.ID)
 		if !d.owns(network.Labels) {
 			return nil
 		}

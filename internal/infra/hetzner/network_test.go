@@ -14,14 +14,14 @@ import (
 	"slipway/internal/infra/cloud/cloudtest"
 )
 
-func (p project) borrowNetwork(keys ...string) {
+func (p project) useExistingNetwork(keys ...string) {
 	p.fake.AddWideNetwork("shared", netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("10.8.0.0/16"))
 	p.Keys = append(append(p.Keys, "existingNetwork: shared"), keys...)
 }
 
 func TestAnExistingNetworkMustSuit(t *testing.T) {
 	run(t, 0, func(p project) {
-		p.borrowNetwork()
+		p.useExistingNetwork()
 		p.AssertRefused("no cloud subnet that holds 10.0.0.0/16", "within 10.8.0.0/16")
 		p.Keys = []string{"location: ash", "existingNetwork: shared", "network: 10.8.0.0/16"}
 		p.AssertRefused("eu-central", "us-east")
@@ -30,7 +30,7 @@ func TestAnExistingNetworkMustSuit(t *testing.T) {
 
 func TestClustersShareANetworkAndCannotLeaveIt(t *testing.T) {
 	run(t, time.Second, func(p project) {
-		p.borrowNetwork("network: 10.8.1.0/24")
+		p.useExistingNetwork("network: 10.8.1.0/24")
 		found := p.Site.Inventory()
 		p.Pools = cloudtest.FullPools()
 		p.Apply()
@@ -52,7 +52,7 @@ func TestClustersShareANetworkAndCannotLeaveIt(t *testing.T) {
 
 func TestTheUsersOwnRouteStays(t *testing.T) {
 	run(t, time.Second, func(p project) {
-		p.borrowNetwork("network: 10.8.0.0/16")
+		p.useExistingNetwork("network: 10.8.0.0/16")
 		network := got(p.api.Network.GetByName(p.T.Context(), "shared"))(p)
 		route := hcloud.NetworkRoute{Destination: &net.IPNet{IP: net.IPv4zero.To4(), Mask: net.CIDRMask(0, 32)}, Gateway: net.ParseIP("10.8.0.2")}
 		p.await(got(p.api.Network.AddRoute(p.T.Context(), network, hcloud.NetworkAddRouteOpts{Route: route}))(p))
@@ -67,7 +67,7 @@ func TestTheUsersOwnRouteStays(t *testing.T) {
 
 func TestTheRouteFollowsANewBastion(t *testing.T) {
 	run(t, time.Second, func(p project) {
-		p.borrowNetwork("network: 10.8.0.0/16")
+		p.useExistingNetwork("network: 10.8.0.0/16")
 		found, pools := p.Site.Inventory(), cloudtest.FullPools()
 		p.Pools = pools
 		p.Apply()

@@ -15,7 +15,7 @@ import (
 // publicGateway is the router of every server's public interface, so no network gives it out.
 const publicGateway = "172.31.1.1"
 
-// project is one observation, strangers' resources included. Nothing changes it.
+// project is one observation, other people's resources included. Nothing changes it.
 type project struct {
 	servers   []*hcloud.Server
 	networks  []*hcloud.Network
@@ -37,7 +37,8 @@ func (d *driver) Observe(ctx context.Context) (cloud.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.network = find(p.networks, func(n *hcloud.Network) bool { return d.owns(n.Labels) }); p.network == nil {
+	p.network = find(p.networks, func(n *hcloud.Network) bool { return d.owns(n.Labels) })
+	if p.network == nil {
 		p.network = find(p.networks, d.isExisting)
 	}
 	p.balancer = find(p.balancers, func(b *hcloud.LoadBalancer) bool { return d.owns(b.Labels) })
@@ -53,7 +54,7 @@ func (d *driver) Inventory() *cloud.Inventory {
 	for _, s := range p.servers {
 		related := d.owns(s.Labels) || s.Labels[cloud.ClusterLabel] == d.Config.Name || strings.HasPrefix(s.Name, d.Name(""))
 		if s.Status != hcloud.ServerStatusDeleting && (related || addressOn(s, p.networkID()).IsValid()) {
-			inventory.Servers = append(inventory.Servers, d.sight(s, p.networkID()))
+			inventory.Servers = append(inventory.Servers, d.toServer(s, p.networkID()))
 		}
 	}
 	return inventory
@@ -86,7 +87,7 @@ func (d *driver) isExisting(n *hcloud.Network) bool {
 	return n.Name == d.file.ExistingNetwork || idText(n.ID) == d.file.ExistingNetwork
 }
 
-func (d *driver) sight(s *hcloud.Server, network int64) cloud.Server {
+func (d *driver) toServer(s *hcloud.Server, network int64) cloud.Server {
 	server := cloud.Server{
 		ID: idText(s.ID), Name: s.Name,
 		UID: s.Labels[cloud.UIDLabel], Cluster: s.Labels[cloud.ClusterLabel], Slot: s.Labels[cloud.SlotLabel],

@@ -101,7 +101,7 @@ func (d *driver) planGroup(p *draft, name string) {
 		return
 	}
 	if group != nil {
-		d.ids.set(groupKind, name, group.ID)
+		d.ids.Set(ref{groupKind, name}, group.ID)
 		p.add(d.labelStep(groupStep(name), d.group(group))...)
 		return
 	}

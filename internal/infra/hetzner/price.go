@@ -40,7 +40,8 @@ func (d *driver) BalancerPrice(ctx context.Context) (cloud.Price, error) {
 
 func (d *driver) price(ctx context.Context, location string, items ...string) (cloud.Price, error) {
 	prices := &d.catalogue.prices
-	if prices.once.Do(func() { prices.err = d.fetchPrices(ctx, prices) }); prices.err != nil {
+	prices.once.Do(func() { prices.err = d.fetchPrices(ctx, prices) })
+	if prices.err != nil {
 		return cloud.Price{}, prices.err
 	}
 	total := cloud.Price{Currency: prices.currency}

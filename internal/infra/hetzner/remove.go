@@ -30,7 +30,7 @@ func (d *driver) Remove(ctx context.Context, m *cloud.Machine) error {
 	}
 	if server.Status == hcloud.ServerStatusInitializing || server.Locked {
 		// A create can take longer than the retries of a locked server last. If it fails, the server is still to go.
-		if _, err := d.settled(ctx, server); err != nil {
+		if _, err := d.awaitIdle(ctx, server); err != nil {
 			d.Log.Debug("deleting a server that did not settle", "server", server.Name, "error", err)
 		}
 	}

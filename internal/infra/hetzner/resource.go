@@ -3,7 +3,6 @@ package hetzner
 import (
 	"context"
 	"maps"
-	"sync"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -95,7 +94,7 @@ func (d *driver) labelStep(id string, r resource) []plan.Step {
 	})
 }
 
-// named finds the cluster's own resource of that name, and refuses a stranger's.
+// named finds the cluster's own resource of that name, and refuses someone else's.
 func named[T any](d *driver, all []*T, describe func(*T) resource, name string) (*T, error) {
 	for _, candidate := range all {
 		if r := describe(candidate); r.name == name && d.owns(r.labels) {
@@ -121,30 +120,9 @@ func create[T any](ctx context.Context, d *driver, kind, name string, describe f
 	if err != nil {
 		return nil, explain("create "+kind+" "+name, err)
 	}
-	d.ids.set(kind, name, describe(made).id)
+	d.ids.Set(ref{kind, name}, describe(made).id)
 	return made, nil
 }
 
-// ids holds the ID of each thing that the cluster needs, whether a plan found it or a step made it.
-type ids struct {
-	mu     sync.Mutex
-	byName map[[2]string]int64
-	// keys names the SSH keys that every server is given.
-	keys []string
-}
-
-func (i *ids) set(kind, name string, id int64) {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if i.byName == nil {
-		i.byName = map[[2]string]int64{}
-	}
-	i.byName[[2]string{kind, name}] = id
-}
-
-// get returns 0 for what does not exist.
-func (i *ids) get(kind, name string) int64 {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	return i.byName[[2]string{kind, name}]
-}
+// ref names a resource.
+type ref struct{ kind, name string }

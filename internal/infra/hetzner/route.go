@@ -24,8 +24,8 @@ func defaultRoute(gateway netip.Addr) hcloud.NetworkRoute {
 	return hcloud.NetworkRoute{Destination: ipNetOf(netip.PrefixFrom(netip.IPv4Unspecified(), 0)), Gateway: gateway.AsSlice()}
 }
 
-// exitOf returns the gateway of the network's default route, which is not valid if there is none.
-func exitOf(network *hcloud.Network) netip.Addr {
+// defaultGateway returns the gateway of the network's default route, which is not valid if there is none.
+func defaultGateway(network *hcloud.Network) netip.Addr {
 	if network != nil {
 		for _, route := range network.Routes {
 			if prefixOf(route.Destination).Bits() == 0 {
@@ -36,41 +36,41 @@ func exitOf(network *hcloud.Network) netip.Addr {
 	return netip.Addr{}
 }
 
-// notedExit reports whether slipway added the existing network's default route.
-func (d *driver) notedExit() bool {
-	exit := exitOf(d.seen.network)
-	return exit.IsValid() && slices.ContainsFunc(d.seen.firewalls, func(f *hcloud.Firewall) bool {
-		return d.owns(f.Labels) && f.Labels[routeLabel] == exit.String()
+// ownsDefaultRoute reports whether slipway added the existing network's default route.
+func (d *driver) ownsDefaultRoute() bool {
+	gateway := defaultGateway(d.seen.network)
+	return gateway.IsValid() && slices.ContainsFunc(d.seen.firewalls, func(f *hcloud.Firewall) bool {
+		return d.owns(f.Labels) && f.Labels[routeLabel] == gateway.String()
 	})
 }
 
 // planRoute sends the network's traffic for the internet to the bastion's address. The bastion need not exist yet.
 func (d *driver) planRoute(p *draft, after []string) {
-	have, want, borrowed := exitOf(d.seen.network), p.Bastion.Address, d.file.ExistingNetwork != ""
+	have, want, userOwned := defaultGateway(d.seen.network), p.Bastion.Address, d.file.ExistingNetwork != ""
 	if have == want {
 		return
 	}
-	if have.IsValid() && borrowed && !d.notedExit() {
+	if have.IsValid() && userOwned && !d.ownsDefaultRoute() {
 		p.warn("network %s already sends traffic for the internet to %s, so private machines leave through that and not the bastion", d.seen.network.Name, have)
 		return
 	}
 	firewall := d.Name(p.Bastion.Firewall)
 	step := cloud.Create(routeStep, routeSubject, "through the bastion, "+want.String(), func(ctx context.Context) error {
 		if have.IsValid() {
-			if err := d.deleteRoute(ctx, d.joined().ID, have); err != nil {
+			if err := d.deleteRoute(ctx, d.clusterNetwork().ID, have); err != nil {
 				return err
 			}
 		}
-		if borrowed {
-			if err := d.noteExit(ctx, firewall, want); err != nil {
+		if userOwned {
+			if err := d.labelRoute(ctx, firewall, want); err != nil {
 				return err
 			}
 		}
-		return d.changeRoutes(ctx, "add", d.joined().ID, func(network *hcloud.Network) ([]*hcloud.Action, error) {
-			if exitOf(network) == want {
+		return d.changeRoutes(ctx, "add", d.clusterNetwork().ID, func(network *hcloud.Network) ([]*hcloud.Action, error) {
+			if defaultGateway(network) == want {
 				return nil, nil
 			}
-			return one(d.api.Network.AddRoute(ctx, d.joined(), hcloud.NetworkAddRouteOpts{Route: defaultRoute(want)}))
+			return one(d.api.Network.AddRoute(ctx, d.clusterNetwork(), hcloud.NetworkAddRouteOpts{Route: defaultRoute(want)}))
 		})
 	}, after...)
 	if have.IsValid() {
@@ -79,10 +79,10 @@ func (d *driver) planRoute(p *draft, after []string) {
 	p.add(step)
 }
 
-func (d *driver) noteExit(ctx context.Context, name string, gateway netip.Addr) error {
+func (d *driver) labelRoute(ctx context.Context, name string, gateway netip.Addr) error {
 	firewall := find(d.seen.firewalls, func(f *hcloud.Firewall) bool { return f.Name == name })
 	if firewall == nil {
-		firewall = &hcloud.Firewall{ID: d.ids.get(firewallKind, name), Name: name}
+		firewall = &hcloud.Firewall{ID: d.ids.Get(ref{firewallKind, name}), Name: name}
 	}
 	want := labels{routeLabel: gateway.String()}
 	maps.Copy(want, d.labels())
@@ -91,7 +91,7 @@ func (d *driver) noteExit(ctx context.Context, name string, gateway netip.Addr) 
 
 func (d *driver) deleteRoute(ctx context.Context, id int64, gateway netip.Addr) error {
 	return d.changeRoutes(ctx, "remove", id, func(network *hcloud.Network) ([]*hcloud.Action, error) {
-		if exitOf(network) != gateway {
+		if defaultGateway(network) != gateway {
 			return nil, nil
 		}
 		return one(d.api.Network.DeleteRoute(ctx, network, hcloud.NetworkDeleteRouteOpts{Route: defaultRoute(gateway)}))

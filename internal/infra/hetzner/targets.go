@@ -22,12 +22,15 @@ func (d *driver) planTargets(p *draft) {
 		m := find(p.Machines, func(m *cloud.Machine) bool { return m.Server != nil && m.Server.ID == idText(server.ID) })
 		switch name := d.seen.serverName(server.ID); {
 		case m == nil || !m.ControlPlane:
-			have, wrong = append(have, name), append(wrong, server)
+			have = append(have, name)
+			wrong = append(wrong, server)
 		case toBeMade(m): // Hetzner drops the target with the server, and its successor needs a new one
 		case !target.UsePrivateIP:
-			have, wrong = append(have, name+" by its public address"), append(wrong, server)
+			have = append(have, name+" by its public address")
+			wrong = append(wrong, server)
 		default: // one that is leaving stays until Remove
-			have, want = append(have, d.Name(m.Slot)), append(want, d.Name(m.Slot))
+			have = append(have, d.Name(m.Slot))
+			want = append(want, d.Name(m.Slot))
 		}
 	}
 	var after []string
@@ -40,7 +43,7 @@ func (d *driver) planTargets(p *draft) {
 	}
 	subject := "targets of load balancer " + d.balancerName()
 	p.steps.Targets = cloud.Repair(targetsStep, subject, cloud.LineChanges(subject, have, want), func(ctx context.Context) error {
-		id := d.ids.get(balancerKind, d.balancerName())
+		id := d.ids.Get(ref{balancerKind, d.balancerName()})
 		for _, server := range wrong {
 			if err := d.removeTarget(ctx, id, server); err != nil {
 				return err
@@ -73,7 +76,7 @@ func hasTarget(b *hcloud.LoadBalancer, server int64) bool {
 
 func (d *driver) addTarget(ctx context.Context, balancer int64, m *cloud.Machine) error {
 	server := d.seen.serverOf(m)
-	if made := d.ids.get(serverKind, d.Name(m.Slot)); made != 0 {
+	if made := d.ids.Get(ref{serverKind, d.Name(m.Slot)}); made != 0 {
 		server = &hcloud.Server{ID: made}
 	} else if server == nil {
 		return nil // it was not made after all

@@ -34,8 +34,8 @@ func (d *driver) Teardown(ctx context.Context) (*cloud.TeardownSteps, error) {
 		}
 	}
 	network := d.seen.network
-	if d.notedExit() && !d.owns(network.Labels) {
-		run := func(ctx context.Context) error { return d.deleteRoute(ctx, network.ID, exitOf(network)) }
+	if d.ownsDefaultRoute() && !d.owns(network.Labels) {
+		run := func(ctx context.Context) error { return d.deleteRoute(ctx, network.ID, defaultGateway(network)) }
 		route = append(route, cloud.Delete(routeStep, routeSubject+" of network "+network.Name, run))
 	}
 	for _, key := range d.seen.keys {
@@ -71,7 +71,7 @@ func (d *driver) deleteBalancer(ctx context.Context, b *hcloud.LoadBalancer) err
 
 func (d *driver) deleteGroup(ctx context.Context, group *hcloud.PlacementGroup) error {
 	r := d.group(group)
-	users, err := d.strangers(ctx, group.Servers)
+	users, err := d.foreignServers(ctx, group.Servers)
 	if err != nil || users != nil {
 		return blocked(r, users, err)
 	}
@@ -89,14 +89,15 @@ func (d *driver) deleteFirewall(ctx context.Context, firewall *hcloud.Firewall) 
 		}
 	}
 	r := d.firewall(firewall)
-	users, err := d.strangers(ctx, servers)
-	if users = append(users, selectors...); err != nil || users != nil {
+	users, err := d.foreignServers(ctx, servers)
+	users = append(users, selectors...)
+	if err != nil || users != nil {
 		return blocked(r, users, err)
 	}
 	return d.delete(ctx, r, func() (*hcloud.Response, error) { return d.api.Firewall.Delete(ctx, firewall) })
 }
 
-// deleteNetwork looks again first, since Hetzner would detach a stranger's server rather than refuse.
+// deleteNetwork looks again first, since Hetzner would detach someone else's server rather than refuse.
 func (d *driver) deleteNetwork(ctx context.Context, was *hcloud.Network) error {
 	r := d.network(was)
 	network, err := call(ctx, "read "+r.String(), func() (*hcloud.Network, *hcloud.Response, error) { return d.api.Network.GetByID(ctx, r.id) })
@@ -107,7 +108,7 @@ func (d *driver) deleteNetwork(ctx context.Context, was *hcloud.Network) error {
 	for _, server := range network.Servers {
 		servers = append(servers, server.ID)
 	}
-	users, err := d.strangers(ctx, servers)
+	users, err := d.foreignServers(ctx, servers)
 	if err != nil {
 		return err
 	}
@@ -128,8 +129,8 @@ func (d *driver) deleteNetwork(ctx context.Context, was *hcloud.Network) error {
 	return d.delete(ctx, r, func() (*hcloud.Response, error) { return d.api.Network.Delete(ctx, network) })
 }
 
-// strangers names those of the servers that remain now that the cluster's are gone, and waits for any that are going.
-func (d *driver) strangers(ctx context.Context, ids []int64) (names []string, _ error) {
+// foreignServers names those of the servers that remain now that the cluster's are gone, and waits for any that are going.
+func (d *driver) foreignServers(ctx context.Context, ids []int64) (names []string, _ error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}

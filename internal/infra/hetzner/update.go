@@ -55,13 +55,13 @@ func (d *driver) firewallDrift(m *cloud.Machine, server *hcloud.Server) (missing
 	return missing, outdated
 }
 
-// mendFirewalls applies before it takes off, so that the server is never without one.
-func (d *driver) mendFirewalls(ctx context.Context, m *cloud.Machine, server *hcloud.Server) error {
+// updateFirewalls applies before it takes off, so that the server is never without one.
+func (d *driver) updateFirewalls(ctx context.Context, m *cloud.Machine, server *hcloud.Server) error {
 	target := []hcloud.FirewallResource{{Type: hcloud.FirewallResourceTypeServer, Server: &hcloud.FirewallResourceServer{ID: server.ID}}}
 	missing, outdated := d.firewallDrift(m, server)
 	if name := d.Name(m.Firewall); missing {
 		if err := d.act(ctx, "apply firewall "+name+" to "+server.Name, func() ([]*hcloud.Action, error) {
-			return bare(d.api.Firewall.ApplyResources(ctx, &hcloud.Firewall{ID: d.ids.get(firewallKind, name)}, target))
+			return bare(d.api.Firewall.ApplyResources(ctx, &hcloud.Firewall{ID: d.ids.Get(ref{firewallKind, name})}, target))
 		}, hcloud.ErrorCodeFirewallAlreadyApplied); err != nil {
 			return err
 		}

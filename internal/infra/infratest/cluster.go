@@ -76,7 +76,8 @@ func (c *Cluster) Another(name string) *Cluster {
 	other.Login, err = ssh.NewSignerFromKey(key)
 	assert.NilError(c.T, err)
 	other.Name, other.UID, other.Store = name, strings.ToLower(rand.Text()), &Store{}
-	other.Keys, other.Pools = append([]string{}, c.Keys...), append([]Pool{}, c.Pools...)
+	other.Keys = append([]string{}, c.Keys...)
+	other.Pools = append([]Pool{}, c.Pools...)
 	return &other
 }
 

@@ -28,8 +28,8 @@ func Conform(t *testing.T, subject Subject) {
 		{"a replaced machine is a new one", replaced},
 		{"a skipped machine gets no step", skipped},
 		{"a later observation does not affect an earlier one", observedTwice},
-		{"destroy spares prod-2 and a stranger", neighbours},
-		{"a stranger with a machine's name is refused", takenName},
+		{"destroy spares prod-2 and a foreign server", neighbours},
+		{"a foreign server with a machine's name is refused", takenName},
 		{"lost state is a refusal that names recover", stateLost},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -197,7 +197,7 @@ func observedTwice(c *Cluster) {
 func neighbours(c *Cluster) {
 	other := c.Another(c.Name + "-2")
 	other.Apply()
-	c.Site.AddStranger(c.Name + "-database")
+	c.Site.AddForeignMachine(c.Name + "-database")
 	inventory, machines := c.Site.Inventory(), c.Site.Machines()
 	c.Apply()
 	c.Destroy()
@@ -207,7 +207,7 @@ func neighbours(c *Cluster) {
 }
 
 func takenName(c *Cluster) {
-	c.Site.AddStranger(c.Name + "-work-1")
+	c.Site.AddForeignMachine(c.Name + "-work-1")
 	inventory := c.Site.Inventory()
 	c.AssertRefused(c.Name + "-work-1")
 	c.Destroy()

@@ -21,8 +21,8 @@ type Site interface {
 
 	StopMachine(name string)
 	DeleteMachine(name string)
-	// AddStranger makes a machine that belongs to no cluster.
-	AddStranger(name string)
+	// AddForeignMachine makes a machine that belongs to no cluster.
+	AddForeignMachine(name string)
 }
 
 // Call is one use of the site's API.

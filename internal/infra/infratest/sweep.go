@@ -171,7 +171,8 @@ func (s sweep) try(t *testing.T, at mark, mode mode) (outcome string) {
 		for try := 0; try < tries && outcome == missed; try++ {
 			s.Begin(t, func(c *Cluster) {
 				s.prepare(c)
-				if outcome = s.suffer(c, at, mode); outcome == overcome || outcome == repaired {
+				outcome = s.suffer(c, at, mode)
+				if outcome == overcome || outcome == repaired {
 					sequel(c)
 				}
 			})

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/linode/linodego/v2"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/infra"
 	"slipway/internal/infra/cloud"
@@ -19,19 +20,19 @@ import (
 const balancerName = "api"
 
 func (d *driver) isBalancer(b linodego.NodeBalancer) bool {
-	return d.owns(b.Tags) && cloud.Value(b.Label) == d.Name(balancerName)
+	return d.owns(b.Tags) && ptr.Deref(b.Label, "") == d.Name(balancerName)
 }
 
 func (d *driver) BalancerAddress(ctx context.Context) (string, error) {
-	id := d.ids.get(infra.BalancerStep)
+	id := d.ids.Get(infra.BalancerStep)
 	if id == 0 {
 		return "", errors.New("the cluster has no NodeBalancer")
 	}
 	if seen := d.seen.balancer; seen != nil {
-		return cloud.Value(seen.IPv4), nil
+		return ptr.Deref(seen.IPv4, ""), nil
 	}
 	balancer, err := call(ctx, d, func(api *linodego.Client) (*linodego.NodeBalancer, error) { return api.GetNodeBalancer(ctx, id) })
-	return cloud.Value(cloud.Value(balancer).IPv4), err
+	return ptr.Deref(cloud.OrZero(balancer).IPv4, ""), err
 }
 
 func (d *driver) checkBalancer() []string {
@@ -39,8 +40,8 @@ func (d *driver) checkBalancer() []string {
 	switch {
 	case d.desired.Balancer == nil || d.seen.balancer != nil:
 		return nil
-	case slices.ContainsFunc(d.seen.balancers, func(b linodego.NodeBalancer) bool { return cloud.Value(b.Label) == label }):
-		return strangers("NodeBalancer", label)
+	case slices.ContainsFunc(d.seen.balancers, func(b linodego.NodeBalancer) bool { return ptr.Deref(b.Label, "") == label }):
+		return foreignNameProblem("NodeBalancer", label)
 	case !d.balancerRange().IsValid():
 		return []string{fmt.Sprintf("%s has no free /30 for the NodeBalancer; free four addresses", d.network)}
 	}
@@ -55,7 +56,7 @@ func (d *driver) balancerRange() netip.Prefix {
 		held = append(held, m.Address)
 	}
 	for _, ip := range d.seen.addresses {
-		if address, err := netip.ParseAddr(cloud.Value(ip.Address)); err == nil && ip.SubnetID == cloud.Value(d.seen.subnet).ID {
+		if address, err := netip.ParseAddr(ptr.Deref(ip.Address, "")); err == nil && ip.SubnetID == cloud.OrZero(d.seen.subnet).ID {
 			held = append(held, address)
 		}
 	}
@@ -83,7 +84,7 @@ func (d *driver) planBalancer(after []string) []plan.Step {
 	for _, number := range want.Forwarded() {
 		changes = append(changes, cloud.LineChanges(subject, settingLines(portAt(d.seen.ports, number)), settingLines(wantedPort(number)))...)
 	}
-	if d.guarded(balancerName, linodego.FirewallDeviceNodeBalancer, have.ID) == 0 {
+	if d.firewallDevices(balancerName, linodego.FirewallDeviceNodeBalancer, have.ID) == 0 {
 		changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "put it behind the firewall " + d.Name(balancerName)})
 	}
 	return cloud.Repair(infra.BalancerStep, subject, changes, func(ctx context.Context) error {
@@ -94,7 +95,7 @@ func (d *driver) planBalancer(after []string) []plan.Step {
 				return err
 			}
 		}
-		if err := d.guard(ctx, balancerName, linodego.FirewallDeviceNodeBalancer, have.ID); err != nil {
+		if err := d.attachFirewall(ctx, balancerName, linodego.FirewallDeviceNodeBalancer, have.ID); err != nil {
 			return err
 		}
 		return d.openPorts(ctx, have.ID)
@@ -104,13 +105,13 @@ func (d *driver) planBalancer(after []string) []plan.Step {
 func (d *driver) createBalancer(ctx context.Context) error {
 	balancer, err := create(ctx, d, (*linodego.Client).ListNodeBalancers, filter{}, d.isBalancer, func(api *linodego.Client) (*linodego.NodeBalancer, error) {
 		return api.CreateNodeBalancer(ctx, linodego.NodeBalancerCreateOptions{
-			Label: new(d.Name(balancerName)), Region: d.region, Tags: d.tags(), FirewallID: d.ids.get(firewallStep(balancerName)),
-			VPCs: []linodego.NodeBalancerVPCOptions{{SubnetID: d.ids.get(networkStep), IPv4Range: d.balancerRange().String()}},
+			Label: new(d.Name(balancerName)), Region: d.region, Tags: d.tags(), FirewallID: d.ids.Get(firewallStep(balancerName)),
+			VPCs: []linodego.NodeBalancerVPCOptions{{SubnetID: d.ids.Get(networkStep), IPv4Range: d.balancerRange().String()}},
 		})
 	})
 	if err != nil {
 		return err
 	}
-	d.ids.set(infra.BalancerStep, balancer.ID)
+	d.ids.Set(infra.BalancerStep, balancer.ID)
 	return d.openPorts(ctx, balancer.ID)
 }

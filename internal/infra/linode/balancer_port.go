@@ -40,7 +40,7 @@ func nodesOf(balancer, config int) lister[linodego.NodeBalancerNode] {
 
 // portAt returns the zero value if it is not among them.
 func portAt(ports []port, number int) port {
-	return cloud.Value(cloud.First(ports, func(p port) bool { return p.Port == number }))
+	return cloud.OrZero(cloud.First(ports, func(p port) bool { return p.Port == number }))
 }
 
 // wantedPort drops a dead control plane after two checks, three seconds apart.
@@ -111,14 +111,16 @@ func (d *driver) planTargets() []plan.Step {
 			case slices.Contains(have, backend):
 				b.wanted = append(b.wanted, backend)
 			case inFile && m.WillExist():
-				b.wanted, b.missing = append(b.wanted, backend), append(b.missing, backend)
+				b.wanted = append(b.wanted, backend)
+				b.missing = append(b.missing, backend)
 				after = append(after, m.ReadyAfter...)
 			}
 		}
-		all, changes = append(all, b), append(changes, cloud.LineChanges(subject, have, b.wanted)...)
+		all = append(all, b)
+		changes = append(changes, cloud.LineChanges(subject, have, b.wanted)...)
 	}
 	return cloud.Repair(infra.BalancerStep+"/targets", subject, changes, func(ctx context.Context) error {
-		balancer := d.ids.get(infra.BalancerStep)
+		balancer := d.ids.Get(infra.BalancerStep)
 		ports, err := d.ports(ctx, balancer)
 		if err != nil {
 			return err
@@ -150,7 +152,7 @@ func (d *driver) setTargets(ctx context.Context, balancer int, have port, want b
 		}
 		if _, err := create(ctx, d, nodesOf(balancer, have.ID), filter{}, is, func(api *linodego.Client) (*linodego.NodeBalancerNode, error) {
 			return api.CreateNodeBalancerNode(ctx, balancer, have.ID, linodego.NodeBalancerNodeCreateOptions{
-				Address: backend, Label: "api-" + strings.NewReplacer(".", "-", ":", "-").Replace(backend), Mode: linodego.ModeAccept, SubnetID: d.ids.get(networkStep),
+				Address: backend, Label: "api-" + strings.NewReplacer(".", "-", ":", "-").Replace(backend), Mode: linodego.ModeAccept, SubnetID: d.ids.Get(networkStep),
 			})
 		}); err != nil {
 			return err

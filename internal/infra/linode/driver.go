@@ -28,7 +28,8 @@ type client struct {
 type driver struct {
 	*client
 	seen *observation
-	ids  *ids
+	// ids holds the IDs of what the machines share, observed or made since, by the step that makes each.
+	ids cloud.Table[string, int]
 	// desired is set by Plan, before any of its steps runs.
 	desired *cloud.Desired
 }
@@ -39,8 +40,8 @@ func New(account cloud.Account) cloud.Driver {
 	return &driver{client: &client{
 		Account: account, region: settings.Region, network: settings.Network,
 		connect:   sync.OnceValues(func() (*linodego.Client, error) { return connect(account.HTTP) }),
-		catalogue: catalogue{turn: wait.NewTurn(), images: map[string]*linodego.Image{}},
-		poll:      poll{turn: wait.NewTurn()},
+		catalogue: catalogue{lock: wait.NewTurn(), images: map[string]*linodego.Image{}},
+		poll:      poll{lock: wait.NewTurn()},
 	}}
 }
 
@@ -52,23 +53,4 @@ func (d *driver) Properties() cloud.Properties {
 		Gateway:    func(bastion netip.Addr) netip.Addr { return vlanAddress(bastion).Addr() },
 		EgressLink: vlanAddress,
 	}
-}
-
-// ids holds the IDs of the shared things, observed or made since, by the step that makes each.
-type ids struct {
-	mu     sync.Mutex
-	byStep map[string]int
-}
-
-// get returns 0 for what does not exist.
-func (i *ids) get(step string) int {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	return i.byStep[step]
-}
-
-func (i *ids) set(step string, id int) {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	i.byStep[step] = id
 }

@@ -33,7 +33,7 @@ func (d *driver) balancerFirewall() firewall {
 	return firewall{balancerName, rules, ruleSet(rules, netip.Prefix{})}
 }
 
-// seenFirewall returns the one with that part after the cluster's name, which may be a stranger's.
+// seenFirewall returns the one with that part after the cluster's name, which may be someone else's.
 func (d *driver) seenFirewall(name string) *linodego.Firewall {
 	return cloud.First(d.seen.firewalls, func(f linodego.Firewall) bool { return f.Label == d.Name(name) })
 }
@@ -46,7 +46,7 @@ func (d *driver) checkFirewalls() (problems []string) {
 	for _, f := range firewalls {
 		problems = append(problems, checkLabel("firewall", d.Name(f.name), longestShortLabel)...)
 		if have := d.seenFirewall(f.name); have != nil && !d.owns(have.Tags) {
-			problems = append(problems, strangers("firewall", have.Label)...)
+			problems = append(problems, foreignNameProblem("firewall", have.Label)...)
 		}
 		if n := len(f.rules.Inbound); n > mostRules {
 			problems = append(problems, fmt.Sprintf("the firewall %s needs %d rules and Linode allows %d; under allow, join ports or addresses into ranges", d.Name(f.name), n, mostRules))
@@ -64,7 +64,7 @@ func (d *driver) planFirewall(f firewall) []plan.Step {
 		run := func(ctx context.Context) error { return d.createFirewall(ctx, f) }
 		return []plan.Step{cloud.Create(id, subject, strings.Join(cloud.Lines(f.outside...), ", "), run)}
 	}
-	d.ids.set(id, have.ID)
+	d.ids.Set(id, have.ID)
 	tags, settings := retag(subject, have.Tags, d.tags())
 	options := linodego.FirewallUpdateOptions{Tags: tags}
 	if have.Status != linodego.FirewallEnabled {
@@ -102,7 +102,7 @@ func (d *driver) createFirewall(ctx context.Context, f firewall) error {
 		return api.CreateFirewall(ctx, linodego.FirewallCreateOptions{Label: label, Tags: d.tags(), Rules: f.options()})
 	})
 	if err == nil {
-		d.ids.set(firewallStep(f.name), made.ID)
+		d.ids.Set(firewallStep(f.name), made.ID)
 	}
 	return err
 }
@@ -111,9 +111,9 @@ func (d *driver) devices(ctx context.Context, firewall int) ([]linodego.Firewall
 	return list(ctx, d, under((*linodego.Client).ListFirewallDevices, firewall), filter{})
 }
 
-// guarded counts the devices that the named firewall had for the Linode or NodeBalancer.
-func (d *driver) guarded(name string, kind linodego.FirewallDeviceType, id int) (devices int) {
-	for _, device := range d.seen.devices[cloud.Value(d.seenFirewall(name)).ID] {
+// firewallDevices counts the devices that the named firewall had for the Linode or NodeBalancer.
+func (d *driver) firewallDevices(name string, kind linodego.FirewallDeviceType, id int) (devices int) {
+	for _, device := range d.seen.devices[cloud.OrZero(d.seenFirewall(name)).ID] {
 		if holder := holderOf(device); holder.Type == kind && holder.ID == id {
 			devices++
 		}
@@ -129,9 +129,9 @@ func holderOf(device linodego.FirewallDevice) linodego.FirewallDeviceEntity {
 	return device.Entity
 }
 
-// guard puts the thing behind the named firewall. It can have only one, so it leaves any other of the cluster's first.
-func (d *driver) guard(ctx context.Context, name string, kind linodego.FirewallDeviceType, id int) error {
-	wanted := d.ids.get(firewallStep(name))
+// attachFirewall puts the thing behind the named firewall. It can have only one, so it leaves any other of the cluster's first.
+func (d *driver) attachFirewall(ctx context.Context, name string, kind linodego.FirewallDeviceType, id int) error {
+	wanted := d.ids.Get(firewallStep(name))
 	is := func(device linodego.FirewallDevice) bool { return device.Entity.Type == kind && device.Entity.ID == id }
 	for had, devices := range d.seen.devices {
 		switch device := cloud.First(devices, is); {

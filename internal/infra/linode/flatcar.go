@@ -14,9 +14,9 @@ import (
 
 const flatcarLabel = "flatcar"
 
-// furnish gives a Linode that has no configuration profile Flatcar's disk and profile. That image has its own
+// installFlatcar gives a Linode that has no configuration profile Flatcar's disk and profile. That image has its own
 // partition table and boot loader, and Linode's helpers cannot edit it.
-func (d *driver) furnish(ctx context.Context, m *cloud.Machine, instance linodego.Instance) error {
+func (d *driver) installFlatcar(ctx context.Context, m *cloud.Machine, instance linodego.Instance) error {
 	profiles := under((*linodego.Client).ListInstanceConfigs, instance.ID)
 	have, err := list(ctx, d, profiles, filter{})
 	if err != nil || len(have) > 0 {
@@ -62,7 +62,7 @@ func (d *driver) flatcarDisk(ctx context.Context, instance linodego.Instance, im
 		disk, err = create(ctx, d, disks, filter{}, is, func(api *linodego.Client) (*linodego.InstanceDisk, error) {
 			// The API demands keys or a password, though neither reaches Flatcar.
 			return api.CreateInstanceDisk(ctx, instance.ID, linodego.InstanceDiskCreateOptions{
-				Label: flatcarLabel, Size: cloud.Value(instance.Specs).Disk, Image: image, AuthorizedKeys: d.keys(),
+				Label: flatcarLabel, Size: cloud.OrZero(instance.Specs).Disk, Image: image, AuthorizedKeys: d.keys(),
 			})
 		})
 		if err != nil {

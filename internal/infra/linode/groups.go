@@ -27,7 +27,7 @@ func (d *driver) wantedGroups() (names []string) {
 }
 
 func (d *driver) checkGroups(region *linodego.Region) []string {
-	limit, have := cloud.Value(region.PlacementGroupLimits).MaximumPGsPerCustomer, 0
+	limit, have := cloud.OrZero(region.PlacementGroupLimits).MaximumPGsPerCustomer, 0
 	missing := len(slices.DeleteFunc(d.wantedGroups(), func(name string) bool { return slices.ContainsFunc(d.seen.groups, d.isGroup(name)) }))
 	for _, group := range d.seen.groups {
 		if group.Region == d.region {
@@ -46,7 +46,7 @@ func (d *driver) planGroups(region *linodego.Region) (steps []plan.Step, warning
 	}
 	for _, name := range d.wantedGroups() {
 		if group := cloud.First(d.seen.groups, d.isGroup(name)); group != nil {
-			d.ids.set(groupStep(name), group.ID)
+			d.ids.Set(groupStep(name), group.ID)
 			continue
 		}
 		steps = append(steps, cloud.Create(groupStep(name), "placement group "+d.Name(name), "on separate hosts", func(ctx context.Context) error {
@@ -70,7 +70,7 @@ func (d *driver) createGroup(ctx context.Context, name string) error {
 		})
 	})
 	if err == nil {
-		d.ids.set(groupStep(name), group.ID)
+		d.ids.Set(groupStep(name), group.ID)
 	}
 	return err
 }

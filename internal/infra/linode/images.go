@@ -17,10 +17,10 @@ import (
 const cloudInit = "cloud-init"
 
 func (d *driver) boot(ctx context.Context, name string) (_ cloud.Image, err error) {
-	if err := d.catalogue.turn.Take(ctx); err != nil {
+	if err := d.catalogue.lock.Take(ctx); err != nil {
 		return cloud.Image{}, err
 	}
-	defer d.catalogue.turn.Release()
+	defer d.catalogue.lock.Release()
 	image := d.catalogue.images[name]
 	if image == nil {
 		if image, err = d.findImage(ctx, name); err != nil {
@@ -84,5 +84,5 @@ func (d *driver) findFlatcar(ctx context.Context) (*linodego.Image, error) {
 		return nil, fail.Refused.Errorf("the account has no image in %s whose label starts with flatcar", d.region).
 			Then("upload one: linode-cli image-upload --region %s --label flatcar --cloud-init flatcar_production_akamai_image.bin.gz", d.region)
 	}
-	return new(slices.MaxFunc(images, func(a, b linodego.Image) int { return cloud.Value(a.Created).Compare(cloud.Value(b.Created)) })), nil
+	return new(slices.MaxFunc(images, func(a, b linodego.Image) int { return cloud.OrZero(a.Created).Compare(cloud.OrZero(b.Created)) })), nil
 }

@@ -46,7 +46,7 @@ func (d *driver) configInterfaces(m *cloud.Machine) (all []linodego.InstanceConf
 		address.NAT1To1 = new("any")
 	}
 	all = append(all, linodego.InstanceConfigInterfaceCreateOptions{
-		Purpose: linodego.InterfacePurposeVPC, Primary: !w.public, SubnetID: new(d.ids.get(networkStep)), IPv4: address,
+		Purpose: linodego.InterfacePurposeVPC, Primary: !w.public, SubnetID: new(d.ids.Get(networkStep)), IPv4: address,
 	})
 	if w.vlan != "" {
 		all = append(all, linodego.InstanceConfigInterfaceCreateOptions{
@@ -72,7 +72,7 @@ func (d *driver) linodeInterfaces(m *cloud.Machine, firewall int) (all []linodeg
 		address.NAT1To1Address = new("auto")
 	}
 	add(linodego.LinodeInterfaceCreateOptions{FirewallID: &firewall, DefaultRoute: route, VPC: &linodego.VPCInterfaceCreateOptions{
-		SubnetID: d.ids.get(networkStep),
+		SubnetID: d.ids.Get(networkStep),
 		IPv4:     &linodego.VPCInterfaceIPv4CreateOptions{Addresses: []linodego.VPCInterfaceIPv4AddressCreateOptions{address}},
 	}})
 	if w.vlan != "" {

@@ -9,6 +9,7 @@ import (
 	"slipway/internal/infra/cloud"
 
 	"github.com/linode/linodego/v2"
+	"k8s.io/utils/ptr"
 )
 
 // kept describes what outlives the cluster and is billed.
@@ -24,7 +25,7 @@ func (d *driver) kept(ctx context.Context) (kept []string, _ error) {
 		return nil, err
 	}
 	for _, volume := range volumes {
-		if d.owns(volume.Tags) || slices.Contains(servers, cloud.Value(volume.LinodeID)) {
+		if d.owns(volume.Tags) || slices.Contains(servers, ptr.Deref(volume.LinodeID, 0)) {
 			kept = append(kept, fmt.Sprintf("volume %s (%d GB, ID %d)", volume.Label, volume.Size, volume.ID))
 		}
 	}
@@ -35,7 +36,7 @@ func (d *driver) kept(ctx context.Context) (kept []string, _ error) {
 	related, err := d.relatedBalancers(ctx, servers)
 	for _, balancer := range others {
 		if d.owns(balancer.Tags) || slices.Contains(related, balancer.ID) {
-			kept = append(kept, fmt.Sprintf("load balancer %s (NodeBalancer %d)", cloud.Value(balancer.Label), balancer.ID))
+			kept = append(kept, fmt.Sprintf("load balancer %s (NodeBalancer %d)", ptr.Deref(balancer.Label, ""), balancer.ID))
 		}
 	}
 	return kept, err
@@ -43,7 +44,7 @@ func (d *driver) kept(ctx context.Context) (kept []string, _ error) {
 
 // relatedBalancers returns those that are on the cluster's subnet or send traffic to its servers.
 func (d *driver) relatedBalancers(ctx context.Context, servers []int) (ids []int, _ error) {
-	for _, balancer := range cloud.Value(d.seen.subnet).Nodebalancers {
+	for _, balancer := range cloud.OrZero(d.seen.subnet).Nodebalancers {
 		ids = append(ids, balancer.ID)
 	}
 	for _, server := range servers {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/linode/linodego/v2"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/host"
 	"slipway/internal/infra/cloud"
@@ -28,7 +29,7 @@ func (d *driver) Launch(ctx context.Context, m *cloud.Machine, userData []byte) 
 	}
 	behindNAT := d.wiringOf(m).nat
 	if seen := d.seen.addressOf(instance.ID); seen.SubnetID != 0 {
-		behindNAT = cloud.Value(seen.NAT1To1) != ""
+		behindNAT = ptr.Deref(seen.NAT1To1, "") != ""
 	}
 	server := d.server(instance, behindNAT)
 	server.Address = m.Address
@@ -55,13 +56,13 @@ func (d *driver) obtain(ctx context.Context, m *cloud.Machine, userData []byte) 
 		booting = err == nil && *options.Booted
 		return made, err
 	})
-	return cloud.Value(instance), booting, err
+	return cloud.OrZero(instance), booting, err
 }
 
 // awaitLeavers waits out any Linode that is being deleted and still holds the machine's name or address.
 func (d *driver) awaitLeavers(ctx context.Context, m *cloud.Machine) error {
 	for _, other := range d.seen.instances {
-		if other.Status == linodego.InstanceDeleting && (other.Label == d.Name(m.Slot) || cloud.Value(d.seen.addressOf(other.ID).Address) == m.Address.String()) {
+		if other.Status == linodego.InstanceDeleting && (other.Label == d.Name(m.Slot) || ptr.Deref(d.seen.addressOf(other.ID).Address, "") == m.Address.String()) {
 			if _, err := d.await(ctx, other, gone); err != nil {
 				return err
 			}
@@ -72,7 +73,7 @@ func (d *driver) awaitLeavers(ctx context.Context, m *cloud.Machine) error {
 
 func (d *driver) instanceOptions(ctx context.Context, m *cloud.Machine, userData []byte) (linodego.InstanceCreateOptions, error) {
 	generation, err := d.generation(ctx)
-	flatcar, firewall := m.Boot.Family == host.Flatcar, d.ids.get(firewallStep(m.Firewall))
+	flatcar, firewall := m.Boot.Family == host.Flatcar, d.ids.Get(firewallStep(m.Firewall))
 	options := linodego.InstanceCreateOptions{
 		Label: d.Name(m.Slot), Region: d.region, Type: m.Type, Tags: d.machineTags(m), InterfaceGeneration: generation, Booted: new(!flatcar),
 		Metadata: &linodego.InstanceMetadataOptions{UserData: base64.StdEncoding.EncodeToString(userData)},
@@ -80,7 +81,7 @@ func (d *driver) instanceOptions(ctx context.Context, m *cloud.Machine, userData
 	if !flatcar {
 		options.Image, options.AuthorizedKeys, options.SwapSize = m.Boot.ID, d.keys(), new(0)
 	}
-	if group := d.ids.get(groupStep(m.Group)); group != 0 {
+	if group := d.ids.Get(groupStep(m.Group)); group != 0 {
 		options.PlacementGroup = &linodego.InstanceCreatePlacementGroupOptions{ID: group}
 	}
 	switch {
@@ -97,7 +98,8 @@ func (d *driver) instanceOptions(ctx context.Context, m *cloud.Machine, userData
 // keys go to root, which spares it a password.
 func (d *driver) keys() (keys []string) {
 	for _, key := range append([]string{d.LoginKey}, d.desired.UserKeys...) {
-		if key = strings.TrimSpace(key); !slices.Contains(keys, key) {
+		key = strings.TrimSpace(key)
+		if !slices.Contains(keys, key) {
 			keys = append(keys, key)
 		}
 	}
@@ -111,7 +113,7 @@ func (d *driver) start(ctx context.Context, m *cloud.Machine, instance linodego.
 	if err != nil || instance.Status == linodego.InstanceRunning {
 		return err
 	}
-	if err := d.furnish(ctx, m, instance); err != nil {
+	if err := d.installFlatcar(ctx, m, instance); err != nil {
 		return err
 	}
 	_, err = cloud.Once(ctx, transient, func() (*linodego.Instance, error) {

@@ -188,7 +188,7 @@ func TestRefusals(t *testing.T) {
 			w.Keys = append(w.Keys, "existingNetwork: shared")
 			return []string{"no subnet 10.0.0.0/16"}
 		},
-		"a stranger's VPC and firewall with the cluster's names": func(w *cloudtest.World) []string {
+		"someone else's VPC and firewall with the cluster's names": func(w *cloudtest.World) []string {
 			w.Fake.AddNetwork("prod", w.Config().Provider.Cloud().Network)
 			must(console(w).CreateFirewall(w.T.Context(), linodego.FirewallCreateOptions{
 				Label: "prod-worker", Rules: linodego.FirewallRulesCreateOptions{InboundPolicy: "DROP", OutboundPolicy: "DROP"},

@@ -33,7 +33,7 @@ func checkLabel(kind, label string, longest int) []string {
 	return nil
 }
 
-func strangers(kind, label string) []string {
+func foreignNameProblem(kind, label string) []string {
 	return []string{fmt.Sprintf("the account has a %s named %s that is not this cluster's; delete or rename it, or rename the cluster", kind, label)}
 }
 
@@ -69,7 +69,8 @@ func retag(subject string, have, want []string) (tags []string, changes []plan.C
 	tags = slices.Clone(have)
 	for _, tag := range want {
 		if !slices.ContainsFunc(tags, func(had string) bool { return strings.EqualFold(had, tag) }) {
-			tags, changes = append(tags, tag), append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "add the tag " + tag})
+			tags = append(tags, tag)
+			changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "add the tag " + tag})
 		}
 	}
 	return tags, changes

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/linode/linodego/v2"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
@@ -25,7 +26,8 @@ func (d *driver) findNetwork(seen *observation) {
 	if name := d.Config.Provider.Linode.ExistingNetwork; name != "" && seen.vpc == nil {
 		seen.vpc = cloud.First(seen.vpcs, func(vpc linodego.VPC) bool { return vpc.Label == name || strconv.Itoa(vpc.ID) == name })
 	}
-	if seen.subnet = cloud.First(cloud.Value(seen.vpc).Subnets, d.isSubnet); seen.subnet == nil {
+	seen.subnet = cloud.First(cloud.OrZero(seen.vpc).Subnets, d.isSubnet)
+	if seen.subnet == nil {
 		return
 	}
 	var ranges []string
@@ -33,16 +35,16 @@ func (d *driver) findNetwork(seen *observation) {
 		if ip.SubnetID != seen.subnet.ID {
 			continue
 		}
-		ranges = append(ranges, cloud.Value(ip.AddressRange))
-		if holder := cloud.First(seen.instances, func(i linodego.Instance) bool { return i.ID == ip.LinodeID }); holder == nil || cloud.Value(seen.addressOf(holder.ID).Address) != cloud.Value(ip.Address) {
-			ranges = append(ranges, cloud.Value(ip.Address)+"/32")
+		ranges = append(ranges, ptr.Deref(ip.AddressRange, ""))
+		if holder := cloud.First(seen.instances, func(i linodego.Instance) bool { return i.ID == ip.LinodeID }); holder == nil || ptr.Deref(seen.addressOf(holder.ID).Address, "") != ptr.Deref(ip.Address, "") {
+			ranges = append(ranges, ptr.Deref(ip.Address, "")+"/32")
 		}
 	}
 	for _, balancer := range seen.subnet.Nodebalancers {
 		ranges = append(ranges, balancer.Ipv4Range)
 	}
 	for _, database := range seen.subnet.Databases {
-		ranges = append(ranges, cloud.Value(database.IPv4Range))
+		ranges = append(ranges, ptr.Deref(database.IPv4Range, ""))
 	}
 	for _, text := range ranges {
 		held, _ := netip.ParsePrefix(text)
@@ -56,8 +58,8 @@ func (d *driver) checkNetwork() []string {
 	seen, existing := d.seen, d.Config.Provider.Linode.ExistingNetwork
 	const fixed = "network, existingNetwork and region cannot change on a cluster that exists; put back what the file said"
 	for _, instance := range seen.instances {
-		if at := seen.addressOf(instance.ID); d.owns(instance.Tags) && at.SubnetID != 0 && at.SubnetID != cloud.Value(seen.subnet).ID {
-			return []string{fmt.Sprintf("%s is at %s in VPC %d, and %s", instance.Label, cloud.Value(at.Address), at.VPCID, fixed)}
+		if at := seen.addressOf(instance.ID); d.owns(instance.Tags) && at.SubnetID != 0 && at.SubnetID != cloud.OrZero(seen.subnet).ID {
+			return []string{fmt.Sprintf("%s is at %s in VPC %d, and %s", instance.Label, ptr.Deref(at.Address, ""), at.VPCID, fixed)}
 		}
 	}
 	switch vpc := seen.vpc; {
@@ -68,7 +70,7 @@ func (d *driver) checkNetwork() []string {
 		}
 		return []string{fmt.Sprintf("existingNetwork: the account has no VPC %q; it has %s", existing, listed(names))}
 	case vpc == nil && cloud.First(seen.vpcs, func(other linodego.VPC) bool { return other.Label == d.Config.Name }) != nil:
-		return strangers("VPC", d.Config.Name)
+		return foreignNameProblem("VPC", d.Config.Name)
 	case vpc == nil:
 	case d.ownsVPC(*vpc):
 		if existing != "" || vpc.Region != d.region || seen.subnet == nil && len(vpc.Subnets) > 0 {
@@ -118,6 +120,6 @@ func (d *driver) createNetwork(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	d.ids.set(networkStep, subnet.ID)
+	d.ids.Set(networkStep, subnet.ID)
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/linode/linodego/v2"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/infra"
 	"slipway/internal/infra/cloud"
@@ -37,12 +38,12 @@ func (d *driver) Observe(ctx context.Context) (cloud.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot := &driver{client: d.client, seen: seen, ids: &ids{byStep: map[string]int{}}}
+	snapshot := &driver{client: d.client, seen: seen}
 	if seen.subnet != nil {
-		snapshot.ids.set(networkStep, seen.subnet.ID)
+		snapshot.ids.Set(networkStep, seen.subnet.ID)
 	}
 	if seen.balancer != nil {
-		snapshot.ids.set(infra.BalancerStep, seen.balancer.ID)
+		snapshot.ids.Set(infra.BalancerStep, seen.balancer.ID)
 	}
 	return snapshot, nil
 }
@@ -51,13 +52,13 @@ func (d *driver) Inventory() *cloud.Inventory {
 	seen := d.seen
 	inventory := &cloud.Inventory{Taken: seen.taken}
 	if seen.balancer != nil {
-		inventory.Balancer = cloud.Value(seen.balancer.IPv4)
+		inventory.Balancer = ptr.Deref(seen.balancer.IPv4, "")
 	}
 	for _, instance := range seen.instances {
 		address := seen.addressOf(instance.ID)
-		server, onNetwork := d.server(instance, cloud.Value(address.NAT1To1) != ""), seen.subnet != nil && address.SubnetID == seen.subnet.ID
+		server, onNetwork := d.server(instance, ptr.Deref(address.NAT1To1, "") != ""), seen.subnet != nil && address.SubnetID == seen.subnet.ID
 		if onNetwork || server.UID == d.UID || server.Cluster == d.Config.Name {
-			server.Address, _ = netip.ParseAddr(cloud.Value(address.Address))
+			server.Address, _ = netip.ParseAddr(ptr.Deref(address.Address, ""))
 		}
 		related := onNetwork || server.UID == d.UID || server.Cluster == d.Config.Name || strings.HasPrefix(server.Name, d.Name(""))
 		if related && instance.Status != linodego.InstanceDeleting {
@@ -96,7 +97,8 @@ func (d *driver) observe(ctx context.Context) (_ *observation, err error) {
 		}
 	}
 	d.findNetwork(seen)
-	if seen.balancer = cloud.First(seen.balancers, d.isBalancer); seen.balancer != nil {
+	seen.balancer = cloud.First(seen.balancers, d.isBalancer)
+	if seen.balancer != nil {
 		seen.ports, err = d.ports(ctx, seen.balancer.ID)
 	}
 	return seen, err
@@ -104,7 +106,7 @@ func (d *driver) observe(ctx context.Context) (_ *observation, err error) {
 
 // addressOf returns the zero value for a Linode that is in no VPC.
 func (o *observation) addressOf(instance int) linodego.VPCIP {
-	return cloud.Value(cloud.First(o.addresses, func(ip linodego.VPCIP) bool { return ip.LinodeID == instance && cloud.Value(ip.Address) != "" }))
+	return cloud.OrZero(cloud.First(o.addresses, func(ip linodego.VPCIP) bool { return ip.LinodeID == instance && ptr.Deref(ip.Address, "") != "" }))
 }
 
 // instanceOf returns nil for a machine that had no server.

@@ -50,7 +50,8 @@ func (d *driver) Plan(ctx context.Context, desired *cloud.Desired) (*cloud.Share
 
 func (d *driver) checkMachines() (problems []string) {
 	for _, m := range d.desired.Machines {
-		if problems = checkLabel("Linode", d.Name(m.Slot), longestLabel); problems != nil {
+		problems = checkLabel("Linode", d.Name(m.Slot), longestLabel)
+		if problems != nil {
 			break // the others most likely have the same fault
 		}
 	}

@@ -24,7 +24,7 @@ const (
 
 // poll is one list of the cluster's Linodes, which all who wait share.
 type poll struct {
-	turn            wait.Turn
+	lock            wait.Turn
 	asked, answered time.Time
 	instances       []linodego.Instance
 }
@@ -34,7 +34,8 @@ func (d *driver) await(ctx context.Context, instance linodego.Instance, statuses
 	since := time.Now()
 	err := wait.Paced(ctx, fmt.Sprintf("%s to be %s", instance.Label, statuses[0]), jobLimit, pollPause, func(ctx context.Context) error {
 		now, err := d.look(ctx, instance, since)
-		switch instance = now; {
+		instance = now
+		switch {
 		case err != nil:
 			return wait.Permanent(err)
 		case slices.Contains(statuses, instance.Status):
@@ -62,14 +63,14 @@ func (d *driver) look(ctx context.Context, instance linodego.Instance, since tim
 		instance.Status = gone
 		return instance, nil
 	}
-	return cloud.Value(now), err
+	return cloud.OrZero(now), err
 }
 
 func (d *driver) latest(ctx context.Context) ([]linodego.Instance, time.Time, error) {
-	if err := d.poll.turn.Take(ctx); err != nil {
+	if err := d.poll.lock.Take(ctx); err != nil {
 		return nil, time.Time{}, err
 	}
-	defer d.poll.turn.Release()
+	defer d.poll.lock.Release()
 	if time.Since(d.poll.answered) >= pollPause {
 		asked := time.Now()
 		instances, err := list(ctx, d, (*linodego.Client).ListInstances, filter{Tag: d.mark()})

@@ -19,7 +19,7 @@ func (d *driver) MachinePrice(ctx context.Context, shape cloud.Shape) (cloud.Pri
 	if err != nil {
 		return cloud.Price{}, err
 	}
-	price := cloud.Value(kind.Price)
+	price := cloud.OrZero(kind.Price)
 	if local := cloud.First(kind.RegionPrices, func(p linodego.LinodeRegionPrice) bool { return p.ID == d.region }); local != nil {
 		price = linodego.LinodePrice{Hourly: local.Hourly, Monthly: local.Monthly}
 	}
@@ -33,7 +33,7 @@ func (d *driver) BalancerPrice(ctx context.Context) (cloud.Price, error) {
 	if err != nil {
 		return cloud.Price{}, err
 	}
-	kind := cloud.Value(cloud.First(types, func(t linodego.NodeBalancerType) bool { return t.ID == "nodebalancer" }))
+	kind := cloud.OrZero(cloud.First(types, func(t linodego.NodeBalancerType) bool { return t.ID == "nodebalancer" }))
 	if local := cloud.First(kind.RegionPrices, func(p linodego.NodeBalancerTypeRegionPrice) bool { return p.ID == d.region }); local != nil {
 		return month("a NodeBalancer", local.Monthly, local.Hourly)
 	}

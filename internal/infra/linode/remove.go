@@ -13,7 +13,7 @@ import (
 )
 
 func (d *driver) Remove(ctx context.Context, m *cloud.Machine) error {
-	if balancer := d.ids.get(infra.BalancerStep); balancer != 0 && m.ControlPlane {
+	if balancer := d.ids.Get(infra.BalancerStep); balancer != 0 && m.ControlPlane {
 		ports, err := d.ports(ctx, balancer)
 		if err != nil && !hasStatus(err, http.StatusNotFound) {
 			return err

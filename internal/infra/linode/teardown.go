@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/linode/linodego/v2"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/fail"
 	"slipway/internal/infra"
@@ -26,7 +27,7 @@ func (d *driver) Teardown(ctx context.Context) (*cloud.TeardownSteps, error) {
 	}
 	steps := &cloud.TeardownSteps{Kept: kept}
 	if balancer := d.seen.balancer; balancer != nil {
-		steps.Balancer = append(steps.Balancer, cloud.Delete(infra.BalancerStep, "load balancer "+cloud.Value(balancer.Label), func(ctx context.Context) error {
+		steps.Balancer = append(steps.Balancer, cloud.Delete(infra.BalancerStep, "load balancer "+ptr.Deref(balancer.Label, ""), func(ctx context.Context) error {
 			return remove(ctx, d, func(api *linodego.Client) error { return api.DeleteNodeBalancer(ctx, balancer.ID) })
 		}))
 	}
@@ -62,7 +63,7 @@ type member struct {
 	id   int
 }
 
-// deleteEmpty fails at once if a stranger uses the thing. Linode would delete a firewall from under one.
+// deleteEmpty fails at once if someone else uses the thing. Linode would delete a firewall from under one.
 func (d *driver) deleteEmpty(ctx context.Context, subject string, members func(context.Context) ([]member, error), del func(context.Context, *linodego.Client) error) error {
 	using, err := members(ctx)
 	if hasStatus(err, http.StatusNotFound) {
@@ -72,7 +73,7 @@ func (d *driver) deleteEmpty(ctx context.Context, subject string, members func(c
 	}
 	var blockers []string
 	for _, m := range using {
-		name, err := d.strangersName(ctx, m)
+		name, err := d.foreignName(ctx, m)
 		if err != nil {
 			return err
 		}
@@ -92,19 +93,20 @@ func (d *driver) deleteEmpty(ctx context.Context, subject string, members func(c
 	})
 }
 
-// strangersName returns "" for a member that is gone or going.
-func (d *driver) strangersName(ctx context.Context, m member) (name string, err error) {
+// foreignName returns "" for a member that is gone or going.
+func (d *driver) foreignName(ctx context.Context, m member) (name string, err error) {
 	switch m.kind {
 	case linodego.FirewallDeviceLinode:
 		var instance *linodego.Instance
-		if instance, err = d.instance(ctx, m.id); err == nil && instance.Status != linodego.InstanceDeleting {
+		instance, err = d.instance(ctx, m.id)
+		if err == nil && instance.Status != linodego.InstanceDeleting {
 			name = "the Linode " + instance.Label
 		}
 	case linodego.FirewallDeviceNodeBalancer:
 		var balancer *linodego.NodeBalancer
 		balancer, err = call(ctx, d, func(api *linodego.Client) (*linodego.NodeBalancer, error) { return api.GetNodeBalancer(ctx, m.id) })
 		if err == nil && !d.isBalancer(*balancer) {
-			name = "the NodeBalancer " + cloud.Value(balancer.Label)
+			name = "the NodeBalancer " + ptr.Deref(balancer.Label, "")
 		}
 	default:
 		name = fmt.Sprintf("the %s %d", m.kind, m.id)
@@ -125,7 +127,7 @@ func (d *driver) firewallMembers(ctx context.Context, id int) (members []member,
 
 func (d *driver) groupMembers(ctx context.Context, id int) (members []member, _ error) {
 	group, err := call(ctx, d, func(api *linodego.Client) (*linodego.PlacementGroup, error) { return api.GetPlacementGroup(ctx, id) })
-	for _, m := range cloud.Value(group).Members {
+	for _, m := range cloud.OrZero(group).Members {
 		members = append(members, member{linodego.FirewallDeviceLinode, m.LinodeID})
 	}
 	return members, err
@@ -133,7 +135,7 @@ func (d *driver) groupMembers(ctx context.Context, id int) (members []member, _ 
 
 func (d *driver) vpcMembers(ctx context.Context, id int) (members []member, _ error) {
 	vpc, err := call(ctx, d, func(api *linodego.Client) (*linodego.VPC, error) { return api.GetVPC(ctx, id) })
-	for _, subnet := range cloud.Value(vpc).Subnets {
+	for _, subnet := range cloud.OrZero(vpc).Subnets {
 		for _, instance := range subnet.Linodes {
 			members = append(members, member{linodego.FirewallDeviceLinode, instance.ID})
 		}

@@ -77,7 +77,8 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		_ = response.Body.Close()
 	}
 	if err != nil {
-		if failure.cause = err; errors.Unwrap(err) != nil {
+		failure.cause = err
+		if errors.Unwrap(err) != nil {
 			failure.cause = errors.Unwrap(err) // without the URL a second time
 		}
 		return nil, failure

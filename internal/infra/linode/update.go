@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/linode/linodego/v2"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
@@ -19,13 +20,13 @@ func (d *driver) Update(m *cloud.Machine) ([]plan.Change, func(context.Context) 
 	subject := "server " + instance.Label
 	tags, changes := retag(subject, instance.Tags, d.machineTags(m))
 	retagged := changes != nil
-	exposed := m.Firewall != "" && d.guarded(m.Firewall, linodego.FirewallDeviceLinode, instance.ID) < d.devicesNeeded(instance, m.Private)
+	exposed := m.Firewall != "" && d.firewallDevices(m.Firewall, linodego.FirewallDeviceLinode, instance.ID) < d.devicesNeeded(instance, m.Private)
 	if exposed {
 		changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "put it behind the firewall " + d.Name(m.Firewall)})
 	}
 	return changes, func(ctx context.Context) (err error) {
 		if exposed {
-			err = d.guardInstance(ctx, instance, m.Firewall)
+			err = d.attachInstanceFirewall(ctx, instance, m.Firewall)
 		}
 		if retagged && err == nil {
 			_, err = call(ctx, d, func(api *linodego.Client) (*linodego.Instance, error) {
@@ -38,19 +39,19 @@ func (d *driver) Update(m *cloud.Machine) ([]plan.Change, func(context.Context) 
 
 // devicesNeeded is two where a public and a VPC interface each take the firewall.
 func (d *driver) devicesNeeded(instance *linodego.Instance, private bool) int {
-	if instance.InterfaceGeneration != linodego.GenerationLinode || private || cloud.Value(d.seen.addressOf(instance.ID).NAT1To1) != "" {
+	if instance.InterfaceGeneration != linodego.GenerationLinode || private || ptr.Deref(d.seen.addressOf(instance.ID).NAT1To1, "") != "" {
 		return 1
 	}
 	return 2
 }
 
-func (d *driver) guardInstance(ctx context.Context, instance *linodego.Instance, firewall string) error {
+func (d *driver) attachInstanceFirewall(ctx context.Context, instance *linodego.Instance, firewall string) error {
 	if instance.InterfaceGeneration != linodego.GenerationLinode {
-		return d.guard(ctx, firewall, linodego.FirewallDeviceLinode, instance.ID)
+		return d.attachFirewall(ctx, firewall, linodego.FirewallDeviceLinode, instance.ID)
 	}
 	interfaces, err := list(ctx, d, under((*linodego.Client).ListInterfaces, instance.ID), filter{})
 	for _, link := range slices.DeleteFunc(interfaces, func(link linodego.LinodeInterface) bool { return link.VLAN != nil }) {
-		if err := d.guard(ctx, firewall, linodego.FirewallDeviceLinodeInterface, link.ID); err != nil {
+		if err := d.attachFirewall(ctx, firewall, linodego.FirewallDeviceLinodeInterface, link.ID); err != nil {
 			return err
 		}
 	}

@@ -94,7 +94,8 @@ func choosePort(ctx context.Context, cluster string) (string, error) {
 	for i := range 100 {
 		address := net.JoinHostPort(loopback, strconv.Itoa(first+(searchStart(cluster)+i)%count))
 		var listener net.Listener
-		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address); err == nil {
+		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address)
+		if err == nil {
 			return address, listener.Close()
 		}
 	}

@@ -65,10 +65,10 @@ func (e *engine) run(ctx context.Context, stdin io.Reader, stdout io.Writer, arg
 	return e.runWith(ctx, nil, stdin, stdout, args)
 }
 
-func (e *engine) runWith(ctx context.Context, attributes *syscall.SysProcAttr, stdin io.Reader, stdout io.Writer, args []string) error {
+func (e *engine) runWith(ctx context.Context, attr *syscall.SysProcAttr, stdin io.Reader, stdout io.Writer, args []string) error {
 	started := time.Now()
 	cmd := exec.CommandContext(ctx, e.name, args...)
-	cmd.SysProcAttr = attributes
+	cmd.SysProcAttr = attr
 	var stderr bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
 	cmd.WaitDelay = 2 * time.Second

@@ -51,7 +51,8 @@ func (o *observed) machineSpec(machine string) containerSpec {
 		flags: []string{
 			"--privileged", "--cgroupns", "private", "--pids-limit", "-1", "--stop-signal", "SIGRTMIN+3",
 			// containerd's overlays cannot sit on the container's own, and the kubelet measures a real file system.
-			"--tmpfs", "/run", "--tmpfs", "/tmp", "--volume", cmp.Or(o.ImagesDir, "/var/lib/containerd"), "--volume", "/var/lib/kubelet",
+			"--tmpfs", "/run", "--tmpfs", "/tmp",
+			"--volume", cmp.Or(o.ImagesDir, "/var/lib/containerd"), "--volume", "/var/lib/kubelet",
 		},
 		script: entryScript,
 		args:   append([]string{host.KeyLine(o.Login.PublicKey())}, upstreamResolvers()...),

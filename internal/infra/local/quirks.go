@@ -11,6 +11,7 @@ import (
 
 // Linux hosts differ in ways that an engine's defaults do not cover. On other systems these files are absent.
 
+// submatch returns the first group of the pattern's first match in the file, or "".
 func submatch(path, pattern string) string {
 	content, _ := os.ReadFile(path)
 	if match := regexp.MustCompile("(?m)" + pattern).FindSubmatch(content); match != nil {
@@ -35,7 +36,8 @@ func PodmanQuirks() (global, run []string) {
 		run = append(run, "--cgroup-parent", memoryCgroupV1())
 	}
 	const capSysResource = 1 << 24
-	if capabilities, _ := strconv.ParseUint(submatch("/proc/self/status", `^CapEff:\s+(\w+)`), 16, 64); capabilities&capSysResource == 0 {
+	capabilities, _ := strconv.ParseUint(submatch("/proc/self/status", `^CapEff:\s+(\w+)`), 16, 64)
+	if capabilities&capSysResource == 0 {
 		// Podman's default limits are higher than this process may set.
 		for _, limit := range [][2]string{{"nofile", "open files"}, {"nproc", "processes"}} {
 			hard, err := strconv.Atoi(submatch("/proc/self/limits", `^Max `+limit[1]+`\s+\w+\s+(\d+)`))

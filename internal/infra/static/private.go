@@ -12,7 +12,8 @@ import (
 
 var (
 	// innerLink matches the interfaces that container runtimes, hypervisors and pod networks keep within a host.
-	innerLink = regexp.MustCompile(`^(lo$|docker|br-[0-9a-f]{12}$|podman|cni|virbr|lx[cd]br|incusbr|veth|flannel|cali|tunl|vxlan\.calico|cilium|kube-|nodelocaldns|slipway)`)
+	innerLink = regexp.MustCompile(`^(lo$|docker|br-[0-9a-f]{12}$|podman|cni|virbr|lx[cd]br|incusbr|` +
+		`veth|flannel|cali|tunl|vxlan\.calico|cilium|kube-|nodelocaldns|slipway)`)
 	// natAddress is what VirtualBox and QEMU give every guest.
 	natAddress = netip.AddrFrom4([4]byte{10, 0, 2, 15})
 )

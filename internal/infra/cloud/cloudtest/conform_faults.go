@@ -15,14 +15,14 @@ import (
 	"slipway/internal/plan"
 )
 
-// faultScenarios are what has gone wrong for the users of other installers. The case of prod, prod-2 and a stranger
+// faultScenarios are what has gone wrong for the users of other installers. The case of prod, prod-2 and a foreign server
 // is among those of every provider.
 func faultScenarios() []scenario {
 	return []scenario{
 		{"a recycled address is pinned to the new server's key", recycledAddress},
-		{"a stranger that takes a server's name and address is not trusted", impostor},
+		{"a foreign server that takes a server's name and address is not trusted", impostor},
 		{"destroy keeps a volume with the cluster's labels and lists it", keptVolume},
-		{"destroy removes ours first and names a stranger's load balancer", strangersBalancer},
+		{"destroy removes ours first and names someone else's load balancer", foreignBalancer},
 		{"60 servers at 25 a page are all seen", sixtyServers},
 		{"a late reply and then 429s make one server in a bounded number of calls", lateThenLimited},
 		{"a passing 429 or 503 is waited out", passingTrouble},
@@ -47,9 +47,9 @@ func impostor(w *World) {
 	w.Fake.DeleteServer("prod-work-1")
 	w.Fake.AddServer("prod-work-1")
 	w.AssertRefused("prod-work-1")
-	stranger := w.Guest("work-1").ID
+	foreign := w.Guest("work-1").ID
 	w.Destroy()
-	assert.DeepEqual(w.T, w.Site.Machines(), map[string]string{"prod-work-1": stranger})
+	assert.DeepEqual(w.T, w.Site.Machines(), map[string]string{"prod-work-1": foreign})
 }
 
 func keptVolume(w *World) {
@@ -65,7 +65,7 @@ func keptVolume(w *World) {
 	assert.Check(w.T, cmp.Contains(listed, "pvc-second"))
 }
 
-func strangersBalancer(w *World) {
+func foreignBalancer(w *World) {
 	w.Pools[0].Count = 3
 	w.Apply()
 	w.Fake.AddBalancer("prod-work-1", "ingress")

@@ -10,7 +10,8 @@ import (
 )
 
 func joinPorts(w *World, backend *balancers) {
-	w.JoinPorts, w.Keys = []int{9345}, append(w.Keys, "allow: {api: [198.51.100.7/32]}")
+	w.JoinPorts = []int{9345}
+	w.Keys = append(w.Keys, "allow: {api: [198.51.100.7/32]}")
 	balancerTargets(w, backend)
 	w.assertOpen("cp-1", append(toAll("22/tcp"), "6443/tcp from 198.51.100.7/32", "9345/tcp from 198.51.100.7/32")...)
 	w.assertOpen("work-1", toAll("22/tcp")...)
@@ -25,7 +26,8 @@ func joinPorts(w *World, backend *balancers) {
 			if struck {
 				return infratest.Failed
 			}
-			if struck = call.Changes && strings.HasPrefix(call.Step, infra.BalancerStep); struck {
+			struck = call.Changes && strings.HasPrefix(call.Step, infra.BalancerStep)
+			if struck {
 				return infratest.Lost
 			}
 			return infratest.Served

@@ -43,7 +43,7 @@ func (s *site) AwaitFirstBoot(ctx context.Context, target host.Target) (hostKey 
 		return "", err
 	}
 	hostKey = host.KeyLine(key)
-	return hostKey, s.logIn(ctx, "ssh greet", target, "", func(h *guestHost) error {
+	return hostKey, s.logIn(ctx, "ssh first boot", target, "", func(h *guestHost) error {
 		if h.broken {
 			return cloud.ErrFirstBoot
 		}

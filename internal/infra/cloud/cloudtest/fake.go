@@ -42,7 +42,7 @@ type Console interface {
 	Untag(key string)
 	// OpenPort adds a rule to the firewall that the server has.
 	OpenPort(server string, port int)
-	// AddServer makes a stranger's, with no labels, on no network of the cluster's.
+	// AddServer makes someone else's, with no labels, on no network of the cluster's.
 	AddServer(name string)
 	// AddVolume attaches a volume that has the server's own labels. Its kind in the inventory is "volume".
 	AddVolume(server, name string)

@@ -166,6 +166,6 @@ func (s *site) fate(call infratest.Call) infratest.Fate {
 	return s.intercept(call)
 }
 
-func (s *site) StopMachine(name string)   { s.Fake.StopServer(name) }
-func (s *site) DeleteMachine(name string) { s.Fake.DeleteServer(name) }
-func (s *site) AddStranger(name string)   { s.Fake.AddServer(name) }
+func (s *site) StopMachine(name string)       { s.Fake.StopServer(name) }
+func (s *site) DeleteMachine(name string)     { s.Fake.DeleteServer(name) }
+func (s *site) AddForeignMachine(name string) { s.Fake.AddServer(name) }

@@ -16,7 +16,7 @@ import (
 	"slipway/internal/infra/infratest"
 )
 
-func designScenarios() []scenario {
+func desiredStateScenarios() []scenario {
 	return []scenario{
 		{"servers are as the file says", asTheFileSays},
 		{"a full plan hides the UID and changes nothing", fullPlan},
@@ -109,7 +109,8 @@ func (w *World) assertAllowance() {
 }
 
 func narrowed(w *World) {
-	w.Pools, w.Keys = FullPools(), append(w.Keys, allowance)
+	w.Pools = FullPools()
+	w.Keys = append(w.Keys, allowance)
 	text := w.Apply().Text()
 	assert.Check(w.T, !strings.Contains(text, "warning: SSH is open") && !strings.Contains(text, "warning: the Kubernetes API is open"), text)
 	w.assertAllowance()
@@ -135,9 +136,9 @@ func bastion(w *World) {
 		w.T.Helper()
 		inner := w.Guest("inner-2")
 		assert.Check(w.T, !inner.Public.IsValid() && w.Guest("bastion").Public.IsValid())
-		// Where the network has no routes, the machine is told the way.
-		way := w.Guest("bastion").Private
-		assert.Check(w.T, inner.Exit == way || !inner.Exit.IsValid() && bytes.Contains(inner.UserData, []byte(way.String())), "no way out")
+		// Where the network has no routes, the machine is told its gateway.
+		gateway := w.Guest("bastion").Private
+		assert.Check(w.T, inner.Exit == gateway || !inner.Exit.IsValid() && bytes.Contains(inner.UserData, []byte(gateway.String())), "no way out")
 	}
 	assertExit()
 	w.Fake.DeleteServer("prod-bastion")
@@ -154,7 +155,8 @@ func existingNetwork(w *World) {
 	network := netip.MustParsePrefix("10.8.0.0/16")
 	w.Fake.AddNetwork("shared", network)
 	found := w.Site.Inventory()
-	w.Pools, w.Keys = FullPools(), append(w.Keys, "existingNetwork: shared", "network: "+network.String())
+	w.Pools = FullPools()
+	w.Keys = append(w.Keys, "existingNetwork: shared", "network: "+network.String())
 	// The second cluster finds the network as the first did.
 	for _, c := range []*infratest.Cluster{w.Cluster, w.Another("next")} {
 		c.Apply()

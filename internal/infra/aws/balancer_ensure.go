@@ -8,6 +8,7 @@ import (
 
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/fail"
 	"slipway/internal/infra/cloud"
@@ -15,14 +16,14 @@ import (
 
 const balancerPause = 5 * time.Second
 
-func (d *driver) settleBalancer(ctx context.Context, want *cloud.Balancer, state balancerState) error {
-	if err := d.settleFront(ctx, &state); err != nil {
+func (d *driver) ensureBalancerAndTargets(ctx context.Context, want *cloud.Balancer, state balancerState) error {
+	if err := d.ensureLoadBalancer(ctx, &state); err != nil {
 		return err
 	}
 	for _, g := range state.groups {
 		if err := inOrder(
-			func() error { return d.settleTargetGroup(ctx, &g) },
-			func() error { return d.settleListener(ctx, state, g) },
+			func() error { return d.ensureTargetGroup(ctx, &g) },
+			func() error { return d.ensureListener(ctx, state, g) },
 			func() error { return d.register(ctx, g.group, without(g.targetsFor(want), g.targets)) },
 			func() error { return d.deregister(ctx, g.group, without(g.targets, g.targetsFor(want))) },
 		); err != nil {
@@ -40,25 +41,25 @@ func (d *driver) retag(ctx context.Context, arn *string, have map[string]string)
 	if cloud.LabelChanges("", have, d.Labels(d.file.Tags)) == nil {
 		return nil
 	}
-	return change(ctx, d.elb.AddTags, &elb.AddTagsInput{ResourceArns: []string{cloud.Value(arn)}, Tags: d.elbTags()})
+	return change(ctx, d.elb.AddTags, &elb.AddTagsInput{ResourceArns: []string{ptr.Deref(arn, "")}, Tags: d.elbTags()})
 }
 
 func (d *driver) balancerSubnets(zones []string) (ids []string) {
 	for _, zone := range zones {
-		ids = append(ids, d.ids.get(subnet{balancers, zone}.part()))
+		ids = append(ids, d.ids.Get(subnet{balancers, zone}.part()))
 	}
 	return ids
 }
 
-func (d *driver) settleFront(ctx context.Context, state *balancerState) (err error) {
-	groups := []string{d.ids.get(balancerGroup)}
+func (d *driver) ensureLoadBalancer(ctx context.Context, state *balancerState) (err error) {
+	groups := []string{d.ids.Get(balancerGroup)}
 	if state.balancer == nil {
 		state.balancer, err = once(ctx, func() (*types.LoadBalancer, error) { return d.findBalancer(ctx, state) }, func() (*types.LoadBalancer, error) {
 			out, err := d.elb.CreateLoadBalancer(ctx, &elb.CreateLoadBalancerInput{
 				Name: new(d.balancerName()), Type: types.LoadBalancerTypeEnumNetwork, Scheme: types.LoadBalancerSchemeEnumInternetFacing,
 				Subnets: d.balancerSubnets(d.balancerZones()), SecurityGroups: groups, Tags: d.elbTags(),
 			})
-			return cloud.First(cloud.Value(out).LoadBalancers, always), err
+			return cloud.First(cloud.OrZero(out).LoadBalancers, always), err
 		})
 	} else {
 		err = d.retag(ctx, state.balancer.LoadBalancerArn, state.labels)
@@ -66,17 +67,17 @@ func (d *driver) settleFront(ctx context.Context, state *balancerState) (err err
 	if err != nil {
 		return err
 	}
-	d.ids.set(balancerAddress, state.address())
+	d.ids.Set(balancerAddress, state.address())
 	arn := state.balancer.LoadBalancerArn
 	if zones := d.newZones(state.balancer); zones != nil {
 		// Zones are only added: taking one away would cut its connections.
 		subnets := d.balancerSubnets(zones)
 		for _, zone := range state.balancer.AvailabilityZones {
-			subnets = append(subnets, cloud.Value(zone.SubnetId))
+			subnets = append(subnets, ptr.Deref(zone.SubnetId, ""))
 		}
 		err = change(ctx, d.elb.SetSubnets, &elb.SetSubnetsInput{LoadBalancerArn: arn, Subnets: subnets})
 	}
-	if err == nil && !d.guarded(state.balancer) {
+	if err == nil && !d.hasOwnFirewall(state.balancer) {
 		err = change(ctx, d.elb.SetSecurityGroups, &elb.SetSecurityGroupsInput{LoadBalancerArn: arn, SecurityGroups: groups})
 	}
 	if err == nil && state.attributes[crossZone] != "true" {
@@ -87,7 +88,7 @@ func (d *driver) settleFront(ctx context.Context, state *balancerState) (err err
 	return err
 }
 
-func (d *driver) settleTargetGroup(ctx context.Context, state *groupState) (err error) {
+func (d *driver) ensureTargetGroup(ctx context.Context, state *groupState) (err error) {
 	seconds, timeout, count := new(int32(checkSeconds)), new(int32(checkTimeout)), new(int32(checkCount))
 	if state.group == nil {
 		state.group, err = once(ctx, func() (*types.TargetGroup, error) { return d.findTargetGroup(ctx, state) }, func() (*types.TargetGroup, error) {
@@ -96,12 +97,12 @@ func (d *driver) settleTargetGroup(ctx context.Context, state *groupState) (err 
 				HealthCheckProtocol: types.ProtocolEnumTcp, HealthCheckPort: new("traffic-port"), HealthCheckIntervalSeconds: seconds,
 				HealthCheckTimeoutSeconds: timeout, HealthyThresholdCount: count, UnhealthyThresholdCount: count, Tags: d.elbTags(),
 			})
-			return cloud.First(cloud.Value(out).TargetGroups, always), err
+			return cloud.First(cloud.OrZero(out).TargetGroups, always), err
 		})
 	} else {
 		err = d.retag(ctx, state.group.TargetGroupArn, state.labels)
 	}
-	if err == nil && !checksSound(state.group) {
+	if err == nil && !hasWantedChecks(state.group) {
 		err = change(ctx, d.elb.ModifyTargetGroup, &elb.ModifyTargetGroupInput{
 			TargetGroupArn:      state.group.TargetGroupArn,
 			HealthCheckProtocol: types.ProtocolEnumTcp, HealthCheckPort: new("traffic-port"), HealthCheckIntervalSeconds: seconds,
@@ -117,7 +118,7 @@ func (d *driver) settleTargetGroup(ctx context.Context, state *groupState) (err 
 	return err
 }
 
-func (d *driver) settleListener(ctx context.Context, state balancerState, g groupState) (err error) {
+func (d *driver) ensureListener(ctx context.Context, state balancerState, g groupState) (err error) {
 	listener := state.listener(g.port)
 	if forwards(listener, g.group) {
 		return nil
@@ -166,9 +167,9 @@ func (d *driver) awaitBalancer(ctx context.Context) error {
 		if found == nil {
 			return errUnlisted.Error(), err
 		}
-		switch state := cloud.Value(found.State); state.Code {
+		switch state := cloud.OrZero(found.State); state.Code {
 		case types.LoadBalancerStateEnumFailed:
-			return "", fail.Failed.Errorf("AWS could not set it up: %s", cloud.Value(state.Reason)).Then("delete it in the console, then run the command again")
+			return "", fail.Failed.Errorf("AWS could not set it up: %s", ptr.Deref(state.Reason, "")).Then("delete it in the console, then run the command again")
 		case types.LoadBalancerStateEnumProvisioning:
 			return fmt.Sprintf("it is %s", state.Code), nil
 		}

@@ -7,6 +7,7 @@ import (
 
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"k8s.io/utils/ptr"
 
 	"slipway/internal/infra/cloud"
 )
@@ -20,7 +21,7 @@ const (
 // balancerState is the API's load balancer, which is nil unless it is the cluster's own.
 type balancerState struct {
 	balancer *types.LoadBalancer
-	// taken is set if a stranger has its name.
+	// taken is set if someone else has its name.
 	taken              bool
 	labels, attributes map[string]string
 	listeners          []types.Listener
@@ -33,7 +34,7 @@ type groupState struct {
 	name  string
 	port  int
 	group *types.TargetGroup
-	// taken is set if a stranger has its name.
+	// taken is set if someone else has its name.
 	taken              bool
 	labels, attributes map[string]string
 	// targets leaves out those that are draining.
@@ -49,19 +50,19 @@ func (d *driver) targetGroups() []groupState {
 	return groups
 }
 
-func (b balancerState) address() string { return cloud.Value(cloud.Value(b.balancer).DNSName) }
+func (b balancerState) address() string { return ptr.Deref(cloud.OrZero(b.balancer).DNSName, "") }
 
 func (d *driver) balancerName() string { return d.Name("api") }
 
 func (d *driver) elbLabels(ctx context.Context, arn *string) (map[string]string, error) {
-	out, err := read(ctx, d.elb.DescribeTags, &elb.DescribeTagsInput{ResourceArns: []string{cloud.Value(arn)}})
-	tags := cloud.Value(cloud.First(cloud.Value(out).TagDescriptions, always)).Tags
+	out, err := read(ctx, d.elb.DescribeTags, &elb.DescribeTagsInput{ResourceArns: []string{ptr.Deref(arn, "")}})
+	tags := cloud.OrZero(cloud.First(cloud.OrZero(out).TagDescriptions, always)).Tags
 	return labelsFrom(tags, func(t types.Tag) tag { return tag{t.Key, t.Value} }), err
 }
 
 func (d *driver) namedBalancer(ctx context.Context) (*types.LoadBalancer, error) {
 	out, err := read(ctx, d.elb.DescribeLoadBalancers, &elb.DescribeLoadBalancersInput{Names: []string{d.balancerName()}})
-	return cloud.First(cloud.Value(out).LoadBalancers, always), unlessMissing(err)
+	return cloud.First(cloud.OrZero(out).LoadBalancers, always), unlessMissing(err)
 }
 
 // findBalancer and findTargetGroup fill in the state's part if it is the cluster's own.
@@ -80,7 +81,7 @@ func (d *driver) findBalancer(ctx context.Context, state *balancerState) (*types
 
 func (d *driver) findTargetGroup(ctx context.Context, state *groupState) (*types.TargetGroup, error) {
 	out, err := read(ctx, d.elb.DescribeTargetGroups, &elb.DescribeTargetGroupsInput{Names: []string{state.name}})
-	found := cloud.First(cloud.Value(out).TargetGroups, always)
+	found := cloud.First(cloud.OrZero(out).TargetGroups, always)
 	if found == nil {
 		return nil, unlessMissing(err)
 	}
@@ -139,9 +140,9 @@ func (d *driver) observeTargetGroup(ctx context.Context, state *groupState) erro
 
 func (d *driver) targets(ctx context.Context, group *string) (targets []netip.AddrPort, _ error) {
 	out, err := read(ctx, d.elb.DescribeTargetHealth, &elb.DescribeTargetHealthInput{TargetGroupArn: group})
-	for _, each := range cloud.Value(out).TargetHealthDescriptions {
-		if target := cloud.Value(each.Target); cloud.Value(each.TargetHealth).State != types.TargetHealthStateEnumDraining {
-			targets = append(targets, netip.AddrPortFrom(address(target.Id), uint16(cloud.Value(target.Port))))
+	for _, each := range cloud.OrZero(out).TargetHealthDescriptions {
+		if target := cloud.OrZero(each.Target); cloud.OrZero(each.TargetHealth).State != types.TargetHealthStateEnumDraining {
+			targets = append(targets, netip.AddrPortFrom(address(target.Id), uint16(ptr.Deref(target.Port, 0))))
 		}
 	}
 	return targets, err
