@@ -47,7 +47,8 @@ func (d *driver) balancerZones() []string {
 
 func (d *driver) checkBalancerName() error {
 	if strings.HasPrefix(d.balancerName(), "internal-") {
-		return fail.Refused.Errorf("AWS allows no load balancer the name %s", d.balancerName()).Then("give the cluster a name that does not start with internal")
+		return fail.Refused.Errorf("AWS allows no load balancer the name %s", d.balancerName()).
+			Then("give the cluster a name that does not start with internal")
 	}
 	// The longest name decides how short the cluster's must be.
 	longest := slices.MaxFunc(d.targetGroups(), func(a, b groupState) int { return len(a.name) - len(b.name) }).name
@@ -131,7 +132,8 @@ func unless(ok bool, subject, repair string) []plan.Change {
 }
 
 func hasWantedChecks(group *types.TargetGroup) bool {
-	return group != nil && group.HealthCheckProtocol == types.ProtocolEnumTcp && ptr.Deref(group.HealthCheckPort, "") == "traffic-port" &&
+	return group != nil && group.HealthCheckProtocol == types.ProtocolEnumTcp &&
+		ptr.Deref(group.HealthCheckPort, "") == "traffic-port" &&
 		ptr.Deref(group.HealthCheckIntervalSeconds, 0) == checkSeconds && ptr.Deref(group.UnhealthyThresholdCount, 0) == checkCount
 }
 

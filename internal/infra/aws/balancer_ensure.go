@@ -54,9 +54,13 @@ func (d *driver) balancerSubnets(zones []string) (ids []string) {
 func (d *driver) ensureLoadBalancer(ctx context.Context, state *balancerState) (err error) {
 	groups := []string{d.ids.Get(balancerGroup)}
 	if state.balancer == nil {
-		state.balancer, err = once(ctx, func() (*types.LoadBalancer, error) { return d.findBalancer(ctx, state) }, func() (*types.LoadBalancer, error) {
+		state.balancer, err = once(ctx, func() (*types.LoadBalancer, error) {
+			return d.findBalancer(ctx, state)
+		}, func() (*types.LoadBalancer, error) {
 			out, err := d.elb.CreateLoadBalancer(ctx, &elb.CreateLoadBalancerInput{
-				Name: new(d.balancerName()), Type: types.LoadBalancerTypeEnumNetwork, Scheme: types.LoadBalancerSchemeEnumInternetFacing,
+				Name:    new(d.balancerName()),
+				Type:    types.LoadBalancerTypeEnumNetwork,
+				Scheme:  types.LoadBalancerSchemeEnumInternetFacing,
 				Subnets: d.balancerSubnets(d.balancerZones()), SecurityGroups: groups, Tags: d.elbTags(),
 			})
 			return cloud.First(cloud.OrZero(out).LoadBalancers, always), err
@@ -91,11 +95,22 @@ func (d *driver) ensureLoadBalancer(ctx context.Context, state *balancerState) (
 func (d *driver) ensureTargetGroup(ctx context.Context, state *groupState) (err error) {
 	seconds, timeout, count := new(int32(checkSeconds)), new(int32(checkTimeout)), new(int32(checkCount))
 	if state.group == nil {
-		state.group, err = once(ctx, func() (*types.TargetGroup, error) { return d.findTargetGroup(ctx, state) }, func() (*types.TargetGroup, error) {
+		state.group, err = once(ctx, func() (*types.TargetGroup, error) {
+			return d.findTargetGroup(ctx, state)
+		}, func() (*types.TargetGroup, error) {
 			out, err := d.elb.CreateTargetGroup(ctx, &elb.CreateTargetGroupInput{
-				Name: new(state.name), VpcId: d.vpcID(), TargetType: types.TargetTypeEnumIp, Protocol: types.ProtocolEnumTcp, Port: new(int32(state.port)),
-				HealthCheckProtocol: types.ProtocolEnumTcp, HealthCheckPort: new("traffic-port"), HealthCheckIntervalSeconds: seconds,
-				HealthCheckTimeoutSeconds: timeout, HealthyThresholdCount: count, UnhealthyThresholdCount: count, Tags: d.elbTags(),
+				Name:                       new(state.name),
+				VpcId:                      d.vpcID(),
+				TargetType:                 types.TargetTypeEnumIp,
+				Protocol:                   types.ProtocolEnumTcp,
+				Port:                       new(int32(state.port)),
+				HealthCheckProtocol:        types.ProtocolEnumTcp,
+				HealthCheckPort:            new("traffic-port"),
+				HealthCheckIntervalSeconds: seconds,
+				HealthCheckTimeoutSeconds:  timeout,
+				HealthyThresholdCount:      count,
+				UnhealthyThresholdCount:    count,
+				Tags:                       d.elbTags(),
 			})
 			return cloud.First(cloud.OrZero(out).TargetGroups, always), err
 		})
@@ -112,7 +127,9 @@ func (d *driver) ensureTargetGroup(ctx context.Context, state *groupState) (err 
 	if err == nil && cloud.LabelChanges("", state.attributes, targetGroupAttributes()) != nil {
 		err = change(ctx, d.elb.ModifyTargetGroupAttributes, &elb.ModifyTargetGroupAttributesInput{
 			TargetGroupArn: state.group.TargetGroupArn,
-			Attributes:     tagsAs(targetGroupAttributes(), func(t tag) types.TargetGroupAttribute { return types.TargetGroupAttribute{Key: t.key, Value: t.value} }),
+			Attributes: tagsAs(targetGroupAttributes(), func(t tag) types.TargetGroupAttribute {
+				return types.TargetGroupAttribute{Key: t.key, Value: t.value}
+			}),
 		})
 	}
 	return err
@@ -137,7 +154,9 @@ func (d *driver) ensureListener(ctx context.Context, state balancerState, g grou
 
 func describe(targets []netip.AddrPort) (descriptions []types.TargetDescription) {
 	for _, target := range targets {
-		descriptions = append(descriptions, types.TargetDescription{Id: new(target.Addr().String()), Port: new(int32(target.Port()))})
+		descriptions = append(descriptions, types.TargetDescription{
+			Id: new(target.Addr().String()), Port: new(int32(target.Port())),
+		})
 	}
 	return descriptions
 }
@@ -147,12 +166,16 @@ func (d *driver) register(ctx context.Context, group *types.TargetGroup, targets
 	if len(targets) == 0 {
 		return nil
 	}
-	return change(ctx, d.elb.RegisterTargets, &elb.RegisterTargetsInput{TargetGroupArn: group.TargetGroupArn, Targets: describe(targets)})
+	return change(ctx, d.elb.RegisterTargets, &elb.RegisterTargetsInput{
+		TargetGroupArn: group.TargetGroupArn, Targets: describe(targets),
+	})
 }
 
 func (d *driver) deregister(ctx context.Context, group *types.TargetGroup, targets []netip.AddrPort) error {
 	for _, target := range describe(targets) {
-		err := drop(ctx, d.elb.DeregisterTargets, &elb.DeregisterTargetsInput{TargetGroupArn: group.TargetGroupArn, Targets: []types.TargetDescription{target}})
+		err := drop(ctx, d.elb.DeregisterTargets, &elb.DeregisterTargetsInput{
+			TargetGroupArn: group.TargetGroupArn, Targets: []types.TargetDescription{target},
+		})
 		if err != nil && !is(err, "InvalidTarget") {
 			return err
 		}
@@ -169,7 +192,8 @@ func (d *driver) awaitBalancer(ctx context.Context) error {
 		}
 		switch state := cloud.OrZero(found.State); state.Code {
 		case types.LoadBalancerStateEnumFailed:
-			return "", fail.Failed.Errorf("AWS could not set it up: %s", ptr.Deref(state.Reason, "")).Then("delete it in the console, then run the command again")
+			return "", fail.Failed.Errorf("AWS could not set it up: %s", ptr.Deref(state.Reason, "")).
+				Then("delete it in the console, then run the command again")
 		case types.LoadBalancerStateEnumProvisioning:
 			return fmt.Sprintf("it is %s", state.Code), nil
 		}

@@ -56,13 +56,20 @@ func (d *driver) Resolve(ctx context.Context, shape cloud.Shape) (none cloud.Ima
 	}
 	switch disk := cmp.Or(shape.Disk, defaultDisk); {
 	case string(image.Architecture) != offered.arch:
-		return none, fail.Refused.Errorf("image %s is for %s, and type %s is %s", shape.Image, image.Architecture, shape.Type, offered.arch).Then("change the pool's image or type")
+		return none, fail.Refused.Errorf("image %s is for %s, and type %s is %s", shape.Image, image.Architecture, shape.Type, offered.arch).
+			Then("change the pool's image or type")
 	case image.State != types.ImageStateAvailable || image.RootDeviceType != types.DeviceTypeEbs:
-		return none, fail.Refused.Errorf("image %s is %s and boots from %s", shape.Image, image.State, image.RootDeviceType).Then("use one that is available and boots from EBS")
+		return none, fail.Refused.Errorf("image %s is %s and boots from %s", shape.Image, image.State, image.RootDeviceType).
+			Then("use one that is available and boots from EBS")
 	case disk < rootSize(image):
-		return none, fail.Refused.Errorf("image %s does not fit on a disk of %d GB", shape.Image, disk).Then("set the pool's disk to %d or more", rootSize(image))
+		return none, fail.Refused.Errorf("image %s does not fit on a disk of %d GB", shape.Image, disk).
+			Then("set the pool's disk to %d or more", rootSize(image))
 	}
-	return cloud.Image{ID: ptr.Deref(image.ImageId, ""), Arch: offered.goArch, Family: cloud.FamilyOf(ptr.Deref(image.Name, "") + " " + ptr.Deref(image.Description, ""))}, nil
+	return cloud.Image{
+		ID:     ptr.Deref(image.ImageId, ""),
+		Arch:   offered.goArch,
+		Family: cloud.FamilyOf(ptr.Deref(image.Name, "") + " " + ptr.Deref(image.Description, "")),
+	}, nil
 }
 
 func rootSize(image *types.Image) int {
@@ -91,7 +98,9 @@ func (d *driver) offer(ctx context.Context, name string) (*offer, error) {
 	if len(offerings) == 0 {
 		return nil, d.unknownType(ctx, name)
 	}
-	out, err := read(ctx, d.ec2.DescribeInstanceTypes, &ec2.DescribeInstanceTypesInput{InstanceTypes: []types.InstanceType{types.InstanceType(name)}})
+	out, err := read(ctx, d.ec2.DescribeInstanceTypes, &ec2.DescribeInstanceTypesInput{
+		InstanceTypes: []types.InstanceType{types.InstanceType(name)},
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -151,7 +160,8 @@ func (d *driver) image(ctx context.Context, name, arch string) (*types.Image, er
 		return nil, err
 	}
 	if len(images) == 0 {
-		return nil, fail.Refused.Errorf("%s has no image %s for %s", d.file.Region, name, arch).Then("use the ID of an AMI in that region, or one of %s", shortNames)
+		return nil, fail.Refused.Errorf("%s has no image %s for %s", d.file.Region, name, arch).
+			Then("use the ID of an AMI in that region, or one of %s", shortNames)
 	}
 	newest := slices.MaxFunc(images, func(a, b types.Image) int {
 		return cmp.Compare(ptr.Deref(a.CreationDate, ""), ptr.Deref(b.CreationDate, ""))

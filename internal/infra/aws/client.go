@@ -54,7 +54,9 @@ func (d *driver) sdkConfig(ctx context.Context) (sdk.Config, error) {
 // pacer keeps changes inside EC2's token buckets, which are shared with whatever else uses the account.
 func pacer() func(*middleware.Stack) error {
 	launches, changes := throttle.NewLimiter(1.5, 4), throttle.NewLimiter(4, 40)
-	pace := middleware.InitializeMiddlewareFunc("Pace", func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (out middleware.InitializeOutput, _ middleware.Metadata, err error) {
+	pace := middleware.InitializeMiddlewareFunc("Pace", func(
+		ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+	) (out middleware.InitializeOutput, _ middleware.Metadata, err error) {
 		switch operation := middleware.GetOperationName(ctx); {
 		case operation == "RunInstances", operation == "StartInstances":
 			err = launches.Wait(ctx)

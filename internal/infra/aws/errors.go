@@ -83,7 +83,8 @@ var errRejected = errors.New("AWS rejected the credentials")
 // enabled rejects its credentials.
 func (d *driver) blameRegion(err error) error {
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound {
-		return fail.Refused.Errorf("found no region %s: %w", d.file.Region, err).Then("check provider.aws.region and this computer's DNS; `aws ec2 describe-regions` lists the regions")
+		return fail.Refused.Errorf("found no region %s: %w", d.file.Region, err).
+			Then("check provider.aws.region and this computer's DNS; `aws ec2 describe-regions` lists the regions")
 	}
 	if refusal, ok := errors.AsType[*fail.Error](err); ok && errors.Is(err, errRejected) {
 		return fail.Refused.Errorf("%w", refusal.Err).Then("%s, and that the account has enabled %s", refusal.Next, d.file.Region)

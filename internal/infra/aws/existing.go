@@ -32,13 +32,17 @@ func (d *driver) checkNetwork(ctx context.Context, subnets []subnet) error {
 	name, vpc := d.file.ExistingNetwork, d.seen.vpc
 	switch {
 	case name != "" && len(d.seen.existing) == 0:
-		return fail.Refused.Errorf("provider.aws.existingNetwork: %s has no VPC %q", d.file.Region, name).Then("give a VPC's ID or Name tag; `aws ec2 describe-vpcs` lists them")
+		return fail.Refused.Errorf("provider.aws.existingNetwork: %s has no VPC %q", d.file.Region, name).
+			Then("give a VPC's ID or Name tag; `aws ec2 describe-vpcs` lists them")
 	case len(d.seen.existing) > 1:
-		return fail.Refused.Errorf("provider.aws.existingNetwork: %d VPCs are named %q", len(d.seen.existing), name).Then("give the ID of one")
+		return fail.Refused.Errorf("provider.aws.existingNetwork: %d VPCs are named %q", len(d.seen.existing), name).
+			Then("give the ID of one")
 	case vpc == nil:
 		return nil
 	case d.owns(vpc.Tags) != (name == ""), name != "" && ptr.Deref(d.seen.existing[0].VpcId, "") != ptr.Deref(vpc.VpcId, ""):
-		return fail.Refused.Errorf("provider.aws.existingNetwork has changed, and the cluster is in VPC %s", ptr.Deref(vpc.VpcId, "")).Then(putBack)
+		return fail.Refused.Errorf("provider.aws.existingNetwork has changed, and the cluster is in VPC %s",
+			ptr.Deref(vpc.VpcId, "")).
+			Then(putBack)
 	case name == "" && prefix(vpc.CidrBlock) != d.file.Network:
 		return fail.Refused.Errorf("provider.aws.network has changed from %s", ptr.Deref(vpc.CidrBlock, "")).Then(putBack)
 	}
@@ -47,9 +51,11 @@ func (d *driver) checkNetwork(ctx context.Context, subnets []subnet) error {
 		for _, want := range subnets {
 			switch part := ec2Labels(have.Tags)[partLabel]; {
 			case d.owns(have.Tags) && part == want.part() && prefix(have.CidrBlock) != d.rangeOf(want):
-				return fail.Refused.Errorf("provider.aws.network has changed: %s is %s", d.subject(part), ptr.Deref(have.CidrBlock, "")).Then(putBack)
+				return fail.Refused.Errorf("provider.aws.network has changed: %s is %s", d.subject(part), ptr.Deref(have.CidrBlock, "")).
+					Then(putBack)
 			case !d.owns(have.Tags) && prefix(have.CidrBlock).Overlaps(d.rangeOf(want)):
-				problems = append(problems, fail.Refused.Errorf("subnet %s (%s) overlaps %s, which %s needs", ptr.Deref(have.SubnetId, ""), ptr.Deref(have.CidrBlock, ""), d.rangeOf(want), d.subject(want.part())).
+				problems = append(problems, fail.Refused.Errorf("subnet %s (%s) overlaps %s, which %s needs",
+					ptr.Deref(have.SubnetId, ""), ptr.Deref(have.CidrBlock, ""), d.rangeOf(want), d.subject(want.part())).
 					Then("set provider.aws.network to a free range of the VPC"))
 			}
 		}
@@ -65,9 +71,11 @@ func (d *driver) checkExisting(ctx context.Context, vpc types.Vpc) error {
 	var problems []error
 	id := ptr.Deref(vpc.VpcId, "")
 	if !slices.ContainsFunc(vpc.CidrBlockAssociationSet, func(block types.VpcCidrBlockAssociation) bool {
-		return cloud.OrZero(block.CidrBlockState).State == types.VpcCidrBlockStateCodeAssociated && holds(prefix(block.CidrBlock), d.file.Network)
+		return cloud.OrZero(block.CidrBlockState).State == types.VpcCidrBlockStateCodeAssociated &&
+			holds(prefix(block.CidrBlock), d.file.Network)
 	}) {
-		problems = append(problems, fail.Refused.Errorf("VPC %s (%s) does not hold %s", d.file.ExistingNetwork, ptr.Deref(vpc.CidrBlock, ""), d.file.Network).
+		problems = append(problems, fail.Refused.Errorf("VPC %s (%s) does not hold %s",
+			d.file.ExistingNetwork, ptr.Deref(vpc.CidrBlock, ""), d.file.Network).
 			Then("set provider.aws.network to a free range of the VPC"))
 	}
 	if d.seen.gateway == nil {
@@ -76,7 +84,8 @@ func (d *driver) checkExisting(ctx context.Context, vpc types.Vpc) error {
 	for _, attribute := range []types.VpcAttributeName{types.VpcAttributeNameEnableDnsSupport, types.VpcAttributeNameEnableDnsHostnames} {
 		on, err := d.vpcHas(ctx, attribute)
 		if err == nil && !on {
-			err = fail.Refused.Errorf("VPC %s has %s off, and nodes go by their private DNS names", id, attribute).Then("turn it on")
+			err = fail.Refused.Errorf("VPC %s has %s off, and nodes go by their private DNS names", id, attribute).
+				Then("turn it on")
 		}
 		problems = append(problems, err)
 	}

@@ -54,7 +54,8 @@ func (d *driver) checkFirewalls(firewalls []firewall) (err error) {
 			byFamily[g.source.Addr().Is6()]++
 		}
 		if most := max(byFamily[false], byFamily[true]); most > rulesPerGroup {
-			err = errors.Join(err, fail.Refused.Errorf("%s needs %d rules, and a security group holds %d", d.subject(f.part), most, rulesPerGroup).
+			err = errors.Join(err, fail.Refused.Errorf("%s needs %d rules, and a security group holds %d",
+				d.subject(f.part), most, rulesPerGroup).
 				Then("merge ranges or ports in provider.aws.allow"))
 		}
 	}
@@ -122,7 +123,8 @@ func (d *driver) ensureFirewall(ctx context.Context, f firewall, have []grant) e
 		return err
 	}
 	for _, g := range without(have, f.grants) {
-		if err := drop(ctx, d.ec2.RevokeSecurityGroupIngress, &ec2.RevokeSecurityGroupIngressInput{GroupId: group, IpPermissions: []types.IpPermission{d.permission(g)}}); err != nil {
+		in := &ec2.RevokeSecurityGroupIngressInput{GroupId: group, IpPermissions: []types.IpPermission{d.permission(g)}}
+		if err := drop(ctx, d.ec2.RevokeSecurityGroupIngress, in); err != nil {
 			return err
 		}
 	}

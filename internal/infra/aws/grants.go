@@ -58,7 +58,8 @@ func (d *driver) grantsOf(part string) (grants []grant) {
 			ports.First, ports.Last = int(ptr.Deref(permission.FromPort, 0)), int(ptr.Deref(permission.ToPort, 0))
 		}
 		addRange := func(source, description *string) {
-			if part != clusterGroup || !strings.HasPrefix(ptr.Deref(description, ""), "kubernetes.io/rule/") && !strings.HasPrefix(ptr.Deref(description, ""), "elbv2.k8s.aws/") {
+			if part != clusterGroup || !strings.HasPrefix(ptr.Deref(description, ""), "kubernetes.io/rule/") &&
+				!strings.HasPrefix(ptr.Deref(description, ""), "elbv2.k8s.aws/") {
 				grants = append(grants, grant{Ports: ports, source: prefix(source)})
 			}
 		}

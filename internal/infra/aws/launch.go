@@ -43,7 +43,8 @@ func ended(instance types.Instance) bool {
 // answer with that instance for good. The fixed address rules out two that live.
 func (d *driver) create(ctx context.Context, m *cloud.Machine, userData []byte) (string, error) {
 	if len(userData) > userDataLimit {
-		return "", fail.Failed.Errorf("the user data has %d bytes, and AWS takes %d", len(userData), userDataLimit).Then("list fewer provider.aws.sshKeys")
+		return "", fail.Failed.Errorf("the user data has %d bytes, and AWS takes %d", len(userData), userDataLimit).
+			Then("list fewer provider.aws.sshKeys")
 	}
 	in, err := d.launchRequest(ctx, m, userData)
 	if err != nil {
@@ -105,12 +106,17 @@ func (d *driver) launchRequest(ctx context.Context, m *cloud.Machine, userData [
 		PrivateDnsNameOptions: &types.PrivateDnsNameOptionsRequest{HostnameType: types.HostnameTypeIpName},
 		// One hop keeps the user data and the role's credentials from every pod that is not on the host's network.
 		MetadataOptions: &types.InstanceMetadataOptionsRequest{
-			HttpEndpoint: types.InstanceMetadataEndpointStateEnabled, HttpTokens: types.HttpTokensStateRequired, HttpPutResponseHopLimit: new(int32(1)),
+			HttpEndpoint:            types.InstanceMetadataEndpointStateEnabled,
+			HttpTokens:              types.HttpTokensStateRequired,
+			HttpPutResponseHopLimit: new(int32(1)),
 			// An account may turn this on by default, and AWS then refuses every tag with a slash in its key.
 			InstanceMetadataTags: types.InstanceMetadataTagsStateDisabled,
 		},
 		BlockDeviceMappings: []types.BlockDeviceMapping{{DeviceName: image.RootDeviceName, Ebs: &types.EbsBlockDevice{
-			VolumeType: types.VolumeTypeGp3, VolumeSize: new(int32(cmp.Or(m.Disk, defaultDisk))), Encrypted: new(true), DeleteOnTermination: new(true),
+			VolumeType:          types.VolumeTypeGp3,
+			VolumeSize:          new(int32(cmp.Or(m.Disk, defaultDisk))),
+			Encrypted:           new(true),
+			DeleteOnTermination: new(true),
 		}}},
 		TagSpecifications: tagged(d.machineLabels(m), types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface),
 	}
@@ -133,7 +139,8 @@ func (d *driver) start(ctx context.Context, m *cloud.Machine, id string) (server
 		server = serverOf(*instance)
 		switch {
 		case ended(*instance):
-			return "", fail.Failed.Errorf("AWS terminated %s: %s", id, ptr.Deref(cloud.OrZero(instance.StateReason).Message, "")).Then("fix the cause, then run the command again")
+			return "", fail.Failed.Errorf("AWS terminated %s: %s", id, ptr.Deref(cloud.OrZero(instance.StateReason).Message, "")).
+				Then("fix the cause, then run the command again")
 		case stateOf(*instance) == types.InstanceStateNameStopped && !started:
 			started = true
 			return "it is stopped", change(ctx, d.ec2.StartInstances, &ec2.StartInstancesInput{InstanceIds: []string{id}})
@@ -149,7 +156,9 @@ func (d *driver) start(ctx context.Context, m *cloud.Machine, id string) (server
 
 func (d *driver) Remove(ctx context.Context, m *cloud.Machine) error {
 	for _, g := range d.seen.balancer.groups {
-		own := slices.DeleteFunc(slices.Clone(g.targets), func(target netip.AddrPort) bool { return !m.ControlPlane || target.Addr() != m.Address })
+		own := slices.DeleteFunc(slices.Clone(g.targets), func(target netip.AddrPort) bool {
+			return !m.ControlPlane || target.Addr() != m.Address
+		})
 		if err := d.deregister(ctx, g.group, own); err != nil {
 			return err
 		}

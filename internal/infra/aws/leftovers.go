@@ -50,18 +50,24 @@ func (d *driver) kept(ctx context.Context) (kept []string, _ error) {
 		}
 		for _, volume := range volumes {
 			going := volume.State == types.VolumeStateDeleting || volume.State == types.VolumeStateDeleted ||
-				slices.ContainsFunc(volume.Attachments, func(a types.VolumeAttachment) bool { return ptr.Deref(a.DeleteOnTermination, false) })
+				slices.ContainsFunc(volume.Attachments, func(a types.VolumeAttachment) bool {
+					return ptr.Deref(a.DeleteOnTermination, false)
+				})
 			if !going {
 				kept = append(kept, fmt.Sprintf("volume %s, %d GB", called(volume.VolumeId, ec2Labels(volume.Tags)["Name"]), ptr.Deref(volume.Size, 0)))
 			}
 		}
 	}
 	for _, nic := range d.seen.interfaces {
-		near := d.owns(cloud.OrZero(d.seen.vpc).Tags) || slices.ContainsFunc(d.seen.resources, func(t resource) bool { return t.id == ptr.Deref(nic.SubnetId, "") })
+		near := d.owns(cloud.OrZero(d.seen.vpc).Tags) || slices.ContainsFunc(d.seen.resources, func(t resource) bool {
+			return t.id == ptr.Deref(nic.SubnetId, "")
+		})
 		if name := balancerOf(nic); name != "" && near && !d.ownBalancer(nic) {
 			kept = append(kept, "load balancer "+name)
 		}
-		if held := cloud.OrZero(nic.Association); ptr.Deref(held.AllocationId, "") != "" && slices.Contains(servers, ptr.Deref(cloud.OrZero(nic.Attachment).InstanceId, "")) {
+		held := cloud.OrZero(nic.Association)
+		if ptr.Deref(held.AllocationId, "") != "" &&
+			slices.Contains(servers, ptr.Deref(cloud.OrZero(nic.Attachment).InstanceId, "")) {
 			kept = append(kept, "elastic IP "+ptr.Deref(held.PublicIp, ""))
 		}
 	}
@@ -90,13 +96,15 @@ func (d *driver) whenFree(ctx context.Context, t resource, remove func() error) 
 		case err != nil:
 			return "", err
 		case foreign != nil:
-			return "", fail.Failed.Errorf("it is in use by %s, which slipway did not make", strings.Join(foreign, ", ")).Then("delete that, then run the command again")
+			return "", fail.Failed.Errorf("it is in use by %s, which slipway did not make", strings.Join(foreign, ", ")).
+				Then("delete that, then run the command again")
 		case lingering:
 			unexplained = time.Time{}
 		case unexplained.IsZero():
 			unexplained = time.Now()
 		case time.Since(unexplained) > 2*time.Minute:
-			return "", fail.Failed.Errorf("%w", refusal).Then("find what uses %s in the console and delete it, then run the command again", t.id)
+			return "", fail.Failed.Errorf("%w", refusal).
+				Then("find what uses %s in the console and delete it, then run the command again", t.id)
 		}
 		return refusal.Error(), nil
 	})
@@ -128,7 +136,9 @@ func (d *driver) blockers(ctx context.Context, t resource) (foreign []string, li
 	}
 	for _, group := range d.seen.groups {
 		refers := slices.ContainsFunc(slices.Concat(group.IpPermissions, group.IpPermissionsEgress), func(p types.IpPermission) bool {
-			return slices.ContainsFunc(p.UserIdGroupPairs, func(pair types.UserIdGroupPair) bool { return ptr.Deref(pair.GroupId, "") == t.id })
+			return slices.ContainsFunc(p.UserIdGroupPairs, func(pair types.UserIdGroupPair) bool {
+				return ptr.Deref(pair.GroupId, "") == t.id
+			})
 		})
 		if !d.owns(group.Tags) && (refers || ptr.Deref(group.VpcId, "") == t.id && ptr.Deref(group.GroupName, "") != "default") {
 			foreign = append(foreign, "security group "+called(group.GroupId, ptr.Deref(group.GroupName, "")))

@@ -39,19 +39,25 @@ func (d *driver) securityGroups(ctx context.Context, filters []types.Filter) ([]
 }
 
 func (d *driver) interfaces(ctx context.Context, filters []types.Filter) ([]types.NetworkInterface, error) {
-	return all(ctx, ec2.NewDescribeNetworkInterfacesPaginator(d.ec2, &ec2.DescribeNetworkInterfacesInput{Filters: filters, MaxResults: new(int32(1000))}),
+	return all(ctx, ec2.NewDescribeNetworkInterfacesPaginator(d.ec2, &ec2.DescribeNetworkInterfacesInput{
+		Filters: filters, MaxResults: new(int32(1000)),
+	}),
 		func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
 			return page.NetworkInterfaces
 		})
 }
 
 func (d *driver) volumes(ctx context.Context, filters []types.Filter) ([]types.Volume, error) {
-	return all(ctx, ec2.NewDescribeVolumesPaginator(d.ec2, &ec2.DescribeVolumesInput{Filters: filters, MaxResults: new(int32(500))}),
+	return all(ctx, ec2.NewDescribeVolumesPaginator(d.ec2, &ec2.DescribeVolumesInput{
+		Filters: filters, MaxResults: new(int32(500)),
+	}),
 		func(page *ec2.DescribeVolumesOutput) []types.Volume { return page.Volumes })
 }
 
 func (d *driver) instances(ctx context.Context, filters []types.Filter) ([]types.Instance, error) {
-	return all(ctx, ec2.NewDescribeInstancesPaginator(d.ec2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: new(int32(1000))}),
+	return all(ctx, ec2.NewDescribeInstancesPaginator(d.ec2, &ec2.DescribeInstancesInput{
+		Filters: filters, MaxResults: new(int32(1000)),
+	}),
 		func(page *ec2.DescribeInstancesOutput) (instances []types.Instance) {
 			for _, reservation := range page.Reservations {
 				instances = append(instances, reservation.Instances...)

@@ -46,10 +46,14 @@ func (d *driver) subnetSteps(subnets []subnet, after []string) []plan.Step {
 	if len(absent) == 0 {
 		return nil
 	}
-	step := cloud.Create(subnetsStep, "subnets", "", func(ctx context.Context) error { return d.makeSubnets(ctx, absent) }, after...)
+	step := cloud.Create(subnetsStep, "subnets", "", func(ctx context.Context) error {
+		return d.makeSubnets(ctx, absent)
+	}, after...)
 	step.Changes = nil
 	for _, s := range absent {
-		step.Changes = append(step.Changes, plan.Change{Action: plan.Create, Subject: d.subject(s.part()), Detail: d.rangeOf(s).String()})
+		step.Changes = append(step.Changes, plan.Change{
+			Action: plan.Create, Subject: d.subject(s.part()), Detail: d.rangeOf(s).String(),
+		})
 	}
 	return []plan.Step{step}
 }
@@ -72,13 +76,19 @@ func (d *driver) makeVPC(ctx context.Context) error {
 }
 
 func (d *driver) enableHostnames(ctx context.Context) error {
-	return change(ctx, d.ec2.ModifyVpcAttribute, &ec2.ModifyVpcAttributeInput{VpcId: d.vpcID(), EnableDnsHostnames: &types.AttributeBooleanValue{Value: new(true)}})
+	return change(ctx, d.ec2.ModifyVpcAttribute, &ec2.ModifyVpcAttributeInput{
+		VpcId: d.vpcID(), EnableDnsHostnames: &types.AttributeBooleanValue{Value: new(true)},
+	})
 }
 
 func (d *driver) makeGateway(ctx context.Context) error {
 	if d.ids.Get(gatewayPart) == "" {
-		err := makePart(ctx, d, gatewayPart, d.gateways, func(g types.InternetGateway) *string { return g.InternetGatewayId }, func() (*string, error) {
-			out, err := d.ec2.CreateInternetGateway(ctx, &ec2.CreateInternetGatewayInput{TagSpecifications: tagged(d.labelsOf(gatewayPart), types.ResourceTypeInternetGateway)})
+		err := makePart(ctx, d, gatewayPart, d.gateways, func(g types.InternetGateway) *string {
+			return g.InternetGatewayId
+		}, func() (*string, error) {
+			out, err := d.ec2.CreateInternetGateway(ctx, &ec2.CreateInternetGatewayInput{
+				TagSpecifications: tagged(d.labelsOf(gatewayPart), types.ResourceTypeInternetGateway),
+			})
 			return cloud.OrZero(cloud.OrZero(out).InternetGateway).InternetGatewayId, err
 		})
 		if err != nil {

@@ -82,7 +82,10 @@ func (d *driver) noteObservedIDs() {
 }
 
 // gather lists one kind of resource, unless an earlier list failed, and notes those that are the cluster's.
-func gather[T any](ctx context.Context, d *driver, seen *observation, failure *error, list lister[T], filters []types.Filter, identify func(T) (*string, []types.Tag)) (items []T) {
+func gather[T any](
+	ctx context.Context, d *driver, seen *observation, failure *error,
+	list lister[T], filters []types.Filter, identify func(T) (*string, []types.Tag),
+) (items []T) {
 	if *failure != nil {
 		return nil
 	}
@@ -108,8 +111,11 @@ func (d *driver) observeNetwork(ctx context.Context, seen *observation) (err err
 	groups := gather(ctx, d, seen, &err, d.securityGroups, d.own(), group)
 	gather(ctx, d, seen, &err, d.gateways, d.own(), gateway)
 	gather(ctx, d, seen, &err, d.keyPairs, d.own(), func(k types.KeyPairInfo) (*string, []types.Tag) { return k.KeyPairId, k.Tags })
-	seen.tables = gather(ctx, d, seen, &err, d.routeTables, d.own(), func(t types.RouteTable) (*string, []types.Tag) { return t.RouteTableId, t.Tags })
-	seen.placements = gather(ctx, d, seen, &err, d.placementGroups, filter("group-name", d.Name("*")), func(g types.PlacementGroup) (*string, []types.Tag) {
+	seen.tables = gather(ctx, d, seen, &err, d.routeTables, d.own(), func(t types.RouteTable) (*string, []types.Tag) {
+		return t.RouteTableId, t.Tags
+	})
+	ourNames := filter("group-name", d.Name("*"))
+	seen.placements = gather(ctx, d, seen, &err, d.placementGroups, ourNames, func(g types.PlacementGroup) (*string, []types.Tag) {
 		if g.State == types.PlacementGroupStateDeleted || g.State == types.PlacementGroupStateDeleting {
 			return nil, nil
 		}
@@ -121,7 +127,9 @@ func (d *driver) observeNetwork(ctx context.Context, seen *observation) (err err
 
 	var home string
 	for _, candidate := range []*string{
-		cloud.OrZero(cloud.First(subnets, always)).VpcId, cloud.OrZero(cloud.First(groups, always)).VpcId, cloud.OrZero(cloud.First(seen.tables, always)).VpcId,
+		cloud.OrZero(cloud.First(subnets, always)).VpcId,
+		cloud.OrZero(cloud.First(groups, always)).VpcId,
+		cloud.OrZero(cloud.First(seen.tables, always)).VpcId,
 		cloud.OrZero(cloud.First(vpcs, always)).VpcId, cloud.OrZero(cloud.First(seen.existing, always)).VpcId,
 	} {
 		home = cmp.Or(home, ptr.Deref(candidate, ""))
@@ -149,7 +157,8 @@ func (d *driver) Inventory() *cloud.Inventory {
 	inventory := &cloud.Inventory{Balancer: d.seen.balancer.address()}
 	for _, instance := range d.seen.instances {
 		server := serverOf(instance)
-		near := d.seen.vpc != nil && ptr.Deref(instance.VpcId, "") == ptr.Deref(d.seen.vpc.VpcId, "") && d.file.Network.Contains(server.Address)
+		near := d.seen.vpc != nil && ptr.Deref(instance.VpcId, "") == ptr.Deref(d.seen.vpc.VpcId, "") &&
+			d.file.Network.Contains(server.Address)
 		related := near || server.UID == d.UID || server.Cluster == d.Config.Name
 		if !related {
 			server.Address = netip.Addr{}
@@ -162,7 +171,8 @@ func (d *driver) Inventory() *cloud.Inventory {
 		attachment := cloud.OrZero(nic.Attachment)
 		ofServer := ptr.Deref(attachment.InstanceId, "") != "" && ptr.Deref(attachment.DeviceIndex, 0) == 0
 		for _, held := range nic.PrivateIpAddresses {
-			if taken := address(held.PrivateIpAddress); d.file.Network.Contains(taken) && (!ofServer || !ptr.Deref(held.Primary, false)) {
+			taken := address(held.PrivateIpAddress)
+			if d.file.Network.Contains(taken) && (!ofServer || !ptr.Deref(held.Primary, false)) {
 				inventory.Taken = append(inventory.Taken, taken)
 			}
 		}

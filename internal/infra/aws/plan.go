@@ -44,7 +44,8 @@ func (d *driver) Plan(ctx context.Context, desired *cloud.Desired) (*cloud.Share
 
 func (d *driver) warnings(desired *cloud.Desired) (warnings []string) {
 	if vpc := d.seen.vpc; vpc != nil && *d.file.PublicNet.IPv6 && !d.owns(vpc.Tags) && !ipv6Block(*vpc).IsValid() {
-		warnings = append(warnings, "VPC "+ptr.Deref(vpc.VpcId, "")+" has no IPv6 range, so machines get no IPv6 address; set provider.aws.publicNet.ipv6 to false to accept that")
+		warnings = append(warnings, "VPC "+ptr.Deref(vpc.VpcId, "")+" has no IPv6 range, so machines get no IPv6 address; "+
+			"set provider.aws.publicNet.ipv6 to false to accept that")
 	}
 	if desired.Balancer != nil && len(ipv4Only(desired.Balancer.Rule).Sources) == 0 {
 		warnings = append(warnings, "the API's load balancer takes only IPv4, and provider.aws.allow.api has no IPv4 range, so nobody can reach it")
@@ -56,7 +57,9 @@ func (d *driver) checkZones(ctx context.Context, subnets []subnet) error {
 	if !slices.ContainsFunc(subnets, func(s subnet) bool { return d.ids.Get(s.part()) == "" }) {
 		return nil
 	}
-	out, err := read(ctx, d.ec2.DescribeAvailabilityZones, &ec2.DescribeAvailabilityZonesInput{Filters: filter("zone-type", "availability-zone")})
+	out, err := read(ctx, d.ec2.DescribeAvailabilityZones, &ec2.DescribeAvailabilityZonesInput{
+		Filters: filter("zone-type", "availability-zone"),
+	})
 	if err != nil {
 		return err
 	}
@@ -82,7 +85,8 @@ var tagPattern = regexp.MustCompile(`^[\p{L}\p{Z}\p{N}_.:/=+\-@]*$`)
 func (d *driver) checkTags() (err error) {
 	for _, key := range slices.Sorted(maps.Keys(d.file.Tags)) {
 		if !tagPattern.MatchString(key + d.file.Tags[key]) {
-			err = errors.Join(err, fail.Refused.Errorf("provider.aws.tags: %q or its value has a character that IAM and load balancers refuse", key).
+			err = errors.Join(err, fail.Refused.Errorf("provider.aws.tags: %q or its value has a character that IAM and load balancers refuse",
+				key).
 				Then("use letters, digits, spaces and _.:/=+-@"))
 		}
 	}

@@ -32,15 +32,31 @@ type rate struct {
 }
 
 func publicAddresses(count int) item {
-	return item{"AmazonVPC", map[string]string{"group": "VPCPublicIPv4Address"}, "PublicIPv4:InUseAddress", "Hrs", float64(count) * hoursPerMonth}
+	return item{
+		"AmazonVPC",
+		map[string]string{"group": "VPCPublicIPv4Address"},
+		"PublicIPv4:InUseAddress",
+		"Hrs",
+		float64(count) * hoursPerMonth,
+	}
 }
 
 func (d *driver) MachinePrice(ctx context.Context, shape cloud.Shape) (cloud.Price, error) {
 	items := []item{
 		{"AmazonEC2", map[string]string{
-			"instanceType": shape.Type, "operatingSystem": "Linux", "tenancy": "Shared", "preInstalledSw": "NA", "capacitystatus": "Used",
+			"instanceType":    shape.Type,
+			"operatingSystem": "Linux",
+			"tenancy":         "Shared",
+			"preInstalledSw":  "NA",
+			"capacitystatus":  "Used",
 		}, "BoxUsage:" + shape.Type, "Hrs", hoursPerMonth},
-		{"AmazonEC2", map[string]string{"productFamily": "Storage", "volumeApiName": "gp3"}, "EBS:VolumeUsage.gp3", "GB-Mo", float64(cmp.Or(shape.Disk, defaultDisk))},
+		{
+			"AmazonEC2",
+			map[string]string{"productFamily": "Storage", "volumeApiName": "gp3"},
+			"EBS:VolumeUsage.gp3",
+			"GB-Mo",
+			float64(cmp.Or(shape.Disk, defaultDisk)),
+		},
 	}
 	if !shape.Private {
 		items = append(items, publicAddresses(1))
@@ -49,7 +65,9 @@ func (d *driver) MachinePrice(ctx context.Context, shape cloud.Shape) (cloud.Pri
 }
 
 func (d *driver) BalancerPrice(ctx context.Context) (cloud.Price, error) {
-	balancer := item{"AWSELB", map[string]string{"productFamily": "Load Balancer-Network"}, "LoadBalancerUsage", "Hrs", hoursPerMonth}
+	balancer := item{
+		"AWSELB", map[string]string{"productFamily": "Load Balancer-Network"}, "LoadBalancerUsage", "Hrs", hoursPerMonth,
+	}
 	return d.price(ctx, balancer, publicAddresses(len(d.balancerZones())))
 }
 
@@ -92,7 +110,9 @@ func (d *driver) lookUp(ctx context.Context, wanted item) (float64, error) {
 	in := &pricing.GetProductsInput{ServiceCode: &wanted.service, Filters: tagsAs(wanted.attributes, func(t tag) types.Filter {
 		return types.Filter{Type: types.FilterTypeTermMatch, Field: t.key, Value: t.value}
 	})}
-	documents, err := all(ctx, pricing.NewGetProductsPaginator(d.pricing, in), func(page *pricing.GetProductsOutput) []string { return page.PriceList })
+	documents, err := all(ctx, pricing.NewGetProductsPaginator(d.pricing, in), func(page *pricing.GetProductsOutput) []string {
+		return page.PriceList
+	})
 	if err != nil {
 		return 0, err
 	}
@@ -116,7 +136,8 @@ func (p product) rateFor(wanted item) (dollars float64) {
 	}
 	for _, term := range p.Terms.OnDemand {
 		for _, dimension := range term.PriceDimensions {
-			if amount, err := strconv.ParseFloat(dimension.PricePerUnit.USD, 64); err == nil && strings.EqualFold(dimension.Unit, wanted.unit) {
+			if amount, err := strconv.ParseFloat(dimension.PricePerUnit.USD, 64); err == nil &&
+				strings.EqualFold(dimension.Unit, wanted.unit) {
 				dollars = max(dollars, amount)
 			}
 		}

@@ -50,7 +50,8 @@ func (d *driver) profileOf(m *cloud.Machine) string {
 
 func (d *driver) neededProfiles(desired *cloud.Desired) (needed []profileKind) {
 	for _, kind := range []profileKind{controlProfile, nodeProfile} {
-		if slices.ContainsFunc(desired.Machines, func(m *cloud.Machine) bool { return d.profileOf(m) == d.profileName(kind) }) && d.file.InstanceProfile == "" {
+		if slices.ContainsFunc(desired.Machines, func(m *cloud.Machine) bool { return d.profileOf(m) == d.profileName(kind) }) &&
+			d.file.InstanceProfile == "" {
 			needed = append(needed, kind)
 		}
 	}
@@ -129,7 +130,8 @@ func (d *driver) profileSteps(desired *cloud.Desired) (steps []plan.Step) {
 			continue
 		}
 		labels := d.Labels(d.file.Tags)
-		changes := append(cloud.LabelChanges("role "+d.profileName(kind), iamLabels(state.role.Tags), labels), cloud.LabelChanges(subject, iamLabels(state.profile.Tags), labels)...)
+		changes := cloud.LabelChanges("role "+d.profileName(kind), iamLabels(state.role.Tags), labels)
+		changes = append(changes, cloud.LabelChanges(subject, iamLabels(state.profile.Tags), labels)...)
 		if diff := plan.Diff(readable(state.policy), readable(d.policy(kind))); diff != "" {
 			changes = append(changes, plan.Change{Action: plan.Update, Subject: "role " + d.profileName(kind), Diff: diff})
 		}
@@ -149,12 +151,16 @@ func (d *driver) ensureProfile(ctx context.Context, kind profileKind) error {
 			role, err := d.role(ctx, name)
 			return onlyIf(d.ownsInIAM(cloud.OrZero(role).Tags), role), err
 		}, func() (*types.Role, error) {
-			out, err := d.iam.CreateRole(ctx, &iam.CreateRoleInput{RoleName: name, AssumeRolePolicyDocument: new(trustPolicy), Tags: tags})
+			out, err := d.iam.CreateRole(ctx, &iam.CreateRoleInput{
+				RoleName: name, AssumeRolePolicyDocument: new(trustPolicy), Tags: tags,
+			})
 			return cloud.OrZero(out).Role, err
 		})
 		return err
 	}, func() error {
-		return change(ctx, d.iam.PutRolePolicy, &iam.PutRolePolicyInput{RoleName: name, PolicyName: new(policyName), PolicyDocument: new(d.policy(kind))})
+		return change(ctx, d.iam.PutRolePolicy, &iam.PutRolePolicyInput{
+			RoleName: name, PolicyName: new(policyName), PolicyDocument: new(d.policy(kind)),
+		})
 	}, func() error {
 		if state.profile != nil {
 			return change(ctx, d.iam.TagInstanceProfile, &iam.TagInstanceProfileInput{InstanceProfileName: name, Tags: tags})
@@ -172,6 +178,8 @@ func (d *driver) ensureProfile(ctx context.Context, kind profileKind) error {
 			return nil
 		}
 		// A profile holds one role, so adding it twice passes a limit.
-		return change(ctx, d.iam.AddRoleToInstanceProfile, &iam.AddRoleToInstanceProfileInput{InstanceProfileName: name, RoleName: name}, "LimitExceeded", "EntityAlreadyExists")
+		return change(ctx, d.iam.AddRoleToInstanceProfile, &iam.AddRoleToInstanceProfileInput{
+			InstanceProfileName: name, RoleName: name,
+		}, "LimitExceeded", "EntityAlreadyExists")
 	})
 }

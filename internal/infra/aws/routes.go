@@ -21,14 +21,17 @@ const (
 )
 
 func (d *driver) seenTable(part string) types.RouteTable {
-	return cloud.OrZero(cloud.First(d.seen.tables, func(t types.RouteTable) bool { return ptr.Deref(t.RouteTableId, "") == d.ids.Get(part) }))
+	return cloud.OrZero(cloud.First(d.seen.tables, func(t types.RouteTable) bool {
+		return ptr.Deref(t.RouteTableId, "") == d.ids.Get(part)
+	}))
 }
 
 // routesTo reports whether the table sends the destination to that gateway or interface.
 func routesTo(table types.RouteTable, destination, target string) bool {
 	return target != "" && slices.ContainsFunc(table.Routes, func(r types.Route) bool {
 		return (ptr.Deref(r.DestinationCidrBlock, "") == destination || ptr.Deref(r.DestinationIpv6CidrBlock, "") == destination) &&
-			(ptr.Deref(r.GatewayId, "") == target || ptr.Deref(r.NetworkInterfaceId, "") == target) && r.State != types.RouteStateBlackhole
+			(ptr.Deref(r.GatewayId, "") == target || ptr.Deref(r.NetworkInterfaceId, "") == target) &&
+			r.State != types.RouteStateBlackhole
 	})
 }
 
@@ -40,10 +43,13 @@ func (d *driver) routeSteps(subnets []subnet, after []string) (steps []plan.Step
 		var destinations []string
 		var unassociated []subnet
 		for _, destination := range []string{anyIPv4, anyIPv6} {
-			needed := part == publicRoutes && (destination == anyIPv4 || d.seen.vpc == nil || d.owns(d.seen.vpc.Tags) || ipv6Block(*d.seen.vpc).IsValid())
+			hasIPv6 := d.seen.vpc == nil || d.owns(d.seen.vpc.Tags) || ipv6Block(*d.seen.vpc).IsValid()
+			needed := part == publicRoutes && (destination == anyIPv4 || hasIPv6)
 			if needed && !routesTo(table, destination, d.ids.Get(gatewayPart)) {
 				destinations = append(destinations, destination)
-				changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "send " + destination + " to the internet gateway"})
+				changes = append(changes, plan.Change{
+					Action: plan.Update, Subject: subject, Detail: "send " + destination + " to the internet gateway",
+				})
 			}
 		}
 		for _, s := range subnets {
@@ -51,7 +57,9 @@ func (d *driver) routeSteps(subnets []subnet, after []string) (steps []plan.Step
 				return a.SubnetId != nil && *a.SubnetId == d.ids.Get(s.part())
 			}) {
 				unassociated = append(unassociated, s)
-				changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "serve " + d.subject(s.part())})
+				changes = append(changes, plan.Change{
+					Action: plan.Update, Subject: subject, Detail: "serve " + d.subject(s.part()),
+				})
 			}
 		}
 		run := func(ctx context.Context) error { return d.ensureTable(ctx, part, destinations, unassociated) }
@@ -67,8 +75,14 @@ func (d *driver) routeSteps(subnets []subnet, after []string) (steps []plan.Step
 func (d *driver) ensureTable(ctx context.Context, part string, destinations []string, unassociated []subnet) error {
 	if d.ids.Get(part) == "" {
 		// A token that outlived this run would bring back a table that has since been deleted.
-		in := &ec2.CreateRouteTableInput{VpcId: d.vpcID(), ClientToken: new(rand.Text()), TagSpecifications: tagged(d.labelsOf(part), types.ResourceTypeRouteTable)}
-		err := makePart(ctx, d, part, d.routeTables, func(t types.RouteTable) *string { return t.RouteTableId }, func() (*string, error) {
+		in := &ec2.CreateRouteTableInput{
+			VpcId:             d.vpcID(),
+			ClientToken:       new(rand.Text()),
+			TagSpecifications: tagged(d.labelsOf(part), types.ResourceTypeRouteTable),
+		}
+		err := makePart(ctx, d, part, d.routeTables, func(t types.RouteTable) *string {
+			return t.RouteTableId
+		}, func() (*string, error) {
 			out, err := d.ec2.CreateRouteTable(ctx, in)
 			return cloud.OrZero(cloud.OrZero(out).RouteTable).RouteTableId, err
 		})
@@ -78,7 +92,9 @@ func (d *driver) ensureTable(ctx context.Context, part string, destinations []st
 	}
 	table := new(d.ids.Get(part))
 	for _, destination := range destinations {
-		route := &ec2.CreateRouteInput{RouteTableId: table, GatewayId: new(d.ids.Get(gatewayPart)), DestinationCidrBlock: &destination}
+		route := &ec2.CreateRouteInput{
+			RouteTableId: table, GatewayId: new(d.ids.Get(gatewayPart)), DestinationCidrBlock: &destination,
+		}
 		if destination == anyIPv6 {
 			route.DestinationCidrBlock, route.DestinationIpv6CidrBlock = nil, &destination
 		}
@@ -112,7 +128,9 @@ func (d *driver) associate(ctx context.Context, table *string, subnetID string) 
 	}
 	current, err := appears(ctx, func() (*types.RouteTableAssociation, error) {
 		tables, err := d.routeTables(ctx, filter("association.subnet-id", subnetID))
-		return cloud.First(cloud.OrZero(cloud.First(tables, always)).Associations, func(a types.RouteTableAssociation) bool { return ptr.Deref(a.SubnetId, "") == subnetID }), err
+		return cloud.First(cloud.OrZero(cloud.First(tables, always)).Associations, func(a types.RouteTableAssociation) bool {
+			return ptr.Deref(a.SubnetId, "") == subnetID
+		}), err
 	})
 	switch {
 	case err != nil:
@@ -122,7 +140,9 @@ func (d *driver) associate(ctx context.Context, table *string, subnetID string) 
 	case ptr.Deref(current.RouteTableId, "") == *table:
 		return nil
 	}
-	return change(ctx, d.ec2.ReplaceRouteTableAssociation, &ec2.ReplaceRouteTableAssociationInput{AssociationId: current.RouteTableAssociationId, RouteTableId: table})
+	return change(ctx, d.ec2.ReplaceRouteTableAssociation, &ec2.ReplaceRouteTableAssociationInput{
+		AssociationId: current.RouteTableAssociationId, RouteTableId: table,
+	})
 }
 
 // egressSteps sends the private subnets' traffic through the bastion. Private machines are launched only afterwards.
@@ -131,7 +151,8 @@ func (d *driver) egressSteps(bastion *cloud.Machine, subnets []subnet, after []s
 		return nil
 	}
 	instance, staying := cloud.OrZero(d.seen.instance(cloud.OrZero(bastion.Server).ID)), bastion.Boot.ID == ""
-	if staying && !ptr.Deref(instance.SourceDestCheck, false) && routesTo(d.seenTable(privateRoutes), anyIPv4, ptr.Deref(primaryInterface(instance).NetworkInterfaceId, "")) {
+	if staying && !ptr.Deref(instance.SourceDestCheck, false) &&
+		routesTo(d.seenTable(privateRoutes), anyIPv4, ptr.Deref(primaryInterface(instance).NetworkInterfaceId, "")) {
 		return nil
 	}
 	subject := d.subject(privateRoutes)
@@ -148,11 +169,15 @@ func (d *driver) routeThroughBastion(ctx context.Context, slot string) error {
 	if bastion == nil {
 		return cmp.Or(err, errors.New("the bastion does not run"))
 	}
-	forward := &ec2.ModifyInstanceAttributeInput{InstanceId: bastion.InstanceId, SourceDestCheck: &types.AttributeBooleanValue{Value: new(false)}}
+	forward := &ec2.ModifyInstanceAttributeInput{
+		InstanceId: bastion.InstanceId, SourceDestCheck: &types.AttributeBooleanValue{Value: new(false)},
+	}
 	if err := change(ctx, d.ec2.ModifyInstanceAttribute, forward); err != nil {
 		return err
 	}
 	return d.setRoute(ctx, &ec2.CreateRouteInput{
-		RouteTableId: new(d.ids.Get(privateRoutes)), DestinationCidrBlock: new(anyIPv4), NetworkInterfaceId: primaryInterface(*bastion).NetworkInterfaceId,
+		RouteTableId:         new(d.ids.Get(privateRoutes)),
+		DestinationCidrBlock: new(anyIPv4),
+		NetworkInterfaceId:   primaryInterface(*bastion).NetworkInterfaceId,
 	})
 }

@@ -124,7 +124,8 @@ func (d *driver) tagSteps() []plan.Step {
 	var changes []plan.Change
 	var stale []resource
 	for _, t := range d.seen.resources {
-		if differences := cloud.LabelChanges(d.subject(t.part), t.labels, d.labelsOf(t.part)); differences != nil && !d.isDuplicate(t) {
+		if differences := cloud.LabelChanges(d.subject(t.part), t.labels, d.labelsOf(t.part)); differences != nil &&
+			!d.isDuplicate(t) {
 			changes = append(changes, differences...)
 			stale = append(stale, t)
 		}

@@ -26,13 +26,17 @@ func (d *driver) Teardown(ctx context.Context) (*cloud.TeardownSteps, error) {
 		balancer = append(balancer, cloud.Delete(infra.BalancerStep, "load balancer "+d.balancerName(), d.deleteBalancer))
 	}
 	for _, kind := range []profileKind{controlProfile, nodeProfile} {
-		if state := d.seen.profiles[kind]; d.ownsInIAM(cloud.OrZero(state.role).Tags) || d.ownsInIAM(cloud.OrZero(state.profile).Tags) {
-			steps = append(steps, cloud.Delete(profileStep(kind), "instance profile "+d.profileName(kind), func(ctx context.Context) error { return d.deleteProfile(ctx, kind) }))
+		if state := d.seen.profiles[kind]; d.ownsInIAM(cloud.OrZero(state.role).Tags) ||
+			d.ownsInIAM(cloud.OrZero(state.profile).Tags) {
+			run := func(ctx context.Context) error { return d.deleteProfile(ctx, kind) }
+			steps = append(steps, cloud.Delete(profileStep(kind), "instance profile "+d.profileName(kind), run))
 		}
 	}
 	// Each round waits for all before it. What someone else can block comes last, so that it holds up nothing else.
 	// The cluster's group has a rule that names the load balancer's, and a subnet's associations end with it.
-	for _, round := range [][]string{{keyKind, "placement group"}, {clusterGroup}, {"firewall"}, {"subnet"}, {"route table", "internet gateway"}, {"network"}} {
+	for _, round := range [][]string{
+		{keyKind, "placement group"}, {clusterGroup}, {"firewall"}, {"subnet"}, {"route table", "internet gateway"}, {"network"},
+	} {
 		after := plan.IDs(steps)
 		for _, t := range d.seen.resources {
 			if slices.Contains(round, t.part) || slices.Contains(round, kindOf(t.part)) && t.part != clusterGroup {
@@ -65,7 +69,9 @@ func (d *driver) deleteStep(t resource, after ...string) plan.Step {
 	} else if t.part == d.keyPart() {
 		id = keyStep
 	}
-	return cloud.Delete(id, subject, func(ctx context.Context) error { return d.whenFree(ctx, t, func() error { return d.delete(ctx, t) }) }, after...)
+	return cloud.Delete(id, subject, func(ctx context.Context) error {
+		return d.whenFree(ctx, t, func() error { return d.delete(ctx, t) })
+	}, after...)
 }
 
 func (d *driver) delete(ctx context.Context, t resource) error {
@@ -92,7 +98,9 @@ func (d *driver) deleteGateway(ctx context.Context, id string) error {
 		return err
 	}
 	if attachment := cloud.First(cloud.OrZero(cloud.First(found, always)).Attachments, always); attachment != nil {
-		err := drop(ctx, d.ec2.DetachInternetGateway, &ec2.DetachInternetGatewayInput{InternetGatewayId: &id, VpcId: attachment.VpcId})
+		err := drop(ctx, d.ec2.DetachInternetGateway, &ec2.DetachInternetGatewayInput{
+			InternetGatewayId: &id, VpcId: attachment.VpcId,
+		})
 		if err != nil && !is(err, "Gateway.NotAttached") {
 			return err
 		}
@@ -105,7 +113,8 @@ func (d *driver) deleteBalancer(ctx context.Context) error {
 	if state.balancer != nil {
 		err := drop(ctx, d.elb.DeleteLoadBalancer, &elb.DeleteLoadBalancerInput{LoadBalancerArn: state.balancer.LoadBalancerArn})
 		if is(err, "OperationNotPermitted") {
-			return fail.Failed.Errorf("%w", err).Then("turn off deletion protection for %s, then run the command again", d.balancerName())
+			return fail.Failed.Errorf("%w", err).
+				Then("turn off deletion protection for %s, then run the command again", d.balancerName())
 		} else if err != nil {
 			return err
 		}
@@ -135,7 +144,8 @@ func (d *driver) deleteProfile(ctx context.Context, kind profileKind) error {
 	state, name := d.seen.profiles[kind], new(d.profileName(kind))
 	if d.ownsInIAM(cloud.OrZero(state.profile).Tags) {
 		for _, role := range state.profile.Roles {
-			if err := drop(ctx, d.iam.RemoveRoleFromInstanceProfile, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: name, RoleName: role.RoleName}); err != nil {
+			in := &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: name, RoleName: role.RoleName}
+			if err := drop(ctx, d.iam.RemoveRoleFromInstanceProfile, in); err != nil {
 				return err
 			}
 		}
@@ -150,11 +160,14 @@ func (d *driver) deleteProfile(ctx context.Context, kind profileKind) error {
 		return err
 	}
 	// IAM takes a moment to see that the role is free.
-	_, err := cloud.Retry(ctx, func(err error) (bool, time.Duration) { return is(err, "DeleteConflict"), 0 }, func() (done struct{}, _ error) {
+	_, err := cloud.Retry(ctx, func(err error) (bool, time.Duration) {
+		return is(err, "DeleteConflict"), 0
+	}, func() (done struct{}, _ error) {
 		return done, drop(ctx, d.iam.DeleteRole, &iam.DeleteRoleInput{RoleName: name})
 	})
 	if is(err, "DeleteConflict") {
-		return fail.Failed.Errorf("role %s has a policy or a profile that slipway did not give it: %w", *name, err).Then("detach that, then run the command again")
+		return fail.Failed.Errorf("role %s has a policy or a profile that slipway did not give it: %w", *name, err).
+			Then("detach that, then run the command again")
 	}
 	return err
 }

@@ -70,7 +70,9 @@ func (d *driver) sampleWatched(ctx context.Context) error {
 			return err
 		}
 		for _, id := range ids {
-			*d.watcher.watched[id] = sample{true, cloud.First(found, func(i types.Instance) bool { return ptr.Deref(i.InstanceId, "") == id })}
+			*d.watcher.watched[id] = sample{true, cloud.First(found, func(i types.Instance) bool {
+				return ptr.Deref(i.InstanceId, "") == id
+			})}
 		}
 	}
 	d.watcher.polled = time.Now()

@@ -84,7 +84,8 @@ func (o *observed) keepAddress(m *machine, holders addressHolders) {
 	if !m.isBastion() {
 		next += ", or run slipway replace " + m.Node + ", which gives it another"
 	}
-	conflict := fail.Refused.Errorf("%s cannot have its address, %s, which %s now holds", m.Slot, m.Address, holder).Then("%s", next)
+	conflict := fail.Refused.Errorf("%s cannot have its address, %s, which %s now holds", m.Slot, m.Address, holder).
+		Then("%s", next)
 	o.addressConflicts = append(o.addressConflicts, conflict)
 }
 
@@ -135,7 +136,8 @@ func (o *observed) addProblem(format string, args ...any) {
 	o.problems = append(o.problems, fmt.Errorf(format, args...))
 }
 
-// addressSteps returns at most one step. It saves each address before anything holds it, so that no later run can give it to another.
+// addressSteps returns at most one step. It saves each address before anything holds it,
+// so that no later run can give it to another.
 func (o *observed) addressSteps() []plan.Step {
 	var changes []plan.Change
 	var unsaved []*machine
@@ -146,7 +148,9 @@ func (o *observed) addressSteps() []plan.Step {
 		}
 	}
 	if o.record.Destroying {
-		changes = append(changes, plan.Change{Action: plan.Update, Subject: "state", Detail: "the cluster is no longer being destroyed"})
+		changes = append(changes, plan.Change{
+			Action: plan.Update, Subject: "state", Detail: "the cluster is no longer being destroyed",
+		})
 	}
 	if len(changes) == 0 {
 		return nil

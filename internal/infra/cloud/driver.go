@@ -205,7 +205,8 @@ type Server struct {
 	// the cluster's name or the slot from the server's name.
 	UID, Cluster, Slot string
 	Type, Location     string
-	// Address is the one on the cluster's network, or for a server of a cluster with the same name on any. Otherwise it is not valid.
+	// Address is the one on the cluster's network, or for a server of a cluster with the same name on any.
+	// Otherwise it is not valid.
 	Address    netip.Addr
 	IPv4, IPv6 netip.Addr
 	// Running is set once Launch would have nothing to wait for.

@@ -25,8 +25,12 @@ func (o *observed) keySteps(m *machine) []plan.Step {
 	stillAllowed := func(key string) bool { return slices.Contains(o.userKeys, key) || key == o.account.LoginKey }
 	revoked := slices.DeleteFunc(installed, stillAllowed)
 	return []plan.Step{{
-		ID: infra.MachineStep(m.Node) + "/keys", Node: m.Node, Summary: "update your SSH keys", Changes: changes, Next: fixAndRepeat,
-		Run: func(ctx context.Context) error { return o.authorize(ctx, m.Node, revoked) },
+		ID:      infra.MachineStep(m.Node) + "/keys",
+		Node:    m.Node,
+		Summary: "update your SSH keys",
+		Changes: changes,
+		Next:    fixAndRepeat,
+		Run:     func(ctx context.Context) error { return o.authorize(ctx, m.Node, revoked) },
 	}}
 }
 

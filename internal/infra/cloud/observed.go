@@ -191,10 +191,12 @@ func statusOf(identity infra.Identity, server *Server) (infra.Status, error) {
 		return infra.Absent, nil
 	case identity.ID != "" && identity.ID != server.ID:
 		return infra.Unusable, fail.Refused.
-			Errorf("server %s has the cluster's labels, but its ID is %s and the recorded one is %s", server.Name, server.ID, identity.ID).
+			Errorf("server %s has the cluster's labels, but its ID is %s and the recorded one is %s",
+				server.Name, server.ID, identity.ID).
 			Then("if the state is out of date, fetch the newest or run slipway recover; otherwise delete that server")
 	case identity.HostKey == "" && identity.Server.Seed == "":
-		return infra.Unusable, fail.Refused.Errorf("server %s is the cluster's, but the state does not hold its host key", server.Name).
+		return infra.Unusable, fail.Refused.Errorf("server %s is the cluster's, but the state does not hold its host key",
+			server.Name).
 			Then("fetch the newest state or run slipway recover; otherwise delete that server")
 	case identity.Server.Failed:
 		return infra.Absent, nil
@@ -217,7 +219,9 @@ func (o *observed) readPool(m *machine, index int) {
 	if index < len(pool.PrivateAddresses) {
 		m.wantedAddress = pool.PrivateAddresses[index]
 	}
-	m.wanted = Shape{Type: pool.Type, Image: pool.Image, Disk: pool.Disk, Location: o.chooseLocation(m, index), Private: pool.Private}
+	m.wanted = Shape{
+		Type: pool.Type, Image: pool.Image, Disk: pool.Disk, Location: o.chooseLocation(m, index), Private: pool.Private,
+	}
 }
 
 // chooseLocation keeps a machine where it is if the file allows that, and spreads the others round-robin.

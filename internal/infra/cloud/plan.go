@@ -87,7 +87,7 @@ func (o *observed) desired(machineSteps map[*machine][]plan.Step) *Desired {
 	return desired
 }
 
-// balancerSteps returns the driver's step for the load balancer, extended to save the load balancer's address if the record lacks it.
+// balancerSteps returns the driver's step for the load balancer, extended to save the address if the record lacks it.
 // Where the driver has no step and only the record is wrong, it returns one that just saves the address.
 func (o *observed) balancerSteps(fromDriver []plan.Step) []plan.Step {
 	saveAddress := func(ctx context.Context) error {
@@ -139,7 +139,8 @@ func (o *observed) refuseSameNameCluster() error {
 	if s == nil {
 		return nil
 	}
-	return fail.Refused.Errorf("server %s belongs to another cluster called %s, or to one whose state is lost", s.Name, o.Config.Name).
+	return fail.Refused.Errorf("server %s belongs to another cluster called %s, or to one whose state is lost",
+		s.Name, o.Config.Name).
 		Then("if it is this cluster, check -f and --workspace, then put its state back or run slipway recover; " +
 			"otherwise choose another name")
 }
@@ -150,8 +151,8 @@ func (o *observed) takenNames() (problems []error) {
 		name := o.account.Name(m.Slot)
 		taken := slices.ContainsFunc(o.inventory.Servers, func(s Server) bool { return s.Name == name })
 		if m.inFile() && m.Server == nil && taken {
-			problems = append(problems,
-				fmt.Errorf("there is already a server called %s, which is not this cluster's; rename it, the pool or the cluster", name))
+			problems = append(problems, fmt.Errorf("there is already a server called %s, which is not this cluster's; "+
+				"rename it, the pool or the cluster", name))
 		}
 	}
 	return problems
@@ -171,7 +172,8 @@ func (o *observed) warnings() (warnings []string) {
 		warn("without a key of your own in %s.sshKeys, slipway recover cannot reach the machines if the state is lost", keys)
 	}
 	if o.inventory.Balancer == "" && o.record.Balancer.Outside != "" {
-		warn("the load balancer was deleted outside slipway, and the new one will have another address; run slipway kubeconfig afterwards")
+		warn("the load balancer was deleted outside slipway, and the new one will have another address; " +
+			"run slipway kubeconfig afterwards")
 	}
 	for _, m := range o.machines {
 		if m.vanished() && m.inFile() {

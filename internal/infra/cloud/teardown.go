@@ -24,14 +24,16 @@ func (p *Provider) Teardown(ctx context.Context) (*infra.Changes, error) {
 	steps := o.inPhases(shared.Balancer, o.deleteServerSteps(), shared.Rest)
 	nothingFound := len(steps) == 0 && o.wasMade()
 	if nothingFound && !o.record.Destroying {
-		return nil, fail.Refused.Errorf("nothing of cluster %s is in this account, though the state says that it was made", p.Config.Name).
-			Then("check that the credentials are those of the right account or project; if everything was deleted by hand, delete the state too")
+		return nil, fail.Refused.Errorf("nothing of cluster %s is in this account, though the state says that it was made",
+			p.Config.Name).
+			Then("check that the credentials are those of the right account or project; " +
+				"if everything was deleted by hand, delete the state too")
 	}
 	changes := &infra.Changes{Steps: steps, Kept: shared.Kept}
 	changes.Price, changes.Warnings = o.price(ctx, true)
 	if nothingFound {
-		changes.Warnings = append(changes.Warnings,
-			"nothing of the cluster is left in this account; if the earlier destroy used another, its network and firewalls may still be there")
+		changes.Warnings = append(changes.Warnings, "nothing of the cluster is left in this account; "+
+			"if the earlier destroy used another, its network and firewalls may still be there")
 	}
 	return changes, nil
 }

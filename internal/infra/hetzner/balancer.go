@@ -76,7 +76,9 @@ func (d *driver) balancerAddress() (netip.Addr, error) {
 			return address, nil
 		}
 	}
-	return address, fail.Refused.Errorf("the load balancer needs one of the last addresses of %s, and all are in use", d.file.Network).Then("free %s", address)
+	return address, fail.Refused.Errorf("the load balancer needs one of the last addresses of %s, and all are in use",
+		d.file.Network).
+		Then("free %s", address)
 }
 
 func (d *driver) balancerChanges(b *hcloud.LoadBalancer, ports []int) []plan.Change {
@@ -102,13 +104,16 @@ func tcpService(port int) hcloud.LoadBalancerService {
 	const tcp = hcloud.LoadBalancerServiceProtocolTCP
 	return hcloud.LoadBalancerService{
 		Protocol: tcp, ListenPort: port, DestinationPort: port,
-		HealthCheck: hcloud.LoadBalancerServiceHealthCheck{Protocol: tcp, Port: port, Interval: checkInterval, Timeout: checkTimeout, Retries: checkRetries},
+		HealthCheck: hcloud.LoadBalancerServiceHealthCheck{
+			Protocol: tcp, Port: port, Interval: checkInterval, Timeout: checkTimeout, Retries: checkRetries,
+		},
 	}
 }
 
 func serviceLine(s hcloud.LoadBalancerService) string {
 	c := s.HealthCheck
-	line := fmt.Sprintf("%d/%s to %d, checked on %d/%s every %s for %s, %d times", s.ListenPort, s.Protocol, s.DestinationPort, c.Port, c.Protocol, c.Interval, c.Timeout, c.Retries)
+	line := fmt.Sprintf("%d/%s to %d, checked on %d/%s every %s for %s, %d times",
+		s.ListenPort, s.Protocol, s.DestinationPort, c.Port, c.Protocol, c.Interval, c.Timeout, c.Retries)
 	if s.Proxyprotocol {
 		line += ", with the PROXY protocol"
 	}
@@ -138,11 +143,15 @@ func (d *driver) finishBalancer(ctx context.Context, b *hcloud.LoadBalancer, add
 	err := r.relabel(ctx, d.labels())
 	if err == nil && b.PrivateNetFor(d.clusterNetwork()) == nil {
 		err = d.attach(ctx, "attach "+r.String()+" to the network", func() ([]*hcloud.Action, error) {
-			return one(api.AttachToNetwork(ctx, b, hcloud.LoadBalancerAttachToNetworkOpts{Network: d.clusterNetwork(), IP: address.AsSlice()}))
+			return one(api.AttachToNetwork(ctx, b, hcloud.LoadBalancerAttachToNetworkOpts{
+				Network: d.clusterNetwork(), IP: address.AsSlice(),
+			}))
 		}, hcloud.ErrorCodeLoadBalancerAlreadyAttached)
 	}
 	if err == nil && !b.PublicNet.Enabled {
-		err = d.act(ctx, "enable the public interface of "+r.String(), func() ([]*hcloud.Action, error) { return one(api.EnablePublicInterface(ctx, b)) })
+		err = d.act(ctx, "enable the public interface of "+r.String(), func() ([]*hcloud.Action, error) {
+			return one(api.EnablePublicInterface(ctx, b))
+		})
 	}
 	if err != nil {
 		return err
@@ -173,8 +182,17 @@ func (d *driver) addService(ctx context.Context, doing string, b *hcloud.LoadBal
 	check := want.HealthCheck
 	return d.act(ctx, doing, func() ([]*hcloud.Action, error) {
 		return one(d.api.LoadBalancer.AddService(ctx, b, hcloud.LoadBalancerAddServiceOpts{
-			Protocol: want.Protocol, ListenPort: &want.ListenPort, DestinationPort: &want.DestinationPort, Proxyprotocol: &want.Proxyprotocol,
-			HealthCheck: &hcloud.LoadBalancerAddServiceOptsHealthCheck{Protocol: check.Protocol, Port: &check.Port, Interval: &check.Interval, Timeout: &check.Timeout, Retries: &check.Retries},
+			Protocol:        want.Protocol,
+			ListenPort:      &want.ListenPort,
+			DestinationPort: &want.DestinationPort,
+			Proxyprotocol:   &want.Proxyprotocol,
+			HealthCheck: &hcloud.LoadBalancerAddServiceOptsHealthCheck{
+				Protocol: check.Protocol,
+				Port:     &check.Port,
+				Interval: &check.Interval,
+				Timeout:  &check.Timeout,
+				Retries:  &check.Retries,
+			},
 		}))
 	}, hcloud.ErrorCodeSourcePortAlreadyUsed)
 }
@@ -188,7 +206,9 @@ func (d *driver) BalancerAddress(ctx context.Context) (address string, _ error) 
 		return "", errors.New("the cluster has no load balancer")
 	}
 	err := wait.Paced(ctx, "the load balancer's address", actionLimit, lookPause, func(ctx context.Context) error {
-		b, err := call(ctx, "read the load balancer", func() (*hcloud.LoadBalancer, *hcloud.Response, error) { return d.api.LoadBalancer.GetByID(ctx, id) })
+		b, err := call(ctx, "read the load balancer", func() (*hcloud.LoadBalancer, *hcloud.Response, error) {
+			return d.api.LoadBalancer.GetByID(ctx, id)
+		})
 		if err == nil && b == nil {
 			err = errors.New("it has been deleted")
 		}

@@ -66,7 +66,8 @@ func (d *driver) checkLocation(ctx context.Context, location string) error {
 			near = append(near, l.Name)
 		}
 	}
-	return fail.Refused.Errorf("location %s is in the network zone %s, and the cluster's network is in %s", location, zone, home).Then("use one of %s", listed(near))
+	return fail.Refused.Errorf("location %s is in the network zone %s, and the cluster's network is in %s", location, zone, home).
+		Then("use one of %s", listed(near))
 }
 
 func (d *driver) serverType(ctx context.Context, shape cloud.Shape) (_ *hcloud.ServerType, err error) {

@@ -33,7 +33,8 @@ func newClient(client *http.Client) (*hcloud.Client, error) {
 	}
 	endpoint := cmp.Or(os.Getenv(endpointVariable), hcloud.Endpoint)
 	if u, err := url.Parse(endpoint); err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
-		return nil, fail.Refused.Errorf("%s is not a URL", endpointVariable).Then("unset it, or give one such as %s", hcloud.Endpoint)
+		return nil, fail.Refused.Errorf("%s is not a URL", endpointVariable).
+			Then("unset it, or give one such as %s", hcloud.Endpoint)
 	}
 	return hcloud.NewClient(
 		hcloud.WithToken(token),

@@ -21,7 +21,8 @@ func (d *driver) planFirewalls(p *draft) map[string][]string {
 	for _, want := range p.Firewalls {
 		name, rules := d.Name(want.Name), rulesOf(want)
 		if len(rules) > firewallRules {
-			p.refuse(fail.Refused.Errorf("firewall %s would have %d rules, and Hetzner allows %d", name, len(rules), firewallRules).Then("merge the entries of provider.hetzner.allow into ranges"))
+			p.refuse(fail.Refused.Errorf("firewall %s would have %d rules, and Hetzner allows %d", name, len(rules), firewallRules).
+				Then("merge the entries of provider.hetzner.allow into ranges"))
 		}
 		firewall, err := named(d, d.seen.firewalls, d.firewall, name)
 		switch {
@@ -70,7 +71,11 @@ func rulesOf(firewall cloud.Firewall) (rules []hcloud.FirewallRule) {
 	seen := map[string]bool{}
 	for _, want := range firewall.Rules {
 		for sources := range slices.Chunk(want.Sources, ruleSources) {
-			rule := hcloud.FirewallRule{Direction: hcloud.FirewallRuleDirectionIn, Protocol: hcloud.FirewallRuleProtocol(want.Protocol), Port: new(want.Range())}
+			rule := hcloud.FirewallRule{
+				Direction: hcloud.FirewallRuleDirectionIn,
+				Protocol:  hcloud.FirewallRuleProtocol(want.Protocol),
+				Port:      new(want.Range()),
+			}
 			for _, source := range sources {
 				if line := want.String() + source.String(); !seen[line] {
 					seen[line] = true

@@ -39,11 +39,15 @@ func (d *driver) resolveImage(ctx context.Context, name string, kind *hcloud.Ser
 	}
 	switch {
 	case image.Architecture != kind.Architecture:
-		err = fail.Refused.Errorf("image %s is for %s, and server type %s is %s", name, image.Architecture, kind.Name, kind.Architecture).Then("choose an image and a type of one architecture")
+		err = fail.Refused.Errorf("image %s is for %s, and server type %s is %s",
+			name, image.Architecture, kind.Name, kind.Architecture).
+			Then("choose an image and a type of one architecture")
 	case image.Status != hcloud.ImageStatusAvailable:
 		err = fail.Refused.Errorf("image %s is %s", name, image.Status).Then("wait until it is available, or choose another")
 	case image.DiskSize > float32(kind.Disk):
-		err = fail.Refused.Errorf("image %s needs a disk of %.0f GB, and server type %s has %d", name, image.DiskSize, kind.Name, kind.Disk).Then("choose a larger type, or take the snapshot on a smaller one")
+		err = fail.Refused.Errorf("image %s needs a disk of %.0f GB, and server type %s has %d",
+			name, image.DiskSize, kind.Name, kind.Disk).
+			Then("choose a larger type, or take the snapshot on a smaller one")
 	}
 	arch := "amd64"
 	if kind.Architecture == hcloud.ArchitectureARM {
@@ -59,26 +63,37 @@ func familyOf(image *hcloud.Image) host.Family {
 
 func (d *driver) findImage(ctx context.Context, key imageKey) (*hcloud.Image, error) {
 	if id, err := strconv.ParseInt(key.name, 10, 64); err == nil {
-		image, err := call(ctx, "read image "+key.name, func() (*hcloud.Image, *hcloud.Response, error) { return d.api.Image.GetByID(ctx, id) })
+		image, err := call(ctx, "read image "+key.name, func() (*hcloud.Image, *hcloud.Response, error) {
+			return d.api.Image.GetByID(ctx, id)
+		})
 		if err == nil && (image == nil || image.IsDeleted()) {
-			err = fail.Refused.Errorf("the project has no image %s", key.name).Then("use an ID from `hcloud image list`, or a short name such as %s", config.Debian13)
+			err = fail.Refused.Errorf("the project has no image %s", key.name).
+				Then("use an ID from `hcloud image list`, or a short name such as %s", config.Debian13)
 		}
 		return image, err
 	}
-	filter := hcloud.ImageListOpts{Architecture: []hcloud.Architecture{key.arch}, Status: []hcloud.ImageStatus{hcloud.ImageStatusAvailable}}
+	filter := hcloud.ImageListOpts{
+		Architecture: []hcloud.Architecture{key.arch}, Status: []hcloud.ImageStatus{hcloud.ImageStatusAvailable},
+	}
 	if key.name == config.Flatcar {
 		filter.Type, filter.LabelSelector = []hcloud.ImageType{hcloud.ImageTypeSnapshot}, flatcarLabel
 	} else {
 		filter.Type, filter.IncludeDeprecated = []hcloud.ImageType{hcloud.ImageTypeSystem}, true
 	}
-	images, err := list(ctx, "images", func(ctx context.Context) ([]*hcloud.Image, error) { return d.api.Image.AllWithOpts(ctx, filter) })
+	images, err := list(ctx, "images", func(ctx context.Context) ([]*hcloud.Image, error) {
+		return d.api.Image.AllWithOpts(ctx, filter)
+	})
 	switch {
 	case err != nil:
 		return nil, err
 	case key.name == config.Flatcar && len(images) == 0:
-		return nil, fail.Refused.Errorf("Hetzner has no Flatcar image, and the project has no %s snapshot with the label %s", key.arch, flatcarLabel).Then("upload one, as docs/clouds/hetzner.md shows")
+		return nil, fail.Refused.Errorf("Hetzner has no Flatcar image, and the project has no %s snapshot with the label %s",
+			key.arch, flatcarLabel).
+			Then("upload one, as docs/clouds/hetzner.md shows")
 	case key.name == config.Flatcar:
-		return slices.MaxFunc(images, func(a, b *hcloud.Image) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) }), nil
+		return slices.MaxFunc(images, func(a, b *hcloud.Image) int {
+			return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
+		}), nil
 	}
 	var known []string
 	for _, image := range images {
@@ -87,5 +102,6 @@ func (d *driver) findImage(ctx context.Context, key imageKey) (*hcloud.Image, er
 			return image, nil
 		}
 	}
-	return nil, fail.Refused.Errorf("Hetzner has no %s image %s", key.arch, key.name).Then("use the ID of a snapshot, or one of %s", listed(known))
+	return nil, fail.Refused.Errorf("Hetzner has no %s image %s", key.arch, key.name).
+		Then("use the ID of a snapshot, or one of %s", listed(known))
 }

@@ -39,7 +39,9 @@ func (d *driver) planKeys(p *draft) {
 	d.keyNames = names
 	for _, key := range d.seen.keys {
 		if d.owns(key.Labels) && !slices.Contains(fingerprints, key.Fingerprint) && !slices.Contains(names, key.Name) {
-			p.add(cloud.Delete(keyStep(key.Name), d.key(key).String(), func(ctx context.Context) error { return d.deleteKey(ctx, key) }))
+			p.add(cloud.Delete(keyStep(key.Name), d.key(key).String(), func(ctx context.Context) error {
+				return d.deleteKey(ctx, key)
+			}))
 		}
 	}
 }
@@ -66,7 +68,9 @@ func (d *driver) planKey(p *draft, name, fingerprint, text string) {
 		key, err := cloud.Once(ctx, transient, func() (*hcloud.SSHKey, error) {
 			return bare(d.api.SSHKey.GetByFingerprint(ctx, fingerprint))
 		}, func() (*hcloud.SSHKey, error) {
-			return bare(d.api.SSHKey.Create(ctx, hcloud.SSHKeyCreateOpts{Name: name, PublicKey: strings.TrimSpace(text), Labels: d.labels()}))
+			return bare(d.api.SSHKey.Create(ctx, hcloud.SSHKeyCreateOpts{
+				Name: name, PublicKey: strings.TrimSpace(text), Labels: d.labels(),
+			}))
 		})
 		if err == nil {
 			d.ids.Set(ref{keyKind, name}, key.ID)

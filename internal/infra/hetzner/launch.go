@@ -73,7 +73,9 @@ func (d *driver) createOptions(m *cloud.Machine, userData []byte) (hcloud.Server
 		options.SSHKeys = append(options.SSHKeys, &hcloud.SSHKey{ID: d.ids.Get(ref{keyKind, name})})
 	}
 	if !m.Private {
-		options.Firewalls = []*hcloud.ServerCreateFirewall{{Firewall: hcloud.Firewall{ID: d.ids.Get(ref{firewallKind, d.Name(m.Firewall)})}}}
+		options.Firewalls = []*hcloud.ServerCreateFirewall{
+			{Firewall: hcloud.Firewall{ID: d.ids.Get(ref{firewallKind, d.Name(m.Firewall)})}},
+		}
 	}
 	if m.Group != "" {
 		options.PlacementGroup = &hcloud.PlacementGroup{ID: d.ids.Get(ref{groupKind, d.Name(m.Group)})}
@@ -84,7 +86,8 @@ func (d *driver) createOptions(m *cloud.Machine, userData []byte) (hcloud.Server
 // awaitPredecessors waits for servers that were being deleted, and still hold the machine's name or address.
 func (d *driver) awaitPredecessors(ctx context.Context, m *cloud.Machine) error {
 	for _, s := range d.seen.servers {
-		if s.Status == hcloud.ServerStatusDeleting && (s.Name == d.Name(m.Slot) || m.Address.IsValid() && addressOn(s, d.seen.networkID()) == m.Address) {
+		if s.Status == hcloud.ServerStatusDeleting &&
+			(s.Name == d.Name(m.Slot) || m.Address.IsValid() && addressOn(s, d.seen.networkID()) == m.Address) {
 			if err := awaitGone(ctx, d.server(s), d.api.Server.GetByID); err != nil {
 				return err
 			}
@@ -102,11 +105,15 @@ func (d *driver) finish(ctx context.Context, m *cloud.Machine, server *hcloud.Se
 	}
 	if err == nil && server.PrivateNetFor(network) == nil {
 		err = d.attach(ctx, fmt.Sprintf("attach server %s to the network at %s", server.Name, m.Address), func() ([]*hcloud.Action, error) {
-			return one(d.api.Server.AttachToNetwork(ctx, server, hcloud.ServerAttachToNetworkOpts{Network: network, IP: m.Address.AsSlice()}))
+			return one(d.api.Server.AttachToNetwork(ctx, server, hcloud.ServerAttachToNetworkOpts{
+				Network: network, IP: m.Address.AsSlice(),
+			}))
 		}, hcloud.ErrorCodeServerAlreadyAttached)
 	}
 	if err == nil && server.Status != hcloud.ServerStatusRunning {
-		err = d.act(ctx, "start server "+server.Name, func() ([]*hcloud.Action, error) { return one(d.api.Server.Poweron(ctx, server)) })
+		err = d.act(ctx, "start server "+server.Name, func() ([]*hcloud.Action, error) {
+			return one(d.api.Server.Poweron(ctx, server))
+		})
 	}
 	if err != nil {
 		return nil, err
@@ -115,10 +122,12 @@ func (d *driver) finish(ctx context.Context, m *cloud.Machine, server *hcloud.Se
 		return nil, err
 	}
 	if address := addressOn(server, network.ID); address != m.Address {
-		return nil, fail.Failed.Errorf("server %s is not on the network at %s", server.Name, m.Address).Then("detach it from the network in Hetzner's console if it is on it, then run the command again")
+		return nil, fail.Failed.Errorf("server %s is not on the network at %s", server.Name, m.Address).
+			Then("detach it from the network in Hetzner's console if it is on it, then run the command again")
 	}
 	if server.Status != hcloud.ServerStatusRunning {
-		return nil, fail.Failed.Errorf("server %s is %s after being started", server.Name, server.Status).Then("look at it in Hetzner's console, then run the command again")
+		return nil, fail.Failed.Errorf("server %s is %s after being started", server.Name, server.Status).
+			Then("look at it in Hetzner's console, then run the command again")
 	}
 	return server, nil
 }
@@ -127,7 +136,9 @@ func (d *driver) finish(ctx context.Context, m *cloud.Machine, server *hcloud.Se
 func (d *driver) awaitIdle(ctx context.Context, was *hcloud.Server) (server *hcloud.Server, _ error) {
 	doing := "read server " + was.Name
 	err := wait.Paced(ctx, "server "+was.Name, actionLimit, lookPause, func(ctx context.Context) (err error) {
-		server, err = call(ctx, doing, func() (*hcloud.Server, *hcloud.Response, error) { return d.api.Server.GetByID(ctx, was.ID) })
+		server, err = call(ctx, doing, func() (*hcloud.Server, *hcloud.Response, error) {
+			return d.api.Server.GetByID(ctx, was.ID)
+		})
 		switch {
 		case err != nil:
 			return wait.Permanent(err)
@@ -137,7 +148,9 @@ func (d *driver) awaitIdle(ctx context.Context, was *hcloud.Server) (server *hcl
 			return nil
 		}
 		running, err := list(ctx, "the actions of server "+was.Name, func(ctx context.Context) ([]*hcloud.Action, error) {
-			return d.api.Server.Action.AllFor(ctx, server, hcloud.ActionListOpts{Status: []hcloud.ActionStatus{hcloud.ActionStatusRunning}})
+			return d.api.Server.Action.AllFor(ctx, server, hcloud.ActionListOpts{
+				Status: []hcloud.ActionStatus{hcloud.ActionStatusRunning},
+			})
 		})
 		if err == nil {
 			err = d.await(ctx, doing, running...)

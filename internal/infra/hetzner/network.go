@@ -42,7 +42,9 @@ func (d *driver) planNetwork(p *draft, zone hcloud.NetworkZone) []string {
 		_, err := create(ctx, d, networkKind, name, d.network, d.api.Network.GetByName, func() (*hcloud.Network, error) {
 			return bare(d.api.Network.Create(ctx, hcloud.NetworkCreateOpts{
 				Name: name, Labels: d.labels(), IPRange: ipNetOf(d.file.Network),
-				Subnets: []hcloud.NetworkSubnet{{Type: hcloud.NetworkSubnetTypeCloud, IPRange: ipNetOf(d.file.Network), NetworkZone: zone}},
+				Subnets: []hcloud.NetworkSubnet{
+					{Type: hcloud.NetworkSubnetTypeCloud, IPRange: ipNetOf(d.file.Network), NetworkZone: zone},
+				},
 			}))
 		})
 		return err
@@ -53,9 +55,11 @@ func (d *driver) checkNetwork(zone hcloud.NetworkZone) error {
 	network, want, existing := d.seen.network, d.file.Network, d.file.ExistingNetwork
 	switch own := network != nil && d.owns(network.Labels); {
 	case own && existing != "":
-		return fail.Refused.Errorf("the cluster has a network of its own, and cannot move to the existing network %q", existing).Then(keepNetwork, "existingNetwork")
+		return fail.Refused.Errorf("the cluster has a network of its own, and cannot move to the existing network %q", existing).
+			Then(keepNetwork, "existingNetwork")
 	case own && prefixOf(network.IPRange).Bits() >= want.Bits() && prefixOf(network.IPRange) != want:
-		return fail.Refused.Errorf("the cluster's network is %s, and cannot become %s", network.IPRange, want).Then(keepNetwork, "network")
+		return fail.Refused.Errorf("the cluster's network is %s, and cannot become %s", network.IPRange, want).
+			Then(keepNetwork, "network")
 	case network == nil && existing != "":
 		known := "make it in Hetzner's console, or remove provider.hetzner.existingNetwork"
 		if names := networkNames(d.seen.networks); names != nil {
@@ -67,9 +71,12 @@ func (d *driver) checkNetwork(zone hcloud.NetworkZone) error {
 		switch address := addressOn(s, d.seen.networkID()); {
 		case !d.owns(s.Labels) || len(s.PrivateNet) == 0:
 		case !address.IsValid():
-			return fail.Refused.Errorf("server %s is on another network than the file's, and a cluster cannot move", s.Name).Then(keepNetwork, "existingNetwork")
+			return fail.Refused.Errorf("server %s is on another network than the file's, and a cluster cannot move", s.Name).
+				Then(keepNetwork, "existingNetwork")
 		case !want.Contains(address):
-			return fail.Refused.Errorf("server %s has the address %s, so the cluster's network cannot become %s", s.Name, address, want).Then(keepNetwork, "network")
+			return fail.Refused.Errorf("server %s has the address %s, so the cluster's network cannot become %s",
+				s.Name, address, want).
+				Then(keepNetwork, "network")
 		}
 	}
 	if network == nil {
@@ -95,7 +102,8 @@ func (d *driver) checkSubnet(network *hcloud.Network, zone hcloud.NetworkZone) e
 		case have.Bits() > want.Bits() || !have.Contains(want.Addr()):
 			ranges = append(ranges, have.String())
 		case subnet.NetworkZone != zone:
-			return fail.Refused.Errorf("network %s is in the zone %s, and location %s is in %s", network.Name, subnet.NetworkZone, d.file.Location, zone).
+			return fail.Refused.Errorf("network %s is in the zone %s, and location %s is in %s",
+				network.Name, subnet.NetworkZone, d.file.Location, zone).
 				Then("set provider.hetzner.location to one in %s", subnet.NetworkZone)
 		case have != want && d.owns(network.Labels):
 			return fail.Refused.Errorf("the cluster's network is %s, and cannot become %s", have, want).Then(keepNetwork, "network")
@@ -113,13 +121,16 @@ func (d *driver) checkSubnet(network *hcloud.Network, zone hcloud.NetworkZone) e
 func (d *driver) checkRoom(desired *cloud.Desired) error {
 	count := len(desired.Machines)
 	for _, s := range d.seen.servers {
-		planned := slices.ContainsFunc(desired.Machines, func(m *cloud.Machine) bool { return m.Server != nil && m.Server.ID == idText(s.ID) })
+		planned := slices.ContainsFunc(desired.Machines, func(m *cloud.Machine) bool {
+			return m.Server != nil && m.Server.ID == idText(s.ID)
+		})
 		if !planned && addressOn(s, d.seen.networkID()).IsValid() {
 			count++
 		}
 	}
 	if count > networkServers && slices.ContainsFunc(desired.Machines, toBeMade) {
-		return fail.Refused.Errorf("the network would hold %d servers, and Hetzner allows %d", count, networkServers).Then("use fewer and larger machines")
+		return fail.Refused.Errorf("the network would hold %d servers, and Hetzner allows %d", count, networkServers).
+			Then("use fewer and larger machines")
 	}
 	return nil
 }

@@ -63,11 +63,13 @@ func (d *driver) Plan(ctx context.Context, desired *cloud.Desired) (*cloud.Share
 
 func (d *driver) checkNames(p *draft) {
 	if m := find(p.Machines, func(m *cloud.Machine) bool { return len(d.Name(m.Slot)) > longestName }); m != nil {
-		p.refuse(fail.Refused.Errorf("the server name %s is over %d characters", d.Name(m.Slot), longestName).Then("shorten the name of the cluster or the pool"))
+		p.refuse(fail.Refused.Errorf("the server name %s is over %d characters", d.Name(m.Slot), longestName).
+			Then("shorten the name of the cluster or the pool"))
 	}
 	for _, key := range slices.Sorted(maps.Keys(d.file.Labels)) {
 		if strings.HasPrefix(key, "hetzner.cloud/") {
-			p.refuse(fail.Refused.Errorf("the label %s has a prefix that Hetzner keeps for itself", key).Then("choose another in provider.hetzner.labels"))
+			p.refuse(fail.Refused.Errorf("the label %s has a prefix that Hetzner keeps for itself", key).
+				Then("choose another in provider.hetzner.labels"))
 		}
 	}
 }
@@ -86,7 +88,8 @@ func (d *driver) planGroups(p *draft) {
 			continue
 		}
 		if s := d.seen.serverOf(m); s != nil && s.PlacementGroup == nil {
-			p.warn("server %s is in no placement group, and Hetzner adds only a stopped server to one; `slipway replace %s` puts that right", s.Name, m.Node)
+			p.warn("server %s is in no placement group, and Hetzner adds only a stopped server to one; `slipway replace %s` puts that right",
+				s.Name, m.Node)
 		}
 		if !planned[m.Group] {
 			planned[m.Group] = true
@@ -108,7 +111,9 @@ func (d *driver) planGroup(p *draft, name string) {
 	p.add(cloud.Create(groupStep(name), groupKind+" "+name, "spread", func(ctx context.Context) error {
 		var result hcloud.PlacementGroupCreateResult
 		_, err := create(ctx, d, groupKind, name, d.group, d.api.PlacementGroup.GetByName, func() (_ *hcloud.PlacementGroup, err error) {
-			result, _, err = d.api.PlacementGroup.Create(ctx, hcloud.PlacementGroupCreateOpts{Name: name, Labels: d.labels(), Type: hcloud.PlacementGroupTypeSpread})
+			result, _, err = d.api.PlacementGroup.Create(ctx, hcloud.PlacementGroupCreateOpts{
+				Name: name, Labels: d.labels(), Type: hcloud.PlacementGroupTypeSpread,
+			})
 			return result.PlacementGroup, err
 		})
 		if err != nil {

@@ -53,7 +53,9 @@ func (d *driver) markKeptAddress(ctx context.Context, server *hcloud.Server) err
 		return nil
 	}
 	doing := "look after the address of server " + server.Name
-	address, err := call(ctx, doing, func() (*hcloud.PrimaryIP, *hcloud.Response, error) { return d.api.PrimaryIP.GetByID(ctx, id) })
+	address, err := call(ctx, doing, func() (*hcloud.PrimaryIP, *hcloud.Response, error) {
+		return d.api.PrimaryIP.GetByID(ctx, id)
+	})
 	if err != nil || address == nil || address.AutoDelete {
 		return err
 	}

@@ -100,7 +100,8 @@ func named[T any](d *driver, all []*T, describe func(*T) resource, name string) 
 		if r := describe(candidate); r.name == name && d.owns(r.labels) {
 			return candidate, nil
 		} else if r.name == name {
-			return nil, fail.Refused.Errorf("the project has a %s that is not this cluster's", r).Then("rename or delete it, or give the cluster another name")
+			return nil, fail.Refused.Errorf("the project has a %s that is not this cluster's", r).
+				Then("rename or delete it, or give the cluster another name")
 		}
 	}
 	return nil, nil

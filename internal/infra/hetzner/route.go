@@ -51,7 +51,8 @@ func (d *driver) planRoute(p *draft, after []string) {
 		return
 	}
 	if have.IsValid() && userOwned && !d.ownsDefaultRoute() {
-		p.warn("network %s already sends traffic for the internet to %s, so private machines leave through that and not the bastion", d.seen.network.Name, have)
+		p.warn("network %s already sends traffic for the internet to %s, so private machines leave through that and not the bastion",
+			d.seen.network.Name, have)
 		return
 	}
 	firewall := d.Name(p.Bastion.Firewall)
@@ -74,7 +75,9 @@ func (d *driver) planRoute(p *draft, after []string) {
 		})
 	}, after...)
 	if have.IsValid() {
-		step.Changes = slices.Insert(step.Changes, 0, plan.Change{Action: plan.Delete, Subject: routeSubject, Detail: "through " + have.String()})
+		step.Changes = slices.Insert(step.Changes, 0, plan.Change{
+			Action: plan.Delete, Subject: routeSubject, Detail: "through " + have.String(),
+		})
 	}
 	p.add(step)
 }

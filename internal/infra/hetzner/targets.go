@@ -82,7 +82,8 @@ func (d *driver) addTarget(ctx context.Context, balancer int64, m *cloud.Machine
 		return nil // it was not made after all
 	}
 	return d.act(ctx, "add "+d.Name(m.Slot)+" to the load balancer", func() ([]*hcloud.Action, error) {
-		return one(d.api.LoadBalancer.AddServerTarget(ctx, &hcloud.LoadBalancer{ID: balancer}, hcloud.LoadBalancerAddServerTargetOpts{Server: server, UsePrivateIP: new(true)}))
+		options := hcloud.LoadBalancerAddServerTargetOpts{Server: server, UsePrivateIP: new(true)}
+		return one(d.api.LoadBalancer.AddServerTarget(ctx, &hcloud.LoadBalancer{ID: balancer}, options))
 	}, hcloud.ErrorCodeTargetAlreadyDefined)
 }
 

@@ -100,7 +100,9 @@ func (d *driver) deleteFirewall(ctx context.Context, firewall *hcloud.Firewall) 
 // deleteNetwork looks again first, since Hetzner would detach someone else's server rather than refuse.
 func (d *driver) deleteNetwork(ctx context.Context, was *hcloud.Network) error {
 	r := d.network(was)
-	network, err := call(ctx, "read "+r.String(), func() (*hcloud.Network, *hcloud.Response, error) { return d.api.Network.GetByID(ctx, r.id) })
+	network, err := call(ctx, "read "+r.String(), func() (*hcloud.Network, *hcloud.Response, error) {
+		return d.api.Network.GetByID(ctx, r.id)
+	})
 	if err != nil || network == nil {
 		return err
 	}
@@ -156,5 +158,6 @@ func blocked(r resource, users []string, err error) error {
 	if err != nil {
 		return err
 	}
-	return fail.Failed.Errorf("%s is still used by %s, which slipway did not make", r, listed(users)).Then("delete or detach that, then run destroy again")
+	return fail.Failed.Errorf("%s is still used by %s, which slipway did not make", r, listed(users)).
+		Then("delete or detach that, then run destroy again")
 }

@@ -43,7 +43,9 @@ func (d *driver) firewallDrift(m *cloud.Machine, server *hcloud.Server) (missing
 	}
 	missing = true
 	for _, firewall := range d.seen.firewalls {
-		applied := slices.ContainsFunc(server.PublicNet.Firewalls, func(f *hcloud.ServerFirewallStatus) bool { return f.Firewall.ID == firewall.ID })
+		applied := slices.ContainsFunc(server.PublicNet.Firewalls, func(f *hcloud.ServerFirewallStatus) bool {
+			return f.Firewall.ID == firewall.ID
+		})
 		switch {
 		case !applied || !d.owns(firewall.Labels):
 		case firewall.Name == d.Name(m.Firewall):
@@ -57,7 +59,9 @@ func (d *driver) firewallDrift(m *cloud.Machine, server *hcloud.Server) (missing
 
 // updateFirewalls applies before it takes off, so that the server is never without one.
 func (d *driver) updateFirewalls(ctx context.Context, m *cloud.Machine, server *hcloud.Server) error {
-	target := []hcloud.FirewallResource{{Type: hcloud.FirewallResourceTypeServer, Server: &hcloud.FirewallResourceServer{ID: server.ID}}}
+	target := []hcloud.FirewallResource{
+		{Type: hcloud.FirewallResourceTypeServer, Server: &hcloud.FirewallResourceServer{ID: server.ID}},
+	}
 	missing, outdated := d.firewallDrift(m, server)
 	if name := d.Name(m.Firewall); missing {
 		if err := d.act(ctx, "apply firewall "+name+" to "+server.Name, func() ([]*hcloud.Action, error) {

@@ -84,7 +84,8 @@ func (c *Cluster) Another(name string) *Cluster {
 // Config parses the file as it is now.
 func (c *Cluster) Config() *config.Cluster {
 	c.T.Helper()
-	text := fmt.Sprintf("apiVersion: slipway/v1\nname: %s\nprovider:\n  %s: {%s}\npools:\n", c.Name, c.Provider, strings.Join(c.Keys, ", "))
+	text := fmt.Sprintf("apiVersion: slipway/v1\nname: %s\nprovider:\n  %s: {%s}\npools:\n",
+		c.Name, c.Provider, strings.Join(c.Keys, ", "))
 	for _, pool := range c.Pools {
 		text += fmt.Sprintf("  - {name: %s, roles: [%s], count: %d, %s}\n", pool.Name, pool.Roles, pool.Count, pool.Keys)
 	}
@@ -97,7 +98,9 @@ func (c *Cluster) Config() *config.Cluster {
 func (c *Cluster) Open() infra.Provider {
 	c.T.Helper()
 	log := slog.New(slog.NewTextHandler(c.Transcript, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	return c.Site.Provider(infra.Cluster{Config: c.Config(), UID: c.UID, Login: c.Login, Store: c.Store, Log: log, JoinPorts: c.JoinPorts})
+	return c.Site.Provider(infra.Cluster{
+		Config: c.Config(), UID: c.UID, Login: c.Login, Store: c.Store, Log: log, JoinPorts: c.JoinPorts,
+	})
 }
 
 // kill is for a command that is running. Nothing more is saved.

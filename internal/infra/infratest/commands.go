@@ -191,7 +191,8 @@ func (c *Cluster) AssertSettled() {
 	for _, n := range p.Layout.Nodes {
 		machine, identity := p.Layout.Machines[n.Name], record.Machines[n.Name]
 		assert.Equal(c.T, machine.Status, infra.Running, n.Name)
-		assert.Assert(c.T, identity.ID != "" && identity.HostKey != "" && machine.PrivateAddress != "", "%s is recorded as %+v", n.Name, identity)
+		assert.Assert(c.T, identity.ID != "" && identity.HostKey != "" &&
+			machine.PrivateAddress != "", "%s is recorded as %+v", n.Name, identity)
 		assert.Equal(c.T, holders[machine.PrivateAddress], "", "%s has the same address", n.Name)
 		holders[machine.PrivateAddress] = n.Name
 	}

@@ -149,7 +149,8 @@ func madeAgain(c *Cluster, remove func(node string)) {
 	assert.Equal(c.T, c.Apply().Layout.Machines[node].Status, infra.Absent)
 	c.AssertInventory(inventory)
 	after := c.Store.Read().Machines
-	assert.Check(c.T, after[node].ID != before[node].ID && after[node].HostKey != before[node].HostKey, "still pinned to the old machine")
+	assert.Check(c.T, after[node].ID != before[node].ID &&
+		after[node].HostKey != before[node].HostKey, "still pinned to the old machine")
 	assert.Equal(c.T, after[node].PrivateAddress, before[node].PrivateAddress)
 	assert.Equal(c.T, after[c.Node("cp-1")], before[c.Node("cp-1")])
 }

@@ -50,7 +50,9 @@ type mode struct {
 }
 
 func modes() []mode {
-	return []mode{{"fails", Failed, false}, {"loses its reply", Lost, false}, {"starts an outage", Failed, true}, {"is killed", Lost, true}}
+	return []mode{
+		{"fails", Failed, false}, {"loses its reply", Lost, false}, {"starts an outage", Failed, true}, {"is killed", Lost, true},
+	}
 }
 
 // sweep runs a command once for each of its calls and each mode.
@@ -177,7 +179,8 @@ func (s sweep) try(t *testing.T, at mark, mode mode) (outcome string) {
 				}
 			})
 		}
-		assert.Assert(t, outcome != missed || s.varies(at), "the call was not made in %d runs, so the fault was never injected", tries)
+		assert.Assert(t, outcome != missed || s.varies(at), "the call was not made in %d runs, so the fault was never injected",
+			tries)
 		if outcome != repaired {
 			break
 		}

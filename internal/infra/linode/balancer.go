@@ -31,7 +31,9 @@ func (d *driver) BalancerAddress(ctx context.Context) (string, error) {
 	if seen := d.seen.balancer; seen != nil {
 		return ptr.Deref(seen.IPv4, ""), nil
 	}
-	balancer, err := call(ctx, d, func(api *linodego.Client) (*linodego.NodeBalancer, error) { return api.GetNodeBalancer(ctx, id) })
+	balancer, err := call(ctx, d, func(api *linodego.Client) (*linodego.NodeBalancer, error) {
+		return api.GetNodeBalancer(ctx, id)
+	})
 	return ptr.Deref(cloud.OrZero(balancer).IPv4, ""), err
 }
 
@@ -77,7 +79,9 @@ func (d *driver) planBalancer(after []string) []plan.Step {
 	want, have := d.desired.Balancer, d.seen.balancer
 	subject := d.balancerSubject()
 	if have == nil {
-		return []plan.Step{cloud.Create(infra.BalancerStep, subject, "a NodeBalancer for "+want.String(), d.createBalancer, after...)}
+		return []plan.Step{
+			cloud.Create(infra.BalancerStep, subject, "a NodeBalancer for "+want.String(), d.createBalancer, after...),
+		}
 	}
 	tags, retagged := retag(subject, have.Tags, d.tags())
 	changes := slices.Clone(retagged)
@@ -85,7 +89,9 @@ func (d *driver) planBalancer(after []string) []plan.Step {
 		changes = append(changes, cloud.LineChanges(subject, settingLines(portAt(d.seen.ports, number)), settingLines(wantedPort(number)))...)
 	}
 	if d.firewallDevices(balancerName, linodego.FirewallDeviceNodeBalancer, have.ID) == 0 {
-		changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "put it behind the firewall " + d.Name(balancerName)})
+		changes = append(changes, plan.Change{
+			Action: plan.Update, Subject: subject, Detail: "put it behind the firewall " + d.Name(balancerName),
+		})
 	}
 	return cloud.Repair(infra.BalancerStep, subject, changes, func(ctx context.Context) error {
 		if retagged != nil {

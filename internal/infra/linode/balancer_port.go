@@ -57,7 +57,8 @@ func settingLines(p port) []string {
 		return nil
 	}
 	return []string{
-		fmt.Sprintf("port %d/%s, proxy protocol %s, algorithm %s, stickiness %s", p.Port, p.Protocol, p.ProxyProtocol, p.Algorithm, p.Stickiness),
+		fmt.Sprintf("port %d/%s, proxy protocol %s, algorithm %s, stickiness %s",
+			p.Port, p.Protocol, p.ProxyProtocol, p.Algorithm, p.Stickiness),
 		fmt.Sprintf("check %s every %d s, timeout %d s, %d attempts", p.Check, p.CheckInterval, p.CheckTimeout, p.CheckAttempts),
 	}
 }
@@ -142,7 +143,8 @@ func backendLine(node linodego.NodeBalancerNode) string {
 }
 
 func (d *driver) setTargets(ctx context.Context, balancer int, have port, want backends) error {
-	if err := d.dropNodes(ctx, have, func(node linodego.NodeBalancerNode) bool { return !slices.Contains(want.wanted, backendLine(node)) }); err != nil {
+	unwanted := func(node linodego.NodeBalancerNode) bool { return !slices.Contains(want.wanted, backendLine(node)) }
+	if err := d.dropNodes(ctx, have, unwanted); err != nil {
 		return err
 	}
 	for _, backend := range want.missing {
@@ -152,7 +154,10 @@ func (d *driver) setTargets(ctx context.Context, balancer int, have port, want b
 		}
 		if _, err := create(ctx, d, nodesOf(balancer, have.ID), filter{}, is, func(api *linodego.Client) (*linodego.NodeBalancerNode, error) {
 			return api.CreateNodeBalancerNode(ctx, balancer, have.ID, linodego.NodeBalancerNodeCreateOptions{
-				Address: backend, Label: "api-" + strings.NewReplacer(".", "-", ":", "-").Replace(backend), Mode: linodego.ModeAccept, SubnetID: d.ids.Get(networkStep),
+				Address:  backend,
+				Label:    "api-" + strings.NewReplacer(".", "-", ":", "-").Replace(backend),
+				Mode:     linodego.ModeAccept,
+				SubnetID: d.ids.Get(networkStep),
 			})
 		}); err != nil {
 			return err

@@ -52,7 +52,8 @@ func (d *driver) Resolve(ctx context.Context, shape cloud.Shape) (cloud.Image, e
 		return cloud.Image{}, err
 	}
 	if gigabytes := kind.Disk / 1024; gigabytes < shape.Disk {
-		return cloud.Image{}, fail.Refused.Errorf("the type %s has a disk of %d GB, and the pool asks for %d", kind.ID, gigabytes, shape.Disk).
+		return cloud.Image{}, fail.Refused.Errorf("the type %s has a disk of %d GB, and the pool asks for %d",
+			kind.ID, gigabytes, shape.Disk).
 			Then("lower disk, or choose one of: %s", d.typesWith(shape.Disk))
 	}
 	stock, err := fetchOnce(ctx, d, &d.catalogue.stock, func() ([]linodego.RegionAvailability, error) {
@@ -65,7 +66,8 @@ func (d *driver) Resolve(ctx context.Context, shape cloud.Shape) (cloud.Image, e
 		d.Log.Debug("cannot tell which Linode types are sold out", "error", err)
 	}
 	if slices.ContainsFunc(stock, func(s linodego.RegionAvailability) bool { return s.Plan == kind.ID && !s.Available }) {
-		return cloud.Image{}, fail.Refused.Errorf("the type %s is sold out in %s", kind.ID, d.region).Then("choose another type or region")
+		return cloud.Image{}, fail.Refused.Errorf("the type %s is sold out in %s", kind.ID, d.region).
+			Then("choose another type or region")
 	}
 	return d.boot(ctx, shape.Image)
 }

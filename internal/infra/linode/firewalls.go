@@ -49,7 +49,8 @@ func (d *driver) checkFirewalls() (problems []string) {
 			problems = append(problems, foreignNameProblem("firewall", have.Label)...)
 		}
 		if n := len(f.rules.Inbound); n > mostRules {
-			problems = append(problems, fmt.Sprintf("the firewall %s needs %d rules and Linode allows %d; under allow, join ports or addresses into ranges", d.Name(f.name), n, mostRules))
+			problems = append(problems, fmt.Sprintf("the firewall %s needs %d rules and Linode allows %d; under allow, join ports or addresses into ranges",
+				d.Name(f.name), n, mostRules))
 		}
 	}
 	return problems
@@ -89,7 +90,10 @@ func (d *driver) planFirewall(f firewall) []plan.Step {
 
 func (f firewall) options() linodego.FirewallRulesCreateOptions {
 	return linodego.FirewallRulesCreateOptions{
-		Inbound: f.rules.Inbound, InboundPolicy: f.rules.InboundPolicy, Outbound: f.rules.Outbound, OutboundPolicy: f.rules.OutboundPolicy,
+		Inbound:        f.rules.Inbound,
+		InboundPolicy:  f.rules.InboundPolicy,
+		Outbound:       f.rules.Outbound,
+		OutboundPolicy: f.rules.OutboundPolicy,
 	}
 }
 

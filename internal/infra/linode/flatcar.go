@@ -29,7 +29,8 @@ func (d *driver) installFlatcar(ctx context.Context, m *cloud.Machine, instance 
 		}
 	}
 	if image.Family != host.Flatcar {
-		return fail.Failed.Errorf("%s has no configuration profile, so it cannot boot", instance.Label).Then("run `slipway replace %s`", m.Node)
+		return fail.Failed.Errorf("%s has no configuration profile, so it cannot boot", instance.Label).
+			Then("run `slipway replace %s`", m.Node)
 	}
 	disk, err := d.flatcarDisk(ctx, instance, image.ID)
 	if err != nil {

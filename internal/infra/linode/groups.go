@@ -28,14 +28,19 @@ func (d *driver) wantedGroups() (names []string) {
 
 func (d *driver) checkGroups(region *linodego.Region) []string {
 	limit, have := cloud.OrZero(region.PlacementGroupLimits).MaximumPGsPerCustomer, 0
-	missing := len(slices.DeleteFunc(d.wantedGroups(), func(name string) bool { return slices.ContainsFunc(d.seen.groups, d.isGroup(name)) }))
+	missing := len(slices.DeleteFunc(d.wantedGroups(), func(name string) bool {
+		return slices.ContainsFunc(d.seen.groups, d.isGroup(name))
+	}))
 	for _, group := range d.seen.groups {
 		if group.Region == d.region {
 			have++
 		}
 	}
 	if limit > 0 && missing > 0 && have+missing > limit {
-		return []string{fmt.Sprintf("the cluster needs %d more placement groups, and the account has %d of the %d that %s allows; delete some, or ask Akamai for more", missing, have, limit, d.region)}
+		return []string{
+			fmt.Sprintf("the cluster needs %d more placement groups, and the account has %d of the %d that %s allows; delete some, or ask Akamai for more",
+				missing, have, limit, d.region),
+		}
 	}
 	return nil
 }
@@ -56,7 +61,8 @@ func (d *driver) planGroups(region *linodego.Region) (steps []plan.Step, warning
 	for _, m := range d.desired.Machines {
 		// Assigning one may migrate it, which is no repair in place.
 		if instance := d.seen.instanceOf(m); instance != nil && m.Group != "" && instance.PlacementGroup == nil {
-			warnings = append(warnings, fmt.Sprintf("%s is in no placement group and may share a host with another machine; `slipway replace %s` puts it in one", instance.Label, m.Node))
+			warnings = append(warnings, fmt.Sprintf("%s is in no placement group and may share a host with another machine; `slipway replace %s` puts it in one",
+				instance.Label, m.Node))
 		}
 	}
 	return steps, warnings
@@ -66,7 +72,8 @@ func (d *driver) createGroup(ctx context.Context, name string) error {
 	group, err := create(ctx, d, (*linodego.Client).ListPlacementGroups, filter{}, d.isGroup(name), func(api *linodego.Client) (*linodego.PlacementGroup, error) {
 		return api.CreatePlacementGroup(ctx, linodego.PlacementGroupCreateOptions{
 			Label: d.groupLabel(name), Region: d.region,
-			PlacementGroupType: linodego.PlacementGroupTypeAntiAffinityLocal, PlacementGroupPolicy: linodego.PlacementGroupPolicyStrict,
+			PlacementGroupType:   linodego.PlacementGroupTypeAntiAffinityLocal,
+			PlacementGroupPolicy: linodego.PlacementGroupPolicyStrict,
 		})
 	})
 	if err == nil {

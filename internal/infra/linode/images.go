@@ -32,10 +32,12 @@ func (d *driver) boot(ctx context.Context, name string) (_ cloud.Image, err erro
 	case image.Status != linodego.ImageStatusAvailable:
 		return cloud.Image{}, fail.Refused.Errorf("the image %s is %s", image.ID, image.Status).Then("wait until it is available")
 	case !slices.Contains(image.Capabilities, cloudInit):
-		return cloud.Image{}, fail.Refused.Errorf("the image %s is not marked for cloud-init, so it would get no user data", image.ID).
+		return cloud.Image{}, fail.Refused.Errorf("the image %s is not marked for cloud-init, so it would get no user data",
+			image.ID).
 			Then("choose another, or upload yours again with --cloud-init")
 	case !d.inRegion(*image):
-		return cloud.Image{}, fail.Refused.Errorf("the image %s is not stored in %s", image.ID, d.region).Then("replicate it to that region")
+		return cloud.Image{}, fail.Refused.Errorf("the image %s is not stored in %s", image.ID, d.region).
+			Then("replicate it to that region")
 	}
 	family := cmp.Or(cloud.FamilyOf(image.ID), cloud.FamilyOf(image.Label), cloud.FamilyOf(image.Description))
 	return cloud.Image{ID: image.ID, Arch: "amd64", Family: family}, nil
@@ -43,7 +45,9 @@ func (d *driver) boot(ctx context.Context, name string) (_ cloud.Image, err erro
 
 // inRegion is true of the public images, which list no regions.
 func (d *driver) inRegion(image linodego.Image) bool {
-	return len(image.Regions) == 0 || slices.Contains(image.Regions, linodego.ImageRegion{Region: d.region, Status: linodego.ImageRegionStatusAvailable})
+	return len(image.Regions) == 0 || slices.Contains(image.Regions, linodego.ImageRegion{
+		Region: d.region, Status: linodego.ImageRegionStatusAvailable,
+	})
 }
 
 func (d *driver) findImage(ctx context.Context, name string) (*linodego.Image, error) {
@@ -68,7 +72,8 @@ func (d *driver) findImage(ctx context.Context, name string) (*linodego.Image, e
 			ids = append(ids, other.ID)
 		}
 	}
-	return nil, fail.Refused.Errorf("there is no Linode image %s", id).Then("use a short name, such as %s, or one of: %s", config.Debian13, listed(ids))
+	return nil, fail.Refused.Errorf("there is no Linode image %s", id).
+		Then("use a short name, such as %s, or one of: %s", config.Debian13, listed(ids))
 }
 
 // findFlatcar returns the user's newest upload that is ready in the region.
@@ -78,11 +83,15 @@ func (d *driver) findFlatcar(ctx context.Context) (*linodego.Image, error) {
 		return nil, err
 	}
 	images = slices.DeleteFunc(images, func(image linodego.Image) bool {
-		return !strings.HasPrefix(strings.ToLower(image.Label), config.Flatcar) || image.Status != linodego.ImageStatusAvailable || !d.inRegion(image)
+		return !strings.HasPrefix(strings.ToLower(image.Label), config.Flatcar) || image.Status != linodego.ImageStatusAvailable ||
+			!d.inRegion(image)
 	})
 	if len(images) == 0 {
 		return nil, fail.Refused.Errorf("the account has no image in %s whose label starts with flatcar", d.region).
-			Then("upload one: linode-cli image-upload --region %s --label flatcar --cloud-init flatcar_production_akamai_image.bin.gz", d.region)
+			Then("upload one: linode-cli image-upload --region %s --label flatcar --cloud-init flatcar_production_akamai_image.bin.gz",
+				d.region)
 	}
-	return new(slices.MaxFunc(images, func(a, b linodego.Image) int { return cloud.OrZero(a.Created).Compare(cloud.OrZero(b.Created)) })), nil
+	return new(slices.MaxFunc(images, func(a, b linodego.Image) int {
+		return cloud.OrZero(a.Created).Compare(cloud.OrZero(b.Created))
+	})), nil
 }

@@ -65,7 +65,9 @@ func (d *driver) linodeInterfaces(m *cloud.Machine, firewall int) (all []linodeg
 	route := &linodego.InterfaceDefaultRouteCreateOptions{IPv4: new(true)}
 	if w.public {
 		route.IPv6 = new(true)
-		add(linodego.LinodeInterfaceCreateOptions{FirewallID: &firewall, DefaultRoute: route, Public: &linodego.PublicInterfaceCreateOptions{}})
+		add(linodego.LinodeInterfaceCreateOptions{
+			FirewallID: &firewall, DefaultRoute: route, Public: &linodego.PublicInterfaceCreateOptions{},
+		})
 		route = nil
 	}
 	if w.nat {
@@ -76,7 +78,9 @@ func (d *driver) linodeInterfaces(m *cloud.Machine, firewall int) (all []linodeg
 		IPv4:     &linodego.VPCInterfaceIPv4CreateOptions{Addresses: []linodego.VPCInterfaceIPv4AddressCreateOptions{address}},
 	}})
 	if w.vlan != "" {
-		add(linodego.LinodeInterfaceCreateOptions{VLAN: &linodego.VLANInterfaceCreateOptions{VLANLabel: w.vlan, IPAMAddress: new(vlanAddress(m.Address).String())}})
+		add(linodego.LinodeInterfaceCreateOptions{
+			VLAN: &linodego.VLANInterfaceCreateOptions{VLANLabel: w.vlan, IPAMAddress: new(vlanAddress(m.Address).String())},
+		})
 	}
 	return all
 }

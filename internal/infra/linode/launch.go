@@ -62,7 +62,8 @@ func (d *driver) obtain(ctx context.Context, m *cloud.Machine, userData []byte) 
 // awaitLeavers waits out any Linode that is being deleted and still holds the machine's name or address.
 func (d *driver) awaitLeavers(ctx context.Context, m *cloud.Machine) error {
 	for _, other := range d.seen.instances {
-		if other.Status == linodego.InstanceDeleting && (other.Label == d.Name(m.Slot) || ptr.Deref(d.seen.addressOf(other.ID).Address, "") == m.Address.String()) {
+		if other.Status == linodego.InstanceDeleting &&
+			(other.Label == d.Name(m.Slot) || ptr.Deref(d.seen.addressOf(other.ID).Address, "") == m.Address.String()) {
 			if _, err := d.await(ctx, other, gone); err != nil {
 				return err
 			}
@@ -75,8 +76,13 @@ func (d *driver) instanceOptions(ctx context.Context, m *cloud.Machine, userData
 	generation, err := d.generation(ctx)
 	flatcar, firewall := m.Boot.Family == host.Flatcar, d.ids.Get(firewallStep(m.Firewall))
 	options := linodego.InstanceCreateOptions{
-		Label: d.Name(m.Slot), Region: d.region, Type: m.Type, Tags: d.machineTags(m), InterfaceGeneration: generation, Booted: new(!flatcar),
-		Metadata: &linodego.InstanceMetadataOptions{UserData: base64.StdEncoding.EncodeToString(userData)},
+		Label:               d.Name(m.Slot),
+		Region:              d.region,
+		Type:                m.Type,
+		Tags:                d.machineTags(m),
+		InterfaceGeneration: generation,
+		Booted:              new(!flatcar),
+		Metadata:            &linodego.InstanceMetadataOptions{UserData: base64.StdEncoding.EncodeToString(userData)},
 	}
 	if !flatcar {
 		options.Image, options.AuthorizedKeys, options.SwapSize = m.Boot.ID, d.keys(), new(0)

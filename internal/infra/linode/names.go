@@ -26,15 +26,24 @@ var labelPattern = regexp.MustCompile(`^[a-z](-?[a-z0-9]){2,}$`)
 func checkLabel(kind, label string, longest int) []string {
 	switch {
 	case len(label) > longest:
-		return []string{fmt.Sprintf("the %s's name, %s, has %d characters and Linode allows %d; shorten the name of the cluster or the pool", kind, label, len(label), longest)}
+		return []string{
+			fmt.Sprintf("the %s's name, %s, has %d characters and Linode allows %d; shorten the name of the cluster or the pool",
+				kind, label, len(label), longest),
+		}
 	case !labelPattern.MatchString(label):
-		return []string{fmt.Sprintf("the %s's name, %s, must start with a letter and hold no two hyphens in a row; rename the cluster or the pool", kind, label)}
+		return []string{
+			fmt.Sprintf("the %s's name, %s, must start with a letter and hold no two hyphens in a row; rename the cluster or the pool",
+				kind, label),
+		}
 	}
 	return nil
 }
 
 func foreignNameProblem(kind, label string) []string {
-	return []string{fmt.Sprintf("the account has a %s named %s that is not this cluster's; delete or rename it, or rename the cluster", kind, label)}
+	return []string{
+		fmt.Sprintf("the account has a %s named %s that is not this cluster's; delete or rename it, or rename the cluster",
+			kind, label),
+	}
 }
 
 // mark is the tag that proves ownership. A VPC has it as its description.

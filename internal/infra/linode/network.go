@@ -36,7 +36,8 @@ func (d *driver) findNetwork(seen *observation) {
 			continue
 		}
 		ranges = append(ranges, ptr.Deref(ip.AddressRange, ""))
-		if holder := cloud.First(seen.instances, func(i linodego.Instance) bool { return i.ID == ip.LinodeID }); holder == nil || ptr.Deref(seen.addressOf(holder.ID).Address, "") != ptr.Deref(ip.Address, "") {
+		holder := cloud.First(seen.instances, func(i linodego.Instance) bool { return i.ID == ip.LinodeID })
+		if holder == nil || ptr.Deref(seen.addressOf(holder.ID).Address, "") != ptr.Deref(ip.Address, "") {
 			ranges = append(ranges, ptr.Deref(ip.Address, "")+"/32")
 		}
 	}
@@ -58,8 +59,11 @@ func (d *driver) checkNetwork() []string {
 	seen, existing := d.seen, d.Config.Provider.Linode.ExistingNetwork
 	const fixed = "network, existingNetwork and region cannot change on a cluster that exists; put back what the file said"
 	for _, instance := range seen.instances {
-		if at := seen.addressOf(instance.ID); d.owns(instance.Tags) && at.SubnetID != 0 && at.SubnetID != cloud.OrZero(seen.subnet).ID {
-			return []string{fmt.Sprintf("%s is at %s in VPC %d, and %s", instance.Label, ptr.Deref(at.Address, ""), at.VPCID, fixed)}
+		at := seen.addressOf(instance.ID)
+		if d.owns(instance.Tags) && at.SubnetID != 0 && at.SubnetID != cloud.OrZero(seen.subnet).ID {
+			return []string{
+				fmt.Sprintf("%s is at %s in VPC %d, and %s", instance.Label, ptr.Deref(at.Address, ""), at.VPCID, fixed),
+			}
 		}
 	}
 	switch vpc := seen.vpc; {
@@ -77,9 +81,15 @@ func (d *driver) checkNetwork() []string {
 			return []string{fmt.Sprintf("the cluster has its own VPC in %s with %s, and %s", vpc.Region, subnetsOf(vpc), fixed)}
 		}
 	case vpc.Region != d.region:
-		return []string{fmt.Sprintf("existingNetwork: the VPC %s is in %s, not %s; name one in the cluster's region", vpc.Label, vpc.Region, d.region)}
+		return []string{
+			fmt.Sprintf("existingNetwork: the VPC %s is in %s, not %s; name one in the cluster's region",
+				vpc.Label, vpc.Region, d.region),
+		}
 	case seen.subnet == nil:
-		return []string{fmt.Sprintf("existingNetwork: the VPC %s has no subnet %s; add it, or set network to one that it has: %s", vpc.Label, d.network, subnetsOf(vpc))}
+		return []string{
+			fmt.Sprintf("existingNetwork: the VPC %s has no subnet %s; add it, or set network to one that it has: %s",
+				vpc.Label, d.network, subnetsOf(vpc)),
+		}
 	}
 	return nil
 }

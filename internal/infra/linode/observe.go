@@ -56,7 +56,8 @@ func (d *driver) Inventory() *cloud.Inventory {
 	}
 	for _, instance := range seen.instances {
 		address := seen.addressOf(instance.ID)
-		server, onNetwork := d.server(instance, ptr.Deref(address.NAT1To1, "") != ""), seen.subnet != nil && address.SubnetID == seen.subnet.ID
+		server, onNetwork := d.server(instance, ptr.Deref(address.NAT1To1, "") != ""), seen.subnet != nil &&
+			address.SubnetID == seen.subnet.ID
 		if onNetwork || server.UID == d.UID || server.Cluster == d.Config.Name {
 			server.Address, _ = netip.ParseAddr(ptr.Deref(address.Address, ""))
 		}
@@ -88,7 +89,9 @@ func (d *driver) observe(ctx context.Context) (_ *observation, err error) {
 	if seen.balancers, err = list(ctx, d, (*linodego.Client).ListNodeBalancers, filter{}); err != nil {
 		return nil, err
 	}
-	seen.firewalls = slices.DeleteFunc(seen.firewalls, func(f linodego.Firewall) bool { return f.Status == linodego.FirewallDeleted })
+	seen.firewalls = slices.DeleteFunc(seen.firewalls, func(f linodego.Firewall) bool {
+		return f.Status == linodego.FirewallDeleted
+	})
 	for _, firewall := range seen.firewalls {
 		if d.owns(firewall.Tags) {
 			if seen.devices[firewall.ID], err = d.devices(ctx, firewall.ID); err != nil {
@@ -106,7 +109,9 @@ func (d *driver) observe(ctx context.Context) (_ *observation, err error) {
 
 // addressOf returns the zero value for a Linode that is in no VPC.
 func (o *observation) addressOf(instance int) linodego.VPCIP {
-	return cloud.OrZero(cloud.First(o.addresses, func(ip linodego.VPCIP) bool { return ip.LinodeID == instance && ptr.Deref(ip.Address, "") != "" }))
+	return cloud.OrZero(cloud.First(o.addresses, func(ip linodego.VPCIP) bool {
+		return ip.LinodeID == instance && ptr.Deref(ip.Address, "") != ""
+	}))
 }
 
 // instanceOf returns nil for a machine that had no server.
@@ -118,7 +123,9 @@ func (o *observation) instanceOf(m *cloud.Machine) *linodego.Instance {
 func (d *driver) server(instance linodego.Instance, behindNAT bool) cloud.Server {
 	server := cloud.Server{
 		ID: strconv.Itoa(instance.ID), Name: instance.Label, Type: instance.Type, Location: instance.Region,
-		UID: tagValue(instance.Tags, cloud.UIDLabel), Cluster: tagValue(instance.Tags, cloud.ClusterLabel), Slot: tagValue(instance.Tags, cloud.SlotLabel),
+		UID:     tagValue(instance.Tags, cloud.UIDLabel),
+		Cluster: tagValue(instance.Tags, cloud.ClusterLabel),
+		Slot:    tagValue(instance.Tags, cloud.SlotLabel),
 		Running: instance.Status == linodego.InstanceRunning,
 	}
 	if slot, ok := strings.CutPrefix(instance.Label, d.Name("")); ok && (server.Cluster == d.Config.Name || server.UID == d.UID) {

@@ -57,7 +57,8 @@ func (d *driver) checkMachines() (problems []string) {
 	}
 	for _, used := range []netip.Prefix{d.Config.Network.Pods, d.Config.Network.Services} {
 		if d.desired.Bastion != nil && used.Overlaps(vlanRange()) {
-			problems = append(problems, fmt.Sprintf("%s overlaps %s, over which private machines reach the bastion; use another range", used, vlanRange()))
+			problems = append(problems, fmt.Sprintf("%s overlaps %s, over which private machines reach the bastion; use another range",
+				used, vlanRange()))
 		}
 	}
 	return problems

@@ -26,7 +26,9 @@ const (
 func ruleSet(rules []cloud.Rule, inside netip.Prefix) linodego.FirewallRules {
 	set := linodego.FirewallRules{InboundPolicy: drop, OutboundPolicy: accept, Outbound: []linodego.FirewallRuleOutbound{}}
 	add := func(label string, protocol linodego.NetworkProtocol, ports string, from linodego.NetworkAddresses) {
-		set.Inbound = append(set.Inbound, linodego.FirewallRuleInbound{Action: accept, Label: label, Protocol: protocol, Ports: ports, Addresses: from})
+		set.Inbound = append(set.Inbound, linodego.FirewallRuleInbound{
+			Action: accept, Label: label, Protocol: protocol, Ports: ports, Addresses: from,
+		})
 	}
 	for _, rule := range rules {
 		protocol := linodego.NetworkProtocol(strings.ToUpper(rule.Protocol))

@@ -27,7 +27,8 @@ func (d *driver) Teardown(ctx context.Context) (*cloud.TeardownSteps, error) {
 	}
 	steps := &cloud.TeardownSteps{Kept: kept}
 	if balancer := d.seen.balancer; balancer != nil {
-		steps.Balancer = append(steps.Balancer, cloud.Delete(infra.BalancerStep, "load balancer "+ptr.Deref(balancer.Label, ""), func(ctx context.Context) error {
+		subject := "load balancer " + ptr.Deref(balancer.Label, "")
+		steps.Balancer = append(steps.Balancer, cloud.Delete(infra.BalancerStep, subject, func(ctx context.Context) error {
 			return remove(ctx, d, func(api *linodego.Client) error { return api.DeleteNodeBalancer(ctx, balancer.ID) })
 		}))
 	}
@@ -64,7 +65,10 @@ type member struct {
 }
 
 // deleteEmpty fails at once if someone else uses the thing. Linode would delete a firewall from under one.
-func (d *driver) deleteEmpty(ctx context.Context, subject string, members func(context.Context) ([]member, error), del func(context.Context, *linodego.Client) error) error {
+func (d *driver) deleteEmpty(
+	ctx context.Context, subject string,
+	members func(context.Context) ([]member, error), del func(context.Context, *linodego.Client) error,
+) error {
 	using, err := members(ctx)
 	if hasStatus(err, http.StatusNotFound) {
 		return nil
@@ -82,7 +86,8 @@ func (d *driver) deleteEmpty(ctx context.Context, subject string, members func(c
 		}
 	}
 	if blockers != nil {
-		return fail.Failed.Errorf("the %s is still used by %s, which slipway did not make", subject, listed(blockers)).Then("delete or move that, then destroy again")
+		return fail.Failed.Errorf("the %s is still used by %s, which slipway did not make", subject, listed(blockers)).
+			Then("delete or move that, then destroy again")
 	}
 	return wait.Paced(ctx, "the "+subject+" to be free", releaseLimit, pollPause, func(ctx context.Context) error {
 		err := remove(ctx, d, func(api *linodego.Client) error { return del(ctx, api) })
@@ -104,7 +109,9 @@ func (d *driver) foreignName(ctx context.Context, m member) (name string, err er
 		}
 	case linodego.FirewallDeviceNodeBalancer:
 		var balancer *linodego.NodeBalancer
-		balancer, err = call(ctx, d, func(api *linodego.Client) (*linodego.NodeBalancer, error) { return api.GetNodeBalancer(ctx, m.id) })
+		balancer, err = call(ctx, d, func(api *linodego.Client) (*linodego.NodeBalancer, error) {
+			return api.GetNodeBalancer(ctx, m.id)
+		})
 		if err == nil && !d.isBalancer(*balancer) {
 			name = "the NodeBalancer " + ptr.Deref(balancer.Label, "")
 		}
@@ -126,7 +133,9 @@ func (d *driver) firewallMembers(ctx context.Context, id int) (members []member,
 }
 
 func (d *driver) groupMembers(ctx context.Context, id int) (members []member, _ error) {
-	group, err := call(ctx, d, func(api *linodego.Client) (*linodego.PlacementGroup, error) { return api.GetPlacementGroup(ctx, id) })
+	group, err := call(ctx, d, func(api *linodego.Client) (*linodego.PlacementGroup, error) {
+		return api.GetPlacementGroup(ctx, id)
+	})
 	for _, m := range cloud.OrZero(group).Members {
 		members = append(members, member{linodego.FirewallDeviceLinode, m.LinodeID})
 	}

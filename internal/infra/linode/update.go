@@ -22,7 +22,9 @@ func (d *driver) Update(m *cloud.Machine) ([]plan.Change, func(context.Context) 
 	retagged := changes != nil
 	exposed := m.Firewall != "" && d.firewallDevices(m.Firewall, linodego.FirewallDeviceLinode, instance.ID) < d.devicesNeeded(instance, m.Private)
 	if exposed {
-		changes = append(changes, plan.Change{Action: plan.Update, Subject: subject, Detail: "put it behind the firewall " + d.Name(m.Firewall)})
+		changes = append(changes, plan.Change{
+			Action: plan.Update, Subject: subject, Detail: "put it behind the firewall " + d.Name(m.Firewall),
+		})
 	}
 	return changes, func(ctx context.Context) (err error) {
 		if exposed {
@@ -39,7 +41,8 @@ func (d *driver) Update(m *cloud.Machine) ([]plan.Change, func(context.Context) 
 
 // devicesNeeded is two where a public and a VPC interface each take the firewall.
 func (d *driver) devicesNeeded(instance *linodego.Instance, private bool) int {
-	if instance.InterfaceGeneration != linodego.GenerationLinode || private || ptr.Deref(d.seen.addressOf(instance.ID).NAT1To1, "") != "" {
+	if instance.InterfaceGeneration != linodego.GenerationLinode || private ||
+		ptr.Deref(d.seen.addressOf(instance.ID).NAT1To1, "") != "" {
 		return 1
 	}
 	return 2

@@ -70,7 +70,8 @@ func searchStart(cluster string) int {
 func chooseSubnet(cfg *config.Cluster, used []netip.Prefix) (netip.Prefix, error) {
 	if wanted := cfg.Provider.Local.Subnet; wanted.IsValid() {
 		if i := slices.IndexFunc(used, wanted.Overlaps); i >= 0 {
-			return wanted, fail.Refused.Errorf("provider.local.subnet %s overlaps %s, which this computer already uses", wanted, used[i]).
+			return wanted, fail.Refused.Errorf("provider.local.subnet %s overlaps %s, which this computer already uses",
+				wanted, used[i]).
 				Then("choose another subnet, or leave it out")
 		}
 		return wanted, nil

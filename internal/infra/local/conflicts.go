@@ -34,8 +34,8 @@ func (o *observed) refuseTakenNames() error {
 	if owner == "" {
 		return refusal.Then("choose another name or --workspace")
 	}
-	return refusal.Then("use the state folder that made them, or run slipway recover if that is lost, or choose another name or --workspace; "+
-		"to discard them, remove all that has the label %s=%s", uidLabel, owner)
+	return refusal.Then("use the state folder that made them, or run slipway recover if that is lost, "+
+		"or choose another name or --workspace; to discard them, remove all that has the label %s=%s", uidLabel, owner)
 }
 
 // refuseFixedEdits refuses an edit of a setting that cannot change once the cluster exists.
@@ -46,7 +46,8 @@ func (o *observed) refuseFixedEdits() error {
 		changed = append(changed, fmt.Errorf("provider.local.engine cannot change from %s to %s", o.wanted.Engine, settings.Engine))
 	}
 	if settings.Subnet.IsValid() && settings.Subnet != o.wanted.Network {
-		changed = append(changed, fmt.Errorf("provider.local.subnet cannot change from %s to %s", o.wanted.Network, settings.Subnet))
+		changed = append(changed, fmt.Errorf("provider.local.subnet cannot change from %s to %s",
+			o.wanted.Network, settings.Subnet))
 	}
 	if settings.PublishPorts && !o.publishesPorts() {
 		changed = append(changed, errors.New("provider.local.publishPorts cannot be turned on for a cluster that exists"))

@@ -115,7 +115,9 @@ func (o *observed) publishesPorts() bool {
 
 // Layout implements infra.Observation.
 func (o *observed) Layout() *infra.Layout {
-	layout := &infra.Layout{Nodes: o.Config.Nodes(), Machines: map[string]infra.Machine{}, Balancer: o.wanted.Balancer, KnownImage: true}
+	layout := &infra.Layout{
+		Nodes: o.Config.Nodes(), Machines: map[string]infra.Machine{}, Balancer: o.wanted.Balancer, KnownImage: true,
+	}
 	cgroupV1 := hostUsesCgroupV1()
 	for name, identity := range o.wanted.Machines {
 		expected := host.Typical(o.arch, identity.Address)

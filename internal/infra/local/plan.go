@@ -20,7 +20,8 @@ func (o *observed) Plan(ctx context.Context, inputs infra.Inputs) (*infra.Change
 	var image []plan.Step
 	if o.createsContainers() {
 		if o.Config.Provider.Local.Isolated && !o.Artifacts.HoldsImages() {
-			return nil, fail.Refused.Errorf("isolated machines cannot pull images").Then("make a bundle with slipway bundle, and pass --bundle")
+			return nil, fail.Refused.Errorf("isolated machines cannot pull images").
+				Then("make a bundle with slipway bundle, and pass --bundle")
 		}
 		var err error
 		if image, err = o.imageSteps(ctx, o.engine); err != nil {

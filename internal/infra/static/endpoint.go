@@ -96,7 +96,9 @@ func (e *endpoint) resolve(ctx context.Context, depth int) (*route, error) {
 		return r, nil
 	}
 	file := e.p.file
-	settings, err := openssh.Resolve(ctx, file.Config, openssh.Destination{Host: e.login.Address, User: e.login.User, Port: e.login.Port})
+	settings, err := openssh.Resolve(ctx, file.Config, openssh.Destination{
+		Host: e.login.Address, User: e.login.User, Port: e.login.Port,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +123,8 @@ func (e *endpoint) resolve(ctx context.Context, depth int) (*route, error) {
 			r.bastionKey = b.HostKey
 		}
 	case len(hops) > 0 && depth >= maxJumps:
-		return nil, fail.Refused.Errorf("the ProxyJump of %s leads in a circle", e.login.Address).Then("set ProxyJump none for the first jump host in ssh_config")
+		return nil, fail.Refused.Errorf("the ProxyJump of %s leads in a circle", e.login.Address).
+			Then("set ProxyJump none for the first jump host in ssh_config")
 	case len(hops) > 0:
 		last := hops[len(hops)-1]
 		login := infra.Login{Address: last.Host, User: last.User, Port: last.Port}

@@ -35,13 +35,16 @@ func (m *machine) identify() error {
 	recorded, private := m.recorded, m.filePrivate()
 	switch h := m.listed.Host; {
 	case h != nil && h.Name != "" && h.Name != m.name:
-		return fail.Refused.Errorf("the file calls it %s, but a node's name cannot change", h.Name).Then("write name: %s again", m.name)
+		return fail.Refused.Errorf("the file calls it %s, but a node's name cannot change", h.Name).
+			Then("write name: %s again", m.name)
 	case recorded.ID != "" && recorded.ID != m.report.machineID:
 		return fail.Refused.
-			Errorf("%s has machine ID %s, not the recorded %s: it is another machine, or was reinstalled", m, m.report.machineID, recorded.ID).
+			Errorf("%s has machine ID %s, not the recorded %s: it is another machine, or was reinstalled",
+				m, m.report.machineID, recorded.ID).
 			Then("give the address of the original machine, or run slipway replace %s", m.name)
 	case m.onRecord() && private != "" && private != recorded.PrivateAddress:
-		return fail.Refused.Errorf("its private address cannot change from %s to %s", recorded.PrivateAddress, private).Then("undo the edit")
+		return fail.Refused.Errorf("its private address cannot change from %s to %s", recorded.PrivateAddress, private).
+			Then("undo the edit")
 	case m.onRecord() && !m.report.holds(recorded.PrivateAddress):
 		return fail.Refused.Errorf("it no longer has its private address %s", recorded.PrivateAddress).
 			Then("give it that address again, for good: certificates and peers name it")
@@ -54,7 +57,8 @@ func (m *machine) identify() error {
 	name := strings.TrimSuffix(strings.ToLower(m.report.hostName), ".")
 	firstLabel, _, _ := strings.Cut(name, ".")
 	if !config.IsNodeName(name) || firstLabel == "localhost" {
-		return fail.Refused.Errorf("its host name %q will not do for a node", m.report.hostName).Then("give the host a name in the file")
+		return fail.Refused.Errorf("its host name %q will not do for a node", m.report.hostName).
+			Then("give the host a name in the file")
 	}
 	m.name = name
 	return nil
@@ -83,7 +87,8 @@ func (all machines) refuseDuplicates() {
 func duplicate(a, b *machine) error {
 	switch {
 	case a.report != nil && b.report != nil && a.report.stack == b.report.stack:
-		return fail.Refused.Errorf("%s and %s are the same machine", a, b).Then("list it once, in a pool with all the roles that it should have")
+		return fail.Refused.Errorf("%s and %s are the same machine", a, b).
+			Then("list it once, in a pool with all the roles that it should have")
 	case a.name != "" && a.name == b.name:
 		return fail.Refused.Errorf("%s and %s are both called %s", a, b, a.name).Then("give each a name of its own in the file")
 	}

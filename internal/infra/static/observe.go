@@ -119,7 +119,8 @@ func (m *machine) read(ctx context.Context) (r *report, err error) {
 		err = probeForwarding(ctx, m.conn)
 	}
 	if err != nil && !fail.HasNext(err) {
-		err = fail.Refused.Errorf("%w", err).Then("check the address and port, that the host runs sshd, and that no firewall is in the way")
+		err = fail.Refused.Errorf("%w", err).
+			Then("check the address and port, that the host runs sshd, and that no firewall is in the way")
 	}
 	return r, err
 }

@@ -40,7 +40,8 @@ func choosePrivateAddresses(machines []*machine) {
 		if ip, err := netip.ParseAddr(m.private); err == nil {
 			candidates[i] = []address{{Prefix: netip.PrefixFrom(ip, 32)}}
 			if len(holders[ip]) > 1 && m.trouble == nil && !m.onRecord() {
-				m.trouble = fail.Refused.Errorf("another host also has its privateAddress %s", ip).Then("give one that is this host's alone")
+				m.trouble = fail.Refused.Errorf("another host also has its privateAddress %s", ip).
+					Then("give one that is this host's alone")
 			}
 		} else if m.report != nil {
 			candidates[i] = slices.DeleteFunc(slices.Clone(m.report.addresses), func(a address) bool {
@@ -79,12 +80,14 @@ func (r *report) choose(candidates []address, allCandidates [][]address) (string
 	}
 	switch len(candidates) {
 	case 0:
-		return "", fail.Refused.Errorf("it has no IPv4 address of its own that other hosts could reach; it has %s", describe(r.addresses)).
+		return "", fail.Refused.Errorf("it has no IPv4 address of its own that other hosts could reach; it has %s",
+			describe(r.addresses)).
 			Then("put the hosts on a common network, or give this host's privateAddress")
 	case 1:
 		return candidates[0].Addr().String(), nil
 	}
-	return "", fail.Refused.Errorf("its private address could be any of %s", describe(candidates)).Then("give this host's privateAddress")
+	return "", fail.Refused.Errorf("its private address could be any of %s", describe(candidates)).
+		Then("give this host's privateAddress")
 }
 
 func score(good bool) int {

@@ -42,5 +42,7 @@ func Conform(t *testing.T, subject Subject) {
 
 // FullPools need one of everything: a load balancer, a bastion, and a firewall for each role.
 func FullPools() []infratest.Pool {
-	return []infratest.Pool{infratest.ControlPlanes(3), infratest.Workers(1), {Name: "inner", Roles: "worker", Count: 1, Keys: "private: true"}}
+	return []infratest.Pool{
+		infratest.ControlPlanes(3), infratest.Workers(1), {Name: "inner", Roles: "worker", Count: 1, Keys: "private: true"},
+	}
 }

@@ -112,7 +112,8 @@ func narrowed(w *World) {
 	w.Pools = FullPools()
 	w.Keys = append(w.Keys, allowance)
 	text := w.Apply().Text()
-	assert.Check(w.T, !strings.Contains(text, "warning: SSH is open") && !strings.Contains(text, "warning: the Kubernetes API is open"), text)
+	assert.Check(w.T, !strings.Contains(text, "warning: SSH is open") &&
+		!strings.Contains(text, "warning: the Kubernetes API is open"), text)
 	w.assertAllowance()
 }
 
@@ -124,7 +125,9 @@ func spread(w *World) {
 	for _, guest := range w.Fake.Guests() {
 		members[guest.Group]++
 	}
-	assert.DeepEqual(w.T, members, map[string]int{w.Guest("cp-1").Group: 3, w.Guest("work-1").Group: size, w.Guest(fmt.Sprint("work-", size+1)).Group: 1})
+	assert.DeepEqual(w.T, members, map[string]int{
+		w.Guest("cp-1").Group: 3, w.Guest("work-1").Group: size, w.Guest(fmt.Sprint("work-", size+1)).Group: 1,
+	})
 	assert.Equal(w.T, members[""], 0)
 }
 
@@ -138,7 +141,8 @@ func bastion(w *World) {
 		assert.Check(w.T, !inner.Public.IsValid() && w.Guest("bastion").Public.IsValid())
 		// Where the network has no routes, the machine is told its gateway.
 		gateway := w.Guest("bastion").Private
-		assert.Check(w.T, inner.Exit == gateway || !inner.Exit.IsValid() && bytes.Contains(inner.UserData, []byte(gateway.String())), "no way out")
+		assert.Check(w.T, inner.Exit == gateway ||
+			!inner.Exit.IsValid() && bytes.Contains(inner.UserData, []byte(gateway.String())), "no way out")
 	}
 	assertExit()
 	w.Fake.DeleteServer("prod-bastion")

@@ -20,7 +20,9 @@ func refusalScenarios() []scenario {
 	}
 	return []scenario{
 		{"preflight refuses missing credentials", func(w *World) { badCredentials(w, func(string) string { return "" }) }},
-		{"preflight refuses rejected credentials", func(w *World) { badCredentials(w, func(good string) string { return good + "0" }) }},
+		{"preflight refuses rejected credentials", func(w *World) {
+			badCredentials(w, func(good string) string { return good + "0" })
+		}},
 		refuses("a location", func(w *World) []string {
 			w.Keys[0] = w.Subject.Nowhere
 			file := w.Config().Provider.Cloud()

@@ -115,7 +115,8 @@ func (s *site) find(guests []Guest, target host.Target, otherKey string) (*guest
 		case !bytes.Contains(guest.UserData, []byte(host.KeyLine(target.Login.PublicKey()))):
 			err = errors.New("the user data does not hold the login key")
 		case len(guest.UserData) > userDataLimit || bytes.Contains(guest.UserData, []byte(Secret)):
-			return nil, fmt.Errorf("the user data of %s holds the token, or is too long at %d bytes", guest.Name, len(guest.UserData))
+			return nil, fmt.Errorf("the user data of %s holds the token, or is too long at %d bytes",
+				guest.Name, len(guest.UserData))
 		default:
 			return h, nil
 		}
@@ -124,7 +125,9 @@ func (s *site) find(guests []Guest, target host.Target, otherKey string) (*guest
 }
 
 func opens(guest Guest, port int) bool {
-	return slices.ContainsFunc(guest.Open, func(r cloud.Rule) bool { return r.Protocol == "tcp" && r.First <= port && port <= r.Last })
+	return slices.ContainsFunc(guest.Open, func(r cloud.Rule) bool {
+		return r.Protocol == "tcp" && r.First <= port && port <= r.Last
+	})
 }
 
 func canonical(text string) string {

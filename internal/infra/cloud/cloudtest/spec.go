@@ -142,7 +142,9 @@ func match(template, path string) (variables map[string]string, ok bool) {
 
 // checkParameters leaves headers out, since kin-openapi cannot read one that holds JSON.
 func checkParameters(r *http.Request, variables map[string]string, declared openapi3.Parameters) (problems []string) {
-	input := &openapi3filter.RequestValidationInput{Request: r, PathParams: variables, Options: &openapi3filter.Options{SkipSettingDefaults: true}}
+	input := &openapi3filter.RequestValidationInput{
+		Request: r, PathParams: variables, Options: &openapi3filter.Options{SkipSettingDefaults: true},
+	}
 	for _, parameter := range declared {
 		if parameter.Value.In == openapi3.ParameterInHeader {
 			continue

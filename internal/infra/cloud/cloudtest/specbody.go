@@ -23,7 +23,9 @@ func checkBody(content openapi3.Content, body []byte, request bool) []string {
 	if request {
 		// The SDKs send null for what is unset, and both clouds ignore a member that is only for reading.
 		dropNulls(value)
-		options = []openapi3.SchemaValidationOption{openapi3.MultiErrors(), openapi3.VisitAsRequest(), openapi3.DisableReadOnlyValidation()}
+		options = []openapi3.SchemaValidationOption{
+			openapi3.MultiErrors(), openapi3.VisitAsRequest(), openapi3.DisableReadOnlyValidation(),
+		}
 	}
 	problems := append(reasons(media.Schema.Value.VisitJSON(value, options...)), unknownKeys("", value, alternatives(media.Schema))...)
 	return slices.Compact(slices.Sorted(slices.Values(problems)))

@@ -106,7 +106,9 @@ func (w *World) Names(kind string) (names []string) {
 }
 
 func (w *World) properties() cloud.Properties {
-	return w.Subject.Driver(cloud.Account{Config: w.Config(), UID: w.UID, HTTP: &http.Client{Transport: w.Transport}, Log: slog.New(slog.DiscardHandler)}).Properties()
+	return w.Subject.Driver(cloud.Account{
+		Config: w.Config(), UID: w.UID, HTTP: &http.Client{Transport: w.Transport}, Log: slog.New(slog.DiscardHandler),
+	}).Properties()
 }
 
 // site implements infratest.Site and cloud.Contact.
