@@ -51,7 +51,7 @@ test: prepare
 
 test-full: test fuzz faults test-install
 	scripts/sealed $(GO_TEST) -timeout 90m ./internal/infra/hetzner ./internal/infra/linode ./internal/infra/aws -full
-	scripts/sealed $(GO_TEST) ./internal/cluster -rapid.checks 200
+	scripts/sealed $(GO_TEST) ./internal/plan -rapid.checks 200
 	controllers=$$(scripts/controllers) && for test in $(LONG_TESTS); do \
 		$(call E2E,bundle,SLIPWAY_CONTROLLERS="$$controllers") -test.run "^$$test" -full || exit; done
 	$(call E2E,bundle-full) -test.run '^(TestUpgrade|TestBackupOnHosts)' -full

@@ -29,7 +29,9 @@ func (a *app) applyCommand() *cobra.Command {
 			}
 			// A saved plan has been reviewed, and one that reverts could be saved only on purpose.
 			a.revert = a.revert || saved != nil
+			var approved *plan.Plan
 			result, err := a.run(ctx, c.Plan, func(p *plan.Plan) error {
+				approved = p
 				if err := refuseRemovals(p, removable); err != nil {
 					return err
 				}
@@ -40,7 +42,7 @@ func (a *app) applyCommand() *cobra.Command {
 				return a.asking(ctx, "Apply this plan?")(p)
 			})
 			if err == nil {
-				err = c.NoteApplied(ctx)
+				err = c.NoteApplied(ctx, approved)
 			}
 			if err != nil {
 				return err

@@ -6,10 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"slipway/internal/backup"
+	"slipway/internal/backupfile"
 	"slipway/internal/cluster"
 	"slipway/internal/config"
 	"slipway/internal/fail"
+	"slipway/internal/ops/backup"
 	"slipway/internal/plan"
 	"slipway/internal/state"
 )
@@ -46,7 +47,7 @@ func (a *app) backupShowCommand() *cobra.Command {
 		Example: "  slipway backup show monday.backup --cluster-file >slipway.yaml",
 		Args:    cobra.ExactArgs(1),
 		RunE: a.action(func(_ context.Context, args []string) error {
-			file, err := backup.Open(args[0], state.Open(config.State{}, ""))
+			file, err := backupfile.Open(args[0], state.Open(config.State{}, ""))
 			switch {
 			case err != nil:
 				return err
@@ -57,7 +58,7 @@ func (a *app) backupShowCommand() *cobra.Command {
 				_, err := a.rawOut.Write(file.Header.ClusterFile)
 				return err
 			}
-			if err := cluster.VerifyBackup(file); err != nil {
+			if err := backup.Verify(file); err != nil {
 				return err
 			}
 			m := file.Header.Manifest

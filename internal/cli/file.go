@@ -8,6 +8,7 @@ import (
 
 	"slipway/internal/cluster"
 	"slipway/internal/config"
+	"slipway/internal/ops"
 	"slipway/internal/ui"
 )
 
@@ -22,7 +23,7 @@ func (a *app) validateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := cluster.Validate(cfg, time.Now()); err != nil {
+			if err := ops.Validate(cfg, time.Now()); err != nil {
 				return err
 			}
 			c, err := a.open(ctx, cfg, cluster.Options{WithoutState: true, AnyCluster: true})

@@ -12,6 +12,7 @@ import (
 	"slipway/internal/fail"
 	"slipway/internal/firstboot"
 	"slipway/internal/host"
+	"slipway/internal/ops/join"
 )
 
 // maxJoinTTL is short because a token's holder can pass for any node.
@@ -71,7 +72,7 @@ func (a *app) userDataCommand() *cobra.Command {
 			return nil
 		},
 		RunE: a.onCluster(cluster.Options{UsesArtifacts: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
-			data, err := c.UserData(ctx, pool, firstboot.Format(format), arch, ttl, once)
+			data, err := c.UserData(ctx, join.UserDataRequest{Pool: pool, Format: firstboot.Format(format), Arch: arch, TTL: ttl, Once: once})
 			if err != nil {
 				return err
 			}

@@ -14,6 +14,7 @@ import (
 
 	"slipway/internal/cluster"
 	"slipway/internal/fail"
+	"slipway/internal/report"
 )
 
 func (a *app) logsCommand() *cobra.Command {
@@ -38,10 +39,10 @@ func (a *app) logsCommand() *cobra.Command {
 			}
 			compressed := gzip.NewWriter(file)
 			archive := tar.NewWriter(compressed)
-			err = c.Logs(ctx, func(report cluster.Report) error {
-				err := archive.WriteHeader(&tar.Header{Name: folder + "/" + report.Path, Mode: 0o600, Size: int64(len(report.Text)), ModTime: now})
+			err = c.Logs(ctx, func(entry report.LogFile) error {
+				err := archive.WriteHeader(&tar.Header{Name: folder + "/" + entry.Path, Mode: 0o600, Size: int64(len(entry.Text)), ModTime: now})
 				if err == nil {
-					_, err = io.WriteString(archive, report.Text)
+					_, err = io.WriteString(archive, entry.Text)
 				}
 				return err
 			})

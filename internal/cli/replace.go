@@ -51,7 +51,6 @@ func (a *app) replace(ctx context.Context, c *cluster.Cluster, names, removable 
 			return afterChange(total, err, "some of the nodes are not replaced yet", replacement.Command())
 		}
 		total = total.then(out)
-		c.Refresh()
 		back, err := a.run(ctx, replacement.PlanReturn, func(p *plan.Plan) error { return approve(p, "Apply this plan?") })
 		if err != nil && back.Changed && ctx.Err() == nil {
 			err = errors.Join(err, replacement.AbandonReturn(ctx))
@@ -70,7 +69,6 @@ func (a *app) replace(ctx context.Context, c *cluster.Cluster, names, removable 
 			}
 			return a.reportRun(total, "ready")
 		}
-		c.Refresh()
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"slipway/internal/cluster"
 	"slipway/internal/config"
 	"slipway/internal/fail"
+	"slipway/internal/report"
 	"slipway/internal/ui"
 )
 
@@ -38,7 +39,7 @@ func (a *app) statusCommand() *cobra.Command {
 	}
 }
 
-func (a *app) printStatus(status *cluster.Status) {
+func (a *app) printStatus(status *report.Status) {
 	health := map[bool]string{true: "healthy", false: "unhealthy"}
 	endpoint := cmp.Or(status.Endpoint, "an address that is not known yet")
 	a.print("Cluster %s is %s: Kubernetes %s at %s\n", status.Name, health[status.Healthy], status.Versions.Kubernetes, endpoint)

@@ -1,9 +1,7 @@
 package cluster
 
 import (
-	"context"
-
-	"slipway/internal/addon"
+	"slipway/internal/addon/catalog"
 	"slipway/internal/artifact"
 	"slipway/internal/infra"
 	"slipway/internal/registry"
@@ -16,14 +14,8 @@ type World struct {
 	Provider  func(infra.Cluster) infra.Provider
 	Access    func(remote.Settings) remote.Access
 	Artifacts artifact.Source
-	Addons    Addons
+	Addons    catalog.Planner
 	State     state.Storage
-}
-
-// Addons compares add-ons with what a cluster holds. Package addon documents the methods.
-type Addons interface {
-	Plan(ctx context.Context, site addon.Site, addons []addon.Addon) (*addon.Work, error)
-	Survey(ctx context.Context, site addon.Site, addons []addon.Addon) (found []addon.Health, warnings []string, _ error)
 }
 
 // withDefaults fills in the real things that depend on nothing else.
@@ -35,17 +27,7 @@ func (w World) withDefaults() World {
 		w.Access = remote.OverSSH
 	}
 	if w.Addons == nil {
-		w.Addons = realAddons{}
+		w.Addons = catalog.ThroughAPI{}
 	}
 	return w
-}
-
-type realAddons struct{}
-
-func (realAddons) Plan(ctx context.Context, site addon.Site, addons []addon.Addon) (*addon.Work, error) {
-	return addon.Plan(ctx, site, addons)
-}
-
-func (realAddons) Survey(ctx context.Context, site addon.Site, addons []addon.Addon) ([]addon.Health, []string, error) {
-	return addon.Survey(ctx, site, addons)
 }

@@ -97,3 +97,6 @@ func (c Client) MoveLeader(ctx context.Context, to ID) error {
 	})
 	return err
 }
+
+// Majority is how many of that many voting members make a quorum.
+func Majority(voters int) int { return voters/2 + 1 }

@@ -4,6 +4,7 @@ package fail
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Kind says what an error means for the cluster and for a calling script.
@@ -65,3 +66,17 @@ func HasNext(err error) bool {
 
 // NextPrefix divides an error's cause from its next action.
 const NextPrefix = "\nnext: "
+
+// Headline returns an error's first line. It leaves out the advice, for quoting where that would mislead.
+func Headline(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
+}
+
+// About puts the name of its subject before an error. It returns nil for nil.
+func About(subject string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", subject, err)
+}

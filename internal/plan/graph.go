@@ -6,14 +6,17 @@ import (
 	"strings"
 )
 
-// Add appends steps. Their After may name steps that are added later, or never.
+// Add appends steps. Their After may name steps that are added later.
 func (p *Plan) Add(steps ...Step) { p.Steps = append(p.Steps, steps...) }
 
 // Empty reports whether there is nothing to do.
 func (p *Plan) Empty() bool { return len(p.Steps) == 0 }
 
-// Seal checks that the plan can run, and trims each After to the steps that are in it.
-// Order is not inherited through an absent step, so After must name all that a step needs.
+// FollowsFile reports whether the plan brings the cluster in line with the file, as a reboot or a destroy does not.
+func (p *Plan) FollowsFile() bool { return p.Basis != "" }
+
+// Seal checks that the plan can run: its IDs are distinct, each step that is waited for is in it, and there is no cycle.
+// It also drops repeats from each After.
 func (p *Plan) Seal() error {
 	needs, err := p.resolve()
 	if err != nil {
@@ -49,7 +52,11 @@ func (p *Plan) resolve() ([][]int, error) {
 	for i, s := range p.Steps {
 		seen := make(map[int]bool, len(s.After))
 		for _, id := range s.After {
-			if j, ok := position[id]; ok && !seen[j] {
+			j, present := position[id]
+			if !present {
+				return nil, missingStep(s, id)
+			}
+			if !seen[j] {
 				seen[j] = true
 				needs[i] = append(needs[i], j)
 			}
@@ -95,7 +102,7 @@ func findCycle(needs [][]int) []int {
 	return nil
 }
 
-// IDs lists the steps', for another's After.
+// IDs lists the steps' IDs, for another step's After.
 func IDs(steps []Step) (ids []string) {
 	for _, step := range steps {
 		ids = append(ids, step.ID)
@@ -112,9 +119,13 @@ func CheckComplete(steps []Step, outside ...string) error {
 	for _, step := range steps {
 		for _, id := range step.After {
 			if !known[id] {
-				return fmt.Errorf("step %s waits for %s, which is not in the plan", step.ID, id)
+				return missingStep(step, id)
 			}
 		}
 	}
 	return nil
+}
+
+func missingStep(step Step, id string) error {
+	return fmt.Errorf("step %s waits for %s, which is not in the plan", step.ID, id)
 }

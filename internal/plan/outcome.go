@@ -64,7 +64,7 @@ func (o *outcome) record(e Event) {
 		o.failed = append(o.failed, failureOf(e.Step, e.Err))
 	case Cancelled:
 		o.cancelled = append(o.cancelled, &StepError{Host: e.Step.Node, Step: e.Step.ID, Err: e.Err})
-	case Started:
+	case Started, Progressed, Warned:
 	}
 }
 

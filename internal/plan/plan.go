@@ -31,6 +31,24 @@ type Change struct {
 	Basis string `json:"-"`
 }
 
+// Phase says what kind of work a step does. Planners order steps by it.
+type Phase int
+
+const (
+	// Changing steps alter what runs on a node or what the API holds. A step that names no phase is taken for one.
+	Changing Phase = iota
+	// Saving steps write the state, or its copies, before anything is made from it.
+	Saving
+	// Provisioning steps are a provider's: machines, networks and load balancers.
+	Provisioning
+	// Preparing steps read a machine or put things on it, and disturb nothing that runs.
+	Preparing
+	// Stopping steps take the control plane down for a restore.
+	Stopping
+	// Verifying steps follow the changes, and check or record their outcome.
+	Verifying
+)
+
 // Step is one unit of work. Run must be safe to kill and to run again.
 type Step struct {
 	// ID is stable from run to run, such as "node/cp-2/etcd".
@@ -40,7 +58,8 @@ type Step struct {
 	// Stage is set in a plan that takes the cluster through several shapes. Each starts once the one before has ended.
 	Stage   string `json:"stage,omitempty"`
 	Summary string `json:"summary"`
-	// After lists the steps that must finish first.
+	Phase   Phase  `json:"-"`
+	// After lists the steps that must finish first. Each must be in the plan.
 	After   []string `json:"after,omitempty"`
 	Changes []Change `json:"changes,omitempty"`
 	// Disruption says what users of the cluster may notice; empty for nothing.
@@ -68,8 +87,25 @@ type Plan struct {
 	// Kept describes what the plan leaves behind that goes on costing money.
 	Kept []string
 	// Basis identifies the file and the state that the plan was made from.
-	Basis string
+	Basis   string
+	Purpose Purpose
+	// Partial is set if part of the file is left for another run.
+	Partial bool
 }
+
+// Purpose sets apart the plans that treat the state in a way of their own.
+type Purpose int
+
+const (
+	// Ordinary plans change the cluster, under a new revision of the state.
+	Ordinary Purpose = iota
+	// CopyState plans only bring the control planes' copies of the state up to date.
+	CopyState
+	// Restore plans go back to older data on purpose, and save nothing until etcd has accepted the snapshot.
+	Restore
+	// Destroy plans end by deleting the state.
+	Destroy
+)
 
 // Price is a month of the cluster, before tax and traffic. An amount that could not be had is nil.
 type Price struct {

@@ -18,13 +18,17 @@ const (
 // EventKind says what happened to a step.
 type EventKind int
 
-// A step that starts gets exactly one more event.
+// A step that starts gets exactly one of Finished, Failed and Cancelled.
 const (
 	Started EventKind = iota
 	Finished
 	Failed
 	// Cancelled means that the step was cut short by an interrupt, a deadline or another step's failure.
 	Cancelled
+	// Progressed comes between those, from a step that calls RunWithin.
+	Progressed
+	// Warned is Progressed for a warning that the step's own plan did not have.
+	Warned
 )
 
 // Event reports progress. Elapsed is how long the step ran; Err is what it returned.
@@ -33,6 +37,8 @@ type Event struct {
 	Kind    EventKind
 	Elapsed time.Duration
 	Err     error
+	// Note says how the step has progressed, or what it warns of.
+	Note string
 }
 
 // Run runs every step as soon as those in its After have finished, and returns once none is running.
@@ -70,7 +76,7 @@ func Run(ctx context.Context, p *Plan, watch func(Event)) error {
 			}
 			running++
 			watch(Event{Step: &p.Steps[i], Kind: Started})
-			go runStep(stepCtx, &p.Steps[i], func(e Event) { results <- result{i, e} })
+			go runStep(stepCtx, p, &p.Steps[i], func(e Event) { results <- result{i, e} })
 		}
 		if running == 0 {
 			return out.err(ctx.Err())
@@ -79,8 +85,11 @@ func Run(ctx context.Context, p *Plan, watch func(Event)) error {
 		case <-giveUp:
 			cancel()
 		case r := <-results:
-			running--
 			watch(r.Event)
+			if r.Kind == Progressed || r.Kind == Warned {
+				continue
+			}
+			running--
 			out.record(r.Event)
 			if r.Kind == Finished {
 				todo.finish(r.step)
@@ -91,8 +100,8 @@ func Run(ctx context.Context, p *Plan, watch func(Event)) error {
 	}
 }
 
-// runStep calls report once, however the step ends.
-func runStep(ctx context.Context, s *Step, report func(Event)) {
+// runStep reports the step's end once, however that comes.
+func runStep(ctx context.Context, p *Plan, s *Step, report func(Event)) {
 	start := time.Now()
 	e := Event{Step: s, Kind: Failed, Err: errors.New("the step ended without a result")}
 	defer func() {
@@ -102,6 +111,8 @@ func runStep(ctx context.Context, s *Step, report func(Event)) {
 		e.Elapsed = time.Since(start)
 		report(e)
 	}()
+	progress := func(kind EventKind, note string) { report(Event{Step: s, Kind: kind, Note: note}) }
+	ctx = context.WithValue(ctx, parentKey{}, parent{p.Warnings, progress})
 	ctx = failpoint.In(ctx, s.ID, s.Node)
 	failpoint.Reach(ctx, failpoint.Before)
 	e.Err = s.Run(ctx)

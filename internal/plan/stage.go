@@ -2,21 +2,6 @@ package plan
 
 import "slices"
 
-// InsertBefore adds steps that wait for all that the named one does, and makes that wait for them.
-// It reports whether the plan has that step, in any stage.
-func (p *Plan) InsertBefore(id string, steps ...Step) bool {
-	at := slices.IndexFunc(p.Steps, func(s Step) bool { return s.ID == id || s.ID == s.Stage+":"+id })
-	if at < 0 {
-		return false
-	}
-	earlier, steps := p.Steps[at].After, slices.Clone(steps)
-	for i, s := range steps {
-		steps[i].After, p.Steps[at].After = slices.Concat(earlier, s.After), slices.Concat(p.Steps[at].After, []string{s.ID})
-	}
-	p.Steps = slices.Insert(p.Steps, at, steps...)
-	return true
-}
-
 // AddStage appends steps that start only once all those already in the plan have finished. They name each other
 // as if they were alone: a stage with a name puts it before each ID, as in "switch:node/cp-1/etcd".
 func (p *Plan) AddStage(name string, steps ...Step) {

@@ -7,23 +7,20 @@ import (
 	"gotest.tools/v3/assert"
 )
 
-func TestInsertBefore(t *testing.T) {
-	p := &Plan{Steps: []Step{step("nodes"), step("ready", "nodes"), step("last", "ready")}}
-	inserted := []Step{step("network"), step("ccm", "network")}
-	assert.Assert(t, !p.InsertBefore("absent", inserted...))
-	assert.Assert(t, p.InsertBefore("ready", inserted...))
-	var got []string
-	for _, s := range p.Steps {
-		got = append(got, fmt.Sprint(s.ID, s.After))
+// edges lists each step as "ID[AFTER...]".
+func edges(steps []Step) []string {
+	var list []string
+	for _, s := range steps {
+		list = append(list, fmt.Sprint(s.ID, s.After))
 	}
-	assert.DeepEqual(t, got, []string{"nodes[]", "network[nodes]", "ccm[nodes network]", "ready[nodes network ccm]", "last[ready]"})
-	assert.DeepEqual(t, inserted[1].After, []string{"network"})
-	assert.NilError(t, p.Seal())
+	return list
 }
 
-func TestInsertBeforeFindsAStepInAStage(t *testing.T) {
+func TestAStageFollowsTheLastStepsOfThePlan(t *testing.T) {
 	var p Plan
-	p.AddStage("grow", step("nodes"), step("ready", "nodes"))
-	assert.Assert(t, p.InsertBefore("ready", step("network")))
-	assert.DeepEqual(t, p.Steps[2].After, []string{"grow:nodes", "network"})
+	p.AddStage("", step("state"), step("etcd", "state"), step("copy", "state"))
+	p.AddStage("shrink", step("drain"), step("forget", "drain"))
+	assert.NilError(t, p.Seal())
+	assert.DeepEqual(t, edges(p.Steps[3:]), []string{"shrink:drain[etcd copy]", "shrink:forget[etcd copy shrink:drain]"})
+	assert.Equal(t, p.Steps[3].Stage, "shrink")
 }

@@ -10,6 +10,7 @@ import (
 	"slipway/internal/cluster"
 	"slipway/internal/config"
 	"slipway/internal/kube"
+	"slipway/internal/ops/restore"
 	"slipway/internal/plan"
 )
 
@@ -71,7 +72,7 @@ type rehearsal struct {
 	berth  *berth
 	// first is what the twin is made as, and next what it is then changed to, if anything.
 	first, next *config.Twin
-	specimen    *cluster.Specimen
+	backup      *restore.Source
 }
 
 // Run returns a report whenever a twin was begun, even with an error.

@@ -29,8 +29,13 @@ func (r *rehearsal) change(ctx context.Context, twin *cluster.Cluster) error {
 	if err != nil {
 		return err
 	}
-	err = r.stage(ctx, Change, twin.Plan)
-	if err == nil && !twin.PlannedWhole() {
+	var partial bool
+	err = r.stage(ctx, Change, func(ctx context.Context) (*plan.Plan, error) {
+		p, err := twin.Plan(ctx)
+		partial = err == nil && p.Partial
+		return p, err
+	})
+	if err == nil && partial {
 		err = fail.Failed.Errorf("its add-ons could not be planned").Then("see the warnings, and rehearse again")
 	}
 	writes, unread := writer.Finish(ctx)
@@ -46,7 +51,7 @@ func (r *rehearsal) change(ctx context.Context, twin *cluster.Cluster) error {
 func (r *rehearsal) restore(ctx context.Context, twin *cluster.Cluster) error {
 	started := r.Options.Now()
 	err := r.stage(ctx, Restore, func(ctx context.Context) (*plan.Plan, error) {
-		return twin.PlanTwinRestore(ctx, r.specimen, !r.StartWorkloads)
+		return twin.PlanTwinRestore(ctx, r.backup, !r.StartWorkloads)
 	})
 	if err != nil {
 		return err
@@ -55,7 +60,7 @@ func (r *rehearsal) restore(ctx context.Context, twin *cluster.Cluster) error {
 	if err != nil {
 		return fail.Unhealthy.Errorf("%w", err).Then("if the data is at fault, take a new backup and rehearse that")
 	}
-	r.report.Backup = &Backup{r.specimen.Taken, census}
+	r.report.Backup = &Backup{r.backup.Taken, census}
 	return nil
 }
 
@@ -73,7 +78,7 @@ func (r *rehearsal) check(ctx context.Context, twin *cluster.Cluster) error {
 }
 
 func (r *rehearsal) perform(ctx context.Context) error {
-	if r.specimen != nil {
+	if r.backup != nil {
 		r.Say("Restoring %s into a twin of %s.", r.Backup, r.File.Name)
 		if err := r.berth.with(ctx, r.first, r.restore); err != nil || !r.StartWorkloads {
 			return explain("the backup could not be restored into the twin", err)

@@ -45,11 +45,11 @@ func (r *rehearsal) study(ctx context.Context) error {
 }
 
 func (r *rehearsal) studyBackup(original *cluster.Cluster) (err error) {
-	if r.specimen, err = original.Specimen(r.Backup); err != nil {
+	if r.backup, err = original.OpenBackup(r.Backup); err != nil {
 		return err
 	}
 	r.first = r.File.BackupTwin(r.StartWorkloads)
-	r.startFrom(r.specimen.Versions)
+	r.startFrom(r.backup.Versions)
 	return nil
 }
 

@@ -52,7 +52,11 @@ type cachedClient struct {
 
 // OverSSH returns the Access to a real cluster. It reaches no machine until Route is called.
 func OverSSH(settings Settings) Access {
-	return &overSSH{Settings: settings, workers: map[Worker]*host.SSH{}, clients: map[clientKey]cachedClient{}}
+	nowhere := host.NewSSH(func(context.Context) (host.Target, error) {
+		return host.Target{}, errors.New("the provider could not say where the machines are")
+	}, settings.Log)
+	routes := Routes{Conn: func(string) *host.SSH { return nowhere }}
+	return &overSSH{Settings: settings, routes: routes, workers: map[Worker]*host.SSH{}, clients: map[clientKey]cachedClient{}}
 }
 
 func (a *overSSH) Route(routes Routes) {

@@ -67,6 +67,10 @@ func newBoard(t *Terminal, p *plan.Plan) *board {
 }
 
 func (b *board) record(e plan.Event) {
+	if e.Kind == plan.Progressed {
+		// The step still runs.
+		return
+	}
 	r := b.byNode[e.Step.Node]
 	r.last = time.Now()
 	if r.first.IsZero() {

@@ -40,6 +40,10 @@ func (t *Terminal) Progress(p *plan.Plan) *Progress {
 
 // Watch takes the run's events.
 func (pr *Progress) Watch(e plan.Event) {
+	if e.Kind == plan.Warned {
+		pr.t.print("warning: " + cleanLine(e.Note) + "\n")
+		return
+	}
 	pr.mu.Lock()
 	defer pr.mu.Unlock()
 	if pr.board != nil {
@@ -53,6 +57,8 @@ func (pr *Progress) Watch(e plan.Event) {
 	case plan.Finished:
 		pr.done++
 		word, note = "done", fmt.Sprintf("%s (%d/%d)", note, pr.done, pr.total)
+	case plan.Progressed:
+		word, note = "...", cleanLine(e.Note)
 	case plan.Failed:
 		word = "FAILED"
 	case plan.Cancelled:

@@ -12,7 +12,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"slipway/internal/cluster"
+	"slipway/internal/report"
 	"slipway/test/harness"
 )
 
@@ -21,7 +21,7 @@ func expectSoundExport(t *testing.T, c *harness.Cluster, worker string) {
 	c.Slipway(t, "certs", "export", "--out", "pki").OK(t)
 	const day = 24 * 60 * 60
 	issuers := map[string]string{"kubernetes": "ca", "etcd-ca": "etcd-ca", "front-proxy-ca": "front-proxy-ca"}
-	for _, entry := range harness.Decode[[]cluster.Certificate](t, c.Slipway(t, "certs", "list", "-o", "json").OK(t)) {
+	for _, entry := range harness.Decode[[]report.Certificate](t, c.Slipway(t, "certs", "list", "-o", "json").OK(t)) {
 		stem := "pki/" + entry.Path()
 		key, err := os.Stat(filepath.Join(c.Home, stem+".key"))
 		if entry.Node == "" {

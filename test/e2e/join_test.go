@@ -9,7 +9,8 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"slipway/internal/cluster"
+	"slipway/internal/ops/join"
+	"slipway/internal/report"
 	"slipway/test/harness"
 )
 
@@ -74,7 +75,7 @@ func (c joining) joinAndAdopt(t *testing.T) *harness.Host {
 	worker.AwaitCloudInit(t).OK(t)
 	assert.Check(t, c.mirror.Served(worker, "kubelet"))
 	assert.Check(t, cmp.Contains(c.kubectl(t, "get", "node", "newcomer", "-o", "jsonpath={.metadata.labels.tier} {.spec.taints[*].key}"), "batch slipway/unadopted"))
-	status := harness.Decode[cluster.Status](t, c.Slipway(t, "status", "-o", "json").OK(t))
+	status := harness.Decode[report.Status](t, c.Slipway(t, "status", "-o", "json").OK(t))
 	assert.Check(t, cmp.Contains(status.Warnings, "newcomer has joined by itself; apply adopts it"))
 	assert.Equal(t, status.Nodes[len(status.Nodes)-1].Address, worker.Address)
 
@@ -102,7 +103,7 @@ func (c joining) forgetDeparted(t *testing.T, worker *harness.Host) {
 // kubeadmJoinCommand runs as much of the printed command as a machine that is already a node can:
 // discovery under the pin, and fetching the cluster's configuration with the token.
 func (c joining) kubeadmJoinCommand(t *testing.T, worker *harness.Host) {
-	token := harness.Decode[cluster.JoinToken](t, c.Slipway(t, "join-token", "-o", "json").OK(t))
+	token := harness.Decode[join.Token](t, c.Slipway(t, "join-token", "-o", "json").OK(t))
 	assert.Check(t, cmp.Contains(c.SSH(t, "first", "kubeadm token list").OK(t), token.Token))
 	line := strings.Replace(token.Command, "kubeadm join", "kubeadm join phase preflight --ignore-preflight-errors=all", 1)
 	assert.Check(t, cmp.Contains(worker.Sh(t, line), "Reading configuration from"))

@@ -20,7 +20,7 @@ import (
 	"gotest.tools/v3/assert/cmp"
 	corev1 "k8s.io/api/core/v1"
 
-	"slipway/internal/cluster"
+	"slipway/internal/report"
 	"slipway/test/harness"
 )
 
@@ -184,7 +184,7 @@ func TestExpiredCertificates(t *testing.T) {
 		c := newRotating(t, distribution, "pki: {validity: 2m}\n")
 		c.Slipway(t, "apply", "--yes").OK(t)
 		var last time.Time
-		for _, certificate := range harness.Decode[[]cluster.Certificate](t, c.Slipway(t, "certs", "list", "-o", "json").OK(t)) {
+		for _, certificate := range harness.Decode[[]report.Certificate](t, c.Slipway(t, "certs", "list", "-o", "json").OK(t)) {
 			if certificate.Node != "" && certificate.NotAfter.After(last) {
 				last = certificate.NotAfter
 			}

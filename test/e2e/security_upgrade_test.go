@@ -13,7 +13,7 @@ import (
 	"gotest.tools/v3/assert/cmp"
 
 	"slipway/internal/artifact"
-	"slipway/internal/cluster"
+	"slipway/internal/report"
 	"slipway/test/harness"
 )
 
@@ -37,8 +37,8 @@ func TestSafetySecurityUpgrade(t *testing.T) {
 	bundle, flawed := c.Path("bundle"), harness.BundledVersions(t, kubernetes).Containerd
 	c.Slipway(t, "bundle", "--out", bundle).OK(t)
 	c.UseBundle(bundle)
-	status := func() cluster.Status {
-		return harness.Decode[cluster.Status](t, c.Slipway(t, "status", "-o", "json").OK(t))
+	status := func() report.Status {
+		return harness.Decode[report.Status](t, c.Slipway(t, "status", "-o", "json").OK(t))
 	}
 	warnings := func() string { return strings.Join(status().Warnings, "\n") }
 	emptyPlan := func() string { return c.Slipway(t, "plan", "--detailed-exitcode").OK(t) }

@@ -11,8 +11,8 @@ import (
 
 	"gotest.tools/v3/assert"
 
-	"slipway/internal/cluster"
 	"slipway/internal/plan"
+	"slipway/internal/report"
 )
 
 // File is the name of a user's cluster file.
@@ -105,9 +105,9 @@ func (c *Cluster) Pending(t testing.TB) plan.Document {
 }
 
 // Outputs returns what `slipway output` reports.
-func (c *Cluster) Outputs(t testing.TB) cluster.Outputs {
+func (c *Cluster) Outputs(t testing.TB) report.Outputs {
 	t.Helper()
-	return Decode[cluster.Outputs](t, c.Slipway(t, "output", "-o", "json").OK(t))
+	return Decode[report.Outputs](t, c.Slipway(t, "output", "-o", "json").OK(t))
 }
 
 // Check runs `slipway check`, which must succeed, and returns the names of the checks that ran and passed.

@@ -94,7 +94,7 @@ func (c *chain) attempt(t *testing.T, args []string) (_ Result, harmed bool) {
 	argv[0] = os.Getenv(binaryVariable) + "-failpoints"
 	run := c.Start(t, append([]string{"env", failpoint.Variable + "=" + socket}, argv...)...)
 	// held are the points at which the run waits to be killed, which is put off while a step struggles with a mishap.
-	var held []report
+	var held []arrival
 	var struggling string
 	var giveUp <-chan time.Time
 	defer func() {

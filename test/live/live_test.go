@@ -15,7 +15,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"slipway/internal/cluster"
+	"slipway/internal/report"
 	"slipway/test/harness"
 )
 
@@ -68,7 +68,7 @@ pools:
 `, *cloudName, a.placeKey, a.place, *network, a.distribution, *kubernetes, *extra))
 	expectNodes := func(count int) {
 		t.Helper()
-		status := harness.Decode[cluster.Status](t, c.Slipway(t, "status", "-o", "json").OK(t))
+		status := harness.Decode[report.Status](t, c.Slipway(t, "status", "-o", "json").OK(t))
 		assert.Assert(t, cmp.Len(status.Nodes, count))
 	}
 

@@ -11,6 +11,7 @@ import (
 	"slipway/internal/pki"
 	"slipway/internal/plan"
 	"slipway/internal/registry"
+	"slipway/internal/report"
 )
 
 // This is the only file that calls package cluster. It does so as package cli does, and approves every plan.
@@ -46,10 +47,11 @@ func withOnePlan(name string, compose func(*cluster.Cluster, context.Context) (*
 func Apply() Command {
 	options := cluster.Options{UsesArtifacts: true, Write: true, AnyCluster: true, StateCheck: cluster.CheckInPlan}
 	work := func(ctx context.Context, r *run, c *cluster.Cluster) error {
-		if _, err := r.carryOut(ctx, c, c.Plan); err != nil {
+		p, err := r.carryOut(ctx, c, c.Plan)
+		if err != nil {
 			return err
 		}
-		return c.NoteApplied(ctx)
+		return c.NoteApplied(ctx, p)
 	}
 	return Command{name: "apply", options: options, work: work}
 }
@@ -62,9 +64,8 @@ func Replace(names ...string) Command {
 			if _, err := r.carryOut(ctx, c, replacement.PlanRemoval); err != nil {
 				return err
 			}
-			c.Refresh()
-			changed, err := r.carryOut(ctx, c, replacement.PlanReturn)
-			if err != nil && changed && ctx.Err() == nil {
+			p, err := r.carryOut(ctx, c, replacement.PlanReturn)
+			if err != nil && p != nil && ctx.Err() == nil {
 				return errors.Join(err, replacement.AbandonReturn(ctx))
 			}
 			if err != nil {
@@ -73,7 +74,6 @@ func Replace(names ...string) Command {
 			if replacement.Done() {
 				return c.KeepFile(ctx)
 			}
-			c.Refresh()
 		}
 	}
 	return Command{name: "replace " + strings.Join(names, " "), options: changing, work: work}
@@ -135,7 +135,7 @@ func planCommand() Command {
 }
 
 // TryStatus runs slipway status.
-func (w *World) TryStatus() (status *cluster.Status, _ error) {
+func (w *World) TryStatus() (status *report.Status, _ error) {
 	w.t.Helper()
 	work := func(ctx context.Context, _ *run, c *cluster.Cluster) (err error) {
 		status, err = c.Status(ctx)
@@ -147,7 +147,7 @@ func (w *World) TryStatus() (status *cluster.Status, _ error) {
 }
 
 // Status is TryStatus for a report that must be given, healthy or not.
-func (w *World) Status() *cluster.Status {
+func (w *World) Status() *report.Status {
 	w.t.Helper()
 	status, err := w.TryStatus()
 	if err != nil {
@@ -179,20 +179,20 @@ func (r *run) onCluster(ctx context.Context, cfg *config.Cluster) error {
 	return r.command.work(ctx, r, c)
 }
 
-// carryOut makes a plan and runs it. It reports whether there was anything to run.
-func (r *run) carryOut(ctx context.Context, c *cluster.Cluster, compose composer) (changed bool, _ error) {
+// carryOut makes a plan and runs it. It returns the plan unless that was refused, or only previewed.
+func (r *run) carryOut(ctx context.Context, c *cluster.Cluster, compose composer) (*plan.Plan, error) {
 	r.setPlanning(true)
 	p, err := c.Compose(ctx, compose, false)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	r.show(p)
 	if r.onlyPlans {
-		return false, errPreviewed
+		return nil, errPreviewed
 	}
 	r.setPlanning(false)
 	if p.Empty() {
-		return false, nil
+		return p, nil
 	}
-	return true, c.Exclusively(ctx, p, func(ctx context.Context) error { return plan.Run(ctx, p, r.watch) })
+	return p, c.Exclusively(ctx, p, func(ctx context.Context) error { return plan.Run(ctx, p, r.watch) })
 }

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"slipway/internal/backup/backuptest"
+	"slipway/internal/backupfile/backuptest"
 )
 
 // These are the scripts for an etcd member's folder.

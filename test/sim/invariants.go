@@ -19,7 +19,7 @@ import (
 
 // replacementsShowTheirBounds says whether a step that replaces a machine lists what it may do to other nodes.
 // While it does not, what such a step does is not compared with the plan.
-const replacementsShowTheirBounds = false
+const replacementsShowTheirBounds = true
 
 // invariant is a rule that holds whatever is edited, killed or broken.
 type invariant string

@@ -260,6 +260,9 @@ func (r *run) show(p *plan.Plan) {
 func (r *run) watch(event plan.Event) {
 	id := event.Step.ID
 	switch event.Kind {
+	case plan.Progressed, plan.Warned:
+		r.report("  ...   %s: %s", id, event.Note)
+		return
 	case plan.Started:
 		r.report("  start %s", id)
 	case plan.Finished:

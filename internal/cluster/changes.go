@@ -1,0 +1,74 @@
+package cluster
+
+import (
+	"context"
+
+	"slipway/internal/apply"
+	"slipway/internal/ops/destroy"
+	"slipway/internal/ops/reboot"
+	"slipway/internal/ops/recovery"
+	"slipway/internal/ops/replace"
+	"slipway/internal/ops/restore"
+	"slipway/internal/ops/rotate"
+	"slipway/internal/pki"
+	"slipway/internal/plan"
+)
+
+// These plan a change. None changes anything itself.
+
+// Plan returns every step between the cluster as it is and the file.
+func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
+	return apply.PlanWhole(ctx, c.env, replace.Outdated(c.env))
+}
+
+// NoteApplied follows a plan from Plan, once that has run.
+func (c *Cluster) NoteApplied(ctx context.Context, p *plan.Plan) error {
+	return apply.NoteApplied(ctx, c.env, p)
+}
+
+// KeepFile stores the file as the one that every node runs, for backups and rehearsals.
+func (c *Cluster) KeepFile(ctx context.Context) error { return apply.KeepFile(ctx, c.env) }
+
+// Replace starts a replacement of the nodes.
+func (c *Cluster) Replace(names ...string) *replace.Replacement { return replace.New(c.env, names...) }
+
+// PlanReboot returns the steps that reboot the named nodes, or all, in turn.
+func (c *Cluster) PlanReboot(ctx context.Context, names []string, ifRequired bool) (*plan.Plan, error) {
+	return reboot.Plan(ctx, c.env, names, ifRequired)
+}
+
+// PlanRenewal returns the steps that issue every certificate again.
+func (c *Cluster) PlanRenewal(ctx context.Context) (*plan.Plan, error) {
+	return rotate.PlanRenewal(ctx, c.env)
+}
+
+// PlanRotation returns the steps that replace keys of one kind.
+func (c *Cluster) PlanRotation(ctx context.Context, kind pki.Kind) (*plan.Plan, error) {
+	return rotate.Plan(ctx, c.env, kind)
+}
+
+// PlanLoginRotation returns the steps that replace slipway's SSH login key.
+func (c *Cluster) PlanLoginRotation(ctx context.Context) (*plan.Plan, error) {
+	return rotate.PlanLoginKey(ctx, c.env)
+}
+
+// PlanBackup returns the step that writes a backup.
+func (c *Cluster) PlanBackup(ctx context.Context, path string, overwrite bool) (*plan.Plan, error) {
+	return c.env.PlanBackup(ctx, path, overwrite)
+}
+
+// PlanRestore returns the steps that bring the cluster up on a backup's data.
+// givenUp names recorded nodes whose machines the user no longer counts on.
+func (c *Cluster) PlanRestore(ctx context.Context, path string, givenUp []string) (*plan.Plan, error) {
+	return restore.Plan(ctx, c.env, path, givenUp)
+}
+
+// PlanRecovery returns the step that writes a lost state again.
+func (c *Cluster) PlanRecovery(ctx context.Context) (*plan.Plan, error) {
+	return recovery.Plan(ctx, c.env)
+}
+
+// PlanDestroy returns the steps that remove the cluster.
+func (c *Cluster) PlanDestroy(ctx context.Context) (*plan.Plan, error) {
+	return destroy.Plan(ctx, c.env)
+}

@@ -1,0 +1,62 @@
+package model
+
+import (
+	"cmp"
+	"maps"
+	"time"
+
+	"slipway/internal/pki"
+	"slipway/internal/plan"
+	"slipway/internal/record"
+)
+
+// PendingCertificate is one that a stage must issue.
+type PendingCertificate struct {
+	Request pki.Request
+	Reason  string
+
+	// terms are the request and its CA. A later stage with the same terms keeps this certificate.
+	terms string
+	// placeholder stands in for it in files. It differs each time that the certificate is issued, so those show as changed.
+	placeholder string
+}
+
+// certificate returns what a node's files are to hold. If that is not issued yet, it also returns what the stage must issue.
+func (d *Draft) certificate(key string, request pki.Request) (pki.Pair, *PendingCertificate) {
+	terms := request.String() + d.Secrets.CA(request.Signer).Cert
+	earlier, promised := d.promised[key]
+	if promised && earlier.terms == terms {
+		return pki.Pair{Cert: earlier.placeholder, Key: earlier.placeholder}, nil
+	}
+	saved, reason := d.state.Certificates[key], "missing"
+	if d.state.Secrets != nil {
+		reason = cmp.Or(d.state.Secrets.Stale(saved, request, d.Config.PKI, d.now), d.stage.Renewal)
+	}
+	if reason == "" && !promised {
+		return saved, nil
+	}
+	placeholder := earlier.placeholder + plan.Unknown
+	pending := &PendingCertificate{Request: request, Reason: cmp.Or(reason, "names changed"), terms: terms, placeholder: placeholder}
+	return pki.Pair{Cert: placeholder, Key: placeholder}, pending
+}
+
+// PendingCertificates returns those of all nodes, by their keys in the state.
+func (s *Snapshot) PendingCertificates() map[string]PendingCertificate {
+	all := map[string]PendingCertificate{}
+	for _, n := range s.Nodes {
+		maps.Copy(all, n.Certificates)
+	}
+	return all
+}
+
+// OldCertsExpireAt is what that field of the state becomes once the pending certificates are issued.
+func (s *Snapshot) OldCertsExpireAt(st *record.State) time.Time {
+	return st.FirstExpiry(maps.Keys(s.PendingCertificates()))
+}
+
+// CertsExpired reports whether a control plane or an etcd member may hold an expired certificate that the stage replaces.
+// Such a service can still look healthy, on connections made earlier, but a peer that restarts cannot reach it.
+func (s *Snapshot) CertsExpired() bool {
+	first := s.OldCertsExpireAt(s.Before)
+	return !s.Predicted && !first.IsZero() && !s.Inventory.Now.Before(first)
+}

@@ -1,0 +1,116 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/fail"
+	"slipway/internal/host"
+	"slipway/internal/infra"
+	"slipway/internal/kube"
+	"slipway/internal/model"
+	"slipway/internal/node"
+	"slipway/internal/remote"
+	"slipway/internal/wait"
+)
+
+// Removals looks at each of the recorded nodes that are to be removed. layout is the one that the others are described by.
+func (o *Observer) Removals(ctx context.Context, inv *model.Inventory, layout *infra.Layout, names []string) (model.Removals, error) {
+	nodes, failures := wait.Map(names, func(name string) (*model.Removal, error) { return o.removal(ctx, inv, layout, name) })
+	if err := errors.Join(failures...); err != nil {
+		return model.Removals{}, err
+	}
+	return model.Removals{Nodes: nodes, Claims: o.claims(ctx, inv, names)}, nil
+}
+
+func (o *Observer) removal(ctx context.Context, inv *model.Inventory, layout *infra.Layout, name string) (*model.Removal, error) {
+	st, machine := inv.State, layout.Machines[name]
+	r := &model.Removal{
+		Node: st.AsRecorded(name), UserOwned: layout.UserOwned, HasKubelet: o.Spec.HasKubelet(st.Nodes[name].Roles),
+		Returns: inv.Provided.Has(name), DeleteMachine: machine.Removal, Unreachable: o.WhyUnreachable(ctx, name, machine),
+	}
+	if r.Unreachable != nil && machine.Status == infra.Running && machine.BehindBastion && !layout.UserOwned {
+		if err := o.checkBastion(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	if r.Unreachable != nil || st.Secrets == nil {
+		return r, nil
+	}
+	r.Works = !st.Nodes[name].Leaving
+	if r.Works && r.Has(config.Etcd) {
+		_, err := o.Remote.EtcdStatus(ctx, name)
+		r.Works = err == nil && st.Nodes[name].HoldsData
+	}
+	var err error
+	r.Server, err = o.serverOf(inv, layout, r)
+	return r, err
+}
+
+// WhyUnreachable returns nil if slipway can log in to the machine within a few seconds.
+func (o *Observer) WhyUnreachable(ctx context.Context, name string, machine infra.Machine) error {
+	switch machine.Status {
+	case infra.Running:
+		return o.Remote.AwaitLogin(ctx, name, remote.QuickLogin)
+	case infra.Unusable:
+		return machine.Trouble
+	case infra.Unpinned:
+		return errors.New("its host key is not recorded")
+	}
+	return model.ErrNotRunning
+}
+
+// checkBastion keeps a node that may be healthy from being taken for dead because the way to it is shut.
+func (o *Observer) checkBastion(ctx context.Context, behind string) error {
+	err := o.Remote.Host(infra.Bastion).Connect(ctx)
+	if err == nil {
+		return nil
+	}
+	return fail.Refused.Errorf("slipway cannot tell whether %s is alive, because the bastion does not answer: %s", behind, fail.Headline(err)).
+		Then("run slipway apply, which repairs a bastion that is stopped or deleted; delete one that hangs in the cloud's console first")
+}
+
+// serverOf returns the service that must stop before the node leaves etcd, or nil.
+func (o *Observer) serverOf(inv *model.Inventory, layout *infra.Layout, r *model.Removal) (*node.Service, error) {
+	wouldRejoin := r.Has(config.Etcd) && o.Spec.Distro.Etcd().JoinsItself()
+	if !r.Has(config.ControlPlane) && !wouldRejoin {
+		return nil, nil
+	}
+	address := layout.Machines[r.Name].PrivateAddress
+	described := &distro.Node{
+		Node: r.Node, PrivateAddress: address, PodRange: inv.State.Nodes[r.Name].PodRange,
+		Facts: host.Typical("amd64", address), KubeletOnEveryNode: o.Spec.Traits.KubeletOnEveryNode,
+	}
+	draft := model.NewDraft(o.Spec, inv, model.Stage{Layout: layout, Versions: inv.State.Versions})
+	services, err := o.Spec.Distro.Services(draft.Final(inv.State, nil), described)
+	n := model.Node{Services: services}
+	return cmp.Or(n.Service(distro.APIServer), n.Service(distro.Etcd)), err
+}
+
+// claims finds those whose data is on the nodes. It goes on without the API, which the same plan may repair.
+func (o *Observer) claims(ctx context.Context, inv *model.Inventory, names []string) model.Claims {
+	st := inv.State
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !o.Spec.HasKubelet(st.Nodes[name].Roles) })
+	if len(names) == 0 || !st.HoldsData() {
+		return model.Claims{}
+	}
+	ctx, cancel := context.WithTimeout(ctx, apiLimit)
+	defer cancel()
+	var found map[string][]kube.LocalClaim
+	api, err := o.API(inv)
+	if err == nil {
+		found, err = api.LocalClaims(ctx, names...)
+	}
+	claims := model.NewClaims(st, found)
+	if err != nil {
+		const text = "this plan cannot name the claims whose volumes are on %s: %s"
+		claims.Warnings = []string{fmt.Sprintf(text, strings.Join(names, ", "), fail.Headline(err))}
+	}
+	return claims
+}

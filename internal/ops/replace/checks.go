@@ -1,0 +1,157 @@
+package replace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"slipway/internal/config"
+	"slipway/internal/fail"
+	"slipway/internal/infra"
+	"slipway/internal/kube"
+	"slipway/internal/lifecycle"
+	"slipway/internal/model"
+	"slipway/internal/observe"
+	"slipway/internal/quorum"
+	"slipway/internal/record"
+	"slipway/internal/remote"
+)
+
+// checkFile refuses a file that no return could apply.
+func (r *Replacement) checkFile() error {
+	env, st := r.env, r.env.Store.Read()
+	if err := env.RequireOperable(); err != nil {
+		return err
+	}
+	return cmp.Or(
+		env.RequireValid(),
+		lifecycle.CheckFixedSettings(env.Spec, st),
+		lifecycle.CheckVersions(env.Spec, st, lifecycle.WantedVersions(env.Config, st)),
+	)
+}
+
+// checkListed refuses a node that the file would not make anew.
+func checkListed(listed *model.Inventory, name string) error {
+	unlisted := fail.Invalid.Errorf("the file has no node %q", name)
+	switch recorded := listed.State.HasNode(name); {
+	case listed.Provided.Has(name):
+		return nil
+	case listed.IsSelfJoined(name):
+		return unlisted.Then("it joined by itself: drain it, delete its machine and its Node, and boot another with slipway userdata")
+	case recorded && listed.Provided.UserOwned:
+		return unlisted.Then("give the host that takes its place name: %s, or remove it with slipway apply --allow-remove %[1]s", name)
+	case recorded:
+		return unlisted.Then("put it back in the file, or remove it with slipway apply --allow-remove %s", name)
+	}
+	var names []string
+	for _, n := range listed.Provided.Nodes {
+		names = append(names, n.Name)
+	}
+	return unlisted.Then("name one of %s", strings.Join(names, ", "))
+}
+
+// checkOtherNodes reports the nodes that are not named and that only a replacement can bring in line, since each would stop the return.
+func (r *Replacement) checkOtherNodes(listed *model.Inventory) error {
+	var others []string
+	var problems []error
+	for _, n := range listed.Provided.Nodes {
+		recorded, known := listed.State.Nodes[n.Name]
+		if !known || slices.Contains(r.names, n.Name) {
+			continue
+		}
+		if problem := whyNeedsReplacing(n, recorded, listed.Provided.Machines[n.Name]); problem != nil {
+			others = append(others, n.Name)
+			problems = append(problems, problem)
+		}
+	}
+	if len(problems) == 0 {
+		return nil
+	}
+	return fail.Refused.Errorf("%s could not be made anew, so nothing was removed: %w", strings.Join(r.names, ", "), errors.Join(problems...)).
+		Then("put %s back as before, or replace them all with %s", strings.Join(others, ", "), command(slices.Concat(r.names, others)...))
+}
+
+func whyNeedsReplacing(n config.Node, recorded record.Node, machine infra.Machine) error {
+	switch {
+	case !slices.Equal(recorded.Roles, record.RolesOf(n)):
+		return fmt.Errorf("the file also changes the roles of %s, from %v to %v", n.Name, recorded.Roles, record.RolesOf(n))
+	case machine.Outdated != "":
+		// The last return replaces it.
+		return nil
+	case recorded.Leaving:
+		return fmt.Errorf("%s is half removed", n.Name)
+	case machine.Trouble != nil:
+		return fmt.Errorf("%s cannot be used: %s", n.Name, fail.Headline(machine.Trouble))
+	}
+	return nil
+}
+
+// checkNotSoleEtcd refuses to leave etcd without a member that stays one throughout.
+func checkNotSoleEtcd(st *record.State, due []string) error {
+	members := st.With(config.Etcd)
+	if len(members) == 1 && slices.Contains(due, members[0]) {
+		return fail.Refused.Errorf("%s is etcd's only member, and holds the only copy of the cluster", members[0]).
+			Then("add two members first, or use slipway backup and restore")
+	}
+	return nil
+}
+
+func checkCanMake(ctx context.Context, listed observe.Look, names []string) error {
+	for _, name := range names {
+		if err := listed.Provider.CanMake(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkRound refuses unless the rest of the cluster can do without the round's nodes, since nothing is repaired first.
+// staying are the control planes that run and are not among them.
+func (r *Replacement) checkRound(ctx context.Context, round model.Removals, staying []string) error {
+	server, apiErr := r.env.Remote.ReadyAPI(ctx, staying)
+	removesControlPlane := slices.ContainsFunc(round.Nodes, func(n *model.Removal) bool { return n.Has(config.ControlPlane) })
+	for _, removal := range round.Nodes {
+		if err := r.checkEtcd(ctx, removal, round); err != nil {
+			return err
+		}
+		// If the last control planes are dead, there is no API to lose.
+		apiIsGone := len(staying) == 0 && removesControlPlane && removal.Unreachable != nil
+		if apiErr != nil && !apiIsGone {
+			return fail.Refused.Errorf("without %s, %w", removal.Name, apiErr).Then("add or repair another control plane first")
+		}
+	}
+	if apiErr != nil {
+		// The first round may bring the API back. Each later drain is left to find its obstacles itself.
+		return nil
+	}
+	return r.checkLaterDrains(ctx, server)
+}
+
+func (r *Replacement) checkEtcd(ctx context.Context, removal *model.Removal, round model.Removals) error {
+	if !removal.Has(config.Etcd) {
+		return nil
+	}
+	others, err := quorum.Check(ctx, r.env.Remote, r.env.Store.Read(), round.Names()...)
+	if err != nil {
+		return fail.Refused.Errorf("without %s: %w", removal.Name, err).Then("bring the other etcd members back, or use slipway restore")
+	}
+	if member, listed := others.MemberOf(removal.Name); listed && !others.CanRemove(member, removal.Works) {
+		return fail.Refused.Errorf("too few other etcd members are healthy to remove %s: %w", removal.Name, errors.Join(others.Unhealthy...)).
+			Then("repair or replace those members first")
+	}
+	return nil
+}
+
+// checkLaterDrains looks for what would stop a later round, before the first has removed anything.
+func (r *Replacement) checkLaterDrains(ctx context.Context, api remote.API) error {
+	for _, name := range r.waiting {
+		if err := api.CheckDrain(ctx, name); errors.Is(err, kube.ErrUnmanaged) {
+			return fail.Refused.Errorf("%s could not be drained, so nothing was removed: %w", name, err).
+				Then("move or delete each such pod yourself, then run the command again")
+		}
+	}
+	return nil
+}

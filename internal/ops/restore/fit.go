@@ -1,0 +1,122 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"slipway/internal/artifact"
+	"slipway/internal/backupfile"
+	"slipway/internal/fail"
+	"slipway/internal/infra"
+	"slipway/internal/lifecycle"
+	"slipway/internal/model"
+	"slipway/internal/ops"
+	"slipway/internal/ops/backup"
+	"slipway/internal/pki"
+	"slipway/internal/record"
+)
+
+// open refuses a file that is not of this cluster, or whose Secrets could not be read after a restore.
+// It also returns the state in the file, which is nil for a bare snapshot.
+func open(env *ops.Env, path string) (*backupfile.File, *record.State, error) {
+	file, err := backupfile.Open(path, env.Store.File)
+	if err != nil {
+		return nil, nil, err
+	}
+	if file.Header == nil {
+		return file, nil, checkSnapshot(env, file)
+	}
+	saved, err := backup.StateIn(file)
+	if err != nil {
+		return nil, nil, err
+	}
+	return file, saved, checkBackup(env, file, saved)
+}
+
+func checkBackup(env *ops.Env, file *backupfile.File, saved *record.State) error {
+	st, name, manifest := env.Store.Read(), env.Config.Name, file.Header.Manifest
+	switch {
+	case env.Store.Exists() && saved.UID != st.UID:
+		const text = "%s is a backup of another cluster: %s with UID %s, not %s with UID %s"
+		return fail.Refused.Errorf(text, file.Path, manifest.Cluster, saved.UID, name, st.UID).
+			Then("check -f and --workspace; to put the backup in this cluster's place, destroy it first, since restore makes the machines itself")
+	case !env.Store.Exists() && manifest.Cluster != name:
+		// Under another name it could run beside the original, and destroying either would take both, by their UID.
+		return fail.Refused.Errorf("%s is a backup of cluster %q, not %q", file.Path, manifest.Cluster, name).
+			Then("check -f and --workspace; `slipway backup show %s --cluster-file` prints the cluster's own file", file.Path)
+	}
+	contents, err := file.Contents()
+	if err != nil {
+		return err
+	}
+	return backup.CheckKeys(file, contents, restoredSecrets(st, saved))
+}
+
+func checkSnapshot(env *ops.Env, file *backupfile.File) error {
+	st := env.Store.Read()
+	if st.Secrets == nil {
+		return fail.Refused.Errorf("%s is a bare etcd snapshot, without keys, and %s has none", file.Path, env.Store.Location()).
+			Then("run slipway recover first, or restore a file that slipway backup wrote")
+	}
+	contents, err := file.Contents()
+	if err != nil {
+		return err
+	}
+	if !backup.IsOwnSnapshot(env.Config, st, contents) {
+		return fail.Refused.Errorf("%s is a snapshot of another cluster: nothing in it is %s's alone", file.Path, env.Config.Name).
+			Then("check -f and --workspace; slipway restores a cluster's own data only")
+	}
+	return backup.CheckKeys(file, contents, restoredSecrets(st, nil))
+}
+
+// restoredVersions are those that wrote the data, or the file's later or earlier patches of them.
+func restoredVersions(ctx context.Context, env *ops.Env, saved *record.State) (artifact.Versions, error) {
+	st := env.Store.Read()
+	written := cmp.Or(saved, st).DataVersions()
+	wanted := lifecycle.WantedVersions(env.Config, &record.State{Versions: env.Supply.KeepingSecurityUpgrades(written, st.Versions)})
+
+	sameMinor := func(key, written, wanted string) error {
+		if artifact.Minor(written) == artifact.Minor(wanted) {
+			return nil
+		}
+		return fmt.Errorf("%s is %s, but the data is from %s", key, wanted, written)
+	}
+	err := errors.Join(
+		sameMinor("kubernetes.version", written.Kubernetes, wanted.Kubernetes),
+		sameMinor("kubernetes.components.etcd", written.Etcd, wanted.Etcd),
+	)
+	if err != nil {
+		return wanted, fail.Refused.Errorf("%w", err).Then("put the data's version in the file, restore, and upgrade afterwards")
+	}
+	if wanted == st.Versions {
+		return wanted, nil
+	}
+	return env.Supply.Source.Resolve(ctx, wanted)
+}
+
+// checkFit reports where the file does not go with the data.
+func checkFit(spec *model.Spec, inv *model.Inventory, layout *infra.Layout, inPlace bool) error {
+	st, wanted := inv.State, spec.FixedSettings()
+	var problems []error
+	for _, key := range slices.Sorted(maps.Keys(st.Fixed)) {
+		if wanted[key] != st.Fixed[key] {
+			problems = append(problems, fmt.Errorf("%s is %s, but the data goes with %s", key, wanted[key], st.Fixed[key]))
+		}
+	}
+	for _, n := range layout.Nodes {
+		if recorded, known := st.Nodes[n.Name]; known && inPlace && !slices.Equal(recorded.Roles, record.RolesOf(n)) {
+			problems = append(problems, fmt.Errorf("the roles of %s cannot change from %v to %v", n.Name, recorded.Roles, record.RolesOf(n)))
+		}
+		if outdated := layout.Machines[n.Name].Outdated; outdated != "" {
+			problems = append(problems, fmt.Errorf("a restore does not replace %s (%s)", n.Name, outdated))
+		}
+	}
+	if len(problems) > 0 {
+		return fail.Refused.Errorf("%w", errors.Join(problems...)).Then("undo the edit, and restore again")
+	}
+	return pki.CheckOwnCAs(spec.Config.PKI, st.Secrets, inv.Now)
+}

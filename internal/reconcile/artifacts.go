@@ -1,0 +1,32 @@
+package reconcile
+
+import (
+	"slices"
+
+	"slipway/internal/artifact"
+	"slipway/internal/plan"
+)
+
+// newArtifacts lists those that the stage sends, and of which the state has no digest yet.
+func (b *builder) newArtifacts() []artifact.Ref {
+	return slices.DeleteFunc(b.Artifacts(), func(ref artifact.Ref) bool { return len(b.Before.Digests[ref.String()]) > 0 })
+}
+
+// artifactSteps has all that must be sent on this computer, and verified, before any of it is sent.
+func (b *builder) artifactSteps() []plan.Step {
+	if b.artifacts == nil {
+		return nil
+	}
+	step := plan.Step{
+		ID: ArtifactsStep, Summary: "download and verify artifacts", Phase: plan.Preparing,
+		Next: again("check the network or the bundle"),
+		Run:  b.run.FetchArtifacts,
+	}
+	if b.Spec.Offline {
+		step.Summary = "verify artifacts in the bundle"
+	}
+	for _, ref := range b.newArtifacts() {
+		step.Changes = append(step.Changes, plan.Change{Action: plan.Create, Subject: "digest of " + ref.String()})
+	}
+	return []plan.Step{step}
+}

@@ -1,0 +1,42 @@
+package reconcile
+
+import (
+	"slices"
+
+	"slipway/internal/model"
+	"slipway/internal/plan"
+)
+
+// readySteps ends any real work by waiting until the cluster is fit for use. It has the add-ons that this may need before it,
+// and returns those that are left for later.
+func (b *builder) readySteps(work []plan.Step, addons Addons) (_ []plan.Step, leftOver Addons) {
+	if b.APIOnly() || len(work) == 0 && !b.unproven() {
+		return nil, addons
+	}
+	first := addons.Essential
+	leftOver.Others = addons.Others
+	if len(work) == 0 {
+		// An earlier run did not see the cluster ready, which may be for lack of any add-on.
+		first = slices.Concat(addons.Essential, addons.Others)
+		leftOver.Others = nil
+	}
+	done := slices.Concat(plan.IDs(work), b.balancerID())
+	step := plan.Step{
+		ID: ReadyStep, Summary: "wait for the nodes, DNS and the API endpoint", Phase: plan.Verifying,
+		After:   slices.Concat(done, plan.IDs(first)),
+		Changes: []plan.Change{{Action: plan.Verify, Subject: "cluster health"}},
+		Next:    "see slipway status",
+		Run:     b.run.AwaitReady,
+	}
+	if b.FinishesDrains() {
+		step.Changes = append(step.Changes, plan.Change{Action: plan.Verify, Subject: "workloads that an earlier drain evicted"})
+	}
+	return append(plan.After(done, first...), step), leftOver
+}
+
+// unproven reports whether the cluster must be seen ready even if no node is left to change.
+func (b *builder) unproven() bool {
+	beginsUpgrade := b.Before.HoldsData() && b.Draft.Versions != b.Before.Versions
+	crashing := slices.ContainsFunc(b.Staying(), func(n *model.Node) bool { return len(n.Crashing) > 0 })
+	return b.Before.AwaitsReady() || beginsUpgrade || crashing || b.FinishesDrains()
+}

@@ -1,0 +1,155 @@
+package reconcile
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"slipway/internal/fail"
+	"slipway/internal/infra"
+	"slipway/internal/lifecycle"
+	"slipway/internal/model"
+	"slipway/internal/node"
+	"slipway/internal/plan"
+	"slipway/internal/record"
+)
+
+// A cloud's machine that is replaced gets addresses which are not known until the old one has gone.
+// So its step shows bounds: the most that it may do to the rest of the cluster. The run plans the removal and the return
+// when it gets there, and stops before either if that would go beyond the bounds.
+
+// Replacement is one machine that apply makes anew.
+type Replacement struct {
+	Node string
+	// Live is set if the node is still in the cluster. The stages have taken out one that is not.
+	Live bool
+	// Claims are those whose data the plan has named. No others may be lost.
+	Claims model.Claims
+
+	// newNodes is how many nodes the return may add. The first return brings back all that were dead.
+	newNodes int
+	// allowed holds the IDs of the steps that may change something else than those nodes.
+	allowed []string
+	// bounds show them.
+	bounds []plan.Change
+}
+
+// ReplacementSteps returns a step for each outdated machine. They follow the comparison's last stage.
+func ReplacementSteps(c *Comparison, found model.Replacements, run func(context.Context, Replacement) error) ([]plan.Step, error) {
+	var steps []plan.Step
+	for _, name := range found.All() {
+		r := Replacement{Node: name, Live: slices.Contains(found.Live, name), Claims: found.Claims}
+		returning := found.Dead
+		if r.Live {
+			returning = []string{name}
+		}
+		if err := r.setBounds(c.Last(), returning); err != nil {
+			return nil, err
+		}
+		own := []plan.Change{
+			{Action: plan.Delete, Subject: "machine of " + name, Detail: c.First().Inventory.Provided.Machines[name].Outdated},
+			{Action: plan.Create, Subject: "machine of " + name, Detail: "with all that the node runs"},
+		}
+		steps = append(steps, plan.Step{
+			ID: NodeStep(name, "replace"), Node: name, Summary: "take the node out, and make it anew",
+			Changes:    slices.Concat(found.Claims.Changes(name), own, r.bounds),
+			Disruption: "its pods are evicted, and all data on the machine is lost",
+			Next:       seeStatus,
+			Run:        func(ctx context.Context) error { return run(ctx, r) },
+		})
+	}
+	return steps, nil
+}
+
+// setBounds compares the cluster as the last stage leaves it with one in which all about the returning machines has changed.
+func (r *Replacement) setBounds(last *model.Transition, returning []string) error {
+	provided := last.Inventory.Provided
+	stage := model.Stage{Layout: withStandIns(last.Stage.Layout, provided, returning), Versions: last.Stage.Versions}
+	after, err := last.Next(stage)
+	if err != nil {
+		return err
+	}
+
+	r.newNodes = len(returning)
+	r.allowed = []string{renewedStep, rebootsPausedStep}
+	allow := func(id string, action plan.Action, subject, detail string) {
+		r.allowed = append(r.allowed, id)
+		r.bounds = append(r.bounds, plan.Change{Action: action, Subject: subject, Detail: detail})
+	}
+	const forAddress = "if the new machine's addresses need it"
+	for _, w := range after.Work {
+		for _, d := range w.Deltas {
+			if name := d.Service.Name; len(d.Changes) > 0 {
+				allow(NodeStep(w.Name, name), boundAction(d.Service), name+" on "+w.Name, forAddress)
+			}
+		}
+	}
+	for _, m := range after.Manifests {
+		if !m.Watched && len(m.ChangesSince(last.Manifests)) > 0 {
+			allow(manifestStep(m.Name), plan.Update, m.Title, forAddress)
+		}
+	}
+	if slices.ContainsFunc(returning, func(name string) bool { return provided.Machines[name].BehindBastion }) {
+		allow(infra.MachineStep(infra.Bastion), plan.Delete, "bastion", "if no machine is behind it any more")
+	}
+	return nil
+}
+
+func boundAction(s *node.Service) plan.Action {
+	if s.Runs() {
+		return plan.Restart
+	}
+	return plan.Update
+}
+
+// withStandIns returns the layout with another name and other addresses for each of the returning nodes.
+func withStandIns(layout, provided *infra.Layout, returning []string) *infra.Layout {
+	changed := lifecycle.Without(layout, returning)
+	// No machine has an address of this range, which is kept for documentation.
+	address := netip.MustParseAddr("192.0.2.0")
+	for _, n := range provided.Nodes {
+		if !slices.Contains(returning, n.Name) {
+			continue
+		}
+		address = address.Next()
+		machine := lifecycle.Remade(provided.Machines[n.Name])
+		machine.Address = address.String()
+		machine.PrivateAddress = address.String()
+		machine.PublicAddress = plan.Unknown
+		n.Name += ".new"
+		changed.Nodes = append(changed.Nodes, n)
+		changed.Machines[n.Name] = machine
+	}
+	return changed
+}
+
+// Check fails if the plan of the removal or of the return goes beyond the bounds. before is the state that it starts from.
+func (r Replacement) Check(p *plan.Plan, before *record.State) error {
+	var beyond, added []string
+	for _, step := range p.Steps {
+		switch {
+		case slices.Contains(r.allowed, step.ID):
+		case step.Node == "" && step.Phase != plan.Changing && !deletes(step):
+			// These save the state, check health, or fit the load balancer and the firewalls to the new machine.
+		case step.Node == r.Node && before.HasNode(r.Node) && r.Live:
+		case step.Node != "" && step.Node != infra.Bastion && !before.HasNode(step.Node):
+			added = append(added, step.Node)
+		default:
+			beyond = append(beyond, step.ID)
+		}
+	}
+	slices.Sort(added)
+	if added = slices.Compact(added); len(added) > r.newNodes {
+		beyond = append(beyond, "adding "+strings.Join(added, " and "))
+	}
+	if len(beyond) == 0 {
+		return nil
+	}
+	return fail.Failed.Errorf("the cluster has changed since the plan, and now needs steps that it did not show: %s", strings.Join(beyond, ", ")).
+		Then("run slipway apply again, which shows them")
+}
+
+func deletes(step plan.Step) bool {
+	return slices.ContainsFunc(step.Changes, func(change plan.Change) bool { return change.Action == plan.Delete })
+}

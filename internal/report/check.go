@@ -1,0 +1,69 @@
+package report
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"slipway/internal/artifact"
+	"slipway/internal/health"
+	"slipway/internal/kube"
+	"slipway/internal/ops"
+)
+
+// Check runs live smoke tests, and hands over each result as it is known.
+func Check(ctx context.Context, env *ops.Env, result func(kube.Result)) error {
+	if env.Attached != nil {
+		return checkAttached(ctx, env, result)
+	}
+	s, err := observeRecorded(ctx, env)
+	if err != nil {
+		return err
+	}
+	api, err := env.Observer().API(s.Inventory)
+	if err == nil {
+		err = health.Endpoint(ctx, env.Remote, s, s.Before, s.Inventory.APIServer)
+	}
+	if err != nil {
+		result(kube.Result{Name: "api", Detail: err.Error()})
+		return context.Cause(ctx)
+	}
+	result(kube.Result{Name: "api", OK: true, Detail: "the API answers"})
+
+	smoke := kube.Smoke{Image: s.Draft.Versions.Ref(artifact.BusyboxImage, "").Image(), Domain: env.Config.Network.Domain}
+	for _, n := range s.Nodes {
+		switch {
+		case !n.RunsPods():
+		case n.Seen == nil:
+			result(kube.Result{Name: "machine", Detail: n.Name + " cannot be reached, and is left out of the other checks"})
+		default:
+			smoke.Nodes = append(smoke.Nodes, n.Name)
+		}
+	}
+	api.Kube().Check(ctx, smoke, result)
+	return context.Cause(ctx)
+}
+
+// checkAttached covers the Linux nodes that are Ready, and takes the cluster's domain to be the usual one.
+func checkAttached(ctx context.Context, env *ops.Env, result func(kube.Result)) error {
+	session, err := env.Attached.LogIn(ctx)
+	if err != nil {
+		return err
+	}
+	nodes, err := session.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	result(kube.Result{Name: "api", OK: true, Detail: "the API answers"})
+
+	maps.DeleteFunc(nodes, func(_ string, n *kube.Node) bool {
+		return kube.NodeReady(n) != nil || n.Status.NodeInfo.OperatingSystem != "linux"
+	})
+	if len(nodes) == 0 {
+		result(kube.Result{Name: "pods", Detail: "no Linux node is Ready"})
+		return nil
+	}
+	image := artifact.Defaults(artifact.Versions{}).Ref(artifact.BusyboxImage, "").Image()
+	session.Check(ctx, kube.Smoke{Nodes: slices.Sorted(maps.Keys(nodes)), Image: image, Domain: env.Config.Network.Domain}, result)
+	return context.Cause(ctx)
+}

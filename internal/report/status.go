@@ -1,0 +1,190 @@
+// Package report holds the commands that only read: status, check, logs, output, certs and render.
+package report
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"slipway/internal/addon"
+	"slipway/internal/artifact"
+	"slipway/internal/config"
+	"slipway/internal/health"
+	"slipway/internal/lifecycle"
+	"slipway/internal/model"
+	"slipway/internal/node"
+	"slipway/internal/observe"
+	"slipway/internal/ops"
+	"slipway/internal/remote"
+	"slipway/internal/supply"
+)
+
+// Status is the health of a cluster. It is healthy when there are no problems.
+type Status struct {
+	Name     string            `json:"name"`
+	Healthy  bool              `json:"healthy"`
+	Endpoint string            `json:"endpoint"`
+	Versions artifact.Versions `json:"versions"`
+	Nodes    []NodeStatus      `json:"nodes"`
+	Addons   []AddonStatus     `json:"addons"`
+	// FirstExpiry is the certificate that ends soonest.
+	FirstExpiry Expiry   `json:"firstExpiry,omitzero"`
+	Problems    []string `json:"problems"`
+	Warnings    []string `json:"warnings"`
+}
+
+// AddonStatus is the health of one set of objects.
+type AddonStatus struct {
+	Name    string `json:"name"`
+	Healthy bool   `json:"healthy"`
+	// Detail is the synced commit, for GitOps.
+	Detail string `json:"detail,omitempty"`
+}
+
+// newStatus has empty lists, which JSON shows as such and not as null.
+func newStatus(name, endpoint string, versions artifact.Versions) *Status {
+	return &Status{
+		Name: name, Endpoint: endpoint, Versions: versions,
+		Nodes: []NodeStatus{}, Addons: []AddonStatus{}, Problems: []string{}, Warnings: []string{},
+	}
+}
+
+// note adds the problems that are not nil.
+func (s *Status) note(subject string, problems ...error) {
+	for _, problem := range problems {
+		if problem != nil {
+			s.Problems = append(s.Problems, subject+": "+problem.Error())
+		}
+	}
+}
+
+func (s *Status) warn(warnings ...string) { s.Warnings = append(s.Warnings, warnings...) }
+
+// ReadStatus inspects every machine, etcd member and Node.
+func ReadStatus(ctx context.Context, env *ops.Env) (*Status, error) {
+	if env.Attached != nil {
+		return attachedStatus(ctx, env)
+	}
+	snapshot, err := observeRecorded(ctx, env)
+	if err != nil {
+		return nil, err
+	}
+	return statusOf(ctx, env, snapshot)
+}
+
+// observeRecorded reads the nodes that the cluster has, whatever the file has gained or lost since the last apply.
+func observeRecorded(ctx context.Context, env *ops.Env) (*model.Snapshot, error) {
+	if err := env.RequireCreated(); err != nil {
+		return nil, err
+	}
+	observer := env.Observer()
+	look, err := observer.Inventory(ctx, observe.Query{})
+	if err != nil {
+		return nil, err
+	}
+	st, layout := look.State, look.Layout(env.Spec)
+	for _, name := range slices.Sorted(maps.Keys(layout.Machines)) {
+		if !layout.Has(name) {
+			layout.Nodes = append(layout.Nodes, st.AsRecorded(name))
+		}
+	}
+	layout.Nodes = slices.DeleteFunc(layout.Nodes, func(n config.Node) bool { return !st.HasNode(n.Name) })
+	return observer.Nodes(ctx, look.Inventory, model.Stage{Layout: layout, Versions: st.Versions}, remote.QuickLogin)
+}
+
+func statusOf(ctx context.Context, env *ops.Env, s *model.Snapshot) (*Status, error) {
+	inv, st := s.Inventory, s.Before
+	status := newStatus(env.Config.Name, env.Spec.UsersEndpoint(st, inv.Provided).URL, st.Versions)
+	status.noteUnfinishedWork(env.Spec, inv)
+
+	api, apiErr := env.Observer().API(inv)
+	if apiErr == nil {
+		status.note("endpoint", health.Endpoint(ctx, env.Remote, s, st, inv.APIServer))
+	}
+	status.note("API", apiErr)
+	status.noteNodes(ctx, env, s)
+	if apiErr == nil {
+		status.noteLeaders(ctx, api, s)
+		status.noteUnmanaged(inv.APINodes)
+		status.noteManifests(ctx, api, s.Manifests)
+		status.noteAddons(ctx, env, env.AddonTarget(api))
+	}
+
+	certificates, err := Certificates(env)
+	if err != nil {
+		return nil, err
+	}
+	status.noteExpiry(append(certificates, servedCertificates(ctx, env, s)...), env.Now())
+	status.noteUnfinishedRenewal(st.OldCertsExpireAt, env.Now())
+	status.Problems = append(status.Problems, lifecycle.StrayPodRanges(st)...)
+	status.warn(lifecycle.RotationWarnings(st)...)
+	status.warn(lifecycle.SecurityWarnings(s.Draft, env.Supply.Warnings(st, supply.SecurityUpgrades{Versions: st.Versions}))...)
+	status.warn(env.Spec.Distro.Charts().IngressWarnings(&s.Draft.Cluster)...)
+	status.Healthy = len(status.Problems) == 0
+	return status, context.Cause(ctx)
+}
+
+// noteUnfinishedWork covers what the state alone shows.
+func (s *Status) noteUnfinishedWork(spec *model.Spec, inv *model.Inventory) {
+	st := inv.State
+	if err := lifecycle.CheckEdits(spec, inv, inv.Layout(spec)); err != nil {
+		s.warn("the file no longer describes this cluster, so this report may be wrong: " + err.Error())
+	}
+	if st.Upgrading() {
+		s.warn("an upgrade is unfinished, and apply finishes it; some nodes may still run " + lifecycle.DescribeVersions(st.Upgrade.Settled))
+	}
+	if st.CleanupDue {
+		s.warn("the clean-up after a restore is unfinished, and apply finishes it")
+	}
+	s.note("restore", lifecycle.CheckNotRestoring(s.Name, st))
+	if len(st.With(config.ControlPlane)) == 0 {
+		s.note("control plane", errors.New("the only one has been removed and is not back yet; slipway apply makes it"))
+	}
+}
+
+// noteLeaders may have to watch for a while, so it does nothing where the cause of trouble is likely to be known.
+func (s *Status) noteLeaders(ctx context.Context, api remote.API, snapshot *model.Snapshot) {
+	if len(s.Problems) > 0 {
+		return
+	}
+	processes := make([]node.Processes, len(snapshot.Nodes))
+	for i, n := range snapshot.Nodes {
+		if n.Seen != nil {
+			processes[i] = n.Seen.Processes
+		}
+	}
+	s.note("leader", health.LeadersStayUp(ctx, snapshot.Spec.Config, api, snapshot.Nodes, processes))
+}
+
+func (s *Status) noteManifests(ctx context.Context, api remote.API, manifests []model.Manifest) {
+	for _, m := range manifests {
+		err := health.Manifest(ctx, api, m)
+		s.Addons = append(s.Addons, AddonStatus{Name: m.Name, Healthy: err == nil})
+		s.note(m.Name, err)
+	}
+}
+
+func (s *Status) noteAddons(ctx context.Context, env *ops.Env, target addon.Site) {
+	found, warnings, err := env.Addons.Planner.Survey(ctx, target, env.Addons.Recorded(s.Versions.Kubernetes))
+	s.note("add-ons", err)
+	s.warn(warnings...)
+	for _, a := range found {
+		s.Addons = append(s.Addons, AddonStatus{Name: a.Name, Healthy: a.Problem == nil, Detail: a.Detail})
+		s.note(a.Name, a.Problem)
+	}
+}
+
+func attachedStatus(ctx context.Context, env *ops.Env) (*Status, error) {
+	if err := env.RequireCreated(); err != nil {
+		return nil, err
+	}
+	session, err := env.Attached.LogIn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	status := newStatus(env.Config.Name, session.Endpoint, artifact.Versions{Kubernetes: session.Kubernetes})
+	status.noteAddons(ctx, env, env.Attached.Target(session))
+	status.Healthy = len(status.Problems) == 0
+	return status, context.Cause(ctx)
+}
