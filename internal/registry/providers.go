@@ -25,7 +25,12 @@ func Provider(cluster infra.Cluster) infra.Provider {
 	case file.SSH != nil:
 		return static.New(cluster)
 	}
-	return cloud.New(cluster, row(clouds, file.Name()).driver, cloud.Options{})
+	return Cloud(cluster, cloud.Options{})
+}
+
+// Cloud is Provider for a file that names a cloud.
+func Cloud(cluster infra.Cluster, options cloud.Options) infra.Provider {
+	return cloud.New(cluster, row(clouds, cluster.Config.Provider.Name()).driver, options)
 }
 
 // AttachedAccess returns the way to the API of a cluster that slipway did not make.

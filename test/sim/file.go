@@ -97,7 +97,7 @@ func (f *File) String() string {
 			line(format, value)
 		}
 	}
-	providers := map[Provider]string{Cloud: "hetzner: {location: fsn1}", Hosts: "ssh: {}", Local: "local: {}"}
+	providers := map[Provider]string{Cloud: "hetzner: {location: fsn1}", Hosts: "ssh: {}", Local: "local: {}", ToyCloud: "acme: {region: north}"}
 	line("apiVersion: slipway/v1\nname: demo\nprovider: {%s}", providers[f.Provider])
 	line("kubernetes:\n  distribution: %s\n  version: %q", f.Distribution, f.Version)
 	optional("  components: {etcd: %q}", f.Etcd)

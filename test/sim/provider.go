@@ -32,6 +32,8 @@ func (r *run) newProvider(c infra.Cluster) infra.Provider {
 		return newHostsProvider(r, c)
 	case c.Config.Provider.Local != nil:
 		return localProvider{newSmallProvider(r, c)}
+	case c.Config.Provider.Name() == string(ToyCloud):
+		return r.newToyCloud(c)
 	}
 	driver := func(account cloud.Account) cloud.Driver { return &cloudDriver{run: r, account: account} }
 	return cloud.New(c, driver, cloud.Options{Contact: cloudContact{r}})
