@@ -16,10 +16,13 @@ import (
 	"slipway/internal/wait"
 )
 
-// lockTiming is a variable so that tests need not wait.
-var lockTiming = struct{ renew, expire, poll, release time.Duration }{
-	renew: 5 * time.Second, expire: 30 * time.Second, poll: 500 * time.Millisecond, release: 3 * time.Second,
-}
+const (
+	// renewInterval is how often a run shows that it is alive, and lockExpiry how long another waits for that.
+	renewInterval = 5 * time.Second
+	lockExpiry    = 30 * time.Second
+	pollInterval  = 500 * time.Millisecond
+	releaseLimit  = 3 * time.Second
+)
 
 // lock is a lease on the cluster's copies of the state. The state's own lock covers one folder; this one keeps out
 // a run from another folder whose state is just as new, such as a copy that was made a moment ago.
@@ -64,14 +67,14 @@ func (l *lock) isAnothers(line string) bool {
 func (l *lock) acquire(ctx context.Context, r *replica, readAt time.Time) error {
 	first := r.info().Lock
 	mayBeAlive := func() bool {
-		return l.isAnothers(first) && r.info().Lock == first && time.Since(readAt) < lockTiming.expire
+		return l.isAnothers(first) && r.info().Lock == first && time.Since(readAt) < lockExpiry
 	}
 	if mayBeAlive() {
 		const text = "the cluster is locked by %s; waiting up to %s to see if that run is alive"
-		l.copies.Log.Warn(fmt.Sprintf(text, lockHolder(first), lockTiming.expire))
+		l.copies.Log.Warn(fmt.Sprintf(text, lockHolder(first), lockExpiry))
 	}
 	for mayBeAlive() {
-		if err := wait.Sleep(ctx, lockTiming.poll); err != nil {
+		if err := wait.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 		if err := r.refresh(ctx); err != nil {
@@ -113,7 +116,7 @@ func (l *lock) keep(r *replica) {
 	}
 	l.held = append(l.held, r)
 	l.renewers.Go(func() {
-		for wait.Sleep(l.renewing, lockTiming.renew) == nil {
+		for wait.Sleep(l.renewing, renewInterval) == nil {
 			if !l.copies.isCurrent(r) {
 				continue
 			}
@@ -163,7 +166,7 @@ func (l *lock) endRenewals() {
 // release unlocks the copies, even after an interrupt. A lock that it cannot remove expires.
 func (l *lock) release(ctx context.Context) {
 	l.endRenewals()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockTiming.release)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseLimit)
 	defer cancel()
 	_ = wait.All(l.holding(), func(r *replica) error {
 		return r.update(ctx, func(found node.CopyInfo) (*node.CopyUpdate, error) {
