@@ -26,6 +26,8 @@ type Command struct {
 	kill      *killPoint
 	// tamper edits each plan before it is shown, to test the invariants themselves.
 	tamper func(*plan.Plan)
+	// adjust edits the options, once they hold the simulated world.
+	adjust func(*cluster.Options)
 }
 
 func (c Command) String() string { return "slipway " + c.name }
@@ -127,6 +129,25 @@ func Destroy() Command {
 	return command
 }
 
+// Reading is a command that takes no lock and makes no plan, such as slipway kubeconfig.
+func Reading(name string, work func(context.Context, *cluster.Cluster) error) Command {
+	return Command{name: name, work: func(ctx context.Context, _ *run, c *cluster.Cluster) error { return work(ctx, c) }}
+}
+
+// Unplanned is Reading for a command that may write to the API, such as slipway join-token.
+func Unplanned(name string, work func(context.Context, *cluster.Cluster) error) Command {
+	return Command{name: name, work: func(ctx context.Context, r *run, c *cluster.Cluster) error {
+		r.setPlanning(false)
+		return work(ctx, c)
+	}}
+}
+
+// WithOptions returns the command with other options. adjust may wrap or replace parts of the simulated world.
+func (c Command) WithOptions(adjust func(*cluster.Options)) Command {
+	c.adjust = adjust
+	return c
+}
+
 // planCommand is slipway plan.
 func planCommand() Command {
 	command := withOnePlan("plan", (*cluster.Cluster).Plan)
@@ -167,6 +188,9 @@ func (r *run) onCluster(ctx context.Context, cfg *config.Cluster) error {
 		Artifacts: artifacts{r, registry.Distribution(cfg).Traits().Edition},
 		Addons:    addons{r},
 		State:     storage{r},
+	}
+	if r.command.adjust != nil {
+		r.command.adjust(&options)
 	}
 	c, err := cluster.Open(ctx, cfg, options)
 	if err != nil {

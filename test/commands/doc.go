@@ -1,0 +1,2 @@
+// Package commands tests backups, restores, secrecy and the commands that only read, against the simulator.
+package commands
