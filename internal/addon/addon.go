@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
 )
 
@@ -30,7 +31,7 @@ type Addon struct {
 	Spares bool
 
 	// Objects is called for the plan and again for the run, and may differ only in what was plan.Unknown.
-	Objects func(context.Context) ([]kube.Object, error)
+	Objects func(context.Context) ([]kubeobj.Object, error)
 	// Namespace is that of the objects that need one and name none.
 	Namespace string
 	Chart     Chart
@@ -42,7 +43,7 @@ type Addon struct {
 	// Guard, if set, keeps it from replacing what somebody else installed, unless the user agrees.
 	Guard Guard
 	// Fit, if set, adapts the objects to a cluster that answers. It changes nothing there.
-	Fit func(ctx context.Context, api *kube.Client, objects []kube.Object) error
+	Fit func(ctx context.Context, api *kube.Client, objects []kubeobj.Object) error
 }
 
 // Chart is a Helm release as it should be.
@@ -55,10 +56,10 @@ type Chart interface {
 	// Install returns once the release is healthy. It deletes no data that Compare did not show.
 	Install(ctx context.Context, api *kube.Client) error
 	// Render needs no cluster. It includes the hooks, and masks nothing.
-	Render(ctx context.Context) ([]kube.Object, error)
+	Render(ctx context.Context) ([]kubeobj.Object, error)
 	// Values renders those that the chart is given, masked.
 	Values() (string, error)
-	Mask() kube.Mask
+	Mask() kubeobj.Mask
 }
 
 // Watcher knows when an add-on has done its work.
@@ -84,15 +85,15 @@ type View struct {
 }
 
 // Stays reports whether an object that has left a release is to stay in the cluster.
-type Stays func(ctx context.Context, live kube.Object) (bool, error)
+type Stays func(ctx context.Context, live kubeobj.Object) (bool, error)
 
 // Comparison is what an installation or a removal would do.
 type Comparison struct {
 	Changes []plan.Change
 	// Holds names all that a release is to hold.
-	Holds []kube.Ref
+	Holds []kubeobj.Ref
 	// Deletes names what would be deleted with data in it.
-	Deletes   []kube.Ref
+	Deletes   []kubeobj.Ref
 	Takeovers []Takeover
 	Warnings  []string
 }
@@ -104,7 +105,7 @@ func (c *Comparison) add(more Comparison) {
 }
 
 // Delete notes that the object would go.
-func (c *Comparison) Delete(ref kube.Ref, detail string) {
+func (c *Comparison) Delete(ref kubeobj.Ref, detail string) {
 	c.Changes = append(c.Changes, plan.Change{Action: plan.Delete, Subject: ref.Title(), Detail: detail})
 	if ref.HoldsData() {
 		c.Deletes = append(c.Deletes, ref)
@@ -127,7 +128,7 @@ const (
 )
 
 // Holds reports whether the object, which may be nil, is the release's or is the record of one of its revisions.
-func (r Release) Holds(live kube.Object) bool {
+func (r Release) Holds(live kubeobj.Object) bool {
 	return live != nil && (r == Release{live.GetAnnotations()[ReleaseNamespace], live.GetAnnotations()[ReleaseName]} ||
 		r == Release{live.GetNamespace(), live.GetLabels()["name"]} && live.GetLabels()["owner"] == "helm")
 }
@@ -154,9 +155,9 @@ type Site struct {
 	Connect  func(context.Context) (*kube.Client, error)
 	Releases Releases
 	// Reserved are the objects of the distribution, which no add-on may hold too.
-	Reserved []kube.Ref
+	Reserved []kubeobj.Ref
 	// Disarm returns a merge patch that keeps the object's deletion from taking workloads along, or "".
-	Disarm func(kube.Ref) string
+	Disarm func(kubeobj.Ref) string
 	// Secrets are values that no diff or error may show.
 	Secrets []string
 

@@ -11,6 +11,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
 	"slipway/internal/wait"
 )
@@ -20,25 +21,25 @@ const fieldManager = "slipway-addon"
 // Applier compares and applies objects on the server's side.
 type Applier struct {
 	Manager string
-	Mask    kube.Mask
+	Mask    kubeobj.Mask
 	// MayHoldSecrets, if set, picks the live objects that may hold secrets which Mask does not know.
 	// Their diffs show only the texts that the wanted object has too.
-	MayHoldSecrets func(live kube.Object) bool
+	MayHoldSecrets func(live kubeobj.Object) bool
 	// Claim marks an object that is about to be sent, or refuses to. live is nil if the cluster has none.
-	Claim func(object, live kube.Object) error
+	Claim func(object, live kubeobj.Object) error
 }
 
 // Place returns copies in the order in which they are applied, each with a namespace only if its kind has them.
-func Place(api *kube.Client, objects []kube.Object, namespace string) []kube.Object {
-	var global []kube.Definition
+func Place(api *kube.Client, objects []kubeobj.Object, namespace string) []kubeobj.Object {
+	var global []kubeobj.Definition
 	for _, object := range objects {
-		if definition := kube.DefinitionOf(object); definition.Spec.Scope == "Cluster" {
+		if definition := kubeobj.DefinitionOf(object); definition.Spec.Scope == "Cluster" {
 			global = append(global, definition)
 		}
 	}
-	placed := make([]kube.Object, len(objects))
+	placed := make([]kubeobj.Object, len(objects))
 	for i, object := range objects {
-		ref := kube.RefOf(object)
+		ref := kubeobj.RefOf(object)
 		if ref.Namespace == "" {
 			ref.Namespace = namespace
 		}
@@ -46,20 +47,20 @@ func Place(api *kube.Client, objects []kube.Object, namespace string) []kube.Obj
 			ref = api.Place(ref)
 		}
 		if openapi.IsCertainlyClusterScoped(yaml.TypeMeta{APIVersion: object.GetAPIVersion(), Kind: ref.Kind}) ||
-			slices.ContainsFunc(global, func(d kube.Definition) bool { return d.Defines(ref) }) {
+			slices.ContainsFunc(global, func(d kubeobj.Definition) bool { return d.Defines(ref) }) {
 			ref.Namespace = ""
 		}
 		placed[i] = object.DeepCopy()
 		placed[i].SetNamespace(ref.Namespace)
 	}
-	slices.SortStableFunc(placed, func(a, b kube.Object) int { return int(kube.RefOf(a).Rank() - kube.RefOf(b).Rank()) })
+	slices.SortStableFunc(placed, func(a, b kubeobj.Object) int { return int(kubeobj.RefOf(a).Rank() - kubeobj.RefOf(b).Rank()) })
 	return placed
 }
 
 // Compare takes placed objects. It returns the changes, and what the cluster has under each name.
-func (a Applier) Compare(ctx context.Context, view View, objects []kube.Object) (all []plan.Change, lives []kube.Object, _ error) {
-	changes, lives := make([][]plan.Change, len(objects)), make([]kube.Object, len(objects))
-	failures := wait.Each(objects, func(i int, object kube.Object) (err error) {
+func (a Applier) Compare(ctx context.Context, view View, objects []kubeobj.Object) (all []plan.Change, lives []kubeobj.Object, _ error) {
+	changes, lives := make([][]plan.Change, len(objects)), make([]kubeobj.Object, len(objects))
+	failures := wait.Each(objects, func(i int, object kubeobj.Object) (err error) {
 		changes[i], lives[i], err = a.compare(ctx, view.API, object)
 		return err
 	})
@@ -69,16 +70,16 @@ func (a Applier) Compare(ctx context.Context, view View, objects []kube.Object) 
 	// Namespaces and definitions come first, so by each object it is known whether something before it changes.
 	var refusals []error
 	for i, object := range objects {
-		ref := kube.RefOf(object)
+		ref := kubeobj.RefOf(object)
 		if failures[i] != nil {
 			var refusal error
 			changes[i], refusal = a.foresee(view, object, failures[i])
 			refusals = append(refusals, refusal)
 		}
-		if all = append(all, changes[i]...); ref.Rank() == kube.Namespaces {
+		if all = append(all, changes[i]...); ref.Rank() == kubeobj.Namespaces {
 			view.Namespaces = append(slices.Clone(view.Namespaces), ref.Name)
 		}
-		if rank := ref.Rank(); len(changes[i]) > 0 && rank != kube.Namespaces && rank != kube.Settings {
+		if rank := ref.Rank(); len(changes[i]) > 0 && rank != kubeobj.Namespaces && rank != kubeobj.Settings {
 			view.Shifting = true
 		}
 	}
@@ -91,7 +92,7 @@ func (a Applier) Compare(ctx context.Context, view View, objects []kube.Object) 
 	return all, lives, nil
 }
 
-func (a Applier) compare(ctx context.Context, api *kube.Client, object kube.Object) (_ []plan.Change, live kube.Object, err error) {
+func (a Applier) compare(ctx context.Context, api *kube.Client, object kubeobj.Object) (_ []plan.Change, live kubeobj.Object, err error) {
 	if api == nil {
 		return a.Mask.Changes(nil, object), nil, nil
 	}
@@ -126,10 +127,10 @@ type absentError struct{ error }
 func (e absentError) Unwrap() error { return e.error }
 
 // foresee decides whether what kept an object from being tried will have passed by its turn.
-func (a Applier) foresee(view View, object kube.Object, err error) ([]plan.Change, error) {
-	ref, namespace := kube.RefOf(object), kube.MissingNamespace(err)
+func (a Applier) foresee(view View, object kubeobj.Object, err error) ([]plan.Change, error) {
+	ref, namespace := kubeobj.RefOf(object), kube.MissingNamespace(err)
 	_, absent := errors.AsType[absentError](err)
-	awaited := view.Shifting && ref.Rank() == kube.Custom
+	awaited := view.Shifting && ref.Rank() == kubeobj.Custom
 	switch {
 	case fail.HasNext(err):
 		return nil, err
@@ -151,14 +152,14 @@ func (a Applier) foresee(view View, object kube.Object, err error) ([]plan.Chang
 }
 
 // Apply takes placed objects, and goes on to each rank once the one before has been accepted.
-func (a Applier) Apply(ctx context.Context, api *kube.Client, objects []kube.Object) error {
-	for rank := kube.Namespaces; rank <= kube.Custom; rank++ {
-		batch := slices.DeleteFunc(slices.Clone(objects), func(object kube.Object) bool { return kube.RefOf(object).Rank() != rank })
-		err := wait.ForAll(ctx, "the API to accept every object", ApplyLimit, batch, func(ctx context.Context, object kube.Object) error {
+func (a Applier) Apply(ctx context.Context, api *kube.Client, objects []kubeobj.Object) error {
+	for rank := kubeobj.Namespaces; rank <= kubeobj.Custom; rank++ {
+		batch := slices.DeleteFunc(slices.Clone(objects), func(object kubeobj.Object) bool { return kubeobj.RefOf(object).Rank() != rank })
+		err := wait.ForAll(ctx, "the API to accept every object", ApplyLimit, batch, func(ctx context.Context, object kubeobj.Object) error {
 			return a.apply(ctx, api, object)
 		})
-		if err == nil && rank == kube.Definitions {
-			err = wait.ForAll(ctx, "the new kinds", ApplyLimit, kube.Refs(batch), api.Sound)
+		if err == nil && rank == kubeobj.Definitions {
+			err = wait.ForAll(ctx, "the new kinds", ApplyLimit, kubeobj.Refs(batch), api.Sound)
 		}
 		if err != nil {
 			return a.Mask.Error(err)
@@ -167,8 +168,8 @@ func (a Applier) Apply(ctx context.Context, api *kube.Client, objects []kube.Obj
 	return nil
 }
 
-func (a Applier) apply(ctx context.Context, api *kube.Client, object kube.Object) error {
-	ref := api.Place(kube.RefOf(object))
+func (a Applier) apply(ctx context.Context, api *kube.Client, object kubeobj.Object) error {
+	ref := api.Place(kubeobj.RefOf(object))
 	live, err := api.Live(ctx, object)
 	if live != nil && live.GetDeletionTimestamp() != nil {
 		return kube.Lingering(live)
@@ -181,7 +182,7 @@ func (a Applier) apply(ctx context.Context, api *kube.Client, object kube.Object
 		err = api.ApplyAs(ctx, a.Manager, object)
 	}
 	switch {
-	case kube.UnknownKind(err) && ref.Rank() != kube.Custom:
+	case kube.UnknownKind(err) && ref.Rank() != kubeobj.Custom:
 		return wait.Permanent(err)
 	case kube.Denied(err) && ref.Is("Pod"):
 		return err // a new namespace gets its default service account a moment later
@@ -191,21 +192,21 @@ func (a Applier) apply(ctx context.Context, api *kube.Client, object kube.Object
 
 // applier marks only what slipway itself creates, so that an object which was there before is never deleted.
 func (s Site) applier() Applier {
-	mask := kube.Mask{Elsewhere: s.Secrets}
-	return Applier{Manager: fieldManager, Mask: mask, MayHoldSecrets: s.mayHoldSecrets, Claim: func(object, live kube.Object) error {
+	mask := kubeobj.Mask{Elsewhere: s.Secrets}
+	return Applier{Manager: fieldManager, Mask: mask, MayHoldSecrets: s.mayHoldSecrets, Claim: func(object, live kubeobj.Object) error {
 		switch {
 		case live == nil || s.owns(live):
-			kube.Annotate(object, kube.Owner, s.UID)
-		case live.GetAnnotations()[kube.Owner] != "":
-			return fail.Refused.Errorf("%s was installed from another slipway file or workspace", kube.RefOf(live).Title()).
-				Then("keep it in one of them; to take it over, remove its annotation %s", kube.Owner)
+			kubeobj.Annotate(object, kubeobj.Owner, s.UID)
+		case live.GetAnnotations()[kubeobj.Owner] != "":
+			return fail.Refused.Errorf("%s was installed from another slipway file or workspace", kubeobj.RefOf(live).Title()).
+				Then("keep it in one of them; to take it over, remove its annotation %s", kubeobj.Owner)
 		}
 		return nil
 	}}
 }
 
-func (s Site) owns(live kube.Object) bool {
-	return live != nil && live.GetAnnotations()[kube.Owner] == s.UID
+func (s Site) owns(live kubeobj.Object) bool {
+	return live != nil && live.GetAnnotations()[kubeobj.Owner] == s.UID
 }
 
 // named says which add-on an error is about.

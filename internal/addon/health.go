@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/wait"
 )
 
@@ -41,7 +42,7 @@ func (s Site) health(ctx context.Context, api *kube.Client, watcher Watcher, e e
 	if watcher != nil {
 		return watcher.Health(ctx, api)
 	}
-	err := wait.Few(wait.Each(e.Objects, func(_ int, ref kube.Ref) error { return api.Sound(ctx, ref) }))
+	err := wait.Few(wait.Each(e.Objects, func(_ int, ref kubeobj.Ref) error { return api.Sound(ctx, ref) }))
 	for _, release := range e.Releases {
 		err = errors.Join(err, s.Releases.Health(ctx, api, release))
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
 	"slipway/internal/wait"
 )
@@ -42,7 +43,7 @@ func (p *planner) installSteps(ctx context.Context, it *item) []plan.Step {
 		if !known {
 			step.Summary = "install " + it.Title
 		}
-	case !known || len(without(kube.Refs(it.objects), recorded.Objects))+len(without(it.releases(), recorded.Releases)) > 0:
+	case !known || len(without(kubeobj.Refs(it.objects), recorded.Objects))+len(without(it.releases(), recorded.Releases)) > 0:
 		step.Summary, step.Changes = "take on "+it.Title, listing
 	case !recorded.Settled && p.unwell(ctx, it):
 		step.Summary = "wait for " + it.Title
@@ -66,7 +67,9 @@ func (p *planner) unwell(ctx context.Context, it *item) bool {
 	return err != nil
 }
 
-func (it *item) entry() entry { return entry{Objects: kube.Refs(it.objects), Releases: it.releases()} }
+func (it *item) entry() entry {
+	return entry{Objects: kubeobj.Refs(it.objects), Releases: it.releases()}
+}
 
 // install lists everything before it makes anything, so that no kill can leave an object that nothing would remove.
 func (p *planner) install(ctx context.Context, api *kube.Client, it *item) error {
@@ -89,7 +92,7 @@ func (p *planner) install(ctx context.Context, api *kube.Client, it *item) error
 		return err
 	}
 	err = p.edit(ctx, api, it.Name, func(e *entry) bool {
-		*e = entry{After: it.needs, Spares: it.Spares, Ran: e.Ran, Objects: with(e.Objects, kube.Refs(objects)...), Releases: with(e.Releases, it.releases()...)}
+		*e = entry{After: it.needs, Spares: it.Spares, Ran: e.Ran, Objects: with(e.Objects, kubeobj.Refs(objects)...), Releases: with(e.Releases, it.releases()...)}
 		return true
 	})
 	if err == nil {
@@ -105,7 +108,7 @@ func (p *planner) install(ctx context.Context, api *kube.Client, it *item) error
 	if it.Watcher != nil {
 		done, err = it.Watcher.Await(ctx, api, p.tell)
 	} else {
-		err = wait.ForAll(ctx, it.Name+" to be healthy", HealthLimit, kube.Refs(objects), api.Sound)
+		err = wait.ForAll(ctx, it.Name+" to be healthy", HealthLimit, kubeobj.Refs(objects), api.Sound)
 	}
 	if err != nil || !done {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/wait"
 )
 
@@ -22,10 +23,10 @@ const (
 
 // entry is what one add-on has put in the cluster, or was about to.
 type entry struct {
-	After    []string   `json:"after,omitempty"`
-	Objects  []kube.Ref `json:"objects,omitempty"`
-	Releases []Release  `json:"releases,omitempty"`
-	Spares   bool       `json:"spares,omitempty"`
+	After    []string      `json:"after,omitempty"`
+	Objects  []kubeobj.Ref `json:"objects,omitempty"`
+	Releases []Release     `json:"releases,omitempty"`
+	Spares   bool          `json:"spares,omitempty"`
 	// Ran has the digests of the Jobs that have finished and that delete themselves.
 	Ran []string `json:"ran,omitempty"`
 	// Settled is set once it has been healthy as it is now.
@@ -34,8 +35,8 @@ type entry struct {
 
 type inventory map[string]entry
 
-func inventoryRef(cluster string) kube.Ref {
-	return kube.Ref{Kind: "ConfigMap", Namespace: inventoryNamespace, Name: cluster}
+func inventoryRef(cluster string) kubeobj.Ref {
+	return kubeobj.Ref{Kind: "ConfigMap", Namespace: inventoryNamespace, Name: cluster}
 }
 
 // Owner returns the UID under which add-ons have been installed for that name, or "".
@@ -44,7 +45,7 @@ func Owner(ctx context.Context, api *kube.Client, cluster string) (string, error
 	if live == nil {
 		return "", err
 	}
-	return live.GetAnnotations()[kube.Owner], nil
+	return live.GetAnnotations()[kubeobj.Owner], nil
 }
 
 func (s Site) readInventory(ctx context.Context, api *kube.Client) (inventory, error) {
@@ -56,11 +57,11 @@ func (s Site) readInventory(ctx context.Context, api *kube.Client) (inventory, e
 	if live == nil {
 		return entries, err
 	}
-	held, err := kube.As[corev1.ConfigMap](live)
+	held, err := kubeobj.As[corev1.ConfigMap](live)
 	switch format := held.Annotations[formatAnnotation]; {
 	case err != nil:
 		return nil, err
-	case held.Annotations[kube.Owner] != s.UID:
+	case held.Annotations[kubeobj.Owner] != s.UID:
 		return nil, fail.Refused.Errorf("the cluster has add-ons under the name %s from another state (%s)", s.Name, ref.Title()).
 			Then("fetch that state, or move this one away and run slipway recover; for a second set of add-ons, use another name")
 	case format != inventoryFormat:
@@ -128,8 +129,8 @@ func (b *book) write(ctx context.Context, api *kube.Client, entries inventory) e
 		}
 		body.Data[name] = string(text)
 	}
-	object := kube.Build("v1", inventoryRef(b.Name), &body)
-	object.SetAnnotations(map[string]string{kube.Owner: b.UID, formatAnnotation: inventoryFormat})
+	object := kubeobj.Build("v1", inventoryRef(b.Name), &body)
+	object.SetAnnotations(map[string]string{kubeobj.Owner: b.UID, formatAnnotation: inventoryFormat})
 	return inInventoryNamespace(ctx, api, func() error { return api.Apply(ctx, object) })
 }
 
@@ -139,8 +140,8 @@ func inInventoryNamespace(ctx context.Context, api *kube.Client, write func() er
 	if kube.MissingNamespace(err) == "" {
 		return err
 	}
-	namespace := kube.Build("v1", kube.Namespace(inventoryNamespace), nil)
-	kube.Annotate(namespace, formatAnnotation, inventoryFormat)
+	namespace := kubeobj.Build("v1", kubeobj.Namespace(inventoryNamespace), nil)
+	kubeobj.Annotate(namespace, formatAnnotation, inventoryFormat)
 	if err := api.Apply(ctx, namespace); err != nil {
 		return err
 	}
@@ -157,7 +158,7 @@ func (b *book) discard(ctx context.Context, api *kube.Client) error {
 		if err != nil {
 			return permanentIfFinal(err)
 		}
-		namespace, err := api.Get(ctx, kube.Namespace(inventoryNamespace))
+		namespace, err := api.Get(ctx, kubeobj.Namespace(inventoryNamespace))
 		if namespace == nil || namespace.GetAnnotations()[formatAnnotation] == "" {
 			return err
 		}

@@ -10,11 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // passingJob returns a digest of a Job that Kubernetes deletes once it has finished, and "" for anything else.
-func passingJob(object kube.Object) string {
-	if _, passes, _ := unstructured.NestedInt64(object.Object, "spec", "ttlSecondsAfterFinished"); !passes || !kube.RefOf(object).Is("Job.batch") {
+func passingJob(object kubeobj.Object) string {
+	if _, passes, _ := unstructured.NestedInt64(object.Object, "spec", "ttlSecondsAfterFinished"); !passes || !kubeobj.RefOf(object).Is("Job.batch") {
 		return ""
 	}
 	// What was decoded from JSON always encodes.
@@ -22,7 +23,7 @@ func passingJob(object kube.Object) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(encoded))
 }
 
-func passingJobs(objects []kube.Object) (digests []string) {
+func passingJobs(objects []kubeobj.Object) (digests []string) {
 	for _, object := range objects {
 		digests = with(digests, passingJob(object))
 	}
@@ -30,7 +31,7 @@ func passingJobs(objects []kube.Object) (digests []string) {
 }
 
 // withoutSpentJobs leaves out those that have run as they are and have gone since, so that no apply runs them again.
-func withoutSpentJobs(ctx context.Context, api *kube.Client, objects []kube.Object, recorded entry) (due []kube.Object, _ error) {
+func withoutSpentJobs(ctx context.Context, api *kube.Client, objects []kubeobj.Object, recorded entry) (due []kubeobj.Object, _ error) {
 	for _, object := range objects {
 		if slices.Contains(recorded.Ran, passingJob(object)) {
 			live, err := api.Live(ctx, object)

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"slices"
 
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // item is an add-on, as one plan sees it.
 type item struct {
 	Addon
-	objects []kube.Object
+	objects []kubeobj.Object
 	// needs names all that must come first, however indirectly.
 	needs []string
 	Comparison
@@ -51,7 +51,7 @@ func order(items []*item) {
 		}
 	})
 	pairs(func(later, earlier *item) {
-		if slices.ContainsFunc(earlier.objects, func(holder kube.Object) bool { return later.uses(holder) && !later.holds(kube.RefOf(holder)) }) &&
+		if slices.ContainsFunc(earlier.objects, func(holder kubeobj.Object) bool { return later.uses(holder) && !later.holds(kubeobj.RefOf(holder)) }) &&
 			(earlier.Essential || !later.Essential) {
 			link(later, earlier)
 		}
@@ -63,21 +63,21 @@ func order(items []*item) {
 }
 
 // uses reports whether deleting the namespace or definition would take a part of the item along.
-func (it *item) uses(holder kube.Object) bool {
-	switch ref := kube.RefOf(holder); {
-	case ref.Rank() == kube.Namespaces:
+func (it *item) uses(holder kubeobj.Object) bool {
+	switch ref := kubeobj.RefOf(holder); {
+	case ref.Rank() == kubeobj.Namespaces:
 		return it.Chart != nil && it.Chart.Release().Namespace == holder.GetName() ||
-			slices.ContainsFunc(it.refs(), func(ref kube.Ref) bool { return ref.Namespace == holder.GetName() })
+			slices.ContainsFunc(it.refs(), func(ref kubeobj.Ref) bool { return ref.Namespace == holder.GetName() })
 	case ref.HoldsObjects():
-		return slices.ContainsFunc(it.refs(), kube.DefinitionOf(holder).Defines)
+		return slices.ContainsFunc(it.refs(), kubeobj.DefinitionOf(holder).Defines)
 	}
 	return false
 }
 
 // refs includes the chart's objects once that has been compared.
-func (it *item) refs() []kube.Ref { return append(kube.Refs(it.objects), it.Holds...) }
+func (it *item) refs() []kubeobj.Ref { return append(kubeobj.Refs(it.objects), it.Holds...) }
 
-func (it *item) holds(ref kube.Ref) bool { return slices.Contains(it.refs(), ref) }
+func (it *item) holds(ref kubeobj.Ref) bool { return slices.Contains(it.refs(), ref) }
 
 func (it *item) releases() []Release {
 	if it.Chart == nil {

@@ -10,26 +10,26 @@ import (
 	"gotest.tools/v3/assert/cmp"
 	"pgregory.net/rapid"
 
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
-func namespace(name string) kube.Object { return kube.Build("v1", kube.Namespace(name), nil) }
+func namespace(name string) kubeobj.Object { return kubeobj.Build("v1", kubeobj.Namespace(name), nil) }
 
-func settings(namespace, name string) kube.Object {
-	return kube.Build("v1", kube.Ref{Kind: "ConfigMap", Namespace: namespace, Name: name}, nil)
+func settings(namespace, name string) kubeobj.Object {
+	return kubeobj.Build("v1", kubeobj.Ref{Kind: "ConfigMap", Namespace: namespace, Name: name}, nil)
 }
 
-func definition(kind, scope string) kube.Object {
-	var body kube.Definition
+func definition(kind, scope string) kubeobj.Object {
+	var body kubeobj.Definition
 	body.Spec.Group, body.Spec.Names.Kind, body.Spec.Scope = "example.com", kind, scope
-	return kube.Build("v1", kube.Ref{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition", Name: strings.ToLower(kind) + "s.example.com"}, &body)
+	return kubeobj.Build("v1", kubeobj.Ref{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition", Name: strings.ToLower(kind) + "s.example.com"}, &body)
 }
 
-func custom(kind string) kube.Object {
-	return kube.Build("v1", kube.Ref{Group: "example.com", Kind: kind, Name: "one"}, nil)
+func custom(kind string) kubeobj.Object {
+	return kubeobj.Build("v1", kubeobj.Ref{Group: "example.com", Kind: kind, Name: "one"}, nil)
 }
 
-func holding(name string, objects ...kube.Object) *item {
+func holding(name string, objects ...kubeobj.Object) *item {
 	return &item{Addon: Addon{Name: name}, objects: objects}
 }
 
@@ -62,7 +62,7 @@ func TestOrder(t *testing.T) {
 
 // randomItems have no circle in After, as in a checked file. Their objects may well make circles.
 func randomItems(t *rapid.T) []*item {
-	objects := rapid.SampledFrom([]kube.Object{
+	objects := rapid.SampledFrom([]kubeobj.Object{
 		namespace("m"), namespace("n"), settings("m", "x"), settings("n", "x"), definition("V", "Cluster"), definition("W", "Cluster"), custom("V"), custom("W"),
 	})
 	items := make([]*item, rapid.IntRange(1, 7).Draw(t, "count"))
@@ -93,7 +93,7 @@ func TestAnyAddonsCanBeOrdered(t *testing.T) {
 				}
 				assert.Assert(t, follows || !other.Essential || later.Essential, "%s is ahead of an essential add-on", later.Name)
 				for _, holder := range other.objects {
-					if later.uses(holder) && !later.holds(kube.RefOf(holder)) {
+					if later.uses(holder) && !later.holds(kubeobj.RefOf(holder)) {
 						assert.Assert(t, follows || slices.Contains(other.needs, later.Name), "%s may run beside %s", later.Name, other.Name)
 					}
 				}

@@ -12,6 +12,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
 	"slipway/internal/wait"
 )
@@ -115,7 +116,7 @@ func PlanRemoval(ctx context.Context, site Site) (*Work, error) {
 	return p.Work, nil
 }
 
-func (a Addon) load(ctx context.Context, api *kube.Client) ([]kube.Object, error) {
+func (a Addon) load(ctx context.Context, api *kube.Client) ([]kubeobj.Object, error) {
 	if a.Objects == nil {
 		return nil, nil
 	}
@@ -135,8 +136,8 @@ func (p *planner) item(name string) *item {
 }
 
 func (p *planner) view(it *item) View {
-	view := View{API: p.API, Secrets: p.Secrets, Stays: func(_ context.Context, live kube.Object) (bool, error) {
-		return slices.ContainsFunc(p.items, func(other *item) bool { return slices.Contains(kube.Refs(other.objects), kube.RefOf(live)) }), nil
+	view := View{API: p.API, Secrets: p.Secrets, Stays: func(_ context.Context, live kubeobj.Object) (bool, error) {
+		return slices.ContainsFunc(p.items, func(other *item) bool { return slices.Contains(kubeobj.Refs(other.objects), kubeobj.RefOf(live)) }), nil
 	}}
 	for _, name := range it.needs {
 		// Every add-on comes after the essential ones, so that alone excuses nothing.
@@ -184,7 +185,7 @@ func (p *planner) compare(ctx context.Context, it *item) error {
 		if takeover, takes := p.takeover(it, due[i], live); takes {
 			it.Takeovers = append(it.Takeovers, takeover)
 		}
-		if ref := kube.RefOf(due[i]); live != nil && !p.owns(live) && !slices.Contains(p.recorded[it.Name].Objects, ref) {
+		if ref := kubeobj.RefOf(due[i]); live != nil && !p.owns(live) && !slices.Contains(p.recorded[it.Name].Objects, ref) {
 			foreign = append(foreign, errors.New(ref.Title()))
 		}
 	}
@@ -194,9 +195,9 @@ func (p *planner) compare(ctx context.Context, it *item) error {
 	if it.Chart == nil {
 		return nil
 	}
-	view.Shifting = view.Shifting || slices.ContainsFunc(it.objects, func(object kube.Object) bool { return kube.RefOf(object).Rank() == kube.Definitions }) && len(changes) > 0
-	for _, ref := range kube.Refs(it.objects) {
-		if ref.Rank() == kube.Namespaces {
+	view.Shifting = view.Shifting || slices.ContainsFunc(it.objects, func(object kubeobj.Object) bool { return kubeobj.RefOf(object).Rank() == kubeobj.Definitions }) && len(changes) > 0
+	for _, ref := range kubeobj.Refs(it.objects) {
+		if ref.Rank() == kubeobj.Namespaces {
 			view.Namespaces = append(view.Namespaces, ref.Name)
 		}
 	}
@@ -209,9 +210,9 @@ func (p *planner) compare(ctx context.Context, it *item) error {
 func (p *planner) refuseOverlaps() error {
 	type holding struct {
 		holder string
-		object kube.Object
+		object kubeobj.Object
 	}
-	held, released := map[kube.Ref]holding{inventoryRef(p.Name): {holder: "slipway itself"}}, map[Release]string{}
+	held, released := map[kubeobj.Ref]holding{inventoryRef(p.Name): {holder: "slipway itself"}}, map[Release]string{}
 	for _, ref := range p.Reserved {
 		held[ref] = holding{holder: "slipway itself"}
 	}
@@ -226,7 +227,7 @@ func (p *planner) refuseOverlaps() error {
 			if held[ref] = now; !taken || earlier.holder == now.holder && now.object == nil && earlier.object == nil {
 				continue
 			}
-			if earlier.object == nil || now.object == nil || (kube.Mask{}).Changes(earlier.object, now.object) != nil {
+			if earlier.object == nil || now.object == nil || (kubeobj.Mask{}).Changes(earlier.object, now.object) != nil {
 				problems = append(problems, fmt.Errorf("%s is in %s, and differently in %s", ref.Title(), now.holder, earlier.holder))
 			}
 		}

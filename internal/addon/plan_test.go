@@ -12,7 +12,7 @@ import (
 	"gotest.tools/v3/assert/cmp"
 
 	"slipway/internal/fail"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
 )
 
@@ -20,7 +20,7 @@ import (
 type fakeChart struct {
 	Chart
 	release Release
-	holds   []kube.Object
+	holds   []kubeobj.Object
 	// seen, if set, gets the view that it is compared in.
 	seen *View
 }
@@ -32,19 +32,19 @@ func (c fakeChart) Compare(_ context.Context, view View) (Comparison, error) {
 	if c.seen != nil {
 		*c.seen = view
 	}
-	return Comparison{Changes: []plan.Change{{Action: plan.Create, Subject: c.release.Title()}}, Holds: kube.Refs(c.holds)}, nil
+	return Comparison{Changes: []plan.Change{{Action: plan.Create, Subject: c.release.Title()}}, Holds: kubeobj.Refs(c.holds)}, nil
 }
 
-func manifests(name string, objects ...kube.Object) Addon {
-	return Addon{Name: name, Title: name, Namespace: "default", Objects: func(context.Context) ([]kube.Object, error) { return objects, nil }}
+func manifests(name string, objects ...kubeobj.Object) Addon {
+	return Addon{Name: name, Title: name, Namespace: "default", Objects: func(context.Context) ([]kubeobj.Object, error) { return objects, nil }}
 }
 
-func chart(name, release string, holds ...kube.Object) Addon {
+func chart(name, release string, holds ...kubeobj.Object) Addon {
 	return Addon{Name: name, Title: name, Chart: fakeChart{release: Release{"default", release}, holds: holds}}
 }
 
-func secret(value string) kube.Object {
-	object := kube.Build("v1", kube.Ref{Kind: "Secret", Name: "login"}, nil)
+func secret(value string) kubeobj.Object {
+	object := kubeobj.Build("v1", kubeobj.Ref{Kind: "Secret", Name: "login"}, nil)
 	object.Object["data"] = map[string]any{"password": value}
 	return object
 }
@@ -144,14 +144,14 @@ func TestASavedPlanNoticesAnEditThatItDoesNotShow(t *testing.T) {
 func TestAChartIsToldWhatComesBeforeIt(t *testing.T) {
 	for name, c := range map[string]struct {
 		after   []string
-		objects []kube.Object
+		objects []kubeobj.Object
 		want    View
 	}{
 		"only the network":   {nil, nil, View{}},
 		"the network, named": {[]string{"net"}, nil, View{Shifting: true}},
 		"another add-on":     {[]string{"base"}, nil, View{Shifting: true}},
-		"its own namespace":  {nil, []kube.Object{namespace("own")}, View{Namespaces: []string{"own"}}},
-		"its own kinds":      {nil, []kube.Object{definition("Own", "Cluster")}, View{Shifting: true}},
+		"its own namespace":  {nil, []kubeobj.Object{namespace("own")}, View{Namespaces: []string{"own"}}},
+		"its own kinds":      {nil, []kubeobj.Object{definition("Own", "Cluster")}, View{Shifting: true}},
 	} {
 		var seen View
 		a := manifests("a", c.objects...)
@@ -165,7 +165,7 @@ func TestAChartIsToldWhatComesBeforeIt(t *testing.T) {
 
 func TestOverlapsAreRefused(t *testing.T) {
 	x, dns := settings("default", "x"), settings("kube-system", "coredns")
-	site := Site{Name: "demo", Empty: true, Reserved: []kube.Ref{kube.RefOf(dns)}}
+	site := Site{Name: "demo", Empty: true, Reserved: []kubeobj.Ref{kubeobj.RefOf(dns)}}
 	for want, addons := range map[string][]Addon{
 		"Secret default/login is in add-on b, and differently in add-on a":         {manifests("a", secret("YQ==")), manifests("b", secret("Yg=="))},
 		"Secret default/login is in add-on a, and differently in add-on a":         {manifests("a", secret("YQ=="), secret("Yg=="))},
@@ -184,15 +184,15 @@ func TestOverlapsAreRefused(t *testing.T) {
 }
 
 func TestEveryUnreadableAddonIsNamed(t *testing.T) {
-	broken := func(context.Context) ([]kube.Object, error) { return nil, io.EOF }
+	broken := func(context.Context) ([]kubeobj.Object, error) { return nil, io.EOF }
 	_, err := Plan(t.Context(), Site{Empty: true}, []Addon{{Name: "a", Objects: broken}, manifests("b"), {Name: "c", Objects: broken}})
 	assert.Error(t, err, "add-on a: EOF\nadd-on c: EOF")
 }
 
 func TestPlaceGivesANamespaceOnlyToKindsThatHaveThem(t *testing.T) {
-	role := kube.Build("v1", kube.Ref{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole", Namespace: "stray", Name: "r"}, nil)
+	role := kubeobj.Build("v1", kubeobj.Ref{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole", Namespace: "stray", Name: "r"}, nil)
 	var got []string
-	for _, ref := range kube.Refs(Place(nil, []kube.Object{custom("Global"), custom("Local"), role, settings("", "x"), settings("own", "x"), definition("Global", "Cluster"), namespace("n")}, "team")) {
+	for _, ref := range kubeobj.Refs(Place(nil, []kubeobj.Object{custom("Global"), custom("Local"), role, settings("", "x"), settings("own", "x"), definition("Global", "Cluster"), namespace("n")}, "team")) {
 		got = append(got, ref.String())
 	}
 	assert.DeepEqual(t, got, []string{"namespace/n", "customresourcedefinition/globals.example.com", "clusterrole/r", "configmap/team/x", "configmap/own/x", "global/one", "local/team/one"})
@@ -200,22 +200,22 @@ func TestPlaceGivesANamespaceOnlyToKindsThatHaveThem(t *testing.T) {
 }
 
 func TestOnlyWhatSlipwayCreatesIsMarkedAsItsOwn(t *testing.T) {
-	owned := func(uid string) kube.Object {
+	owned := func(uid string) kubeobj.Object {
 		object := namespace("n")
-		kube.Annotate(object, kube.Owner, uid)
+		kubeobj.Annotate(object, kubeobj.Owner, uid)
 		return object
 	}
 	claim := Site{UID: "ours"}.applier().Claim
-	for live, want := range map[kube.Object]string{nil: "ours", owned("ours"): "ours", namespace("n"): ""} {
+	for live, want := range map[kubeobj.Object]string{nil: "ours", owned("ours"): "ours", namespace("n"): ""} {
 		object := namespace("n")
 		assert.NilError(t, claim(object, live))
-		assert.Equal(t, object.GetAnnotations()[kube.Owner], want)
+		assert.Equal(t, object.GetAnnotations()[kubeobj.Owner], want)
 	}
 	assert.ErrorContains(t, claim(namespace("n"), owned("theirs")), "installed from another slipway file")
 }
 
 func TestImagesAreFoundAtAnyDepth(t *testing.T) {
-	objects, err := kube.Decode([]byte(`
+	objects, err := kubeobj.Decode([]byte(`
 {apiVersion: batch/v1, kind: CronJob, spec: {jobTemplate: {spec: {template: {spec: {initContainers: [{image: init}], containers: [{image: app}, {name: none}]}}}}}}
 ---
 {apiVersion: example.com/v1, kind: Widget, spec: {image: not-a-container, pods: [{containers: [{image: app}, {image: custom}]}]}}

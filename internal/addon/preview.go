@@ -5,14 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // Preview returns all of the add-on's objects, without a cluster and unmasked.
-func (a Addon) Preview(ctx context.Context) ([]kube.Object, error) {
+func (a Addon) Preview(ctx context.Context) ([]kubeobj.Object, error) {
 	objects, err := a.load(ctx, nil)
 	if err == nil && a.Chart != nil {
-		var rendered []kube.Object
+		var rendered []kubeobj.Object
 		rendered, err = a.Chart.Render(ctx)
 		objects = append(objects, rendered...)
 	}
@@ -29,12 +29,12 @@ func (a Addon) Check(ctx context.Context) error {
 }
 
 // YAML renders the add-on's objects, masked.
-func (a Addon) YAML(objects []kube.Object) string {
-	var mask kube.Mask
+func (a Addon) YAML(objects []kubeobj.Object) string {
+	var mask kubeobj.Mask
 	if a.Chart != nil {
 		mask = a.Chart.Mask()
 	}
-	mask.Elsewhere = SecretValues(objects, kube.Refs(objects))
+	mask.Elsewhere = SecretValues(objects, kubeobj.Refs(objects))
 	var documents []string
 	for _, object := range objects {
 		documents = append(documents, mask.YAML(object))
@@ -43,10 +43,10 @@ func (a Addon) YAML(objects []kube.Object) string {
 }
 
 // ImagesIn lists the images of the add-on's objects.
-func (a Addon) ImagesIn(objects []kube.Object) []string {
+func (a Addon) ImagesIn(objects []kubeobj.Object) []string {
 	images := slices.Clone(a.Images)
 	for _, object := range objects {
-		if kube.RefOf(object).Rank() != kube.Definitions {
+		if kubeobj.RefOf(object).Rank() != kubeobj.Definitions {
 			images = appendImages(images, "", object.Object)
 		}
 	}
@@ -71,7 +71,7 @@ func appendImages(images []string, key string, value any) []string {
 	case string:
 		if strings.HasSuffix(key, ".yaml") {
 			// What is no manifest names no image.
-			inner, _ := kube.Decode([]byte(v))
+			inner, _ := kubeobj.Decode([]byte(v))
 			for _, object := range inner {
 				images = appendImages(images, "", object.Object)
 			}

@@ -9,6 +9,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
 	"slipway/internal/wait"
 )
@@ -22,7 +23,7 @@ type removal struct {
 	// whole is set where the add-on itself has left the file.
 	whole bool
 	// doomed are the objects that the plan shows as deleted, and uninstalled the releases.
-	doomed      []kube.Ref
+	doomed      []kubeobj.Ref
 	uninstalled []Release
 }
 
@@ -34,7 +35,7 @@ func (p *planner) planRemovals(ctx context.Context, sparing bool) error {
 		r := &removal{planner: p, name: name, entry: p.recorded[name], whole: p.item(name) == nil}
 		r.Spares = r.Spares || sparing
 		if it := p.item(name); it != nil {
-			r.After, r.Objects, r.Releases = it.needs, without(r.Objects, kube.Refs(it.objects)), without(r.Releases, it.releases())
+			r.After, r.Objects, r.Releases = it.needs, without(r.Objects, kubeobj.Refs(it.objects)), without(r.Releases, it.releases())
 		}
 		if r.whole || len(r.Objects)+len(r.Releases) > 0 {
 			removals = append(removals, r)
@@ -89,9 +90,9 @@ func (r *removal) compare(ctx context.Context) (found Comparison, _ error) {
 		}
 	}
 	refs := slices.Clone(r.Objects)
-	slices.SortStableFunc(refs, func(a, b kube.Ref) int { return int(b.Rank() - a.Rank()) })
-	lives := make([]kube.Object, len(refs))
-	failures := wait.Each(refs, func(i int, ref kube.Ref) (err error) {
+	slices.SortStableFunc(refs, func(a, b kubeobj.Ref) int { return int(b.Rank() - a.Rank()) })
+	lives := make([]kubeobj.Object, len(refs))
+	failures := wait.Each(refs, func(i int, ref kubeobj.Ref) (err error) {
 		lives[i], err = r.API.Get(ctx, ref)
 		return err
 	})
@@ -99,7 +100,7 @@ func (r *removal) compare(ctx context.Context) (found Comparison, _ error) {
 		switch live := lives[i]; {
 		case live == nil:
 			left(ref.Title(), "it is gone")
-		case r.held(ref) || r.held(kube.RefOf(live)):
+		case r.held(ref) || r.held(kubeobj.RefOf(live)):
 			left(ref.Title(), "another add-on has it")
 		case !r.owns(live):
 			left(ref.Title(), "slipway did not create it")
@@ -111,13 +112,13 @@ func (r *removal) compare(ctx context.Context) (found Comparison, _ error) {
 	return found, wait.Few(failures)
 }
 
-func (r *removal) held(ref kube.Ref) bool {
+func (r *removal) held(ref kubeobj.Ref) bool {
 	return slices.ContainsFunc(r.items, func(it *item) bool { return it.holds(ref) })
 }
 
 func (r *removal) compareRelease(ctx context.Context, release Release) (Comparison, error) {
-	found, err := r.Site.Releases.Removal(ctx, r.API, release, func(_ context.Context, live kube.Object) (bool, error) {
-		if r.held(kube.RefOf(live)) {
+	found, err := r.Site.Releases.Removal(ctx, r.API, release, func(_ context.Context, live kubeobj.Object) (bool, error) {
+		if r.held(kubeobj.RefOf(live)) {
 			return true, nil
 		}
 		return false, r.refuseInUse(live)
@@ -128,7 +129,7 @@ func (r *removal) compareRelease(ctx context.Context, release Release) (Comparis
 	return found, err
 }
 
-func (r *removal) caveat(ref kube.Ref) string {
+func (r *removal) caveat(ref kubeobj.Ref) string {
 	switch {
 	case !ref.HoldsObjects():
 		return ""
@@ -138,10 +139,10 @@ func (r *removal) caveat(ref kube.Ref) string {
 	return "with every object that it holds"
 }
 
-func (r *removal) refuseInUse(live kube.Object) error {
+func (r *removal) refuseInUse(live kubeobj.Object) error {
 	for _, it := range r.items {
 		if it.uses(live) {
-			return fail.Refused.Errorf("%s has left the file, and deleting it would take a part of add-on %s along", kube.RefOf(live).Title(), it.Name).
+			return fail.Refused.Errorf("%s has left the file, and deleting it would take a part of add-on %s along", kubeobj.RefOf(live).Title(), it.Name).
 				Then("put it in that add-on, or remove what is in it too")
 		}
 	}
@@ -150,12 +151,12 @@ func (r *removal) refuseInUse(live kube.Object) error {
 
 // run deletes custom objects and their kinds while the controllers that hold their finalizers are still there.
 func (r *removal) run(ctx context.Context, api *kube.Client) error {
-	if err := r.deleteRank(ctx, api, kube.Custom); err != nil {
+	if err := r.deleteRank(ctx, api, kubeobj.Custom); err != nil {
 		return err
 	}
 	for _, release := range r.uninstalled {
-		err := r.Site.Releases.Uninstall(ctx, api, release, func(ctx context.Context, live kube.Object) (bool, error) {
-			if r.held(kube.RefOf(live)) {
+		err := r.Site.Releases.Uninstall(ctx, api, release, func(ctx context.Context, live kubeobj.Object) (bool, error) {
+			if r.held(kubeobj.RefOf(live)) {
 				return true, nil
 			}
 			return r.spare(ctx, api, live, release.Holds)
@@ -164,7 +165,7 @@ func (r *removal) run(ctx context.Context, api *kube.Client) error {
 			return err
 		}
 	}
-	for _, rank := range []kube.Rank{kube.Definitions, kube.Extensions, kube.Workloads, kube.Settings, kube.Namespaces} {
+	for _, rank := range []kubeobj.Rank{kubeobj.Definitions, kubeobj.Extensions, kubeobj.Workloads, kubeobj.Settings, kubeobj.Namespaces} {
 		if err := r.deleteRank(ctx, api, rank); err != nil {
 			return err
 		}
@@ -175,9 +176,9 @@ func (r *removal) run(ctx context.Context, api *kube.Client) error {
 	})
 }
 
-func (r *removal) deleteRank(ctx context.Context, api *kube.Client, rank kube.Rank) error {
-	batch := slices.DeleteFunc(slices.Clone(r.doomed), func(ref kube.Ref) bool { return ref.Rank() != rank })
-	err := wait.ForAll(ctx, "the objects to go", HealthLimit, batch, func(ctx context.Context, ref kube.Ref) error {
+func (r *removal) deleteRank(ctx context.Context, api *kube.Client, rank kubeobj.Rank) error {
+	batch := slices.DeleteFunc(slices.Clone(r.doomed), func(ref kubeobj.Ref) bool { return ref.Rank() != rank })
+	err := wait.ForAll(ctx, "the objects to go", HealthLimit, batch, func(ctx context.Context, ref kubeobj.Ref) error {
 		return permanentIfFinal(r.delete(ctx, api, ref))
 	})
 	if err != nil {
@@ -187,7 +188,7 @@ func (r *removal) deleteRank(ctx context.Context, api *kube.Client, rank kube.Ra
 }
 
 // delete returns nil once the object is gone, or is to stay.
-func (r *removal) delete(ctx context.Context, api *kube.Client, ref kube.Ref) error {
+func (r *removal) delete(ctx context.Context, api *kube.Client, ref kubeobj.Ref) error {
 	live, err := api.Get(ctx, ref)
 	switch {
 	case !r.owns(live):
@@ -210,8 +211,8 @@ func (r *removal) delete(ctx context.Context, api *kube.Client, ref kube.Ref) er
 }
 
 // spare keeps an object that holds a stranger's. It is then no longer slipway's, so what holds it in turn is kept too.
-func (r *removal) spare(ctx context.Context, api *kube.Client, live kube.Object, going func(kube.Object) bool) (bool, error) {
-	ref := kube.RefOf(live)
+func (r *removal) spare(ctx context.Context, api *kube.Client, live kubeobj.Object, going func(kubeobj.Object) bool) (bool, error) {
+	ref := kubeobj.RefOf(live)
 	if !r.Spares || !ref.HoldsObjects() {
 		return false, nil
 	}
@@ -219,10 +220,10 @@ func (r *removal) spare(ctx context.Context, api *kube.Client, live kube.Object,
 	if err != nil {
 		return false, fmt.Errorf("looking into %s: %w", ref.Title(), err)
 	}
-	i := slices.IndexFunc(occupants, func(occupant kube.Object) bool { return !r.owns(occupant) && !going(occupant) })
+	i := slices.IndexFunc(occupants, func(occupant kubeobj.Object) bool { return !r.owns(occupant) && !going(occupant) })
 	if i < 0 {
 		return false, nil
 	}
-	r.tell(fmt.Sprintf("%s is kept, because it holds %s.", ref.Title(), kube.RefOf(occupants[i]).Title()))
-	return true, api.Patch(ctx, ref, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, kube.Owner))
+	r.tell(fmt.Sprintf("%s is kept, because it holds %s.", ref.Title(), kubeobj.RefOf(occupants[i]).Title()))
+	return true, api.Patch(ctx, ref, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, kubeobj.Owner))
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/wait"
 )
 
@@ -60,8 +61,8 @@ func (s Site) SwapRevision(ctx context.Context, next Revision) (swapped bool, er
 }
 
 func (s Site) createInventory(ctx context.Context, annotations map[string]string) error {
-	annotations[kube.Owner], annotations[formatAnnotation] = s.UID, inventoryFormat
-	object := kube.Build("v1", inventoryRef(s.Name), nil)
+	annotations[kubeobj.Owner], annotations[formatAnnotation] = s.UID, inventoryFormat
+	object := kubeobj.Build("v1", inventoryRef(s.Name), nil)
 	object.SetAnnotations(annotations)
 	return inInventoryNamespace(ctx, s.API, func() error { return s.API.Create(ctx, object) })
 }

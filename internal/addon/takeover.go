@@ -8,6 +8,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/wait"
 )
 
@@ -16,7 +17,7 @@ type Guard interface {
 	// Check refuses a cluster in which another manager would fight over the add-on.
 	Check(ctx context.Context, api *kube.Client) error
 	// Harm says what applying wanted would do to somebody else's object. It returns "" if that is harmless.
-	Harm(wanted, live kube.Object) string
+	Harm(wanted, live kubeobj.Object) string
 }
 
 // Takeover is a change to what somebody else installed. It needs the user's consent, since it can delete data.
@@ -34,23 +35,23 @@ func (t Takeover) Unplanned() error {
 }
 
 // takeover reports whether applying the object would harm what is somebody else's. live may be nil.
-func (p *planner) takeover(it *item, object, live kube.Object) (Takeover, bool) {
+func (p *planner) takeover(it *item, object, live kubeobj.Object) (Takeover, bool) {
 	if it.Guard == nil || live == nil || p.owns(live) {
 		return Takeover{}, false
 	}
 	// The inventory alone proves nothing, because an object is listed before it is applied.
-	listed := slices.Contains(p.recorded[it.Name].Objects, kube.RefOf(live))
+	listed := slices.Contains(p.recorded[it.Name].Objects, kubeobj.RefOf(live))
 	applied := slices.ContainsFunc(live.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == fieldManager })
 	harm := it.Guard.Harm(object, live)
 	if harm == "" || listed && applied {
 		return Takeover{}, false
 	}
-	ref := kube.RefOf(live)
+	ref := kubeobj.RefOf(live)
 	return Takeover{Name: ref.String(), Harm: ref.Title() + " is not slipway's, and " + harm}, true
 }
 
 // refuseUnplanned refuses a takeover that the plan did not show.
-func (p *planner) refuseUnplanned(it *item, object, live kube.Object) error {
+func (p *planner) refuseUnplanned(it *item, object, live kubeobj.Object) error {
 	found, takes := p.takeover(it, object, live)
 	if !takes || slices.Contains(it.Takeovers, found) {
 		return nil
@@ -59,7 +60,7 @@ func (p *planner) refuseUnplanned(it *item, object, live kube.Object) error {
 }
 
 // recheck looks at all of a guarded add-on's objects before the first is applied, since some may have appeared after the plan.
-func (p *planner) recheck(ctx context.Context, api *kube.Client, it *item, objects []kube.Object) error {
+func (p *planner) recheck(ctx context.Context, api *kube.Client, it *item, objects []kubeobj.Object) error {
 	if it.Guard == nil {
 		return nil
 	}
@@ -67,7 +68,7 @@ func (p *planner) recheck(ctx context.Context, api *kube.Client, it *item, objec
 		if err := it.Guard.Check(ctx, api); err != nil {
 			return permanentIfFinal(err)
 		}
-		return permanentIfFinal(wait.Few(wait.Each(objects, func(_ int, object kube.Object) error {
+		return permanentIfFinal(wait.Few(wait.Each(objects, func(_ int, object kubeobj.Object) error {
 			live, err := api.Live(ctx, object)
 			if err != nil && !kube.UnknownKind(err) {
 				return err
@@ -81,7 +82,7 @@ func (p *planner) recheck(ctx context.Context, api *kube.Client, it *item, objec
 func (p *planner) guardedApplier(it *item) Applier {
 	applier := p.applier()
 	claim := applier.Claim
-	applier.Claim = func(object, live kube.Object) error {
+	applier.Claim = func(object, live kubeobj.Object) error {
 		if err := p.refuseUnplanned(it, object, live); err != nil {
 			return err
 		}

@@ -5,7 +5,7 @@ import (
 
 	"slipway/internal/addon"
 	"slipway/internal/fail"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/ops"
 	"slipway/internal/record"
@@ -27,7 +27,7 @@ func observeAddons(ctx context.Context, env *ops.Env, survey *model.Survey, snap
 	api, _ := env.Observer().API(survey.Inventory)
 	target := env.AddonTarget(api)
 	for _, m := range snapshot.Manifests {
-		target.Reserved = append(target.Reserved, kube.Refs(m.Objects)...)
+		target.Reserved = append(target.Reserved, kubeobj.Refs(m.Objects)...)
 	}
 	work, err := env.Addons.Planner.Plan(ctx, target, env.Addons.List(survey.Versions.Kubernetes, *git))
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/config"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/node"
 )
 
@@ -35,7 +35,7 @@ type Joining struct {
 type JoinRequest struct {
 	Pool *config.Pool
 	// Expected is what the machines are taken to be.
-	Expected host.Facts
+	Expected hostinfo.Facts
 	Token    string
 	Expires  time.Time
 	// Digest returns the SHA-256 that a download must have.

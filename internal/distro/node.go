@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"slipway/internal/config"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 )
 
 // Node is one node of the cluster, and its machine.
@@ -14,7 +14,7 @@ type Node struct {
 	Address, PrivateAddress string
 	// PodRange is set under the builtin network.
 	PodRange netip.Prefix
-	Facts    host.Facts
+	Facts    hostinfo.Facts
 	// Etcd is set on an etcd member.
 	Etcd InitialCluster
 	// KubeletOnEveryNode is a copy of the distribution's trait.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"slipway/internal/fail"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/node"
 )
 
@@ -43,8 +43,8 @@ type Machine struct {
 }
 
 // FormatFor returns the format that the system reads.
-func FormatFor(family host.Family) Format {
-	if family == host.Flatcar {
+func FormatFor(family hostinfo.Family) Format {
+	if family == hostinfo.Flatcar {
 		return Ignition
 	}
 	return CloudConfig

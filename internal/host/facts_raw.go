@@ -6,19 +6,21 @@ import (
 	"math/bits"
 	"net/netip"
 	"slices"
+
+	"slipway/internal/hostinfo"
 )
 
 // learnRaw reads the kernel's own tables, for a machine that has no ip command yet.
 // Links come first, then routes, then addresses.
-func (f *Facts) learnRaw(key, value string) error {
+func learnRaw(f *hostinfo.Facts, key, value string) error {
 	switch key {
 	case "raw-link":
-		var link Link
+		var link hostinfo.Link
 		_, err := fmt.Sscan(value, &link.Name, &link.MTU)
 		f.Links = append(f.Links, link)
 		return err
 	case "raw-route":
-		var route Route
+		var route hostinfo.Route
 		var to, via, mask, unused uint32
 		_, err := fmt.Sscanf(value, "%s %x %x %x %d %d %d %x", &route.Link, &to, &via, &unused, &unused, &unused, &unused, &mask)
 		if route.To = "default"; mask != 0 {
@@ -41,24 +43,12 @@ func (f *Facts) learnRaw(key, value string) error {
 			name, best = route.Link, to.Bits()
 		}
 	}
-	if i := slices.IndexFunc(f.Links, func(l Link) bool { return l.Name == name }); i >= 0 {
-		f.Links[i].Addresses = append(f.Links[i].Addresses, LinkAddress{value})
+	if i := slices.IndexFunc(f.Links, func(l hostinfo.Link) bool { return l.Name == name }); i >= 0 {
+		f.Links[i].Addresses = append(f.Links[i].Addresses, hostinfo.LinkAddress{IP: value})
 	}
 	return nil
 }
 
 func rawAddress(value uint32) netip.Addr {
 	return netip.AddrFrom4([4]byte(binary.LittleEndian.AppendUint32(nil, value)))
-}
-
-// Prefix is the route's destination as a range.
-func (r Route) Prefix() netip.Prefix {
-	if r.To == "default" {
-		return netip.PrefixFrom(netip.IPv4Unspecified(), 0)
-	}
-	if address, err := netip.ParseAddr(r.To); err == nil {
-		return netip.PrefixFrom(address, address.BitLen())
-	}
-	prefix, _ := netip.ParsePrefix(r.To)
-	return prefix
 }

@@ -7,6 +7,8 @@ import (
 
 	"gotest.tools/v3/assert"
 	"pgregory.net/rapid"
+
+	"slipway/internal/hostinfo"
 )
 
 func TestParseFacts(t *testing.T) {
@@ -31,9 +33,9 @@ routes [{"dst":"default","gateway":"192.0.2.1","dev":"ens3"}]
 }
 
 func TestSystemsAreRecognised(t *testing.T) {
-	for line, want := range map[string]Family{
-		"debian:": Debian, "ubuntu:debian": Debian, "linuxmint:ubuntu debian": Debian,
-		"rocky:rhel centos fedora": RHEL, "rhel:fedora": RHEL, "flatcar:coreos": Flatcar, "arch:": "", ":": "",
+	for line, want := range map[string]hostinfo.Family{
+		"debian:": hostinfo.Debian, "ubuntu:debian": hostinfo.Debian, "linuxmint:ubuntu debian": hostinfo.Debian,
+		"rocky:rhel centos fedora": hostinfo.RHEL, "rhel:fedora": hostinfo.RHEL, "flatcar:coreos": hostinfo.Flatcar, "arch:": "", ":": "",
 	} {
 		assert.Equal(t, parseOS(line).Family, want, line)
 	}
@@ -57,16 +59,18 @@ raw-address 198.51.100.7
 raw-address 198.51.100.7
 `, time.Time{}, 0)
 	assert.NilError(t, err)
-	assert.DeepEqual(t, facts.Routes, []Route{{"default", "eth0", "198.51.100.1"}, {"198.51.100.0/24", "eth0", ""}})
-	assert.DeepEqual(t, facts.Links[0], Link{"eth0", 1450, []LinkAddress{{"198.51.100.7"}}})
+	assert.DeepEqual(t, facts.Routes, []hostinfo.Route{
+		{To: "default", Link: "eth0", Via: "198.51.100.1"}, {To: "198.51.100.0/24", Link: "eth0"},
+	})
+	assert.DeepEqual(t, facts.Links[0], hostinfo.Link{Name: "eth0", MTU: 1450, Addresses: []hostinfo.LinkAddress{{IP: "198.51.100.7"}}})
 }
 
 func TestParseVitals(t *testing.T) {
 	v, err := parseVitals("Welcome!\nsystemd 252\nswap /dev/zram0\nport tcp 192B\ndisk /opt/bin 2049 4096 10 20 UNKNOWN (0x1) ro,noexec\nca YQ==\n")
 	assert.NilError(t, err)
-	assert.DeepEqual(t, v, Vitals{
-		Systemd: 252, Swaps: []string{"/dev/zram0"}, Listening: []Port{{"tcp", 6443}}, CAs: []string{"a"},
-		Disks: []Disk{{Folder: "/opt/bin", Device: "2049", Type: "UNKNOWN", Free: 40960, Size: 81920, ReadOnly: true, NoExec: true}},
+	assert.DeepEqual(t, v, hostinfo.Vitals{
+		Systemd: 252, Swaps: []string{"/dev/zram0"}, Listening: []hostinfo.Port{{Protocol: "tcp", Number: 6443}}, CAs: []string{"a"},
+		Disks: []hostinfo.Disk{{Folder: "/opt/bin", Device: "2049", Type: "UNKNOWN", Free: 40960, Size: 81920, ReadOnly: true, NoExec: true}},
 	})
 }
 

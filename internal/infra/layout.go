@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"slipway/internal/config"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/plan"
 )
 
@@ -83,9 +83,9 @@ type Machine struct {
 	// BehindBastion is set where the machine is reached only through another.
 	BehindBastion bool
 	// Facts are set by an Observe that has read them anyway.
-	Facts *host.Facts
+	Facts *hostinfo.Facts
 	// Expected stands in for the facts until the machine can be asked.
-	Expected host.Facts
+	Expected hostinfo.Facts
 	// Removal holds the steps that delete the machine, if the provider made it. They wait only for each other.
 	// The caller drops the machine's Identity afterwards. A Sketch has none.
 	Removal []plan.Step

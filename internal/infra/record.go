@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/netip"
 
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 )
 
 // Store reads and saves a provider's part of the cluster's state.
@@ -48,16 +48,16 @@ type Identity struct {
 // Server is how a cloud's machine was made.
 type Server struct {
 	// Slot is its place in the file, as POOL-N. The node may have another name.
-	Slot         string      `json:"slot"`
-	Type         string      `json:"type"`
-	Image        string      `json:"image"`
-	Disk         int         `json:"disk,omitempty"`
-	Location     string      `json:"location"`
-	Private      bool        `json:"private,omitempty"`
-	ControlPlane bool        `json:"controlPlane,omitempty"`
-	Arch         string      `json:"arch,omitempty"`
-	Family       host.Family `json:"family,omitempty"`
-	IPv6         netip.Addr  `json:"ipv6,omitzero"`
+	Slot         string          `json:"slot"`
+	Type         string          `json:"type"`
+	Image        string          `json:"image"`
+	Disk         int             `json:"disk,omitempty"`
+	Location     string          `json:"location"`
+	Private      bool            `json:"private,omitempty"`
+	ControlPlane bool            `json:"controlPlane,omitempty"`
+	Arch         string          `json:"arch,omitempty"`
+	Family       hostinfo.Family `json:"family,omitempty"`
+	IPv6         netip.Addr      `json:"ipv6,omitzero"`
 	// UserKeys are the user's that may log in, a line each.
 	UserKeys string `json:"userKeys,omitempty"`
 	// Seed gives the injected host key. It is saved before the server is made, and dropped once that serves its own.

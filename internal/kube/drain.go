@@ -13,22 +13,18 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-)
 
-// ownCordon marks a Node that slipway cordoned, so that it never lifts another's cordon.
-const ownCordon = "slipway/cordoned"
+	"slipway/internal/kubeobj"
+)
 
 // ErrUnmanaged is a pod that no controller would make again.
 var ErrUnmanaged = errors.New("no controller would replace it")
 
-// Cordoned reports whether slipway has cordoned the Node, which may be nil.
-func Cordoned(node *Node) bool { return node != nil && node.Annotations[ownCordon] != "" }
-
 // Uncordon lifts slipway's own cordon.
 func (c *Client) Uncordon(ctx context.Context, name string) error {
-	return c.editNode(ctx, name, func(node *Node) bool {
-		ours := Cordoned(node)
-		delete(node.Annotations, ownCordon)
+	return c.editNode(ctx, name, func(node *kubeobj.Node) bool {
+		ours := kubeobj.Cordoned(node)
+		delete(node.Annotations, kubeobj.CordonAnnotation)
 		node.Spec.Unschedulable = false
 		return ours
 	})
@@ -43,15 +39,15 @@ var evicting sync.Mutex
 // peers are the nodes that may be drained at the same time.
 func (c *Client) Drain(ctx context.Context, name string, peers ...string) error {
 	node, err := c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-	if err != nil || NodeReady(node) != nil {
+	if err != nil || kubeobj.NodeReady(node) != nil {
 		return unlessGone(err)
 	}
 	if _, err := c.evictable(ctx, node); err != nil {
 		return err
 	}
-	err = c.editNode(ctx, name, func(node *Node) bool {
+	err = c.editNode(ctx, name, func(node *kubeobj.Node) bool {
 		open := !node.Spec.Unschedulable
-		metav1.SetMetaDataAnnotation(&node.ObjectMeta, ownCordon, "true")
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, kubeobj.CordonAnnotation, "true")
 		node.Spec.Unschedulable = true
 		return open
 	})
@@ -87,7 +83,7 @@ func (c *Client) Drain(ctx context.Context, name string, peers ...string) error 
 // CheckDrain returns ErrUnmanaged for each pod that would stop a drain of the Node. It changes nothing.
 func (c *Client) CheckDrain(ctx context.Context, name string) error {
 	node, err := c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-	if err != nil || NodeReady(node) != nil {
+	if err != nil || kubeobj.NodeReady(node) != nil {
 		return unlessGone(err)
 	}
 	_, err = c.evictable(ctx, node)
@@ -103,7 +99,7 @@ func (c *Client) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) 
 }
 
 // evictable leaves out the pods that belong to the node itself, and those that have ended.
-func (c *Client) evictable(ctx context.Context, node *Node) ([]*corev1.Pod, error) {
+func (c *Client) evictable(ctx context.Context, node *kubeobj.Node) ([]*corev1.Pod, error) {
 	all, err := c.podsOn(ctx, node.Name)
 	if err != nil {
 		return nil, err
@@ -152,7 +148,7 @@ func (c *Client) evict(ctx context.Context, pod *corev1.Pod) error {
 }
 
 // outlivesCordon reports whether the pod came after the Node was cordoned, and would come back however often it were evicted.
-func outlivesCordon(pod *corev1.Pod, node *Node) bool {
+func outlivesCordon(pod *corev1.Pod, node *kubeobj.Node) bool {
 	i := slices.IndexFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
 	if i < 0 || node.Spec.Taints[i].TimeAdded == nil || pod.CreationTimestamp.Before(node.Spec.Taints[i].TimeAdded) || pod.DeletionTimestamp != nil {
 		return false

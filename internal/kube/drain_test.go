@@ -7,10 +7,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
+
+	"slipway/internal/kubeobj"
 )
 
-func readyNode(unschedulable bool) *Node {
-	return &Node{
+func readyNode(unschedulable bool) *kubeobj.Node {
+	return &kubeobj.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: corev1.NodeSpec{Unschedulable: unschedulable},
 		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
 	}
@@ -48,4 +50,18 @@ func TestThePodsOfACheckDoNotStopADrain(t *testing.T) {
 	pods, err := client.evictable(t.Context(), readyNode(false))
 	assert.NilError(t, err)
 	assert.Equal(t, len(pods), 1)
+}
+
+func TestPodThatToleratesACordonIsEvictedOnce(t *testing.T) {
+	cordoned := metav1.Unix(100, 0)
+	node := &kubeobj.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, TimeAdded: &cordoned}}}}
+	pod := func(created int64, tolerated string) *corev1.Pod {
+		return &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.Unix(created, 0)},
+			Spec:       corev1.PodSpec{Tolerations: []corev1.Toleration{{Key: tolerated, Operator: corev1.TolerationOpExists}}},
+		}
+	}
+	assert.Check(t, outlivesCordon(pod(101, ""), node))
+	assert.Check(t, !outlivesCordon(pod(99, ""), node))
+	assert.Check(t, !outlivesCordon(pod(101, corev1.TaintNodeNotReady), node))
 }

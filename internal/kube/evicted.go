@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway/internal/kubeobj"
 )
 
 const (
@@ -31,7 +33,7 @@ type drainRecord struct {
 }
 
 type evictedWorkload struct {
-	Ref
+	kubeobj.Ref
 	// Ready counts its ready pods, on all nodes, before the drain.
 	Ready int `json:"ready"`
 	// Immovable is set if it had a pod that no other node could take.
@@ -41,7 +43,7 @@ type evictedWorkload struct {
 }
 
 // readyBefore is 0 for a workload that the drain did not evict.
-func (r drainRecord) readyBefore(workload Ref) int {
+func (r drainRecord) readyBefore(workload kubeobj.Ref) int {
 	for _, w := range r.Workloads {
 		if w.Ref == workload {
 			return w.Ready
@@ -96,15 +98,15 @@ func (c *Client) recordEvictions(ctx context.Context, node string, pods []*corev
 		return nil, err
 	}
 	record, begun := records[node]
-	var added []Ref
-	podsOf := map[Ref][]*corev1.Pod{}
+	var added []kubeobj.Ref
+	podsOf := map[kubeobj.Ref][]*corev1.Pod{}
 	for _, pod := range pods {
 		workload, err := v.workloadOf(ctx, pod)
 		if err != nil {
 			return nil, err
 		}
 		podsOf[workload] = append(podsOf[workload], pod)
-		if workload != (Ref{}) && serving(pod) && record.readyBefore(workload) == 0 && !slices.Contains(added, workload) {
+		if workload != (kubeobj.Ref{}) && serving(pod) && record.readyBefore(workload) == 0 && !slices.Contains(added, workload) {
 			added = append(added, workload)
 		}
 	}
@@ -245,7 +247,7 @@ func (c *Client) FinishDrains(ctx context.Context, chosen func(node string) bool
 			outlook = StaysOut
 		}
 		err := v.recovered(ctx, name, records[name], outlook)
-		if err == nil && node != nil && !Cordoned(node) {
+		if err == nil && node != nil && !kubeobj.Cordoned(node) {
 			err = c.ForgetDrain(ctx, name)
 		}
 		problems = append(problems, err)
@@ -265,7 +267,7 @@ func (c *Client) MayDrain(ctx context.Context, name string, peers []string) erro
 		return err
 	}
 	out := func(name string) bool { return nodes[name] != nil && nodes[name].Spec.Unschedulable }
-	if NodeReady(nodes[name]) != nil || out(name) && slices.Contains(drained, name) {
+	if kubeobj.NodeReady(nodes[name]) != nil || out(name) && slices.Contains(drained, name) {
 		return nil
 	}
 	return c.FinishDrains(ctx, func(other string) bool { return !slices.Contains(peers, other) || !out(other) })

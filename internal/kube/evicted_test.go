@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
+
+	"slipway/internal/kubeobj"
 )
 
 // draining is an API with the Nodes a, b and c, and a Deployment web of two replicas. The tests play the controllers.
@@ -22,7 +24,7 @@ func controlledBy(kind, name string) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kind, Name: name, Controller: new(true)}}
 }
 
-func namedNode(name string) *Node {
+func namedNode(name string) *kubeobj.Node {
 	node := readyNode(false)
 	node.Name, node.Labels = name, map[string]string{corev1.LabelHostname: name, corev1.LabelTopologyZone: "zone-" + name}
 	return node
@@ -56,8 +58,8 @@ func newDraining(t *testing.T, objects ...runtime.Object) draining {
 
 // begin cordons the node and records the pods, as a drain does before it evicts them.
 func (d draining) begin(node string, pods ...*corev1.Pod) {
-	assert.NilError(d.t, d.editNode(d.t.Context(), node, func(n *Node) bool {
-		n.Spec.Unschedulable, n.Annotations = true, map[string]string{ownCordon: "true"}
+	assert.NilError(d.t, d.editNode(d.t.Context(), node, func(n *kubeobj.Node) bool {
+		n.Spec.Unschedulable, n.Annotations = true, map[string]string{kubeobj.CordonAnnotation: "true"}
 		return true
 	}))
 	_, err := d.recordEvictions(d.t.Context(), node, pods, d.newPodIndex())

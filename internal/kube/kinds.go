@@ -6,6 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+
+	"slipway/internal/kubeobj"
 )
 
 // discoveryRest keeps many objects of an unknown kind from each listing the API's kinds again.
@@ -25,12 +27,12 @@ func (c *Client) mapping(kind schema.GroupKind, version ...string) (*meta.RESTMa
 	return c.mapper.RESTMapping(kind, version...)
 }
 
-func (c *Client) resource(object Object) (dynamic.ResourceInterface, error) {
-	return c.resourceOf(RefOf(object), object.GroupVersionKind().Version)
+func (c *Client) resource(object kubeobj.Object) (dynamic.ResourceInterface, error) {
+	return c.resourceOf(kubeobj.RefOf(object), object.GroupVersionKind().Version)
 }
 
-func (c *Client) resourceOf(ref Ref, version ...string) (dynamic.ResourceInterface, error) {
-	mapping, err := c.mapping(ref.groupKind(), version...)
+func (c *Client) resourceOf(ref kubeobj.Ref, version ...string) (dynamic.ResourceInterface, error) {
+	mapping, err := c.mapping(ref.GroupKind(), version...)
 	switch {
 	case err != nil:
 		return nil, err
@@ -41,8 +43,8 @@ func (c *Client) resourceOf(ref Ref, version ...string) (dynamic.ResourceInterfa
 }
 
 // Place drops the namespace of a ref whose kind is known to have none.
-func (c *Client) Place(ref Ref) Ref {
-	if mapping, err := c.mapping(ref.groupKind()); err == nil && mapping.Scope.Name() == meta.RESTScopeNameRoot {
+func (c *Client) Place(ref kubeobj.Ref) kubeobj.Ref {
+	if mapping, err := c.mapping(ref.GroupKind()); err == nil && mapping.Scope.Name() == meta.RESTScopeNameRoot {
 		ref.Namespace = ""
 	}
 	return ref

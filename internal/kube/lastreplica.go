@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway/internal/kubeobj"
 )
 
 // drainPass is one round of evictions from a node.
@@ -44,7 +46,7 @@ func (d drainPass) keepLastReplica(ctx context.Context, pod *corev1.Pod) error {
 }
 
 // blocksOthers reports whether the workload's other pods wait for this node to come back, or for a volume that the pod has.
-func (d drainPass) blocksOthers(ctx context.Context, pod *corev1.Pod, workload Ref, now replicas) (bool, error) {
+func (d drainPass) blocksOthers(ctx context.Context, pod *corev1.Pod, workload kubeobj.Ref, now replicas) (bool, error) {
 	if now.lackRoom() {
 		returns, err := d.earlierPeerReturns(ctx, workload)
 		return !returns, err
@@ -67,7 +69,7 @@ func (d drainPass) blocksOthers(ctx context.Context, pod *corev1.Pod, workload R
 
 // earlierPeerReturns reports whether a peer that lost one of the workload's pods will have room for it again.
 // Only drains that began earlier count, so that two never wait for each other.
-func (d drainPass) earlierPeerReturns(ctx context.Context, workload Ref) (bool, error) {
+func (d drainPass) earlierPeerReturns(ctx context.Context, workload kubeobj.Ref) (bool, error) {
 	for _, peer := range d.peers {
 		if theirs := d.records[peer]; theirs.Order >= d.records[d.node].Order || theirs.readyBefore(workload) == 0 {
 			continue
@@ -76,7 +78,7 @@ func (d drainPass) earlierPeerReturns(ctx context.Context, workload Ref) (bool, 
 		if unlessGone(err) != nil {
 			return false, err
 		}
-		if err == nil && (Cordoned(node) || !node.Spec.Unschedulable) {
+		if err == nil && (kubeobj.Cordoned(node) || !node.Spec.Unschedulable) {
 			return true, nil
 		}
 	}

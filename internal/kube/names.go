@@ -4,10 +4,12 @@ import (
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway/internal/kubeobj"
 )
 
 // Names lists the objects of the ref's kind in its namespace. It is never nil without an error.
-func (c *Client) Names(ctx context.Context, kind Ref) ([]string, error) {
+func (c *Client) Names(ctx context.Context, kind kubeobj.Ref) ([]string, error) {
 	resource, err := c.resourceOf(kind)
 	if err != nil {
 		return nil, err

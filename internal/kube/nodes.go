@@ -5,82 +5,39 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
+
+	"slipway/internal/kubeobj"
 )
 
-// Node is a Kubernetes Node.
-type Node = corev1.Node
-
 // Nodes returns every Node by name.
-func (c *Client) Nodes(ctx context.Context) (map[string]*Node, error) {
+func (c *Client) Nodes(ctx context.Context) (map[string]*kubeobj.Node, error) {
 	list, err := c.typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("listing nodes: %w", err)
 	}
-	nodes := map[string]*Node{}
+	nodes := map[string]*kubeobj.Node{}
 	for i := range list.Items {
 		nodes[list.Items[i].Name] = &list.Items[i]
 	}
 	return nodes, nil
 }
 
-// Reporting returns nil once the Node's kubelet is in touch, even if it lacks a pod network.
-func Reporting(node *Node) error {
-	err := NodeReady(node)
-	if err != nil && strings.Contains(err.Error(), "NetworkPluginNotReady") {
-		return nil
-	}
-	return err
-}
-
-// NodeReady returns nil for a Ready Node, and otherwise why it is not.
-func NodeReady(node *Node) error {
-	if node == nil {
-		return errors.New("not registered")
-	}
-	for _, condition := range node.Status.Conditions {
-		if condition.Type != corev1.NodeReady {
-			continue
-		}
-		if condition.Status == corev1.ConditionTrue {
-			return nil
-		}
-		return fmt.Errorf("not Ready: %s", condition.Message)
-	}
-	return errors.New("the kubelet has not reported yet")
-}
-
-// InternalAddress is the address at which the Node says that others reach it, or "".
-func InternalAddress(node *Node) string {
-	for _, address := range node.Status.Addresses {
-		if address.Type == corev1.NodeInternalIP {
-			return address.Address
-		}
-	}
-	return ""
-}
-
-// Tainted reports whether the Node, which may be nil, has a taint with the key.
-func Tainted(node *Node, key string) bool {
-	return node != nil && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
-}
-
 // Untaint removes the Node's taints with the key.
 func (c *Client) Untaint(ctx context.Context, name, key string) error {
-	return c.editNode(ctx, name, func(node *Node) bool {
-		tainted := Tainted(node, key)
+	return c.editNode(ctx, name, func(node *kubeobj.Node) bool {
+		tainted := kubeobj.Tainted(node, key)
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
 		return tainted
 	})
 }
 
 // editNode saves the Node if edit changes it. One that is gone is no error.
-func (c *Client) editNode(ctx context.Context, name string, edit func(*Node) (changed bool)) error {
+func (c *Client) editNode(ctx context.Context, name string, edit func(*kubeobj.Node) (changed bool)) error {
 	nodes := c.typed.CoreV1().Nodes()
 	return unlessGone(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
@@ -97,7 +54,7 @@ func (c *Client) DeleteNode(ctx context.Context, name string) error {
 }
 
 // HeardFrom returns the Node if its kubelet has renewed its lease since the time, which is by the node's own clock.
-func (c *Client) HeardFrom(ctx context.Context, name string, since time.Time) (*Node, error) {
+func (c *Client) HeardFrom(ctx context.Context, name string, since time.Time) (*kubeobj.Node, error) {
 	lease, err := c.typed.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err

@@ -7,16 +7,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+
+	"slipway/internal/kubeobj"
 )
 
 // Occupants lists what would be deleted with a namespace or the definition of a kind. It leaves out what is
 // going anyway, what belongs to another object, and what Kubernetes makes by itself.
-func (c *Client) Occupants(ctx context.Context, holder Object) ([]Object, error) {
+func (c *Client) Occupants(ctx context.Context, holder kubeobj.Object) ([]kubeobj.Object, error) {
 	resources, namespace, err := c.resourcesIn(holder)
 	if err != nil {
 		return nil, err
 	}
-	var found []Object
+	var found []kubeobj.Object
 	for _, resource := range resources {
 		list, err := c.dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
 		if err != nil {
@@ -26,7 +28,7 @@ func (c *Client) Occupants(ctx context.Context, holder Object) ([]Object, error)
 			continue
 		}
 		for i := range list.Items {
-			if object := &list.Items[i]; object.GetDeletionTimestamp() == nil && len(object.GetOwnerReferences()) == 0 && !incidental(RefOf(object)) {
+			if object := &list.Items[i]; object.GetDeletionTimestamp() == nil && len(object.GetOwnerReferences()) == 0 && !incidental(kubeobj.RefOf(object)) {
 				found = append(found, object)
 			}
 		}
@@ -34,9 +36,9 @@ func (c *Client) Occupants(ctx context.Context, holder Object) ([]Object, error)
 	return found, nil
 }
 
-func (c *Client) resourcesIn(holder Object) (resources []schema.GroupVersionResource, namespace string, _ error) {
-	if RefOf(holder).Rank() != Namespaces {
-		defined := DefinitionOf(holder).Spec
+func (c *Client) resourcesIn(holder kubeobj.Object) (resources []schema.GroupVersionResource, namespace string, _ error) {
+	if kubeobj.RefOf(holder).Rank() != kubeobj.Namespaces {
+		defined := kubeobj.DefinitionOf(holder).Spec
 		mapping, err := c.mapping(schema.GroupKind{Group: defined.Group, Kind: defined.Names.Kind})
 		if UnknownKind(err) {
 			return nil, "", nil
@@ -57,7 +59,7 @@ func (c *Client) resourcesIn(holder Object) (resources []schema.GroupVersionReso
 	return resources, holder.GetName(), err
 }
 
-func incidental(ref Ref) bool {
+func incidental(ref kubeobj.Ref) bool {
 	return ref.Is("Event", "Event.events.k8s.io", "Lease.coordination.k8s.io", "Endpoints") ||
 		slices.Contains([]string{"ServiceAccount default", "ConfigMap kube-root-ca.crt"}, ref.Kind+" "+ref.Name)
 }

@@ -11,17 +11,19 @@ import (
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+
+	"slipway/internal/kubeobj"
 )
 
 // placement holds the Nodes and bound volumes, which together decide where a pod can run.
 type placement struct {
-	nodes map[string]*Node
+	nodes map[string]*kubeobj.Node
 	// volumes are keyed by their claims.
-	volumes map[Ref]*corev1.PersistentVolume
+	volumes map[kubeobj.Ref]*corev1.PersistentVolume
 }
 
-func claimRef(namespace, name string) Ref {
-	return Ref{Kind: "PersistentVolumeClaim", Namespace: namespace, Name: name}
+func claimRef(namespace, name string) kubeobj.Ref {
+	return kubeobj.Ref{Kind: "PersistentVolumeClaim", Namespace: namespace, Name: name}
 }
 
 func (c *Client) placement(ctx context.Context) (*placement, error) {
@@ -33,7 +35,7 @@ func (c *Client) placement(ctx context.Context) (*placement, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listing volumes: %w", err)
 	}
-	p := &placement{nodes: nodes, volumes: map[Ref]*corev1.PersistentVolume{}}
+	p := &placement{nodes: nodes, volumes: map[kubeobj.Ref]*corev1.PersistentVolume{}}
 	for i := range list.Items {
 		if volume := &list.Items[i]; bound(volume) {
 			p.volumes[claimRef(volume.Spec.ClaimRef.Namespace, volume.Spec.ClaimRef.Name)] = volume
@@ -49,8 +51,8 @@ func bound(volume *corev1.PersistentVolume) bool {
 }
 
 // claimsOf lists the claims that the pod names. Ephemeral ones go with the pod, and are left out.
-func claimsOf(pod *corev1.Pod) []Ref {
-	var claims []Ref
+func claimsOf(pod *corev1.Pod) []kubeobj.Ref {
+	var claims []kubeobj.Ref
 	for _, volume := range pod.Spec.Volumes {
 		if source := volume.PersistentVolumeClaim; source != nil {
 			claims = append(claims, claimRef(pod.Namespace, source.ClaimName))
@@ -60,7 +62,7 @@ func claimsOf(pod *corev1.Pod) []Ref {
 }
 
 // reachableFrom reports whether the volume's node affinity, if it has one, admits the Node.
-func reachableFrom(volume *corev1.PersistentVolume, node *Node) bool {
+func reachableFrom(volume *corev1.PersistentVolume, node *kubeobj.Node) bool {
 	affinity := volume.Spec.NodeAffinity
 	if affinity == nil || affinity.Required == nil {
 		return true
@@ -74,7 +76,7 @@ func (p *placement) whyImmovable(pod *corev1.Pod) string {
 	if namesItsNode(pod) {
 		return "its spec names the node"
 	}
-	var others []*Node
+	var others []*kubeobj.Node
 	for name, node := range p.nodes {
 		if name != pod.Spec.NodeName && tolerates(pod, node) {
 			others = append(others, node)
@@ -84,7 +86,7 @@ func (p *placement) whyImmovable(pod *corev1.Pod) string {
 		return "no other node takes it"
 	}
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
-	others = slices.DeleteFunc(others, func(node *Node) bool {
+	others = slices.DeleteFunc(others, func(node *kubeobj.Node) bool {
 		matches, _ := affinity.Match(node)
 		return !matches
 	})
@@ -93,7 +95,7 @@ func (p *placement) whyImmovable(pod *corev1.Pod) string {
 	}
 	for _, claim := range claimsOf(pod) {
 		if volume := p.volumes[claim]; volume != nil {
-			others = slices.DeleteFunc(others, func(node *Node) bool { return !reachableFrom(volume, node) })
+			others = slices.DeleteFunc(others, func(node *kubeobj.Node) bool { return !reachableFrom(volume, node) })
 		}
 		if len(others) == 0 {
 			return "no other node can reach the volume of " + claim.String()
@@ -103,7 +105,7 @@ func (p *placement) whyImmovable(pod *corev1.Pod) string {
 }
 
 // tolerates passes over the taints that Kubernetes sets for a cordon or a condition, since those come and go.
-func tolerates(pod *corev1.Pod, node *Node) bool {
+func tolerates(pod *corev1.Pod, node *kubeobj.Node) bool {
 	repels := func(taint *corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.Contains(passingTaints, taint.Key)
 	}
@@ -113,7 +115,7 @@ func tolerates(pod *corev1.Pod, node *Node) bool {
 
 var passingTaints = []string{
 	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable, corev1.TaintNodeNetworkUnavailable,
-	corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure, uninitialized,
+	corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure, kubeobj.UninitializedTaint,
 }
 
 // namesItsNode reports whether the pod was made with spec.nodeName set. A scheduler's binding leaves no managed field.

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"slipway/internal/kubeobj"
 )
 
 // podIndex groups pods by workload. It lists each namespace once, so it serves for one look at the cluster.
@@ -17,11 +19,11 @@ type podIndex struct {
 	*Client
 	pods map[string][]corev1.Pod
 	// owners holds, by namespace, the controller of each ReplicaSet that has one.
-	owners map[string]map[Ref]Ref
+	owners map[string]map[kubeobj.Ref]kubeobj.Ref
 }
 
 func (c *Client) newPodIndex() *podIndex {
-	return &podIndex{Client: c, pods: map[string][]corev1.Pod{}, owners: map[string]map[Ref]Ref{}}
+	return &podIndex{Client: c, pods: map[string][]corev1.Pod{}, owners: map[string]map[kubeobj.Ref]kubeobj.Ref{}}
 }
 
 func (v *podIndex) podsIn(ctx context.Context, namespace string) ([]corev1.Pod, error) {
@@ -37,20 +39,20 @@ func (v *podIndex) podsIn(ctx context.Context, namespace string) ([]corev1.Pod, 
 }
 
 // controllerOf returns the zero Ref for an object that has none.
-func controllerOf(object metav1.Object) Ref {
+func controllerOf(object metav1.Object) kubeobj.Ref {
 	owner := metav1.GetControllerOf(object)
 	if owner == nil {
-		return Ref{}
+		return kubeobj.Ref{}
 	}
 	group := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group
-	return Ref{Group: group, Kind: owner.Kind, Namespace: object.GetNamespace(), Name: owner.Name}
+	return kubeobj.Ref{Group: group, Kind: owner.Kind, Namespace: object.GetNamespace(), Name: owner.Name}
 }
 
 // workloadOf returns what keeps the pod running, or the zero Ref for a pod that has no controller or runs to completion.
 // A ReplicaSet's own controller takes its place, since a rollout moves the pods to another ReplicaSet.
-func (v *podIndex) workloadOf(ctx context.Context, pod *corev1.Pod) (Ref, error) {
+func (v *podIndex) workloadOf(ctx context.Context, pod *corev1.Pod) (kubeobj.Ref, error) {
 	if policy := pod.Spec.RestartPolicy; policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure {
-		return Ref{}, nil
+		return kubeobj.Ref{}, nil
 	}
 	controller := controllerOf(pod)
 	if !controller.Is("ReplicaSet.apps") {
@@ -59,15 +61,15 @@ func (v *podIndex) workloadOf(ctx context.Context, pod *corev1.Pod) (Ref, error)
 	if v.owners[pod.Namespace] == nil {
 		list, err := v.typed.AppsV1().ReplicaSets(pod.Namespace).List(ctx, metav1.ListOptions{})
 		if err != nil {
-			return Ref{}, fmt.Errorf("listing the ReplicaSets in %s: %w", pod.Namespace, err)
+			return kubeobj.Ref{}, fmt.Errorf("listing the ReplicaSets in %s: %w", pod.Namespace, err)
 		}
-		v.owners[pod.Namespace] = map[Ref]Ref{}
+		v.owners[pod.Namespace] = map[kubeobj.Ref]kubeobj.Ref{}
 		for i := range list.Items {
-			set := Ref{Group: "apps", Kind: "ReplicaSet", Namespace: pod.Namespace, Name: list.Items[i].Name}
+			set := kubeobj.Ref{Group: "apps", Kind: "ReplicaSet", Namespace: pod.Namespace, Name: list.Items[i].Name}
 			v.owners[pod.Namespace][set] = controllerOf(&list.Items[i])
 		}
 	}
-	if owner := v.owners[pod.Namespace][controller]; owner != (Ref{}) {
+	if owner := v.owners[pod.Namespace][controller]; owner != (kubeobj.Ref{}) {
 		return owner, nil
 	}
 	return controller, nil
@@ -76,7 +78,7 @@ func (v *podIndex) workloadOf(ctx context.Context, pod *corev1.Pod) (Ref, error)
 // replicas are a workload's pods, without those that are stopping or have ended.
 type replicas struct{ ready, unready []*corev1.Pod }
 
-func (v *podIndex) replicasOf(ctx context.Context, workload Ref) (found replicas, _ error) {
+func (v *podIndex) replicasOf(ctx context.Context, workload kubeobj.Ref) (found replicas, _ error) {
 	pods, err := v.podsIn(ctx, workload.Namespace)
 	if err != nil {
 		return found, err
@@ -134,7 +136,7 @@ func (r replicas) lackRoom() bool {
 }
 
 // wantedReplicas returns how many pods the workload asks for now: 0 if it is gone, and math.MaxInt if it does not say.
-func (c *Client) wantedReplicas(ctx context.Context, workload Ref) (int, error) {
+func (c *Client) wantedReplicas(ctx context.Context, workload kubeobj.Ref) (int, error) {
 	count := func(object metav1.Object, replicas *int32) int {
 		if object.GetDeletionTimestamp() != nil {
 			return 0
@@ -159,7 +161,7 @@ func (c *Client) wantedReplicas(ctx context.Context, workload Ref) (int, error) 
 }
 
 // wantedByAnyKind asks the scale subresource, and failing that reads spec.replicas.
-func (c *Client) wantedByAnyKind(ctx context.Context, workload Ref) (int, error) {
+func (c *Client) wantedByAnyKind(ctx context.Context, workload kubeobj.Ref) (int, error) {
 	live, err := c.Get(ctx, workload)
 	if err != nil || live == nil || live.GetDeletionTimestamp() != nil {
 		return 0, err

@@ -3,10 +3,6 @@ package kube
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,51 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
-	"slipway/internal/config"
-	"slipway/internal/plan"
+	"slipway/internal/kubeobj"
 )
-
-// These annotations list what slipway set, so that it removes only its own labels and taints.
-const (
-	ownedLabels = "slipway/labels"
-	ownedTaints = "slipway/taints"
-	// handedOver marks a Node that slipway has tainted, once, for a cloud controller.
-	handedOver = "slipway/cloud-controller"
-)
-
-const uninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
-
-// Registration is what slipway maintains on a Node. The Node is made before its kubelet starts,
-// so no pod can land on it ahead of its taints.
-type Registration struct {
-	Name        string
-	Labels      map[string]string
-	Annotations map[string]string
-	Taints      []config.Taint
-	PodRange    string
-	// ProviderID is set where a cloud controller is to complete the Node.
-	ProviderID string
-}
-
-// Registered reports whether slipway has ever maintained the Node.
-func Registered(node *Node) bool { return metav1.HasAnnotation(node.ObjectMeta, ownedLabels) }
-
-// Changes returns what Register would do to the Node, which is nil if there is none.
-func (r Registration) Changes(live *Node) []plan.Change {
-	change := plan.Change{Action: plan.Update, Subject: "Node " + r.Name}
-	if live == nil {
-		change.Action, live = plan.Create, &Node{}
-	}
-	before, after := r.describe(live), r.describe(r.Onto(live))
-	if before == after {
-		return nil
-	}
-	change.Diff = plan.Diff(before, after)
-	return []plan.Change{change}
-}
 
 // Register creates or updates the Node.
-func (c *Client) Register(ctx context.Context, r Registration) error {
+func (c *Client) Register(ctx context.Context, r kubeobj.Registration) error {
 	nodes := c.typed.CoreV1().Nodes()
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		live, err := nodes.Get(ctx, r.Name, metav1.GetOptions{})
@@ -71,7 +27,7 @@ func (c *Client) Register(ctx context.Context, r Registration) error {
 		switch {
 		case apierrors.IsNotFound(err):
 			// A kubelet sets these only when it registers, which it does once in its life.
-			blank := &Node{ObjectMeta: metav1.ObjectMeta{
+			blank := &kubeobj.Node{ObjectMeta: metav1.ObjectMeta{
 				Name:        r.Name,
 				Labels:      map[string]string{corev1.LabelHostname: r.Name},
 				Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
@@ -87,78 +43,4 @@ func (c *Client) Register(ctx context.Context, r Registration) error {
 		}
 		return err
 	})
-}
-
-// Onto returns a copy of the Node as Register would leave it.
-func (r Registration) Onto(live *Node) *Node {
-	node := live.DeepCopy()
-	for _, key := range strings.Fields(node.Annotations[ownedLabels]) {
-		delete(node.Labels, key)
-	}
-	for key, value := range r.Labels {
-		metav1.SetMetaDataLabel(&node.ObjectMeta, key, value)
-	}
-	for key, value := range r.Annotations {
-		metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, value)
-	}
-	var taints []corev1.Taint
-	var owned []string
-	for _, t := range r.Taints {
-		taints = append(taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
-		owned = append(owned, t.Key+":"+t.Effect)
-	}
-	replaced := append(strings.Fields(node.Annotations[ownedTaints]), owned...)
-	node.Spec.Taints = append(slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
-		return slices.Contains(replaced, t.Key+":"+string(t.Effect))
-	}), taints...)
-	metav1.SetMetaDataAnnotation(&node.ObjectMeta, ownedLabels, strings.Join(slices.Sorted(maps.Keys(r.Labels)), " "))
-	metav1.SetMetaDataAnnotation(&node.ObjectMeta, ownedTaints, strings.Join(owned, " "))
-	if node.Spec.PodCIDR == "" && r.PodRange != "" {
-		node.Spec.PodCIDR, node.Spec.PodCIDRs = r.PodRange, []string{r.PodRange}
-	}
-	r.handOver(node)
-	return node
-}
-
-// handOver does what a kubelet with an external cloud provider does only to a Node that it makes itself.
-func (r Registration) handOver(node *Node) {
-	switch handed := metav1.HasAnnotation(node.ObjectMeta, handedOver); {
-	case r.ProviderID != "":
-		node.Spec.ProviderID = r.ProviderID
-		metav1.SetMetaDataAnnotation(&node.ObjectMeta, handedOver, "true")
-		if !handed && !Tainted(node, uninitialized) {
-			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: uninitialized, Value: "true", Effect: corev1.TaintEffectNoSchedule})
-		}
-	case handed:
-		delete(node.Annotations, handedOver)
-		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == uninitialized })
-	}
-}
-
-// describe renders what slipway maintains on the Node, a line each.
-func (r Registration) describe(node *Node) string {
-	var lines []string
-	for key := range r.Annotations {
-		if value, ok := node.Annotations[key]; ok {
-			lines = append(lines, fmt.Sprintf("annotation %s=%s\n", key, value))
-		}
-	}
-	for _, key := range strings.Fields(node.Annotations[ownedLabels]) {
-		if value, ok := node.Labels[key]; ok {
-			lines = append(lines, fmt.Sprintf("label %s=%s\n", key, value))
-		}
-	}
-	for _, t := range node.Spec.Taints {
-		if slices.Contains(strings.Fields(node.Annotations[ownedTaints]), t.Key+":"+string(t.Effect)) {
-			lines = append(lines, "taint "+t.ToString()+"\n")
-		}
-	}
-	if node.Spec.PodCIDR != "" {
-		lines = append(lines, "pods "+node.Spec.PodCIDR+"\n")
-	}
-	if metav1.HasAnnotation(node.ObjectMeta, handedOver) {
-		lines = append(lines, "cloud controller's ID "+node.Spec.ProviderID+"\n")
-	}
-	slices.Sort(lines)
-	return strings.Join(lines, "")
 }

@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
+
+	"slipway/internal/kubeobj"
 )
 
 const failureLogLines = 15
@@ -27,7 +29,7 @@ type Rollout struct {
 }
 
 // BeginRollout returns nil if the DaemonSet does not exist yet.
-func (c *Client) BeginRollout(ctx context.Context, object Object) (*Rollout, error) {
+func (c *Client) BeginRollout(ctx context.Context, object kubeobj.Object) (*Rollout, error) {
 	live, err := c.typed.AppsV1().DaemonSets(object.GetNamespace()).Get(ctx, object.GetName(), metav1.GetOptions{})
 	if err != nil {
 		return nil, unlessGone(err)

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"slipway/internal/kubeobj"
 	"slipway/internal/pki"
 )
 
@@ -54,7 +55,7 @@ func (c *Client) WithdrawCAs(ctx context.Context, cas string) error {
 }
 
 // Restart rolls a Deployment's or DaemonSet's pods once for each mark, and leaves other objects alone.
-func (c *Client) Restart(ctx context.Context, object Object, mark string) error {
+func (c *Client) Restart(ctx context.Context, object kubeobj.Object, mark string) error {
 	if kind := object.GetKind(); kind != "Deployment" && kind != "DaemonSet" {
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"slipway/internal/kubeobj"
 	"slipway/internal/wait"
 )
 
@@ -45,7 +46,7 @@ type vitals struct {
 }
 
 // Sound returns nil once the object has become what it describes, and a permanent error if it never will.
-func (c *Client) Sound(ctx context.Context, ref Ref) error {
+func (c *Client) Sound(ctx context.Context, ref kubeobj.Ref) error {
 	live, err := c.Get(ctx, ref)
 	switch {
 	case err != nil:
@@ -65,18 +66,18 @@ func (c *Client) Sound(ctx context.Context, ref Ref) error {
 	return err
 }
 
-func judge(live Object) (trouble string, lasting bool) {
+func judge(live kubeobj.Object) (trouble string, lasting bool) {
 	result, err := status.Compute(live)
 	if err != nil {
 		// Nothing can be said of a custom kind whose status has a shape of its own.
 		return "", false
 	}
 	// Likewise, a field of another type counts as absent.
-	v, _ := As[vitals](live)
-	switch ref := RefOf(live); {
+	v, _ := kubeobj.As[vitals](live)
+	switch ref := kubeobj.RefOf(live); {
 	case result.Status == status.FailedStatus:
 		// Pods recover from a crash or from a missing image.
-		return result.Message, ref.Rank() != Workloads || ref.Is("Job.batch")
+		return result.Message, ref.Rank() != kubeobj.Workloads || ref.Is("Job.batch")
 	case ref.Is("PersistentVolumeClaim") && v.Status.Phase == "Pending":
 		// Most volumes are made only once a pod needs them.
 	case result.Status != status.CurrentStatus:
@@ -85,20 +86,20 @@ func judge(live Object) (trouble string, lasting bool) {
 		return "it has not finished", false
 	case ref.Is("APIService.apiregistration.k8s.io") && !v.Status.Conditions.Find("Available").True():
 		return "it is not available: " + v.Status.Conditions.Find("Available").Message, false
-	case ref.Is(constraintTemplate) && !v.Status.Created:
+	case ref.Is(kubeobj.ConstraintTemplate) && !v.Status.Created:
 		return "Gatekeeper has not made its kind", false
 	}
 	return "", false
 }
 
 // podTrouble describes the first of a workload's pods that is not Ready.
-func (c *Client) podTrouble(ctx context.Context, live Object) string {
-	workload, err := As[struct {
+func (c *Client) podTrouble(ctx context.Context, live kubeobj.Object) string {
+	workload, err := kubeobj.As[struct {
 		Spec struct {
 			Selector *metav1.LabelSelector `json:"selector"`
 		} `json:"spec"`
 	}](live)
-	if err != nil || workload.Spec.Selector == nil || RefOf(live).Rank() != Workloads {
+	if err != nil || workload.Spec.Selector == nil || kubeobj.RefOf(live).Rank() != kubeobj.Workloads {
 		return ""
 	}
 	if unready, _ := c.unreadyPods(ctx, live.GetNamespace(), workload.Spec.Selector); len(unready) > 0 {
@@ -108,7 +109,7 @@ func (c *Client) podTrouble(ctx context.Context, live Object) string {
 }
 
 // Finished is Sound for a chart's hook: a Job or a Pod must have run to its end, and anything else need only exist.
-func (c *Client) Finished(ctx context.Context, ref Ref) error {
+func (c *Client) Finished(ctx context.Context, ref kubeobj.Ref) error {
 	if ref.Is("Job.batch") {
 		return c.Sound(ctx, ref)
 	}
@@ -116,7 +117,7 @@ func (c *Client) Finished(ctx context.Context, ref Ref) error {
 	if live == nil || !ref.Is("Pod") {
 		return err
 	}
-	switch v, _ := As[vitals](live); v.Status.Phase {
+	switch v, _ := kubeobj.As[vitals](live); v.Status.Phase {
 	case "Succeeded":
 		return nil
 	case "Failed":
@@ -126,7 +127,7 @@ func (c *Client) Finished(ctx context.Context, ref Ref) error {
 }
 
 // Gone returns nil once the object is, and otherwise what holds it back.
-func (c *Client) Gone(ctx context.Context, ref Ref) error {
+func (c *Client) Gone(ctx context.Context, ref kubeobj.Ref) error {
 	live, err := c.Get(ctx, ref)
 	if live == nil {
 		return err
@@ -135,12 +136,12 @@ func (c *Client) Gone(ctx context.Context, ref Ref) error {
 }
 
 // Lingering says why an object that was deleted is still there.
-func Lingering(live Object) error {
-	text := describe(live) + " is still there"
+func Lingering(live kubeobj.Object) error {
+	text := kubeobj.Title(live) + " is still there"
 	if finalizers := live.GetFinalizers(); len(finalizers) > 0 {
 		text += ", with the finalizers " + strings.Join(finalizers, ", ")
 	}
-	v, _ := As[vitals](live)
+	v, _ := kubeobj.As[vitals](live)
 	for _, kind := range []string{"NamespaceDeletionDiscoveryFailure", "NamespaceFinalizersRemaining", "Terminating"} {
 		if condition := v.Status.Conditions.Find(kind); condition.True() {
 			return fmt.Errorf("%s: %s", text, condition.Message)

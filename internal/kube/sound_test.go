@@ -5,6 +5,10 @@ import (
 
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"slipway/internal/kubeobj"
 )
 
 func TestJudge(t *testing.T) {
@@ -61,4 +65,11 @@ func TestJudge(t *testing.T) {
 func TestLingeringNamesWhatHoldsAnObjectBack(t *testing.T) {
 	assert.Error(t, Lingering(served(t, "kind: Namespace, metadata: {name: a, finalizers: [b, c]}, status: {conditions: [{type: NamespaceFinalizersRemaining, status: 'True', message: d remains}]}")),
 		"Namespace a is still there, with the finalizers b, c: d remains")
+}
+
+// served reads the fields of a flow mapping with the types that they have in a server's answer.
+func served(t *testing.T, fields string) kubeobj.Object {
+	object := &unstructured.Unstructured{}
+	assert.NilError(t, utilyaml.Unmarshal([]byte("{"+fields+"}"), &object.Object))
+	return object
 }

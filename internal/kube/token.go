@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"strings"
 	"time"
@@ -10,36 +9,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway/internal/kubeobj"
 )
 
 // userDataAnnotation marks a token that is in user data. Its value is the node that the token was made for, if any.
 const userDataAnnotation = "slipway/user-data"
 
-// Token is a bootstrap token. The API stops taking it when it expires, and then deletes it.
-type Token struct {
-	ID, Secret string
-	Groups     []string
-	Expires    time.Time
-	// InUserData is set where pods may be able to read it. Node is then the machine that slipway makes with it, if any.
-	InUserData bool
-	Node       string
-	// SingleUse lets the machine that joins with it delete it.
-	SingleUse bool
-}
-
-// NewToken makes one that no cluster knows yet.
-func NewToken(groups []string, expires time.Time) Token {
-	random := strings.ToLower(rand.Text())
-	return Token{ID: random[:6], Secret: random[6:22], Groups: groups, Expires: expires.UTC().Truncate(time.Second)}
-}
-
-func (t Token) String() string { return t.ID + "." + t.Secret }
-
-// SecretName is that of the Secret in kube-system that holds the token.
-func (t Token) SecretName() string { return "bootstrap-token-" + t.ID }
-
 // CreateToken makes the API take the token.
-func (c *Client) CreateToken(ctx context.Context, t Token) error {
+func (c *Client) CreateToken(ctx context.Context, t kubeobj.Token) error {
 	meta := metav1.ObjectMeta{Name: t.SecretName()}
 	if t.InUserData {
 		metav1.SetMetaDataAnnotation(&meta, userDataAnnotation, t.Node)
@@ -67,7 +45,7 @@ func (c *Client) CreateToken(ctx context.Context, t Token) error {
 }
 
 // allowSelfDeletion lets the token's holder delete its Secret. The Role and its binding go with that Secret.
-func (c *Client) allowSelfDeletion(ctx context.Context, t Token, secret *corev1.Secret) error {
+func (c *Client) allowSelfDeletion(ctx context.Context, t kubeobj.Token, secret *corev1.Secret) error {
 	meta := metav1.ObjectMeta{
 		Name:            "slipway:delete-" + secret.Name,
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Secret", Name: secret.Name, UID: secret.UID}},
@@ -89,15 +67,15 @@ func (c *Client) allowSelfDeletion(ctx context.Context, t Token, secret *corev1.
 }
 
 // Tokens lists the cluster's bootstrap tokens, without their secret halves.
-func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
+func (c *Client) Tokens(ctx context.Context) ([]kubeobj.Token, error) {
 	options := metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeBootstrapToken)}
 	list, err := c.typed.CoreV1().Secrets(metav1.NamespaceSystem).List(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("listing the join tokens: %w", err)
 	}
-	var tokens []Token
+	var tokens []kubeobj.Token
 	for _, secret := range list.Items {
-		token := Token{ID: string(secret.Data["token-id"])}
+		token := kubeobj.Token{ID: string(secret.Data["token-id"])}
 		token.Node, token.InUserData = secret.Annotations[userDataAnnotation]
 		// Only somebody else's token can lack a valid time.
 		token.Expires, _ = time.Parse(time.RFC3339, string(secret.Data["expiration"]))

@@ -11,28 +11,22 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+
+	"slipway/internal/kubeobj"
 )
 
-// LocalClaim is a bound claim whose data is on a node's own disk.
-type LocalClaim struct {
-	Ref
-	Volume string
-	// Unsure is set where nothing shows which of several nodes has the data.
-	Unsure bool
-}
-
 // LocalClaims returns, for each of the nodes, the claims that lose their data with it. A node need not have a Node.
-func (c *Client) LocalClaims(ctx context.Context, names ...string) (map[string][]LocalClaim, error) {
+func (c *Client) LocalClaims(ctx context.Context, names ...string) (map[string][]kubeobj.LocalClaim, error) {
 	p, err := c.placement(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range names {
 		if p.nodes[name] == nil {
-			p.nodes[name] = &Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
+			p.nodes[name] = &kubeobj.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
 		}
 	}
-	found, workloads := map[string][]LocalClaim{}, c.newPodIndex()
+	found, workloads := map[string][]kubeobj.LocalClaim{}, c.newPodIndex()
 	for claim, volume := range p.volumes {
 		candidates := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !mayBeOn(volume, p.nodes[name]) })
 		if len(candidates) == 0 {
@@ -44,24 +38,24 @@ func (c *Client) LocalClaims(ctx context.Context, names ...string) (map[string][
 		}
 		for _, name := range candidates {
 			if slices.Contains(holders, name) {
-				found[name] = append(found[name], LocalClaim{Ref: claim, Volume: volume.Name, Unsure: !sure})
+				found[name] = append(found[name], kubeobj.LocalClaim{Ref: claim, Volume: volume.Name, Unsure: !sure})
 			}
 		}
 	}
 	for _, claims := range found {
-		slices.SortFunc(claims, func(a, b LocalClaim) int { return cmp.Compare(a.String(), b.String()) })
+		slices.SortFunc(claims, func(a, b kubeobj.LocalClaim) int { return cmp.Compare(a.String(), b.String()) })
 	}
 	return found, nil
 }
 
 // mayBeOn reports whether the volume is of a kind that lives on a node's disk, and could be on this Node's.
 // A CSI volume counts only if its affinity names the node: one that is tied to a zone outlasts every node there.
-func mayBeOn(volume *corev1.PersistentVolume, node *Node) bool {
+func mayBeOn(volume *corev1.PersistentVolume, node *kubeobj.Node) bool {
 	onDisk := volume.Spec.Local != nil || volume.Spec.HostPath != nil || affinityNames(volume, node)
 	return onDisk && reachableFrom(volume, node)
 }
 
-func affinityNames(volume *corev1.PersistentVolume, node *Node) bool {
+func affinityNames(volume *corev1.PersistentVolume, node *kubeobj.Node) bool {
 	affinity := volume.Spec.NodeAffinity
 	if affinity == nil || affinity.Required == nil {
 		return false
@@ -77,7 +71,7 @@ func affinityNames(volume *corev1.PersistentVolume, node *Node) bool {
 
 // holders returns the nodes that have the claim's data. Where the affinity admits several, those are the ones
 // whose pods use the claim, or else the one that it was provisioned for. Failing both, it may be any of them.
-func (p *placement) holders(ctx context.Context, claim Ref, workloads *podIndex) (names []string, sure bool, _ error) {
+func (p *placement) holders(ctx context.Context, claim kubeobj.Ref, workloads *podIndex) (names []string, sure bool, _ error) {
 	for name, node := range p.nodes {
 		if mayBeOn(p.volumes[claim], node) {
 			names = append(names, name)
@@ -139,7 +133,7 @@ func (c *Client) lacksVolume(ctx context.Context, pods []*corev1.Pod, volumes []
 			if volume == nil || !slices.Contains(volumes, volume.Name) || pod.Status.Phase != corev1.PodPending {
 				continue
 			}
-			reaches := func(node *Node) bool { return reachableFrom(volume, node) }
+			reaches := func(node *kubeobj.Node) bool { return reachableFrom(volume, node) }
 			if !slices.ContainsFunc(slices.Collect(maps.Values(p.nodes)), reaches) {
 				return true, nil
 			}

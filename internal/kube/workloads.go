@@ -11,11 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"slipway/internal/kubeobj"
 )
 
 // Healthy returns nil once a Deployment or DaemonSet has rolled out, and for objects that have no health of their own.
 // A DaemonSet is judged only on the nodes that slipway manages, since no apply could mend it on the others.
-func (c *Client) Healthy(ctx context.Context, object Object, managed []string) error {
+func (c *Client) Healthy(ctx context.Context, object kubeobj.Object, managed []string) error {
 	var done bool
 	var available, want int32
 	var selector *metav1.LabelSelector
@@ -52,7 +54,7 @@ func (c *Client) Healthy(ctx context.Context, object Object, managed []string) e
 	if done && available >= want {
 		return nil
 	}
-	reasons := []string{fmt.Sprintf("%s has %d of %d replicas available", describe(object), available, want)}
+	reasons := []string{fmt.Sprintf("%s has %d of %d replicas available", kubeobj.Title(object), available, want)}
 	unready, err := c.unreadyPods(ctx, object.GetNamespace(), selector)
 	if err != nil {
 		return err
@@ -65,7 +67,7 @@ func (c *Client) Healthy(ctx context.Context, object Object, managed []string) e
 
 // PodsReady returns nil once every pod of a Deployment or a DaemonSet is Ready, on a Node that exists.
 // Unlike Healthy, it does not rest on what the controller manager last counted.
-func (c *Client) PodsReady(ctx context.Context, object Object) error {
+func (c *Client) PodsReady(ctx context.Context, object kubeobj.Object) error {
 	selector, _, err := unstructured.NestedStringMap(object.Object, "spec", "selector", "matchLabels")
 	if err != nil {
 		return err

@@ -5,24 +5,24 @@ import (
 	"slices"
 
 	"slipway/internal/config"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
 	"slipway/internal/record"
 )
 
 // Claims are the PersistentVolumeClaims whose data is on the nodes that a plan removes or replaces.
 type Claims struct {
-	ByNode map[string][]kube.LocalClaim
+	ByNode map[string][]kubeobj.LocalClaim
 	// Warnings is set if the API could not be asked. Each removal looks again before it deletes.
 	Warnings []string
 }
 
 // NewClaims takes what the API says of each node. A volume that could be on any node is taken to be on a worker.
-func NewClaims(st *record.State, found map[string][]kube.LocalClaim) Claims {
-	claims := Claims{ByNode: map[string][]kube.LocalClaim{}}
+func NewClaims(st *record.State, found map[string][]kubeobj.LocalClaim) Claims {
+	claims := Claims{ByNode: map[string][]kubeobj.LocalClaim{}}
 	for name, onNode := range found {
 		isWorker := st.Nodes[name].Has(config.Worker)
-		claims.ByNode[name] = slices.DeleteFunc(slices.Clone(onNode), func(claim kube.LocalClaim) bool { return claim.Unsure && !isWorker })
+		claims.ByNode[name] = slices.DeleteFunc(slices.Clone(onNode), func(claim kubeobj.LocalClaim) bool { return claim.Unsure && !isWorker })
 	}
 	return claims
 }

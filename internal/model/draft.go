@@ -7,7 +7,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/node"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
@@ -98,7 +98,7 @@ func (d *Draft) Render(n *distro.Node) ([]node.Service, map[string]PendingCertif
 }
 
 // Final is the draft with its unknowns filled in: from the state, and from the facts of the machines that a run has read.
-func (d *Draft) Final(st *record.State, facts map[string]host.Facts) *distro.Cluster {
+func (d *Draft) Final(st *record.State, facts map[string]hostinfo.Facts) *distro.Cluster {
 	final := d.Cluster
 	final.UID = st.UID
 	final.Secrets = st.Secrets

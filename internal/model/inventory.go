@@ -8,9 +8,9 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/record"
 )
 
@@ -31,7 +31,7 @@ type Inventory struct {
 	APIServer string
 	APIError  error
 	// APINodes is nil if the API did not answer.
-	APINodes map[string]*kube.Node
+	APINodes map[string]*kubeobj.Node
 	// Charts names those that the distribution has installed. It is nil unless only they can tell its ingress controller.
 	Charts []string
 	// Warnings name the workers that joined by themselves and cannot be adopted.
@@ -51,7 +51,7 @@ func (inv *Inventory) Layout(spec *Spec) *infra.Layout {
 		layout.Nodes = append(layout.Nodes, config.Node{Name: name, Pool: pool})
 		layout.Machines[name] = infra.Machine{
 			Status: infra.Running, Address: worker.Address, PrivateAddress: worker.Address,
-			BehindBastion: true, Expected: host.Typical("amd64", worker.Address),
+			BehindBastion: true, Expected: hostinfo.Typical("amd64", worker.Address),
 		}
 	}
 	return layout
@@ -71,10 +71,10 @@ func (inv *Inventory) RunningControlPlanes() []string {
 }
 
 // Published returns what a Node says of itself for adoption. Its Pool is empty if it does not ask for that.
-func Published(live *kube.Node) record.SelfJoined {
+func Published(live *kubeobj.Node) record.SelfJoined {
 	return record.SelfJoined{
 		Pool:    live.Annotations[distro.PoolAnnotation],
-		Address: kube.InternalAddress(live),
+		Address: kubeobj.InternalAddress(live),
 		HostKey: live.Annotations[distro.HostKeyAnnotation],
 	}
 }

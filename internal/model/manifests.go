@@ -4,14 +4,14 @@ import (
 	"slices"
 
 	"slipway/internal/distro"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
 )
 
 // Manifest is one of the distribution's own, decoded.
 type Manifest struct {
 	distro.Manifest
-	Objects []kube.Object
+	Objects []kubeobj.Object
 	// Nodes are those on which its pods must run well.
 	Nodes []string
 }
@@ -30,7 +30,7 @@ func (d *Draft) Manifests(cluster *distro.Cluster) ([]Manifest, error) {
 	}
 	var manifests []Manifest
 	for _, m := range rendered {
-		objects, err := kube.Decode(m.YAML)
+		objects, err := kubeobj.Decode(m.YAML)
 		if err != nil {
 			return nil, err
 		}
@@ -50,13 +50,13 @@ func FindManifest(manifests []Manifest, name string) *Manifest {
 
 // ChangesSince compares the manifest with what the earlier ones have applied.
 func (m Manifest) ChangesSince(earlier []Manifest) []plan.Change {
-	var applied []kube.Object
+	var applied []kubeobj.Object
 	for _, other := range earlier {
 		applied = append(applied, other.Objects...)
 	}
 	var changes []plan.Change
 	for _, object := range m.Objects {
-		changes = append(changes, kube.Revision(applied, object)...)
+		changes = append(changes, kubeobj.Revision(applied, object)...)
 	}
 	return changes
 }

@@ -5,9 +5,9 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/node"
 	"slipway/internal/plan"
 	"slipway/internal/preflight"
@@ -34,10 +34,10 @@ type Snapshot struct {
 
 // API is what the API holds of a stage's own objects.
 type API struct {
-	Nodes map[string]*kube.Node
+	Nodes map[string]*kubeobj.Node
 	// Drift holds the changes that each manifest needs, by its name.
 	Drift  map[string][]plan.Change
-	Tokens []kube.Token
+	Tokens []kubeobj.Token
 	// KuredChanges make kured follow updates.rebootsPaused. KuredWarning says why it may not.
 	KuredChanges []plan.Change
 	KuredWarning string
@@ -63,7 +63,7 @@ type Node struct {
 	Seen    *node.Observed
 	Trouble error
 	// Vitals are read, and Dials tried, only on a machine that is not a node yet.
-	Vitals *host.Vitals
+	Vitals *hostinfo.Vitals
 	Dials  []preflight.Dial
 	// HoldsCA is set for a machine that slipway has not claimed, and that is in the cluster by its own doing.
 	HoldsCA bool
@@ -108,7 +108,7 @@ func (n *Node) ServicesWhere(matches func(*node.Service) bool) []*node.Service {
 }
 
 // ExaminesVitals reports whether preflight must read the vitals of a machine that holds what was seen: it is not a node yet.
-func (n *Node) ExaminesVitals(seen *node.Observed, facts host.Facts, restores bool) bool {
+func (n *Node) ExaminesVitals(seen *node.Observed, facts hostinfo.Facts, restores bool) bool {
 	// A restore that was cut short may have put etcd's data on a machine before any service.
 	seeded := restores && n.Has(config.Etcd) && seen.HoldsData(n.Service(distro.Etcd))
 	unclaimed := n.UserOwned && facts.Cluster == ""

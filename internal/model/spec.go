@@ -13,7 +13,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/fail"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
 	"slipway/internal/record"
 )
@@ -41,11 +41,11 @@ func (s *Spec) HasKubelet(roles []config.Role) bool {
 }
 
 // NodeReady returns nil if the Node is as ready as it can be. Without a pod network, it need only report.
-func (s *Spec) NodeReady(live *kube.Node) error {
+func (s *Spec) NodeReady(live *kubeobj.Node) error {
 	if s.Config.Network.CNI == config.CNINone {
-		return kube.Reporting(live)
+		return kubeobj.Reporting(live)
 	}
-	return kube.NodeReady(live)
+	return kubeobj.NodeReady(live)
 }
 
 // FixedSettings returns the settings that a running cluster cannot change, by their keys in the file.

@@ -2,12 +2,12 @@ package model
 
 import (
 	"slipway/internal/infra"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // IsStale reports whether a restore's clean-up deletes the Node: it has no machine,
 // or has a pod range that is no longer its own and cannot be edited.
-func (t *Transition) IsStale(live *kube.Node) bool {
+func (t *Transition) IsStale(live *kubeobj.Node) bool {
 	n := t.Node(live.Name)
 	if n == nil || !n.RunsPods() {
 		return t.hasNoMachine(live)
@@ -20,12 +20,12 @@ func (t *Transition) IsStale(live *kube.Node) bool {
 }
 
 // hasNoMachine decides for a Node that is not among the stage's nodes.
-func (t *Transition) hasNoMachine(live *kube.Node) bool {
+func (t *Transition) hasNoMachine(live *kubeobj.Node) bool {
 	restore := t.Stage.Restore
 	switch {
 	case restore != nil && !restore.InPlace:
 		return true
-	case !kube.Registered(live): // it joined by itself and was never adopted, so it may well be alive
+	case !kubeobj.Registered(live): // it joined by itself and was never adopted, so it may well be alive
 		return false
 	case restore != nil:
 		return true

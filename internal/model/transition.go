@@ -8,7 +8,7 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
 	"slipway/internal/infra"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/node"
 	"slipway/internal/record"
 )
@@ -49,7 +49,7 @@ func Compare(s *Snapshot, stage Stage, previous *Transition) *Transition {
 			}
 		}
 		w.needsDrain = w.servicesThatNeedDrain()
-		w.Cordoned = n.RunsPods() && !n.Leaving && kube.Cordoned(t.LiveNode(n))
+		w.Cordoned = n.RunsPods() && !n.Leaving && kubeobj.Cordoned(t.LiveNode(n))
 		t.Work = append(t.Work, w)
 	}
 	return t
@@ -146,7 +146,7 @@ func (t *Transition) JoinsAtFirstBoot(n *Node) bool {
 
 // LiveNode returns the node's Node, or nil if it has none or the API did not answer.
 // For a machine that joins at its first boot, only the Node that it will register counts.
-func (t *Transition) LiveNode(n *Node) *kube.Node {
+func (t *Transition) LiveNode(n *Node) *kubeobj.Node {
 	if t.API == nil || t.JoinsAtFirstBoot(n) {
 		return nil
 	}

@@ -6,7 +6,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/fail"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
 	"slipway/internal/model"
 	"slipway/internal/node"
@@ -27,7 +27,7 @@ func (o *Observer) Nodes(ctx context.Context, inv *model.Inventory, stage model.
 func (o *Observer) describe(ctx context.Context, inv *model.Inventory, stage model.Stage, loginLimit time.Duration) (*model.Snapshot, error) {
 	stage.Layout = stage.Layout.Clone()
 	layout := stage.Layout
-	facts, troubles := wait.Map(layout.Nodes, func(n config.Node) (*host.Facts, error) {
+	facts, troubles := wait.Map(layout.Nodes, func(n config.Node) (*hostinfo.Facts, error) {
 		return o.facts(ctx, inv, n.Name, layout.Machines[n.Name], loginLimit)
 	})
 	for i, n := range layout.Nodes {
@@ -54,7 +54,7 @@ func (o *Observer) describe(ctx context.Context, inv *model.Inventory, stage mod
 }
 
 // facts returns nil for a machine that does not run.
-func (o *Observer) facts(ctx context.Context, inv *model.Inventory, name string, machine infra.Machine, limit time.Duration) (*host.Facts, error) {
+func (o *Observer) facts(ctx context.Context, inv *model.Inventory, name string, machine infra.Machine, limit time.Duration) (*hostinfo.Facts, error) {
 	switch {
 	case machine.Trouble != nil:
 		return nil, machine.Trouble

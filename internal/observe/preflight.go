@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"slipway/internal/distro"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/model"
 	"slipway/internal/pki"
 	"slipway/internal/preflight"
@@ -39,7 +39,7 @@ func (o *Observer) examine(ctx context.Context, s *model.Snapshot, stage model.S
 }
 
 // Vitals reads those of a machine. It returns none for one that holds the cluster's CA, and so is in the cluster already.
-func Vitals(ctx context.Context, machine remote.Host, c *distro.Cluster, n *distro.Node, secrets *pki.Secrets) (_ *host.Vitals, holdsCA bool, _ error) {
+func Vitals(ctx context.Context, machine remote.Host, c *distro.Cluster, n *distro.Node, secrets *pki.Secrets) (_ *hostinfo.Vitals, holdsCA bool, _ error) {
 	vitals, err := machine.Vitals(ctx, preflight.Folders(c, n)...)
 	switch {
 	case err != nil:

@@ -11,9 +11,9 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/fail"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/node"
 	"slipway/internal/remote"
@@ -85,7 +85,7 @@ func (o *Observer) serverOf(inv *model.Inventory, layout *infra.Layout, r *model
 	address := layout.Machines[r.Name].PrivateAddress
 	described := &distro.Node{
 		Node: r.Node, PrivateAddress: address, PodRange: inv.State.Nodes[r.Name].PodRange,
-		Facts: host.Typical("amd64", address), KubeletOnEveryNode: o.Spec.Traits.KubeletOnEveryNode,
+		Facts: hostinfo.Typical("amd64", address), KubeletOnEveryNode: o.Spec.Traits.KubeletOnEveryNode,
 	}
 	draft := model.NewDraft(o.Spec, inv, model.Stage{Layout: layout, Versions: inv.State.Versions})
 	services, err := o.Spec.Distro.Services(draft.Final(inv.State, nil), described)
@@ -102,7 +102,7 @@ func (o *Observer) claims(ctx context.Context, inv *model.Inventory, names []str
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiLimit)
 	defer cancel()
-	var found map[string][]kube.LocalClaim
+	var found map[string][]kubeobj.LocalClaim
 	api, err := o.API(inv)
 	if err == nil {
 		found, err = api.LocalClaims(ctx, names...)

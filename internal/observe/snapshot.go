@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"slipway/internal/health"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/plan"
 	"slipway/internal/remote"
@@ -93,7 +93,7 @@ func (o *Observer) readAPI(ctx context.Context, inv *model.Inventory, manifests 
 func drift(ctx context.Context, api remote.API, manifests []model.Manifest) (map[string][]plan.Change, error) {
 	applied := slices.DeleteFunc(slices.Clone(manifests), func(m model.Manifest) bool { return m.Watched })
 	found, failures := wait.Map(applied, func(m model.Manifest) ([]plan.Change, error) {
-		changes, failures := wait.Map(m.Objects, func(object kube.Object) ([]plan.Change, error) { return api.Drift(ctx, object) })
+		changes, failures := wait.Map(m.Objects, func(object kubeobj.Object) ([]plan.Change, error) { return api.Drift(ctx, object) })
 		return slices.Concat(changes...), errors.Join(failures...)
 	})
 	byName := map[string][]plan.Change{}

@@ -9,7 +9,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 )
 
 // evictionPercent is the free share of the images' disk below which the kubelet evicts pods.
@@ -79,7 +79,7 @@ func (e *examiner) disks() {
 	}
 }
 
-func (e *examiner) mount(s space, disk host.Disk) {
+func (e *examiner) mount(s space, disk hostinfo.Disk) {
 	switch imagesDir := images(e.cluster); {
 	case disk.ReadOnly:
 		e.refuse(s.folder+" is on a read-only file system", "mount a writable one there")

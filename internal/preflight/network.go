@@ -10,7 +10,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 )
 
 // wantedPorts returns those on which the node will listen.
-func (e *examiner) wantedPorts() []host.Port {
+func (e *examiner) wantedPorts() []hostinfo.Port {
 	var numbers []int
 	listensAt := func(address string) {
 		if u, err := url.Parse(address); err == nil && u.Hostname() == "127.0.0.1" {
@@ -36,16 +36,16 @@ func (e *examiner) wantedPorts() []host.Port {
 	if e.Has(config.Etcd) && !e.active(base.EtcdUnit) {
 		numbers = append(numbers, distro.EtcdClientPort, distro.EtcdPeerPort)
 	}
-	var ports []host.Port
+	var ports []hostinfo.Port
 	if e.RunsPods() {
 		numbers = append(numbers, kubeletPort, proxyMetricsPort, proxyHealthPort)
 		listensAt("https://" + e.cluster.Endpoint)
 		if e.cluster.Config.Network.CNI == config.CNIBuiltin {
-			ports = append(ports, host.Port{Protocol: "udp", Number: base.TunnelPort})
+			ports = append(ports, hostinfo.Port{Protocol: "udp", Number: base.TunnelPort})
 		}
 	}
 	for _, number := range numbers {
-		ports = append(ports, host.Port{Protocol: "tcp", Number: number})
+		ports = append(ports, hostinfo.Port{Protocol: "tcp", Number: number})
 	}
 	return ports
 }

@@ -9,7 +9,7 @@ import (
 
 	"slipway/internal/distro"
 	"slipway/internal/fail"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/node"
 )
 
@@ -21,7 +21,7 @@ type Host struct {
 	Trouble error
 	// Vitals are nil for a machine that is already a node. Nothing then stands in the way of its repair,
 	// unless another cluster has claimed it.
-	Vitals *host.Vitals
+	Vitals *hostinfo.Vitals
 	Dials  []Dial
 	// Lacks are the inputs of its services that the machine will not have.
 	Lacks []node.Input

@@ -15,6 +15,7 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/fail"
 	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/node"
 	"slipway/internal/pki"
 	"slipway/internal/preflight"
@@ -31,11 +32,11 @@ func fit(t *testing.T, more string) (*distro.Cluster, []preflight.Host) {
 	for i, n := range cfg.Nodes() {
 		address := fmt.Sprintf("198.51.100.%d", i+1)
 		h := preflight.Host{
-			Node:   &distro.Node{Node: n, Address: address, PrivateAddress: address, Facts: host.Typical("amd64", address)},
-			Vitals: &host.Vitals{Systemd: 252, MemoryKiB: 4 << 20, Controllers: []string{"cpu", "cpuset", "memory", "pids"}, Installer: true},
+			Node:   &distro.Node{Node: n, Address: address, PrivateAddress: address, Facts: hostinfo.Typical("amd64", address)},
+			Vitals: &hostinfo.Vitals{Systemd: 252, MemoryKiB: 4 << 20, Controllers: []string{"cpu", "cpuset", "memory", "pids"}, Installer: true},
 		}
 		for _, folder := range preflight.Folders(c, h.Node) {
-			h.Vitals.Disks = append(h.Vitals.Disks, host.Disk{Folder: folder, Device: "1", Type: "xfs", Free: 20 << 30, Size: 40 << 30})
+			h.Vitals.Disks = append(h.Vitals.Disks, hostinfo.Disk{Folder: folder, Device: "1", Type: "xfs", Free: 20 << 30, Size: 40 << 30})
 		}
 		c.Nodes, hosts = append(c.Nodes, h.Node), append(hosts, h)
 	}
@@ -55,9 +56,9 @@ func summary(t *testing.T, report preflight.Report) string {
 func TestFindings(t *testing.T) {
 	type H = *preflight.Host
 	route := func(to, via string) func(H) {
-		return func(h H) { h.Facts.Routes = append(h.Facts.Routes, host.Route{To: to, Via: via}) }
+		return func(h H) { h.Facts.Routes = append(h.Facts.Routes, hostinfo.Route{To: to, Via: via}) }
 	}
-	disks := func(change func(*host.Disk)) func(H) {
+	disks := func(change func(*hostinfo.Disk)) func(H) {
 		return func(h H) {
 			for i := range h.Vitals.Disks {
 				change(&h.Vitals.Disks[i])
@@ -66,7 +67,7 @@ func TestFindings(t *testing.T) {
 	}
 	listen := func(protocol string, number int) func(H) {
 		return func(h H) {
-			h.Vitals.Listening = append(h.Vitals.Listening, host.Port{Protocol: protocol, Number: number})
+			h.Vitals.Listening = append(h.Vitals.Listening, hostinfo.Port{Protocol: protocol, Number: number})
 		}
 	}
 	trace := func(path string) func(H) { return func(h H) { h.Vitals.Traces = []string{path} } }
@@ -86,7 +87,7 @@ func TestFindings(t *testing.T) {
 		"no systemd":        {"", cp, func(h H) { h.Facts.NoSystemd, h.Vitals.Systemd = true, 0 }, "! cp-1: systemd is not running"},
 		"CentOS 7":          {"", db, func(h H) { h.Vitals.Systemd = 219 }, "! db-1: systemd 219"},
 		"old kernel":        {"", cp, func(h H) { h.Facts.KernelMajor = 3 }, "! cp-1: Linux 3.1"},
-		"unknown system":    {"", cp, func(h H) { h.Facts.OS = host.OS{ID: "arch"} }, `? cp-1: slipway does not know the system "arch"`},
+		"unknown system":    {"", cp, func(h H) { h.Facts.OS = hostinfo.OS{ID: "arch"} }, `? cp-1: slipway does not know the system "arch"`},
 		"little memory":     {"", cp, func(h H) { h.Vitals.MemoryKiB = 1 << 20 }, "? cp-1: 1024 MiB"},
 		"no memory cgroup":  {"", work, func(h H) { h.Vitals.Controllers = []string{"cpu", "cpuset", "pids"} }, "! work-1: the kubelet needs cgroup controllers that are off: memory"},
 		"etcd needs none":   {"", db, func(h H) { h.Vitals.Controllers = nil }, ""},
@@ -102,12 +103,12 @@ func TestFindings(t *testing.T) {
 		"a container's swap":   {strict, work, func(h H) { h.Vitals.Swaps, h.Facts.Container = []string{"/swap"}, true }, "! work-1: swap is on, and a container"},
 		"package to install":   {"", work, func(h H) { h.Facts.Lacks = []string{"nft"} }, ""},
 		"package on Flatcar":   {"", work, func(h H) { h.Facts.Lacks, h.Vitals.Installer = []string{"nft"}, false }, "! work-1: slipway cannot install packages here, and needs nftables"},
-		"needs add up":         {"", work, disks(func(d *host.Disk) { d.Free, d.Size = 600<<20, 1<<30 }), "! work-1: the disk of /usr/local/bin, /etc, /opt/cni/bin, /var/lib/containerd has 600 MiB free"},
-		"separate disks":       {"", work, disks(func(d *host.Disk) { d.Free, d.Size, d.Device = 600<<20, 1<<30, d.Folder }), ""},
-		"eviction":             {"", work, disks(func(d *host.Disk) { d.Free = 4 << 30 }), "? work-1: the disk of /var/lib/containerd is under 15%"},
-		"read-only":            {"", db, disks(func(d *host.Disk) { d.ReadOnly = d.Folder == "/usr/local/bin" }), "! db-1: /usr/local/bin is on a read-only"},
-		"noexec data":          {"", db, disks(func(d *host.Disk) { d.NoExec = d.Folder == "/var/lib/etcd" }), ""},
-		"overlay on overlay":   {"", work, disks(func(d *host.Disk) { d.Type = "overlayfs" }), "! work-1: /var/lib/containerd is on overlayfs"},
+		"needs add up":         {"", work, disks(func(d *hostinfo.Disk) { d.Free, d.Size = 600<<20, 1<<30 }), "! work-1: the disk of /usr/local/bin, /etc, /opt/cni/bin, /var/lib/containerd has 600 MiB free"},
+		"separate disks":       {"", work, disks(func(d *hostinfo.Disk) { d.Free, d.Size, d.Device = 600<<20, 1<<30, d.Folder }), ""},
+		"eviction":             {"", work, disks(func(d *hostinfo.Disk) { d.Free = 4 << 30 }), "? work-1: the disk of /var/lib/containerd is under 15%"},
+		"read-only":            {"", db, disks(func(d *hostinfo.Disk) { d.ReadOnly = d.Folder == "/usr/local/bin" }), "! db-1: /usr/local/bin is on a read-only"},
+		"noexec data":          {"", db, disks(func(d *hostinfo.Disk) { d.NoExec = d.Folder == "/var/lib/etcd" }), ""},
+		"overlay on overlay":   {"", work, disks(func(d *hostinfo.Disk) { d.Type = "overlayfs" }), "! work-1: /var/lib/containerd is on overlayfs"},
 		"clock far behind":     {"", db, func(h H) { h.Facts.ClockAhead = -10 * time.Minute }, "! db-1: the clock is 10m0s behind"},
 		"clock a little ahead": {"", db, func(h H) { h.Facts.ClockAhead = time.Minute }, "? db-1: the clock is 1m0s ahead of"},
 		"slow link":            {"", db, func(h H) { h.Facts.ClockAhead, h.Facts.ClockDoubt = time.Minute, time.Minute }, ""},

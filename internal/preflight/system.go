@@ -9,7 +9,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/distro/base"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 )
 
 const (
@@ -107,7 +107,7 @@ func (e *examiner) swap() {
 
 func (e *examiner) packages() {
 	names := base.Packages(e.cluster, e.Node).Names
-	if family := e.Facts.OS.Family; len(names) > 0 && (!e.Vitals.Installer || family != host.Debian && family != host.RHEL) {
+	if family := e.Facts.OS.Family; len(names) > 0 && (!e.Vitals.Installer || family != hostinfo.Debian && family != hostinfo.RHEL) {
 		e.refuse("slipway cannot install packages here, and needs "+strings.Join(names, ", "), "install them")
 	}
 }

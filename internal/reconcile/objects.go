@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"slipway/internal/distro"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/plan"
 )
@@ -48,7 +48,7 @@ func manifestChanges(t *model.Transition) map[string][]plan.Change {
 			changes[m.Name] = unverified(m.Title)
 		default:
 			for _, object := range m.Objects {
-				changes[m.Name] = append(changes[m.Name], kube.Creation(object))
+				changes[m.Name] = append(changes[m.Name], kubeobj.Creation(object))
 			}
 		}
 	}
@@ -87,7 +87,7 @@ func (b *builder) pauseSteps() []plan.Step {
 		step.Summary = "keep the update operator and kured from rebooting nodes"
 	}
 	api := cmp.Or(b.API, &model.API{})
-	nodes := map[string]*kube.Node{}
+	nodes := map[string]*kubeobj.Node{}
 	maps.Copy(nodes, api.Nodes)
 	for _, w := range b.Work {
 		if w.RunsPods() {
@@ -96,7 +96,7 @@ func (b *builder) pauseSteps() []plan.Step {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		step.Changes = append(step.Changes, kube.NodePause(name, nodes[name], paused)...)
+		step.Changes = append(step.Changes, kubeobj.NodePause(name, nodes[name], paused)...)
 	}
 	step.Changes = append(step.Changes, api.KuredChanges...)
 	if len(step.Changes) == 0 {

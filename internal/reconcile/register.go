@@ -7,14 +7,14 @@ import (
 
 	"slipway/internal/distro"
 	"slipway/internal/infra"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/plan"
 )
 
 // registration is what a Node should have, and how it differs from that.
 type registration struct {
-	kube.Registration
+	kubeobj.Registration
 	changes []plan.Change
 	// early is set for a new Node where the API already answers. It gets its taints before its kubelet starts,
 	// and so waits for no step of an API server, which that kubelet may have to start.
@@ -41,8 +41,8 @@ func registrations(t *model.Transition) map[string]registration {
 	return all
 }
 
-func wantedRegistration(t *model.Transition, n *model.Node) kube.Registration {
-	r := kube.Registration{
+func wantedRegistration(t *model.Transition, n *model.Node) kubeobj.Registration {
+	r := kubeobj.Registration{
 		Name: n.Name, Labels: map[string]string{}, Taints: n.Taints(),
 		Annotations: t.Spec.Traits.Annotations, ProviderID: t.Spec.NodeProviderID(t.Before, n),
 	}

@@ -3,7 +3,7 @@ package reconcile
 import (
 	"context"
 
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/node"
 	"slipway/internal/record"
@@ -48,7 +48,7 @@ type NodeRunner interface {
 
 // APIRunner works through the API.
 type APIRunner interface {
-	Register(ctx context.Context, w *model.Work, registration kube.Registration) error
+	Register(ctx context.Context, w *model.Work, registration kubeobj.Registration) error
 	// Admit lets pods onto a worker that joined by itself.
 	Admit(ctx context.Context, w *model.Work) error
 	CreateJoinToken(ctx context.Context, w *model.Work) error

@@ -7,7 +7,7 @@ import (
 
 	"slipway/internal/distro"
 	"slipway/internal/infra"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/plan"
 )
@@ -80,7 +80,7 @@ func (b *builder) revokeSteps() []plan.Step {
 }
 
 func (b *builder) admitID(w *model.Work) []string {
-	tainted := b.JoinsAtFirstBoot(w.Node) || kube.Tainted(b.LiveNode(w.Node), distro.Unadopted().Key)
+	tainted := b.JoinsAtFirstBoot(w.Node) || kubeobj.Tainted(b.LiveNode(w.Node), distro.Unadopted().Key)
 	return idIf(tainted && !w.Leaving, NodeStep(w.Name, "admit"))
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"slipway/internal/etcd"
 	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 )
 
 // Access gives out clients. None of its methods contacts anything: each client dials on first use.
@@ -45,9 +46,9 @@ type Host interface {
 	Connect(ctx context.Context) error
 	// AwaitBoot returns once systemd has finished starting.
 	AwaitBoot(ctx context.Context) error
-	Facts(ctx context.Context) (host.Facts, error)
+	Facts(ctx context.Context) (hostinfo.Facts, error)
 	// Vitals reads what preflight judges, including the free space under the folders.
-	Vitals(ctx context.Context, folders ...string) (host.Vitals, error)
+	Vitals(ctx context.Context, folders ...string) (hostinfo.Vitals, error)
 	// Probes returns the client for health probes, which reaches addresses as the machine sees them.
 	Probes() *http.Client
 	// Shell runs a command line, or a login shell if it is empty, and returns its exit status.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
 )
 
@@ -23,10 +24,10 @@ type API interface {
 
 // NodeAPI reads and changes Nodes.
 type NodeAPI interface {
-	Nodes(ctx context.Context) (map[string]*kube.Node, error)
-	HeardFrom(ctx context.Context, name string, since time.Time) (*kube.Node, error)
+	Nodes(ctx context.Context) (map[string]*kubeobj.Node, error)
+	HeardFrom(ctx context.Context, name string, since time.Time) (*kubeobj.Node, error)
 	DaemonsRun(ctx context.Context, name string) error
-	Register(ctx context.Context, r kube.Registration) error
+	Register(ctx context.Context, r kubeobj.Registration) error
 	Untaint(ctx context.Context, name, key string) error
 	DeleteNode(ctx context.Context, name string) error
 	KuredPause(ctx context.Context, paused bool) (_ []plan.Change, warning string, _ error)
@@ -45,20 +46,20 @@ type DrainAPI interface {
 	FinishDrains(ctx context.Context, chosen func(node string) bool) error
 	ForgetDrain(ctx context.Context, node string) error
 	NoteReplaced(ctx context.Context, node string) error
-	LocalClaims(ctx context.Context, names ...string) (map[string][]kube.LocalClaim, error)
+	LocalClaims(ctx context.Context, names ...string) (map[string][]kubeobj.LocalClaim, error)
 }
 
 // ObjectAPI applies a distribution's own objects.
 type ObjectAPI interface {
-	Get(ctx context.Context, ref kube.Ref) (kube.Object, error)
-	Names(ctx context.Context, kind kube.Ref) ([]string, error)
-	Drift(ctx context.Context, object kube.Object) ([]plan.Change, error)
-	Apply(ctx context.Context, object kube.Object) error
-	Delete(ctx context.Context, live kube.Object) error
-	Restart(ctx context.Context, object kube.Object, mark string) error
-	Healthy(ctx context.Context, object kube.Object, managed []string) error
-	PodsReady(ctx context.Context, object kube.Object) error
-	BeginRollout(ctx context.Context, object kube.Object) (*kube.Rollout, error)
+	Get(ctx context.Context, ref kubeobj.Ref) (kubeobj.Object, error)
+	Names(ctx context.Context, kind kubeobj.Ref) ([]string, error)
+	Drift(ctx context.Context, object kubeobj.Object) ([]plan.Change, error)
+	Apply(ctx context.Context, object kubeobj.Object) error
+	Delete(ctx context.Context, live kubeobj.Object) error
+	Restart(ctx context.Context, object kubeobj.Object, mark string) error
+	Healthy(ctx context.Context, object kubeobj.Object, managed []string) error
+	PodsReady(ctx context.Context, object kubeobj.Object) error
+	BeginRollout(ctx context.Context, object kubeobj.Object) (*kube.Rollout, error)
 	ReplacesPods(ctx context.Context, r *kube.Rollout) (bool, error)
 	NewPodsRun(ctx context.Context, r *kube.Rollout) error
 	UndoRollout(ctx context.Context, r *kube.Rollout) error
@@ -66,8 +67,8 @@ type ObjectAPI interface {
 
 // TokenAPI manages bootstrap tokens.
 type TokenAPI interface {
-	Tokens(ctx context.Context) ([]kube.Token, error)
-	CreateToken(ctx context.Context, t kube.Token) error
+	Tokens(ctx context.Context) ([]kubeobj.Token, error)
+	CreateToken(ctx context.Context, t kubeobj.Token) error
 	RevokeTokens(ctx context.Context, node string) error
 }
 

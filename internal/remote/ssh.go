@@ -16,6 +16,7 @@ import (
 	"slipway/internal/etcd"
 	"slipway/internal/firstboot"
 	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/kube"
 	"slipway/internal/pki"
 )
@@ -162,11 +163,11 @@ type sshHost struct {
 
 func (h sshHost) AwaitBoot(ctx context.Context) error { return host.AwaitBoot(ctx, h.SSH) }
 
-func (h sshHost) Facts(ctx context.Context) (host.Facts, error) {
+func (h sshHost) Facts(ctx context.Context) (hostinfo.Facts, error) {
 	return host.Gather(ctx, h.SSH, h.access.Credentials.Now)
 }
 
-func (h sshHost) Vitals(ctx context.Context, folders ...string) (host.Vitals, error) {
+func (h sshHost) Vitals(ctx context.Context, folders ...string) (hostinfo.Vitals, error) {
 	return host.Examine(ctx, h.SSH, folders...)
 }
 

@@ -8,6 +8,7 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/health"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/ops"
 )
 
@@ -56,8 +57,8 @@ func checkAttached(ctx context.Context, env *ops.Env, result func(kube.Result)) 
 	}
 	result(kube.Result{Name: "api", OK: true, Detail: "the API answers"})
 
-	maps.DeleteFunc(nodes, func(_ string, n *kube.Node) bool {
-		return kube.NodeReady(n) != nil || n.Status.NodeInfo.OperatingSystem != "linux"
+	maps.DeleteFunc(nodes, func(_ string, n *kubeobj.Node) bool {
+		return kubeobj.NodeReady(n) != nil || n.Status.NodeInfo.OperatingSystem != "linux"
 	})
 	if len(nodes) == 0 {
 		result(kube.Result{Name: "pods", Detail: "no Linux node is Ready"})

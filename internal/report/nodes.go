@@ -11,7 +11,7 @@ import (
 	"slipway/internal/etcd"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/node"
 	"slipway/internal/ops"
@@ -67,7 +67,7 @@ func reportOn(ctx context.Context, cluster *remote.Cluster, inv *model.Inventory
 		r.problems = append(r.problems, unready)
 	}
 	if n.RunsPods() {
-		unready = kube.NodeReady(live)
+		unready = kubeobj.NodeReady(live)
 		// An API that does not answer is reported once, and not for each node.
 		if inv.APINodes != nil {
 			r.problems = append(r.problems, unready)
@@ -95,15 +95,15 @@ func serviceProblems(ctx context.Context, installer node.Installer, n *model.Nod
 }
 
 // noteUnmanaged adds the Nodes that are not in the state.
-func (s *Status) noteUnmanaged(nodes map[string]*kube.Node) {
+func (s *Status) noteUnmanaged(nodes map[string]*kubeobj.Node) {
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
 		if slices.ContainsFunc(s.Nodes, func(n NodeStatus) bool { return n.Name == name }) {
 			continue
 		}
 		live := nodes[name]
 		status := NodeStatus{
-			Name: name, Roles: []config.Role{config.Worker}, Address: kube.InternalAddress(live),
-			Ready: kube.NodeReady(live) == nil, Version: live.Status.NodeInfo.KubeletVersion,
+			Name: name, Roles: []config.Role{config.Worker}, Address: kubeobj.InternalAddress(live),
+			Ready: kubeobj.NodeReady(live) == nil, Version: live.Status.NodeInfo.KubeletVersion,
 		}
 		if model.Published(live).Pool == "" {
 			status.Machine = "unmanaged"

@@ -10,6 +10,7 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/health"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/node"
 	"slipway/internal/remote"
@@ -25,7 +26,7 @@ const (
 // ApplyManifest implements reconcile.Runner. In a running cluster it waits for the new pods of the manifest's DaemonSet,
 // and undoes the change if one exits. The DaemonSet's minReadySeconds keeps that change on the first node meanwhile.
 func (s *Stage) ApplyManifest(ctx context.Context, m model.Manifest) error {
-	i := slices.IndexFunc(m.Objects, func(object kube.Object) bool { return object.GetKind() == "DaemonSet" })
+	i := slices.IndexFunc(m.Objects, func(object kubeobj.Object) bool { return object.GetKind() == "DaemonSet" })
 	if i < 0 || !s.t.Before.HoldsData() {
 		return s.applyObjects(ctx, m)
 	}
@@ -78,7 +79,7 @@ func (s *Stage) predecessorHealthy(ctx context.Context, api remote.API, m model.
 
 // finalObjects renders again a manifest that follows the kubelets. By then new machines have been read, and their
 // facts may not be those that the plan expected.
-func (s *Stage) finalObjects(m model.Manifest) ([]kube.Object, error) {
+func (s *Stage) finalObjects(m model.Manifest) ([]kubeobj.Object, error) {
 	if !slices.Contains(m.Needs, distro.Kubelet) {
 		return m.Objects, nil
 	}

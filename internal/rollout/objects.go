@@ -7,6 +7,7 @@ import (
 	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/remote"
 )
@@ -26,7 +27,7 @@ func (s *Stage) write(ctx context.Context, subject string, work func(context.Con
 }
 
 // Register implements reconcile.Runner.
-func (s *Stage) Register(ctx context.Context, w *model.Work, registration kube.Registration) error {
+func (s *Stage) Register(ctx context.Context, w *model.Work, registration kubeobj.Registration) error {
 	// The server exists by now.
 	registration.ProviderID = s.Spec.NodeProviderID(s.Store.Read(), w.Node)
 	return s.write(ctx, "Node "+w.Name, func(ctx context.Context, api remote.API) error { return api.Register(ctx, registration) })
@@ -54,7 +55,7 @@ func (s *Stage) RevokeJoinTokens(ctx context.Context, name string) error {
 // CreateJoinToken implements reconcile.Runner. JoinConfig has the token from then on.
 func (s *Stage) CreateJoinToken(ctx context.Context, w *model.Work) error {
 	cluster, n := s.final(w.Name)
-	var token kube.Token
+	var token kubeobj.Token
 	err := s.WithAPI(ctx, "the API to accept a join token", func(ctx context.Context, server remote.Server) error {
 		// A machine does not join under the name of a Node, such as its predecessor's.
 		if err := server.DeleteNode(ctx, w.Name); err != nil {
@@ -66,7 +67,7 @@ func (s *Stage) CreateJoinToken(ctx context.Context, w *model.Work) error {
 				return err
 			}
 		}
-		token = kube.NewToken(s.Spec.Distro.Joining(cluster).Groups, s.Now().Add(model.JoinTokenLife))
+		token = kubeobj.NewToken(s.Spec.Distro.Joining(cluster).Groups, s.Now().Add(model.JoinTokenLife))
 		token.Node = w.Name
 		token.InUserData = true
 		token.SingleUse = true

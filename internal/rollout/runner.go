@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"slipway/internal/distro"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
 	"slipway/internal/model"
 	"slipway/internal/node"
@@ -37,7 +37,7 @@ type Runner struct {
 
 	mu sync.Mutex
 	// facts holds those of the machines that could not be read for the plan, once they have been.
-	facts map[string]host.Facts
+	facts map[string]hostinfo.Facts
 	// joins holds what each machine that joins by itself needs, from when its token is made.
 	joins map[string]infra.JoinConfig
 }
@@ -86,11 +86,11 @@ func (s *Stage) final(name string) (*distro.Cluster, *distro.Node) {
 	return cluster, model.NodeIn(cluster, name)
 }
 
-func (r *Runner) noteFacts(machine string, facts host.Facts) {
+func (r *Runner) noteFacts(machine string, facts hostinfo.Facts) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.facts == nil {
-		r.facts = map[string]host.Facts{}
+		r.facts = map[string]hostinfo.Facts{}
 	}
 	r.facts[machine] = facts
 }

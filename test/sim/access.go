@@ -10,6 +10,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
 	"slipway/internal/remote"
 )
@@ -148,7 +149,7 @@ func (h sshHost) Connect(ctx context.Context) error {
 // AwaitBoot has nothing to wait for, since a simulated sshd starts with the other units.
 func (h sshHost) AwaitBoot(ctx context.Context) error { return h.Connect(ctx) }
 
-func (h sshHost) Facts(ctx context.Context) (facts host.Facts, _ error) {
+func (h sshHost) Facts(ctx context.Context) (facts hostinfo.Facts, _ error) {
 	err := h.over(ctx, read(h.name, "facts"), func(m *Machine) error {
 		facts = m.facts()
 		return nil
@@ -156,7 +157,7 @@ func (h sshHost) Facts(ctx context.Context) (facts host.Facts, _ error) {
 	return facts, err
 }
 
-func (h sshHost) Vitals(ctx context.Context, folders ...string) (vitals host.Vitals, _ error) {
+func (h sshHost) Vitals(ctx context.Context, folders ...string) (vitals hostinfo.Vitals, _ error) {
 	err := h.over(ctx, read(h.name, "vitals"), func(m *Machine) error {
 		vitals = m.vitals(folders)
 		return nil

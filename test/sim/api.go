@@ -15,6 +15,7 @@ import (
 	"slipway/internal/distro/base"
 	"slipway/internal/infra"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
 	"slipway/internal/remote"
@@ -73,7 +74,7 @@ func (c apiClient) write(ctx context.Context, name string, handle func(request) 
 }
 
 // editNode does nothing to a Node that is gone.
-func (c apiClient) editNode(ctx context.Context, verb, name string, edit func(*kube.Node)) error {
+func (c apiClient) editNode(ctx context.Context, verb, name string, edit func(*kubeobj.Node)) error {
 	return c.write(ctx, verb+" "+name, func(r request) error {
 		if node := r.Nodes[name]; node != nil {
 			edit(node)
@@ -89,9 +90,9 @@ func (c apiClient) Ready(ctx context.Context) error {
 	return c.read(ctx, "readyz", func(request) error { return nil })
 }
 
-func (c apiClient) Nodes(ctx context.Context) (nodes map[string]*kube.Node, _ error) {
+func (c apiClient) Nodes(ctx context.Context) (nodes map[string]*kubeobj.Node, _ error) {
 	err := c.read(ctx, "nodes", func(r request) error {
-		nodes = map[string]*kube.Node{}
+		nodes = map[string]*kubeobj.Node{}
 		for name, node := range r.Nodes {
 			nodes[name] = node.DeepCopy()
 		}
@@ -100,7 +101,7 @@ func (c apiClient) Nodes(ctx context.Context) (nodes map[string]*kube.Node, _ er
 	return nodes, err
 }
 
-func (c apiClient) HeardFrom(ctx context.Context, name string, since time.Time) (node *kube.Node, _ error) {
+func (c apiClient) HeardFrom(ctx context.Context, name string, since time.Time) (node *kubeobj.Node, _ error) {
 	err := c.read(ctx, "node lease", func(r request) error {
 		if r.Nodes[name] == nil || r.Heartbeats[name].Before(since) {
 			return errors.New("its kubelet has not reached the API since it started")
@@ -114,10 +115,10 @@ func (c apiClient) HeardFrom(ctx context.Context, name string, since time.Time) 
 // DaemonsRun has nothing to wait for, since the pods of DaemonSets are not simulated one by one.
 func (c apiClient) DaemonsRun(ctx context.Context, _ string) error { return c.Ready(ctx) }
 
-func (c apiClient) Register(ctx context.Context, registration kube.Registration) error {
+func (c apiClient) Register(ctx context.Context, registration kubeobj.Registration) error {
 	name := registration.Name
 	return c.write(ctx, "register "+name, func(r request) error {
-		live := cmp.Or(r.Nodes[name], &kube.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
+		live := cmp.Or(r.Nodes[name], &kubeobj.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
 		r.Nodes[name] = registration.Onto(live)
 		r.world.checkPodRanges(r.database)
 		return nil
@@ -125,7 +126,7 @@ func (c apiClient) Register(ctx context.Context, registration kube.Registration)
 }
 
 func (c apiClient) Untaint(ctx context.Context, name, key string) error {
-	return c.editNode(ctx, "untaint", name, func(node *kube.Node) {
+	return c.editNode(ctx, "untaint", name, func(node *kubeobj.Node) {
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
 	})
 }
@@ -147,7 +148,7 @@ func (c apiClient) PauseReboots(context.Context, bool) error {
 	return c.host.unsupported("updates.rebootsPaused")
 }
 
-func (c apiClient) Tokens(ctx context.Context) (tokens []kube.Token, _ error) {
+func (c apiClient) Tokens(ctx context.Context) (tokens []kubeobj.Token, _ error) {
 	err := c.read(ctx, "tokens", func(r request) error {
 		for _, token := range r.Tokens {
 			token.Secret = ""
@@ -158,7 +159,7 @@ func (c apiClient) Tokens(ctx context.Context) (tokens []kube.Token, _ error) {
 	return tokens, err
 }
 
-func (c apiClient) CreateToken(ctx context.Context, token kube.Token) error {
+func (c apiClient) CreateToken(ctx context.Context, token kubeobj.Token) error {
 	return c.write(ctx, "create a token for "+token.Node, func(r request) error {
 		r.Tokens = append(r.Tokens, token)
 		return nil
@@ -167,7 +168,7 @@ func (c apiClient) CreateToken(ctx context.Context, token kube.Token) error {
 
 func (c apiClient) RevokeTokens(ctx context.Context, node string) error {
 	return c.write(ctx, "revoke the tokens of "+node, func(r request) error {
-		r.Tokens = slices.DeleteFunc(r.Tokens, func(token kube.Token) bool { return token.Node == node })
+		r.Tokens = slices.DeleteFunc(r.Tokens, func(token kubeobj.Token) bool { return token.Node == node })
 		return nil
 	})
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // These follow kube.Client, for a cluster whose one workload has no disruption budget and no volume.
@@ -23,7 +24,7 @@ func (c apiClient) Immovable(ctx context.Context, _ string) ([]string, error) {
 	return nil, c.Ready(ctx)
 }
 
-func (c apiClient) LocalClaims(ctx context.Context, _ ...string) (map[string][]kube.LocalClaim, error) {
+func (c apiClient) LocalClaims(ctx context.Context, _ ...string) (map[string][]kubeobj.LocalClaim, error) {
 	return nil, c.Ready(ctx)
 }
 
@@ -71,8 +72,8 @@ func (r request) cordon(name string) {
 }
 
 func (c apiClient) Uncordon(ctx context.Context, name string) error {
-	return c.editNode(ctx, "uncordon", name, func(node *kube.Node) {
-		if kube.Cordoned(node) {
+	return c.editNode(ctx, "uncordon", name, func(node *kubeobj.Node) {
+		if kubeobj.Cordoned(node) {
 			delete(node.Annotations, ownCordon)
 			node.Spec.Unschedulable = false
 		}
@@ -115,7 +116,7 @@ func (c apiClient) finishDrain(ctx context.Context, name string) error {
 	var over bool
 	err := c.read(ctx, "workload", func(r request) error {
 		node := r.Nodes[name]
-		over = node != nil && !kube.Cordoned(node)
+		over = node != nil && !kubeobj.Cordoned(node)
 		if node == nil || node.Spec.Unschedulable {
 			return r.recovered(name, kube.StaysOut)
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
 )
 
@@ -24,21 +25,21 @@ type object struct {
 	Mark string
 }
 
-func (o *object) decode() (kube.Object, error) {
-	objects, err := kube.Decode([]byte(o.JSON))
+func (o *object) decode() (kubeobj.Object, error) {
+	objects, err := kubeobj.Decode([]byte(o.JSON))
 	if err != nil {
 		return nil, err
 	}
 	return objects[0], nil
 }
 
-func (r request) object(like kube.Object) *object { return r.Objects[kube.RefOf(like).Title()] }
+func (r request) object(like kubeobj.Object) *object { return r.Objects[kubeobj.RefOf(like).Title()] }
 
 func (r request) rollOut(o *object) { o.RolledOutAt = r.world.soon(time.Second, 4*time.Second) }
 
-func secretName(ref kube.Ref) string { return ref.Namespace + "/" + ref.Name }
+func secretName(ref kubeobj.Ref) string { return ref.Namespace + "/" + ref.Name }
 
-func (c apiClient) Get(ctx context.Context, ref kube.Ref) (live kube.Object, _ error) {
+func (c apiClient) Get(ctx context.Context, ref kubeobj.Ref) (live kubeobj.Object, _ error) {
 	err := c.read(ctx, "get", func(r request) (err error) {
 		if o := r.Objects[ref.Title()]; o != nil {
 			live, err = o.decode()
@@ -48,7 +49,7 @@ func (c apiClient) Get(ctx context.Context, ref kube.Ref) (live kube.Object, _ e
 	return live, err
 }
 
-func (c apiClient) Names(ctx context.Context, kind kube.Ref) ([]string, error) {
+func (c apiClient) Names(ctx context.Context, kind kubeobj.Ref) ([]string, error) {
 	names := []string{}
 	err := c.read(ctx, "list", func(r request) error {
 		for _, title := range slices.Sorted(maps.Keys(r.Objects)) {
@@ -61,7 +62,7 @@ func (c apiClient) Names(ctx context.Context, kind kube.Ref) ([]string, error) {
 	return names, err
 }
 
-func (c apiClient) Drift(ctx context.Context, wanted kube.Object) (changes []plan.Change, _ error) {
+func (c apiClient) Drift(ctx context.Context, wanted kubeobj.Object) (changes []plan.Change, _ error) {
 	encoded, err := wanted.MarshalJSON()
 	if err != nil {
 		return nil, err
@@ -72,22 +73,22 @@ func (c apiClient) Drift(ctx context.Context, wanted kube.Object) (changes []pla
 			return nil
 		}
 		if o == nil {
-			changes = []plan.Change{kube.Creation(wanted)}
+			changes = []plan.Change{kubeobj.Creation(wanted)}
 			return nil
 		}
 		live, err := o.decode()
-		changes = kube.Mask{}.Changes(live, wanted)
+		changes = kubeobj.Mask{}.Changes(live, wanted)
 		return err
 	})
 	return changes, err
 }
 
-func (c apiClient) Apply(ctx context.Context, wanted kube.Object) error {
+func (c apiClient) Apply(ctx context.Context, wanted kubeobj.Object) error {
 	encoded, err := wanted.MarshalJSON()
 	if err != nil {
 		return err
 	}
-	ref := kube.RefOf(wanted)
+	ref := kubeobj.RefOf(wanted)
 	return c.write(ctx, "apply "+ref.Title(), func(r request) error {
 		o := cmp.Or(r.object(wanted), &object{})
 		r.Objects[ref.Title()] = o
@@ -103,8 +104,8 @@ func (c apiClient) Apply(ctx context.Context, wanted kube.Object) error {
 	})
 }
 
-func (c apiClient) Delete(ctx context.Context, live kube.Object) error {
-	ref := kube.RefOf(live)
+func (c apiClient) Delete(ctx context.Context, live kubeobj.Object) error {
+	ref := kubeobj.RefOf(live)
 	return c.write(ctx, "delete "+ref.Title(), func(r request) error {
 		delete(r.Objects, ref.Title())
 		if ref.Is("Secret") {
@@ -114,20 +115,22 @@ func (c apiClient) Delete(ctx context.Context, live kube.Object) error {
 	})
 }
 
-func isWorkload(o kube.Object) bool { return o.GetKind() == "Deployment" || o.GetKind() == "DaemonSet" }
+func isWorkload(o kubeobj.Object) bool {
+	return o.GetKind() == "Deployment" || o.GetKind() == "DaemonSet"
+}
 
 // workload returns an error for one that does not exist. RKE2 makes those that have its name in theirs.
-func (r request) workload(like kube.Object) (*object, error) {
+func (r request) workload(like kubeobj.Object) (*object, error) {
 	if o := r.object(like); o != nil {
 		return o, nil
 	}
 	if strings.HasPrefix(like.GetName(), "rke2-") {
 		return &object{}, nil
 	}
-	return nil, fmt.Errorf("%s not found", kube.RefOf(like).Title())
+	return nil, fmt.Errorf("%s not found", kubeobj.RefOf(like).Title())
 }
 
-func (c apiClient) Restart(ctx context.Context, like kube.Object, mark string) error {
+func (c apiClient) Restart(ctx context.Context, like kubeobj.Object, mark string) error {
 	if !isWorkload(like) {
 		return nil
 	}
@@ -141,7 +144,7 @@ func (c apiClient) Restart(ctx context.Context, like kube.Object, mark string) e
 	})
 }
 
-func (c apiClient) Healthy(ctx context.Context, like kube.Object, _ []string) error {
+func (c apiClient) Healthy(ctx context.Context, like kubeobj.Object, _ []string) error {
 	if !isWorkload(like) {
 		return nil
 	}
@@ -159,11 +162,11 @@ func (c apiClient) Healthy(ctx context.Context, like kube.Object, _ []string) er
 	})
 }
 
-func (c apiClient) PodsReady(ctx context.Context, like kube.Object) error {
+func (c apiClient) PodsReady(ctx context.Context, like kubeobj.Object) error {
 	return c.Healthy(ctx, like, nil)
 }
 
-func (c apiClient) BeginRollout(ctx context.Context, like kube.Object) (rollout *kube.Rollout, _ error) {
+func (c apiClient) BeginRollout(ctx context.Context, like kubeobj.Object) (rollout *kube.Rollout, _ error) {
 	err := c.read(ctx, "get", func(r request) error {
 		if o := r.object(like); o != nil {
 			rollout = &kube.Rollout{}

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"slipway/internal/distro"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 const (
@@ -92,7 +92,7 @@ func (m *Machine) joinByItself() {
 	}
 	db := server.etcdBehindAPI().Data
 	secret := textAfter(m.File(joinToken), "Bearer ")
-	isOwn := func(token kube.Token) bool { return token.String() == secret && m.world.now.Before(token.Expires) }
+	isOwn := func(token kubeobj.Token) bool { return token.String() == secret && m.world.now.Before(token.Expires) }
 	_, command, _ := strings.Cut(m.File(unitDir+distro.JoinUnit), "join.sh ")
 	command, _, _ = strings.Cut(command, "\n")
 	node := db.Nodes[m.name()]

@@ -13,7 +13,7 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
 )
 
@@ -167,7 +167,7 @@ func (w *World) checkUnavailable() {
 }
 
 // isServer reports whether the Node is a control plane or an etcd member.
-func isServer(node *kube.Node) bool {
+func isServer(node *kubeobj.Node) bool {
 	hasRole := func(role config.Role) bool { return metav1.HasLabel(node.ObjectMeta, distro.RolePrefix+string(role)) }
 	return hasRole(config.ControlPlane) || hasRole(config.Etcd)
 }

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"slipway/internal/distro/base"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/pki"
 )
 
@@ -37,7 +37,7 @@ var electedComponents = []string{controllerManager, scheduler}
 // database is all that Kubernetes keeps in etcd.
 type database struct {
 	Revision int64
-	Nodes    map[string]*kube.Node
+	Nodes    map[string]*kubeobj.Node
 	// Heartbeats holds the time at which each Node's lease was last renewed.
 	Heartbeats map[string]time.Time
 	Leases     map[string]*lease
@@ -45,7 +45,7 @@ type database struct {
 	// Drains holds how many pods were ready before each drain that is not over.
 	Drains  map[string]int
 	Objects map[string]*object
-	Tokens  []kube.Token
+	Tokens  []kubeobj.Token
 	// Secrets holds the start of each one's ciphertext, which names its key, by NAMESPACE/NAME.
 	Secrets map[string]string
 	// PublishedCAs is the content of kube-root-ca.crt.
@@ -72,7 +72,7 @@ type pod struct {
 
 func newDatabase() *database {
 	return &database{
-		Revision: 1, Nodes: map[string]*kube.Node{}, Heartbeats: map[string]time.Time{},
+		Revision: 1, Nodes: map[string]*kubeobj.Node{}, Heartbeats: map[string]time.Time{},
 		Leases: map[string]*lease{controllerManager: {}, scheduler: {}}, Drains: map[string]int{},
 		Objects: map[string]*object{}, Secrets: map[string]string{}, Addons: map[string]installedAddon{},
 	}
@@ -157,7 +157,7 @@ func (m *Machine) reportStatus(db *database, server *Machine) {
 	d := m.daemons[kubelet]
 	name := m.name()
 	if !d.registered && db.Nodes[name] == nil {
-		node := &kube.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		node := &kubeobj.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		for _, taint := range taintFlag.FindAllStringSubmatch(d.settings, -1) {
 			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: taint[1], Value: taint[2], Effect: corev1.TaintEffect(taint[3])})
 		}
@@ -198,14 +198,14 @@ func (m *Machine) hasPodNetwork(db *database) bool {
 	return false
 }
 
-func setReady(node *kube.Node, status corev1.ConditionStatus, message string) {
+func setReady(node *kubeobj.Node, status corev1.ConditionStatus, message string) {
 	if len(node.Status.Conditions) == 0 || node.Status.Conditions[0].Status != status {
 		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status, Message: message}}
 	}
 }
 
 // isReady takes nil for a Node that does not exist.
-func isReady(node *kube.Node) bool {
+func isReady(node *kubeobj.Node) bool {
 	return node != nil && len(node.Status.Conditions) > 0 && node.Status.Conditions[0].Status == corev1.ConditionTrue
 }
 

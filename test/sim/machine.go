@@ -12,7 +12,7 @@ import (
 
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/pki"
 )
 
@@ -272,8 +272,8 @@ func (m *Machine) tick() {
 	m.endPauses()
 }
 
-func (m *Machine) facts() host.Facts {
-	facts := host.Typical("amd64", m.hardware.Address)
+func (m *Machine) facts() hostinfo.Facts {
+	facts := hostinfo.Typical("amd64", m.hardware.Address)
 	facts.MachineID = m.hardware.ID
 	facts.Cluster = m.disk.Cluster
 	facts.Lacks = slices.Clone(m.disk.Lacks)
@@ -284,14 +284,14 @@ func (m *Machine) facts() host.Facts {
 	return facts
 }
 
-func (m *Machine) vitals(folders []string) host.Vitals {
+func (m *Machine) vitals(folders []string) hostinfo.Vitals {
 	const gibibyte = 1 << 30
-	vitals := host.Vitals{
+	vitals := hostinfo.Vitals{
 		Systemd: 257, MemoryKiB: 8 << 20, Installer: true,
 		Controllers: []string{"cpu", "cpuset", "memory", "pids"}, Resolvers: []string{"192.0.2.53"},
 	}
 	for _, folder := range folders {
-		vitals.Disks = append(vitals.Disks, host.Disk{Folder: folder, Device: "vda", Type: "ext4", Free: 60 * gibibyte, Size: 80 * gibibyte})
+		vitals.Disks = append(vitals.Disks, hostinfo.Disk{Folder: folder, Device: "vda", Type: "ext4", Free: 60 * gibibyte, Size: 80 * gibibyte})
 	}
 	for _, path := range []string{base.CAPath(pki.ClusterCA), base.CAPath(pki.EtcdCA)} {
 		if ca := m.disk.Files[path]; ca != nil {

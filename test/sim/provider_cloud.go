@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
@@ -44,7 +45,7 @@ func (d *cloudDriver) server(m *Machine) cloud.Server {
 }
 
 func (*cloudDriver) Resolve(_ context.Context, shape cloud.Shape) (cloud.Image, error) {
-	return cloud.Image{ID: shape.Image, Arch: "amd64", Family: host.Debian}, nil
+	return cloud.Image{ID: shape.Image, Arch: "amd64", Family: hostinfo.Debian}, nil
 }
 
 func (*cloudDriver) MachinePrice(context.Context, cloud.Shape) (cloud.Price, error) {

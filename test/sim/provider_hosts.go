@@ -8,6 +8,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
 	"slipway/internal/plan"
 	"slipway/internal/wait"
@@ -51,7 +52,7 @@ type hostsObservation struct {
 type seenHost struct {
 	address  string
 	identity infra.Identity
-	facts    *host.Facts
+	facts    *hostinfo.Facts
 	trouble  error
 }
 
@@ -122,7 +123,7 @@ func (o hostsObservation) Layout() *infra.Layout {
 	for name, seen := range o.hosts {
 		machine := infra.Machine{
 			Status: infra.Running, Address: seen.address, PrivateAddress: seen.address,
-			Trouble: seen.trouble, Facts: seen.facts, Expected: host.Typical("amd64", seen.address),
+			Trouble: seen.trouble, Facts: seen.facts, Expected: hostinfo.Typical("amd64", seen.address),
 		}
 		if seen.trouble != nil {
 			machine.Status = infra.Unusable

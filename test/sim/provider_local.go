@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
@@ -98,7 +99,7 @@ func (o localObservation) Layout() *infra.Layout {
 	layout := &infra.Layout{Nodes: o.Config.Nodes(), Machines: map[string]infra.Machine{}, Balancer: o.balancer(), KnownImage: true}
 	for name, address := range o.addresses() {
 		machine := infra.Machine{Status: o.status(name), Address: address, PrivateAddress: address}
-		machine.Expected = host.Typical("amd64", address)
+		machine.Expected = hostinfo.Typical("amd64", address)
 		machine.Expected.Container = true
 		if machine.Status != infra.Absent {
 			machine.Removal = []plan.Step{o.removal(infra.MachineStep(name)+"/remove", name)}

@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"slipway/internal/config"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // epoch is when every world begins. It is fixed, because plans warn of releases that have reached their end of life.
@@ -118,7 +118,7 @@ func (w *World) Machines() []string {
 }
 
 // Node returns a copy of the Kubernetes Node, or nil if there is none.
-func (w *World) Node(name string) *kube.Node {
+func (w *World) Node(name string) *kubeobj.Node {
 	if latest := w.latestEtcd(); latest != nil {
 		return latest.Data.Nodes[name].DeepCopy()
 	}

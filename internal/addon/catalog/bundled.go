@@ -12,7 +12,7 @@ import (
 	"slipway/internal/addon/helmjob"
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // bundledValues returns an add-on for each chart that the distribution installs by itself, if there are values to give it.
@@ -48,12 +48,12 @@ func (c *Catalog) valuesOf(chart distro.Chart) (_ addon.Addon, needed bool) {
 	}
 	a.Fit = job.Fit
 	a.Watcher = job
-	a.Objects = func(context.Context) ([]kube.Object, error) {
+	a.Objects = func(context.Context) ([]kubeobj.Object, error) {
 		values, err := merged(layers)
 		if err != nil {
 			return nil, err
 		}
-		return []kube.Object{job.Config(string(values))}, nil
+		return []kubeobj.Object{job.Config(string(values))}, nil
 	}
 	return a, true
 }

@@ -13,6 +13,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 const (
@@ -22,9 +23,9 @@ const (
 )
 
 var (
-	gitCredentials    = kube.Ref{Kind: "Secret", Namespace: configSyncNamespace, Name: "git-creds"}
-	rootSync          = kube.Ref{Group: "configsync.gke.io", Kind: "RootSync", Namespace: configSyncNamespace, Name: "root-sync"}
-	reconcilerManager = kube.Ref{Group: "apps", Kind: "Deployment", Namespace: configSyncNamespace, Name: "reconciler-manager"}
+	gitCredentials    = kubeobj.Ref{Kind: "Secret", Namespace: configSyncNamespace, Name: "git-creds"}
+	rootSync          = kubeobj.Ref{Group: "configsync.gke.io", Kind: "RootSync", Namespace: configSyncNamespace, Name: "root-sync"}
+	reconcilerManager = kubeobj.Ref{Group: "apps", Kind: "Deployment", Namespace: configSyncNamespace, Name: "reconciler-manager"}
 )
 
 type configSync struct{ Setup }
@@ -36,7 +37,7 @@ func (c configSync) release(ctx context.Context) ([]byte, error) {
 }
 
 // adapt gives the manager the cluster's name as a variable, so that a new name restarts it.
-func (c configSync) adapt(controllers []kube.Object) error {
+func (c configSync) adapt(controllers []kubeobj.Object) error {
 	named := func(name string) func(any) bool {
 		return func(element any) bool {
 			fields, _ := element.(map[string]any)
@@ -44,7 +45,7 @@ func (c configSync) adapt(controllers []kube.Object) error {
 		}
 	}
 	var containers []any
-	if i := slices.Index(kube.Refs(controllers), reconcilerManager); i >= 0 {
+	if i := slices.Index(kubeobj.Refs(controllers), reconcilerManager); i >= 0 {
 		list, _, _ := unstructured.NestedFieldNoCopy(controllers[i].Object, "spec", "template", "spec", "containers")
 		containers, _ = list.([]any)
 	}
@@ -84,7 +85,7 @@ type rootSyncBody struct {
 	} `json:"spec"`
 }
 
-func (c configSync) sources(login Login) (objects []kube.Object) {
+func (c configSync) sources(login Login) (objects []kubeobj.Object) {
 	var body rootSyncBody
 	git := &body.Spec.Git
 	body.Spec.SourceType, body.Spec.SourceFormat = "git", c.Format
@@ -97,8 +98,8 @@ func (c configSync) sources(login Login) (objects []kube.Object) {
 	if objects != nil {
 		git.SecretRef = &reference{Name: gitCredentials.Name}
 	}
-	object := kube.Build("v1beta1", rootSync, &body)
-	kube.Annotate(object, propagationAnnotation, "Orphan")
+	object := kubeobj.Build("v1beta1", rootSync, &body)
+	kubeobj.Annotate(object, propagationAnnotation, "Orphan")
 	return append(objects, object)
 }
 

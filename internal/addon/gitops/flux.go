@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 const (
@@ -21,13 +22,13 @@ const (
 
 // These have the names that flux bootstrap gives them, which repositories refer to.
 var (
-	fluxSecret    = kube.Ref{Kind: "Secret", Namespace: fluxNamespace, Name: "flux-system"}
-	gitRepository = kube.Ref{Group: "source.toolkit.fluxcd.io", Kind: "GitRepository", Namespace: fluxNamespace, Name: "flux-system"}
-	kustomization = kube.Ref{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization", Namespace: fluxNamespace, Name: "flux-system"}
+	fluxSecret    = kubeobj.Ref{Kind: "Secret", Namespace: fluxNamespace, Name: "flux-system"}
+	gitRepository = kubeobj.Ref{Group: "source.toolkit.fluxcd.io", Kind: "GitRepository", Namespace: fluxNamespace, Name: "flux-system"}
+	kustomization = kubeobj.Ref{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization", Namespace: fluxNamespace, Name: "flux-system"}
 )
 
 // clusterSettings holds the variables that a repository may substitute.
-var clusterSettings = kube.Ref{Kind: "ConfigMap", Namespace: fluxNamespace, Name: "cluster"}
+var clusterSettings = kubeobj.Ref{Kind: "ConfigMap", Namespace: fluxNamespace, Name: "cluster"}
 
 type flux struct{ Setup }
 
@@ -38,7 +39,7 @@ func (f flux) release(ctx context.Context) ([]byte, error) {
 	return f.Shelf.Release(ctx, assets+"/install.yaml", assets+"/flux_"+fluxVersion+"_checksums.txt")
 }
 
-func (flux) adapt([]kube.Object) error { return nil }
+func (flux) adapt([]kubeobj.Object) error { return nil }
 
 type gitRepositoryBody struct {
 	Spec struct {
@@ -62,7 +63,7 @@ type kustomizationBody struct {
 	} `json:"spec"`
 }
 
-func (f flux) sources(login Login) (objects []kube.Object) {
+func (f flux) sources(login Login) (objects []kubeobj.Object) {
 	switch {
 	case f.Auth.SSH != nil:
 		objects = append(objects, secret(fluxSecret, map[string]string{"identity": login.PrivateKey, "known_hosts": login.KnownHosts}))
@@ -78,8 +79,8 @@ func (f flux) sources(login Login) (objects []kube.Object) {
 	applied.Spec.SourceRef, applied.Spec.Path = reference{gitRepository.Kind, gitRepository.Name}, "./"+strings.TrimPrefix(f.Dir+"/", "./")
 	applied.Spec.Interval, applied.Spec.RetryInterval, applied.Spec.Prune, applied.Spec.DeletionPolicy = "10m", "30s", true, "Orphan"
 	// The root takes no variables, since Flux would then blank every other ${...} in the repository.
-	name := kube.Build("v1", clusterSettings, &corev1.ConfigMap{Data: map[string]string{"CLUSTER_NAME": f.ClusterName}})
-	return append(objects, name, kube.Build("v1", gitRepository, &source), kube.Build("v1", kustomization, &applied))
+	name := kubeobj.Build("v1", clusterSettings, &corev1.ConfigMap{Data: map[string]string{"CLUSTER_NAME": f.ClusterName}})
+	return append(objects, name, kubeobj.Build("v1", gitRepository, &source), kubeobj.Build("v1", kustomization, &applied))
 }
 
 func (flux) nudge(ctx context.Context, api *kube.Client) (string, error) {
@@ -132,7 +133,7 @@ func (flux) progress(ctx context.Context, api *kube.Client, request string) (str
 // commitIn reads BRANCH@sha1:HASH.
 func commitIn(revision string) string { return revision[strings.LastIndex(revision, ":")+1:] }
 
-func (o fluxObject) ready(ref kube.Ref, request string) error {
+func (o fluxObject) ready(ref kubeobj.Ref, request string) error {
 	ready := meta.FindStatusCondition(o.Status.Conditions, "Ready")
 	switch {
 	case o.Spec.Suspend:

@@ -17,6 +17,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/fail"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/wait"
 )
 
@@ -57,9 +58,9 @@ type engine interface {
 	title() string
 	release(ctx context.Context) ([]byte, error)
 	// adapt fits the controllers to the cluster.
-	adapt(controllers []kube.Object) error
+	adapt(controllers []kubeobj.Object) error
 	// sources returns what points the controllers at the repository.
-	sources(Login) []kube.Object
+	sources(Login) []kubeobj.Object
 	// nudge has the controllers try again now, if they can be asked to. Its result makes progress wait for that try.
 	nudge(ctx context.Context, api *kube.Client) (request string, _ error)
 	// progress returns the commit once it is applied, or else a reported error or what is still to happen.
@@ -82,7 +83,7 @@ func (s Setup) Addons(others []string) []addon.Addon {
 		e = configSync{s}
 	}
 	controllers := addon.Addon{Name: Controllers, Title: e.title(), Spares: true, Namespace: "default", Guard: e}
-	source := manifest.Once(func(ctx context.Context) ([]kube.Object, error) {
+	source := manifest.Once(func(ctx context.Context) ([]kubeobj.Object, error) {
 		data, err := e.release(ctx)
 		if err != nil {
 			return nil, err
@@ -92,7 +93,7 @@ func (s Setup) Addons(others []string) []addon.Addon {
 	if s.Manifest != "" {
 		controllers.Title, source = "the controllers in gitops.manifest", manifest.At(s.Shelf, s.Manifest)
 	}
-	controllers.Objects = manifest.Once(func(ctx context.Context) ([]kube.Object, error) {
+	controllers.Objects = manifest.Once(func(ctx context.Context) ([]kubeobj.Object, error) {
 		objects, err := source(ctx)
 		if err == nil {
 			err = e.adapt(objects)
@@ -101,24 +102,24 @@ func (s Setup) Addons(others []string) []addon.Addon {
 	})
 	return []addon.Addon{controllers, {
 		Name: Sync, Title: "the sync of " + s.Repo, After: append([]string{Controllers}, others...), Watcher: watcher{s, e}, Guard: e,
-		Objects: func(context.Context) ([]kube.Object, error) { return e.sources(s.Login()), nil },
+		Objects: func(context.Context) ([]kubeobj.Object, error) { return e.sources(s.Login()), nil },
 	}}
 }
 
 // Disarm is addon.Site's. It holds even if somebody has edited the object.
-func Disarm(ref kube.Ref) string {
-	return map[kube.Ref]string{
+func Disarm(ref kubeobj.Ref) string {
+	return map[kubeobj.Ref]string{
 		kustomization: `{"spec": {"deletionPolicy": "Orphan", "prune": false}}`,
 		rootSync:      fmt.Sprintf(`{"metadata": {"annotations": {%q: "Orphan"}}}`, propagationAnnotation),
 	}[ref]
 }
 
-func secret(ref kube.Ref, values map[string]string) kube.Object {
+func secret(ref kubeobj.Ref, values map[string]string) kubeobj.Object {
 	body := corev1.Secret{Data: map[string][]byte{}}
 	for key, value := range values {
 		body.Data[key] = []byte(value)
 	}
-	return kube.Build("v1", ref, &body)
+	return kubeobj.Build("v1", ref, &body)
 }
 
 type reference struct {
@@ -127,7 +128,7 @@ type reference struct {
 }
 
 // read returns the fields of T of an object that must exist.
-func read[T any](ctx context.Context, api *kube.Client, ref kube.Ref) (none T, _ error) {
+func read[T any](ctx context.Context, api *kube.Client, ref kubeobj.Ref) (none T, _ error) {
 	live, err := api.Get(ctx, ref)
 	if err != nil {
 		return none, err
@@ -135,7 +136,7 @@ func read[T any](ctx context.Context, api *kube.Client, ref kube.Ref) (none T, _
 	if live == nil {
 		return none, errors.New(ref.Title() + " is missing")
 	}
-	return kube.As[T](live)
+	return kubeobj.As[T](live)
 }
 
 // watcher implements addon.Watcher.

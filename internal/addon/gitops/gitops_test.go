@@ -16,7 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"slipway/internal/config"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 func setup(t *testing.T, keys string) Setup {
@@ -38,10 +38,10 @@ func TestObjectsOfEachEngineAndLogin(t *testing.T) {
 			objects, err := sync.Objects(t.Context())
 			assert.NilError(t, err)
 			got.WriteString("=== " + keys + "\n" + sync.YAML(objects))
-			if secret, _ := kube.As[corev1.Secret](objects[0]); secret.Kind == "Secret" {
+			if secret, _ := kubeobj.As[corev1.Secret](objects[0]); secret.Kind == "Secret" {
 				fmt.Fprintf(&got, "# unmasked: %q\n", secret.Data)
 			}
-			for i, ref := range kube.Refs(objects) {
+			for i, ref := range kubeobj.Refs(objects) {
 				assert.Check(t, cmp.Equal(strings.Contains(Disarm(ref), "Orphan"), i == len(objects)-1), ref.Title())
 			}
 		}

@@ -16,6 +16,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // Both engines use the standard names, so a cluster that already syncs has the same objects.
@@ -27,13 +28,13 @@ const (
 )
 
 var (
-	configManagement    = kube.Ref{Group: "configmanagement.gke.io", Kind: "ConfigManagement", Name: "config-management"}
-	kustomizeController = kube.Ref{Group: "apps", Kind: "Deployment", Namespace: fluxNamespace, Name: "kustomize-controller"}
+	configManagement    = kubeobj.Ref{Group: "configmanagement.gke.io", Kind: "ConfigManagement", Name: "config-management"}
+	kustomizeController = kubeobj.Ref{Group: "apps", Kind: "Deployment", Namespace: fluxNamespace, Name: "kustomize-controller"}
 )
 
 // Check implements addon.Guard.
 func (configSync) Check(ctx context.Context, api *kube.Client) error {
-	for _, ref := range []kube.Ref{rootSync, reconcilerManager, configManagement} {
+	for _, ref := range []kubeobj.Ref{rootSync, reconcilerManager, configManagement} {
 		live, err := api.Get(ctx, ref)
 		switch {
 		case err != nil:
@@ -61,8 +62,8 @@ func (flux) Check(ctx context.Context, api *kube.Client) error {
 }
 
 // Harm implements addon.Guard. It never quotes a Secret's value.
-func (Setup) Harm(wanted, live kube.Object) string {
-	switch ref := kube.RefOf(live); {
+func (Setup) Harm(wanted, live kubeobj.Object) string {
+	switch ref := kubeobj.RefOf(live); {
 	case ref == rootSync:
 		return redirection(rootSyncSource(live), rootSyncSource(wanted))
 	case ref == gitRepository:
@@ -85,7 +86,7 @@ func redirection(from, to string) string {
 }
 
 // spec returns a text field under the object's spec, or "".
-func spec(object kube.Object, fields ...string) string {
+func spec(object kubeobj.Object, fields ...string) string {
 	text, _, _ := unstructured.NestedString(object.Object, append([]string{"spec"}, fields...)...)
 	return text
 }
@@ -103,7 +104,7 @@ func repository(address string) string {
 }
 
 // rootSyncSource fills in Config Sync's defaults, so that two ways to write one source read the same.
-func rootSyncSource(o kube.Object) string {
+func rootSyncSource(o kubeobj.Object) string {
 	if kind := cmp.Or(spec(o, "sourceType"), "git"); kind != "git" {
 		return "a source of type " + kind
 	}
@@ -111,11 +112,11 @@ func rootSyncSource(o kube.Object) string {
 		cmp.Or(spec(o, "git", "branch"), "master"), path.Join("/", spec(o, "git", "dir")), cmp.Or(spec(o, "sourceFormat"), "hierarchy"))
 }
 
-func gitRepositorySource(o kube.Object) string {
+func gitRepositorySource(o kubeobj.Object) string {
 	return fmt.Sprintf("%s (branch %s)", repository(spec(o, "url")), cmp.Or(spec(o, "ref", "branch"), "master"))
 }
 
-func kustomizationSource(o kube.Object) string {
+func kustomizationSource(o kubeobj.Object) string {
 	pruning := "without"
 	if on, _, _ := unstructured.NestedBool(o.Object, "spec", "prune"); on {
 		pruning = "with"
@@ -125,7 +126,7 @@ func kustomizationSource(o kube.Object) string {
 }
 
 // overwrittenKeys covers a Secret or a ConfigMap.
-func overwrittenKeys(wanted, live kube.Object) string {
+func overwrittenKeys(wanted, live kubeobj.Object) string {
 	ours, _, _ := unstructured.NestedStringMap(wanted.Object, "data")
 	theirs, _, _ := unstructured.NestedStringMap(live.Object, "data")
 	var lost []string
@@ -141,10 +142,10 @@ func overwrittenKeys(wanted, live kube.Object) string {
 }
 
 // controllerChange finds another version, or another name for the cluster, by which Config Sync selects what to keep.
-func controllerChange(wanted, live kube.Object) string {
+func controllerChange(wanted, live kubeobj.Object) string {
 	// What is no valid Deployment has no containers to compare, and the API refuses it.
-	ours, _ := kube.As[appsv1.Deployment](wanted)
-	theirs, _ := kube.As[appsv1.Deployment](live)
+	ours, _ := kubeobj.As[appsv1.Deployment](wanted)
+	theirs, _ := kubeobj.As[appsv1.Deployment](live)
 	for _, next := range ours.Spec.Template.Spec.Containers {
 		for _, now := range theirs.Spec.Template.Spec.Containers {
 			switch {

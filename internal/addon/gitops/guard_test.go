@@ -7,7 +7,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 func TestWhatHarmsSomebodyElsesSync(t *testing.T) {
@@ -46,7 +46,7 @@ func TestWhatHarmsSomebodyElsesSync(t *testing.T) {
 		{manager, "image: 'a:3'}]}}}}", "from the image a:3 to a:2"},
 		{manager, "image: 'a:2', env: [{name: CLUSTER_NAME, value: old}]}]}}}}", "new in place of old"},
 	} {
-		objects, err := kube.Decode([]byte(test.kind + wanted[test.kind] + "\n---\n" + test.kind + test.live))
+		objects, err := kubeobj.Decode([]byte(test.kind + wanted[test.kind] + "\n---\n" + test.kind + test.live))
 		assert.NilError(t, err)
 		harm := Setup{}.Harm(objects[0], objects[1])
 		assert.Check(t, (harm == "") == (test.harm == ""), "%s: %q", test.live, harm)

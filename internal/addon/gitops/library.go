@@ -12,7 +12,7 @@ import (
 
 	"slipway/internal/addon"
 	"slipway/internal/addon/manifest"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 const (
@@ -29,7 +29,7 @@ func (s Setup) Library(gatekeeper string) addon.Addon {
 		a.Title, a.Objects = "the templates in gitops.policy.from", manifest.At(s.Shelf, s.Policy.From)
 		return a
 	}
-	a.Objects = manifest.Once(func(ctx context.Context) ([]kube.Object, error) {
+	a.Objects = manifest.Once(func(ctx context.Context) ([]kubeobj.Object, error) {
 		archive, err := s.Shelf.Release(ctx, "https://github.com/open-policy-agent/gatekeeper-library/archive/"+libraryCommit+".tar.gz", "")
 		if err != nil {
 			return nil, err
@@ -43,7 +43,7 @@ func (s Setup) Library(gatekeeper string) addon.Addon {
 	return a
 }
 
-func templatesIn(archive []byte) (templates []kube.Object, _ error) {
+func templatesIn(archive []byte) (templates []kubeobj.Object, _ error) {
 	unzipped, err := gzip.NewReader(bytes.NewReader(archive))
 	if err != nil {
 		return nil, err

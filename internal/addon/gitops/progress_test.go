@@ -15,10 +15,11 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // holding is an API whose objects have these fields, at generation 2. Every request for one gets it as it is.
-func holding(t *testing.T, fields map[kube.Ref]string) *kube.Client {
+func holding(t *testing.T, fields map[kubeobj.Ref]string) *kube.Client {
 	answers := map[string]string{"/api": "{kind: APIVersions}"}
 	var groups []string
 	for ref, rest := range fields {
@@ -73,14 +74,14 @@ func TestFluxsProgress(t *testing.T) {
 		{fetched, status("Unknown", tryingNew), "", "^synced: old$"},
 		{fetched, "spec: {suspend: true}, " + status("True", atOld), "now", "^failing: Kustomization .* is suspended"},
 	} {
-		api := holding(t, map[kube.Ref]string{gitRepository: c.source, kustomization: c.applied})
+		api := holding(t, map[kubeobj.Ref]string{gitRepository: c.source, kustomization: c.applied})
 		assert.Check(t, cmp.Regexp(c.want, verdict(flux{}.progress(t.Context(), api, c.request))), c)
 	}
-	assert.Equal(t, verdict(flux{}.progress(t.Context(), holding(t, map[kube.Ref]string{gitRepository: fetched}), "")), "waiting: Kustomization flux-system/flux-system is missing")
+	assert.Equal(t, verdict(flux{}.progress(t.Context(), holding(t, map[kubeobj.Ref]string{gitRepository: fetched}), "")), "waiting: Kustomization flux-system/flux-system is missing")
 }
 
-func rootSyncWith(status string) map[kube.Ref]string {
-	return map[kube.Ref]string{rootSync: "spec: {git: {repo: r, branch: main, dir: .}}, status: {" + status + "}"}
+func rootSyncWith(status string) map[kubeobj.Ref]string {
+	return map[kubeobj.Ref]string{rootSync: "spec: {git: {repo: r, branch: main, dir: .}}, status: {" + status + "}"}
 }
 
 const (

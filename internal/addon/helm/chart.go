@@ -13,7 +13,7 @@ import (
 
 	"slipway/internal/addon"
 	"slipway/internal/artifact"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // Spec is a release as it should be.
@@ -29,7 +29,7 @@ type Spec struct {
 	// Secrets are the texts among the values that are never shown.
 	Secrets []string
 	// Patch, if set, changes what the chart offers no value for.
-	Patch func(kube.Object)
+	Patch func(kubeobj.Object)
 }
 
 // Env is what every release of a cluster shares.
@@ -51,7 +51,7 @@ type Chart struct {
 	// encodedValues are JSON, because Helm changes the values that it is given.
 	encodedValues func() ([]byte, error)
 	// shown is the data whose deletion the plan has shown.
-	shown []kube.Ref
+	shown []kubeobj.Ref
 	stays addon.Stays
 	// derived is what the last Render made of the secrets.
 	derived []string
@@ -70,7 +70,9 @@ func New(env Env, spec Spec) *Chart {
 func (c *Chart) Release() addon.Release { return c.Target }
 
 // Mask implements addon.Chart.
-func (c *Chart) Mask() kube.Mask { return kube.Mask{Secrets: slices.Concat(c.Secrets, c.derived)} }
+func (c *Chart) Mask() kubeobj.Mask {
+	return kubeobj.Mask{Secrets: slices.Concat(c.Secrets, c.derived)}
+}
 
 // Check implements addon.Chart.
 func (c *Chart) Check(ctx context.Context) error {

@@ -16,7 +16,7 @@ import (
 	"slipway/internal/addon"
 	"slipway/internal/artifact"
 	"slipway/internal/fail"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
 )
 
@@ -67,13 +67,13 @@ func withPassword(path, password string) Spec {
 
 func TestALocalChartRendersAlikeEachTime(t *testing.T) {
 	spec := withPassword(shop(t, nil), "hunter2")
-	spec.Patch = func(object kube.Object) { kube.Label(object, "patched", "yes") }
+	spec.Patch = func(object kubeobj.Object) { kubeobj.Label(object, "patched", "yes") }
 	c := newChart(t, spec)
 	for range 2 {
 		objects, err := c.Render(t.Context())
 		assert.NilError(t, err)
 		var got []string
-		for _, ref := range kube.Refs(objects) {
+		for _, ref := range kubeobj.Refs(objects) {
 			got = append(got, ref.Title())
 		}
 		assert.DeepEqual(t, got, []string{"CustomResourceDefinition widgets.example.com", "ConfigMap team/web", "Pod team/cache", "Job pre-install"})

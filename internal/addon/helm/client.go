@@ -18,6 +18,7 @@ import (
 
 	"slipway/internal/addon"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/wait"
 )
 
@@ -71,11 +72,11 @@ type waiter struct {
 	api *kube.Client
 }
 
-func (w waiter) await(what string, resources helmkube.ResourceList, ready func(context.Context, kube.Ref) error) error {
-	var refs []kube.Ref
+func (w waiter) await(what string, resources helmkube.ResourceList, ready func(context.Context, kubeobj.Ref) error) error {
+	var refs []kubeobj.Ref
 	for _, info := range resources {
 		kind := info.Mapping.GroupVersionKind
-		refs = append(refs, kube.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: info.Namespace, Name: info.Name})
+		refs = append(refs, kubeobj.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: info.Namespace, Name: info.Name})
 	}
 	return wait.ForAll(w.ctx, what, addon.HealthLimit, refs, ready)
 }

@@ -16,6 +16,7 @@ import (
 	"slipway/internal/addon"
 	"slipway/internal/fail"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
 )
 
@@ -26,7 +27,7 @@ type intent struct {
 	values      map[string]any
 	encoded     []byte
 	labels      map[string]string
-	mask        kube.Mask
+	mask        kubeobj.Mask
 	// dropsSecret is set if the live objects were made from a secret that the values no longer have.
 	// Nothing says what the templates made of it.
 	dropsSecret bool
@@ -44,7 +45,7 @@ func (c *Chart) intend(ctx context.Context, api *kube.Client) (in intent, err er
 		return in, err
 	}
 	in.labels = c.secretLabels(in.values)
-	in.mask = kube.Mask{Secrets: c.Secrets, Former: formerSecrets(in.all, in.labels)}
+	in.mask = kubeobj.Mask{Secrets: c.Secrets, Former: formerSecrets(in.all, in.labels)}
 	in.dropsSecret = slices.ContainsFunc(formerSecrets(in.recent, in.labels), func(old string) bool { return !slices.Contains(c.Secrets, old) })
 	switch {
 	case in.status() == common.StatusUninstalled || in.last().Labels[ownerLabel] == c.env.UID:
@@ -74,21 +75,21 @@ func (in intent) takeover() addon.Takeover {
 }
 
 // deployed returns the last revision's objects. A Job that has finished and gone is not run again.
-func (in intent) deployed() ([]kube.Object, error) {
+func (in intent) deployed() ([]kubeobj.Object, error) {
 	objects, err := in.objectsOf(in.last())
-	return slices.DeleteFunc(objects, func(object kube.Object) bool { return kube.RefOf(object).Is("Job.batch") }), err
+	return slices.DeleteFunc(objects, func(object kubeobj.Object) bool { return kubeobj.RefOf(object).Is("Job.batch") }), err
 }
 
 // applier sends objects as Helm does.
 func (in intent) applier() addon.Applier {
-	return addon.Applier{Manager: manager, Mask: in.mask, MayHoldSecrets: in.mayHoldSecrets, Claim: func(object, live kube.Object) error {
+	return addon.Applier{Manager: manager, Mask: in.mask, MayHoldSecrets: in.mayHoldSecrets, Claim: func(object, live kubeobj.Object) error {
 		if live != nil && !in.Holds(live) && !in.current() {
-			return fail.Refused.Errorf("%s exists, and is not a part of %s", kube.RefOf(live).Title(), in.Title()).
+			return fail.Refused.Errorf("%s exists, and is not a part of %s", kubeobj.RefOf(live).Title(), in.Title()).
 				Then("delete it; or give it the annotations %s=%s and %s=%s, and the label app.kubernetes.io/managed-by=Helm", addon.ReleaseName, in.Name, addon.ReleaseNamespace, in.Namespace)
 		}
-		kube.Label(object, "app.kubernetes.io/managed-by", "Helm")
-		kube.Annotate(object, addon.ReleaseName, in.Name)
-		kube.Annotate(object, addon.ReleaseNamespace, in.Namespace)
+		kubeobj.Label(object, "app.kubernetes.io/managed-by", "Helm")
+		kubeobj.Annotate(object, addon.ReleaseName, in.Name)
+		kubeobj.Annotate(object, addon.ReleaseNamespace, in.Namespace)
 		return nil
 	}}
 }
@@ -99,13 +100,13 @@ func (in intent) foreign() bool {
 }
 
 // mayHoldSecrets is addon.Applier's. An object with no revision at all has been kept from a release that is gone.
-func (in intent) mayHoldSecrets(kube.Object) bool {
+func (in intent) mayHoldSecrets(kubeobj.Object) bool {
 	return in.last() == nil || in.foreign() || in.dropsSecret
 }
 
 // hidingSecretsOf returns the intent with a mask that knows the Secrets among the objects and in the recent revisions,
 // since a chart may repeat their values in other objects.
-func (in intent) hidingSecretsOf(objects []kube.Object) (intent, error) {
+func (in intent) hidingSecretsOf(objects []kubeobj.Object) (intent, error) {
 	for _, revision := range in.recent {
 		earlier, err := in.objectsOf(revision)
 		if err != nil {
@@ -113,7 +114,7 @@ func (in intent) hidingSecretsOf(objects []kube.Object) (intent, error) {
 		}
 		objects = slices.Concat(objects, earlier)
 	}
-	in.mask.Elsewhere = slices.Concat(in.mask.Elsewhere, addon.SecretValues(objects, kube.Refs(objects)))
+	in.mask.Elsewhere = slices.Concat(in.mask.Elsewhere, addon.SecretValues(objects, kubeobj.Refs(objects)))
 	return in, nil
 }
 
@@ -135,7 +136,7 @@ func (c *Chart) Compare(ctx context.Context, view addon.View) (found addon.Compa
 	}
 	objects, err := in.deployed()
 	if err == nil {
-		in.mask.Elsewhere = slices.Concat(in.mask.Elsewhere, addon.SecretValues(objects, kube.Refs(objects)))
+		in.mask.Elsewhere = slices.Concat(in.mask.Elsewhere, addon.SecretValues(objects, kubeobj.Refs(objects)))
 		found.Changes, _, err = in.applier().Compare(ctx, view, objects)
 	}
 	// A release that is as it should be needs no chart. One that has drifted needs it, to tell what its diffs must hide.
@@ -143,7 +144,7 @@ func (c *Chart) Compare(ctx context.Context, view addon.View) (found addon.Compa
 		in.mask.Secrets = slices.Concat(in.mask.Secrets, c.derivedLines(ctx, in.history, objects))
 		found.Changes, _, err = in.applier().Compare(ctx, view, objects)
 	}
-	found.Holds = kube.Refs(objects)
+	found.Holds = kubeobj.Refs(objects)
 	return found, in.mask.Error(err)
 }
 
@@ -163,7 +164,7 @@ func (c *Chart) compareRevision(ctx context.Context, view addon.View, in intent)
 	}
 	// What a chart draws at random will be otherwise in the run, and may be a key.
 	in.mask.Secrets = slices.Concat(in.mask.Secrets, randomTexts(next.objects, again.objects), c.derivedLines(ctx, in.history, next.objects))
-	found.Changes, found.Holds = []plan.Change{in.change(next.chart.Metadata.Version)}, kube.Refs(next.objects)
+	found.Changes, found.Holds = []plan.Change{in.change(next.chart.Metadata.Version)}, kubeobj.Refs(next.objects)
 	if in.needsConsent() {
 		found.Warnings = []string{"slipway will upgrade, and never uninstall, what is there already: " + in.Title()}
 	}
@@ -184,9 +185,9 @@ func (c *Chart) compareRevision(ctx context.Context, view addon.View, in intent)
 	} else {
 		found.Changes = append(found.Changes, hookChanges(next.hooks, release.HookPreUpgrade, release.HookPostUpgrade)...)
 	}
-	leftovers, err := in.leftovers(ctx, append(kube.Refs(next.definitions), found.Holds...))
+	leftovers, err := in.leftovers(ctx, append(kubeobj.Refs(next.definitions), found.Holds...))
 	for _, live := range leftovers {
-		found.Delete(kube.RefOf(live), "")
+		found.Delete(kubeobj.RefOf(live), "")
 	}
 	return found, err
 }
@@ -225,16 +226,16 @@ func (in intent) showValues(values map[string]any) string {
 }
 
 // missing returns what must be made before the release, and is no part of it: its namespace, and the chart's definitions.
-func (in intent) missing(ctx context.Context, next *rendering, namespaces []string) (missing []kube.Object, _ error) {
+func (in intent) missing(ctx context.Context, next *rendering, namespaces []string) (missing []kubeobj.Object, _ error) {
 	needed := next.definitions
-	if !slices.Contains(namespaces, in.Namespace) && !slices.Contains(kube.Refs(next.objects), kube.Namespace(in.Namespace)) {
-		needed = append([]kube.Object{kube.Build("v1", kube.Namespace(in.Namespace), nil)}, needed...)
+	if !slices.Contains(namespaces, in.Namespace) && !slices.Contains(kubeobj.Refs(next.objects), kubeobj.Namespace(in.Namespace)) {
+		needed = append([]kubeobj.Object{kubeobj.Build("v1", kubeobj.Namespace(in.Namespace), nil)}, needed...)
 	}
 	for _, object := range needed {
-		var live kube.Object
+		var live kubeobj.Object
 		if in.api != nil {
 			var err error
-			if live, err = in.api.Get(ctx, kube.RefOf(object)); err != nil {
+			if live, err = in.api.Get(ctx, kubeobj.RefOf(object)); err != nil {
 				return nil, err
 			}
 		} else if name := object.GetName(); name == "default" || name == "kube-system" {

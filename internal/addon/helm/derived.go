@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // shortestDerived keeps a revision's number, which also differs between renderings, from being masked wherever its digits appear.
@@ -13,7 +13,7 @@ const shortestDerived = 6
 
 // derivedLines returns the lines of the objects that depend on a secret in a way that the mask does not know, such as a digest of it.
 // It finds them by rendering the chart with other secrets. A chart that refuses those has only the mask to go by.
-func (c *Chart) derivedLines(ctx context.Context, h history, objects []kube.Object) []string {
+func (c *Chart) derivedLines(ctx context.Context, h history, objects []kubeobj.Object) []string {
 	if len(c.Secrets) == 0 {
 		return nil
 	}
@@ -22,7 +22,7 @@ func (c *Chart) derivedLines(ctx context.Context, h history, objects []kube.Obje
 		return nil
 	}
 	var decoys []string
-	kube.MapScalars(values, func(text string, value any) any {
+	kubeobj.MapScalars(values, func(text string, value any) any {
 		if _, isText := value.(string); !isText || !slices.Contains(c.Secrets, text) {
 			return value
 		}
@@ -35,10 +35,10 @@ func (c *Chart) derivedLines(ctx context.Context, h history, objects []kube.Obje
 	}
 
 	steady := map[string]bool{}
-	hideDecoys := kube.Mask{Secrets: decoys}.Replacer()
+	hideDecoys := kubeobj.Mask{Secrets: decoys}.Replacer()
 	eachLine(other.objects, func(line string) { steady[hideDecoys.Replace(line)] = true })
 	var derived []string
-	hideSecrets := kube.Mask{Secrets: c.Secrets}.Replacer()
+	hideSecrets := kubeobj.Mask{Secrets: c.Secrets}.Replacer()
 	eachLine(objects, func(line string) {
 		if len(line) >= shortestDerived && !steady[hideSecrets.Replace(line)] {
 			derived = append(derived, line)
@@ -61,9 +61,9 @@ func decoy(secret string) string {
 }
 
 // eachLine passes over Secrets, whose values are masked whatever they are.
-func eachLine(objects []kube.Object, visit func(line string)) {
+func eachLine(objects []kubeobj.Object, visit func(line string)) {
 	for _, object := range objects {
-		if kube.RefOf(object).Is("Secret") {
+		if kubeobj.RefOf(object).Is("Secret") {
 			continue
 		}
 		eachText("", object.Object, func(_, text string) {

@@ -15,6 +15,7 @@ import (
 	"slipway/internal/addon"
 	"slipway/internal/addon/manifest"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // ownerLabel is on a release that slipway has installed, and not on one that it has taken on.
@@ -87,7 +88,7 @@ func (h history) cutShort() bool {
 	return h.status().IsPending() || h.status() == common.StatusUninstalling
 }
 
-func (h history) objectsOf(r *release.Release) ([]kube.Object, error) {
+func (h history) objectsOf(r *release.Release) ([]kubeobj.Object, error) {
 	objects, err := manifest.Parse([]byte(r.Manifest))
 	if err != nil {
 		return nil, fmt.Errorf("revision %d of %s: %w", r.Version, h.Title(), err)
@@ -96,7 +97,7 @@ func (h history) objectsOf(r *release.Release) ([]kube.Object, error) {
 }
 
 // leftovers returns the release's live objects, but for those that are to stay and those that ask to be kept.
-func (h history) leftovers(ctx context.Context, staying []kube.Ref) (lives []kube.Object, _ error) {
+func (h history) leftovers(ctx context.Context, staying []kubeobj.Ref) (lives []kubeobj.Object, _ error) {
 	seen := slices.Clone(staying)
 	for _, revision := range slices.Backward(h.recent) {
 		objects, err := h.objectsOf(revision)
@@ -104,7 +105,7 @@ func (h history) leftovers(ctx context.Context, staying []kube.Ref) (lives []kub
 			return nil, err
 		}
 		for _, object := range slices.Backward(objects) {
-			ref := kube.RefOf(object)
+			ref := kubeobj.RefOf(object)
 			if slices.Contains(seen, ref) {
 				continue
 			}
@@ -126,12 +127,12 @@ func (h history) leftovers(ctx context.Context, staying []kube.Ref) (lives []kub
 }
 
 // narrow leaves in a revision only the objects that pass, since Helm deletes whatever a revision names, whoever has it now.
-func (h history) narrow(revision *release.Release, passes func(kube.Ref) bool) error {
+func (h history) narrow(revision *release.Release, passes func(kubeobj.Ref) bool) error {
 	objects, err := h.objectsOf(revision)
 	if err != nil {
 		return err
 	}
-	remaining := slices.DeleteFunc(slices.Clone(objects), func(object kube.Object) bool { return !passes(kube.RefOf(object)) })
+	remaining := slices.DeleteFunc(slices.Clone(objects), func(object kubeobj.Object) bool { return !passes(kubeobj.RefOf(object)) })
 	if len(remaining) == len(objects) {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"slipway/internal/addon"
 	"slipway/internal/fail"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/wait"
 )
 
@@ -45,7 +46,7 @@ func (in intent) repair(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return in.mask.Error(wait.ForAll(ctx, "the release to be healthy", addon.HealthLimit, kube.Refs(objects), in.api.Sound))
+	return in.mask.Error(wait.ForAll(ctx, "the release to be healthy", addon.HealthLimit, kubeobj.Refs(objects), in.api.Sound))
 }
 
 // prepare does what Helm does not: it clears up after revisions that failed or were cut short.
@@ -54,11 +55,11 @@ func (c *Chart) prepare(ctx context.Context, in intent) error {
 	if err != nil {
 		return err
 	}
-	leftovers, err := in.leftovers(ctx, kube.Refs(slices.Concat(next.definitions, next.objects)))
+	leftovers, err := in.leftovers(ctx, kubeobj.Refs(slices.Concat(next.definitions, next.objects)))
 	if err != nil {
 		return err
 	}
-	for _, ref := range kube.Refs(leftovers) {
+	for _, ref := range kubeobj.Refs(leftovers) {
 		if ref.HoldsData() && !slices.Contains(c.shown, ref) {
 			return fail.Failed.Errorf("the next revision would delete %s, which the plan could not show", ref.Title()).Then("apply again")
 		}
@@ -69,11 +70,11 @@ func (c *Chart) prepare(ctx context.Context, in intent) error {
 		if err != nil {
 			return err
 		}
-		known := slices.Concat(kube.Refs(next.objects), kube.Refs(leftovers))
-		if err := in.narrow(in.recent[0], func(ref kube.Ref) bool { return slices.Contains(known, ref) }); err != nil {
+		known := slices.Concat(kubeobj.Refs(next.objects), kubeobj.Refs(leftovers))
+		if err := in.narrow(in.recent[0], func(ref kubeobj.Ref) bool { return slices.Contains(known, ref) }); err != nil {
 			return err
 		}
-		leftovers = slices.DeleteFunc(leftovers, func(live kube.Object) bool { return slices.Contains(kube.Refs(good), kube.RefOf(live)) })
+		leftovers = slices.DeleteFunc(leftovers, func(live kubeobj.Object) bool { return slices.Contains(kubeobj.Refs(good), kubeobj.RefOf(live)) })
 	}
 	if err := deleteAll(ctx, in.api, leftovers); err != nil {
 		return err
@@ -90,11 +91,11 @@ func (in intent) makeMissing(ctx context.Context, next *rendering) error {
 	if err != nil {
 		return err
 	}
-	if err := (addon.Applier{Manager: manager, Claim: func(_, _ kube.Object) error { return nil }}).Apply(ctx, in.api, missing); err != nil {
+	if err := (addon.Applier{Manager: manager, Claim: func(_, _ kubeobj.Object) error { return nil }}).Apply(ctx, in.api, missing); err != nil {
 		return err
 	}
 	// Helm cannot save a release in a namespace that only the release would make.
-	own := slices.DeleteFunc(slices.Clone(next.objects), func(object kube.Object) bool { return kube.RefOf(object) != kube.Namespace(in.Namespace) })
+	own := slices.DeleteFunc(slices.Clone(next.objects), func(object kubeobj.Object) bool { return kubeobj.RefOf(object) != kubeobj.Namespace(in.Namespace) })
 	return in.applier().Apply(ctx, in.api, own)
 }
 
@@ -126,11 +127,11 @@ func (c *Chart) revise(ctx context.Context, in intent) error {
 	return err
 }
 
-func deleteAll(ctx context.Context, api *kube.Client, lives []kube.Object) error {
+func deleteAll(ctx context.Context, api *kube.Client, lives []kubeobj.Object) error {
 	for _, live := range lives {
 		if err := api.Delete(ctx, live); err != nil {
 			return err
 		}
 	}
-	return wait.ForAll(ctx, "the objects to go", addon.HealthLimit, kube.Refs(lives), api.Gone)
+	return wait.ForAll(ctx, "the objects to go", addon.HealthLimit, kubeobj.Refs(lives), api.Gone)
 }

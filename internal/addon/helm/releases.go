@@ -12,6 +12,7 @@ import (
 
 	"slipway/internal/addon"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
 	"slipway/internal/wait"
 )
@@ -30,12 +31,12 @@ func (Releases) Health(ctx context.Context, api *kube.Client, target addon.Relea
 	}
 	objects, err := h.objectsOf(h.last())
 	if err == nil {
-		err = wait.Few(wait.Each(kube.Refs(objects), func(_ int, ref kube.Ref) error { return api.Sound(ctx, ref) }))
+		err = wait.Few(wait.Each(kubeobj.Refs(objects), func(_ int, ref kubeobj.Ref) error { return api.Sound(ctx, ref) }))
 	}
 	return h.mask().Error(err)
 }
 
-func (h history) mask() kube.Mask { return kube.Mask{Secrets: formerSecrets(h.recent, nil)} }
+func (h history) mask() kubeobj.Mask { return kubeobj.Mask{Secrets: formerSecrets(h.recent, nil)} }
 
 func (r Releases) owns(h history) bool {
 	return h.last() != nil && h.last().Labels[ownerLabel] == r.UID
@@ -53,7 +54,7 @@ func (r Releases) Removal(ctx context.Context, api *kube.Client, target addon.Re
 	}
 	leftovers, err := h.leftovers(ctx, nil)
 	for _, live := range leftovers {
-		found.Delete(kube.RefOf(live), "")
+		found.Delete(kubeobj.RefOf(live), "")
 	}
 	return found, err
 }
@@ -87,7 +88,7 @@ func (h history) uninstall(ctx context.Context) error {
 	// Helm would also give up on a manifest with a kind that has gone.
 	leftovers, err := h.leftovers(ctx, nil)
 	if err == nil {
-		err = h.narrow(h.last(), func(ref kube.Ref) bool { return slices.Contains(kube.Refs(leftovers), ref) })
+		err = h.narrow(h.last(), func(ref kubeobj.Ref) bool { return slices.Contains(kubeobj.Refs(leftovers), ref) })
 	}
 	if err != nil {
 		return err

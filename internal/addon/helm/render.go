@@ -22,14 +22,14 @@ import (
 	"slipway/internal/addon"
 	"slipway/internal/addon/manifest"
 	"slipway/internal/fail"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // rendering is a release's next revision. Helm's own dry run would not do: it needs every kind to exist, and no revision to be pending.
 type rendering struct {
 	chart *chart.Chart
 	// definitions are those of the chart's crds folder, which are made if they are missing and then left alone.
-	definitions, objects []kube.Object
+	definitions, objects []kubeobj.Object
 	hooks                []*release.Hook
 }
 
@@ -68,7 +68,9 @@ func (c *Chart) renderWith(ctx context.Context, h history, values map[string]any
 		}
 	}
 	all := addon.Place(h.api, slices.Concat(r.definitions, r.objects), h.Namespace)
-	r.objects = slices.DeleteFunc(all, func(object kube.Object) bool { return slices.Contains(kube.Refs(r.definitions), kube.RefOf(object)) })
+	r.objects = slices.DeleteFunc(all, func(object kubeobj.Object) bool {
+		return slices.Contains(kubeobj.Refs(r.definitions), kubeobj.RefOf(object))
+	})
 	return r, nil
 }
 
@@ -136,7 +138,7 @@ func (c *Chart) capabilities(h history) (_ *common.Capabilities, err error) {
 }
 
 // Render implements addon.Chart.
-func (c *Chart) Render(ctx context.Context) ([]kube.Object, error) {
+func (c *Chart) Render(ctx context.Context) ([]kubeobj.Object, error) {
 	r, err := c.render(ctx, history{Release: c.Target})
 	if err != nil {
 		return nil, c.Mask().Error(err)
@@ -154,12 +156,12 @@ func (c *Chart) Render(ctx context.Context) ([]kube.Object, error) {
 }
 
 // Definitions returns the CustomResourceDefinitions in the chart, for an add-on that keeps them up to date itself.
-func (c *Chart) Definitions(ctx context.Context) ([]kube.Object, error) {
+func (c *Chart) Definitions(ctx context.Context) ([]kubeobj.Object, error) {
 	objects, err := c.Render(ctx)
-	return slices.DeleteFunc(objects, func(object kube.Object) bool { return kube.RefOf(object).Rank() != kube.Definitions }), err
+	return slices.DeleteFunc(objects, func(object kubeobj.Object) bool { return kubeobj.RefOf(object).Rank() != kubeobj.Definitions }), err
 }
 
-type patcher func(kube.Object)
+type patcher func(kubeobj.Object)
 
 func (c *Chart) postRenderer() postrenderer.PostRenderer {
 	if c.Patch == nil {
@@ -179,7 +181,7 @@ func (patch patcher) Run(rendered *bytes.Buffer) (*bytes.Buffer, error) {
 	return encodeAll(objects)
 }
 
-func encodeAll(objects []kube.Object) (*bytes.Buffer, error) {
+func encodeAll(objects []kubeobj.Object) (*bytes.Buffer, error) {
 	var documents bytes.Buffer
 	for _, object := range objects {
 		text, err := yaml.Marshal(object.Object)

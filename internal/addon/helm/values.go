@@ -14,7 +14,7 @@ import (
 	release "helm.sh/helm/v4/pkg/release/v1"
 
 	"slipway/internal/fail"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 func (c *Chart) mergeValues() ([]byte, error) {
@@ -131,7 +131,7 @@ func hideChanged(value, other any) any {
 }
 
 // randomTexts returns those of one rendering that another has otherwise.
-func randomTexts(objects, again []kube.Object) (random []string) {
+func randomTexts(objects, again []kubeobj.Object) (random []string) {
 	steady := map[string]bool{}
 	for _, object := range again {
 		eachText("", object.Object, func(_, text string) { steady[text] = true })

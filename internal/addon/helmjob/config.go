@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 const (
@@ -23,9 +24,9 @@ const (
 )
 
 // ChartKind is what to list for the charts that the controller installs.
-var ChartKind = kube.Ref{Group: group, Kind: "HelmChart", Namespace: namespace}
+var ChartKind = kubeobj.Ref{Group: group, Kind: "HelmChart", Namespace: namespace}
 
-var configDefinition = kube.Ref{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition", Name: "helmchartconfigs." + group}
+var configDefinition = kubeobj.Ref{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition", Name: "helmchartconfigs." + group}
 
 // Chart is one such chart. It implements addon.Watcher.
 type Chart struct {
@@ -50,22 +51,22 @@ type configBody struct {
 	Spec configSpec `json:"spec"`
 }
 
-func (c *Chart) ref(kind string) kube.Ref {
-	return kube.Ref{Group: group, Kind: kind, Namespace: namespace, Name: c.Name}
+func (c *Chart) ref(kind string) kubeobj.Ref {
+	return kubeobj.Ref{Group: group, Kind: kind, Namespace: namespace, Name: c.Name}
 }
 
 // Config returns the HelmChartConfig for the values, which are YAML.
-func (c *Chart) Config(values string) kube.Object {
+func (c *Chart) Config(values string) kubeobj.Object {
 	spec := configSpec{ValuesContent: values, FailurePolicy: abort}
 	if c.Retries {
 		spec.FailurePolicy = retry
 	}
-	return kube.Build("v1", c.ref("HelmChartConfig"), &configBody{spec})
+	return kubeobj.Build("v1", c.ref("HelmChartConfig"), &configBody{spec})
 }
 
 // Fit is addon.Addon's, for the one object that Config returns.
-func (c *Chart) Fit(ctx context.Context, api *kube.Client, objects []kube.Object) error {
-	wanted, err := kube.As[configBody](objects[0])
+func (c *Chart) Fit(ctx context.Context, api *kube.Client, objects []kubeobj.Object) error {
+	wanted, err := kubeobj.As[configBody](objects[0])
 	if err != nil {
 		return err
 	}
@@ -113,11 +114,11 @@ func allowsRetry(definition definitionBody) bool {
 }
 
 // read returns the fields of T of an object, and whether it exists.
-func read[T any](ctx context.Context, api *kube.Client, ref kube.Ref) (fields T, exists bool, _ error) {
+func read[T any](ctx context.Context, api *kube.Client, ref kubeobj.Ref) (fields T, exists bool, _ error) {
 	live, err := api.Get(ctx, ref)
 	if live == nil {
 		return fields, false, err
 	}
-	fields, err = kube.As[T](live)
+	fields, err = kubeobj.As[T](live)
 	return fields, true, err
 }

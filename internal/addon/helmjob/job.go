@@ -15,6 +15,7 @@ import (
 	"slipway/internal/addon/helm"
 	"slipway/internal/fail"
 	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/wait"
 )
 
@@ -28,13 +29,13 @@ const (
 
 var errNoChart = errors.New("the cluster has no such chart")
 
-func (c *Chart) jobRef() kube.Ref {
-	return kube.Ref{Group: "batch", Kind: "Job", Namespace: namespace, Name: "helm-install-" + c.Name}
+func (c *Chart) jobRef() kubeobj.Ref {
+	return kubeobj.Ref{Group: "batch", Kind: "Job", Namespace: namespace, Name: "helm-install-" + c.Name}
 }
 
 // handedOver reports whether the controller has put the values in the Secret that the Job reads.
 func (c *Chart) handedOver(ctx context.Context, api *kube.Client, values string) (bool, error) {
-	secret, _, err := read[corev1.Secret](ctx, api, kube.Ref{Kind: "Secret", Namespace: namespace, Name: "chart-values-" + c.Name})
+	secret, _, err := read[corev1.Secret](ctx, api, kubeobj.Ref{Kind: "Secret", Namespace: namespace, Name: "chart-values-" + c.Name})
 	// The key's name differs from release to release.
 	return slices.ContainsFunc(slices.Collect(maps.Values(secret.Data)), func(held []byte) bool { return string(held) == values }), err
 }
@@ -191,7 +192,7 @@ func (c *Chart) resume(ctx context.Context, api *kube.Client, p progress) error 
 	if err := helm.ForgetFailures(ctx, api, p.release); err != nil {
 		return err
 	}
-	job := kube.Build("v1", c.jobRef(), nil)
+	job := kubeobj.Build("v1", c.jobRef(), nil)
 	job.SetUID(p.job.UID)
 	if err := api.Delete(ctx, job); err != nil {
 		return err

@@ -16,21 +16,21 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/fail"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // maxDepth also ends a loop of links.
 const maxDepth = 16
 
 // Source returns objects, which its caller does not change.
-type Source = func(context.Context) ([]kube.Object, error)
+type Source = func(context.Context) ([]kubeobj.Object, error)
 
 // Once makes a source that is read a single time, so that a run applies what its plan showed.
 func Once(source Source) Source {
 	var once sync.Once
-	var objects []kube.Object
+	var objects []kubeobj.Object
 	var err error
-	return func(ctx context.Context) ([]kube.Object, error) {
+	return func(ctx context.Context) ([]kubeobj.Object, error) {
 		once.Do(func() { objects, err = source(ctx) })
 		return objects, err
 	}
@@ -38,7 +38,7 @@ func Once(source Source) Source {
 
 // At is the source of the objects at the locations, in their order.
 func At(shelf *artifact.Shelf, locations ...config.Location) Source {
-	return Once(func(ctx context.Context) ([]kube.Object, error) {
+	return Once(func(ctx context.Context) ([]kubeobj.Object, error) {
 		var r reader
 		// What cannot be downloaded now must not hide a mistake in the rest.
 		var downloading error
@@ -67,7 +67,7 @@ func At(shelf *artifact.Shelf, locations ...config.Location) Source {
 }
 
 type reader struct {
-	objects []kube.Object
+	objects []kubeobj.Object
 	size    int
 }
 

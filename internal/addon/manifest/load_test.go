@@ -18,7 +18,7 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/fail"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 type files = map[string]string
@@ -41,7 +41,7 @@ func titles(t *testing.T, shelf *artifact.Shelf, places ...string) (string, erro
 	}
 	objects, err := At(shelf, locations...)(t.Context())
 	var found []string
-	for _, ref := range kube.Refs(objects) {
+	for _, ref := range kubeobj.Refs(objects) {
 		found = append(found, ref.Title())
 	}
 	return strings.Join(found, ", "), err

@@ -18,7 +18,7 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 const (
@@ -29,18 +29,18 @@ const (
 var errTooLarge = fmt.Errorf("an add-on may have up to %d MiB and %d objects", maxMiB, maxObjects)
 
 // Parse reads YAML or JSON documents, and puts each object in the form in which it is applied.
-func Parse(data []byte) ([]kube.Object, error) {
+func Parse(data []byte) ([]kubeobj.Object, error) {
 	objects, err := Split(data)
 	for _, object := range objects {
 		if err := tidy(object); err != nil {
-			return nil, fmt.Errorf("%s: %w", kube.RefOf(object).Title(), err)
+			return nil, fmt.Errorf("%s: %w", kubeobj.RefOf(object).Title(), err)
 		}
 	}
 	return objects, err
 }
 
 // Split is Parse that leaves the objects as they are. It only takes lists apart.
-func Split(data []byte) (objects []kube.Object, _ error) {
+func Split(data []byte) (objects []kubeobj.Object, _ error) {
 	if len(data) > maxMiB<<20 {
 		return nil, errTooLarge
 	}
@@ -103,7 +103,7 @@ func asText(data []byte) io.Reader {
 	return transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop))
 }
 
-func appendObject(objects []kube.Object, value any) (_ []kube.Object, err error) {
+func appendObject(objects []kubeobj.Object, value any) (_ []kubeobj.Object, err error) {
 	fields, _ := value.(map[string]any)
 	object := &unstructured.Unstructured{Object: fields}
 	items, _ := fields["items"].([]any)
@@ -123,7 +123,7 @@ func appendObject(objects []kube.Object, value any) (_ []kube.Object, err error)
 	return objects, nil
 }
 
-func tidy(object kube.Object) error {
+func tidy(object kubeobj.Object) error {
 	if object.GetName() == "" {
 		return errors.New("it needs metadata.name, in quotes if that looks like a number; generateName cannot be applied")
 	}
@@ -139,9 +139,9 @@ func tidy(object kube.Object) error {
 	for _, field := range []string{"managedFields", "resourceVersion", "generation", "creationTimestamp", "uid"} {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}
-	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", kube.Owner)
+	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", kubeobj.Owner)
 	delete(object.Object, "status")
-	switch ref := kube.RefOf(object); {
+	switch ref := kubeobj.RefOf(object); {
 	case ref.Is("ClusterRole.rbac.authorization.k8s.io") && object.Object["aggregationRule"] != nil:
 		// A controller fills them in, and would be undone by every apply.
 		delete(object.Object, "rules")
@@ -152,7 +152,7 @@ func tidy(object kube.Object) error {
 }
 
 // texts reads a mapping of strings. Its error shows no value, which the server's would.
-func texts(object kube.Object, path ...string) (map[string]string, error) {
+func texts(object kubeobj.Object, path ...string) (map[string]string, error) {
 	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
 	mapping, isMapping := value.(map[string]any)
 	if value != nil && !isMapping {
@@ -170,7 +170,7 @@ func texts(object kube.Object, path ...string) (map[string]string, error) {
 }
 
 // foldStringData is needed because the server never removes a key that came as stringData.
-func foldStringData(secret kube.Object) error {
+func foldStringData(secret kubeobj.Object) error {
 	data, dataErr := texts(secret, "data")
 	plain, plainErr := texts(secret, "stringData")
 	if err := errors.Join(dataErr, plainErr); err != nil {

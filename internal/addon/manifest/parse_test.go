@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 const secretHead = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\n"
@@ -20,7 +20,7 @@ func configMap(name string) string {
 	return "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: " + name + "\n"
 }
 
-func mustParse(t assert.TestingT, text string) []kube.Object {
+func mustParse(t assert.TestingT, text string) []kubeobj.Object {
 	objects, err := Parse([]byte(text))
 	assert.NilError(t, err, text)
 	return objects
@@ -109,10 +109,10 @@ func TestMistakesAreNamedAndShowNoValue(t *testing.T) {
 func TestWhatIsWrittenIsReadBack(t *testing.T) {
 	texts := rapid.OneOf(rapid.StringMatching(`[ -~é\n]{0,12}`), rapid.SampledFrom([]string{"---", "a\n---\nb\n", "...\n", "yes", "010", "1e3", "~"}))
 	rapid.Check(t, func(t *rapid.T) {
-		var want []kube.Object
+		var want []kubeobj.Object
 		var documents []string
 		for _, value := range rapid.SliceOfN(texts, 1, 4).Draw(t, "values") {
-			object := kube.Build("v1", kube.Ref{Kind: "ConfigMap", Name: "a"}, nil)
+			object := kubeobj.Build("v1", kubeobj.Ref{Kind: "ConfigMap", Name: "a"}, nil)
 			object.Object["data"] = map[string]any{"key": value}
 			encode := rapid.SampledFrom([]func(any) ([]byte, error){yaml.Marshal, json.Marshal}).Draw(t, "format")
 			document, err := encode(object.Object)

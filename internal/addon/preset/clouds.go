@@ -6,7 +6,7 @@ import (
 
 	"slipway/internal/cloudchart"
 	"slipway/internal/config"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // controller is essential, since a kubelet that expects it taints its Node until it has run.
@@ -32,8 +32,8 @@ func (c Cluster) cloudRecipe(describe func(cloudchart.Cluster) cloudchart.Chart)
 		values: chart.Values, secrets: chart.Masked,
 	}
 	if chart.Secret != nil {
-		ref := kube.Ref{Kind: "Secret", Namespace: system, Name: chart.Secret.Name}
-		r.objects = []kube.Object{kube.Build("v1", ref, &corev1.Secret{Data: chart.Secret.Data})}
+		ref := kubeobj.Ref{Kind: "Secret", Namespace: system, Name: chart.Secret.Name}
+		r.objects = []kubeobj.Object{kubeobj.Build("v1", ref, &corev1.Secret{Data: chart.Secret.Data})}
 	}
 	if chart.HostNetwork != "" {
 		r.patch = onHostNetwork(chart.HostNetwork)
@@ -42,9 +42,9 @@ func (c Cluster) cloudRecipe(describe func(cloudchart.Cluster) cloudchart.Chart)
 }
 
 // onHostNetwork returns a patch that moves the pods of one Deployment to the host's network.
-func onHostNetwork(deployment string) func(kube.Object) {
-	return func(object kube.Object) {
-		ref := kube.RefOf(object)
+func onHostNetwork(deployment string) func(kubeobj.Object) {
+	return func(object kubeobj.Object) {
+		ref := kubeobj.RefOf(object)
 		if ref.Is("Deployment.apps") && ref.Name == deployment {
 			// A Deployment without a pod's spec is refused by the API.
 			_ = unstructured.SetNestedField(object.Object, true, "spec", "template", "spec", "hostNetwork")

@@ -4,22 +4,22 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"slipway/internal/config"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 func (c Cluster) flannel() recipe {
 	return recipe{
 		repo: "https://flannel-io.github.io/flannel", chart: "flannel", version: "v0.28.9", namespace: "kube-flannel", essential: true,
-		objects: []kube.Object{privileged("kube-flannel")}, values: values{"podCidr": c.Config.Network.Pods.String()}, patch: onNodeAddress,
+		objects: []kubeobj.Object{privileged("kube-flannel")}, values: values{"podCidr": c.Config.Network.Pods.String()}, patch: onNodeAddress,
 	}
 }
 
 // onNodeAddress has flannel use the interface with the Node's own address, unless it is given --iface. By itself it takes
 // that of the default route, which on a cloud is the public one.
-func onNodeAddress(object kube.Object) {
+func onNodeAddress(object kubeobj.Object) {
 	containers, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "template", "spec", "containers")
 	list, _ := containers.([]any)
-	if !kube.RefOf(object).Is("DaemonSet.apps") || len(list) == 0 {
+	if !kubeobj.RefOf(object).Is("DaemonSet.apps") || len(list) == 0 {
 		return
 	}
 	if container, isMapping := list[0].(values); isMapping {
@@ -51,7 +51,7 @@ func (c Cluster) calico() recipe {
 	off := values{"enabled": false}
 	r := recipe{
 		repo: "https://docs.tigera.io/calico/charts", chart: "tigera-operator", version: "v3.32.1", namespace: "tigera-operator", essential: true,
-		objects: []kube.Object{privileged("tigera-operator")}, definitions: "crd.projectcalico.org.v1",
+		objects: []kubeobj.Object{privileged("tigera-operator")}, definitions: "crd.projectcalico.org.v1",
 		values: values{
 			"installation": values{
 				"flexVolumePath": "None",

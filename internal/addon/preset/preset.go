@@ -13,7 +13,7 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/cloudchart"
 	"slipway/internal/config"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 const system = "kube-system"
@@ -40,10 +40,10 @@ type recipe struct {
 	namespace            string
 	values               values
 	secrets              []string
-	patch                func(kube.Object)
+	patch                func(kubeobj.Object)
 
 	// objects go before the release.
-	objects []kube.Object
+	objects []kubeobj.Object
 	// definitions names a chart of the same version whose CustomResourceDefinitions do too, since Helm never updates those.
 	definitions string
 	// images are those that an operator starts, and take the chart's version as their tag.
@@ -67,7 +67,7 @@ func (c Cluster) Addon(entry config.Addon) addon.Addon {
 	for _, image := range r.images {
 		a.Images = append(a.Images, image+":v"+strings.TrimPrefix(spec.Version, "v"))
 	}
-	a.Objects = manifest.Once(func(ctx context.Context) ([]kube.Object, error) {
+	a.Objects = manifest.Once(func(ctx context.Context) ([]kubeobj.Object, error) {
 		if r.definitions == "" {
 			return r.objects, nil
 		}
@@ -93,12 +93,12 @@ var recipes = map[string]func(Cluster) recipe{
 
 func (c Cluster) recipe(preset string) recipe { return recipes[preset](c) }
 
-func namespace(name string) kube.Object { return kube.Build("v1", kube.Namespace(name), nil) }
+func namespace(name string) kubeobj.Object { return kubeobj.Build("v1", kubeobj.Namespace(name), nil) }
 
 // privileged is a namespace for pods that Pod Security Admission would otherwise refuse.
-func privileged(name string) kube.Object {
+func privileged(name string) kubeobj.Object {
 	object := namespace(name)
-	kube.Label(object, "pod-security.kubernetes.io/enforce", "privileged")
+	kubeobj.Label(object, "pod-security.kubernetes.io/enforce", "privileged")
 	return object
 }
 

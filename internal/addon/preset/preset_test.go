@@ -15,7 +15,7 @@ import (
 
 	"slipway/internal/addon/helm"
 	"slipway/internal/config"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/registry"
 )
 
@@ -99,11 +99,11 @@ func TestPatchesChangeOnlyTheirWorkload(t *testing.T) {
 		{"flannel", "DaemonSet", "kube-flannel-ds", "- name: OWN\n        - name: FLANNELD_IFACE"},
 		{"flannel", "Deployment", "other", ""},
 	} {
-		objects, err := kube.Decode(fmt.Appendf(nil, "{apiVersion: apps/v1, kind: %s, metadata: {name: %s}, spec: {template: {spec: {containers: [{env: [{name: OWN}]}]}}}}", p.kind, p.name))
+		objects, err := kubeobj.Decode(fmt.Appendf(nil, "{apiVersion: apps/v1, kind: %s, metadata: {name: %s}, spec: {template: {spec: {containers: [{env: [{name: OWN}]}]}}}}", p.kind, p.name))
 		assert.NilError(t, err)
-		before := kube.Mask{}.YAML(objects[0])
+		before := kubeobj.Mask{}.YAML(objects[0])
 		c.recipe(p.preset).patch(objects[0])
-		after := kube.Mask{}.YAML(objects[0])
+		after := kubeobj.Mask{}.YAML(objects[0])
 		assert.Check(t, (after == before) == (p.added == "") && strings.Contains(after, p.added), after)
 	}
 }

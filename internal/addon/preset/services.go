@@ -1,6 +1,6 @@
 package preset
 
-import "slipway/internal/kube"
+import "slipway/internal/kubeobj"
 
 // metricsServer needs no values: kubelets serve certificates from the cluster's CA.
 func (Cluster) metricsServer() recipe {
@@ -10,7 +10,7 @@ func (Cluster) metricsServer() recipe {
 func (Cluster) certManager() recipe {
 	return recipe{
 		repo: "oci://quay.io/jetstack/charts", chart: "cert-manager", version: "v1.21.1", namespace: "cert-manager",
-		objects: []kube.Object{namespace("cert-manager")}, values: values{"crds": values{"enabled": true}},
+		objects: []kubeobj.Object{namespace("cert-manager")}, values: values{"crds": values{"enabled": true}},
 		images: []string{"quay.io/jetstack/cert-manager-acmesolver"},
 	}
 }
@@ -19,7 +19,7 @@ func (c Cluster) kured() recipe {
 	// updates.rebootsPaused looks for the DaemonSet under this name.
 	r := recipe{repo: "https://kubereboot.github.io/charts", chart: "kured", version: "6.1.0", namespace: system, values: values{"fullnameOverride": "kured"}}
 	if c.Config.Updates.RebootsPaused {
-		r.values["dsAnnotations"] = kube.PausedKured()
+		r.values["dsAnnotations"] = kubeobj.PausedKured()
 	}
 	return r
 }
@@ -27,7 +27,7 @@ func (c Cluster) kured() recipe {
 func (Cluster) gatekeeper() recipe {
 	return recipe{
 		repo: "https://open-policy-agent.github.io/gatekeeper/charts", chart: "gatekeeper", version: "3.23.0", namespace: "gatekeeper-system",
-		objects: []kube.Object{namespace("gatekeeper-system")}, definitions: "gatekeeper", spares: true,
+		objects: []kubeobj.Object{namespace("gatekeeper-system")}, definitions: "gatekeeper", spares: true,
 		values: values{"upgradeCRDs": values{"enabled": false}},
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"slipway/internal/distro"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/node"
 )
 
@@ -73,7 +73,7 @@ func unmanagedLinks(n *distro.Node) (files []node.File, reloads []string) {
 	return files, reloads
 }
 
-func privateLink(n *distro.Node) (host.Link, error) {
+func privateLink(n *distro.Node) (hostinfo.Link, error) {
 	link, ok := n.Facts.LinkWith(n.PrivateAddress)
 	if !ok {
 		return link, fmt.Errorf("no interface of %s has its address %s", n.Name, n.PrivateAddress)

@@ -13,7 +13,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/fail"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/node"
 )
 
@@ -50,7 +50,7 @@ func (e Enrolment) Files(c *distro.Cluster, request distro.JoinRequest, render N
 		return nil, err
 	}
 	// Flatcar is never a container, and Ignition has no bytes to spare.
-	inContainer, err := newcomerOn(c, request, render, request.Expected.OS.Family != host.Flatcar)
+	inContainer, err := newcomerOn(c, request, render, request.Expected.OS.Family != hostinfo.Flatcar)
 	if err != nil {
 		return nil, err
 	}

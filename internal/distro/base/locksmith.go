@@ -4,7 +4,7 @@ import (
 	_ "embed"
 
 	"slipway/internal/distro"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/node"
 )
 
@@ -14,7 +14,7 @@ var locksmithScript string
 // holdLocksmith keeps Flatcar from rebooting after an update. update.conf has the host's own settings too, so a unit
 // adds one line to it, and takes that out again when the service is retired.
 func holdLocksmith(c *distro.Cluster, n *distro.Node) []node.Service {
-	if !c.Config.Updates.RebootsPaused || n.Facts.OS.Family != host.Flatcar {
+	if !c.Config.Updates.RebootsPaused || n.Facts.OS.Family != hostinfo.Flatcar {
 		return nil
 	}
 	const unit, script, settings = "slipway-reboots-paused.service", "/etc/slipway/locksmith.sh", "/etc/flatcar/update.conf"

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"slipway/internal/distro"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 )
 
 //go:embed rules.sh
@@ -26,7 +26,7 @@ type packetRules struct {
 	links []string
 }
 
-func newPacketRules(c *distro.Cluster, n *distro.Node, private host.Link) packetRules {
+func newPacketRules(c *distro.Cluster, n *distro.Node, private hostinfo.Link) packetRules {
 	rules := packetRules{pods: c.Config.Network.Pods, address: n.PrivateAddress, links: []string{private.Name}}
 	for _, peer := range c.PodNodes() {
 		if peer.Name != n.Name {
@@ -42,7 +42,7 @@ func newPacketRules(c *distro.Cluster, n *distro.Node, private host.Link) packet
 
 // linksTowards returns the links that have a route to the address, such as a second card on the private network.
 // A default route does not count, since it leads to strangers too.
-func linksTowards(facts host.Facts, address string) []string {
+func linksTowards(facts hostinfo.Facts, address string) []string {
 	peer, err := netip.ParseAddr(address)
 	if err != nil {
 		return nil

@@ -12,7 +12,7 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
 	"slipway/internal/distro/distrotest"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 )
 
 // writeNetworkUnit puts the first node's files in a new folder, and returns a script that runs its unit's commands from there.
@@ -45,7 +45,7 @@ func TestTheTunnelTakesFramesOnlyFromPeers(t *testing.T) {
 	describe := func(count string) *distro.Cluster {
 		c := distrotest.Describe(t, "pools: [{name: all, roles: [control-plane, etcd, worker], count: "+count+"}]")
 		facts := &c.Nodes[0].Facts
-		facts.Routes = []host.Route{{To: "default", Link: "public"}, {To: "192.0.2.0/24", Link: "eth0"}, {To: "192.0.2.0/24", Link: "second"}}
+		facts.Routes = []hostinfo.Route{{To: "default", Link: "public"}, {To: "192.0.2.0/24", Link: "eth0"}, {To: "192.0.2.0/24", Link: "second"}}
 		return c
 	}
 	two, three := writeNetworkUnit(t, describe("2")), writeNetworkUnit(t, describe("3"))

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"slipway/internal/distro"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/node"
 )
 
@@ -27,11 +27,11 @@ func Packages(c *distro.Cluster, n *distro.Node) node.Packages {
 		{"modprobe", "kmod", "kmod", !n.Facts.Container},
 		// kube-proxy has used netlink since 1.32.
 		{"conntrack", "conntrack", "conntrack-tools", semver.Compare("v"+c.Versions.Kubernetes, "v1.32.0") < 0},
-		{"update-ca-certificates", "ca-certificates", "", !c.Offline && n.Facts.OS.Family == host.Debian},
+		{"update-ca-certificates", "ca-certificates", "", !c.Offline && n.Facts.OS.Family == hostinfo.Debian},
 	} {
 		switch {
 		case !p.needed || !slices.Contains(n.Facts.Lacks, p.command):
-		case n.Facts.OS.Family == host.RHEL:
+		case n.Facts.OS.Family == hostinfo.RHEL:
 			packages.Names = append(packages.Names, p.rhel)
 		default:
 			packages.Names = append(packages.Names, p.debian)

@@ -3,7 +3,7 @@ package base
 import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/node"
 )
 
@@ -16,7 +16,7 @@ func Bin(n *distro.Node, name string) string {
 }
 
 func readOnlyUsr(n *distro.Node) bool {
-	return n.Facts.OS.Family == host.Flatcar || n.Facts.ReadOnlyLocal
+	return n.Facts.OS.Family == hostinfo.Flatcar || n.Facts.ReadOnlyLocal
 }
 
 // VolumePluginDir is a folder that the kubelet and the controller manager can make, or "" if their default will do.

@@ -8,7 +8,7 @@ import (
 	"gotest.tools/v3/assert"
 
 	"slipway/internal/distro"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/node"
 )
 
@@ -27,7 +27,7 @@ var variants = map[string]func(*distro.Cluster){
 	"no snapshots":  func(c *distro.Cluster) { c.Config.Snapshots.Disabled = true },
 	"RHEL hosts": func(c *distro.Cluster) {
 		for _, n := range c.Nodes {
-			n.Facts.OS.Family = host.RHEL
+			n.Facts.OS.Family = hostinfo.RHEL
 			n.Facts.Firewalld = true
 			n.Facts.Units = []string{"etcd.service"}
 		}

@@ -12,7 +12,7 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/pki"
 )
 
@@ -38,7 +38,7 @@ func Describe(t *testing.T, file string) *distro.Cluster {
 	for i, n := range cfg.Nodes() {
 		private := fmt.Sprintf("192.0.2.%d", 11+i)
 		c.Nodes = append(c.Nodes, &distro.Node{
-			Node: n, Address: fmt.Sprintf("198.51.100.%d", 11+i), PrivateAddress: private, Facts: host.Typical("amd64", private),
+			Node: n, Address: fmt.Sprintf("198.51.100.%d", 11+i), PrivateAddress: private, Facts: hostinfo.Typical("amd64", private),
 			PodRange: netip.MustParsePrefix(fmt.Sprintf("10.244.%d.0/24", i)),
 		})
 	}

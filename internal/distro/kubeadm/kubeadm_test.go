@@ -13,7 +13,7 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/pki"
 )
 
@@ -34,7 +34,7 @@ func describe(t *testing.T, file string) *distro.Cluster {
 	for i, n := range cfg.Nodes() {
 		address := fmt.Sprintf("192.0.2.%d", 11+i)
 		c.Nodes = append(c.Nodes, &distro.Node{
-			Node: n, Address: address, PrivateAddress: address, Facts: host.Typical("amd64", address),
+			Node: n, Address: address, PrivateAddress: address, Facts: hostinfo.Typical("amd64", address),
 			PodRange: netip.MustParsePrefix(fmt.Sprintf("10.244.%d.0/24", i)),
 		})
 	}

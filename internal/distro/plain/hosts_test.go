@@ -9,7 +9,7 @@ import (
 	"gotest.tools/v3/golden"
 
 	"slipway/internal/distro/base"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/plan"
 )
 
@@ -17,18 +17,18 @@ import (
 func TestHostsArePrepared(t *testing.T) {
 	for name, test := range map[string]struct {
 		file   string
-		adjust func(*host.Facts)
+		adjust func(*hostinfo.Facts)
 	}{
-		"rocky": {"", func(f *host.Facts) {
-			f.OS.Family, f.SELinux, f.Firewalld, f.NetworkManager = host.RHEL, true, true, true
+		"rocky": {"", func(f *hostinfo.Facts) {
+			f.OS.Family, f.SELinux, f.Firewalld, f.NetworkManager = hostinfo.RHEL, true, true, true
 			f.Lacks = []string{"ip", "sysctl", "conntrack", "update-ca-certificates"}
 		}},
-		"ubuntu": {"", func(f *host.Facts) {
+		"ubuntu": {"", func(f *hostinfo.Facts) {
 			f.UFW, f.Networkd, f.Resolved = true, true, true
 			f.Lacks, f.DropIns = []string{"nft", "update-ca-certificates"}, []string{"kubelet.service.d/10-kubeadm.conf"}
 		}},
-		"flatcar":       {"", func(f *host.Facts) { f.OS.Family, f.SELinux, f.Networkd = host.Flatcar, true, true }},
-		"users-kubelet": {"kubernetes: {kubelet: {failSwapOn: true, cgroupDriver: cgroupfs}}", func(*host.Facts) {}},
+		"flatcar":       {"", func(f *hostinfo.Facts) { f.OS.Family, f.SELinux, f.Networkd = hostinfo.Flatcar, true, true }},
+		"users-kubelet": {"kubernetes: {kubelet: {failSwapOn: true, cgroupDriver: cgroupfs}}", func(*hostinfo.Facts) {}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			bare, c := describe(t, stacked), describe(t, stacked+test.file)
@@ -51,7 +51,7 @@ func TestHostsArePrepared(t *testing.T) {
 					fmt.Fprintf(&b, "== %s runs %q\n", s.Name, argv)
 				}
 				for _, path := range s.Paths() {
-					assert.Assert(t, n.Facts.OS.Family != host.Flatcar || !strings.HasPrefix(path, "/usr/"), path)
+					assert.Assert(t, n.Facts.OS.Family != hostinfo.Flatcar || !strings.HasPrefix(path, "/usr/"), path)
 				}
 			}
 			golden.Assert(t, b.String(), name+".golden")

@@ -5,7 +5,7 @@ import (
 
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/node"
 )
 
@@ -32,7 +32,7 @@ func onRHEL(c *distro.Cluster, n *distro.Node) (services []node.Service) {
 	if holdsFirewalld(c, n) {
 		services = append(services, base.Hold("firewalld", "firewalld.service"))
 	}
-	if n.Facts.OS.Family != host.RHEL {
+	if n.Facts.OS.Family != hostinfo.RHEL {
 		return services
 	}
 	const scriptPath = seedDir + "/selinux.sh"
@@ -47,7 +47,7 @@ func onRHEL(c *distro.Cluster, n *distro.Node) (services []node.Service) {
 
 // relabelling gives the policy's labels to what slipway has written. The runtime's data has them from its folder.
 func relabelling(n *distro.Node) []string {
-	if n.Facts.OS.Family != host.RHEL || !n.Facts.SELinux {
+	if n.Facts.OS.Family != hostinfo.RHEL || !n.Facts.SELinux {
 		return nil
 	}
 	return []string{

@@ -13,7 +13,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/distro/distrotest"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/node"
 )
 
@@ -50,7 +50,7 @@ kubernetes:
 		"ha":    {release + stacked, func(*distro.Cluster) {}},
 		"split": {release + split, func(*distro.Cluster) {}},
 		"air-gap": {release + "network: {cni: calico}\nregistries: [{host: docker.io, mirrors: ['https://cache.example.com']}]", func(c *distro.Cluster) {
-			c.Offline, c.Nodes[0].Facts.Arch, c.Nodes[0].Facts.OS.Family = true, "arm64", host.Flatcar
+			c.Offline, c.Nodes[0].Facts.Arch, c.Nodes[0].Facts.OS.Family = true, "arm64", hostinfo.Flatcar
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"net/netip"
 
 	"slipway/internal/config"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/plan"
 )
 
@@ -136,7 +136,7 @@ type Image struct {
 	// Arch is the type's and the image's, as Go names it.
 	Arch string
 	// Family is empty where the image does not say. Flatcar is given Ignition, and all else cloud-config.
-	Family host.Family
+	Family hostinfo.Family
 }
 
 // Desired is what should exist.

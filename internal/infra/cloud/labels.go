@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/plan"
 )
 
@@ -38,14 +38,14 @@ func LabelChanges(subject string, have, want map[string]string) (changes []plan.
 }
 
 // FamilyOf guesses the OS family from an image's name or description.
-func FamilyOf(text string) host.Family {
+func FamilyOf(text string) hostinfo.Family {
 	for _, known := range []struct {
 		word   string
-		family host.Family
+		family hostinfo.Family
 	}{
-		{"flatcar", host.Flatcar},
-		{"debian", host.Debian}, {"ubuntu", host.Debian},
-		{"rocky", host.RHEL}, {"alma", host.RHEL}, {"centos", host.RHEL}, {"rhel", host.RHEL},
+		{"flatcar", hostinfo.Flatcar},
+		{"debian", hostinfo.Debian}, {"ubuntu", hostinfo.Debian},
+		{"rocky", hostinfo.RHEL}, {"alma", hostinfo.RHEL}, {"centos", hostinfo.RHEL}, {"rhel", hostinfo.RHEL},
 	} {
 		if strings.Contains(strings.ToLower(text), known.word) {
 			return known.family

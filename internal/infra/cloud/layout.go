@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"slipway/internal/config"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
 	"slipway/internal/plan"
 )
@@ -78,14 +78,14 @@ func (m *machine) publicAddress() string {
 
 // expectedFacts guesses the facts of a machine that cannot be read yet. It errs towards more work,
 // since a run may do less than its plan showed, but never more.
-func (o *observed) expectedFacts(m *machine) host.Facts {
-	facts := host.Typical(cmp.Or(m.Boot.Arch, "amd64"), m.Address.String())
+func (o *observed) expectedFacts(m *machine) hostinfo.Facts {
+	facts := hostinfo.Typical(cmp.Or(m.Boot.Arch, "amd64"), m.Address.String())
 	family := cmp.Or(m.Boot.Family, FamilyOf(m.Image))
 	facts.Links[0].MTU = o.properties.MTU
-	facts.OS = host.OS{Family: cmp.Or(family, host.Debian)}
-	facts.Firewalld = family == host.RHEL || family == ""
+	facts.OS = hostinfo.OS{Family: cmp.Or(family, hostinfo.Debian)}
+	facts.Firewalld = family == hostinfo.RHEL || family == ""
 	facts.NetworkManager = facts.Firewalld
-	if family != host.Flatcar {
+	if family != hostinfo.Flatcar {
 		facts.Lacks = []string{"nft", "iptables", "conntrack"}
 	}
 	return facts

@@ -10,7 +10,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/fail"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra/cloud"
 )
 
@@ -57,7 +57,7 @@ func (d *driver) resolveImage(ctx context.Context, name string, kind *hcloud.Ser
 }
 
 // familyOf trusts the flavour last, since an uploaded snapshot has that of the server that it was written over.
-func familyOf(image *hcloud.Image) host.Family {
+func familyOf(image *hcloud.Image) hostinfo.Family {
 	return cmp.Or(cloud.FamilyOf(image.Labels[osLabel]), cloud.FamilyOf(image.Description), cloud.FamilyOf(image.OSFlavor))
 }
 

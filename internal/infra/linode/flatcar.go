@@ -7,7 +7,7 @@ import (
 	"github.com/linode/linodego/v2"
 
 	"slipway/internal/fail"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra/cloud"
 	"slipway/internal/wait"
 )
@@ -28,7 +28,7 @@ func (d *driver) installFlatcar(ctx context.Context, m *cloud.Machine, instance 
 			return err
 		}
 	}
-	if image.Family != host.Flatcar {
+	if image.Family != hostinfo.Flatcar {
 		return fail.Failed.Errorf("%s has no configuration profile, so it cannot boot", instance.Label).
 			Then("run `slipway replace %s`", m.Node)
 	}

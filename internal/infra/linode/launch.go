@@ -9,7 +9,7 @@ import (
 	"github.com/linode/linodego/v2"
 	"k8s.io/utils/ptr"
 
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra/cloud"
 )
 
@@ -74,7 +74,7 @@ func (d *driver) awaitLeavers(ctx context.Context, m *cloud.Machine) error {
 
 func (d *driver) instanceOptions(ctx context.Context, m *cloud.Machine, userData []byte) (linodego.InstanceCreateOptions, error) {
 	generation, err := d.generation(ctx)
-	flatcar, firewall := m.Boot.Family == host.Flatcar, d.ids.Get(firewallStep(m.Firewall))
+	flatcar, firewall := m.Boot.Family == hostinfo.Flatcar, d.ids.Get(firewallStep(m.Firewall))
 	options := linodego.InstanceCreateOptions{
 		Label:               d.Name(m.Slot),
 		Region:              d.region,

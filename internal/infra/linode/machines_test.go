@@ -13,6 +13,7 @@ import (
 	"gotest.tools/v3/assert/cmp"
 
 	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra/cloud/cloudtest"
 	"slipway/internal/infra/infratest"
 )
@@ -100,7 +101,7 @@ func TestFlatcarIsTheNewestUploadInTheRegion(t *testing.T) {
 		}
 		w.Apply()
 		assert.Equal(w.T, must(console(w).ListInstances(w.T.Context(), &linodego.ListOptions{Filter: `{"label":"prod-work-1"}`}))[0].Image, ids[1])
-		assert.Equal(w.T, w.Store.Read().Machines["work-1"].Server.Family, host.Flatcar)
+		assert.Equal(w.T, w.Store.Read().Machines["work-1"].Server.Family, hostinfo.Flatcar)
 		assert.Check(w.T, cmp.Contains(string(w.Guest("work-1").UserData), `"ignition"`))
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"slipway/internal/fail"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
 )
 
@@ -120,7 +120,7 @@ func (o *observed) Layout() *infra.Layout {
 	}
 	cgroupV1 := hostUsesCgroupV1()
 	for name, identity := range o.wanted.Machines {
-		expected := host.Typical(o.arch, identity.Address)
+		expected := hostinfo.Typical(o.arch, identity.Address)
 		expected.Container = true
 		expected.Zstd = true
 		expected.CgroupV1 = cgroupV1

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"slipway/internal/config"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
 )
 
@@ -115,7 +115,7 @@ func (m *machine) describe(index int) infra.Machine {
 		PrivateAddress: private,
 		Trouble:        m.trouble,
 		BehindBastion:  m.behindBastion(),
-		Expected:       host.Typical("amd64", private),
+		Expected:       hostinfo.Typical("amd64", private),
 		Successor:      m.successor,
 	}
 	switch {

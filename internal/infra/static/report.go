@@ -10,6 +10,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 )
 
 //go:embed report.sh
@@ -23,7 +24,7 @@ type report struct {
 	// arrival is the address at which SSH reached the host.
 	arrival   netip.Addr
 	addresses []address
-	facts     host.Facts
+	facts     hostinfo.Facts
 }
 
 type address struct {

@@ -12,8 +12,8 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/fail"
 	"slipway/internal/firstboot"
-	"slipway/internal/host"
-	"slipway/internal/kube"
+	"slipway/internal/hostinfo"
+	"slipway/internal/kubeobj"
 	"slipway/internal/lifecycle"
 	"slipway/internal/model"
 	"slipway/internal/observe"
@@ -53,7 +53,7 @@ type session struct {
 	api     remote.API
 	cluster *distro.Cluster
 	joining distro.Joining
-	token   kube.Token
+	token   kubeobj.Token
 }
 
 func begin(ctx context.Context, env *ops.Env, ttl time.Duration) (*session, error) {
@@ -77,7 +77,7 @@ func begin(ctx context.Context, env *ops.Env, ttl time.Duration) (*session, erro
 	stage := model.Stage{Layout: layout, Versions: look.State.Progress().Settled}
 	cluster := model.NewDraft(env.Spec, look.Inventory, stage).Final(look.State, nil)
 	joining := env.Spec.Distro.Joining(cluster)
-	return &session{api: api, cluster: cluster, joining: joining, token: kube.NewToken(joining.Groups, env.Now().Add(ttl))}, nil
+	return &session{api: api, cluster: cluster, joining: joining, token: kubeobj.NewToken(joining.Groups, env.Now().Add(ttl))}, nil
 }
 
 // NewToken makes a token and stores it in the cluster.
@@ -123,9 +123,9 @@ func (s *session) render(ctx context.Context, env *ops.Env, pool *config.Pool, r
 	if err := env.Config.CheckSecrets(); err != nil {
 		return nil, err
 	}
-	family := host.Debian
+	family := hostinfo.Debian
 	if request.Format == firstboot.Ignition {
-		family = host.Flatcar
+		family = hostinfo.Flatcar
 	}
 	files, err := s.joining.Files(model.JoinRequest(pool, request.Arch, family, s.token, env.Supply.Digests(ctx)))
 	if err != nil {

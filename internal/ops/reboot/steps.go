@@ -12,7 +12,7 @@ import (
 	"slipway/internal/fail"
 	"slipway/internal/host"
 	"slipway/internal/infra"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/node"
 	"slipway/internal/ops"
@@ -52,7 +52,7 @@ func (r rebooter) updates(w work) []reconcile.Update {
 	var updates []reconcile.Update
 	for _, n := range r.t.Work {
 		// Without the API, the cordons of an earlier run are found by the next plan.
-		update := reconcile.Update{Work: n, Uncordons: n.Seen != nil && kube.Cordoned(r.t.Inventory.APINodes[n.Name])}
+		update := reconcile.Update{Work: n, Uncordons: n.Seen != nil && kubeobj.Cordoned(r.t.Inventory.APINodes[n.Name])}
 		boot, isDue := w.due[n.Name]
 		switch {
 		case isDue:

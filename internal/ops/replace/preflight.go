@@ -8,7 +8,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/fail"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/model"
 	"slipway/internal/preflight"
 	"slipway/internal/record"
@@ -51,7 +51,7 @@ func (r *Replacement) preflightNewRoles(ctx context.Context, t *model.Transition
 }
 
 // asItIs describes the host with its present roles, and the services that it already has.
-func asItIs(w *model.Work, roles []config.Role, vitals *host.Vitals) preflight.Host {
+func asItIs(w *model.Work, roles []config.Role, vitals *hostinfo.Vitals) preflight.Host {
 	described, pool := *w.Node.Node, *w.Pool
 	pool.Roles = roles
 	described.Pool = &pool

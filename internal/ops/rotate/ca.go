@@ -13,7 +13,7 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/fail"
 	"slipway/internal/health"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
@@ -57,7 +57,7 @@ func (s stageSteps) servedStep() plan.Step {
 	}
 }
 
-func (s stageSteps) checkServed(ctx context.Context, n *model.Node, live *kube.Node) error {
+func (s stageSteps) checkServed(ctx context.Context, n *model.Node, live *kubeobj.Node) error {
 	var problems []error
 	check := func(what string, port int, signer pki.Signer) {
 		problems = append(problems, fail.About(what, s.handshake(ctx, n, port, signer)))

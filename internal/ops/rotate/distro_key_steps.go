@@ -12,7 +12,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/host"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
 	"slipway/internal/record"
@@ -29,7 +29,7 @@ const (
 )
 
 // keyProbe is written through each API server, to see which key that uses.
-var keyProbe = kube.Ref{Kind: "Secret", Namespace: "kube-system", Name: "slipway-encryption-check"}
+var keyProbe = kubeobj.Ref{Kind: "Secret", Namespace: "kube-system", Name: "slipway-encryption-check"}
 
 // keySteps makes the steps between the restarts of a distribution's own key rotation. They all work on one server.
 type keySteps struct {
@@ -136,7 +136,7 @@ func (k keySteps) checkWriters(ctx context.Context, prefix string) error {
 }
 
 func (k keySteps) checkWriter(ctx context.Context, server remote.Server, prefix string) error {
-	probe := kube.Build("v1", keyProbe, &corev1.Secret{Data: map[string][]byte{"server": []byte(server.ControlPlane)}})
+	probe := kubeobj.Build("v1", keyProbe, &corev1.Secret{Data: map[string][]byte{"server": []byte(server.ControlPlane)}})
 	if err := server.Apply(ctx, probe); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package kube
+package kubeobj
 
 import (
 	"slices"
@@ -7,6 +7,7 @@ import (
 
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 func TestRanksAndWhatHoldsData(t *testing.T) {
@@ -32,4 +33,13 @@ func TestRanksAndWhatHoldsData(t *testing.T) {
 func TestRefsAsAllowRemoveTakesThem(t *testing.T) {
 	assert.Equal(t, Namespace("team").String(), "namespace/team")
 	assert.Equal(t, Ref{Kind: "PersistentVolumeClaim", Namespace: "team", Name: "data"}.String(), "persistentvolumeclaim/team/data")
+}
+
+func TestBuiltInGroupsAreThoseOfClientGo(t *testing.T) {
+	var want []string
+	for kind := range scheme.Scheme.AllKnownTypes() {
+		want = append(want, kind.Group)
+	}
+	slices.Sort(want)
+	assert.DeepEqual(t, builtInGroups, slices.Compact(want))
 }

@@ -1,4 +1,4 @@
-package kube
+package kubeobj
 
 import (
 	"path"
@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // Ref names an object.
@@ -41,16 +40,17 @@ func (r Ref) String() string { return path.Join(strings.ToLower(r.Kind), r.Names
 // Title is for plans and errors.
 func (r Ref) Title() string { return r.Kind + " " + path.Join(r.Namespace, r.Name) }
 
-func (r Ref) groupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
+// GroupKind returns the API group and kind.
+func (r Ref) GroupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
 
 // Is compares the kind, which is written as in Job.batch.
-func (r Ref) Is(kinds ...string) bool { return slices.Contains(kinds, r.groupKind().String()) }
+func (r Ref) Is(kinds ...string) bool { return slices.Contains(kinds, r.GroupKind().String()) }
 
-// constraintTemplate is Gatekeeper's way to define a kind.
-const constraintTemplate = "ConstraintTemplate.templates.gatekeeper.sh"
+// ConstraintTemplate is Gatekeeper's way to define a kind.
+const ConstraintTemplate = "ConstraintTemplate.templates.gatekeeper.sh"
 
 // HoldsObjects reports whether deleting the object takes others with it, whoever made them.
-func (r Ref) HoldsObjects() bool { return r.Rank() <= Definitions || r.Is(constraintTemplate) }
+func (r Ref) HoldsObjects() bool { return r.Rank() <= Definitions || r.Is(ConstraintTemplate) }
 
 // HoldsData is HoldsObjects for volumes too.
 func (r Ref) HoldsData() bool {
@@ -71,6 +71,14 @@ const (
 	Custom
 )
 
+// builtInGroups are the API groups that Kubernetes itself serves. A test compares them with client-go's.
+var builtInGroups = []string{
+	"", "admissionregistration.k8s.io", "apps", "authentication.k8s.io", "authorization.k8s.io", "autoscaling", "batch",
+	"certificates.k8s.io", "coordination.k8s.io", "discovery.k8s.io", "events.k8s.io", "extensions",
+	"flowcontrol.apiserver.k8s.io", "internal.apiserver.k8s.io", "networking.k8s.io", "node.k8s.io", "policy",
+	"rbac.authorization.k8s.io", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io", "storagemigration.k8s.io",
+}
+
 // Rank is that of the object's kind.
 func (r Ref) Rank() Rank {
 	switch {
@@ -82,7 +90,7 @@ func (r Ref) Rank() Rank {
 		return Workloads
 	case r.Group == "admissionregistration.k8s.io" || r.Group == "apiregistration.k8s.io":
 		return Extensions
-	case scheme.Scheme.IsGroupRegistered(r.Group):
+	case slices.Contains(builtInGroups, r.Group):
 		return Settings
 	}
 	return Custom
@@ -99,12 +107,12 @@ type Definition struct {
 	} `json:"spec"`
 }
 
-// DefinitionOf defines nothing unless the object is a sound CustomResourceDefinition or ConstraintTemplate.
+// DefinitionOf defines nothing unless the object is a valid CustomResourceDefinition or ConstraintTemplate.
 func DefinitionOf(object Object) (definition Definition) {
 	switch ref := RefOf(object); {
 	case ref.Rank() == Definitions:
 		definition, _ = As[Definition](object)
-	case ref.Is(constraintTemplate):
+	case ref.Is(ConstraintTemplate):
 		definition.Spec.Group, definition.Spec.Scope = "constraints.gatekeeper.sh", "Cluster"
 		definition.Spec.Names.Kind, _, _ = unstructured.NestedString(object.Object, "spec", "crd", "spec", "names", "kind")
 	}
@@ -114,4 +122,12 @@ func DefinitionOf(object Object) (definition Definition) {
 // Defines reports whether the object is of the defined kind.
 func (d Definition) Defines(ref Ref) bool {
 	return d.Spec.Group == ref.Group && d.Spec.Names.Kind == ref.Kind
+}
+
+// LocalClaim is a bound claim whose data is on a node's own disk.
+type LocalClaim struct {
+	Ref
+	Volume string
+	// Unsure is set where nothing shows which of several nodes has the data.
+	Unsure bool
 }

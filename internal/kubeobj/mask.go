@@ -1,4 +1,4 @@
-package kube
+package kubeobj
 
 import (
 	"cmp"
@@ -72,7 +72,7 @@ func SecretValues(objects []Object) (values []string) {
 
 // Changes returns the one change from an object, or from nil, to another; or none.
 func (m Mask) Changes(from, to Object) []plan.Change {
-	change := plan.Change{Action: plan.Create, Subject: describe(to)}
+	change := plan.Change{Action: plan.Create, Subject: Title(to)}
 	if from == nil {
 		change.Diff = plan.Diff("", m.YAML(to))
 		return []plan.Change{change}
