@@ -27,8 +27,8 @@ type Addon struct {
 	After []string
 	// Essential is set where no node is fit for pods without it. All the others come after those that are.
 	Essential bool
-	// Spares is set where removal must leave the namespaces and kinds in which others have put objects.
-	Spares bool
+	// KeepShared is set where removal must leave the namespaces and kinds in which others have put objects.
+	KeepShared bool
 
 	// Objects is called for the plan and again for the run, and may differ only in what was plan.Unknown.
 	Objects func(context.Context) ([]kubeobj.Object, error)
@@ -74,8 +74,8 @@ type Watcher interface {
 type View struct {
 	// API is nil where the cluster is still to be made.
 	API *kube.Client
-	// Shifting is set where an add-on before this one is about to change, and may bring kinds and namespaces.
-	Shifting bool
+	// EarlierAddonChanges is set where an add-on before this one is about to change, and may bring kinds and namespaces.
+	EarlierAddonChanges bool
 	// Namespaces will exist by the time that the objects are applied.
 	Namespaces []string
 	// Stays picks the objects that a chart must not delete. It may be nil.
@@ -142,8 +142,8 @@ type Releases interface {
 	Uninstall(ctx context.Context, api *kube.Client, release Release, stays Stays) error
 }
 
-// Site is a cluster, as a plan finds it.
-type Site struct {
+// Target is a cluster, as a plan finds it.
+type Target struct {
 	Name string
 	// UID marks what slipway installs. Nothing without it is ever deleted.
 	UID string
@@ -156,8 +156,8 @@ type Site struct {
 	Releases Releases
 	// Reserved are the objects of the distribution, which no add-on may hold too.
 	Reserved []kubeobj.Ref
-	// Disarm returns a merge patch that keeps the object's deletion from taking workloads along, or "".
-	Disarm func(kubeobj.Ref) string
+	// OrphanPatch returns a merge patch that keeps the object's deletion from taking workloads along, or "".
+	OrphanPatch func(kubeobj.Ref) string
 	// Secrets are values that no diff or error may show.
 	Secrets []string
 
@@ -165,7 +165,7 @@ type Site struct {
 	secretUnread bool
 }
 
-func (s Site) hidden() bool { return s.API == nil && !s.Empty }
+func (t Target) hidden() bool { return t.API == nil && !t.Empty }
 
 // Step is the ID of the step after which the add-on is installed and healthy.
 func Step(name string) string { return "addon/" + name }

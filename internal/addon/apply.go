@@ -80,7 +80,7 @@ func (a Applier) Compare(ctx context.Context, view View, objects []kubeobj.Objec
 			view.Namespaces = append(slices.Clone(view.Namespaces), ref.Name)
 		}
 		if rank := ref.Rank(); len(changes[i]) > 0 && rank != kubeobj.Namespaces && rank != kubeobj.Settings {
-			view.Shifting = true
+			view.EarlierAddonChanges = true
 		}
 	}
 	if err := wait.Few(refusals); err != nil {
@@ -130,14 +130,14 @@ func (e absentError) Unwrap() error { return e.error }
 func (a Applier) foresee(view View, object kubeobj.Object, err error) ([]plan.Change, error) {
 	ref, namespace := kubeobj.RefOf(object), kube.MissingNamespace(err)
 	_, absent := errors.AsType[absentError](err)
-	awaited := view.Shifting && ref.Rank() == kubeobj.Custom
+	awaited := view.EarlierAddonChanges && ref.Rank() == kubeobj.Custom
 	switch {
 	case fail.HasNext(err):
 		return nil, err
 	case kube.UnknownKind(err) && !awaited:
 		return nil, fail.Refused.Errorf("%s: the cluster has no kind %s in %s", ref.Title(), ref.Kind, object.GetAPIVersion()).
 			Then("correct its apiVersion and kind, or name the add-on that brings it under after")
-	case namespace != "" && !view.Shifting && !slices.Contains(view.Namespaces, namespace):
+	case namespace != "" && !view.EarlierAddonChanges && !slices.Contains(view.Namespaces, namespace):
 		return nil, fail.Refused.Errorf("%s: the cluster has no namespace %s", ref.Title(), namespace).Then("add a Namespace to the add-on")
 	case kube.Rejected(err) && !awaited:
 		return nil, err
@@ -159,7 +159,7 @@ func (a Applier) Apply(ctx context.Context, api *kube.Client, objects []kubeobj.
 			return a.apply(ctx, api, object)
 		})
 		if err == nil && rank == kubeobj.Definitions {
-			err = wait.ForAll(ctx, "the new kinds", ApplyLimit, kubeobj.Refs(batch), api.Sound)
+			err = wait.ForAll(ctx, "the new kinds", ApplyLimit, kubeobj.Refs(batch), api.ObjectReady)
 		}
 		if err != nil {
 			return a.Mask.Error(err)
@@ -191,12 +191,12 @@ func (a Applier) apply(ctx context.Context, api *kube.Client, object kubeobj.Obj
 }
 
 // applier marks only what slipway itself creates, so that an object which was there before is never deleted.
-func (s Site) applier() Applier {
-	mask := kubeobj.Mask{Elsewhere: s.Secrets}
-	return Applier{Manager: fieldManager, Mask: mask, MayHoldSecrets: s.mayHoldSecrets, Claim: func(object, live kubeobj.Object) error {
+func (t Target) applier() Applier {
+	mask := kubeobj.Mask{Elsewhere: t.Secrets}
+	return Applier{Manager: fieldManager, Mask: mask, MayHoldSecrets: t.mayHoldSecrets, Claim: func(object, live kubeobj.Object) error {
 		switch {
-		case live == nil || s.owns(live):
-			kubeobj.Annotate(object, kubeobj.Owner, s.UID)
+		case live == nil || t.owns(live):
+			kubeobj.Annotate(object, kubeobj.Owner, t.UID)
 		case live.GetAnnotations()[kubeobj.Owner] != "":
 			return fail.Refused.Errorf("%s was installed from another slipway file or workspace", kubeobj.RefOf(live).Title()).
 				Then("keep it in one of them; to take it over, remove its annotation %s", kubeobj.Owner)
@@ -205,8 +205,8 @@ func (s Site) applier() Applier {
 	}}
 }
 
-func (s Site) owns(live kubeobj.Object) bool {
-	return live != nil && live.GetAnnotations()[kubeobj.Owner] == s.UID
+func (t Target) owns(live kubeobj.Object) bool {
+	return live != nil && live.GetAnnotations()[kubeobj.Owner] == t.UID
 }
 
 // named says which add-on an error is about.

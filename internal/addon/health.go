@@ -17,9 +17,9 @@ type Health struct {
 	Problem      error
 }
 
-// Survey judges what the inventory lists, so it reads no manifest and downloads no chart. The site must have an API.
-func Survey(ctx context.Context, site Site, addons []Addon) (found []Health, warnings []string, _ error) {
-	recorded, err := site.readInventory(ctx, site.API)
+// Survey judges what the inventory lists, so it reads no manifest and downloads no chart. The target must have an API.
+func Survey(ctx context.Context, target Target, addons []Addon) (found []Health, warnings []string, _ error) {
+	recorded, err := target.readInventory(ctx, target.API)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -29,7 +29,7 @@ func Survey(ctx context.Context, site Site, addons []Addon) (found []Health, war
 			warnings = append(warnings, "add-on "+a.Name+" is not installed; apply installs it")
 			continue
 		}
-		detail, problem := site.health(ctx, site.API, a.Watcher, e)
+		detail, problem := target.health(ctx, target.API, a.Watcher, e)
 		found = append(found, Health{a.Name, detail, problem})
 	}
 	for _, name := range slices.Sorted(maps.Keys(recorded)) {
@@ -38,13 +38,13 @@ func Survey(ctx context.Context, site Site, addons []Addon) (found []Health, war
 	return found, warnings, nil
 }
 
-func (s Site) health(ctx context.Context, api *kube.Client, watcher Watcher, e entry) (detail string, _ error) {
+func (t Target) health(ctx context.Context, api *kube.Client, watcher Watcher, e entry) (detail string, _ error) {
 	if watcher != nil {
 		return watcher.Health(ctx, api)
 	}
-	err := wait.Few(wait.Each(e.Objects, func(_ int, ref kubeobj.Ref) error { return api.Sound(ctx, ref) }))
+	err := wait.Few(wait.Each(e.Objects, func(_ int, ref kubeobj.Ref) error { return api.ObjectReady(ctx, ref) }))
 	for _, release := range e.Releases {
-		err = errors.Join(err, s.Releases.Health(ctx, api, release))
+		err = errors.Join(err, t.Releases.Health(ctx, api, release))
 	}
 	return "", err
 }

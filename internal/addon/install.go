@@ -48,11 +48,11 @@ func (p *planner) installSteps(ctx context.Context, it *item) []plan.Step {
 	case !recorded.Settled && p.unwell(ctx, it):
 		step.Summary = "wait for " + it.Title
 		step.Changes = []plan.Change{{Action: plan.Verify, Subject: "health of " + it.Name, Detail: "it has not been healthy since it was last changed"}}
-	case !slices.Equal(recorded.After, it.needs) || recorded.Spares != it.Spares:
+	case !slices.Equal(recorded.After, it.needs) || recorded.KeepShared != it.KeepShared:
 		step.Summary, step.Changes = "note the order of "+it.Title, listing
 		work = func(ctx context.Context, api *kube.Client) error {
 			return p.edit(ctx, api, it.Name, func(e *entry) bool {
-				e.After, e.Spares = it.needs, it.Spares
+				e.After, e.KeepShared = it.needs, it.KeepShared
 				return true
 			})
 		}
@@ -92,7 +92,7 @@ func (p *planner) install(ctx context.Context, api *kube.Client, it *item) error
 		return err
 	}
 	err = p.edit(ctx, api, it.Name, func(e *entry) bool {
-		*e = entry{After: it.needs, Spares: it.Spares, Ran: e.Ran, Objects: with(e.Objects, kubeobj.Refs(objects)...), Releases: with(e.Releases, it.releases()...)}
+		*e = entry{After: it.needs, KeepShared: it.KeepShared, Ran: e.Ran, Objects: with(e.Objects, kubeobj.Refs(objects)...), Releases: with(e.Releases, it.releases()...)}
 		return true
 	})
 	if err == nil {
@@ -108,7 +108,7 @@ func (p *planner) install(ctx context.Context, api *kube.Client, it *item) error
 	if it.Watcher != nil {
 		done, err = it.Watcher.Await(ctx, api, p.tell)
 	} else {
-		err = wait.ForAll(ctx, it.Name+" to be healthy", HealthLimit, kubeobj.Refs(objects), api.Sound)
+		err = wait.ForAll(ctx, it.Name+" to be healthy", HealthLimit, kubeobj.Refs(objects), api.ObjectReady)
 	}
 	if err != nil || !done {
 		return err

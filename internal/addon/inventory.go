@@ -23,10 +23,10 @@ const (
 
 // entry is what one add-on has put in the cluster, or was about to.
 type entry struct {
-	After    []string      `json:"after,omitempty"`
-	Objects  []kubeobj.Ref `json:"objects,omitempty"`
-	Releases []Release     `json:"releases,omitempty"`
-	Spares   bool          `json:"spares,omitempty"`
+	After      []string      `json:"after,omitempty"`
+	Objects    []kubeobj.Ref `json:"objects,omitempty"`
+	Releases   []Release     `json:"releases,omitempty"`
+	KeepShared bool          `json:"spares,omitempty"`
 	// Ran has the digests of the Jobs that have finished and that delete themselves.
 	Ran []string `json:"ran,omitempty"`
 	// Settled is set once it has been healthy as it is now.
@@ -48,8 +48,8 @@ func Owner(ctx context.Context, api *kube.Client, cluster string) (string, error
 	return live.GetAnnotations()[kubeobj.Owner], nil
 }
 
-func (s Site) readInventory(ctx context.Context, api *kube.Client) (inventory, error) {
-	ref, entries := inventoryRef(s.Name), inventory{}
+func (t Target) readInventory(ctx context.Context, api *kube.Client) (inventory, error) {
+	ref, entries := inventoryRef(t.Name), inventory{}
 	if api == nil {
 		return entries, nil
 	}
@@ -61,8 +61,8 @@ func (s Site) readInventory(ctx context.Context, api *kube.Client) (inventory, e
 	switch format := held.Annotations[formatAnnotation]; {
 	case err != nil:
 		return nil, err
-	case held.Annotations[kubeobj.Owner] != s.UID:
-		return nil, fail.Refused.Errorf("the cluster has add-ons under the name %s from another state (%s)", s.Name, ref.Title()).
+	case held.Annotations[kubeobj.Owner] != t.UID:
+		return nil, fail.Refused.Errorf("the cluster has add-ons under the name %s from another state (%s)", t.Name, ref.Title()).
 			Then("fetch that state, or move this one away and run slipway recover; for a second set of add-ons, use another name")
 	case format != inventoryFormat:
 		return nil, fail.Refused.Errorf("%s has format %q, and this slipway reads only %s", ref.Title(), format, inventoryFormat).Then("upgrade slipway")
@@ -97,30 +97,30 @@ func without[T comparable](list, items []T) []T {
 	return slices.DeleteFunc(slices.Clone(list), func(item T) bool { return slices.Contains(items, item) })
 }
 
-// book lets parallel steps change the inventory.
-type book struct {
-	Site
+// inventoryWriter lets parallel steps change the inventory.
+type inventoryWriter struct {
+	Target
 	writing sync.Mutex
 }
 
 // edit forgets an add-on whose change returns false.
-func (b *book) edit(ctx context.Context, api *kube.Client, name string, change func(*entry) (keep bool)) error {
-	b.writing.Lock()
-	defer b.writing.Unlock()
+func (w *inventoryWriter) edit(ctx context.Context, api *kube.Client, name string, change func(*entry) (keep bool)) error {
+	w.writing.Lock()
+	defer w.writing.Unlock()
 	return wait.Until(ctx, "the list of add-ons to be saved", ApplyLimit, func(ctx context.Context) error {
-		entries, err := b.readInventory(ctx, api)
+		entries, err := w.readInventory(ctx, api)
 		if err == nil {
 			e := entries[name]
 			if delete(entries, name); change(&e) {
 				entries[name] = e
 			}
-			err = b.write(ctx, api, entries)
+			err = w.write(ctx, api, entries)
 		}
 		return permanentIfFinal(err)
 	})
 }
 
-func (b *book) write(ctx context.Context, api *kube.Client, entries inventory) error {
+func (w *inventoryWriter) write(ctx context.Context, api *kube.Client, entries inventory) error {
 	body := corev1.ConfigMap{Data: map[string]string{}}
 	for name, e := range entries {
 		text, err := json.Marshal(e)
@@ -129,8 +129,8 @@ func (b *book) write(ctx context.Context, api *kube.Client, entries inventory) e
 		}
 		body.Data[name] = string(text)
 	}
-	object := kubeobj.Build("v1", inventoryRef(b.Name), &body)
-	object.SetAnnotations(map[string]string{kubeobj.Owner: b.UID, formatAnnotation: inventoryFormat})
+	object := kubeobj.Build("v1", inventoryRef(w.Name), &body)
+	object.SetAnnotations(map[string]string{kubeobj.Owner: w.UID, formatAnnotation: inventoryFormat})
 	return inInventoryNamespace(ctx, api, func() error { return api.Apply(ctx, object) })
 }
 
@@ -149,9 +149,9 @@ func inInventoryNamespace(ctx context.Context, api *kube.Client, write func() er
 }
 
 // discard removes the inventory, and its namespace unless something else is in that.
-func (b *book) discard(ctx context.Context, api *kube.Client) error {
+func (w *inventoryWriter) discard(ctx context.Context, api *kube.Client) error {
 	return wait.Until(ctx, "the list of add-ons to go", ApplyLimit, func(ctx context.Context) error {
-		list, err := api.Get(ctx, inventoryRef(b.Name))
+		list, err := api.Get(ctx, inventoryRef(w.Name))
 		if list != nil {
 			err = api.Delete(ctx, list)
 		}

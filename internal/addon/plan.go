@@ -60,28 +60,28 @@ func (w *Work) note(name string, c Comparison) {
 }
 
 type planner struct {
-	book
+	inventoryWriter
 	*Work
 	items    []*item
 	recorded inventory
 }
 
-func newPlanner(ctx context.Context, site Site) (p *planner, err error) {
-	p = &planner{book: book{Site: site}, Work: &Work{Removes: map[string]string{}}}
-	p.recorded, err = site.readInventory(ctx, site.API)
+func newPlanner(ctx context.Context, target Target) (p *planner, err error) {
+	p = &planner{inventoryWriter: inventoryWriter{Target: target}, Work: &Work{Removes: map[string]string{}}}
+	p.recorded, err = target.readInventory(ctx, target.API)
 	return p, err
 }
 
 // Plan returns the steps between what the cluster holds and the add-ons. It changes nothing.
-func Plan(ctx context.Context, site Site, addons []Addon) (*Work, error) {
-	p, err := newPlanner(ctx, site)
+func Plan(ctx context.Context, target Target, addons []Addon) (*Work, error) {
+	p, err := newPlanner(ctx, target)
 	if err != nil {
 		return nil, err
 	}
 	p.items = make([]*item, len(addons))
 	err = errors.Join(wait.Each(addons, func(i int, a Addon) (err error) {
 		p.items[i] = &item{Addon: a}
-		p.items[i].objects, err = a.load(ctx, site.API)
+		p.items[i].objects, err = a.load(ctx, target.API)
 		return named(a.Name, err)
 	})...)
 	if err != nil {
@@ -100,9 +100,9 @@ func Plan(ctx context.Context, site Site, addons []Addon) (*Work, error) {
 	return p.Work, p.planRemovals(ctx, false)
 }
 
-// PlanRemoval returns the steps that take out all that slipway has installed. The site must have an API.
-func PlanRemoval(ctx context.Context, site Site) (*Work, error) {
-	p, err := newPlanner(ctx, site)
+// PlanRemoval returns the steps that take out all that slipway has installed. The target must have an API.
+func PlanRemoval(ctx context.Context, target Target) (*Work, error) {
+	p, err := newPlanner(ctx, target)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ func PlanRemoval(ctx context.Context, site Site) (*Work, error) {
 	}
 	p.Steps = append(p.Steps, p.step(plan.Step{
 		ID: "cluster/addons", Summary: "delete the list of add-ons", After: plan.IDs(p.Steps),
-		Changes: []plan.Change{{Action: plan.Delete, Subject: inventoryRef(site.Name).Title()}},
+		Changes: []plan.Change{{Action: plan.Delete, Subject: inventoryRef(target.Name).Title()}},
 	}, p.discard))
 	return p.Work, nil
 }
@@ -142,7 +142,7 @@ func (p *planner) view(it *item) View {
 	for _, name := range it.needs {
 		// Every add-on comes after the essential ones, so that alone excuses nothing.
 		earlier := p.item(name)
-		view.Shifting = view.Shifting || len(earlier.Changes) > 0 && (!earlier.Essential || slices.Contains(it.After, name))
+		view.EarlierAddonChanges = view.EarlierAddonChanges || len(earlier.Changes) > 0 && (!earlier.Essential || slices.Contains(it.After, name))
 	}
 	return view
 }
@@ -195,7 +195,7 @@ func (p *planner) compare(ctx context.Context, it *item) error {
 	if it.Chart == nil {
 		return nil
 	}
-	view.Shifting = view.Shifting || slices.ContainsFunc(it.objects, func(object kubeobj.Object) bool { return kubeobj.RefOf(object).Rank() == kubeobj.Definitions }) && len(changes) > 0
+	view.EarlierAddonChanges = view.EarlierAddonChanges || slices.ContainsFunc(it.objects, func(object kubeobj.Object) bool { return kubeobj.RefOf(object).Rank() == kubeobj.Definitions }) && len(changes) > 0
 	for _, ref := range kubeobj.Refs(it.objects) {
 		if ref.Rank() == kubeobj.Namespaces {
 			view.Namespaces = append(view.Namespaces, ref.Name)

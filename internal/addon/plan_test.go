@@ -72,7 +72,7 @@ func sample(password string) []Addon {
 }
 
 func TestPlanForAClusterThatIsStillToBeMade(t *testing.T) {
-	work, err := Plan(t.Context(), Site{Name: "demo", Empty: true}, sample("aHVudGVyMg=="))
+	work, err := Plan(t.Context(), Target{Name: "demo", Empty: true}, sample("aHVudGVyMg=="))
 	assert.NilError(t, err)
 	checkComplete(t, work)
 	assert.DeepEqual(t, outline(work.Essential), []string{"addon/net []: install net", "  create Helm release default/net"})
@@ -86,7 +86,7 @@ func TestPlanForAClusterThatIsStillToBeMade(t *testing.T) {
 }
 
 func TestPlanForAClusterThatDoesNotAnswer(t *testing.T) {
-	work, err := Plan(t.Context(), Site{Name: "demo"}, sample("YQ=="))
+	work, err := Plan(t.Context(), Target{Name: "demo"}, sample("YQ=="))
 	assert.NilError(t, err)
 	checkComplete(t, work)
 	assert.DeepEqual(t, outline(append(work.Essential, work.Steps...)), []string{
@@ -101,7 +101,7 @@ func TestStepsWaitOnlyForAddonsThatHaveSteps(t *testing.T) {
 	// Each follows the one before it. The network is essential, and so is what that follows.
 	names := []string{"keys", "net", "base", "app"}
 	for changed := range 1 << len(names) {
-		p := &planner{book: book{Site: Site{Empty: true}}, Work: &Work{}, recorded: inventory{"gone": {After: names}}}
+		p := &planner{inventoryWriter: inventoryWriter{Target: Target{Empty: true}}, Work: &Work{}, recorded: inventory{"gone": {After: names}}}
 		var want []string
 		for i, name := range names {
 			it := &item{Addon: Addon{Name: name, After: names[max(0, i-1):i], Essential: name == "net"}}
@@ -129,9 +129,9 @@ func TestStepsWaitOnlyForAddonsThatHaveSteps(t *testing.T) {
 }
 
 func TestASavedPlanNoticesAnEditThatItDoesNotShow(t *testing.T) {
-	for _, site := range []Site{{Empty: true}, {}} {
+	for _, target := range []Target{{Empty: true}, {}} {
 		change := func(password string) plan.Change {
-			work, err := Plan(t.Context(), site, []Addon{manifests("a", secret(password))})
+			work, err := Plan(t.Context(), target, []Addon{manifests("a", secret(password))})
 			assert.NilError(t, err)
 			return work.Steps[0].Changes[0]
 		}
@@ -148,15 +148,15 @@ func TestAChartIsToldWhatComesBeforeIt(t *testing.T) {
 		want    View
 	}{
 		"only the network":   {nil, nil, View{}},
-		"the network, named": {[]string{"net"}, nil, View{Shifting: true}},
-		"another add-on":     {[]string{"base"}, nil, View{Shifting: true}},
+		"the network, named": {[]string{"net"}, nil, View{EarlierAddonChanges: true}},
+		"another add-on":     {[]string{"base"}, nil, View{EarlierAddonChanges: true}},
 		"its own namespace":  {nil, []kubeobj.Object{namespace("own")}, View{Namespaces: []string{"own"}}},
-		"its own kinds":      {nil, []kubeobj.Object{definition("Own", "Cluster")}, View{Shifting: true}},
+		"its own kinds":      {nil, []kubeobj.Object{definition("Own", "Cluster")}, View{EarlierAddonChanges: true}},
 	} {
 		var seen View
 		a := manifests("a", c.objects...)
 		a.After, a.Chart = c.after, fakeChart{release: Release{"own", "a"}, seen: &seen}
-		_, err := Plan(t.Context(), Site{Empty: true}, append(sample("YQ=="), a))
+		_, err := Plan(t.Context(), Target{Empty: true}, append(sample("YQ=="), a))
 		assert.NilError(t, err)
 		seen.Stays = nil
 		assert.Check(t, cmp.DeepEqual(seen, c.want), name)
@@ -165,7 +165,7 @@ func TestAChartIsToldWhatComesBeforeIt(t *testing.T) {
 
 func TestOverlapsAreRefused(t *testing.T) {
 	x, dns := settings("default", "x"), settings("kube-system", "coredns")
-	site := Site{Name: "demo", Empty: true, Reserved: []kubeobj.Ref{kubeobj.RefOf(dns)}}
+	target := Target{Name: "demo", Empty: true, Reserved: []kubeobj.Ref{kubeobj.RefOf(dns)}}
 	for want, addons := range map[string][]Addon{
 		"Secret default/login is in add-on b, and differently in add-on a":         {manifests("a", secret("YQ==")), manifests("b", secret("Yg=="))},
 		"Secret default/login is in add-on a, and differently in add-on a":         {manifests("a", secret("YQ=="), secret("Yg=="))},
@@ -175,17 +175,17 @@ func TestOverlapsAreRefused(t *testing.T) {
 		"kube-system/coredns is in add-on a, and differently in slipway itself":    {manifests("a", dns)},
 		"ConfigMap slipway/demo is in add-on a, and differently in slipway itself": {manifests("a", settings("slipway", "demo"))},
 	} {
-		_, err := Plan(t.Context(), site, addons)
+		_, err := Plan(t.Context(), target, addons)
 		assert.Check(t, cmp.ErrorContains(err, want))
 		assert.Check(t, cmp.Equal(fail.KindOf(err), fail.Invalid))
 	}
-	_, err := Plan(t.Context(), site, []Addon{manifests("a", x), manifests("b", settings("", "x"))})
+	_, err := Plan(t.Context(), target, []Addon{manifests("a", x), manifests("b", settings("", "x"))})
 	assert.NilError(t, err, "the same object twice")
 }
 
 func TestEveryUnreadableAddonIsNamed(t *testing.T) {
 	broken := func(context.Context) ([]kubeobj.Object, error) { return nil, io.EOF }
-	_, err := Plan(t.Context(), Site{Empty: true}, []Addon{{Name: "a", Objects: broken}, manifests("b"), {Name: "c", Objects: broken}})
+	_, err := Plan(t.Context(), Target{Empty: true}, []Addon{{Name: "a", Objects: broken}, manifests("b"), {Name: "c", Objects: broken}})
 	assert.Error(t, err, "add-on a: EOF\nadd-on c: EOF")
 }
 
@@ -205,7 +205,7 @@ func TestOnlyWhatSlipwayCreatesIsMarkedAsItsOwn(t *testing.T) {
 		kubeobj.Annotate(object, kubeobj.Owner, uid)
 		return object
 	}
-	claim := Site{UID: "ours"}.applier().Claim
+	claim := Target{UID: "ours"}.applier().Claim
 	for live, want := range map[kubeobj.Object]string{nil: "ours", owned("ours"): "ours", namespace("n"): ""} {
 		object := namespace("n")
 		assert.NilError(t, claim(object, live))

@@ -28,12 +28,12 @@ type removal struct {
 }
 
 // planRemovals follows every installation, so that what takes an object's place is there before it goes.
-func (p *planner) planRemovals(ctx context.Context, sparing bool) error {
+func (p *planner) planRemovals(ctx context.Context, keepShared bool) error {
 	installs := plan.IDs(slices.Concat(p.Essential, p.Steps))
 	var removals []*removal
 	for _, name := range slices.Sorted(maps.Keys(p.recorded)) {
 		r := &removal{planner: p, name: name, entry: p.recorded[name], whole: p.item(name) == nil}
-		r.Spares = r.Spares || sparing
+		r.KeepShared = r.KeepShared || keepShared
 		if it := p.item(name); it != nil {
 			r.After, r.Objects, r.Releases = it.needs, without(r.Objects, kubeobj.Refs(it.objects)), without(r.Releases, it.releases())
 		}
@@ -117,7 +117,7 @@ func (r *removal) held(ref kubeobj.Ref) bool {
 }
 
 func (r *removal) compareRelease(ctx context.Context, release Release) (Comparison, error) {
-	found, err := r.Site.Releases.Removal(ctx, r.API, release, func(_ context.Context, live kubeobj.Object) (bool, error) {
+	found, err := r.Target.Releases.Removal(ctx, r.API, release, func(_ context.Context, live kubeobj.Object) (bool, error) {
 		if r.held(kubeobj.RefOf(live)) {
 			return true, nil
 		}
@@ -133,7 +133,7 @@ func (r *removal) caveat(ref kubeobj.Ref) string {
 	switch {
 	case !ref.HoldsObjects():
 		return ""
-	case r.Spares:
+	case r.KeepShared:
 		return "unless it then holds objects that slipway did not create"
 	}
 	return "with every object that it holds"
@@ -155,11 +155,11 @@ func (r *removal) run(ctx context.Context, api *kube.Client) error {
 		return err
 	}
 	for _, release := range r.uninstalled {
-		err := r.Site.Releases.Uninstall(ctx, api, release, func(ctx context.Context, live kubeobj.Object) (bool, error) {
+		err := r.Target.Releases.Uninstall(ctx, api, release, func(ctx context.Context, live kubeobj.Object) (bool, error) {
 			if r.held(kubeobj.RefOf(live)) {
 				return true, nil
 			}
-			return r.spare(ctx, api, live, release.Holds)
+			return r.keepIfShared(ctx, api, live, release.Holds)
 		})
 		if err != nil {
 			return err
@@ -196,10 +196,10 @@ func (r *removal) delete(ctx context.Context, api *kube.Client, ref kubeobj.Ref)
 	case live.GetDeletionTimestamp() != nil:
 		return kube.Lingering(live)
 	}
-	if spared, err := r.spare(ctx, api, live, r.owns); spared || err != nil {
+	if kept, err := r.keepIfShared(ctx, api, live, r.owns); kept || err != nil {
 		return err
 	}
-	if patch := r.Disarm(ref); patch != "" {
+	if patch := r.OrphanPatch(ref); patch != "" {
 		if err := api.Patch(ctx, ref, patch); err != nil {
 			return err
 		}
@@ -210,10 +210,10 @@ func (r *removal) delete(ctx context.Context, api *kube.Client, ref kubeobj.Ref)
 	return api.Gone(ctx, ref)
 }
 
-// spare keeps an object that holds a stranger's. It is then no longer slipway's, so what holds it in turn is kept too.
-func (r *removal) spare(ctx context.Context, api *kube.Client, live kubeobj.Object, going func(kubeobj.Object) bool) (bool, error) {
+// keepIfShared keeps an object that holds objects which slipway did not make. It is then no longer slipway's, so what holds it in turn is kept too.
+func (r *removal) keepIfShared(ctx context.Context, api *kube.Client, live kubeobj.Object, going func(kubeobj.Object) bool) (bool, error) {
 	ref := kubeobj.RefOf(live)
-	if !r.Spares || !ref.HoldsObjects() {
+	if !r.KeepShared || !ref.HoldsObjects() {
 		return false, nil
 	}
 	occupants, err := api.Occupants(ctx, live)

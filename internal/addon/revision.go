@@ -28,8 +28,8 @@ type Revision struct {
 }
 
 // ReadRevision changes nothing.
-func (s Site) ReadRevision(ctx context.Context) (Revision, error) {
-	live, err := s.API.Get(ctx, inventoryRef(s.Name))
+func (t Target) ReadRevision(ctx context.Context) (Revision, error) {
+	live, err := t.API.Get(ctx, inventoryRef(t.Name))
 	if live == nil {
 		return Revision{}, err
 	}
@@ -39,7 +39,7 @@ func (s Site) ReadRevision(ctx context.Context) (Revision, error) {
 }
 
 // SwapRevision writes the revision only if the inventory still has its tag. With no tag, it creates the inventory.
-func (s Site) SwapRevision(ctx context.Context, next Revision) (swapped bool, err error) {
+func (t Target) SwapRevision(ctx context.Context, next Revision) (swapped bool, err error) {
 	annotations := map[string]string{
 		revisionAnnotation: next.ID,
 		serialAnnotation:   strconv.FormatUint(next.Serial, 10),
@@ -47,9 +47,9 @@ func (s Site) SwapRevision(ctx context.Context, next Revision) (swapped bool, er
 	}
 	err = wait.Until(ctx, "the state's revision to be saved", ApplyLimit, func(ctx context.Context) (err error) {
 		if next.Tag == "" {
-			err = s.createInventory(ctx, annotations)
+			err = t.createInventory(ctx, annotations)
 		} else {
-			err = s.annotateInventory(ctx, next.Tag, annotations)
+			err = t.annotateInventory(ctx, next.Tag, annotations)
 		}
 		swapped = err == nil
 		if kube.Overtaken(err) {
@@ -60,14 +60,14 @@ func (s Site) SwapRevision(ctx context.Context, next Revision) (swapped bool, er
 	return swapped, err
 }
 
-func (s Site) createInventory(ctx context.Context, annotations map[string]string) error {
-	annotations[kubeobj.Owner], annotations[formatAnnotation] = s.UID, inventoryFormat
-	object := kubeobj.Build("v1", inventoryRef(s.Name), nil)
+func (t Target) createInventory(ctx context.Context, annotations map[string]string) error {
+	annotations[kubeobj.Owner], annotations[formatAnnotation] = t.UID, inventoryFormat
+	object := kubeobj.Build("v1", inventoryRef(t.Name), nil)
 	object.SetAnnotations(annotations)
-	return inInventoryNamespace(ctx, s.API, func() error { return s.API.Create(ctx, object) })
+	return inInventoryNamespace(ctx, t.API, func() error { return t.API.Create(ctx, object) })
 }
 
-func (s Site) annotateInventory(ctx context.Context, resourceVersion string, annotations map[string]string) error {
+func (t Target) annotateInventory(ctx context.Context, resourceVersion string, annotations map[string]string) error {
 	type metadata struct {
 		ResourceVersion string            `json:"resourceVersion"`
 		Annotations     map[string]string `json:"annotations"`
@@ -76,5 +76,5 @@ func (s Site) annotateInventory(ctx context.Context, resourceVersion string, ann
 	if err != nil {
 		return err
 	}
-	return s.API.Patch(ctx, inventoryRef(s.Name), string(patch))
+	return t.API.Patch(ctx, inventoryRef(t.Name), string(patch))
 }

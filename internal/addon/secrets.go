@@ -9,7 +9,7 @@ import (
 	"slipway/internal/wait"
 )
 
-// learnSecrets gathers the values that no add-on's diff or error may show: the site's, those of the Secrets that the add-ons
+// learnSecrets gathers the values that no add-on's diff or error may show: the target's, those of the Secrets that the add-ons
 // should have, and those of the Secrets that they have now. A value may be on its way from a Secret to another kind, or back.
 func (p *planner) learnSecrets(ctx context.Context) {
 	var objects []kubeobj.Object
@@ -49,6 +49,6 @@ func SecretValues(objects []kubeobj.Object, named []kubeobj.Ref) []string {
 
 // mayHoldSecrets reports whether the live object may hold a secret that learnSecrets does not know.
 // One that a chart made may have any of that chart's values in it.
-func (s Site) mayHoldSecrets(live kubeobj.Object) bool {
-	return s.secretUnread || live.GetAnnotations()[ReleaseName] != ""
+func (t Target) mayHoldSecrets(live kubeobj.Object) bool {
+	return t.secretUnread || live.GetAnnotations()[ReleaseName] != ""
 }

@@ -11,15 +11,15 @@ import (
 )
 
 // Layer downloads the layer of that media type from an artifact in a registry, checked against its manifest.
-func (s *Shelf) Layer(ctx context.Context, site Site, reference, mediaType string) (content []byte, _ error) {
+func (c *ChartCache) Layer(ctx context.Context, access Access, reference, mediaType string) (content []byte, _ error) {
 	tag, err := name.NewTag(reference)
 	if err != nil {
-		return nil, explainSite(err)
+		return nil, explainDownload(err)
 	}
-	d, login := s.downloads(site), remote.WithAuthFromKeychain(authn.DefaultKeychain)
-	if password, given := site.Login.Password(); given {
-		login = remote.WithAuth(&authn.Basic{Username: site.Login.Username(), Password: password})
-	} else if site.Pinned {
+	d, login := c.downloads(access), remote.WithAuthFromKeychain(authn.DefaultKeychain)
+	if password, given := access.Login.Password(); given {
+		login = remote.WithAuth(&authn.Basic{Username: access.Login.Username(), Password: password})
+	} else if access.Pinned {
 		login = remote.WithAuth(authn.Anonymous)
 	}
 	err = d.retry(ctx, func() (err error) {
@@ -27,7 +27,7 @@ func (s *Shelf) Layer(ctx context.Context, site Site, reference, mediaType strin
 		return err
 	})
 	if err != nil {
-		return nil, explainSite(fmt.Errorf("%s: %w", reference, err))
+		return nil, explainDownload(fmt.Errorf("%s: %w", reference, err))
 	}
 	return content, nil
 }
@@ -42,7 +42,7 @@ func readLayer(tag name.Tag, mediaType string, options ...remote.Option) ([]byte
 		return nil, err
 	}
 	for _, listed := range manifest.Layers {
-		if string(listed.MediaType) != mediaType || listed.Size > shelfLimit {
+		if string(listed.MediaType) != mediaType || listed.Size > chartSizeLimit {
 			continue
 		}
 		layer, err := image.LayerByDigest(listed.Digest)
@@ -56,5 +56,5 @@ func readLayer(tag name.Tag, mediaType string, options ...remote.Option) ([]byte
 		defer func() { _ = content.Close() }()
 		return io.ReadAll(content)
 	}
-	return nil, fmt.Errorf("it has no layer of type %s, of up to %d MiB", mediaType, shelfLimit>>20)
+	return nil, fmt.Errorf("it has no layer of type %s, of up to %d MiB", mediaType, chartSizeLimit>>20)
 }

@@ -11,7 +11,7 @@ import (
 	"gotest.tools/v3/golden"
 )
 
-func TestEveryMinorHasSoundDocumentedDefaults(t *testing.T) {
+func TestEveryMinorHasValidDocumentedDefaults(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/artifacts.md")
 	assert.NilError(t, err)
 	for minor := 31; minor <= 37; minor++ {

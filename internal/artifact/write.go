@@ -57,7 +57,7 @@ func WriteBundle(ctx context.Context, dir string, from Source, versions Versions
 	return s.record(ctx, index{Sets: []Versions{versions}, Artifacts: entries})
 }
 
-// copyFrom copies ref into the store, unless a sound copy is there already.
+// copyFrom copies ref into the store, unless an intact copy is there already.
 func (s *store) copyFrom(ctx context.Context, from Source, ref Ref) (entry, error) {
 	file, err := from.Fetch(ctx, ref)
 	if err != nil {

@@ -76,6 +76,6 @@ func (c *Cluster) logIn(ctx context.Context) (s Session, _ error) {
 }
 
 // Target returns where the add-ons go.
-func (c *Cluster) Target(s Session) addon.Site {
+func (c *Cluster) Target(s Session) addon.Target {
 	return c.Addons.Target(s.Client, func(context.Context) (*kube.Client, error) { return s.Client, nil })
 }

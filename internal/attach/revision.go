@@ -18,7 +18,7 @@ func (c *Cluster) Holder(ctx context.Context) (string, replica.Holder, error) {
 }
 
 // revisionHolder keeps the revision and the lock in the API, and never the state's content.
-type revisionHolder struct{ target addon.Site }
+type revisionHolder struct{ target addon.Target }
 
 func (h revisionHolder) Read(ctx context.Context) (node.CopyInfo, error) {
 	held, err := h.target.ReadRevision(ctx)

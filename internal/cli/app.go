@@ -55,7 +55,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVar(&a.bundle, "bundle", os.Getenv("SLIPWAY_BUNDLE"), "take artifacts from this bundle instead of downloading ($SLIPWAY_BUNDLE)")
 	flags.StringVarP(&a.format, "output", "o", "text", "the form of the result: text or json, or markdown for plan")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "go ahead without asking")
-	flags.BoolVar(&a.acceptNewHostKeys, "accept-new-host-keys", false, "trust the key of a host that nothing vouches for; a changed key is still refused")
+	flags.BoolVar(&a.acceptNewHostKeys, "accept-new-host-keys", false, "trust the key of an unknown host; a changed key is still refused")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show every change and every command")
 	flags.DurationVar(&a.timeout, "timeout", time.Hour, "give up after this long")
 

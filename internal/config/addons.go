@@ -113,7 +113,7 @@ func (c *Cluster) checkAddons(r *report, dir string) {
 func (a *Addon) check(r *report, path, dir string) {
 	kinds := slices.DeleteFunc([]string{"manifests", "chart", "preset"}, func(key string) bool { return !r.given(field(path, key)) })
 	if len(kinds) != 1 {
-		if r.sound(path) {
+		if r.valid(path) {
 			r.reject(path, "give exactly one of manifests, chart and preset")
 		}
 		return
@@ -180,7 +180,7 @@ func (c *Chart) check(r *report, path, dir, addon string) {
 	}
 	c.Login.check(r, path)
 	switch {
-	case !r.sound(path):
+	case !r.valid(path):
 	case c.Path != "" && c.Repo+c.Name+c.Version != "":
 		r.reject(path, "give path alone, or else repo, name and version")
 	case c.Path != "":
@@ -200,7 +200,7 @@ func (c *Chart) check(r *report, path, dir, addon string) {
 func (c *Cluster) checkPreset(r *report, i int) {
 	preset, path := c.Addons[i].Preset, field(item("addons", i), "preset")
 	switch first := slices.IndexFunc(c.Addons, func(other Addon) bool { return other.Preset == preset }); {
-	case preset == "" || !r.sound("provider", "network.cni"):
+	case preset == "" || !r.valid("provider", "network.cni"):
 	case first < i:
 		r.reject(path, "%s already has the %s preset; keep one", item("addons", first), preset)
 	case (preset == PresetCCM || preset == PresetCSI) && c.Provider.Cloud() == nil:
@@ -218,7 +218,7 @@ func (c *Cluster) checkAddonOrder(r *report) {
 	for i, a := range c.Addons {
 		for n, name := range a.After {
 			path := item(field(item("addons", i), "after"), n)
-			if _, exists := after[name]; !exists && r.sound("addons") {
+			if _, exists := after[name]; !exists && r.valid("addons") {
 				r.note(path, "there is no add-on called %s", quote(name))
 			} else if leadsTo(after, name, a.Name, map[string]bool{}) {
 				r.note(path, "%s would have to wait for itself, through %s; remove one after", a.Name, name)

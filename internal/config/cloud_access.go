@@ -78,7 +78,7 @@ type PublicKey struct {
 
 func (k *PublicKey) check(r *report, path, dir string) {
 	switch {
-	case !r.sound(path):
+	case !r.valid(path):
 	case (k.File == "") == (k.Key == ""):
 		r.reject(path, "give exactly one of file and key")
 	case k.File != "":

@@ -60,7 +60,7 @@ func (a *AWS) check(r *report, path string) {
 func (a *AWS) checkLocation(r *report, path string, zone *string) {
 	checkWord(r, path, zone, a.Region+"a")
 	letter, ok := strings.CutPrefix(*zone, a.Region)
-	if r.sound("provider.aws.region") && (!ok || !zonePattern.MatchString(letter)) {
+	if r.valid("provider.aws.region") && (!ok || !zonePattern.MatchString(letter)) {
 		r.reject(path, "%s is not a zone of %s; use the region's name and a letter from a to h", quote(*zone), a.Region)
 	}
 }

@@ -43,7 +43,7 @@ func (l *Linode) check(r *report, path string) {
 
 func (l *Linode) checkLocation(r *report, path string, location *string) {
 	checkWord(r, path, location, l.Region)
-	if *location != l.Region && r.sound("provider.linode.region") {
+	if *location != l.Region && r.valid("provider.linode.region") {
 		r.reject(path, "a Linode VPC lies in one region, %s; remove location", l.Region)
 	}
 }

@@ -56,7 +56,7 @@ func (c *Cluster) checkCloudPools(r *report, defaultType string) {
 		if pool.Location != "" {
 			c.Provider.cloudSettings().checkLocation(r, field(path, "location"), &pool.Location)
 		}
-		if pool.JoinsItself() && r.sound(field(path, "roles")) && !slices.Equal(pool.Roles, []Role{Worker}) {
+		if pool.JoinsItself() && r.valid(field(path, "roles")) && !slices.Equal(pool.Roles, []Role{Worker}) {
 			r.reject(field(path, "join"), "only a pool whose one role is worker can join by itself, since user data holds no keys; remove join")
 		}
 		list := field(path, "privateAddresses")
@@ -65,7 +65,7 @@ func (c *Cluster) checkCloudPools(r *report, defaultType string) {
 		}
 		for n, address := range pool.PrivateAddresses {
 			switch at := item(list, n); {
-			case !r.sound(at, field(field("provider", c.Provider.Name()), "network")):
+			case !r.valid(at, field(field("provider", c.Provider.Name()), "network")):
 			case !cloud.Network.Contains(address):
 				r.reject(at, "%s is outside the machines' network, %s; use one inside", safe(address.String()), cloud.Network)
 			case owners[address] != "":

@@ -28,7 +28,7 @@ func (p Pool) checkFiles(r *report, pool string) {
 			r.reject(field(at, "path"), "%s is listed twice; keep one", file.Path)
 		}
 		seen[file.Path] = true
-		if (file.Content == nil) == (file.From == nil) && r.sound(field(at, "content"), field(at, "from")) {
+		if (file.Content == nil) == (file.From == nil) && r.valid(field(at, "content"), field(at, "from")) {
 			r.reject(at, "give exactly one of content and from")
 		}
 	}

@@ -106,7 +106,7 @@ func (g *GitOps) checkAuth(r *report) {
 		r.reject("gitops.repo", "must be an https:// or ssh:// URL, or user@host:path")
 	case hasPassword || !overSSH && address.User != nil:
 		r.reject("gitops.repo", "must not hold credentials; give them under auth")
-	case !r.sound("gitops.auth"):
+	case !r.valid("gitops.auth"):
 	case overSSH && (auth.SSH == nil || auth.Token != nil):
 		r.reject("gitops.auth", "a repository over SSH needs a key and no token, as in {ssh: {generate: true}}")
 	case !overSSH && auth.SSH != nil:

@@ -33,7 +33,7 @@ func (c *Cluster) checkHosts(r *report, dir string) {
 		switch {
 		case c.Provider.SSH == nil:
 			for _, key := range []string{hosts, from} {
-				if r.given(key) && r.sound("provider") && c.Provider.Name() != "" {
+				if r.given(key) && r.valid("provider") && c.Provider.Name() != "" {
 					r.reject(key, "only the ssh provider takes existing hosts; use count")
 				}
 			}
@@ -43,7 +43,7 @@ func (c *Cluster) checkHosts(r *report, dir string) {
 		case r.given(hosts) && r.given(from):
 			r.reject(from, "give only one of hosts and hostsFrom")
 		case !r.given(hosts) && !r.given(from):
-			if *pool.Count != 0 && r.sound(count) {
+			if *pool.Count != 0 && r.valid(count) {
 				r.note(path, "the ssh provider makes no machines; give hosts or hostsFrom, or count: 0 for workers that join by themselves")
 				r.markBroken(count)
 			}
@@ -53,7 +53,7 @@ func (c *Cluster) checkHosts(r *report, dir string) {
 			pool.Hosts = pool.HostsFrom.read(r, from, dir)
 			hosts = from
 		}
-		if !r.sound(from) || r.isBroken(hosts) {
+		if !r.valid(from) || r.isBroken(hosts) {
 			r.markBroken(count)
 		}
 		pool.Count = new(len(pool.Hosts))
@@ -80,7 +80,7 @@ func (h *Host) checkDistinct(r *report, path string, port int, seen map[string]s
 	claim := func(key, value string) {
 		if other, taken := seen[key+value]; taken {
 			r.reject(field(path, key), "%s is also the %s of %s; each host needs its own", quote(value), key, other)
-		} else if r.sound(field(path, key)) {
+		} else if r.valid(field(path, key)) {
 			seen[key+value] = path
 		}
 	}

@@ -58,7 +58,7 @@ func (k *Kubernetes) check(r *report) {
 func (k *Kubernetes) checkVersion(r *report) {
 	const path = "kubernetes.version"
 	// A suffix such as +rke2r1 belongs to a distribution, so it cannot be judged without one.
-	if k.Version == "" || strings.Contains(k.Version, "+") && !r.sound("kubernetes.distribution") {
+	if k.Version == "" || strings.Contains(k.Version, "+") && !r.valid("kubernetes.distribution") {
 		return
 	}
 	version, release, hasRelease := strings.Cut(strings.ToLower(k.Version), "+")

@@ -55,7 +55,7 @@ func (n *Network) checkDNSAddress(r *report) {
 	case !r.given(path):
 	case !addr.Is4():
 		r.reject(path, "%s is IPv6, and slipway supports only IPv4 here", safe(addr.String()))
-	case !r.sound("network.services"):
+	case !r.valid("network.services"):
 	case !n.Services.Contains(addr):
 		r.reject(path, "%s is outside network.services (%s); use one inside, such as %s", addr, n.Services, n.defaultDNSAddress())
 	case addr == n.APIServiceAddress():
@@ -75,7 +75,7 @@ func (n Network) defaultDNSAddress() netip.Addr {
 
 func (c *Cluster) checkPodRoom(r *report) {
 	pods, room := c.Network.Pods, 0
-	if !r.sound("network.pods") {
+	if !r.valid("network.pods") {
 		return
 	}
 	if pods.Bits() <= nodeRangeBits {
@@ -110,7 +110,7 @@ func checkRange(r *report, path string, p netip.Prefix) bool {
 }
 
 func checkApart(r *report, path string, p netip.Prefix, otherPath string, other netip.Prefix) {
-	if r.sound(path, otherPath) && p.Overlaps(other) {
+	if r.valid(path, otherPath) && p.Overlaps(other) {
 		r.note(path, "%s overlaps %s (%s); move one of them", p, otherPath, other)
 	}
 }

@@ -30,7 +30,7 @@ func (c *Cluster) checkPools(r *report) {
 	first := map[string]string{}
 	for i, pool := range c.Pools {
 		path := item("pools", i)
-		countable = countable && r.sound(field(path, "roles"), field(path, "count"))
+		countable = countable && r.valid(field(path, "roles"), field(path, "count"))
 		pool.check(r, path)
 		pool.checkFiles(r, path)
 		// A node's name ends in its number, so distinct pools have distinct nodes.

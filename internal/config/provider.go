@@ -25,7 +25,7 @@ func (c *Cluster) checkProvider(r *report, dir string) {
 		c.refuseMachineKeys(r)
 		c.checkLocalSubnet(r)
 		c.checkLocalNodes(r)
-	case r.sound("provider"):
+	case r.valid("provider"):
 		r.reject("provider", "name exactly one provider, as in {local: {}}")
 	}
 }
@@ -53,7 +53,7 @@ func (c *Cluster) checkLocalNodes(r *report) {
 	for i, pool := range c.Pools {
 		path := field(item("pools", i), "name")
 		container := fmt.Sprintf("%s-%s", c.Name, nodeName(pool.Name, *pool.Count))
-		if len(container) > maxDNSLabel && r.sound("name", path) {
+		if len(container) > maxDNSLabel && r.valid("name", path) {
 			if !r.given(path) {
 				path = "name"
 			}

@@ -86,8 +86,8 @@ func (r *report) isBroken(path string) bool {
 	return false
 }
 
-// sound reports whether nothing is wrong at, above or below any of the paths.
-func (r *report) sound(paths ...string) bool {
+// valid reports whether nothing is wrong at, above or below any of the paths.
+func (r *report) valid(paths ...string) bool {
 	return !slices.ContainsFunc(paths, func(p string) bool { return r.holdsBroken[p] || r.isBroken(p) })
 }
 

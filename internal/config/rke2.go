@@ -30,7 +30,7 @@ func (c *Cluster) bundles(preset string) bool {
 func (c *Cluster) checkDistribution(r *report) {
 	k := c.Kubernetes
 	switch {
-	case !r.sound("kubernetes.distribution"):
+	case !r.valid("kubernetes.distribution"):
 		return
 	case k.Distribution != RKE2:
 		if c.Network.CNI == "canal" {

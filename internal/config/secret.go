@@ -87,7 +87,7 @@ func (s Secret) read() ([]byte, error) {
 // check never shows a field, because it may be the secret itself, pasted by mistake.
 func (s *Secret) check(r *report, path, dir string) {
 	switch {
-	case !r.sound(path):
+	case !r.valid(path):
 	case (s.Env == "") == (s.File == ""):
 		r.reject(path, "give exactly one of env and file")
 	case s.File != "":

@@ -68,7 +68,7 @@ func (r Registry) Certificates(secret func(Secret) string) string {
 
 func (l Login) check(r *report, path string) {
 	switch {
-	case !r.sound(path):
+	case !r.valid(path):
 	case (l.Username == "") != (l.Password == nil):
 		r.reject(path, "give both username and password, or neither")
 	case hasControl(l.Username):

@@ -22,10 +22,10 @@ type HostsFrom struct {
 }
 
 func (f *HostsFrom) read(r *report, path, dir string) []Host {
-	if r.sound(path) {
+	if r.valid(path) {
 		f.Terraform = resolvePath(r, field(path, "terraform"), f.Terraform, dir)
 	}
-	if !r.sound(path) {
+	if !r.valid(path) {
 		return nil
 	}
 	data, err := readFile(f.Terraform)

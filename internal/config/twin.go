@@ -69,7 +69,7 @@ func (t *Twin) imitatePools(earlier *Cluster) {
 		if pool.JoinsItself() {
 			t.unlike("joining from user data: slipway installs the pool %s", pool.Name)
 		}
-		if t.Provider.SSH != nil && *pool.Count == 0 && pool.onlyWorks() {
+		if t.Provider.SSH != nil && *pool.Count == 0 && pool.isWorkerOnly() {
 			pool.Count = new(1)
 			t.unlike("the workers that join the pool %s by themselves: slipway installs one", pool.Name)
 		} else if size := pool.twinCount(earlier); size != *pool.Count {
@@ -92,11 +92,11 @@ func (k Kubernetes) mentions(path string) bool {
 	return strings.Contains(string(settings), path)
 }
 
-func (p Pool) onlyWorks() bool { return slices.Equal(p.Roles, []Role{Worker}) }
+func (p Pool) isWorkerOnly() bool { return slices.Equal(p.Roles, []Role{Worker}) }
 
 // twinCount shrinks a pool of workers. One that grows or shrinks does so in the twin too, by one node.
 func (p Pool) twinCount(earlier *Cluster) int {
-	if !p.onlyWorks() {
+	if !p.isWorkerOnly() {
 		return *p.Count
 	}
 	limit := twinWorkers
@@ -182,7 +182,7 @@ func (c *Cluster) BackupTwin(startWorkloads bool) *Twin {
 		return t
 	}
 	idle := *c
-	idle.Addons, idle.Pools = nil, slices.DeleteFunc(slices.Clone(c.Pools), Pool.onlyWorks)
+	idle.Addons, idle.Pools = nil, slices.DeleteFunc(slices.Clone(c.Pools), Pool.isWorkerOnly)
 	t := idle.Twin(nil)
 	for i := range t.Pools {
 		t.Pools[i].Name = "twin-" + t.Pools[i].Name

@@ -62,7 +62,7 @@ func (e Election) Daemon(n *model.Node) string {
 }
 
 // LeadersStayUp fails if each leader of a component exits soon after it begins. Every instance then spends most of its time
-// as a sound standby, so no look at one node shows it. processes has an entry for each node.
+// as a healthy standby, so no look at one node shows it. processes has an entry for each node.
 // A lease is read only where some instance has exited.
 func LeadersStayUp(ctx context.Context, cfg *config.Cluster, api remote.API, nodes []*model.Node, processes []node.Processes) error {
 	var suspects []Election

@@ -13,8 +13,8 @@ import (
 	"slipway/internal/wait"
 )
 
-// lastSessionPatience lets a cancelled command end where sshd allows only one session.
-const lastSessionPatience = 10 * time.Second
+// lastSessionTimeout lets a cancelled command end where sshd allows only one session.
+const lastSessionTimeout = 10 * time.Second
 
 // launch runs the launcher, giving it lines and then stdin.
 func (s *SSH) launch(ctx context.Context, c *connection, lines string, stdin io.Reader, stdout, stderr io.Writer) error {
@@ -103,7 +103,7 @@ func (s *SSH) trySession(ctx context.Context, c *connection, last bool, use func
 	})()
 	var session *ssh.Session
 	tries := 0
-	_ = wait.Until(ctx, "a session", lastSessionPatience, func(context.Context) error {
+	_ = wait.Until(ctx, "a session", lastSessionTimeout, func(context.Context) error {
 		session, err = c.NewSession()
 		tries++
 		// sshd frees a closed session a moment late, so one refusal does not show its limit.

@@ -111,7 +111,7 @@ func (c *Client) evictable(ctx context.Context, node *kubeobj.Node) ([]*corev1.P
 		case ended(pod), pod.Annotations[corev1.MirrorPodAnnotationKey] != "":
 		case owner != nil && owner.Kind == "DaemonSet", outlivesCordon(pod, node):
 		// A check's pods outlive it by seconds, and a killed one's by minutes.
-		case owner == nil && pod.DeletionTimestamp == nil && pod.Labels[rigLabel] == "":
+		case owner == nil && pod.DeletionTimestamp == nil && pod.Labels[smokeLabel] == "":
 			unmanaged = append(unmanaged, fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, ErrUnmanaged))
 		default:
 			pods = append(pods, pod)

@@ -39,52 +39,52 @@ func (c *Client) Check(ctx context.Context, smoke Smoke, report func(Result)) {
 		}
 		report(Result{Name: name, OK: err == nil, Detail: success})
 	}
-	rig, err := c.setUpRig(ctx, smoke)
-	defer rig.remove(ctx)
+	test, err := c.setUpSmokeTest(ctx, smoke)
+	defer test.remove(ctx)
 	outcome("pods", fmt.Sprintf("a pod runs on each of %d nodes", len(smoke.Nodes)), err)
 	if err != nil {
 		return
 	}
-	outcome("logs", "each pod's log can be read", rig.fromEach(ctx, rig.logs))
-	outcome("exec", "a command runs in each pod", rig.fromEach(ctx, func(ctx context.Context, pod *corev1.Pod) error {
-		return rig.expect(ctx, pod, pod.Name, "hostname")
+	outcome("logs", "each pod's log can be read", test.fromEach(ctx, test.logs))
+	outcome("exec", "a command runs in each pod", test.fromEach(ctx, func(ctx context.Context, pod *corev1.Pod) error {
+		return test.expect(ctx, pod, pod.Name, "hostname")
 	}))
-	if len(rig.pods) > 1 {
-		outcome("pod-to-pod", "each pod reaches pods on other nodes", rig.fromEach(ctx, rig.reachPeers))
+	if len(test.pods) > 1 {
+		outcome("pod-to-pod", "each pod reaches pods on other nodes", test.fromEach(ctx, test.reachPeers))
 	} else {
 		report(Result{Name: "pod-to-pod", OK: true, Skipped: true, Detail: "there is only one node"})
 	}
-	address := rig.service.Spec.ClusterIP
-	outcome("service", "each pod reaches a Service", rig.fromEach(ctx, func(ctx context.Context, pod *corev1.Pod) error {
-		return rig.expect(ctx, pod, rigPrefix, fetch(address)...)
+	address := test.service.Spec.ClusterIP
+	outcome("service", "each pod reaches a Service", test.fromEach(ctx, func(ctx context.Context, pod *corev1.Pod) error {
+		return test.expect(ctx, pod, smokePrefix, fetch(address)...)
 	}))
-	name := fmt.Sprintf("%s.%s.svc.%s.", rig.service.Name, rig.namespace, smoke.Domain)
-	outcome("dns", "each pod resolves the Service's name", rig.fromEach(ctx, func(ctx context.Context, pod *corev1.Pod) error {
-		return rig.expect(ctx, pod, address, "nslookup", "-type=a", name)
+	name := fmt.Sprintf("%s.%s.svc.%s.", test.service.Name, test.namespace, smoke.Domain)
+	outcome("dns", "each pod resolves the Service's name", test.fromEach(ctx, func(ctx context.Context, pod *corev1.Pod) error {
+		return test.expect(ctx, pod, address, "nslookup", "-type=a", name)
 	}))
 }
 
 func fetch(address string) []string {
-	return []string{"wget", "-q", "-T", "3", "-O", "-", "http://" + net.JoinHostPort(address, fmt.Sprint(rigPort))}
+	return []string{"wget", "-q", "-T", "3", "-O", "-", "http://" + net.JoinHostPort(address, fmt.Sprint(smokePort))}
 }
 
-func (r *rig) fromEach(ctx context.Context, try func(context.Context, *corev1.Pod) error) error {
-	failures := wait.EachOf(len(r.pods), r.pods, func(_ int, pod *corev1.Pod) error {
+func (t *smokeTest) fromEach(ctx context.Context, try func(context.Context, *corev1.Pod) error) error {
+	failures := wait.EachOf(len(t.pods), t.pods, func(_ int, pod *corev1.Pod) error {
 		return wait.Until(ctx, "the pod on "+pod.Spec.NodeName, smokeLimit, func(ctx context.Context) error { return try(ctx, pod) })
 	})
 	return errors.Join(failures...)
 }
 
-func (r *rig) expect(ctx context.Context, pod *corev1.Pod, want string, argv ...string) error {
-	out, err := r.client.exec(ctx, pod, argv...)
+func (t *smokeTest) expect(ctx context.Context, pod *corev1.Pod, want string, argv ...string) error {
+	out, err := t.client.exec(ctx, pod, argv...)
 	if err == nil && !strings.Contains(out, want) {
 		return fmt.Errorf("%s printed %q, not %q", strings.Join(argv, " "), out, want)
 	}
 	return err
 }
 
-func (r *rig) logs(ctx context.Context, pod *corev1.Pod) error {
-	out, err := r.client.typed.CoreV1().Pods(r.namespace).GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(ctx)
+func (t *smokeTest) logs(ctx context.Context, pod *corev1.Pod) error {
+	out, err := t.client.typed.CoreV1().Pods(t.namespace).GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(ctx)
 	if err == nil && !strings.Contains(string(out), pod.Name) {
 		return fmt.Errorf("the log is %q, without the pod's name", out)
 	}
@@ -92,12 +92,12 @@ func (r *rig) logs(ctx context.Context, pod *corev1.Pod) error {
 }
 
 // reachPeers tries the next few pods around the ring: every pair in a small cluster, linear work in a large one.
-func (r *rig) reachPeers(ctx context.Context, pod *corev1.Pod) error {
+func (t *smokeTest) reachPeers(ctx context.Context, pod *corev1.Pod) error {
 	const neighbours = 4
-	start := slices.Index(r.pods, pod)
-	for step := 1; step <= min(neighbours, len(r.pods)-1); step++ {
-		peer := r.pods[(start+step)%len(r.pods)]
-		if err := r.expect(ctx, pod, peer.Name, fetch(peer.Status.PodIP)...); err != nil {
+	start := slices.Index(t.pods, pod)
+	for step := 1; step <= min(neighbours, len(t.pods)-1); step++ {
+		peer := t.pods[(start+step)%len(t.pods)]
+		if err := t.expect(ctx, pod, peer.Name, fetch(peer.Status.PodIP)...); err != nil {
 			return fmt.Errorf("to the pod on %s: %w", peer.Spec.NodeName, err)
 		}
 	}

@@ -15,8 +15,8 @@ import (
 
 const (
 	lockSuffix = ".lock"
-	// lockPatience is far longer than any writer holds the lock.
-	lockPatience = 15 * time.Second
+	// lockTimeout is far longer than any writer holds the lock.
+	lockTimeout = 15 * time.Second
 )
 
 // lock keeps kubectl and other merges out. kubectl locks the name that it
@@ -51,7 +51,7 @@ func lock(ctx context.Context, path string) (unlock func(), err error) {
 
 // createLockFile follows kubectl's convention: whoever creates PATH.lock may write PATH.
 func createLockFile(ctx context.Context, path string) error {
-	err := wait.Until(ctx, "the lock on "+path, lockPatience, func(context.Context) error {
+	err := wait.Until(ctx, "the lock on "+path, lockTimeout, func(context.Context) error {
 		f, err := os.OpenFile(path+lockSuffix, os.O_CREATE|os.O_EXCL, 0o600)
 		switch {
 		case errors.Is(err, fs.ErrExist):

@@ -14,7 +14,7 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/distro/plain"
 	"slipway/internal/infra"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/record"
 )
@@ -35,7 +35,7 @@ pools: [{name: cp, count: 3, roles: [control-plane, etcd]}, {name: work, count: 
 	inv := &model.Inventory{
 		State:    &record.State{},
 		Provided: &infra.Layout{Nodes: cfg.Nodes(), Machines: map[string]infra.Machine{}},
-		APINodes: map[string]*kube.Node{"by-hand": {}},
+		APINodes: map[string]*kubeobj.Node{"by-hand": {}},
 	}
 	for i, n := range cfg.Nodes() {
 		address := fmt.Sprint("192.0.2.", i+1)
@@ -60,7 +60,7 @@ pools: [{name: cp, count: 3, roles: [control-plane, etcd]}, {name: work, count: 
 		{"y", "work", "198.51.100.9", key, ""},
 		{"z", "work", "198.51.100.10", key, "no /24 left"},
 	} {
-		live := &kube.Node{}
+		live := &kubeobj.Node{}
 		live.Annotations = map[string]string{distro.PoolAnnotation: n.pool, distro.HostKeyAnnotation: n.key}
 		live.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.address}}
 		inv.APINodes[n.name] = live

@@ -8,7 +8,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/record"
 )
 
@@ -36,7 +36,7 @@ func TestStaleNodes(t *testing.T) {
 		"apply finds that it was removed": {node: "removed", registered: true, stale: true},
 		"apply is removing it":            {node: "leaving", registered: true},
 	} {
-		live := &kube.Node{}
+		live := &kubeobj.Node{}
 		live.Name = test.node
 		live.Spec.PodCIDR = test.podRange
 		if test.registered {

@@ -91,7 +91,7 @@ func (t *Transition) plannedDeltas(n *Node) []node.Delta {
 	case t.Predicted:
 		return t.Deltas(n, n.Services, n.Seen, node.AsExpected)
 	case t.JoinsAtFirstBoot(n):
-		return t.Deltas(n, n.Services, node.Expected([]node.Service{base.JoinRemains()}), t.Before.Verified)
+		return t.Deltas(n, n.Services, node.Expected([]node.Service{base.JoinLeftovers()}), t.Before.Verified)
 	}
 	return t.Deltas(n, n.Services, cmp.Or(n.Seen, &node.Observed{}), t.Before.Verified)
 }

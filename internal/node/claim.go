@@ -27,12 +27,12 @@ type Claim struct {
 	Units []string
 }
 
-// Stake notes what the host has, for Uninstall, and writes the marker. It fails if another cluster was first.
-func (c Claim) Stake(ctx context.Context, conn host.Conn) error {
+// Acquire notes what the host has, for Uninstall, and writes the marker. It fails if another cluster was first.
+func (c Claim) Acquire(ctx context.Context, conn host.Conn) error {
 	return conn.Run(ctx, script("claim", sweepScript+claimScript, append([]string{c.UID, strconv.FormatBool(c.Joined)}, c.Units...)...))
 }
 
-// ClaimedByAnother reports whether Stake failed because another cluster was first.
+// ClaimedByAnother reports whether Acquire failed because another cluster was first.
 func ClaimedByAnother(err error) bool {
 	const status = 75 // as in claim.sh
 	exit, exited := errors.AsType[*host.ExitError](err)

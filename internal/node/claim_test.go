@@ -14,8 +14,8 @@ func TestAnotherClustersHostCannotBeClaimed(t *testing.T) {
 	m := machine{t: t, root: t.TempDir()}
 	assert.NilError(t, m.converge(web(m)))
 	m.write("records/cluster", "theirs\n")
-	assert.ErrorContains(t, Claim{UID: "ours"}.Stake(t.Context(), m), "another slipway cluster has claimed this host")
-	assert.NilError(t, Claim{UID: "theirs"}.Stake(t.Context(), m))
+	assert.ErrorContains(t, Claim{UID: "ours"}.Acquire(t.Context(), m), "another slipway cluster has claimed this host")
+	assert.NilError(t, Claim{UID: "theirs"}.Acquire(t.Context(), m))
 	assert.Equal(t, m.read("records/cluster"), "theirs\n")
 }
 

@@ -127,8 +127,8 @@ func parseSerial(text string) uint64 {
 	return serial
 }
 
-// Remains are what a machine can tell of a cluster whose state is lost.
-type Remains struct {
+// Evidence is what a machine can tell of a cluster whose state is lost.
+type Evidence struct {
 	Copy []byte
 	Revision
 	// Cluster is the UID in the marker.
@@ -138,15 +138,15 @@ type Remains struct {
 	Stamped bool
 }
 
-// ReadRemains changes nothing. It takes a function, since slipway may have no key to log in with.
-func ReadRemains(ctx context.Context, run func(context.Context, host.Cmd) error, service string, caPaths ...string) (*Remains, error) {
+// ReadEvidence changes nothing. It takes a function, since slipway may have no key to log in with.
+func ReadEvidence(ctx context.Context, run func(context.Context, host.Cmd) error, service string, caPaths ...string) (*Evidence, error) {
 	var out bytes.Buffer
 	cmd := script("remains", remainsScript, append([]string{CopyPath, serialPath, revisionPath, service}, caPaths...)...)
 	cmd.Stdout = &out
 	if err := run(ctx, cmd); err != nil {
 		return nil, err
 	}
-	r := &Remains{}
+	r := &Evidence{}
 	var revision, serial string
 	for line := range strings.Lines(out.String()) {
 		kind, encoded, _ := strings.Cut(strings.TrimSpace(line), " ")

@@ -1,4 +1,4 @@
-# Receives images from a Courier. containerd unpacks one when a pod first needs it, which most nodes never do.
+# Receives images from an Uploader. containerd unpacks one when a pod first needs it, which most nodes never do.
 pin=$1
 while read -r length name tag; do
 	{

@@ -19,8 +19,8 @@ type Installer struct {
 	Fetch func(context.Context, artifact.Ref) (artifact.File, error)
 	// Pack, if set, compresses a program for a machine that has zstd.
 	Pack func(context.Context, artifact.File) (string, error)
-	// Courier, if set, carries the programs of one service after another.
-	Courier *Courier
+	// Uploader, if set, carries the programs of one service after another.
+	Uploader *Uploader
 	// Probes reaches addresses as the machine sees them.
 	Probes *http.Client
 	// RunID, if set, is left on the machine with each stamp. ReadCopy reports it.
@@ -33,7 +33,7 @@ type Installer struct {
 
 // Stage sends the delta's programs beside their destinations. It disturbs nothing that runs.
 func (in Installer) Stage(ctx context.Context, d Delta) error {
-	courier := cmp.Or(in.Courier, &Courier{})
+	uploader := cmp.Or(in.Uploader, &Uploader{})
 	for _, p := range d.Programs {
 		file, err := in.Fetch(ctx, p.Ref)
 		if err != nil {
@@ -46,7 +46,7 @@ func (in Installer) Stage(ctx context.Context, d Delta) error {
 			}
 			form = "packed"
 		}
-		if err := courier.send(ctx, in.Conn, script("stage", stageScript), source, form, strconv.FormatInt(file.Size, 10), d.Service.Name, p.Path); err != nil {
+		if err := uploader.send(ctx, in.Conn, script("stage", stageScript), source, form, strconv.FormatInt(file.Size, 10), d.Service.Name, p.Path); err != nil {
 			return err
 		}
 	}
@@ -111,13 +111,13 @@ func (in Installer) change(ctx context.Context, d Delta, orders string) error {
 	if err := install(s.Unit); err != nil {
 		return in.withJournal(ctx, s, err)
 	}
-	var courier Courier
+	var uploader Uploader
 	for _, image := range d.Images {
 		file, err := in.Fetch(ctx, image)
 		if err != nil {
 			return err
 		}
-		if err := courier.send(ctx, in.Conn, script("import", importScript, strconv.FormatBool(s.PinImages)), file.Path, image.Image(), image.Tag()); err != nil {
+		if err := uploader.send(ctx, in.Conn, script("import", importScript, strconv.FormatBool(s.PinImages)), file.Path, image.Image(), image.Tag()); err != nil {
 			return err
 		}
 	}

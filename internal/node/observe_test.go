@@ -24,7 +24,7 @@ func TestParserReadsAnyFileAmidChatter(t *testing.T) {
 	})
 }
 
-func TestImagesAreImportedUnlessSeenOrVouchedFor(t *testing.T) {
+func TestImagesAreImportedUnlessSeenOrKnownGenuine(t *testing.T) {
 	s := Service{Name: "images", Images: []artifact.Ref{{Name: artifact.PauseImage, Version: "3.10"}}}
 	stamp, listed := "revision images "+s.Revision()+"\n", "images - -\nimage - "+s.Images[0].Image()+"\n"
 	const older = "revision images older\n"

@@ -1,4 +1,4 @@
-# Receives programs from a Courier, each beside its destination. One that was cut short is never left to be installed.
+# Receives programs from an Uploader, each beside its destination. One that was cut short is never left to be installed.
 plain() { take "$1"; }
 packed() { take "$1" | zstd --decompress --stdout --quiet; }
 while read -r length form size service path; do

@@ -113,7 +113,7 @@ func matches(patterns, name string) (matched bool) {
 	return matched
 }
 
-// Types lists the types of host key that could be vouched for.
+// Types lists the types of host key that the files could verify.
 func (k *Known) Types() (types []string) {
 	if len(k.authorities) > 0 {
 		types = []string{ssh.CertAlgoED25519v01, ssh.CertAlgoECDSA256v01, ssh.CertAlgoECDSA384v01, ssh.CertAlgoECDSA521v01, ssh.CertAlgoRSAv01}
@@ -151,8 +151,8 @@ func (k *Known) RefuseRevoked(key ssh.PublicKey) error {
 		Then("give the host a new key, and put that in the file as its hostKey")
 }
 
-// Vouches reports whether the files speak for the key that the host served. It is an error if they speak against it.
-func (k *Known) Vouches(served ssh.PublicKey) (bool, error) {
+// Verify reports whether the files list or certify the key that the host served. It is an error if they contradict it.
+func (k *Known) Verify(served ssh.PublicKey) (bool, error) {
 	if err := k.RefuseRevoked(served); err != nil {
 		return false, err
 	}

@@ -74,8 +74,8 @@ func TestKnownHostsMatchAsSSHKeygenDoes(t *testing.T) {
 		s.KnownHosts = []string{write(t, dir, "known_hosts", fmt.Sprintf("%s %s", patterns, ssh.MarshalAuthorizedKey(key)))}
 		known, err := s.Known()
 		assert.NilError(t, err)
-		vouched, err := known.Vouches(key)
+		listed, err := known.Verify(key)
 		assert.NilError(t, err)
-		assert.Equal(t, vouched, exec.Command("ssh-keygen", "-F", s.KnownAs(), "-f", s.KnownHosts[0]).Run() == nil)
+		assert.Equal(t, listed, exec.Command("ssh-keygen", "-F", s.KnownAs(), "-f", s.KnownHosts[0]).Run() == nil)
 	})
 }

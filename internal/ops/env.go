@@ -117,7 +117,7 @@ func (e *Env) CurrentAPI(ctx context.Context) (*kube.Client, error) {
 }
 
 // AddonTarget returns where add-ons go. api is nil if the API server is unreachable.
-func (e *Env) AddonTarget(api remote.API) addon.Site {
+func (e *Env) AddonTarget(api remote.API) addon.Target {
 	target := e.Addons.Target(nil, e.CurrentAPI)
 	target.Empty = !e.Store.Read().HoldsData()
 	if api != nil && !target.Empty {

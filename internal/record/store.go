@@ -32,14 +32,14 @@ type Store struct {
 	exists bool
 	state  atomic.Pointer[State]
 
-	saving wait.Turn
+	saving wait.Mutex
 	// pending is a change that goes with the next update.
 	pending atomic.Pointer[func(*State)]
 }
 
 // NewStore returns a store that holds an empty state. locked says whether the caller holds the file's lock.
 func NewStore(file *state.Store, locked bool) *Store {
-	store := &Store{File: file, Run: newRunID(), locked: locked, saving: wait.NewTurn()}
+	store := &Store{File: file, Run: newRunID(), locked: locked, saving: wait.NewMutex()}
 	store.state.Store(&State{})
 	return store
 }

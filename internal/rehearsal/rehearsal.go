@@ -68,8 +68,8 @@ type Backup struct {
 
 type rehearsal struct {
 	Request
-	report *Report
-	berth  *berth
+	report  *Report
+	workDir *workDir
 	// first is what the twin is made as, and next what it is then changed to, if anything.
 	first, next *config.Twin
 	backup      *restore.Source
@@ -82,21 +82,21 @@ func Run(ctx context.Context, request Request) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.berth, err = takeBerth(ctx, r.Request); err != nil {
+	if r.workDir, err = lockWorkDir(ctx, r.Request); err != nil {
 		return nil, err
 	}
-	defer r.berth.release()
-	if err := r.berth.stock(ctx, r.first, r.next); err != nil {
+	defer r.workDir.release()
+	if err := r.workDir.prepareBundle(ctx, r.first, r.next); err != nil {
 		return nil, err
 	}
-	if err := r.berth.clear(ctx); err != nil {
+	if err := r.workDir.clear(ctx); err != nil {
 		return nil, err
 	}
 	err = r.perform(ctx)
 	r.report.OK = err == nil
 	if !r.Keep {
-		err = errors.Join(err, r.berth.clear(ctx))
+		err = errors.Join(err, r.workDir.clear(ctx))
 	}
-	r.report.Twin = r.berth.occupant()
+	r.report.Twin = r.workDir.twinFile()
 	return r.report, err
 }

@@ -80,24 +80,24 @@ func (r *rehearsal) check(ctx context.Context, twin *cluster.Cluster) error {
 func (r *rehearsal) perform(ctx context.Context) error {
 	if r.backup != nil {
 		r.Say("Restoring %s into a twin of %s.", r.Backup, r.File.Name)
-		if err := r.berth.with(ctx, r.first, r.restore); err != nil || !r.StartWorkloads {
+		if err := r.workDir.with(ctx, r.first, r.restore); err != nil || !r.StartWorkloads {
 			return explain("the backup could not be restored into the twin", err)
 		}
-		return r.berth.with(ctx, r.first, r.check)
+		return r.workDir.with(ctx, r.first, r.check)
 	}
 	r.Say("Building a twin of %s.", r.File.Name)
 	build := func(ctx context.Context, twin *cluster.Cluster) error { return r.stage(ctx, Build, twin.Plan) }
-	if err := r.berth.with(ctx, r.first, build); err != nil {
+	if err := r.workDir.with(ctx, r.first, build); err != nil {
 		return explain("the twin could not be built", err)
 	}
 	if r.next == nil {
-		return r.berth.with(ctx, r.first, r.check)
+		return r.workDir.with(ctx, r.first, r.check)
 	}
 	r.Say("Applying the change to the twin.")
-	if err := r.berth.with(ctx, r.next, r.change); err != nil {
+	if err := r.workDir.with(ctx, r.next, r.change); err != nil {
 		return explain("the change failed on the twin", err)
 	}
-	return r.berth.with(ctx, r.next, r.check)
+	return r.workDir.with(ctx, r.next, r.check)
 }
 
 // explain says that the advice in an error is about the twin.

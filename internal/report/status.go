@@ -165,7 +165,7 @@ func (s *Status) noteManifests(ctx context.Context, api remote.API, manifests []
 	}
 }
 
-func (s *Status) noteAddons(ctx context.Context, env *ops.Env, target addon.Site) {
+func (s *Status) noteAddons(ctx context.Context, env *ops.Env, target addon.Target) {
 	found, warnings, err := env.Addons.Planner.Survey(ctx, target, env.Addons.Recorded(s.Versions.Kubernetes))
 	s.note("add-ons", err)
 	s.warn(warnings...)

@@ -126,7 +126,7 @@ func (s *Stage) restartsElsewhere(service *node.Service) bool {
 // uploader returns an installer whose transfers share a command, and are compressed if the machine can unpack them.
 func (s *Stage) uploader(w *model.Work) node.Installer {
 	installer := s.installer(w.Name)
-	installer.Courier = &s.nodes[w.Name].uploader
+	installer.Uploader = &s.nodes[w.Name].uploader
 	if _, n := s.final(w.Name); n.Facts.Zstd && s.Supply.Packer != nil {
 		installer.Pack = s.Supply.Packer.Pack
 	}

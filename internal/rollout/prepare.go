@@ -118,7 +118,7 @@ func (s *Stage) Claim(ctx context.Context, w *model.Work) error {
 	if w.RunsPods() {
 		claim.Units = append(claim.Units, base.RuntimeUnit)
 	}
-	err := claim.Stake(ctx, s.Remote.Host(w.Name))
+	err := claim.Acquire(ctx, s.Remote.Host(w.Name))
 	if node.ClaimedByAnother(err) {
 		return fmt.Errorf("this host: %w", infra.ErrTaken)
 	}

@@ -61,7 +61,7 @@ func (r *Runner) Uninstall(ctx context.Context, name string) error {
 		if err != nil || !preflight.Ours(st.Secrets, vitals.CAs) {
 			return err
 		}
-		if err := (node.Claim{UID: st.UID, Joined: true}).Stake(ctx, machine); err != nil {
+		if err := (node.Claim{UID: st.UID, Joined: true}).Acquire(ctx, machine); err != nil {
 			return err
 		}
 	case facts.Cluster != st.UID:

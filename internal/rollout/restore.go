@@ -30,7 +30,7 @@ func (s *Stage) RunProcedure(ctx context.Context, w *model.Work, describe model.
 	// The tools do not stay, so their digests are not saved.
 	installer.Fetch = s.Supply.Source.Fetch
 	// A transfer of its own keeps it from waiting behind the node's programs.
-	installer.Courier = nil
+	installer.Uploader = nil
 	if procedure.Stop != "" {
 		if err := installer.Stop(ctx, w.Service(procedure.Stop)); err != nil {
 			return err

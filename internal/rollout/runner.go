@@ -56,13 +56,13 @@ type Stage struct {
 // nodeRun is what a stage has learnt of one node, and has under way there.
 type nodeRun struct {
 	// comparing guards seen and deltas.
-	comparing wait.Turn
+	comparing wait.Mutex
 	// seen is what the machine held when the plan was made, or when it was inspected.
 	seen *node.Observed
 	// deltas are the plan's, made again once nothing is unknown. They are never more than those, and nil until then.
 	deltas []node.Delta
 
-	uploader node.Courier
+	uploader node.Uploader
 	// linkBroke is set once the connection has broken during the stage. The machine may have lost what was sent to it.
 	linkBroke atomic.Bool
 	// suspension is nil unless some of its services are stopped for another's restart.
@@ -73,7 +73,7 @@ type nodeRun struct {
 func (r *Runner) Stage(t *model.Transition) *Stage {
 	s := &Stage{Runner: r, t: t, apiServers: t.APIServers(), nodes: map[string]*nodeRun{}}
 	for _, n := range t.Nodes {
-		s.nodes[n.Name] = &nodeRun{comparing: wait.NewTurn(), seen: n.Seen}
+		s.nodes[n.Name] = &nodeRun{comparing: wait.NewMutex(), seen: n.Seen}
 	}
 	return s
 }

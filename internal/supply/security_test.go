@@ -13,7 +13,7 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/config"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/record"
 )
@@ -66,7 +66,7 @@ func running(t *testing.T, versions artifact.Versions, kubernetes string) *Suppl
 // planned returns the versions that a plan chooses while the API answers, and its warnings.
 func planned(t *testing.T, s *Supply) (artifact.Versions, string) {
 	t.Helper()
-	return plannedFrom(t, s, &model.Inventory{State: s.Store.Read(), Now: s.Now(), APINodes: map[string]*kube.Node{}})
+	return plannedFrom(t, s, &model.Inventory{State: s.Store.Read(), Now: s.Now(), APINodes: map[string]*kubeobj.Node{}})
 }
 
 func plannedFrom(t *testing.T, s *Supply, inv *model.Inventory) (artifact.Versions, string) {

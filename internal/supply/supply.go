@@ -31,7 +31,7 @@ type Settings struct {
 type Supply struct {
 	Settings
 	Source artifact.Source
-	Charts *artifact.Shelf
+	Charts *artifact.ChartCache
 	// Packer is nil for a user who has no cache folder.
 	Packer *artifact.Packer
 }
@@ -55,7 +55,7 @@ func New(settings Settings) (*Supply, error) {
 	default:
 		s.Source = bundle.Of(s.Edition)
 	}
-	s.Charts = artifact.NewShelf(bundle, options)
+	s.Charts = artifact.NewChartCache(bundle, options)
 	s.Charts.Keep = s.KeepsCharts
 	if cache, err := os.UserCacheDir(); err == nil {
 		s.Packer = artifact.NewPacker(filepath.Join(cache, "slipway", "packed"))

@@ -22,9 +22,9 @@ func First[C, T any](ctx context.Context, candidates []C, headStart time.Duratio
 	}
 	outcomes, failures := make(chan outcome, len(candidates)), make([]error, len(candidates))
 	for started, failed := 0, 0; failed < len(candidates); {
-		var impatience <-chan time.Time
+		var startNext <-chan time.Time
 		if index := started; index < len(candidates) {
-			started, impatience = started+1, time.After(headStart)
+			started, startNext = started+1, time.After(headStart)
 			go func() {
 				defer func() {
 					if value := recover(); value != nil {
@@ -36,7 +36,7 @@ func First[C, T any](ctx context.Context, candidates []C, headStart time.Duratio
 			}()
 		}
 		select {
-		case <-impatience:
+		case <-startNext:
 		case o := <-outcomes:
 			if o.panicked != nil {
 				panic(o.panicked)

@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 	"sigs.k8s.io/yaml"
 
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 )
 
 // objectStore is as much of an API server as add-ons and Helm need for objects that run nothing.
@@ -27,7 +27,7 @@ import (
 type objectStore struct {
 	mu sync.Mutex
 	// applied holds, for each object's URL path, what each field manager last sent.
-	applied map[string]map[string]kube.Object
+	applied map[string]map[string]kubeobj.Object
 }
 
 var storedKinds = map[string][]metav1.APIResource{
@@ -42,7 +42,7 @@ var storedKinds = map[string][]metav1.APIResource{
 
 // startObjectStore returns its URL.
 func startObjectStore(t *testing.T) string {
-	return serve(t, &objectStore{applied: map[string]map[string]kube.Object{}})
+	return serve(t, &objectStore{applied: map[string]map[string]kubeobj.Object{}})
 }
 
 func (s *objectStore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -130,7 +130,7 @@ func (s *objectStore) write(r *http.Request) any {
 	if r.Method == http.MethodPost {
 		key += "/" + sent.GetName()
 	}
-	managers := map[string]kube.Object{}
+	managers := map[string]kubeobj.Object{}
 	if r.Method == http.MethodPatch {
 		maps.Copy(managers, s.applied[key])
 	}
@@ -141,7 +141,7 @@ func (s *objectStore) write(r *http.Request) any {
 	return liveObject(managers)
 }
 
-func liveObject(managers map[string]kube.Object) kube.Object {
+func liveObject(managers map[string]kubeobj.Object) kubeobj.Object {
 	whole := &unstructured.Unstructured{Object: map[string]any{}}
 	for _, manager := range slices.Sorted(maps.Keys(managers)) {
 		overlay(whole.Object, managers[manager].DeepCopy().Object)

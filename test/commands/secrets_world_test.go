@@ -160,7 +160,7 @@ type storedAddons struct {
 	api string
 }
 
-func (s storedAddons) Plan(ctx context.Context, site addon.Site, addons []addon.Addon) (*addon.Work, error) {
+func (s storedAddons) Plan(ctx context.Context, site addon.Target, addons []addon.Addon) (*addon.Work, error) {
 	client, err := kube.FromConfig(&rest.Config{Host: s.api, ContentConfig: rest.ContentConfig{ContentType: "application/json"}})
 	if err != nil {
 		return nil, err

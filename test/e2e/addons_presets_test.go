@@ -18,7 +18,7 @@ import (
 // TestPresetCharts renders the projects' own charts, to show that each value reaches the place that it is meant for.
 func TestPresetCharts(t *testing.T) {
 	onlyInFull(t)
-	site := harness.NewSite(t)
+	site := harness.NewRepository(t)
 	for _, chart := range [][3]string{
 		{"flannel", "flannel-io.github.io/flannel", "v0.28.9"},
 		{"cilium", "helm.cilium.io", "1.20.1"},
@@ -59,7 +59,7 @@ addons: [{name: certs, preset: cert-manager, values: {replicaCount: 7}}, {name: 
 func TestCloudController(t *testing.T) {
 	onlyInFull(t)
 	const uninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
-	cloud, site := newHetzner(t), harness.NewSite(t)
+	cloud, site := newHetzner(t), harness.NewRepository(t)
 	unpackInto(t, site.User, addonFiles)
 	site.Publish(t, "charts.hetzner.cloud", "ccm", "1.35.0")
 	c := newOnCloud(t, cloud, provider(cloud, "hetzner", "location: fsn1")+`kubernetes: {version: `+kubernetes+`}

@@ -29,7 +29,7 @@ func built(t *testing.T, name string) string {
 // TestControllers runs metrics-server and Flux from a bundle, with the site from which that was made gone.
 func TestControllers(t *testing.T) {
 	onlyInFull(t)
-	site := harness.NewSite(t)
+	site := harness.NewRepository(t)
 	site.Publish(t, "kubernetes-sigs.github.io/metrics-server", built(t, "metrics-server-chart"), "3.13.1")
 	site.PushProgram(t, kubernetes, "metrics-server/metrics-server:test", built(t, "metrics-server"))
 	publishFlux(t, site)
@@ -59,7 +59,7 @@ pools:
 		c.UseBundle(c.Path("bundle"))
 	})
 	step("the key is the next step", func(t *testing.T) {
-		c.run(t, "apply", "--yes").Expect(t, exitRefused, "nothing vouches for the Git server")
+		c.run(t, "apply", "--yes").Expect(t, exitRefused, "the Git server's host key is not known")
 		said := c.run(t, "apply", "--yes", "--accept-new-host-keys").Expect(t, 0).Output()
 		expectInOrder(t, said, "The deploy key is:", "ssh-ed25519 ", "next: give it read access")
 		assert.Check(t, !c.has(t, "default", "configmap/synced"))
@@ -113,7 +113,7 @@ pools:
 	c.expectUnsaid(t, "-----BEGIN OPENSSH PRIVATE KEY")
 }
 
-func publishFlux(t *testing.T, site *harness.Site) {
+func publishFlux(t *testing.T, site *harness.Repository) {
 	manifest := fluxManifest
 	for _, name := range []string{"source-controller", "kustomize-controller"} {
 		site.PushProgram(t, kubernetes, "fluxcd/"+name+":test", built(t, name))

@@ -25,7 +25,7 @@ var addonFiles string
 // stocked is a cluster with add-ons. It keeps all that slipway prints, to be searched for secrets.
 type stocked struct {
 	*harness.Cluster
-	site    *harness.Site
+	site    *harness.Repository
 	k       harness.Kubectl
 	printed strings.Builder
 }
@@ -39,7 +39,7 @@ func unpackInto(t *testing.T, user *harness.User, archive string) {
 
 func TestAddons(t *testing.T) {
 	const quota = "{apiVersion: v1, kind: ResourceQuota, metadata: {name: limit, namespace: widgets}, spec: {hard: {pods: 9}}}\n"
-	site := harness.NewSite(t)
+	site := harness.NewRepository(t)
 	site.Write(t, "quota.yaml", quota)
 	c := &stocked{site: site, Cluster: harness.NewCluster(t, fmt.Sprintf(`provider: {local: {}}
 kubernetes: {version: %s}

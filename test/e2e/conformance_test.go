@@ -26,13 +26,13 @@ import (
 // TestLocalConformance holds the local provider to the suite of the clouds. Its API is the podman command.
 func TestLocalConformance(t *testing.T) {
 	onlyInFull(t)
-	site := newPodmanSite(t)
+	platform := newPodmanPlatform(t)
 	infratest.Conform(t, infratest.Subject{
 		Begin: func(t *testing.T, test func(*infratest.Cluster)) {
 			assert.NilError(t, harness.Context(t).Err())
-			site.t = t
-			defer site.empty()
-			test(infratest.NewCluster(t, site, site.name, "local", "engine: podman"))
+			platform.t = t
+			defer platform.empty()
+			test(infratest.NewCluster(t, platform, platform.name, "local", "engine: podman"))
 		},
 		Pools: []infratest.Pool{{Name: "node", Roles: "control-plane, etcd, worker", Count: 1}},
 	})
@@ -52,8 +52,8 @@ echo "Error: an injected fault" >&2
 exit 125
 `
 
-// podmanSite is the part of Podman whose names hold the site's, and the volumes that are newer than the site.
-type podmanSite struct {
+// podmanPlatform is the part of Podman whose names hold the platform's, and the volumes that are newer than the platform.
+type podmanPlatform struct {
 	t                 *testing.T
 	name, path, image string
 	bundle            *artifact.Bundle
@@ -64,8 +64,8 @@ type podmanSite struct {
 	seen   map[string]bool
 }
 
-func newPodmanSite(t *testing.T) *podmanSite {
-	s := &podmanSite{t: t, name: "e2e-" + harness.Unique()}
+func newPodmanPlatform(t *testing.T) *podmanPlatform {
+	s := &podmanPlatform{t: t, name: "e2e-" + harness.Unique()}
 	var err error
 	s.path, err = exec.LookPath("podman")
 	assert.NilError(t, err)
@@ -88,7 +88,7 @@ func newPodmanSite(t *testing.T) *podmanSite {
 	return s
 }
 
-func (s *podmanSite) serve(listener net.Listener) {
+func (s *podmanPlatform) serve(listener net.Listener) {
 	for {
 		conn, err := listener.Accept()
 		if err != nil {
@@ -102,7 +102,7 @@ func (s *podmanSite) serve(listener net.Listener) {
 	}
 }
 
-func (s *podmanSite) fate(line string) infratest.Fate {
+func (s *podmanPlatform) fate(line string) infratest.Fate {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.decide == nil {
@@ -122,14 +122,14 @@ func (s *podmanSite) fate(line string) infratest.Fate {
 	return s.decide(call)
 }
 
-func (s *podmanSite) Intercept(decide func(infratest.Call) infratest.Fate) {
+func (s *podmanPlatform) Intercept(decide func(infratest.Call) infratest.Fate) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.decide, s.seen = decide, map[string]bool{}
 }
 
 // podman goes round the wrapper.
-func (s *podmanSite) podman(args ...string) []string {
+func (s *podmanPlatform) podman(args ...string) []string {
 	s.t.Helper()
 	var stderr strings.Builder
 	cmd := exec.Command(s.path, args...)
@@ -139,20 +139,20 @@ func (s *podmanSite) podman(args ...string) []string {
 	return strings.Fields(string(out))
 }
 
-func (s *podmanSite) Provider(cluster infra.Cluster) infra.Provider {
+func (s *podmanPlatform) Provider(cluster infra.Cluster) infra.Provider {
 	cluster.Artifacts = s.bundle
 	return localinfra.New(cluster)
 }
 
-func (s *podmanSite) containers() []string {
+func (s *podmanPlatform) containers() []string {
 	return s.podman("ps", "--all", "--format", "{{.Names}}", "--filter", "name="+s.name)
 }
 
-func (s *podmanSite) networks() []string {
+func (s *podmanPlatform) networks() []string {
 	return s.podman("network", "ls", "--quiet", "--filter", "name="+s.name)
 }
 
-func (s *podmanSite) Inventory() (lines []string) {
+func (s *podmanPlatform) Inventory() (lines []string) {
 	for _, name := range s.containers() {
 		lines = append(lines, "container "+name)
 	}
@@ -167,7 +167,7 @@ func (s *podmanSite) Inventory() (lines []string) {
 	return slices.Sorted(slices.Values(lines))
 }
 
-func (s *podmanSite) Machines() map[string]string {
+func (s *podmanPlatform) Machines() map[string]string {
 	ids := map[string]string{}
 	for _, word := range s.podman("ps", "--no-trunc", "--format", "{{.Names}}={{.ID}}", "--filter", "name="+s.name) {
 		if name, id, _ := strings.Cut(word, "="); !strings.HasSuffix(name, "-lb") {
@@ -177,18 +177,18 @@ func (s *podmanSite) Machines() map[string]string {
 	return ids
 }
 
-func (s *podmanSite) StopMachine(name string) { s.podman("stop", "--time", "0", name) }
+func (s *podmanPlatform) StopMachine(name string) { s.podman("stop", "--time", "0", name) }
 
-func (s *podmanSite) DeleteMachine(name string) {
+func (s *podmanPlatform) DeleteMachine(name string) {
 	s.podman("rm", "--time", "0", "--force", "--volumes", name)
 }
 
-func (s *podmanSite) AddForeignMachine(name string) {
+func (s *podmanPlatform) AddForeignMachine(name string) {
 	global, quirks := localinfra.PodmanQuirks()
 	s.podman(slices.Concat(global, []string{"run", "--detach", "--network", "none", "--name", name}, quirks, []string{"--entrypoint", "sleep", s.image, "infinity"})...)
 }
 
-func (s *podmanSite) empty() {
+func (s *podmanPlatform) empty() {
 	s.Intercept(nil)
 	if names := s.containers(); len(names) > 0 {
 		s.podman(append([]string{"rm", "--time", "0", "--force", "--volumes"}, names...)...)

@@ -16,8 +16,8 @@ import (
 	"slipway/test/harness"
 )
 
-// expectSoundExport has openssl judge every exported certificate.
-func expectSoundExport(t *testing.T, c *harness.Cluster, worker string) {
+// expectValidExport has openssl judge every exported certificate.
+func expectValidExport(t *testing.T, c *harness.Cluster, worker string) {
 	c.Slipway(t, "certs", "export", "--out", "pki").OK(t)
 	const day = 24 * 60 * 60
 	issuers := map[string]string{"kubernetes": "ca", "etcd-ca": "etcd-ca", "front-proxy-ca": "front-proxy-ca"}

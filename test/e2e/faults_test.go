@@ -109,20 +109,20 @@ func (c *faulty) converge(t *testing.T, args ...string) {
 func (c *faulty) create(t *testing.T) {
 	c.converge(t, "apply")
 	c.ca = c.Outputs(t).CACertificate
-	c.expectSound(t)
+	c.expectHealthy(t)
 }
 
 func (c *faulty) edit(t *testing.T, edits *strings.Replacer, flags ...string) {
 	c.Write(t, harness.File, edits.Replace(c.Read(t, harness.File)))
 	c.underWrites(t, append([]string{"apply"}, flags...)...)
-	c.expectSound(t)
+	c.expectHealthy(t)
 }
 
 func (c *faulty) replace(t *testing.T) {
 	c.SSH(t, "cp-1", "touch /root/old").OK(t)
 	c.underWrites(t, "replace", "cp-1")
 	c.SSH(t, "cp-1", "test ! -e /root/old").OK(t)
-	c.expectSound(t)
+	c.expectHealthy(t)
 }
 
 func (c *faulty) upgrade(t *testing.T) {
@@ -143,7 +143,7 @@ func (c *faulty) rotate(t *testing.T, kind string) {
 	if kind == "ca" {
 		c.ca = c.Outputs(t).CACertificate
 	}
-	c.expectSound(t)
+	c.expectHealthy(t)
 }
 
 func (c *faulty) addons(t *testing.T) {
@@ -170,7 +170,7 @@ func (c *faulty) restore(t *testing.T) {
 	backup.backUp(t)
 	c.Kubectl(t).Run(t, "delete", "secret", "kept").OK(t)
 	c.Chain(t, "restore", "good.backup", "--confirm", c.Name)
-	c.expectSound(t)
+	c.expectHealthy(t)
 	assert.Equal(t, backup.identity(t), backup.objects)
 }
 
@@ -181,7 +181,7 @@ func (c *faulty) destroy(t *testing.T) {
 	c.Slipway(t, "output").Expect(t, exitFailed, "has not been created")
 }
 
-func (c *faulty) expectSound(t *testing.T) {
+func (c *faulty) expectHealthy(t *testing.T) {
 	t.Helper()
 	awaitHealth(t, c.Cluster)
 	c.ExpectSettled(t)

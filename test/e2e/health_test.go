@@ -37,7 +37,7 @@ func newWatched(t *testing.T, distribution, pools string, nodes ...string) *watc
 	c.head = c.Read(t, harness.File)
 	if distribution == "rke2" {
 		c.version = standIn
-		c.UseBundle(harness.NewSite(t).BundleRKE2(t, "canal", standIn))
+		c.UseBundle(harness.NewRepository(t).BundleRKE2(t, "canal", standIn))
 	}
 	c.set(t, "")
 	return c

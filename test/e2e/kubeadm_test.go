@@ -38,7 +38,7 @@ func TestKubeadm(t *testing.T) {
 	t.Run("check", func(t *testing.T) { assert.DeepEqual(t, c.Check(t), allChecks) })
 	t.Run("kubeadm's own commands", c.ownCommands)
 	t.Run("settings", c.settings)
-	t.Run("certificates", func(t *testing.T) { expectSoundExport(t, c.Cluster, "work-1") })
+	t.Run("certificates", func(t *testing.T) { expectValidExport(t, c.Cluster, "work-1") })
 	t.Run("logs", func(t *testing.T) { expectSupportArchive(t, c.Cluster, "cp-2", "work-1") })
 	t.Run("edited manifest", c.editedManifest)
 	t.Run("bad flag", long(c.badFlag))

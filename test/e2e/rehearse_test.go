@@ -36,7 +36,7 @@ type rehearsed struct {
 func newRehearsed(t *testing.T, distribution, version string, publishPorts bool) *rehearsed {
 	var bundle string
 	if distribution == "rke2" {
-		bundle = harness.NewSite(t).BundleRKE2(t, "canal", version)
+		bundle = harness.NewRepository(t).BundleRKE2(t, "canal", version)
 	}
 	c := &rehearsed{Cluster: harness.NewCluster(t, fmt.Sprintf(`provider: {local: {publishPorts: %t}}
 kubernetes:

@@ -18,7 +18,7 @@ const retiredIngress = "ingress-nginx was retired"
 // TestSafetyRKE2Charts gives the pod network's chart a value that the API refuses, and then changes the ingress controller.
 func TestSafetyRKE2Charts(t *testing.T) {
 	onlyInFull(t)
-	bundle := harness.NewSite(t).BundleRKE2(t, "canal", standIn)
+	bundle := harness.NewRepository(t).BundleRKE2(t, "canal", standIn)
 	c := &stocked{Cluster: harness.NewCluster(t, `provider: {local: {}}
 kubernetes:
   distribution: rke2

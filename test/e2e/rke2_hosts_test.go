@@ -20,7 +20,7 @@ type rke2Hosts struct {
 // TestRKE2OnHosts gives each role a host of its own.
 func TestRKE2OnHosts(t *testing.T) {
 	onlyInFull(t)
-	site := harness.NewSite(t)
+	site := harness.NewRepository(t)
 	f := harness.NewFleet(t, harness.HostSpec{Name: "db"}, harness.HostSpec{Name: "api"}, harness.HostSpec{Name: "work", OS: harness.Debian12})
 	f.UseBundle(site.BundleRKE2(t, "canal", standIn))
 	var before []harness.Snapshot
@@ -115,7 +115,7 @@ func (c rke2Hosts) join(t *testing.T) {
 
 // TestRKE2OnOneNode is the part that make test runs.
 func TestRKE2OnOneNode(t *testing.T) {
-	bundle := harness.NewSite(t).BundleRKE2(t, "canal", standIn)
+	bundle := harness.NewRepository(t).BundleRKE2(t, "canal", standIn)
 	c := &backedUp{Cluster: harness.NewCluster(t, "provider: {local: {}}\nkubernetes: {distribution: rke2}\n")}
 	c.UseBundle(bundle)
 	c.Apply(t)

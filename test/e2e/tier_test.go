@@ -32,7 +32,7 @@ pools:
 			assert.NilError(t, kubectl.Ready(t, "cp-1", "cp-2", "work-1"))
 			assert.DeepEqual(t, c.Check(t), allChecks)
 			c.Slipway(t, "status").OK(t)
-			expectSoundExport(t, c, "work-1")
+			expectValidExport(t, c, "work-1")
 
 			// The worker's connections go to one of the two, so each must have its turn.
 			since := readySince(t, kubectl, "work-1")

@@ -47,7 +47,7 @@ func TestUninstallLeavesWhatIsTheHosts(t *testing.T) {
 	assert.NilError(t, hosts.Layout().Machines["a"].Trouble)
 	conn := hosts.Conn("a")
 
-	assert.NilError(t, node.Claim{UID: "ours"}.Stake(ctx, conn))
+	assert.NilError(t, node.Claim{UID: "ours"}.Acquire(ctx, conn))
 	assert.NilError(t, node.Packages{Names: []string{"iptables"}}.Install(ctx, conn))
 	assert.Equal(t, h.Sh(t, "grep ^package /var/lib/slipway/added"), "package iptables\npackage iptables", "once in advance, and once from apt's words")
 	assert.ErrorContains(t, node.Packages{Names: []string{"absent"}}.Install(ctx, conn), "Unable to locate package absent")

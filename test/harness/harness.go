@@ -27,8 +27,8 @@ const (
 	bundleVariable   = "SLIPWAY_BUNDLE"
 	releasedVariable = "SLIPWAY_RELEASED"
 
-	// patience bounds every wait. It is far more than any needs, because no test is about speed.
-	patience    = 4 * time.Minute
+	// waitLimit bounds every wait. It is far more than any needs, because no test is about speed.
+	waitLimit   = 4 * time.Minute
 	cleanupTime = 2 * time.Minute
 )
 
@@ -90,5 +90,5 @@ func Context(t testing.TB) context.Context {
 // Eventually fails the test, with the last error, unless ready comes to return nil.
 func Eventually(t testing.TB, what string, ready func() error) {
 	t.Helper()
-	assert.NilError(t, wait.Until(Context(t), what, patience, func(context.Context) error { return ready() }))
+	assert.NilError(t, wait.Until(Context(t), what, waitLimit, func(context.Context) error { return ready() }))
 }

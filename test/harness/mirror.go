@@ -61,7 +61,7 @@ func (f *Fleet) Mirror(t testing.TB, kubernetes string) *Server {
 }
 
 // Relay serves the site where the hosts reach it.
-func (f *Fleet) Relay(t testing.TB, site *Site) *Server {
+func (f *Fleet) Relay(t testing.TB, site *Repository) *Server {
 	t.Helper()
 	s := f.server(t, nil, site.Config.Handler)
 	s.Start()

@@ -27,25 +27,25 @@ import (
 
 // BundleRKE2 returns a new bundle with these releases of the stand-in, such as 1.34.3+rke2r1, and all that the default one has.
 // The site goes on serving them.
-func (s *Site) BundleRKE2(t testing.TB, cni string, releases ...string) string {
+func (r *Repository) BundleRKE2(t testing.TB, cni string, releases ...string) string {
 	t.Helper()
 	u := NewUser(t)
 	u.GoOnline()
 	u.Run(t, "cp", "--recursive", "--symbolic-link", os.Getenv(bundleVariable), "bundle").OK(t)
 	for _, release := range releases {
-		s.publishRKE2(t, release)
+		r.publishRKE2(t, release)
 		u.Write(t, File, fmt.Sprintf(`{apiVersion: slipway/v1, name: any, provider: {hetzner: {location: fsn1}}, artifacts: {mirror: '%s'},
-  kubernetes: {distribution: rke2, version: %s}, network: {cni: %s}}`, s.URL, release, cni))
+  kubernetes: {distribution: rke2, version: %s}, network: {cni: %s}}`, r.URL, release, cni))
 		u.Slipway(t, "bundle", "--out", "bundle").OK(t)
 	}
 	return u.Path("bundle")
 }
 
-func (s *Site) publishRKE2(t testing.TB, release string) {
+func (r *Repository) publishRKE2(t testing.TB, release string) {
 	t.Helper()
 	kubernetes, _, _ := strings.Cut(release, "+")
 	version := "v" + release
-	dir := s.Path("github.com/rancher/rke2/releases/download/" + version)
+	dir := r.Path("github.com/rancher/rke2/releases/download/" + version)
 	assert.NilError(t, os.MkdirAll(dir, 0o700))
 	asset := func(name, extension string) string {
 		return filepath.Join(dir, name+".linux-"+runtime.GOARCH+extension)
@@ -77,7 +77,7 @@ func (s *Site) publishRKE2(t testing.TB, release string) {
 	busybox, archive := Bundled(t, kubernetes, artifact.BusyboxImage)
 	image, err := tarball.ImageFromPath(archive, nil)
 	assert.NilError(t, err)
-	tag, err := name.NewTag(s.Listener.Addr().String() + "/library/busybox:" + busybox.Version)
+	tag, err := name.NewTag(r.Listener.Addr().String() + "/library/busybox:" + busybox.Version)
 	assert.NilError(t, err)
 	assert.NilError(t, remote.Write(tag, image))
 }

@@ -29,15 +29,15 @@ func (a addons) installed() (installed map[string]installedAddon) {
 	return installed
 }
 
-func (a addons) Plan(_ context.Context, site addon.Site, wanted []addon.Addon) (*addon.Work, error) {
+func (a addons) Plan(_ context.Context, target addon.Target, wanted []addon.Addon) (*addon.Work, error) {
 	installed := a.installed()
-	if site.Empty {
+	if target.Empty {
 		installed = nil
 	}
 	due := slices.DeleteFunc(slices.Clone(wanted), func(each addon.Addon) bool { return installed[each.Name].Title == each.Title })
 	work := &addon.Work{}
 	for _, each := range due {
-		step := a.installStep(site, each)
+		step := a.installStep(target, each)
 		for _, earlier := range due {
 			if slices.Contains(each.After, earlier.Name) {
 				step.After = append(step.After, "addon/"+earlier.Name)
@@ -52,13 +52,13 @@ func (a addons) Plan(_ context.Context, site addon.Site, wanted []addon.Addon) (
 	return work, nil
 }
 
-func (a addons) installStep(site addon.Site, each addon.Addon) plan.Step {
+func (a addons) installStep(target addon.Target, each addon.Addon) plan.Step {
 	return plan.Step{
 		ID:      "addon/" + each.Name,
 		Summary: "install " + each.Title,
 		Changes: []plan.Change{{Action: plan.Create, Subject: each.Title}},
 		Run: func(ctx context.Context) error {
-			if _, err := site.Connect(ctx); err != nil {
+			if _, err := target.Connect(ctx); err != nil {
 				return err
 			}
 			return a.perform(ctx, write("API", "install add-on "+each.Name), func() error {
@@ -69,7 +69,7 @@ func (a addons) installStep(site addon.Site, each addon.Addon) plan.Step {
 	}
 }
 
-func (a addons) Survey(_ context.Context, _ addon.Site, wanted []addon.Addon) (found []addon.Health, _ []string, _ error) {
+func (a addons) Survey(_ context.Context, _ addon.Target, wanted []addon.Addon) (found []addon.Health, _ []string, _ error) {
 	installed := a.installed()
 	for _, each := range wanted {
 		if _, exists := installed[each.Name]; exists {

@@ -40,8 +40,8 @@ func (m *Machine) swapCopy(c call) error {
 	return m.readCopy(c)
 }
 
-// readRemains takes the three paths of the copy, a service, and the paths of CAs.
-func (m *Machine) readRemains(c call) error {
+// readEvidence takes the three paths of the copy, a service, and the paths of CAs.
+func (m *Machine) readEvidence(c call) error {
 	say := func(kind, content string) {
 		if content != "" {
 			c.println(kind, base64.StdEncoding.EncodeToString([]byte(content)))

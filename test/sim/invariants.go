@@ -30,7 +30,7 @@ const (
 	etcdNeverEmpty   invariant = "etcd never starts empty"
 	drainedFirst     invariant = "a Ready node is drained before it is removed"
 	maxUnavailable   invariant = "no more nodes are out than updates.maxUnavailable allows"
-	soundPodRanges   invariant = "pod ranges are distinct and inside network.pods"
+	validPodRanges   invariant = "pod ranges are distinct and inside network.pods"
 	versionSkew      invariant = "no kubelet is newer than an API server"
 	readableSecrets  invariant = "every API server can read every Secret"
 	stampAfterHealth invariant = "a service is stamped only once it is healthy"
@@ -232,10 +232,10 @@ func (w *World) checkPodRanges(db *database) {
 		for _, text := range slices.DeleteFunc(ranges, func(text string) bool { return text == "" }) {
 			podRange, err := netip.ParsePrefix(text)
 			if err != nil || !w.config.Network.Pods.Contains(podRange.Addr()) {
-				w.violate(soundPodRanges, "%s has %s, outside %s", name, text, w.config.Network.Pods)
+				w.violate(validPodRanges, "%s has %s, outside %s", name, text, w.config.Network.Pods)
 			}
 			if holder := cmp.Or(holders[podRange], name); holder != name {
-				w.violate(soundPodRanges, "%s and %s both have %s", holder, name, podRange)
+				w.violate(validPodRanges, "%s and %s both have %s", holder, name, podRange)
 			}
 			holders[podRange] = name
 		}

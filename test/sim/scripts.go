@@ -50,7 +50,7 @@ var scripts = map[string]script{
 	"pod-tokens":      reads((*Machine).listPodsWithToken),
 	"saved":           reads((*Machine).hasSaved),
 	"read-copy":       reads((*Machine).readCopy),
-	"remains":         reads((*Machine).readRemains),
+	"remains":         reads((*Machine).readEvidence),
 	"await-release":   reads((*Machine).awaitRelease),
 	"install":         writes((*Machine).install),
 	"stamp":           writes((*Machine).stamp),
@@ -163,7 +163,7 @@ func describeCommand(name string, args []string) string {
 	return name
 }
 
-// receivePrograms is the far end of a node.Courier.
+// receivePrograms is the far end of a node.Uploader.
 func (h sshHost) receivePrograms(ctx context.Context, cmd host.Cmd) error {
 	input := bufio.NewReaderSize(cmd.Stdin, 256)
 	for {

@@ -27,20 +27,20 @@ import (
 
 // Planner compares add-ons with what a cluster holds. Package addon documents the methods.
 type Planner interface {
-	Plan(ctx context.Context, target addon.Site, addons []addon.Addon) (*addon.Work, error)
-	Survey(ctx context.Context, target addon.Site, addons []addon.Addon) (found []addon.Health, warnings []string, _ error)
+	Plan(ctx context.Context, target addon.Target, addons []addon.Addon) (*addon.Work, error)
+	Survey(ctx context.Context, target addon.Target, addons []addon.Addon) (found []addon.Health, warnings []string, _ error)
 }
 
 // ThroughAPI is the Planner for a real cluster.
 type ThroughAPI struct{}
 
 // Plan implements Planner.
-func (ThroughAPI) Plan(ctx context.Context, target addon.Site, addons []addon.Addon) (*addon.Work, error) {
+func (ThroughAPI) Plan(ctx context.Context, target addon.Target, addons []addon.Addon) (*addon.Work, error) {
 	return addon.Plan(ctx, target, addons)
 }
 
 // Survey implements Planner.
-func (ThroughAPI) Survey(ctx context.Context, target addon.Site, addons []addon.Addon) ([]addon.Health, []string, error) {
+func (ThroughAPI) Survey(ctx context.Context, target addon.Target, addons []addon.Addon) ([]addon.Health, []string, error) {
 	return addon.Survey(ctx, target, addons)
 }
 
@@ -49,7 +49,7 @@ type Catalog struct {
 	Spec    *model.Spec
 	Store   *record.Store
 	Planner Planner
-	Charts  *artifact.Shelf
+	Charts  *artifact.ChartCache
 	// Cloud holds the provider's own charts.
 	Cloud cloudchart.Charts
 	// TrustHostKey asks the user whether to accept the key of a Git server that is not known.
@@ -57,11 +57,11 @@ type Catalog struct {
 }
 
 // Target returns where add-ons go. api is nil if the API server is unreachable, and connect returns a client during the run.
-func (c *Catalog) Target(api *kube.Client, connect func(context.Context) (*kube.Client, error)) addon.Site {
+func (c *Catalog) Target(api *kube.Client, connect func(context.Context) (*kube.Client, error)) addon.Target {
 	uid := c.Store.Read().UID
-	return addon.Site{
+	return addon.Target{
 		Name: c.Spec.Config.Name, UID: uid, API: api, Connect: connect,
-		Releases: helm.Releases{UID: uid}, Disarm: gitops.Disarm, Secrets: c.Spec.Secrecy.Values,
+		Releases: helm.Releases{UID: uid}, OrphanPatch: gitops.OrphanPatch, Secrets: c.Spec.Secrecy.Values,
 	}
 }
 
@@ -69,11 +69,11 @@ func (c *Catalog) Target(api *kube.Client, connect func(context.Context) (*kube.
 func (c *Catalog) List(kubernetes string, git record.GitAccess) []addon.Addon {
 	cfg, st := c.Spec.Config, c.Store.Read()
 	presets := preset.Cluster{
-		Config: cfg, Helm: helm.Env{UID: st.UID, Kubernetes: kubernetes, Shelf: c.Charts},
+		Config: cfg, Helm: helm.Env{UID: st.UID, Kubernetes: kubernetes, ChartCache: c.Charts},
 		Secret: c.Spec.Value, Token: cloudToken, RoleValue: c.Spec.Traits.RoleValue, Cloud: c.Cloud,
 	}
 	setup := gitops.Setup{
-		GitOps: cfg.GitOps, Shelf: c.Charts, NewKey: git.DeployKey != st.Git.DeployKey,
+		GitOps: cfg.GitOps, ChartCache: c.Charts, NewKey: git.DeployKey != st.Git.DeployKey,
 		Login: func() gitops.Login { return c.gitLogin(git) },
 	}
 
@@ -126,7 +126,7 @@ func (c *Catalog) chartAddon(entry config.Addon, env helm.Env) addon.Addon {
 		ValuesFiles: chart.ValuesFiles, Layers: []map[string]any{values}, Secrets: secrets,
 	}
 	if chart.Password != nil {
-		spec.Site.Login = url.UserPassword(chart.Username, chart.PasswordFrom(c.Spec.Value))
+		spec.Access.Login = url.UserPassword(chart.Username, chart.PasswordFrom(c.Spec.Value))
 	}
 	title := "chart " + chart.Name + " " + chart.Version
 	if chart.Path != "" {

@@ -17,7 +17,7 @@ func ImageOwner(cfg *config.Cluster, name string) string {
 }
 
 // Images lists those in the bundle that go to the nodes for the file's add-ons.
-func Images(cfg *config.Cluster, charts *artifact.Shelf) (refs []artifact.Ref) {
+func Images(cfg *config.Cluster, charts *artifact.ChartCache) (refs []artifact.Ref) {
 	for _, entry := range cfg.Addons {
 		refs = append(refs, charts.Images(ImageOwner(cfg, entry.Name))...)
 	}

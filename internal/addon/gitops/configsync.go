@@ -33,7 +33,7 @@ type configSync struct{ Setup }
 func (configSync) title() string { return "Config Sync " + configSyncVersion }
 
 func (c configSync) release(ctx context.Context) ([]byte, error) {
-	return c.Shelf.Release(ctx, "https://github.com/GoogleContainerTools/kpt-config-sync/releases/download/v"+configSyncVersion+"/config-sync-manifest.yaml", "")
+	return c.ChartCache.Release(ctx, "https://github.com/GoogleContainerTools/kpt-config-sync/releases/download/v"+configSyncVersion+"/config-sync-manifest.yaml", "")
 }
 
 // adapt gives the manager the cluster's name as a variable, so that a new name restarts it.

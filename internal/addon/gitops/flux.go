@@ -36,7 +36,7 @@ func (flux) title() string { return "Flux " + fluxVersion }
 
 func (f flux) release(ctx context.Context) ([]byte, error) {
 	const assets = "https://github.com/fluxcd/flux2/releases/download/v" + fluxVersion
-	return f.Shelf.Release(ctx, assets+"/install.yaml", assets+"/flux_"+fluxVersion+"_checksums.txt")
+	return f.ChartCache.Release(ctx, assets+"/install.yaml", assets+"/flux_"+fluxVersion+"_checksums.txt")
 }
 
 func (flux) adapt([]kubeobj.Object) error { return nil }

@@ -29,10 +29,10 @@ const (
 )
 
 const (
-	// errorPatience lets a controller that has just started try again before its error counts.
-	errorPatience = time.Minute
-	// stallPatience lets one that has given up notice a new Secret.
-	stallPatience = 10 * time.Second
+	// errorGrace lets a controller that has just started try again before its error counts.
+	errorGrace = time.Minute
+	// stallGrace lets one that has given up notice a new Secret.
+	stallGrace = 10 * time.Second
 )
 
 // Login is how the controllers get into the repository.
@@ -45,7 +45,7 @@ type Login struct {
 // Setup is all that the add-ons are made from.
 type Setup struct {
 	*config.GitOps
-	Shelf *artifact.Shelf
+	ChartCache *artifact.ChartCache
 	// Login is called for the plan, where a key that is still to be saved reads plan.Unknown, and again for the run.
 	Login func() Login
 	// NewKey is set where the deploy key is made by this run, so that no server can know it.
@@ -82,7 +82,7 @@ func (s Setup) Addons(others []string) []addon.Addon {
 	if s.Engine == config.ConfigSync {
 		e = configSync{s}
 	}
-	controllers := addon.Addon{Name: Controllers, Title: e.title(), Spares: true, Namespace: "default", Guard: e}
+	controllers := addon.Addon{Name: Controllers, Title: e.title(), KeepShared: true, Namespace: "default", Guard: e}
 	source := manifest.Once(func(ctx context.Context) ([]kubeobj.Object, error) {
 		data, err := e.release(ctx)
 		if err != nil {
@@ -91,7 +91,7 @@ func (s Setup) Addons(others []string) []addon.Addon {
 		return manifest.Parse(data)
 	})
 	if s.Manifest != "" {
-		controllers.Title, source = "the controllers in gitops.manifest", manifest.At(s.Shelf, s.Manifest)
+		controllers.Title, source = "the controllers in gitops.manifest", manifest.At(s.ChartCache, s.Manifest)
 	}
 	controllers.Objects = manifest.Once(func(ctx context.Context) ([]kubeobj.Object, error) {
 		objects, err := source(ctx)
@@ -106,8 +106,8 @@ func (s Setup) Addons(others []string) []addon.Addon {
 	}}
 }
 
-// Disarm is addon.Site's. It holds even if somebody has edited the object.
-func Disarm(ref kubeobj.Ref) string {
+// OrphanPatch is addon.Target's. It holds even if somebody has edited the object.
+func OrphanPatch(ref kubeobj.Ref) string {
 	return map[kubeobj.Ref]string{
 		kustomization: `{"spec": {"deletionPolicy": "Orphan", "prune": false}}`,
 		rootSync:      fmt.Sprintf(`{"metadata": {"annotations": {%q: "Orphan"}}}`, propagationAnnotation),
@@ -184,7 +184,7 @@ func (w watcher) Await(ctx context.Context, api *kube.Client, tell func(string))
 		refused := w.keyRefused(err) && (request != "" || w.NewKey)
 		failing := time.Since(failingSince)
 		if refused || report.says("couldn't find remote ref", "key mismatch", "path not found") ||
-			failing > errorPatience || failing > stallPatience && report.says(" is stalled: ") {
+			failing > errorGrace || failing > stallGrace && report.says(" is stalled: ") {
 			return wait.Permanent(err)
 		}
 		return err

@@ -42,7 +42,7 @@ func TestObjectsOfEachEngineAndLogin(t *testing.T) {
 				fmt.Fprintf(&got, "# unmasked: %q\n", secret.Data)
 			}
 			for i, ref := range kubeobj.Refs(objects) {
-				assert.Check(t, cmp.Equal(strings.Contains(Disarm(ref), "Orphan"), i == len(objects)-1), ref.Title())
+				assert.Check(t, cmp.Equal(strings.Contains(OrphanPatch(ref), "Orphan"), i == len(objects)-1), ref.Title())
 			}
 		}
 		golden.Assert(t, got.String(), engine+".golden")

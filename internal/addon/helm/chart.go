@@ -20,7 +20,7 @@ import (
 type Spec struct {
 	// Path is a chart on this computer. Without it, Repo, Name and Version name one.
 	Path, Repo, Name, Version string
-	Site                      artifact.Site
+	Access                    artifact.Access
 	Target                    addon.Release
 
 	ValuesFiles []string
@@ -38,7 +38,7 @@ type Env struct {
 	UID string
 	// Kubernetes is the version to render for where there is no API to ask.
 	Kubernetes string
-	Shelf      *artifact.Shelf
+	ChartCache *artifact.ChartCache
 }
 
 // Chart implements addon.Chart. Making one reads nothing, and it reads each thing once.

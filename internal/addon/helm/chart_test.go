@@ -58,7 +58,7 @@ func shop(t *testing.T, changed files) string {
 
 func newChart(t *testing.T, spec Spec) *Chart {
 	spec.Target = addon.Release{Namespace: "team", Name: "web"}
-	return New(Env{UID: "uid", Kubernetes: "1.34.3", Shelf: artifact.NewShelf(nil, artifact.Options{CacheDir: t.TempDir()})}, spec)
+	return New(Env{UID: "uid", Kubernetes: "1.34.3", ChartCache: artifact.NewChartCache(nil, artifact.Options{CacheDir: t.TempDir()})}, spec)
 }
 
 func withPassword(path, password string) Spec {
@@ -124,7 +124,7 @@ func TestATemplateMayFailUntilEarlierAddonsAreThere(t *testing.T) {
 	c := newChart(t, withPassword(shop(t, files{"templates/a.yaml": `{{ fail (print "no issuer for " .Values.password) }}`}), "hunter2"))
 	_, err := c.Compare(t.Context(), addon.View{})
 	assert.ErrorContains(t, err, "no issuer for (masked)")
-	found, err := c.Compare(t.Context(), addon.View{Shifting: true})
+	found, err := c.Compare(t.Context(), addon.View{EarlierAddonChanges: true})
 	assert.NilError(t, err)
 	assert.Equal(t, found.Changes[0].Action, plan.Verify)
 	assert.Check(t, cmp.Contains(found.Changes[0].Detail, "no issuer for (masked)"))

@@ -39,7 +39,7 @@ func configure(ctx context.Context, api *kube.Client, namespace string) (*action
 	if err := configuration.Init(access{api, namespace, cached, restmapper.NewDeferredDiscoveryRESTMapper(cached)}, namespace, "secret"); err != nil {
 		return nil, err
 	}
-	configuration.KubeClient = patient{configuration.KubeClient, waiter{ctx, api}}
+	configuration.KubeClient = waitingClient{configuration.KubeClient, waiter{ctx, api}}
 	return configuration, nil
 }
 
@@ -59,13 +59,15 @@ func (a access) ToRawKubeConfigLoader() clientcmd.ClientConfig {
 	return clientcmd.NewDefaultClientConfig(clientcmdapi.Config{}, &clientcmd.ConfigOverrides{Context: clientcmdapi.Context{Namespace: a.namespace}})
 }
 
-// patient gives Helm slipway's waits, which judge as status does and say what they last saw.
-type patient struct {
+// waitingClient gives Helm slipway's waits, which judge as status does and say what they last saw.
+type waitingClient struct {
 	helmkube.Interface
 	waiter waiter
 }
 
-func (p patient) GetWaiter(helmkube.WaitStrategy) (helmkube.Waiter, error) { return p.waiter, nil }
+func (c waitingClient) GetWaiter(helmkube.WaitStrategy) (helmkube.Waiter, error) {
+	return c.waiter, nil
+}
 
 type waiter struct {
 	ctx context.Context
@@ -82,7 +84,7 @@ func (w waiter) await(what string, resources helmkube.ResourceList, ready func(c
 }
 
 func (w waiter) Wait(resources helmkube.ResourceList, _ time.Duration) error {
-	return w.await("the release to be healthy", resources, w.api.Sound)
+	return w.await("the release to be healthy", resources, w.api.ObjectReady)
 }
 
 func (w waiter) WaitWithJobs(resources helmkube.ResourceList, limit time.Duration) error {

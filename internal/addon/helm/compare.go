@@ -150,7 +150,7 @@ func (c *Chart) Compare(ctx context.Context, view addon.View) (found addon.Compa
 
 func (c *Chart) compareRevision(ctx context.Context, view addon.View, in intent) (found addon.Comparison, _ error) {
 	next, err := c.render(ctx, in.history)
-	if cause, early := errors.AsType[templateError](err); early && view.Shifting {
+	if cause, early := errors.AsType[templateError](err); early && view.EarlierAddonChanges {
 		change := in.change(c.Version)
 		change.Action, change.Detail = plan.Verify, "it cannot be rendered yet: "+in.mask.Error(cause).Error()
 		return addon.Comparison{Changes: []plan.Change{change}}, nil

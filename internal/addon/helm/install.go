@@ -46,7 +46,7 @@ func (in intent) repair(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return in.mask.Error(wait.ForAll(ctx, "the release to be healthy", addon.HealthLimit, kubeobj.Refs(objects), in.api.Sound))
+	return in.mask.Error(wait.ForAll(ctx, "the release to be healthy", addon.HealthLimit, kubeobj.Refs(objects), in.api.ObjectReady))
 }
 
 // prepare does what Helm does not: it clears up after revisions that failed or were cut short.

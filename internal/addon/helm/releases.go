@@ -31,7 +31,7 @@ func (Releases) Health(ctx context.Context, api *kube.Client, target addon.Relea
 	}
 	objects, err := h.objectsOf(h.last())
 	if err == nil {
-		err = wait.Few(wait.Each(kubeobj.Refs(objects), func(_ int, ref kubeobj.Ref) error { return api.Sound(ctx, ref) }))
+		err = wait.Few(wait.Each(kubeobj.Refs(objects), func(_ int, ref kubeobj.Ref) error { return api.ObjectReady(ctx, ref) }))
 	}
 	return h.mask().Error(err)
 }

@@ -64,7 +64,7 @@ func (c *Chart) read(ctx context.Context) ([]*archive.BufferedFile, error) {
 		loaded, err = loader.Load(c.Path)
 	} else {
 		var packed []byte
-		if packed, err = c.env.Shelf.Get(ctx, c.Repo+"/"+c.Name+":"+strings.TrimPrefix(c.Version, "v"), c.download); err != nil {
+		if packed, err = c.env.ChartCache.Get(ctx, c.Repo+"/"+c.Name+":"+strings.TrimPrefix(c.Version, "v"), c.download); err != nil {
 			return nil, err
 		}
 		loaded, err = loader.LoadArchive(bytes.NewReader(packed))
@@ -103,11 +103,11 @@ func (c *Chart) download(ctx context.Context) (packed []byte, err error) {
 
 func (c *Chart) pull(ctx context.Context, reference string) ([]byte, error) {
 	// A tag cannot hold a plus sign.
-	return c.env.Shelf.Layer(ctx, c.Site, strings.ReplaceAll(reference, "+", "_"), registry.ChartLayerMediaType)
+	return c.env.ChartCache.Layer(ctx, c.Access, strings.ReplaceAll(reference, "+", "_"), registry.ChartLayerMediaType)
 }
 
 func (c *Chart) downloadListed(ctx context.Context) ([]byte, error) {
-	text, err := c.env.Shelf.Download(ctx, c.Site, c.Repo+"/index.yaml", "")
+	text, err := c.env.ChartCache.Download(ctx, c.Access, c.Repo+"/index.yaml", "")
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +128,7 @@ func (c *Chart) downloadListed(ctx context.Context) ([]byte, error) {
 		return nil, fail.Refused.Errorf("%s has no version %s of %s", c.Repo, c.Version, c.Name).Then("choose one that it has, such as %s", listings[0].Version)
 	}
 	if reference, inRegistry := strings.CutPrefix(listings[i].URLs[0], "oci://"); inRegistry {
-		return (&Chart{env: c.env, Spec: Spec{Site: artifact.Site{Pinned: c.Site.Pinned}}}).pull(ctx, reference)
+		return (&Chart{env: c.env, Spec: Spec{Access: artifact.Access{Pinned: c.Access.Pinned}}}).pull(ctx, reference)
 	}
 	repository, err := url.Parse(c.Repo + "/")
 	if err != nil {
@@ -138,9 +138,9 @@ func (c *Chart) downloadListed(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	site := c.Site
+	access := c.Access
 	if address.Scheme != repository.Scheme || address.Host != repository.Host {
-		site.Login = nil
+		access.Login = nil
 	}
-	return c.env.Shelf.Download(ctx, site, address.String(), strings.TrimPrefix(listings[i].Digest, "sha256:"))
+	return c.env.ChartCache.Download(ctx, access, address.String(), strings.TrimPrefix(listings[i].Digest, "sha256:"))
 }

@@ -67,8 +67,8 @@ func private(next http.Handler) http.HandlerFunc {
 	}
 }
 
-func login(password string) artifact.Site {
-	return artifact.Site{Login: url.UserPassword("me", password)}
+func login(password string) artifact.Access {
+	return artifact.Access{Login: url.UserPassword("me", password)}
 }
 
 // assertFetch wants the chart, or else a refusal with that text.
@@ -107,11 +107,11 @@ func TestChartsFromARepository(t *testing.T) {
 		"1.0.0": "", "v1.0.0": "", "2.0.0": "", "3.0.0": "", "4.0.0": "", "5.0.0": ", not abc", "6.0.0": "is no chart",
 		"7.0.0": "has no version 7.0.0", "8.0.0": "has no version 8.0.0 of shop\nnext: choose one that it has, such as 1.0.0",
 	} {
-		assertFetch(t, Spec{Repo: repo, Name: "shop", Version: version, Site: login("hunter2")}, want)
+		assertFetch(t, Spec{Repo: repo, Name: "shop", Version: version, Access: login("hunter2")}, want)
 	}
-	assertFetch(t, Spec{Repo: repo, Name: "shpo", Version: "1.0.0", Site: login("hunter2")}, "has no chart shpo")
-	assertFetch(t, Spec{Repo: host, Name: "shop", Version: "1.0.0", Site: login("hunter2")}, "is not the index of a chart repository")
-	assertFetch(t, Spec{Repo: repo, Name: "shop", Version: "1.0.0", Site: login("hunter3")}, "401 Unauthorized")
+	assertFetch(t, Spec{Repo: repo, Name: "shpo", Version: "1.0.0", Access: login("hunter2")}, "has no chart shpo")
+	assertFetch(t, Spec{Repo: host, Name: "shop", Version: "1.0.0", Access: login("hunter2")}, "is not the index of a chart repository")
+	assertFetch(t, Spec{Repo: repo, Name: "shop", Version: "1.0.0", Access: login("hunter3")}, "401 Unauthorized")
 }
 
 func TestChartsFromARegistry(t *testing.T) {
@@ -134,7 +134,7 @@ func TestChartsFromARegistry(t *testing.T) {
 		assertFetch(t, Spec{Repo: "oci://" + open + "/team", Name: "shop", Version: version}, want)
 	}
 	for password, want := range map[string]string{"hunter2": "", "hunter3": "401"} {
-		assertFetch(t, Spec{Repo: "oci://" + closed + "/team", Name: "shop", Version: "1.2.3+build", Site: login(password)}, want)
+		assertFetch(t, Spec{Repo: "oci://" + closed + "/team", Name: "shop", Version: "1.2.3+build", Access: login(password)}, want)
 	}
 	index := site(files{"/index.yaml": "entries: {shop: [{version: 1.2.3, urls: ['oci://" + open + "/team/shop:1.2.3+build']}]}"})
 	assertFetch(t, Spec{Repo: serve(t, index), Name: "shop", Version: "1.2.3"}, "")

@@ -37,7 +37,7 @@ func Once(source Source) Source {
 }
 
 // At is the source of the objects at the locations, in their order.
-func At(shelf *artifact.Shelf, locations ...config.Location) Source {
+func At(cache *artifact.ChartCache, locations ...config.Location) Source {
 	return Once(func(ctx context.Context) ([]kubeobj.Object, error) {
 		var r reader
 		// What cannot be downloaded now must not hide a mistake in the rest.
@@ -47,7 +47,7 @@ func At(shelf *artifact.Shelf, locations ...config.Location) Source {
 			var err error
 			if address, digest := location.URL(); address == "" {
 				err = r.path(shown, 0)
-			} else if data, failure := shelf.URL(ctx, address, digest); failure != nil {
+			} else if data, failure := cache.URL(ctx, address, digest); failure != nil {
 				downloading = failure
 				continue
 			} else {

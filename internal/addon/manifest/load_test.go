@@ -34,12 +34,12 @@ func write(t *testing.T, content files) string {
 }
 
 // titles reads the locations, and names what they hold.
-func titles(t *testing.T, shelf *artifact.Shelf, places ...string) (string, error) {
+func titles(t *testing.T, cache *artifact.ChartCache, places ...string) (string, error) {
 	var locations []config.Location
 	for _, place := range places {
 		locations = append(locations, config.Location(place))
 	}
-	objects, err := At(shelf, locations...)(t.Context())
+	objects, err := At(cache, locations...)(t.Context())
 	var found []string
 	for _, ref := range kubeobj.Refs(objects) {
 		found = append(found, ref.Title())
@@ -135,28 +135,28 @@ func TestAKustomizationDownloadsNothing(t *testing.T) {
 
 func TestAURLMustMatchItsChecksum(t *testing.T) {
 	address, _ := serve(t, configMap("a"))
-	shelf := artifact.NewShelf(nil, artifact.Options{CacheDir: t.TempDir()})
-	got, err := titles(t, shelf, write(t, files{"b.yaml": configMap("b")}), address+checksum(configMap("a")))
+	cache := artifact.NewChartCache(nil, artifact.Options{CacheDir: t.TempDir()})
+	got, err := titles(t, cache, write(t, files{"b.yaml": configMap("b")}), address+checksum(configMap("a")))
 	assert.NilError(t, err)
 	assert.Equal(t, got, "ConfigMap b, ConfigMap a")
 
-	got, err = titles(t, shelf, address+"?token=hunter2"+checksum("other"))
+	got, err = titles(t, cache, address+"?token=hunter2"+checksum("other"))
 	assert.ErrorContains(t, err, address+" has digest")
 	assert.Equal(t, fail.KindOf(err), fail.Refused)
 	assert.Equal(t, got, "")
 
 	address, _ = serve(t, "<html>")
-	_, err = titles(t, shelf, address+"?token=hunter2"+checksum("<html>"))
+	_, err = titles(t, cache, address+"?token=hunter2"+checksum("<html>"))
 	assert.ErrorContains(t, err, address+": document 1")
 }
 
 func TestBeingOfflineHidesNoMistake(t *testing.T) {
 	address, requests := serve(t, configMap("a"))
-	shelf := artifact.NewShelf(nil, artifact.Options{CacheDir: t.TempDir()})
-	shelf.Offline = true
-	_, err := titles(t, shelf, address+checksum(configMap("a")))
+	cache := artifact.NewChartCache(nil, artifact.Options{CacheDir: t.TempDir()})
+	cache.Offline = true
+	_, err := titles(t, cache, address+checksum(configMap("a")))
 	assert.ErrorIs(t, err, artifact.ErrOffline)
-	_, err = titles(t, shelf, address+checksum(configMap("a")), t.TempDir())
+	_, err = titles(t, cache, address+checksum(configMap("a")), t.TempDir())
 	assert.ErrorContains(t, err, "holds no objects")
 	assert.Equal(t, requests.Load(), int32(0))
 }

@@ -47,8 +47,8 @@ type recipe struct {
 	// definitions names a chart of the same version whose CustomResourceDefinitions do too, since Helm never updates those.
 	definitions string
 	// images are those that an operator starts, and take the chart's version as their tag.
-	images            []string
-	essential, spares bool
+	images                []string
+	essential, keepShared bool
 }
 
 // Addon returns the add-on for an entry that names a preset.
@@ -56,12 +56,12 @@ func (c Cluster) Addon(entry config.Addon) addon.Addon {
 	r := c.recipe(entry.Preset)
 	overrides, secrets := entry.Values.Resolve(c.Secret)
 	spec := helm.Spec{
-		Repo: r.repo, Name: r.chart, Version: cmp.Or(entry.Version, r.version), Site: artifact.Site{Pinned: true},
+		Repo: r.repo, Name: r.chart, Version: cmp.Or(entry.Version, r.version), Access: artifact.Access{Pinned: true},
 		Target: addon.Release{Namespace: r.namespace, Name: r.chart},
 		Layers: []values{r.values, overrides}, Secrets: append(secrets, r.secrets...), Patch: r.patch,
 	}
 	a := addon.Addon{
-		Name: entry.Name, Title: r.chart + " " + spec.Version, After: entry.After, Essential: r.essential, Spares: r.spares,
+		Name: entry.Name, Title: r.chart + " " + spec.Version, After: entry.After, Essential: r.essential, KeepShared: r.keepShared,
 		Chart: helm.New(c.Helm, spec),
 	}
 	for _, image := range r.images {

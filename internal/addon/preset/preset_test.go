@@ -39,7 +39,7 @@ func describe(t *testing.T, c Cluster, preset string) string {
 	shown, err := a.Chart.Values()
 	assert.NilError(t, err)
 	text := fmt.Sprintf("=== %s: %s from %s\n%s, essential %t, spares %t, definitions %q, images %v\n%s",
-		preset, a.Title, r.repo, a.Chart.Release().Title(), a.Essential, a.Spares, r.definitions, a.Images, shown)
+		preset, a.Title, r.repo, a.Chart.Release().Title(), a.Essential, a.KeepShared, r.definitions, a.Images, shown)
 	if r.objects != nil {
 		text += "---\n" + a.YAML(r.objects)
 	}

@@ -27,7 +27,7 @@ func (c Cluster) kured() recipe {
 func (Cluster) gatekeeper() recipe {
 	return recipe{
 		repo: "https://open-policy-agent.github.io/gatekeeper/charts", chart: "gatekeeper", version: "3.23.0", namespace: "gatekeeper-system",
-		objects: []kubeobj.Object{namespace("gatekeeper-system")}, definitions: "gatekeeper", spares: true,
+		objects: []kubeobj.Object{namespace("gatekeeper-system")}, definitions: "gatekeeper", keepShared: true,
 		values: values{"upgradeCRDs": values{"enabled": false}},
 	}
 }

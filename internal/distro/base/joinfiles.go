@@ -83,8 +83,8 @@ func (e Enrolment) Files(c *distro.Cluster, request distro.JoinRequest, render N
 
 const joinService = "join"
 
-// JoinRemains stands for what joining leaves on a machine, for slipway to remove.
-func JoinRemains() node.Service {
+// JoinLeftovers stands for what joining leaves on a machine, for slipway to remove.
+func JoinLeftovers() node.Service {
 	return node.Service{Name: joinService, Files: []node.File{node.Text(joinDir+"/join.sh", joinScript)}}
 }
 

@@ -144,7 +144,7 @@ func spentToken(w world) {
 
 func spareVPC(w world) {
 	w.Apply()
-	inventory := w.Site.Inventory()
+	inventory := w.Platform.Inventory()
 	w.Do("ec2", "CreateVpc", ".", "CidrBlock", "10.0.0.0/16", "TagSpecification.1.ResourceType", "vpc",
 		"TagSpecification.1.Tag.1.Key", cloud.UIDLabel, "TagSpecification.1.Tag.1.Value", w.UID,
 		"TagSpecification.1.Tag.2.Key", "slipway/part", "TagSpecification.1.Tag.2.Value", "network/vpc")
@@ -157,7 +157,7 @@ func spareVPC(w world) {
 func consoleChanges(w world) {
 	w.Pools = cloudtest.FullPools()
 	w.Apply()
-	inventory, before := w.Site.Inventory(), w.Guest("work-1")
+	inventory, before := w.Platform.Inventory(), w.Guest("work-1")
 	group := func(name string) string { return w.field("SecurityGroups", name, "*/item/groupId") }
 	w.Do("ec2", "AuthorizeSecurityGroupIngress", ".", "GroupId", group("prod-cluster"), "IpPermissions.1.IpProtocol", "tcp",
 		"IpPermissions.1.FromPort", "31000", "IpPermissions.1.ToPort", "31000", "IpPermissions.1.IpRanges.1.CidrIp", "0.0.0.0/0",
@@ -184,13 +184,13 @@ func consoleChanges(w world) {
 func changedInPlace(w world) {
 	w.Pools[0].Count, w.Keys = 3, append(w.Keys, "zones: [eu-west-1a, eu-west-1b]")
 	w.Apply()
-	machines := w.Site.Machines()
+	machines := w.Platform.Machines()
 	w.Do("iam", "CreateRole", ".", "RoleName", "mine", "AssumeRolePolicyDocument", "{}")
 	w.Do("iam", "CreateInstanceProfile", ".", "InstanceProfileName", "mine")
 	w.Do("iam", "AddRoleToInstanceProfile", ".", "InstanceProfileName", "mine", "RoleName", "mine")
 	w.Keys = []string{w.Subject.Location, "instanceProfile: mine"}
 	w.Apply()
-	assert.DeepEqual(w.T, w.Site.Machines(), machines)
+	assert.DeepEqual(w.T, w.Platform.Machines(), machines)
 	assert.Check(w.T, cmp.Contains(w.field("Instances", "prod-cp-2", ".//iamInstanceProfile/arn"), "/mine"))
 	assert.Check(w.T, cmp.Contains(w.Do(elb, "DescribeLoadBalancers", ".//ZoneName"), "eu-west-1c"))
 	w.Destroy()

@@ -22,7 +22,7 @@ type client struct {
 	file *config.AWS
 
 	// The SDK's clients are nil until connect.
-	connecting wait.Turn
+	connecting wait.Mutex
 	ec2        *ec2.Client
 	elb        *elb.Client
 	iam        *iam.Client
@@ -47,7 +47,7 @@ type driver struct {
 func New(account cloud.Account) cloud.Driver {
 	return &driver{seen: &observation{}, client: &client{
 		Account: account, file: account.Config.Provider.AWS,
-		connecting: wait.NewTurn(), watcher: watcher{lock: wait.NewTurn()},
+		connecting: wait.NewMutex(), watcher: watcher{lock: wait.NewMutex()},
 	}}
 }
 

@@ -55,15 +55,15 @@ func TestGuidesPolicyNamesJustWhatTheDriverCalls(t *testing.T) {
 	assert.DeepEqual(t, guidesActions(t), slices.Compact(called))
 }
 
-// fileSite runs a whole file in place of the World's own.
-type fileSite struct {
-	infratest.Site
+// filePlatform runs a whole file in place of the World's own.
+type filePlatform struct {
+	infratest.Platform
 	file *config.Cluster
 }
 
-func (s fileSite) Provider(cluster infra.Cluster) infra.Provider {
+func (s filePlatform) Provider(cluster infra.Cluster) infra.Provider {
 	cluster.Config = s.file
-	return s.Site.Provider(cluster)
+	return s.Platform.Provider(cluster)
 }
 
 func TestExamples(t *testing.T) {
@@ -72,7 +72,7 @@ func TestExamples(t *testing.T) {
 		file, err := config.Parse([]byte(text), config.Source{Name: "aws.yaml"})
 		assert.NilError(t, err)
 		s.Run(t, cloudtest.Settings{Delay: time.Second, PageSize: 2}, func(w *cloudtest.World) {
-			w.Name, w.Site = file.Name, fileSite{w.Site, file}
+			w.Name, w.Platform = file.Name, filePlatform{w.Platform, file}
 			w.Apply()
 			assert.DeepEqual(w.T, w.Names("server"), servers)
 			assert.DeepEqual(w.T, w.Names("load balancer"), []string{file.Name + "-api"})

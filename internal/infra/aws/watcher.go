@@ -20,7 +20,7 @@ const (
 
 // watcher shares one poll among all who wait for an instance.
 type watcher struct {
-	lock    wait.Turn
+	lock    wait.Mutex
 	polled  time.Time
 	watched map[string]*sample
 }
@@ -32,8 +32,8 @@ type sample struct {
 }
 
 func (w *watcher) forget(id string) {
-	_ = w.lock.Take(context.Background()) // that context never ends
-	defer w.lock.Release()
+	_ = w.lock.Lock(context.Background()) // that context never ends
+	defer w.lock.Unlock()
 	delete(w.watched, id)
 }
 

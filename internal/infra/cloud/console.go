@@ -88,7 +88,7 @@ func (p *Provider) trust(ctx context.Context, name string, target host.Target, s
 	if err != nil {
 		return "", err
 	}
-	listed, err := known.Vouches(served)
+	listed, err := known.Verify(served)
 	if err == nil && !listed {
 		err = p.User.TrustHostKey(ctx, name, ssh.FingerprintSHA256(served))
 	}

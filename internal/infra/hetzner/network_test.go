@@ -31,7 +31,7 @@ func TestAnExistingNetworkMustSuit(t *testing.T) {
 func TestClustersShareANetworkAndCannotLeaveIt(t *testing.T) {
 	run(t, time.Second, func(p project) {
 		p.useExistingNetwork("network: 10.8.1.0/24")
-		found := p.Site.Inventory()
+		found := p.Platform.Inventory()
 		p.Pools = cloudtest.FullPools()
 		p.Apply()
 		assert.Check(p.T, cmp.Contains(string(p.Guest("inner-1").UserData), "10.0.0.1"), "the gateway is the whole network's")
@@ -56,7 +56,7 @@ func TestTheUsersOwnRouteStays(t *testing.T) {
 		network := got(p.api.Network.GetByName(p.T.Context(), "shared"))(p)
 		route := hcloud.NetworkRoute{Destination: &net.IPNet{IP: net.IPv4zero.To4(), Mask: net.CIDRMask(0, 32)}, Gateway: net.ParseIP("10.8.0.2")}
 		p.await(got(p.api.Network.AddRoute(p.T.Context(), network, hcloud.NetworkAddRouteOpts{Route: route}))(p))
-		found := p.Site.Inventory()
+		found := p.Platform.Inventory()
 		p.Pools = cloudtest.FullPools()
 		p.Apply()
 		assert.Equal(p.T, p.Guest("inner-1").Exit.String(), "10.8.0.2")
@@ -68,7 +68,7 @@ func TestTheUsersOwnRouteStays(t *testing.T) {
 func TestTheRouteFollowsANewBastion(t *testing.T) {
 	run(t, time.Second, func(p project) {
 		p.useExistingNetwork("network: 10.8.0.0/16")
-		found, pools := p.Site.Inventory(), cloudtest.FullPools()
+		found, pools := p.Platform.Inventory(), cloudtest.FullPools()
 		p.Pools = pools
 		p.Apply()
 		first := p.Guest("bastion").Private

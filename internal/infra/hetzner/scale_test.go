@@ -23,7 +23,7 @@ func (p project) createNinety() (calls map[string]int, took time.Duration) {
 	for _, call := range p.Transport.Calls() {
 		calls[call.Operation]++
 	}
-	assert.Equal(p.T, len(p.Site.Machines()), 90)
+	assert.Equal(p.T, len(p.Platform.Machines()), 90)
 	assert.Equal(p.T, calls["POST /v1/servers"], 90)
 	assert.Equal(p.T, p.fake.Usage().Limited, 0)
 	return calls, took

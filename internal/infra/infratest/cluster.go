@@ -34,8 +34,8 @@ func Workers(count int) Pool { return Pool{Name: "work", Roles: "worker", Count:
 
 // Cluster is a file and its state. Each command gets a new provider, as a new process would.
 type Cluster struct {
-	T    *testing.T
-	Site Site
+	T        *testing.T
+	Platform Platform
 
 	// Provider is its name in the file, and Keys are its keys, each as YAML: "location: fsn1".
 	Name, Provider string
@@ -58,8 +58,8 @@ type Cluster struct {
 const transcriptShown = 3000
 
 // NewCluster returns one that does not exist yet.
-func NewCluster(t *testing.T, site Site, name, provider string, keys ...string) *Cluster {
-	c := &Cluster{T: t, Site: site, Provider: provider, Keys: keys, Transcript: &Transcript{}}
+func NewCluster(t *testing.T, platform Platform, name, provider string, keys ...string) *Cluster {
+	c := &Cluster{T: t, Platform: platform, Provider: provider, Keys: keys, Transcript: &Transcript{}}
 	t.Cleanup(func() {
 		if text := c.Transcript.String(); t.Failed() {
 			t.Logf("the transcript ends:\n%s", text[max(0, len(text)-transcriptShown):])
@@ -68,7 +68,7 @@ func NewCluster(t *testing.T, site Site, name, provider string, keys ...string) 
 	return c.Another(name)
 }
 
-// Another returns a cluster with the same file but for its name, at the same site, and with no state.
+// Another returns a cluster with the same file but for its name, at the same platform, and with no state.
 func (c *Cluster) Another(name string) *Cluster {
 	_, key, err := ed25519.GenerateKey(nil)
 	assert.NilError(c.T, err)
@@ -98,7 +98,7 @@ func (c *Cluster) Config() *config.Cluster {
 func (c *Cluster) Open() infra.Provider {
 	c.T.Helper()
 	log := slog.New(slog.NewTextHandler(c.Transcript, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	return c.Site.Provider(infra.Cluster{
+	return c.Platform.Provider(infra.Cluster{
 		Config: c.Config(), UID: c.UID, Login: c.Login, Store: c.Store, Log: log, JoinPorts: c.JoinPorts,
 	})
 }

@@ -47,7 +47,7 @@ func (p *Planned) Text() string {
 	return b.String()
 }
 
-// observe looks at the site, and demands that each machine's removal waits for no absent step.
+// observe looks at the platform, and demands that each machine's removal waits for no absent step.
 func (c *Cluster) observe(ctx context.Context, p *Planned) (err error) {
 	p.Observation, err = p.provider.Observe(ctx, infra.Query{Record: c.Store.Read()})
 	if err != nil {

@@ -46,10 +46,10 @@ func Conform(t *testing.T, subject Subject) {
 	t.Run("a fault at every change of a destroy", subject.sweepDestroy)
 }
 
-// AssertInventory demands that the site holds just that.
+// AssertInventory demands that the platform holds just that.
 func (c *Cluster) AssertInventory(want []string) {
 	c.T.Helper()
-	assert.Equal(c.T, strings.Join(c.Site.Inventory(), "\n"), strings.Join(want, "\n"))
+	assert.Equal(c.T, strings.Join(c.Platform.Inventory(), "\n"), strings.Join(want, "\n"))
 }
 
 // Unchanging runs the function and demands that it makes no call that could change anything, and saves nothing.
@@ -57,14 +57,14 @@ func (c *Cluster) Unchanging(do func()) {
 	c.T.Helper()
 	var changes []string
 	record := c.Store.Text()
-	c.Site.Intercept(func(call Call) Fate {
+	c.Platform.Intercept(func(call Call) Fate {
 		if call.Changes {
 			changes = append(changes, call.Operation)
 		}
 		return Served
 	})
 	do()
-	c.Site.Intercept(nil)
+	c.Platform.Intercept(nil)
 	assert.Check(c.T, cmp.Len(changes, 0))
 	assert.Equal(c.T, c.Store.Text(), record)
 }
@@ -88,13 +88,13 @@ func (c *Cluster) assertRunning(slots ...string) {
 	for i, slot := range slots {
 		slots[i] = c.Name + "-" + slot
 	}
-	assert.DeepEqual(c.T, slices.Sorted(maps.Keys(c.Site.Machines())), slots)
+	assert.DeepEqual(c.T, slices.Sorted(maps.Keys(c.Platform.Machines())), slots)
 }
 
 func createAndDestroy(c *Cluster) {
 	c.Apply()
 	c.assertRunning("cp-1", "work-1")
-	assert.Equal(c.T, c.Store.Read().Machines[c.Node("cp-1")].ID, c.Site.Machines()[c.Name+"-cp-1"])
+	assert.Equal(c.T, c.Store.Read().Machines[c.Node("cp-1")].ID, c.Platform.Machines()[c.Name+"-cp-1"])
 	c.Unchanging(func() { c.Apply() })
 	c.Destroy()
 	c.AssertInventory(nil)
@@ -114,7 +114,7 @@ func planOnly(c *Cluster) {
 
 func scale(c *Cluster) {
 	c.Apply()
-	inventory, machines := c.Site.Inventory(), c.Site.Machines()
+	inventory, machines := c.Platform.Inventory(), c.Platform.Machines()
 	c.Pools[1].Count = 2
 	c.Unchanging(func() { c.Plan() })
 	c.Apply()
@@ -122,28 +122,28 @@ func scale(c *Cluster) {
 	c.Pools[1].Count = 1
 	c.Unchanging(func() { c.Plan() })
 	c.Apply()
-	assert.DeepEqual(c.T, c.Site.Machines(), machines)
+	assert.DeepEqual(c.T, c.Platform.Machines(), machines)
 	c.AssertInventory(inventory)
 }
 
 func stopped(c *Cluster) {
 	c.Apply()
-	node, machines, record := c.Node("work-1"), c.Site.Machines(), c.Store.Text()
-	c.Site.StopMachine(c.Name + "-work-1")
+	node, machines, record := c.Node("work-1"), c.Platform.Machines(), c.Store.Text()
+	c.Platform.StopMachine(c.Name + "-work-1")
 	assert.Equal(c.T, c.Apply().Layout.Machines[node].Status, infra.Stopped)
-	assert.DeepEqual(c.T, c.Site.Machines(), machines)
+	assert.DeepEqual(c.T, c.Platform.Machines(), machines)
 	assert.Equal(c.T, c.Store.Text(), record)
 }
 
 func deleted(c *Cluster) {
-	madeAgain(c, func(string) { c.Site.DeleteMachine(c.Name + "-work-1") })
+	madeAgain(c, func(string) { c.Platform.DeleteMachine(c.Name + "-work-1") })
 }
 
 func replaced(c *Cluster) { madeAgain(c, c.Remove) }
 
 func madeAgain(c *Cluster, remove func(node string)) {
 	c.Apply()
-	node, inventory, before := c.Node("work-1"), c.Site.Inventory(), c.Store.Read().Machines
+	node, inventory, before := c.Node("work-1"), c.Platform.Inventory(), c.Store.Read().Machines
 	remove(node)
 	c.assertRunning("cp-1")
 	assert.Equal(c.T, c.Apply().Layout.Machines[node].Status, infra.Absent)
@@ -174,7 +174,7 @@ func observedTwice(c *Cluster) {
 		oldConn := first.Observation.Conn(node)
 
 		// The second look finds the machine gone, and its steps make it anew.
-		c.Site.DeleteMachine(c.Name + "-work-1")
+		c.Platform.DeleteMachine(c.Name + "-work-1")
 		second := &Planned{provider: first.provider}
 		assert.NilError(c.T, c.compose(ctx, second))
 		assert.Equal(c.T, second.Layout.Machines[node].Status, infra.Absent)
@@ -198,18 +198,18 @@ func observedTwice(c *Cluster) {
 func neighbours(c *Cluster) {
 	other := c.Another(c.Name + "-2")
 	other.Apply()
-	c.Site.AddForeignMachine(c.Name + "-database")
-	inventory, machines := c.Site.Inventory(), c.Site.Machines()
+	c.Platform.AddForeignMachine(c.Name + "-database")
+	inventory, machines := c.Platform.Inventory(), c.Platform.Machines()
 	c.Apply()
 	c.Destroy()
 	c.AssertInventory(inventory)
-	assert.DeepEqual(c.T, c.Site.Machines(), machines)
+	assert.DeepEqual(c.T, c.Platform.Machines(), machines)
 	other.AssertSettled()
 }
 
 func takenName(c *Cluster) {
-	c.Site.AddForeignMachine(c.Name + "-work-1")
-	inventory := c.Site.Inventory()
+	c.Platform.AddForeignMachine(c.Name + "-work-1")
+	inventory := c.Platform.Inventory()
 	c.AssertRefused(c.Name + "-work-1")
 	c.Destroy()
 	c.AssertInventory(inventory)

@@ -70,14 +70,14 @@ func (s Subject) sweepCreate(t *testing.T) {
 	var first Cluster
 	var clean []string
 	prepare := func(c *Cluster) {
-		// Names at the site may be derived from the UID and the key.
+		// Names at the platform may be derived from the UID and the key.
 		first.UID, first.Login = cmp.Or(first.UID, c.UID), cmp.Or(first.Login, c.Login)
 		c.UID, c.Login, c.Pools = first.UID, first.Login, s.Pools
 	}
 	s.Begin(t, func(c *Cluster) {
 		prepare(c)
 		c.Apply()
-		clean = c.Site.Inventory()
+		clean = c.Platform.Inventory()
 	})
 	converge := func(c *Cluster) {
 		c.Apply()
@@ -94,7 +94,7 @@ func (s Subject) sweepScaleDown(t *testing.T) {
 	}
 	converge := func(c *Cluster) {
 		c.Apply()
-		assert.Equal(c.T, len(c.Site.Machines()), len(c.Config().Nodes()), c.Site.Machines())
+		assert.Equal(c.T, len(c.Platform.Machines()), len(c.Config().Nodes()), c.Platform.Machines())
 		leaveNothing(c)
 	}
 	sweep{s, prepare, (*Cluster).TryApply, changes, []func(*Cluster){converge}}.run(t)
@@ -135,14 +135,14 @@ func (s sweep) record(t *testing.T) (marks []mark) {
 		s.Begin(t, func(c *Cluster) {
 			s.prepare(c)
 			calls := tally{}
-			c.Site.Intercept(func(call Call) Fate {
+			c.Platform.Intercept(func(call Call) Fate {
 				if s.covers(call) && !call.Repeat {
 					seen[calls.next(call)]++
 				}
 				return Served
 			})
 			c.must(s.command(c))
-			c.Site.Intercept(nil)
+			c.Platform.Intercept(nil)
 		})
 	}
 	for _, at := range slices.SortedFunc(maps.Keys(seen), func(a, b mark) int { return cmp.Compare(a.String(), b.String()) }) {
@@ -189,8 +189,8 @@ func (s sweep) try(t *testing.T, at mark, mode mode) (outcome string) {
 }
 
 func (s sweep) suffer(c *Cluster, at mark, mode mode) (outcome string) {
-	calls, struck, record, inventory := tally{}, false, c.Store.Text(), c.Site.Inventory()
-	c.Site.Intercept(func(call Call) Fate {
+	calls, struck, record, inventory := tally{}, false, c.Store.Text(), c.Platform.Inventory()
+	c.Platform.Intercept(func(call Call) Fate {
 		switch {
 		case struck && mode.lasting:
 			return Failed
@@ -203,7 +203,7 @@ func (s sweep) suffer(c *Cluster, at mark, mode mode) (outcome string) {
 		return mode.fate
 	})
 	_, err := s.command(c)
-	c.Site.Intercept(nil)
+	c.Platform.Intercept(nil)
 	switch {
 	case !struck:
 		assert.NilError(c.T, err)
@@ -212,7 +212,7 @@ func (s sweep) suffer(c *Cluster, at mark, mode mode) (outcome string) {
 		// A command that reports success must have left nothing to do.
 		c.Unchanging(func() { assert.Check(c.T, c.must(s.command(c)).Empty()) })
 		return overcome
-	case record == "" && c.Store.Text() == "" && slices.Equal(c.Site.Inventory(), inventory):
+	case record == "" && c.Store.Text() == "" && slices.Equal(c.Platform.Inventory(), inventory):
 		// What follows would be a clean run.
 		return harmless
 	}

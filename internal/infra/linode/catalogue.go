@@ -21,7 +21,7 @@ type catalogue struct {
 	balancerTypes fetched[[]linodego.NodeBalancerType]
 	settings      fetched[*linodego.AccountSettings]
 	images        map[string]*linodego.Image
-	lock          wait.Turn
+	lock          wait.Mutex
 }
 
 type fetched[T any] struct {
@@ -32,10 +32,10 @@ type fetched[T any] struct {
 
 // fetchOnce keeps a failure too, or every machine's price would sit through the retries again.
 func fetchOnce[T any](ctx context.Context, d *driver, f *fetched[T], fetch func() (T, error)) (none T, _ error) {
-	if err := d.catalogue.lock.Take(ctx); err != nil {
+	if err := d.catalogue.lock.Lock(ctx); err != nil {
 		return none, err
 	}
-	defer d.catalogue.lock.Release()
+	defer d.catalogue.lock.Unlock()
 	if !f.done {
 		f.value, f.err = fetch()
 		f.done = ctx.Err() == nil

@@ -40,8 +40,8 @@ func New(account cloud.Account) cloud.Driver {
 	return &driver{client: &client{
 		Account: account, region: settings.Region, network: settings.Network,
 		connect:   sync.OnceValues(func() (*linodego.Client, error) { return connect(account.HTTP) }),
-		catalogue: catalogue{lock: wait.NewTurn(), images: map[string]*linodego.Image{}},
-		poll:      poll{lock: wait.NewTurn()},
+		catalogue: catalogue{lock: wait.NewMutex(), images: map[string]*linodego.Image{}},
+		poll:      poll{lock: wait.NewMutex()},
 	}}
 }
 

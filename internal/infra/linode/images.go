@@ -17,10 +17,10 @@ import (
 const cloudInit = "cloud-init"
 
 func (d *driver) boot(ctx context.Context, name string) (_ cloud.Image, err error) {
-	if err := d.catalogue.lock.Take(ctx); err != nil {
+	if err := d.catalogue.lock.Lock(ctx); err != nil {
 		return cloud.Image{}, err
 	}
-	defer d.catalogue.lock.Release()
+	defer d.catalogue.lock.Unlock()
 	image := d.catalogue.images[name]
 	if image == nil {
 		if image, err = d.findImage(ctx, name); err != nil {

@@ -134,7 +134,7 @@ func TestNinetyMachinesStayInsideTheRateLimits(t *testing.T) {
 			_, err := w.TryApply()
 			assert.NilError(w.T, err)
 			w.T.Logf("90 machines, with %s on the workers, took %d calls", image, len(w.Transport.Calls()))
-			assert.Equal(w.T, len(w.Site.Machines()), 90)
+			assert.Equal(w.T, len(w.Platform.Machines()), 90)
 			// Each command paces only itself.
 			time.Sleep(time.Minute)
 			w.Destroy()
@@ -200,7 +200,7 @@ func TestRefusals(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inDefaultAccount(t, func(w *cloudtest.World) {
 				words := spoil(w)
-				found := w.Site.Inventory()
+				found := w.Platform.Inventory()
 				w.AssertRefused(words...)
 				w.Destroy()
 				w.AssertInventory(found)

@@ -24,7 +24,7 @@ const (
 
 // poll is one list of the cluster's Linodes, which all who wait share.
 type poll struct {
-	lock            wait.Turn
+	lock            wait.Mutex
 	asked, answered time.Time
 	instances       []linodego.Instance
 }
@@ -67,10 +67,10 @@ func (d *driver) look(ctx context.Context, instance linodego.Instance, since tim
 }
 
 func (d *driver) latest(ctx context.Context) ([]linodego.Instance, time.Time, error) {
-	if err := d.poll.lock.Take(ctx); err != nil {
+	if err := d.poll.lock.Lock(ctx); err != nil {
 		return nil, time.Time{}, err
 	}
-	defer d.poll.lock.Release()
+	defer d.poll.lock.Unlock()
 	if time.Since(d.poll.answered) >= pollPause {
 		asked := time.Now()
 		instances, err := list(ctx, d, (*linodego.Client).ListInstances, filter{Tag: d.mark()})

@@ -81,14 +81,14 @@ func TestFirewallsAreRestored(t *testing.T) {
 					}
 					return text
 				}
-				before, machines := describe(), w.Site.Machines()
+				before, machines := describe(), w.Platform.Machines()
 				for _, label := range w.Names("firewall") {
 					spoil(w, firewallNamed(w, label).ID)
 				}
 				assert.Assert(w.T, describe() != before)
 				w.Apply()
 				assert.Equal(w.T, describe(), before)
-				assert.DeepEqual(w.T, w.Site.Machines(), machines)
+				assert.DeepEqual(w.T, w.Platform.Machines(), machines)
 			})
 		})
 	}

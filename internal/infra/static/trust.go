@@ -70,7 +70,7 @@ func (e *endpoint) firstContact(ctx context.Context, r *route, known *openssh.Kn
 		return nil, err
 	}
 	key := openssh.Plain(served)
-	listed, err := known.Vouches(served)
+	listed, err := known.Verify(served)
 	if listed || err != nil {
 		return key, err
 	}

@@ -75,15 +75,15 @@ func hostSteps(env *ops.Env, inv *model.Inventory) []plan.Step {
 		return nil
 	}
 	run := env.NewRunner()
-	var sound, troubled []plan.Step
+	var healthy, troubled []plan.Step
 	for _, name := range slices.Sorted(maps.Keys(inv.State.Infra.Machines)) {
 		if inv.Provided.Machines[name].Trouble == nil {
-			sound = append(sound, reconcile.Uninstall(run, name))
+			healthy = append(healthy, reconcile.Uninstall(run, name))
 		} else {
 			troubled = append(troubled, reconcile.Uninstall(run, name))
 		}
 	}
-	return plan.Groups(sound, troubled)
+	return plan.Groups(healthy, troubled)
 }
 
 // selfJoinedSteps clean the adopted workers. Those come and go, so one that does not answer is only a warning.

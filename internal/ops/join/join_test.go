@@ -19,7 +19,7 @@ import (
 	"slipway/internal/distro/rke2"
 	"slipway/internal/fail"
 	"slipway/internal/firstboot"
-	"slipway/internal/kube"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/node"
 	"slipway/internal/ops"
@@ -56,7 +56,7 @@ func render(t *testing.T, d distro.Distribution, c *distro.Cluster, format first
 		Config: c.Config, Spec: &model.Spec{Config: c.Config}, Store: record.NewStore(nil, false), Supply: &supply.Supply{Source: anyArtifact{}},
 	}
 	assert.NilError(t, env.Store.Begin("local", c.Versions))
-	s := &session{cluster: c, token: kube.NewToken(nil, time.Now())}
+	s := &session{cluster: c, token: kubeobj.NewToken(nil, time.Now())}
 	s.joining.Files = func(request distro.JoinRequest) ([]node.File, error) {
 		files, err = d.Joining(c).Files(request)
 		return files, err

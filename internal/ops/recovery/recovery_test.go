@@ -35,7 +35,7 @@ func holder(t *testing.T, st *record.State, name string, role config.Role, histo
 	assert.NilError(t, err)
 	return Source{
 		Node:     config.Node{Name: name, Pool: &config.Pool{Roles: []config.Role{role}}},
-		evidence: &node.Remains{Copy: content, Revision: last, CAs: []string{st.Secrets.Cluster.Cert}},
+		evidence: &node.Evidence{Copy: content, Revision: last, CAs: []string{st.Secrets.Cluster.Cert}},
 	}
 }
 

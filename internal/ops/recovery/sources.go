@@ -21,13 +21,13 @@ import (
 type Source struct {
 	config.Node
 	// evidence is nil for one that could not be read, and trouble says why.
-	evidence *node.Remains
+	evidence *node.Evidence
 	trouble  error
 }
 
 // ReadSource asks one machine. run runs a command there as root.
 func ReadSource(ctx context.Context, n config.Node, run func(context.Context, host.Cmd) error) Source {
-	evidence, err := node.ReadRemains(ctx, run, distro.Etcd, base.CAPath(pki.ClusterCA), base.CAPath(pki.EtcdCA))
+	evidence, err := node.ReadEvidence(ctx, run, distro.Etcd, base.CAPath(pki.ClusterCA), base.CAPath(pki.EtcdCA))
 	return Source{Node: n, evidence: evidence, trouble: err}
 }
 

@@ -70,7 +70,7 @@ func tradedKey(w *World) {
 		first := InjectedKey(guest.UserData)
 		assert.Check(w.T, first != "" && !injected[first], "%s has no first key of its own", guest.Name)
 		assert.Check(w.T, identity.HostKey != first && identity.Server.Seed == "", "%s is still known by its first key", guest.Name)
-		assert.Equal(w.T, identity.HostKey, w.site.hosts[guest.ID].served)
+		assert.Equal(w.T, identity.HostKey, w.platform.hosts[guest.ID].served)
 		injected[first], largest = true, max(largest, len(guest.UserData))
 	}
 	w.T.Logf("the largest user data is %d bytes", largest)
@@ -158,7 +158,7 @@ func bastion(w *World) {
 func existingNetwork(w *World) {
 	network := netip.MustParsePrefix("10.8.0.0/16")
 	w.Fake.AddNetwork("shared", network)
-	found := w.Site.Inventory()
+	found := w.Platform.Inventory()
 	w.Pools = FullPools()
 	w.Keys = append(w.Keys, "existingNetwork: shared", "network: "+network.String())
 	// The second cluster finds the network as the first did.

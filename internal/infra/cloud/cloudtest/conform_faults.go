@@ -38,7 +38,7 @@ func recycledAddress(w *World) {
 	fresh, pinned := w.Guest("work-1"), w.Store.Read().Machines[node]
 	assert.Equal(w.T, fresh.Public, old.Public, "the fake did not recycle the address")
 	assert.Check(w.T, pinned.ID == fresh.ID && pinned.ID != old.ID && pinned.HostKey != oldKey)
-	assert.Equal(w.T, pinned.HostKey, w.site.hosts[fresh.ID].served)
+	assert.Equal(w.T, pinned.HostKey, w.platform.hosts[fresh.ID].served)
 	assert.Check(w.T, InjectedKey(fresh.UserData) != InjectedKey(old.UserData), "a key that pods could read was injected again")
 }
 
@@ -49,7 +49,7 @@ func impostor(w *World) {
 	w.AssertRefused("prod-work-1")
 	foreign := w.Guest("work-1").ID
 	w.Destroy()
-	assert.DeepEqual(w.T, w.Site.Machines(), map[string]string{"prod-work-1": foreign})
+	assert.DeepEqual(w.T, w.Platform.Machines(), map[string]string{"prod-work-1": foreign})
 }
 
 func keptVolume(w *World) {

@@ -22,7 +22,7 @@ func joinPorts(w *World, backend *balancers) {
 	for runs, struck := 0, true; struck; runs++ {
 		assert.Assert(w.T, runs < 20, "the runs make no progress")
 		struck = false
-		w.Site.Intercept(func(call infratest.Call) infratest.Fate {
+		w.Platform.Intercept(func(call infratest.Call) infratest.Fate {
 			if struck {
 				return infratest.Failed
 			}
@@ -33,7 +33,7 @@ func joinPorts(w *World, backend *balancers) {
 			return infratest.Served
 		})
 		_, err := w.TryApply()
-		w.Site.Intercept(nil)
+		w.Platform.Intercept(nil)
 		assert.Assert(w.T, struck || err == nil && runs > 0, "after %d runs: %v", runs, err)
 	}
 	_, after := w.cents(w.Apply())

@@ -33,7 +33,7 @@ func repairScenarios() []scenario {
 // applyInPlace demands a plan that shows those words and only updates, and that the same things exist afterwards.
 func (w *World) applyInPlace(words string) {
 	w.T.Helper()
-	inventory, machines := w.Site.Inventory(), w.Site.Machines()
+	inventory, machines := w.Platform.Inventory(), w.Platform.Machines()
 	w.Unchanging(func() { w.Plan() })
 	applied := w.Apply()
 	assert.Check(w.T, cmp.Contains(applied.Text(), words))
@@ -43,7 +43,7 @@ func (w *World) applyInPlace(words string) {
 		}
 	}
 	w.AssertInventory(inventory)
-	assert.DeepEqual(w.T, w.Site.Machines(), machines)
+	assert.DeepEqual(w.T, w.Platform.Machines(), machines)
 }
 
 func changedRule(w *World) {
@@ -83,7 +83,7 @@ func changedKey(w *World) {
 		w.Apply()
 	}
 	for _, guest := range w.Fake.Guests() {
-		h := w.site.hosts[guest.ID]
+		h := w.platform.hosts[guest.ID]
 		assert.DeepEqual(w.T, [][]string{h.allowed, h.revoked}, [][]string{{next}, {old}})
 	}
 	w.Destroy()
@@ -92,7 +92,7 @@ func changedKey(w *World) {
 
 func takenBack(w *World) {
 	w.Apply()
-	before, machines := w.Pools, w.Site.Machines()
+	before, machines := w.Pools, w.Platform.Machines()
 	w.Pools = FullPools()
 	step := infra.MachineStep(w.Plan().Layout.Nodes[4].Name)
 	down := false
@@ -108,7 +108,7 @@ func takenBack(w *World) {
 	w.Transport.Inject(nil)
 	w.Pools = before
 	w.Apply()
-	assert.DeepEqual(w.T, w.Site.Machines(), machines)
+	assert.DeepEqual(w.T, w.Platform.Machines(), machines)
 	assert.Check(w.T, cmp.Len(w.Fake.Guests(), len(machines)))
 	w.Destroy()
 	w.AssertInventory(nil)
@@ -141,11 +141,11 @@ func bastionNeeded(w *World) {
 func deletedBalancer(w *World) {
 	w.Pools[0].Count = 3
 	w.Apply()
-	inventory, machines := w.Site.Inventory(), w.Site.Machines()
+	inventory, machines := w.Platform.Inventory(), w.Platform.Machines()
 	w.Fake.DeleteBalancer(w.Names("load balancer")[0])
 	assert.Check(w.T, cmp.Contains(w.Apply().Text(), "warning: the load balancer was deleted"))
 	w.AssertInventory(inventory)
-	assert.DeepEqual(w.T, w.Site.Machines(), machines)
+	assert.DeepEqual(w.T, w.Platform.Machines(), machines)
 }
 
 func changedShape(w *World) {
@@ -170,11 +170,11 @@ func changedShape(w *World) {
 }
 
 func failedBoot(w *World) {
-	w.Pools[0].Count, w.site.badBoot = 3, "prod-cp-2"
+	w.Pools[0].Count, w.platform.badBoot = 3, "prod-cp-2"
 	_, err := w.TryApply()
 	assert.ErrorIs(w.T, err, cloud.ErrFirstBoot)
 	broken := w.Guest("cp-2").ID
-	w.site.badBoot = ""
+	w.platform.badBoot = ""
 	w.Apply()
 	assert.Check(w.T, w.Guest("cp-2").ID != broken)
 	assert.Check(w.T, cmp.Len(w.Fake.Guests(), 4))

@@ -33,7 +33,7 @@ type guestHost struct {
 }
 
 // AwaitFirstBoot implements cloud.Contact.
-func (s *site) AwaitFirstBoot(ctx context.Context, target host.Target) (hostKey string, _ error) {
+func (s *platform) AwaitFirstBoot(ctx context.Context, target host.Target) (hostKey string, _ error) {
 	public, _, err := ed25519.GenerateKey(nil)
 	if err != nil {
 		return "", err
@@ -53,7 +53,7 @@ func (s *site) AwaitFirstBoot(ctx context.Context, target host.Target) (hostKey 
 }
 
 // SwitchHostKey implements cloud.Contact.
-func (s *site) SwitchHostKey(ctx context.Context, target host.Target, hostKey string) error {
+func (s *platform) SwitchHostKey(ctx context.Context, target host.Target, hostKey string) error {
 	return s.logIn(ctx, "ssh switch", target, hostKey, func(h *guestHost) error {
 		if hostKey != h.made && hostKey != h.served {
 			return errors.New("the machine has no such key")
@@ -64,7 +64,7 @@ func (s *site) SwitchHostKey(ctx context.Context, target host.Target, hostKey st
 }
 
 // Authorize implements cloud.Contact.
-func (s *site) Authorize(ctx context.Context, target host.Target, allowed, revoked []string) error {
+func (s *platform) Authorize(ctx context.Context, target host.Target, allowed, revoked []string) error {
 	return s.logIn(ctx, "ssh authorize", target, "", func(h *guestHost) error {
 		h.allowed, h.revoked = allowed, revoked
 		return nil
@@ -72,7 +72,7 @@ func (s *site) Authorize(ctx context.Context, target host.Target, allowed, revok
 }
 
 // logIn meets faults as a call of the API does.
-func (s *site) logIn(ctx context.Context, operation string, target host.Target, otherKey string, work func(*guestHost) error) error {
+func (s *platform) logIn(ctx context.Context, operation string, target host.Target, otherKey string, work func(*guestHost) error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -95,7 +95,7 @@ func (s *site) logIn(ctx context.Context, operation string, target host.Target, 
 }
 
 // find tries each guest at the address, since two clusters may use the same private one.
-func (s *site) find(guests []Guest, target host.Target, otherKey string) (*guestHost, error) {
+func (s *platform) find(guests []Guest, target host.Target, otherKey string) (*guestHost, error) {
 	address, err := netip.ParseAddrPort(target.Address)
 	if err != nil {
 		return nil, err

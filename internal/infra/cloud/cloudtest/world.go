@@ -49,7 +49,7 @@ type World struct {
 	Fake      Fake
 	Transport *Transport
 
-	site *site
+	platform *platform
 }
 
 // Run runs the test in a new World, inside a synctest bubble. It sets environment variables, so t is not parallel.
@@ -71,7 +71,7 @@ func NewWorld(t *testing.T, subject Subject, settings Settings) *World {
 	for name, value := range fake.Env(URL) {
 		t.Setenv(name, value)
 	}
-	s := &site{Fake: fake, driver: subject.Driver, transport: &Transport{Fake: fake}, hosts: map[string]*guestHost{}}
+	s := &platform{Fake: fake, driver: subject.Driver, transport: &Transport{Fake: fake}, hosts: map[string]*guestHost{}}
 	w := &World{infratest.NewCluster(t, s, "prod", subject.Provider, subject.Location), subject, fake, s.transport, s}
 	w.Pools = []infratest.Pool{infratest.ControlPlanes(1), infratest.Workers(1)}
 	t.Cleanup(w.assertClean)
@@ -111,8 +111,8 @@ func (w *World) properties() cloud.Properties {
 	}).Properties()
 }
 
-// site implements infratest.Site and cloud.Contact.
-type site struct {
+// platform implements infratest.Platform and cloud.Contact.
+type platform struct {
 	Fake      Fake
 	driver    func(cloud.Account) cloud.Driver
 	transport *Transport
@@ -125,18 +125,18 @@ type site struct {
 	badBoot string
 }
 
-func (s *site) Provider(cluster infra.Cluster) infra.Provider {
+func (s *platform) Provider(cluster infra.Cluster) infra.Provider {
 	return cloud.New(cluster, s.driver, cloud.Options{Transport: s.transport, Contact: s})
 }
 
-func (s *site) Inventory() (lines []string) {
+func (s *platform) Inventory() (lines []string) {
 	for _, resource := range s.Fake.Inventory() {
 		lines = append(lines, resource.Kind+" "+resource.Name)
 	}
 	return lines
 }
 
-func (s *site) Machines() map[string]string {
+func (s *platform) Machines() map[string]string {
 	ids := map[string]string{}
 	for _, guest := range s.Fake.Guests() {
 		if guest.Running {
@@ -146,7 +146,7 @@ func (s *site) Machines() map[string]string {
 	return ids
 }
 
-func (s *site) Intercept(decide func(infratest.Call) infratest.Fate) {
+func (s *platform) Intercept(decide func(infratest.Call) infratest.Fate) {
 	s.mu.Lock()
 	s.intercept = decide
 	s.mu.Unlock()
@@ -159,7 +159,7 @@ func (s *site) Intercept(decide func(infratest.Call) infratest.Fate) {
 	})
 }
 
-func (s *site) fate(call infratest.Call) infratest.Fate {
+func (s *platform) fate(call infratest.Call) infratest.Fate {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.intercept == nil {
@@ -168,6 +168,6 @@ func (s *site) fate(call infratest.Call) infratest.Fate {
 	return s.intercept(call)
 }
 
-func (s *site) StopMachine(name string)       { s.Fake.StopServer(name) }
-func (s *site) DeleteMachine(name string)     { s.Fake.DeleteServer(name) }
-func (s *site) AddForeignMachine(name string) { s.Fake.AddServer(name) }
+func (s *platform) StopMachine(name string)       { s.Fake.StopServer(name) }
+func (s *platform) DeleteMachine(name string)     { s.Fake.DeleteServer(name) }
+func (s *platform) AddForeignMachine(name string) { s.Fake.AddServer(name) }

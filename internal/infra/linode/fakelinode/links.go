@@ -78,7 +78,7 @@ func (i *instance) outward() *link {
 	return find(i.links, func(l *link) bool { return l.nat || l.purpose == linodego.InterfacePurposePublic })
 }
 
-// connect changes nothing unless all the links are sound.
+// connect changes nothing unless all the links are valid.
 func (f *Fake) connect(i *instance, links []*link) *refusal {
 	trial := &instance{links: slices.Concat(i.links, links)}
 	for _, l := range links {

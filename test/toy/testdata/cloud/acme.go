@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"slipway/internal/cloudchart"
-	"slipway/internal/host"
+	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
@@ -67,7 +67,7 @@ func (d driver) Properties() cloud.Properties {
 }
 
 func (driver) Resolve(_ context.Context, shape cloud.Shape) (cloud.Image, error) {
-	return cloud.Image{ID: shape.Image, Arch: "amd64", Family: host.Debian}, nil
+	return cloud.Image{ID: shape.Image, Arch: "amd64", Family: hostinfo.Debian}, nil
 }
 
 func (driver) MachinePrice(context.Context, cloud.Shape) (cloud.Price, error) {

@@ -8,9 +8,9 @@ import (
 	"slipway/internal/infra"
 )
 
-// Site is where a provider makes its machines: a cloud's account, or a container engine.
+// Platform is where a provider makes its machines: a cloud's account, or a container engine.
 // Machines go by their names there, which are the cluster's, a hyphen and the slot.
-type Site interface {
+type Platform interface {
 	Provider(infra.Cluster) infra.Provider
 	// Inventory lists all that has been made and not deleted, sorted, each as a kind, a space and a name.
 	Inventory() []string
@@ -25,7 +25,7 @@ type Site interface {
 	AddForeignMachine(name string)
 }
 
-// Call is one use of the site's API.
+// Call is one use of the platform's API.
 type Call struct {
 	// Operation holds nothing that differs from one run to the next.
 	Operation string
@@ -50,7 +50,7 @@ const (
 
 // Subject is a provider under test.
 type Subject struct {
-	// Begin runs the test with a cluster that does not exist yet, at an empty site. Its file has no pools.
+	// Begin runs the test with a cluster that does not exist yet, at an empty platform. Its file has no pools.
 	Begin func(t *testing.T, test func(*Cluster))
 	// Pools are those of the create whose every call meets a fault.
 	Pools []Pool

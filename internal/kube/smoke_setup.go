@@ -13,55 +13,55 @@ import (
 )
 
 const (
-	rigPrefix = "slipway-check-"
-	rigLabel  = "slipway/check"
-	rigPort   = 8080
-	// rigLifetime ends the pods of a check that was killed; a later check removes their namespace.
-	rigLifetime = 15 * time.Minute
-	podLimit    = 2 * time.Minute
+	smokePrefix = "slipway-check-"
+	smokeLabel  = "slipway/check"
+	smokePort   = 8080
+	// smokeLifetime ends the pods of a check that was killed; a later check removes their namespace.
+	smokeLifetime = 15 * time.Minute
+	podLimit      = 2 * time.Minute
 )
 
-// rig is the namespace, pods and Service of one check.
-type rig struct {
+// smokeTest is the namespace, pods and Service of one check.
+type smokeTest struct {
 	client    *Client
 	namespace string
 	pods      []*corev1.Pod
 	service   *corev1.Service
 }
 
-func (c *Client) setUpRig(ctx context.Context, smoke Smoke) (*rig, error) {
-	r := &rig{client: c}
+func (c *Client) setUpSmokeTest(ctx context.Context, smoke Smoke) (*smokeTest, error) {
+	t := &smokeTest{client: c}
 	core := c.typed.CoreV1()
-	labels := map[string]string{rigLabel: "true"}
+	labels := map[string]string{smokeLabel: "true"}
 	namespace, err := core.Namespaces().Create(ctx,
-		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: rigPrefix, Labels: labels}}, metav1.CreateOptions{})
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: smokePrefix, Labels: labels}}, metav1.CreateOptions{})
 	if err != nil {
-		return r, err
+		return t, err
 	}
-	r.namespace = namespace.Name
-	r.service, err = core.Services(r.namespace).Create(ctx, &corev1.Service{
+	t.namespace = namespace.Name
+	t.service, err = core.Services(t.namespace).Create(ctx, &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: "web"},
-		Spec:       corev1.ServiceSpec{Selector: labels, Ports: []corev1.ServicePort{{Port: rigPort}}},
+		Spec:       corev1.ServiceSpec{Selector: labels, Ports: []corev1.ServicePort{{Port: smokePort}}},
 	}, metav1.CreateOptions{})
 	if err != nil {
-		return r, err
+		return t, err
 	}
 	for i, node := range smoke.Nodes {
-		r.pods = append(r.pods, webPod(fmt.Sprintf("%s%d", rigPrefix, i+1), node, smoke.Image, labels))
+		t.pods = append(t.pods, webPod(fmt.Sprintf("%s%d", smokePrefix, i+1), node, smoke.Image, labels))
 		// Pods are refused until the namespace has its default service account.
 		err := wait.Until(ctx, "a pod to be accepted", podLimit, func(ctx context.Context) error {
-			if _, err := core.Pods(r.namespace).Create(ctx, r.pods[i], metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+			if _, err := core.Pods(t.namespace).Create(ctx, t.pods[i], metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 				return err
 			}
 			return nil
 		})
 		if err != nil {
-			return r, err
+			return t, err
 		}
 	}
-	for _, pod := range r.pods {
+	for _, pod := range t.pods {
 		err := wait.Until(ctx, "the pod on "+pod.Spec.NodeName, podLimit, func(ctx context.Context) error {
-			live, err := core.Pods(r.namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+			live, err := core.Pods(t.namespace).Get(ctx, pod.Name, metav1.GetOptions{})
 			if err != nil {
 				return err
 			}
@@ -69,10 +69,10 @@ func (c *Client) setUpRig(ctx context.Context, smoke Smoke) (*rig, error) {
 			return c.podReady(ctx, pod)
 		})
 		if err != nil {
-			return r, err
+			return t, err
 		}
 	}
-	return r, nil
+	return t, nil
 }
 
 // webPod serves and logs its own name. It meets the restricted Pod Security Standard.
@@ -84,7 +84,7 @@ func webPod(name, node, image string, labels map[string]string) *corev1.Pod {
 			Tolerations:                   []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 			AutomountServiceAccountToken:  new(false),
 			TerminationGracePeriodSeconds: new(int64(1)),
-			ActiveDeadlineSeconds:         new(int64(rigLifetime.Seconds())),
+			ActiveDeadlineSeconds:         new(int64(smokeLifetime.Seconds())),
 			SecurityContext: &corev1.PodSecurityContext{
 				RunAsNonRoot: new(true), RunAsUser: new(int64(65534)),
 				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
@@ -93,7 +93,7 @@ func webPod(name, node, image string, labels map[string]string) *corev1.Pod {
 			Containers: []corev1.Container{{
 				Name:         "web",
 				Image:        image,
-				Command:      []string{"sh", "-c", fmt.Sprintf("hostname >/www/index.html && hostname && exec httpd -f -p %d -h /www", rigPort)},
+				Command:      []string{"sh", "-c", fmt.Sprintf("hostname >/www/index.html && hostname && exec httpd -f -p %d -h /www", smokePort)},
 				VolumeMounts: []corev1.VolumeMount{{Name: "www", MountPath: "/www"}},
 				SecurityContext: &corev1.SecurityContext{
 					AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
@@ -104,17 +104,17 @@ func webPod(name, node, image string, labels map[string]string) *corev1.Pod {
 }
 
 // remove deletes this check's namespace, even after Ctrl-C, and those that killed checks left behind.
-func (r *rig) remove(ctx context.Context) {
-	if r.namespace == "" {
+func (t *smokeTest) remove(ctx context.Context) {
+	if t.namespace == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
-	namespaces := r.client.typed.CoreV1().Namespaces()
-	_ = namespaces.Delete(ctx, r.namespace, metav1.DeleteOptions{})
-	if all, err := namespaces.List(ctx, metav1.ListOptions{LabelSelector: rigLabel}); err == nil {
+	namespaces := t.client.typed.CoreV1().Namespaces()
+	_ = namespaces.Delete(ctx, t.namespace, metav1.DeleteOptions{})
+	if all, err := namespaces.List(ctx, metav1.ListOptions{LabelSelector: smokeLabel}); err == nil {
 		for _, namespace := range all.Items {
-			if time.Since(namespace.CreationTimestamp.Time) > rigLifetime {
+			if time.Since(namespace.CreationTimestamp.Time) > smokeLifetime {
 				_ = namespaces.Delete(ctx, namespace.Name, metav1.DeleteOptions{})
 			}
 		}

@@ -23,9 +23,9 @@ func AddonImage(owner, image, arch string) (Ref, error) {
 }
 
 // Images lists those that the bundle holds for the owner, for every architecture.
-func (s *Shelf) Images(owner string) (refs []Ref) {
-	if s.bundle != nil {
-		for _, e := range s.bundle.index.Artifacts {
+func (c *ChartCache) Images(owner string) (refs []Ref) {
+	if c.bundle != nil {
+		for _, e := range c.bundle.index.Artifacts {
 			if e.Name == addonImages+owner {
 				refs = append(refs, e.Ref)
 			}
@@ -34,14 +34,14 @@ func (s *Shelf) Images(owner string) (refs []Ref) {
 	return refs
 }
 
-// AddTo adds the images, and every file that has been taken from the shelf, to the bundle in dir.
-func (s *Shelf) AddTo(ctx context.Context, dir string, images []Ref, progress func(Ref)) error {
+// AddTo adds the images, and every file that has been taken from the cache, to the bundle in dir.
+func (c *ChartCache) AddTo(ctx context.Context, dir string, images []Ref, progress func(Ref)) error {
 	to := &store{dir: dir}
 	if _, err := to.readIndexOrEmpty(); err != nil {
 		return err
 	}
 	var added index
-	for key, content := range s.taken.Range {
+	for key, content := range c.taken.Range {
 		ref := Ref{Name: addonFiles + key.(string)}
 		progress(ref)
 		e, err := to.put(ref, copying(bytes.NewReader(content.([]byte))))
@@ -51,9 +51,9 @@ func (s *Shelf) AddTo(ctx context.Context, dir string, images []Ref, progress fu
 		added.Artifacts = append(added.Artifacts, e)
 	}
 	for _, ref := range images {
-		var from Source = s.mirrored
-		if progress(ref); s.bundle.holds(ref) {
-			from = s.bundle
+		var from Source = c.mirrored
+		if progress(ref); c.bundle.holds(ref) {
+			from = c.bundle
 		}
 		e, err := to.copyFrom(ctx, from, ref)
 		if err != nil {

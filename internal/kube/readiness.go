@@ -45,8 +45,8 @@ type vitals struct {
 	} `json:"status"`
 }
 
-// Sound returns nil once the object has become what it describes, and a permanent error if it never will.
-func (c *Client) Sound(ctx context.Context, ref kubeobj.Ref) error {
+// ObjectReady returns nil once the object has become what it describes, and a permanent error if it never will.
+func (c *Client) ObjectReady(ctx context.Context, ref kubeobj.Ref) error {
 	live, err := c.Get(ctx, ref)
 	switch {
 	case err != nil:
@@ -108,10 +108,10 @@ func (c *Client) podTrouble(ctx context.Context, live kubeobj.Object) string {
 	return ""
 }
 
-// Finished is Sound for a chart's hook: a Job or a Pod must have run to its end, and anything else need only exist.
+// Finished is ObjectReady for a chart's hook: a Job or a Pod must have run to its end, and anything else need only exist.
 func (c *Client) Finished(ctx context.Context, ref kubeobj.Ref) error {
 	if ref.Is("Job.batch") {
-		return c.Sound(ctx, ref)
+		return c.ObjectReady(ctx, ref)
 	}
 	live, err := c.Get(ctx, ref)
 	if live == nil || !ref.Is("Pod") {

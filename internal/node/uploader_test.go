@@ -21,11 +21,11 @@ import (
 func TestFilesOfOneDeliveryStayApart(t *testing.T) {
 	m := machine{t: t, root: t.TempDir()}
 	contents := []string{"3 plain 3 web /looks/like/a/label\n", "", strings.Repeat("\x00\n", 1<<20+7), "no newline"}
-	var courier Courier
+	var uploader Uploader
 	for i, content := range contents {
 		m.write("source", content)
 		to := m.path("with space/" + strconv.Itoa(i))
-		assert.NilError(t, courier.send(t.Context(), m, script("stage", stageScript), m.path("source"), "plain", strconv.Itoa(len(content)), "web", to))
+		assert.NilError(t, uploader.send(t.Context(), m, script("stage", stageScript), m.path("source"), "plain", strconv.Itoa(len(content)), "web", to))
 	}
 	for i, content := range contents {
 		arrived, err := os.ReadFile(m.path("with space/." + strconv.Itoa(i) + ".slipway-web"))
@@ -44,7 +44,7 @@ func (s shrinker) Run(ctx context.Context, cmd host.Cmd) error {
 func TestAFileThatShrinksIsNotAwaited(t *testing.T) {
 	m := machine{t: t, root: t.TempDir()}
 	m.write("source", "content")
-	err := new(Courier).send(t.Context(), shrinker{m}, script("stage", stageScript), m.path("source"), "plain", "7", "web", m.path("bin/web"))
+	err := new(Uploader).send(t.Context(), shrinker{m}, script("stage", stageScript), m.path("source"), "plain", "7", "web", m.path("bin/web"))
 	assert.ErrorContains(t, err, "did not arrive whole")
 }
 
@@ -69,14 +69,14 @@ func (r receivers) Run(_ context.Context, cmd host.Cmd) error {
 	}
 }
 
-func TestACourierKeepsItsReceiverOnlyWhileBusy(t *testing.T) {
+func TestAnUploaderKeepsItsReceiverOnlyWhileBusy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		conn := receivers{started: make(chan struct{}, 9), ended: make(chan struct{}, 9)}
-		var courier Courier
+		var uploader Uploader
 		send := func(content string) error {
 			path := filepath.Join(t.TempDir(), "file")
 			assert.NilError(t, os.WriteFile(path, []byte(content), 0o644))
-			return courier.send(t.Context(), conn, host.Cmd{}, path)
+			return uploader.send(t.Context(), conn, host.Cmd{}, path)
 		}
 		assert.NilError(t, send("x"))
 		assert.NilError(t, send("x"))

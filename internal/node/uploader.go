@@ -24,13 +24,13 @@ const (
 	shift = 20 * time.Second
 )
 
-// Courier streams files to a receiver on one machine. Files that follow each other closely share one command, since
+// Uploader streams files to a receiver on one machine. Files that follow each other closely share one command, since
 // sshd copies a new channel's whole buffer for every packet while that grows, which costs more than most files.
 //
 // A receiver reads a line of the file's length and its label, then the content, and answers with a line.
-type Courier struct {
+type Uploader struct {
 	// turn is held for a whole file, so the wait for it ends with the context.
-	turn wait.Turn
+	mu   wait.Mutex
 	init sync.Once
 	open *delivery
 }
@@ -45,7 +45,7 @@ type delivery struct {
 }
 
 // send returns once the receiver has dealt with the file.
-func (c *Courier) send(ctx context.Context, conn host.Conn, receiver host.Cmd, path string, label ...string) error {
+func (u *Uploader) send(ctx context.Context, conn host.Conn, receiver host.Cmd, path string, label ...string) error {
 	content, err := os.Open(path)
 	if err != nil {
 		return err
@@ -55,33 +55,33 @@ func (c *Courier) send(ctx context.Context, conn host.Conn, receiver host.Cmd, p
 	if err != nil {
 		return err
 	}
-	c.init.Do(func() { c.turn = wait.NewTurn() })
-	if err := c.turn.Take(ctx); err != nil {
+	u.init.Do(func() { u.mu = wait.NewMutex() })
+	if err := u.mu.Lock(ctx); err != nil {
 		return err
 	}
-	defer c.turn.Release()
-	if c.open == nil || !c.open.idle.Stop() {
-		c.open = deliver(ctx, conn, receiver)
+	defer u.mu.Unlock()
+	if u.open == nil || !u.open.idle.Stop() {
+		u.open = deliver(ctx, conn, receiver)
 	}
-	d := c.open
+	d := u.open
 	defer context.AfterFunc(ctx, d.cancel)()
 	d.files <- io.MultiReader(strings.NewReader(fmt.Sprintln(info.Size(), strings.Join(label, " "))), &whole{io.LimitedReader{R: content, N: info.Size()}})
 	if _, err := d.receipts.ReadString('\n'); err != nil {
-		c.hangUp()
+		u.hangUp()
 		return fmt.Errorf("sending %s: %w", path, err)
 	}
 	if time.Since(d.began) < shift {
 		d.idle = time.AfterFunc(linger, func() { close(d.files) })
 	} else {
-		c.hangUp()
+		u.hangUp()
 	}
 	failpoint.Reach(ctx, failpoint.During)
 	return nil
 }
 
-func (c *Courier) hangUp() {
-	close(c.open.files)
-	c.open = nil
+func (u *Uploader) hangUp() {
+	close(u.open.files)
+	u.open = nil
 }
 
 func deliver(ctx context.Context, conn host.Conn, receiver host.Cmd) *delivery {

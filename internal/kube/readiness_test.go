@@ -23,7 +23,7 @@ func TestJudge(t *testing.T) {
 		widget     = "apiVersion: example.com/v1, kind: Widget, "
 	)
 	for want, objects := range map[string][]string{
-		"sound": {
+		"ready": {
 			"apiVersion: v1, kind: ConfigMap",
 			deployment + "status: {" + available + "}",
 			job + "status: {conditions: [{type: Complete, status: 'True'}]}",
@@ -53,7 +53,7 @@ func TestJudge(t *testing.T) {
 		},
 	} {
 		for _, fields := range objects {
-			got := "sound"
+			got := "ready"
 			if trouble, lasting := judge(served(t, fields)); trouble != "" {
 				got = map[bool]string{false: "not yet", true: "never"}[lasting]
 			}

@@ -22,16 +22,16 @@ import (
 	"slipway/internal/artifact"
 )
 
-// Site serves files, chart repositories and a registry on loopback. As an artifacts.mirror, it stands in for
+// Repository serves files, chart repositories and a registry on loopback. As an artifacts.mirror, it stands in for
 // https://HOST/PATH with what is at HOST/PATH, and for every registry with its own.
-type Site struct {
+type Repository struct {
 	*httptest.Server
 	*User
 }
 
-// NewSite starts an empty one.
-func NewSite(t testing.TB) *Site {
-	s := &Site{User: NewUser(t)}
+// NewRepository starts an empty one.
+func NewRepository(t testing.TB) *Repository {
+	s := &Repository{User: NewUser(t)}
 	files, images := http.FileServer(http.Dir(s.Home)), registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if i := strings.Index(r.URL.Path, "/v2/"); i >= 0 {
@@ -59,19 +59,19 @@ func Tool(t testing.TB, variable string) string {
 }
 
 // Publish adds the chart in a folder to a repository, under that version. One at oci://PATH goes to the registry.
-func (s *Site) Publish(t testing.TB, repository, chart, version string) {
+func (r *Repository) Publish(t testing.TB, repository, chart, version string) {
 	t.Helper()
 	folder, inRegistry := strings.CutPrefix(repository, "oci://")
-	said := strings.Fields(s.Helm(t, "package", chart, "--version", version, "--destination", folder).OK(t))
+	said := strings.Fields(r.Helm(t, "package", chart, "--version", version, "--destination", folder).OK(t))
 	if inRegistry {
-		s.Helm(t, "push", "--plain-http", said[len(said)-1], "oci://"+s.Listener.Addr().String()+"/"+folder).OK(t)
+		r.Helm(t, "push", "--plain-http", said[len(said)-1], "oci://"+r.Listener.Addr().String()+"/"+folder).OK(t)
 	} else {
-		s.Helm(t, "repo", "index", folder).OK(t)
+		r.Helm(t, "repo", "index", folder).OK(t)
 	}
 }
 
 // PushProgram adds an image that is the bundle's busybox with a static program for its entry point.
-func (s *Site) PushProgram(t testing.TB, kubernetes, repositoryAndTag, program string) {
+func (r *Repository) PushProgram(t testing.TB, kubernetes, repositoryAndTag, program string) {
 	t.Helper()
 	_, path := Bundled(t, kubernetes, artifact.BusyboxImage)
 	image, err := tarball.ImageFromPath(path, nil)
@@ -87,7 +87,7 @@ func (s *Site) PushProgram(t testing.TB, kubernetes, repositoryAndTag, program s
 	settings.Config.Entrypoint, settings.Config.Cmd = []string{"/program"}, nil
 	image, err = mutate.Config(image, settings.Config)
 	assert.NilError(t, err)
-	tag, err := name.NewTag(s.Listener.Addr().String() + "/" + repositoryAndTag)
+	tag, err := name.NewTag(r.Listener.Addr().String() + "/" + repositoryAndTag)
 	assert.NilError(t, err)
 	assert.NilError(t, remote.Write(tag, image))
 }

@@ -15,15 +15,15 @@ import (
 
 const (
 	addonFiles = "file/"
-	// shelfLimit allows for the index of a large chart repository.
-	shelfLimit = 128 << 20
+	// chartSizeLimit allows for the index of a large chart repository.
+	chartSizeLimit = 128 << 20
 )
 
-// ErrOffline is the answer of a Shelf that may contact nothing.
+// ErrOffline is the answer of a ChartCache that may contact nothing.
 var ErrOffline = errors.New("it would have to be downloaded")
 
-// Shelf supplies the charts and manifests of add-ons: from the bundle, else from the cache, else from their sites.
-type Shelf struct {
+// ChartCache supplies the charts and manifests of add-ons: from the bundle, else from the cache, else from their sites.
+type ChartCache struct {
 	// Keep lets it write to the cache.
 	Keep bool
 	// Offline keeps it from downloading.
@@ -35,64 +35,64 @@ type Shelf struct {
 	taken            sync.Map
 }
 
-// NewShelf touches neither the disk nor the network. The bundle may be nil.
-func NewShelf(bundle *Bundle, o Options) *Shelf {
-	s := &Shelf{bundle: bundle, mirrored: NewDownloads(o)}
+// NewChartCache touches neither the disk nor the network. The bundle may be nil.
+func NewChartCache(bundle *Bundle, o Options) *ChartCache {
+	s := &ChartCache{bundle: bundle, mirrored: NewDownloads(o)}
 	o.Mirror = ""
 	s.direct = NewDownloads(o)
 	return s
 }
 
-// Site says how a download is made.
-type Site struct {
+// Access says how a download is made.
+type Access struct {
 	// Pinned is set for what slipway itself has chosen. Only that goes through the mirror.
 	Pinned bool
 	Login  *url.Userinfo
 }
 
-func (s *Shelf) downloads(site Site) *Downloads {
-	if site.Pinned {
-		return s.mirrored
+func (c *ChartCache) downloads(access Access) *Downloads {
+	if access.Pinned {
+		return c.mirrored
 	}
-	return s.direct
+	return c.direct
 }
 
 // Get returns what the key names, which never changes, and calls download if it is not at hand. The key holds no credentials.
-func (s *Shelf) Get(ctx context.Context, key string, download func(context.Context) ([]byte, error)) ([]byte, error) {
-	unlock, err := s.taking.lock(ctx, key)
+func (c *ChartCache) Get(ctx context.Context, key string, download func(context.Context) ([]byte, error)) ([]byte, error) {
+	unlock, err := c.taking.lock(ctx, key)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	if content, ok := s.taken.Load(key); ok {
+	if content, ok := c.taken.Load(key); ok {
 		return content.([]byte), nil
 	}
-	content, err := s.obtain(ctx, Ref{Name: addonFiles + key}, download)
+	content, err := c.obtain(ctx, Ref{Name: addonFiles + key}, download)
 	if err == nil {
-		s.taken.Store(key, content)
+		c.taken.Store(key, content)
 	}
 	return content, err
 }
 
-func (s *Shelf) obtain(ctx context.Context, ref Ref, download func(context.Context) ([]byte, error)) ([]byte, error) {
-	if s.bundle.holds(ref) {
-		file, err := s.bundle.Fetch(ctx, ref)
+func (c *ChartCache) obtain(ctx context.Context, ref Ref, download func(context.Context) ([]byte, error)) ([]byte, error) {
+	if c.bundle.holds(ref) {
+		file, err := c.bundle.Fetch(ctx, ref)
 		if err != nil {
 			return nil, err
 		}
 		return os.ReadFile(file.Path)
 	}
-	cache := s.direct.cache
-	if e, ok, _ := s.direct.cached(ref); ok {
+	cache := c.direct.cache
+	if e, ok, _ := c.direct.cached(ref); ok {
 		if file, err := cache.open(ctx, e); err == nil {
 			return os.ReadFile(file.Path)
 		}
 	}
-	if s.Offline {
+	if c.Offline {
 		return nil, ErrOffline
 	}
 	content, err := download(ctx)
-	if err != nil || !s.Keep || s.direct.unusable != nil {
+	if err != nil || !c.Keep || c.direct.unusable != nil {
 		return content, err
 	}
 	// Without the cache, the next run only downloads it again.
@@ -103,38 +103,38 @@ func (s *Shelf) obtain(ctx context.Context, ref Ref, download func(context.Conte
 }
 
 // URL is Get for an address whose content has that digest.
-func (s *Shelf) URL(ctx context.Context, address, digest string) ([]byte, error) {
-	return s.Get(ctx, "sha256:"+digest, func(ctx context.Context) ([]byte, error) { return s.Download(ctx, Site{}, address, digest) })
+func (c *ChartCache) URL(ctx context.Context, address, digest string) ([]byte, error) {
+	return c.Get(ctx, "sha256:"+digest, func(ctx context.Context) ([]byte, error) { return c.Download(ctx, Access{}, address, digest) })
 }
 
 // Release is Get for a file that slipway pins. It is checked against the list of checksums, if its project publishes one.
-func (s *Shelf) Release(ctx context.Context, address, checksums string) ([]byte, error) {
-	return s.Get(ctx, address, func(ctx context.Context) (_ []byte, err error) {
+func (c *ChartCache) Release(ctx context.Context, address, checksums string) ([]byte, error) {
+	return c.Get(ctx, address, func(ctx context.Context) (_ []byte, err error) {
 		var digest string
 		if checksums != "" {
-			if digest, err = s.mirrored.publishedDigest(ctx, asset{url: address, checksumURL: checksums}); err != nil {
-				return nil, explainSite(err)
+			if digest, err = c.mirrored.publishedDigest(ctx, asset{url: address, checksumURL: checksums}); err != nil {
+				return nil, explainDownload(err)
 			}
 		}
-		return s.Download(ctx, Site{Pinned: true}, address, digest)
+		return c.Download(ctx, Access{Pinned: true}, address, digest)
 	})
 }
 
 // Download asks the site each time. It refuses content with another digest, if one is given.
-func (s *Shelf) Download(ctx context.Context, site Site, address, digest string) ([]byte, error) {
+func (c *ChartCache) Download(ctx context.Context, access Access, address, digest string) ([]byte, error) {
 	location, err := url.Parse(address)
 	if err != nil {
 		return nil, fail.Refused.Errorf("%w", errors.Unwrap(err)).Then("correct the address")
 	}
-	location.User = site.Login
+	location.User = access.Login
 	var content bytes.Buffer
-	d := s.downloads(site)
+	d := c.downloads(access)
 	err = d.retry(ctx, func() error {
 		content.Reset()
-		return d.get(ctx, location.String(), &content, shelfLimit)
+		return d.get(ctx, location.String(), &content, chartSizeLimit)
 	})
 	if err != nil {
-		return nil, explainSite(err)
+		return nil, explainDownload(err)
 	}
 	if got := fmt.Sprintf("%x", sha256.Sum256(content.Bytes())); digest != "" && got != digest {
 		location.User, location.RawQuery = nil, ""
@@ -143,8 +143,8 @@ func (s *Shelf) Download(ctx context.Context, site Site, address, digest string)
 	return content.Bytes(), nil
 }
 
-// explainSite tells a site that is away, which is a failure, from one that answers no.
-func explainSite(err error) error {
+// explainDownload tells a site that is away, which is a failure, from one that answers no.
+func explainDownload(err error) error {
 	if isNetwork(err) || isTransient(err) {
 		return fail.Failed.Errorf("%w", err).Then("check the network, proxy and mirror, then try again; with no network, use slipway bundle")
 	}

@@ -12,18 +12,18 @@ import (
 	"slipway/internal/fail"
 )
 
-// shelf stands for a new process.
-func shelf(bundle *Bundle, mirror, cache string) *Shelf {
-	s := NewShelf(bundle, Options{CacheDir: cache, Mirror: mirror})
+// chartCache stands for a new process.
+func chartCache(bundle *Bundle, mirror, cache string) *ChartCache {
+	s := NewChartCache(bundle, Options{CacheDir: cache, Mirror: mirror})
 	s.mirrored.firstPause, s.direct.firstPause = 0, 0
 	return s
 }
 
-func TestAShelfWritesOnlyWithKeepAndDownloadsOnlyOnline(t *testing.T) {
+func TestAChartCacheWritesOnlyWithKeepAndDownloadsOnlyOnline(t *testing.T) {
 	site, cache := newUpstream(t), t.TempDir()
 	site.serve("/a.yaml", "content")
 	take := func(keep, offline bool) error {
-		s := shelf(nil, "", cache)
+		s := chartCache(nil, "", cache)
 		s.Keep, s.Offline = keep, offline
 		for range 2 {
 			content, err := s.URL(t.Context(), site.URL+"/a.yaml", sum("content"))
@@ -61,7 +61,7 @@ func TestOnlyWhatIsPinnedGoesThroughTheMirror(t *testing.T) {
 	site.serve("/a.yaml", "direct")
 	mirror.serve(folder+"/sums.txt", mirror.publish(folder+"/a.yaml", "mirrored")+mirror.publish(folder+"/b.yaml", "published"))
 	mirror.serve(folder+"/b.yaml", "replaced")
-	s := shelf(nil, mirror.URL, t.TempDir())
+	s := chartCache(nil, mirror.URL, t.TempDir())
 
 	content, err := s.URL(t.Context(), site.URL+"/a.yaml", sum("direct"))
 	assert.NilError(t, err)
@@ -78,7 +78,7 @@ func TestASiteThatIsAwayIsToldFromOneThatRefuses(t *testing.T) {
 	site.serve("/other", "other")
 	site.handle("/away", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
 	for path, want := range map[string]fail.Kind{"/away": fail.Failed, "/absent": fail.Refused, "/other": fail.Refused, "/%zz": fail.Refused} {
-		_, err := shelf(nil, "", t.TempDir()).Download(t.Context(), Site{Login: url.UserPassword("me", "hunter2")}, site.URL+path+"?token=hunter2", sum("content"))
+		_, err := chartCache(nil, "", t.TempDir()).Download(t.Context(), Access{Login: url.UserPassword("me", "hunter2")}, site.URL+path+"?token=hunter2", sum("content"))
 		assert.Assert(t, fail.HasNext(err), path)
 		assert.Check(t, fail.KindOf(err) == want && !strings.Contains(err.Error(), "hunter2"), err)
 	}
@@ -92,7 +92,7 @@ func TestABundleCarriesWhatWasTakenAndTheImages(t *testing.T) {
 	assert.NilError(t, err)
 
 	// The second bundle is made from the first alone.
-	from := shelf(nil, mirror.URL, t.TempDir())
+	from := chartCache(nil, mirror.URL, t.TempDir())
 	for _, to := range []string{dir, t.TempDir()} {
 		content, err := from.URL(t.Context(), site.URL+"/a.yaml", sum("content"))
 		assert.NilError(t, err)
@@ -104,7 +104,7 @@ func TestABundleCarriesWhatWasTakenAndTheImages(t *testing.T) {
 		bundle, err := OpenBundle(to)
 		assert.NilError(t, err)
 		assert.Equal(t, bundle.holds(amd64("kubelet")), to == dir)
-		from = shelf(bundle, site.URL, t.TempDir())
+		from = chartCache(bundle, site.URL, t.TempDir())
 		from.Offline = true
 		assert.DeepEqual(t, from.Images("shop"), []Ref{image})
 		assert.Check(t, is.Len(from.Images("other"), 0))
