@@ -3,30 +3,36 @@ export CGO_ENABLED := 0
 # The linker would drop the debugging data anyway.
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false
 
-# The version that the tests and the demo install, and those that test-full adds.
-KUBERNETES := 1.34.3
-OLDER_KUBERNETES := 1.31.4 1.32.3 1.33.4
+# The versions between which make test upgrades, and those that the full bundle adds.
+KUBERNETES := 1.33.4 1.34.3
+OLDER_KUBERNETES := 1.31.4 1.32.3
 # The releases between which e2e-rke2 upgrades.
 RKE2 := 1.33.13+rke2r2 1.34.10+rke2r1
 
-# Each of these prefixes gets a run, and so a timeout, of its own.
-LONG_TESTS := TestHighlyAvailable TestBastion TestJoin TestKubeadm TestHetzner \
-	TestEtcdTier TestScale TestRotate TestExpired TestBackup$$ TestReboot TestLocalConformance TestAWS TestCloudDay2 TestCloudAccess TestLiveScenario \
-	TestControllers TestPresetCharts TestCloudController TestHardenedLogins TestOddHosts TestLinode TestRKE2On TestFaultsOnHosts TestANewWorker TestRehearsedExamples TestRehearsedRKE2
+# The simulator's flags: under the race detector, which is several times slower, and for seeds that no run has used.
+SIM_RACE_FLAGS := -seeds 50
+SIM_FRESH_FLAGS := -fresh
 
 FUZZTIME ?= 20s
 # What bench times. released-plain and released-kubeadm are the last release.
 INSTALLERS ?= baseline,plain,local,kubeadm
 
 # RUN picks end-to-end tests, as in: make e2e RUN=TestHighlyAvailable/drift
-RUN ?= .
-E2E = scripts/sealed --root env SLIPWAY_BINARY="$(CURDIR)/bin/slipway" SLIPWAY_BUNDLE="$(CURDIR)/dist/$(1)" \
-	SLIPWAY_HELM="$$(scripts/helm)" $(2) bin/e2e.test -test.v -test.timeout 1h -example examples/local.yaml
+RUN ?=
+# TIER is quick, full or exhaustive. Each test says in which it runs.
+TIER ?= quick
 # The linter runs vet.
 GO_TEST = go test -vet=off -ldflags=-w
+# The race detector needs cgo. The tags keep the name and user lookups of the program, which is built without it.
+RACE_TEST = env CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race -tags netgo,osusergo -timeout 30m
 BUILD_LIVE = $(GO_TEST) -c -tags e2e,live -o bin/live.test ./test/live
+# $(call packages-with,TEXT) lists the packages under internal whose tests contain the text.
+packages-with = $$(git grep -lF '$(1)' -- 'internal/*_test.go' | sed 's|^|./|; s|/[^/]*$$||' | sort -u)
 
-.PHONY: build bundle release govulncheck lint test test-full test-install unit fuzz faults safety e2e e2e-hetzner e2e-linode e2e-aws e2e-rke2 bench demo clean prepare test-tools test-bundle full-bundle test-hosts test-programs
+.PHONY: build bundle release govulncheck demo clean bench
+.PHONY: test test-full test-exhaustive test-list test-install lint unit sim sim-fresh sweeps fuzz
+.PHONY: faults safety e2e e2e-hetzner e2e-linode e2e-aws e2e-rke2
+.PHONY: runner prepare test-tools test-bundle test-hosts test-programs full-bundle released-program controllers packages
 
 build:
 	go build -ldflags='-s -w' -o bin/slipway ./cmd/slipway
@@ -45,25 +51,21 @@ govulncheck:
 demo:
 	@scripts/demo
 
-# Whatever needs the network happens first. The checks themselves run sealed off from it.
-test: prepare
-	$(MAKE) -j1 -o test-tools -o test-programs -o prepare lint unit e2e
+# The runner makes prepare first, since only that needs the network. The checks themselves run sealed off from it.
+test: runner
+	bin/runner -tier quick -targets 'lint unit sim' -read-docs unit
 
-test-full: test fuzz faults test-install
-	scripts/sealed $(GO_TEST) -timeout 90m ./internal/infra/hetzner ./internal/infra/linode ./internal/infra/aws -full
-	scripts/sealed $(GO_TEST) ./internal/plan -rapid.checks 200
-	controllers=$$(scripts/controllers) && for test in $(LONG_TESTS); do \
-		$(call E2E,bundle,SLIPWAY_CONTROLLERS="$$controllers") -test.run "^$$test" -full || exit; done
-	$(call E2E,bundle-full) -test.run '^(TestUpgrade|TestBackupOnHosts)' -full
-	$(call E2E,bundle-full) -test.run '^TestRehearsedChanges$$' -full
-	$(MAKE) -o prepare -o full-bundle safety
-	$(call E2E,bundle-full) -test.run '^TestRKE2Example$$' -full
-	$(call E2E,bundle-full) -test.run '^TestOlderKubernetes$$' -older '$(OLDER_KUBERNETES)'
+test-full: runner
+	bin/runner -tier full -resume -targets 'lint unit sim sim-fresh' -read-docs unit
 
-test-install: prepare release
-	clone=$$(mktemp -d) && git clone -q "file://$(CURDIR)" "$$clone" && \
-		GOBIN="$(CURDIR)/dist/release/go/bin" go install -C "$$clone" ./cmd/slipway && rm -rf "$$clone"
-	$(call E2E,bundle) -test.run '^TestInstall$$' -release dist/release
+test-exhaustive: runner
+	bin/runner -tier exhaustive -resume -targets 'lint unit sim sim-fresh sweeps fuzz' -read-docs unit
+
+test-list: runner
+	bin/runner -list
+
+test-install: runner
+	bin/runner -v -tier exhaustive -run '^TestInstall$$'
 
 # The linter's cache holds absolute paths. In one that checkouts share, it looks for //nolint in another checkout's files.
 lint:
@@ -71,22 +73,33 @@ lint:
 	linter=$$(scripts/linter) && scripts/sealed env GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" "$$linter" run
 
 unit: test-tools test-programs
-	scripts/sealed $(GO_TEST) ./...
+	scripts/sealed $(RACE_TEST) $$(go list ./... | grep -vx slipway/test/sim)
+
+sim: test-tools test-programs
+	scripts/sealed $(GO_TEST) ./test/sim
+	scripts/sealed $(RACE_TEST) ./test/sim $(SIM_RACE_FLAGS)
+
+sim-fresh: test-tools test-programs
+	scripts/sealed $(GO_TEST) ./test/sim -count 1 $(SIM_FRESH_FLAGS)
+
+# A fault at every call to each cloud, and more draws of each property.
+sweeps: test-tools test-programs
+	scripts/sealed $(GO_TEST) -timeout 90m $(call packages-with,var full = flag.Bool) -full
+	scripts/sealed $(GO_TEST) -timeout 90m $(call packages-with,pgregory.net/rapid) -rapid.checks 200
 
 # Go fuzzes one target at a time.
 fuzz: test-tools test-programs
 	git grep -o '^func Fuzz[A-Za-z]*' | sed 's|/[^/]*:func||' | while read -r package target; do \
 		scripts/sealed $(GO_TEST) "./$$package" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done
 
-faults: prepare full-bundle
-	$(call E2E,bundle-full) -test.timeout 8h -test.run '^TestFaults$$/$(RUN)' -full
+faults: runner
+	bin/runner -v -tier exhaustive -run '^TestFaults$$/$(RUN)'
 
-safety: prepare full-bundle
-	released=$$(scripts/released) && \
-		$(call E2E,bundle-full,SLIPWAY_RELEASED="$$released") -test.timeout 3h -test.run '^TestSafety$(RUN)' -full
+safety: runner
+	bin/runner -v -tier exhaustive -run '^TestSafety$(RUN)'
 
-e2e: prepare
-	$(call E2E,bundle) -test.run '$(RUN)'
+e2e: runner
+	bin/runner -v -tier $(TIER) -run '$(RUN)'
 
 # These use a real account, outside the seal, and cost money. PLACE is a location or region.
 # There is no timeout, which would end the test without its cleanup.
@@ -99,32 +112,31 @@ e2e-rke2: prepare
 	for release in $(RKE2); do \
 		sed -e "s/^  version: .*/  version: $$release/" -e '/^addons:/,$$d' -e '/sshKeys:/d' examples/rke2.yaml | \
 		SLIPWAY_BUNDLE= bin/slipway bundle -f - --out dist/bundle-rke2 || exit; done
-	$(call E2E,bundle) -test.timeout 3h -test.run '^TestRKE2Example$$' -full -rke2-bundle "$(CURDIR)/dist/bundle-rke2" -rke2-releases '$(RKE2)'
+	scripts/e2e -tier exhaustive -test.timeout 3h -test.run '^TestRKE2Example$$' -rke2-bundle "$(CURDIR)/dist/bundle-rke2" -rke2-releases '$(RKE2)'
 
-bench: prepare
-	released=$$(scripts/released) && $(call E2E,bundle,SLIPWAY_RELEASED="$$released") \
-		-test.timeout 1h -test.run '^$$' -test.bench . -test.benchtime 5x -installers '$(INSTALLERS)'
+bench: prepare released-program
+	scripts/e2e -test.timeout 1h -test.run '^$$' -test.bench . -test.benchtime 5x -installers '$(INSTALLERS)'
 
 clean:
 	rm -rf bin dist
 
+runner:
+	go build -o bin/runner ./test/runner
+
 # Downloads and compiling overlap. What takes apt's lock or asks for a password goes first.
 prepare:
-	@scripts/install sealing podman ssh openssl git bootstrap
+	@scripts/install sealing podman ssh openssl git compiler bootstrap
 	@[ "$$(id -u)" = 0 ] || sudo true
 	$(MAKE) -j4 test-tools test-bundle test-hosts test-programs
 
 test-tools:
-	@scripts/install sealing podman ssh openssl git
+	@scripts/install sealing podman ssh openssl git compiler
 	@scripts/linter >/dev/null
 	@scripts/moto >/dev/null
 	@scripts/helm >/dev/null
 
 test-bundle:
-	VERSIONS=$(KUBERNETES) scripts/bundle
-
-full-bundle:
-	VERSIONS="$(OLDER_KUBERNETES) $(KUBERNETES)" ETCD="3.5 3.6" OUT=dist/bundle-full scripts/bundle
+	VERSIONS="$(KUBERNETES)" scripts/bundle
 
 test-hosts:
 	scripts/hosts
@@ -137,3 +149,17 @@ test-programs: build
 	go build -ldflags='-s -w' -o bin/rke2 ./test/rke2
 	$(GO_TEST) -c -tags e2e -o bin/e2e.test ./test/e2e
 	$(BUILD_LIVE)
+
+# The runner makes each of these only for a case that needs it. See test/suite.
+full-bundle:
+	VERSIONS="$(OLDER_KUBERNETES) $(KUBERNETES)" ETCD="3.5 3.6" OUT=dist/bundle-full scripts/bundle
+
+released-program:
+	program=$$(scripts/released) && mkdir -p bin && ln -sfn "$$program" bin/slipway-released
+
+controllers:
+	folder=$$(scripts/controllers) && mkdir -p bin && ln -sfn "$$folder" bin/controllers
+
+packages: release
+	clone=$$(mktemp -d) && git clone -q "file://$(CURDIR)" "$$clone" && \
+		GOBIN="$(CURDIR)/dist/release/go/bin" go install -C "$$clone" ./cmd/slipway && rm -rf "$$clone"

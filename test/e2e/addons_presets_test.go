@@ -17,7 +17,7 @@ import (
 
 // TestPresetCharts renders the projects' own charts, to show that each value reaches the place that it is meant for.
 func TestPresetCharts(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, full, needControllers)
 	site := harness.NewRepository(t)
 	for _, chart := range [][3]string{
 		{"flannel", "flannel-io.github.io/flannel", "v0.28.9"},
@@ -57,7 +57,7 @@ addons: [{name: certs, preset: cert-manager, values: {replicaCount: 7}}, {name: 
 
 // TestCloudController has a pod stand in for the controller, and does the work itself.
 func TestCloudController(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, full)
 	const uninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
 	cloud, site := newHetzner(t), harness.NewRepository(t)
 	unpackInto(t, site.User, addonFiles)

@@ -28,7 +28,7 @@ func built(t *testing.T, name string) string {
 
 // TestControllers runs metrics-server and Flux from a bundle, with the site from which that was made gone.
 func TestControllers(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, full, needControllers)
 	site := harness.NewRepository(t)
 	site.Publish(t, "kubernetes-sigs.github.io/metrics-server", built(t, "metrics-server-chart"), "3.13.1")
 	site.PushProgram(t, kubernetes, "metrics-server/metrics-server:test", built(t, "metrics-server"))

@@ -38,6 +38,7 @@ func unpackInto(t *testing.T, user *harness.User, archive string) {
 }
 
 func TestAddons(t *testing.T) {
+	runsIn(t, quick)
 	const quota = "{apiVersion: v1, kind: ResourceQuota, metadata: {name: limit, namespace: widgets}, spec: {hard: {pods: 9}}}\n"
 	site := harness.NewRepository(t)
 	site.Write(t, "quota.yaml", quota)

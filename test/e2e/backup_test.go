@@ -36,7 +36,7 @@ func (c *backedUp) kubectl(t *testing.T) harness.Kubectl {
 }
 
 func TestBackup(t *testing.T) {
-	eachDistribution(t, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": full, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		c := &backedUp{Cluster: harness.NewCluster(t, `provider: {local: {}}
 kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`}
 snapshots: {every: 10s, keep: 2}
@@ -48,7 +48,7 @@ pools:
 		step("recover", c.lostState)
 		step("back up", c.backUp)
 		step("bad files", c.badFiles)
-		step("in place, killed half way", c.inPlace)
+		step("in place, killed half way", onlyFrom(exhaustive, c.inPlace))
 		step("a scheduled snapshot, without quorum", c.lostQuorum)
 		step("onto new machines", c.newMachines)
 	})
@@ -197,7 +197,7 @@ func (c *backedUp) newMachines(t *testing.T) {
 
 // TestBackupOnHosts covers what differs where the machines are the user's own.
 func TestBackupOnHosts(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, exhaustive)
 	f := harness.NewFleet(t, harness.HostSpec{Name: "old"}, harness.HostSpec{Name: "spare"})
 	old, spare := f.Hosts[0], f.Hosts[1]
 	c := &backedUp{hidden: true, Cluster: f.Cluster(t, f.Provider()+"snapshots: {every: 10s, keep: 1}\nkubernetes: {version: "+previousKubernetes+"}\n"+

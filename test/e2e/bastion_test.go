@@ -40,6 +40,7 @@ type site struct {
 
 // TestBastion installs plain from the bundle, removes it, and installs kubeadm on the same hosts from mirrors.
 func TestBastion(t *testing.T) {
+	runsIn(t, quick)
 	specs := mixed(siteNodes...)
 	specs[4].Login = "admin"
 	f := harness.NewFleet(t, specs...)
@@ -55,7 +56,7 @@ func TestBastion(t *testing.T) {
 		f.Hosts[3].Address, f.Hosts[4].Address))
 
 	if t.Run("plain", s.plain) {
-		t.Run("kubeadm", long(s.kubeadm))
+		t.Run("kubeadm", onlyFrom(full, s.kubeadm))
 	}
 }
 
@@ -191,6 +192,7 @@ func (s *site) secrets(t *testing.T) {
 
 // TestUnpullableImage has the proxy refuse every pull. A pod that never starts has no log of its own to say why.
 func TestUnpullableImage(t *testing.T) {
+	runsIn(t, quick)
 	f := harness.NewFleet(t, harness.HostSpec{Name: "node"})
 	mirror, proxy := f.Mirror(t, kubernetes), f.Proxy(t, f.Registry(t, kubernetes))
 	f.GoOnline()

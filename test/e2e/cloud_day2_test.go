@@ -18,7 +18,7 @@ var day2Nodes = []string{"cp-1", "cp-2", "cp-3", "front-1", "work-1"}
 
 // TestCloudDay2 sends its load through front-1, which no step replaces.
 func TestCloudDay2(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, full)
 	cloud := newHetzner(t)
 	c := newOnCloud(t, cloud, provider(cloud, "hetzner", "location: fsn1, allow: {ports: [30080]}")+`kubernetes: {version: `+kubernetes+`}
 pools:
@@ -31,11 +31,11 @@ pools:
 	step("cloud-init fails", c.failedBoot)
 	step("one control plane to three", c.grow)
 	step("a changed type, killed half way", c.changeType)
-	step("replace", c.replace)
+	step("replace", onlyFrom(exhaustive, c.replace))
 	step("a worker deleted in the console", c.deletedWorker)
-	step("reboot", c.reboot)
+	step("reboot", onlyFrom(exhaustive, c.reboot))
 	step("recover", c.lostState)
-	step("back up, destroy and restore", c.restore)
+	step("back up, destroy and restore", onlyFrom(exhaustive, c.restore))
 	step("destroy", c.destroy)
 }
 

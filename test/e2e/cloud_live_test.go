@@ -15,7 +15,7 @@ import (
 
 // TestLiveScenario points what `make e2e-hetzner` runs at the fake, and its downloads at a mirror.
 func TestLiveScenario(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, exhaustive)
 	binary := os.Getenv("SLIPWAY_BINARY")
 	program := filepath.Join(filepath.Dir(binary), "live.test")
 	stranger := harness.NewUser(t)

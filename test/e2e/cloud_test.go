@@ -47,6 +47,7 @@ func provider(cloud *harness.Cloud, name, entries string) string {
 }
 
 func TestHetzner(t *testing.T) {
+	runsIn(t, quick)
 	cloud := newHetzner(t)
 	mirror := cloud.Mirror(t, kubernetes)
 	c := newOnCloud(t, cloud, provider(cloud, "hetzner", "location: fsn1")+`kubernetes: {version: `+kubernetes+`}
@@ -68,12 +69,12 @@ pools:
 	step("check", c.check)
 	step("closed ports", func(t *testing.T) { c.expectClosed(t, "cp-1", etcdPort, etcdPeerPort, kubeletPort) })
 	step("host keys", c.hostKeys)
-	step("scale", long(func(t *testing.T) { c.scale(t, "cp-1", "cp-2", "cp-3", "work-1") }))
+	step("scale", onlyFrom(exhaustive, func(t *testing.T) { c.scale(t, "cp-1", "cp-2", "cp-3", "work-1") }))
 	step("destroy", c.destroy)
 }
 
 func TestLinode(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, full)
 	cloud := newLinode(t)
 	mirror := cloud.Mirror(t, kubernetes)
 	c := newOnCloud(t, cloud, provider(cloud, "linode", "region: us-east")+`kubernetes: {distribution: kubeadm, version: `+kubernetes+`}
@@ -97,7 +98,7 @@ pools:
 }
 
 func TestAWS(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, full)
 	cloud, store := newAWS(t), moto.Start(t)
 	bucket, err := http.NewRequestWithContext(t.Context(), http.MethodPut, store+"/clusters", nil)
 	assert.NilError(t, err)

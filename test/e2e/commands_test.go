@@ -28,7 +28,7 @@ func commandsDuring(t *testing.T, hosts []*harness.Host, work func()) (counts []
 
 // TestANewWorkerLeavesTheOthersAlone has no builtin network, under which every node needs a route to it.
 func TestANewWorkerLeavesTheOthersAlone(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, exhaustive)
 	f := harness.NewFleet(t, harness.HostSpec{Name: "cp"}, harness.HostSpec{Name: "old"}, harness.HostSpec{Name: "new"})
 	old := harness.List(f.Hosts[1])
 	c := f.Cluster(t, f.Provider()+"network: {cni: none}\npools: [{name: cp, roles: [control-plane, etcd], hosts: "+harness.List(f.Hosts[0])+"}, {name: work, roles: [worker], hosts: "+old+"}]\n")

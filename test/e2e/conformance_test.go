@@ -25,7 +25,7 @@ import (
 
 // TestLocalConformance holds the local provider to the suite of the clouds. Its API is the podman command.
 func TestLocalConformance(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, exhaustive)
 	platform := newPodmanPlatform(t)
 	infratest.Conform(t, infratest.Subject{
 		Begin: func(t *testing.T, test func(*infratest.Cluster)) {

@@ -123,7 +123,6 @@ func (c tenants) drainRecords(t *testing.T) string {
 }
 
 func threeWorkers(t *testing.T, version string) tenants {
-	onlyInFull(t)
 	cluster := harness.NewCluster(t, `provider: {local: {}}
 kubernetes: {version: `+version+`}
 updates: {maxUnavailable: 2, drainTimeout: 90s}
@@ -136,12 +135,14 @@ pools:
 }
 
 func TestSafetyOfDrainsInAnUpgrade(t *testing.T) {
+	runsIn(t, exhaustive)
 	c := threeWorkers(t, previousKubernetes)
 	c.Edit(t, harness.File, previousKubernetes, kubernetes)
 	c.killedRoll(t, "apply", "--yes")
 }
 
 func TestSafetyOfDrainsInAReboot(t *testing.T) {
+	runsIn(t, exhaustive)
 	c := threeWorkers(t, kubernetes)
 	step := inOrder(t)
 	step("killed between two drains", func(t *testing.T) { c.killedRoll(t, "reboot", "work-1", "work-2", "work-3", "--yes") })

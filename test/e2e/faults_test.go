@@ -39,6 +39,7 @@ pools:
 
 // TestFaultSample is the part that make test runs.
 func TestFaultSample(t *testing.T) {
+	runsIn(t, quick)
 	c := newFaulty(t, "plain", kubernetes, 8)
 	step := inOrder(t)
 	step("create", c.create)
@@ -47,7 +48,7 @@ func TestFaultSample(t *testing.T) {
 }
 
 func TestFaults(t *testing.T) {
-	eachDistribution(t, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": exhaustive, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		c := newFaulty(t, distribution, previousKubernetes, *faultEvery)
 		c.Mishaps = harness.Mishaps()
 		// With a pattern that leaves it out, the cluster is made without faults.
@@ -78,7 +79,7 @@ func TestFaults(t *testing.T) {
 
 // TestFaultsOnHosts covers the steps that only borrowed machines have.
 func TestFaultsOnHosts(t *testing.T) {
-	eachDistribution(t, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": exhaustive, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		f := harness.NewFleet(t, harness.HostSpec{Name: "cp"})
 		h := f.Hosts[0]
 		before := h.Snapshot(t)

@@ -25,7 +25,7 @@ const (
 type folders struct{ *harness.Cluster }
 
 func TestSafetyOnlyTheNewestStateCounts(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, full)
 	c := folders{harness.NewCluster(t, `provider: {local: {}}
 pools:
   - name: cp
@@ -40,11 +40,11 @@ pools:
 		test func(*testing.T)
 	}{
 		{"one apply behind", c.oneApplyBehind},
-		{"twenty races", c.races},
+		{"twenty races", onlyFrom(exhaustive, c.races)},
 		{"copied during a run", c.copiedDuringARun},
 		{"attached", c.attached},
 		{"the creator leaves", c.creatorLeaves},
-		{"a rotation during the prompt", c.rotationDuringThePrompt},
+		{"a rotation during the prompt", onlyFrom(exhaustive, c.rotationDuringThePrompt)},
 		{"every control plane is stopped", c.allStopped},
 	} {
 		t.Run(part.name, part.test)

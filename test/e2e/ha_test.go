@@ -54,6 +54,7 @@ type ha struct {
 }
 
 func TestHighlyAvailable(t *testing.T) {
+	runsIn(t, quick)
 	c := &ha{Cluster: harness.NewCluster(t, haFile)}
 	c.creation = c.Slipway(t, "plan", "-v", "--detailed-exitcode", "--out", "first.json").Expect(t, exitChanges).Output()
 	assert.Equal(t, len(c.Remaining(t, harness.Footprint{})), 0, "plan made something")

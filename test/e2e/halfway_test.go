@@ -15,7 +15,7 @@ import (
 
 // TestSafetyWithoutAControlPlane stops between the two plans that replace the only control plane, and runs the other commands there.
 func TestSafetyWithoutAControlPlane(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, exhaustive)
 	fleet := harness.NewFleet(t, harness.HostSpec{Name: "etcd"}, harness.HostSpec{Name: "cp"}, harness.HostSpec{Name: "spare"}, harness.HostSpec{Name: "work"})
 	etcd, old, spare := fleet.Hosts[0], fleet.Hosts[1], fleet.Hosts[2]
 	c := fleet.Cluster(t, fleet.Provider()+"kubernetes: {version: "+kubernetes+"}\npools:\n"+

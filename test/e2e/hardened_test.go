@@ -15,7 +15,7 @@ import (
 
 // TestHardenedLogins makes a cluster through every obstacle that TestLogins meets one at a time.
 func TestHardenedLogins(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, exhaustive)
 	f := harness.NewFleet(t, harness.HostSpec{Name: "a"}, harness.HostSpec{Name: "b", OS: harness.Debian12})
 	for i, shell := range []string{"/usr/bin/fish", "/usr/bin/tcsh"} {
 		f.Hosts[i].Sh(t, `usermod --shell "$1" ops; echo ops:CANARY | chpasswd

@@ -82,8 +82,7 @@ func (c *watched) expectRolledBack(t *testing.T, program string, nodes ...string
 const twoControlPlanes = "pools: [{name: db, roles: [etcd]}, {name: cp, roles: [control-plane, worker], count: 2}]\n"
 
 func TestSafetyLateDeath(t *testing.T) {
-	onlyInFull(t)
-	eachDistribution(t, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": exhaustive, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		c := newWatched(t, distribution, twoControlPlanes, "db-1", "cp-1", "cp-2")
 		c.Apply(t)
 		c.startKiller(t)
@@ -146,32 +145,29 @@ func (c *watched) drainsForStaticCPUs(t *testing.T) {
 }
 
 func TestSafetyKubeletSettings(t *testing.T) {
-	onlyInFull(t)
-	for _, distribution := range []string{"plain", "kubeadm", "rke2"} {
-		t.Run(distribution, func(t *testing.T) {
-			c := newWatched(t, distribution, "", "node-1")
-			c.Apply(t)
-			c.startKiller(t)
-			t.Run("static CPUs", func(t *testing.T) {
-				c.set(t, staticCPUs)
-				c.expectPolicies(t, "static", "None", "node-1")
-				c.set(t, "")
-				c.expectPolicies(t, "none", "None", "node-1")
-			})
-			t.Run("rollback past a new checkpoint", func(t *testing.T) {
-				c.set(t, staticCPUs+", extraArgs: {kubelet: {v: 3}}")
-				c.expectRolledBack(t, "kubelet", "node-1")
-			})
-			t.Run("static memory", c.staticMemory)
-			t.Run("scheduler", func(t *testing.T) {
-				c.set(t, "extraArgs: {scheduler: {v: 3}}")
-				c.expectRolledBack(t, "kube-scheduler", "node-1")
-			})
-			if distribution != "rke2" {
-				t.Run("folder", c.dropInFolder)
-			}
+	eachDistribution(t, tiers{"plain": full, "kubeadm": exhaustive, "rke2": exhaustive}, func(t *testing.T, distribution string) {
+		c := newWatched(t, distribution, "", "node-1")
+		c.Apply(t)
+		c.startKiller(t)
+		t.Run("static CPUs", func(t *testing.T) {
+			c.set(t, staticCPUs)
+			c.expectPolicies(t, "static", "None", "node-1")
+			c.set(t, "")
+			c.expectPolicies(t, "none", "None", "node-1")
 		})
-	}
+		t.Run("rollback past a new checkpoint", func(t *testing.T) {
+			c.set(t, staticCPUs+", extraArgs: {kubelet: {v: 3}}")
+			c.expectRolledBack(t, "kubelet", "node-1")
+		})
+		t.Run("static memory", c.staticMemory)
+		t.Run("scheduler", func(t *testing.T) {
+			c.set(t, "extraArgs: {scheduler: {v: 3}}")
+			c.expectRolledBack(t, "kube-scheduler", "node-1")
+		})
+		if distribution != "rke2" {
+			t.Run("folder", c.dropInFolder)
+		}
+	})
 }
 
 func (c *watched) staticMemory(t *testing.T) {
@@ -201,7 +197,7 @@ func (c *watched) dropInFolder(t *testing.T) {
 
 // TestSafetyCrashLoop has a unit's own time limit end the kubelet, after its port opens and from its first start.
 func TestSafetyCrashLoop(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, exhaustive)
 	const pool = "pools: [{name: node, roles: [control-plane, etcd, worker]"
 	c := newWatched(t, "plain", pool+`, files: [{path: /etc/systemd/system/kubelet.service.d/limit.conf, content: "[Service]\nRuntimeMaxSec=3\n"}]}]`+"\n")
 	for range 2 {

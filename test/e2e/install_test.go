@@ -3,9 +3,7 @@
 package e2e
 
 import (
-	"flag"
 	"os"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
@@ -17,15 +15,10 @@ import (
 	"slipway/test/harness"
 )
 
-var release = flag.String("release", "", "the `folder` that make release wrote")
-
 // TestInstall has a new user follow the quick start with each form of the program.
 func TestInstall(t *testing.T) {
-	if *release == "" {
-		t.Skip("make test-install runs this")
-	}
-	folder, err := filepath.Abs(*release)
-	assert.NilError(t, err)
+	runsIn(t, exhaustive, needPackages)
+	folder := harness.Tool(t, "SLIPWAY_PACKAGES")
 	for route, install := range map[string]string{
 		"go install": `cp "$0"/go/bin/slipway usr/bin`,
 		"archive":    `tar -xzf "$0"/slipway_*_linux_$1.tar.gz -C usr/bin slipway`,

@@ -22,33 +22,28 @@ type joining struct {
 
 // TestJoin has workers join by themselves: through the nodes' own balancers on plain, and one control plane on kubeadm.
 func TestJoin(t *testing.T) {
-	for _, distribution := range []string{"plain", "kubeadm"} {
-		t.Run(distribution, func(t *testing.T) {
-			if distribution != "plain" {
-				onlyInFull(t)
-			}
-			fleet := harness.NewFleet(t, harness.HostSpec{Name: "first"})
-			pools := "  - {name: cp, roles: [control-plane, etcd, worker], hosts: " + harness.List(fleet.Hosts[0]) + "}\n"
-			if distribution == "plain" {
-				pools += "  - {name: api, roles: [control-plane], hosts: " + harness.List(fleet.Add(t, harness.HostSpec{Name: "second"})...) + "}\n"
-			}
-			mirror := fleet.Mirror(t, kubernetes)
-			c := joining{fleet: fleet, mirror: mirror, Cluster: fleet.Cluster(t, fleet.Provider()+
-				"kubernetes: {distribution: "+distribution+", version: "+kubernetes+"}\n"+
-				"artifacts: {mirror: '"+mirror.URL+"'}\npools:\n"+pools+
-				"  - {name: extra, roles: [worker], count: 0, labels: {tier: batch, node-role.kubernetes.io/batch: ''}}\n")}
-			c.Apply(t)
-			c.expiredToken(t, distribution)
-			worker := c.joinAndAdopt(t)
-			if distribution == "plain" {
-				c.forgetDeparted(t, worker)
-				return
-			}
-			c.kubeadmJoinCommand(t, worker)
-			c.Slipway(t, "destroy", "--confirm", c.Name).OK(t)
-			assert.Equal(t, worker.Sh(t, "pgrep -a 'kubelet|containerd' || :; find /etc/kubernetes /var/lib/slipway /var/lib/containerd /usr/local/bin -type f 2>/dev/null || :"), "")
-		})
-	}
+	eachDistribution(t, tiers{"plain": quick, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
+		fleet := harness.NewFleet(t, harness.HostSpec{Name: "first"})
+		pools := "  - {name: cp, roles: [control-plane, etcd, worker], hosts: " + harness.List(fleet.Hosts[0]) + "}\n"
+		if distribution == "plain" {
+			pools += "  - {name: api, roles: [control-plane], hosts: " + harness.List(fleet.Add(t, harness.HostSpec{Name: "second"})...) + "}\n"
+		}
+		mirror := fleet.Mirror(t, kubernetes)
+		c := joining{fleet: fleet, mirror: mirror, Cluster: fleet.Cluster(t, fleet.Provider()+
+			"kubernetes: {distribution: "+distribution+", version: "+kubernetes+"}\n"+
+			"artifacts: {mirror: '"+mirror.URL+"'}\npools:\n"+pools+
+			"  - {name: extra, roles: [worker], count: 0, labels: {tier: batch, node-role.kubernetes.io/batch: ''}}\n")}
+		c.Apply(t)
+		c.expiredToken(t, distribution)
+		worker := c.joinAndAdopt(t)
+		if distribution == "plain" {
+			c.forgetDeparted(t, worker)
+			return
+		}
+		c.kubeadmJoinCommand(t, worker)
+		c.Slipway(t, "destroy", "--confirm", c.Name).OK(t)
+		assert.Equal(t, worker.Sh(t, "pgrep -a 'kubelet|containerd' || :; find /etc/kubernetes /var/lib/slipway /var/lib/containerd /usr/local/bin -type f 2>/dev/null || :"), "")
+	})
 }
 
 func (c joining) kubectl(t *testing.T, args ...string) string {

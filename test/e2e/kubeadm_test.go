@@ -31,6 +31,7 @@ pools:
 type kubeadm struct{ *harness.Cluster }
 
 func TestKubeadm(t *testing.T) {
+	runsIn(t, quick)
 	c := kubeadm{harness.NewCluster(t, kubeadmFile)}
 	c.Apply(t)
 	assert.NilError(t, c.Kubectl(t).Ready(t, "cp-1", "cp-2", "cp-3", "work-1"))
@@ -41,7 +42,7 @@ func TestKubeadm(t *testing.T) {
 	t.Run("certificates", func(t *testing.T) { expectValidExport(t, c.Cluster, "work-1") })
 	t.Run("logs", func(t *testing.T) { expectSupportArchive(t, c.Cluster, "cp-2", "work-1") })
 	t.Run("edited manifest", c.editedManifest)
-	t.Run("bad flag", long(c.badFlag))
+	t.Run("bad flag", onlyFrom(full, c.badFlag))
 }
 
 // podArgs returns the arguments of the running program, as the kernel has them.

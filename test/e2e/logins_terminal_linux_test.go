@@ -17,6 +17,7 @@ import (
 )
 
 func TestLoginsAskAtATerminal(t *testing.T) {
+	runsIn(t, quick)
 	l := newLab(t)
 	a := l.box("a", "echo 'ops ALL=(ALL) ALL' >/etc/sudoers.d/ops; echo ops:CANARY-2 | chpasswd; sshd 'DisableForwarding yes'")
 	l.run("ssh-keygen", "-q", "-p", "-N", "CANARY-1", "-f", "key")

@@ -12,6 +12,7 @@ import (
 
 // TestLogins takes the ssh provider to real sshds that are set up in the ways that users' are.
 func TestLogins(t *testing.T) {
+	runsIn(t, quick)
 	for _, test := range []struct {
 		name string
 		run  func(*testing.T, *lab)

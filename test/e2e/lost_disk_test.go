@@ -20,6 +20,7 @@ type etcdOnDisks struct {
 }
 
 func TestLostDisk(t *testing.T) {
+	runsIn(t, quick)
 	c := newEtcdOnDisks(t, "plain", 1)
 	step := inOrder(t)
 	step("the only disk", c.loseAll)
@@ -27,10 +28,13 @@ func TestLostDisk(t *testing.T) {
 }
 
 func TestSafetyLostDisks(t *testing.T) {
-	onlyInFull(t)
-	t.Run("kubeadm, one member", func(t *testing.T) { newEtcdOnDisks(t, "kubeadm", 1).loseAll(t) })
+	t.Run("kubeadm, one member", func(t *testing.T) {
+		runsIn(t, exhaustive)
+		newEtcdOnDisks(t, "kubeadm", 1).loseAll(t)
+	})
 	for _, distribution := range []string{"plain", "kubeadm"} {
 		t.Run(distribution+", three members", func(t *testing.T) {
+			runsIn(t, exhaustive)
 			c := newEtcdOnDisks(t, distribution, 3)
 			step := inOrder(t)
 			step("one disk", c.loseOne)

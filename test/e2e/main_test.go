@@ -5,14 +5,18 @@
 package e2e
 
 import (
+	"flag"
 	"os"
 	"testing"
 
 	"slipway/test/harness"
 )
 
-// kubernetes is the version in the default bundle.
-const kubernetes = "1.34.3"
+// The versions in the default bundle.
+const (
+	kubernetes         = "1.34.3"
+	previousKubernetes = "1.33.4"
+)
 
 const (
 	exitFailed      = 1
@@ -29,19 +33,13 @@ var (
 	oneNodeChecks = []string{"api", "pods", "logs", "exec", "service", "dns"}
 )
 
-func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
-
-func onlyInFull(t *testing.T) {
-	t.Helper()
-	if !*full {
-		t.Skip("make test-full runs this")
+func TestMain(m *testing.M) {
+	gate.AddFlags(flag.CommandLine)
+	flag.Parse()
+	if gate.List {
+		// A test that declares nothing runs on, and must find no program to start.
+		os.Clearenv()
+		os.Exit(m.Run())
 	}
-}
-
-// long is a subtest that only make test-full runs.
-func long(test func(*testing.T)) func(*testing.T) {
-	return func(t *testing.T) {
-		onlyInFull(t)
-		test(t)
-	}
+	os.Exit(harness.Main(m))
 }

@@ -51,7 +51,7 @@ echo 'deb [trusted=yes] file:/srv/debs ./' >/etc/apt/sources.list
 dpkg --purge iptables`
 
 func TestOddHosts(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, exhaustive)
 	f := harness.NewFleet(t, harness.HostSpec{Name: "used"}, harness.HostSpec{Name: "tight", OS: harness.Debian12})
 	used, tight := f.Hosts[0], f.Hosts[1]
 	used.InstallDebianPackages(t)

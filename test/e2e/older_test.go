@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"flag"
 	"strings"
 	"testing"
 
@@ -11,16 +10,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"slipway/test/harness"
+	"slipway/test/suite"
 )
 
-var older = flag.String("older", "", "the Kubernetes `versions` in the bundle for TestOlderKubernetes, separated by spaces")
-
+// TestOlderKubernetes makes a cluster of each older version that the Makefile puts in the full bundle.
 func TestOlderKubernetes(t *testing.T) {
-	if *older == "" {
-		t.Skip("make test-full builds the bundle for this")
-	}
-	for version := range strings.FieldsSeq(*older) {
+	for version, tier := range map[string]suite.Tier{"1.31.4": full, "1.32.3": exhaustive, previousKubernetes: exhaustive} {
 		t.Run(version, func(t *testing.T) {
+			runsIn(t, tier, needFullBundle)
 			// A bare minor has to resolve to the bundle's patch.
 			minor := version[:strings.LastIndex(version, ".")]
 			c := harness.NewCluster(t, "provider: {local: {}}\nkubernetes: {version: "+minor+"}\n")

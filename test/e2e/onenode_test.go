@@ -30,6 +30,7 @@ pki:
 type oneNode struct{ *harness.Cluster }
 
 func TestOneNode(t *testing.T) {
+	runsIn(t, quick)
 	first := oneNode{harness.NewCluster(t, oneNodeFile)}
 	second := oneNode{first.Workspace(t, first.Name, "two")}
 	first.Run(t, "openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "3650", "-subj", "/CN=Our own CA",

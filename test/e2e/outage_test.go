@@ -39,7 +39,7 @@ func (c *ha) controlPlaneLoss(t *testing.T) {
 	for i, node := range controlPlanes {
 		t.Run(node, func(t *testing.T) {
 			if i > 0 {
-				onlyInFull(t)
+				gate.Step(t, exhaustive)
 			}
 			c.Podman(t, "stop", "--time", "0", c.Container(node))
 			stopped := time.Now()

@@ -16,7 +16,7 @@ type rebooting struct{ joining }
 
 // TestReboot has a worker that is the bastion, so the way to the control plane goes down with it.
 func TestReboot(t *testing.T) {
-	eachDistribution(t, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": full, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		fleet := harness.NewFleet(t, harness.HostSpec{Name: "first"})
 		c := rebooting{joining{fleet: fleet, Cluster: fleet.Cluster(t, fleet.Provider()+
 			"kubernetes: {distribution: "+distribution+", version: "+kubernetes+"}\nupdates: {rebootsPaused: false}\npools:\n"+
@@ -35,7 +35,9 @@ func TestReboot(t *testing.T) {
 			fleet.Bastion.Write(t, "/run/reboot-required", "")
 			assert.DeepEqual(t, c.reboot(t, "--if-required"), map[string]int{"bastion": 1})
 		})
-		step("all", func(t *testing.T) { assert.DeepEqual(t, c.reboot(t), map[string]int{"bastion": 1, "first": 1}) })
+		step("all", onlyFrom(exhaustive, func(t *testing.T) {
+			assert.DeepEqual(t, c.reboot(t), map[string]int{"bastion": 1, "first": 1})
+		}))
 		assert.DeepEqual(t, c.Check(t), allChecks)
 	})
 }

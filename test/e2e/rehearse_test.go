@@ -61,6 +61,7 @@ kubernetes:
 func gatewayOf(address string) string { return address[:strings.LastIndex(address, ".")] + ".1" }
 
 func TestRehearsal(t *testing.T) {
+	runsIn(t, quick)
 	c := newRehearsed(t, "plain", kubernetes, false)
 	step := inOrder(t)
 	step("bad flag", c.badFlag)
@@ -69,7 +70,7 @@ func TestRehearsal(t *testing.T) {
 }
 
 func TestRehearsedChanges(t *testing.T) {
-	eachDistribution(t, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": exhaustive, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		// With published ports, as on macOS, the machines' own filter is the only wall.
 		c := newRehearsed(t, distribution, previousKubernetes, distribution == "plain")
 		step := inOrder(t)
@@ -81,7 +82,7 @@ func TestRehearsedChanges(t *testing.T) {
 }
 
 func TestRehearsedRKE2(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, exhaustive)
 	c := newRehearsed(t, "rke2", standIn, false)
 	step := inOrder(t)
 	step("back up", c.backUp)
@@ -90,22 +91,13 @@ func TestRehearsedRKE2(t *testing.T) {
 
 // The examples' hosts and clouds are out of reach, and the user has no token and no key.
 func TestRehearsedExamples(t *testing.T) {
-	onlyInFull(t)
-	for name, edits := range map[string][]string{
-		"bastion": nil,
-		"linode": {
-			"network: {cni: calico}\n", "", "  components: {cni: 1.9.1, crictl: 1.34.0}\n", "",
-			"addons:\n  - {name: metrics, preset: metrics-server}\n  - {name: storage, preset: csi}\n", "",
-		},
-	} {
+	runsIn(t, exhaustive)
+	for _, name := range []string{"bastion", "linode"} {
 		t.Run(name, func(t *testing.T) {
-			text, err := os.ReadFile("../shared/examples/" + name + ".yaml")
-			if os.IsNotExist(err) {
-				t.Skip("the shared examples are absent")
-			}
+			text, err := os.ReadFile("test/e2e/testdata/rehearsed-" + name + ".yaml")
 			assert.NilError(t, err)
 			user := harness.NewUser(t)
-			user.Write(t, harness.File, strings.NewReplacer(edits...).Replace(string(text)))
+			user.Write(t, harness.File, string(text))
 			report := harness.Decode[rehearsal.Report](t, user.Slipway(t, "rehearse", "-o", "json").OK(t))
 			assert.Check(t, report.OK && len(report.Checks) == len(allChecks), "%+v", report.Checks)
 			assert.Check(t, cmp.Contains(strings.Join(report.NotImitated, "\n"), "OS"))

@@ -13,7 +13,7 @@ import (
 
 // TestSafetyReleasedCluster has the last release make a cluster and a backup, and this program carry on from there.
 func TestSafetyReleasedCluster(t *testing.T) {
-	eachDistribution(t, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": full, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		c := newReleased(t, distribution)
 		c.Apply(t)
 		k := c.kubectl(t)
@@ -36,12 +36,12 @@ func TestSafetyReleasedCluster(t *testing.T) {
 		k.Run(t, "delete", "secret", "kept").OK(t)
 		c.restore(t, "released.backup")
 		assert.Equal(t, c.identity(t), c.objects)
-	})
+	}, needReleased, needFullBundle)
 }
 
 // TestSafetyReleasedRuntime is the takeover of a cluster that can get a fixed containerd, which drains every node.
 func TestSafetyReleasedRuntime(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, exhaustive, needReleased, needFullBundle)
 	c := newReleased(t, "plain")
 	bundle := c.Path("bundle")
 	c.Slipway(t, "bundle", "--out", bundle).OK(t)

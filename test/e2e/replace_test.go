@@ -18,7 +18,7 @@ type removing struct {
 }
 
 func TestSafetyOfRemovals(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, full)
 	fleet := harness.NewOpenFleet(t, harness.HostSpec{Name: "first"}, harness.HostSpec{Name: "second"}, harness.HostSpec{Name: "third"})
 	cluster := fleet.Cluster(t, fleet.Provider()+"kubernetes: {version: "+kubernetes+"}\nupdates: {drainTimeout: 60s}\npools:\n"+
 		"  - {name: cp, roles: [control-plane, etcd], hosts: "+harness.List(fleet.Hosts[0])+"}\n"+

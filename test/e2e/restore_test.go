@@ -36,7 +36,7 @@ webhooks:
 
 // TestSafetyRestore covers what must stop a backup or a restore, and what must not.
 func TestSafetyRestore(t *testing.T) {
-	eachDistribution(t, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": exhaustive, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		f := harness.NewOpenFleet(t, harness.HostSpec{Name: "node-1"}, harness.HostSpec{Name: "node-2"})
 		c := &backedUp{Cluster: f.Cluster(t, f.Provider()+`kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`}
 pools: [{name: node, roles: [control-plane, etcd, worker], hosts: `+harness.List(f.Hosts[0])+`}]

@@ -19,7 +19,7 @@ type rke2Hosts struct {
 
 // TestRKE2OnHosts gives each role a host of its own.
 func TestRKE2OnHosts(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, exhaustive)
 	site := harness.NewRepository(t)
 	f := harness.NewFleet(t, harness.HostSpec{Name: "db"}, harness.HostSpec{Name: "api"}, harness.HostSpec{Name: "work", OS: harness.Debian12})
 	f.UseBundle(site.BundleRKE2(t, "canal", standIn))
@@ -113,8 +113,8 @@ func (c rke2Hosts) join(t *testing.T) {
 	assert.DeepEqual(t, c.Check(t), allChecks)
 }
 
-// TestRKE2OnOneNode is the part that make test runs.
 func TestRKE2OnOneNode(t *testing.T) {
+	runsIn(t, quick)
 	bundle := harness.NewRepository(t).BundleRKE2(t, "canal", standIn)
 	c := &backedUp{Cluster: harness.NewCluster(t, "provider: {local: {}}\nkubernetes: {distribution: rke2}\n")}
 	c.UseBundle(bundle)
@@ -123,11 +123,8 @@ func TestRKE2OnOneNode(t *testing.T) {
 	for _, kind := range []string{"ca", "service-account"} {
 		c.Slipway(t, "rotate", kind, "--yes").Expect(t, exitRefused, "RKE2 keeps")
 	}
-	if !*full {
-		return
-	}
 	step := inOrder(t)
-	step("rotate the encryption key", func(t *testing.T) {
+	step("rotate the encryption key", onlyFrom(full, func(t *testing.T) {
 		c.kubectl(t).Run(t, "create", "secret", "generic", "older", "--from-literal=word=before").OK(t)
 		status := func() string { return c.SSH(t, "node-1", "rke2 secrets-encrypt status").OK(t) }
 		before := status()
@@ -135,23 +132,23 @@ func TestRKE2OnOneNode(t *testing.T) {
 		assert.Check(t, status() != before && strings.Contains(status(), "reencrypt_finished"))
 		assert.Check(t, cmp.Contains(c.identity(t), "YmVmb3Jl"))
 		c.ExpectSettled(t)
-	})
-	step("reboot", func(t *testing.T) {
+	}))
+	step("reboot", onlyFrom(exhaustive, func(t *testing.T) {
 		c.SSH(t, "node-1", "touch /run/before-reboot").OK(t)
 		c.Slipway(t, "reboot", "--yes").OK(t)
 		c.SSH(t, "node-1", "test ! -e /run/before-reboot").OK(t)
 		c.ExpectSettled(t)
-	})
-	step("the first server never starts empty", func(t *testing.T) {
+	}))
+	step("the first server never starts empty", onlyFrom(full, func(t *testing.T) {
 		const db = "/var/lib/rancher/rke2/server/db"
 		c.SSH(t, "node-1", "mv "+db+" /var/db; sh /etc/slipway/rke2/seed.sh; code=$?; mv /var/db "+db+"; exit $code").Expect(t, 1, "a second cluster")
-	})
-	step("one server to three and back", func(t *testing.T) {
+	}))
+	step("one server to three and back", onlyFrom(exhaustive, func(t *testing.T) {
 		c.Write(t, harness.File, c.Read(t, harness.File)+"pools: [{name: node, roles: [control-plane, etcd, worker], count: 3}]\n")
 		c.Apply(t)
 		assert.NilError(t, c.kubectl(t).Ready(t, "node-1", "node-2", "node-3"))
 		c.Edit(t, harness.File, "count: 3", "count: 1")
 		c.Apply(t, "--allow-remove", "node-2,node-3")
 		c.Slipway(t, "status").OK(t)
-	})
+	}))
 }

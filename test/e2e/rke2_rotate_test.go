@@ -36,7 +36,7 @@ const lockBinding = `{apiVersion: admissionregistration.k8s.io/v1, kind: Validat
 
 // TestSafetyRKE2KeyRotation writes Secrets through one server, and reads them through the other, all through a rotation.
 func TestSafetyRKE2KeyRotation(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, exhaustive)
 	bundle := harness.NewRepository(t).BundleRKE2(t, "canal", standIn)
 	c := harness.NewCluster(t, `provider: {local: {}}
 kubernetes: {distribution: rke2, version: `+standIn+`}

@@ -29,7 +29,7 @@ type rke2Example struct {
 
 // TestRKE2Example is the scenario that `make e2e-rke2` runs with real releases.
 func TestRKE2Example(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, full)
 	site, releases, bundle := harness.NewRepository(t), strings.Fields(*rke2Releases), *rke2Bundle
 	assert.Assert(t, cmp.Len(releases, 2))
 	if bundle == "" {

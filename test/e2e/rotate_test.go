@@ -37,7 +37,7 @@ pools: [{name: cp, count: 3, roles: [control-plane, etcd, worker]}, {name: extra
 }
 
 func TestRotate(t *testing.T) {
-	eachDistribution(t, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": full, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		c := newRotating(t, distribution, "")
 		c.Apply(t)
 		step := inOrder(t)
@@ -45,7 +45,7 @@ func TestRotate(t *testing.T) {
 		adoptWorker(t, c.Cluster, kubernetes)
 		step("ca", c.ca)
 		step("service-account", c.serviceAccount)
-		step("encryption-key", c.encryptionKey)
+		step("encryption-key", onlyFrom(exhaustive, c.encryptionKey))
 		step("restart", c.restart)
 	})
 }
@@ -180,7 +180,7 @@ func (c rotating) restart(t *testing.T) {
 }
 
 func TestExpiredCertificates(t *testing.T) {
-	eachDistribution(t, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": full, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		c := newRotating(t, distribution, "pki: {validity: 2m}\n")
 		c.Slipway(t, "apply", "--yes").OK(t)
 		var last time.Time
@@ -205,6 +205,7 @@ func TestExpiredCertificates(t *testing.T) {
 		c.expectKubeadmAgrees(t)
 
 		t.Run("in good time", func(t *testing.T) {
+			gate.Step(t, exhaustive)
 			load := c.StartLoad(t, "cp-2")
 			result := c.Slipway(t, "certs", "renew", "--yes").Expect(t, 0)
 			load.Finish(t)
@@ -232,7 +233,7 @@ func writeCA(t *testing.T, c *harness.Cluster, end time.Time) {
 }
 
 func TestExpiredOwnCA(t *testing.T) {
-	eachDistribution(t, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": exhaustive, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		c := harness.NewCluster(t, `provider: {local: {}}
 kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`}
 pki: {ca: {cert: {file: ca.crt}, key: {file: ca.key}}}

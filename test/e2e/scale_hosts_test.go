@@ -13,7 +13,7 @@ import (
 
 // TestScaleOnHosts removes a worker, and then has its host take the place of a control plane.
 func TestScaleOnHosts(t *testing.T) {
-	eachDistribution(t, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": exhaustive, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		fleet := harness.NewFleet(t, harness.HostSpec{Name: "first"}, harness.HostSpec{Name: "second"}, harness.HostSpec{Name: "third"})
 		second, third := fleet.Hosts[1], fleet.Hosts[2]
 		untouched := map[*harness.Host]harness.Snapshot{second: second.Snapshot(t), third: third.Snapshot(t)}

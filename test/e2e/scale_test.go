@@ -13,27 +13,10 @@ import (
 	"slipway/test/harness"
 )
 
-// eachDistribution runs a long test on both.
-func eachDistribution(t *testing.T, test func(t *testing.T, distribution string)) {
-	onlyInFull(t)
-	for _, distribution := range []string{"plain", "kubeadm"} {
-		t.Run(distribution, func(t *testing.T) { test(t, distribution) })
-	}
-}
-
-// inOrder runs steps that build on each other, until one fails.
-func inOrder(t *testing.T) func(name string, step func(*testing.T)) {
-	return func(name string, step func(*testing.T)) {
-		if !t.Run(name, step) {
-			t.FailNow()
-		}
-	}
-}
-
 type scaling struct{ *harness.Cluster }
 
 func TestScale(t *testing.T) {
-	eachDistribution(t, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": exhaustive, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		c := scaling{harness.NewCluster(t, `provider: {local: {}}
 kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`}
 pools:

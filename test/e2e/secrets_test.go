@@ -56,6 +56,7 @@ type watchedOutput struct {
 
 // TestOutputs checks on one node that no output shows a secret, and that none is lost without a failure.
 func TestOutputs(t *testing.T) {
+	runsIn(t, quick)
 	head := "provider: {local: {}}\nkubernetes: {version: " + kubernetes + "}\n"
 	c := &watchedOutput{Cluster: harness.NewCluster(t, head+fileWithSecrets), canaries: []leak.Canary{leak.NewCanary("MANIFEST")}}
 	withoutSecrets := c.Env

@@ -13,7 +13,7 @@ import (
 
 // TestSafetyStaticPods changes the runtime under kubeadm's only control plane, whose static pods are stopped meanwhile.
 func TestSafetyStaticPods(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, full, needFullBundle)
 	c := newWatched(t, "kubeadm", "", "node-1")
 	bundle := c.Path("bundle")
 	oldEtcd := "components: {etcd: " + harness.BundledVersions(t, kubernetes).Etcd + "}"
@@ -25,6 +25,7 @@ func TestSafetyStaticPods(t *testing.T) {
 	c.Apply(t)
 
 	t.Run("with a kubelet that cannot report", func(t *testing.T) {
+		gate.Step(t, exhaustive)
 		// This kubelet answers its probe and runs static pods, but can encode no request to the API.
 		c.set(t, oldEtcd+", "+staticCPUs+", extraArgs: {kubelet: {kube-api-content-type: text/plain}}")
 		c.Write(t, harness.File, c.Read(t, harness.File)+"registries: [{host: other.test, mirrors: ['https://mirror.other.test']}]\n")

@@ -20,7 +20,7 @@ const (
 
 // TestSafetyTakeover points slipway at a cluster in which somebody else has installed things under the same names.
 func TestSafetyTakeover(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, full)
 	c := &stocked{Cluster: harness.NewCluster(t, "provider: {local: {}}\nkubernetes: {version: "+kubernetes+"}\n")}
 	c.Apply(t)
 	c.k = c.Kubectl(t)

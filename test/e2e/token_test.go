@@ -16,7 +16,7 @@ import (
 
 // TestSafetyJoinToken follows the tokens in the user data of a cloud's machines, which pods can read.
 func TestSafetyJoinToken(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, full)
 	cloud := newHetzner(t)
 	c := newOnCloud(t, cloud, provider(cloud, "hetzner", "location: fsn1")+`kubernetes: {version: `+kubernetes+`}
 artifacts: {mirror: '`+cloud.Mirror(t, kubernetes).URL+`'}

@@ -25,7 +25,7 @@ ip link delete out`, node.Address, own)
 
 // TestSafetyTunnelFilter has kubeadm on Debian 12, whose nft stops working once kube-proxy's newer one has run.
 func TestSafetyTunnelFilter(t *testing.T) {
-	onlyInFull(t)
+	runsIn(t, exhaustive)
 	f := harness.NewOpenFleet(t, mixed("first", "second", "stranger")...)
 	first, second, stranger := f.Hosts[0], f.Hosts[1], f.Hosts[2]
 	for _, node := range []*harness.Host{first, second} {

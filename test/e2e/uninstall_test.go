@@ -25,6 +25,7 @@ echo 'APT::Update::Pre-Invoke {"dpkg --install /root/theirs.deb";};' >/etc/apt/a
 
 // No Kubernetes runs here: the records alone say what is slipway's.
 func TestUninstallLeavesWhatIsTheHosts(t *testing.T) {
+	runsIn(t, quick)
 	const unit, unitPath = "backup.service", "/etc/systemd/system/backup.service"
 	const theirs = "[Service]\nExecStart=sleep infinity\n[Install]\nWantedBy=multi-user.target\n"
 	f := harness.NewFleet(t, harness.HostSpec{Name: "a", OS: harness.Debian12})

@@ -15,13 +15,10 @@ import (
 	"slipway/test/harness"
 )
 
-// previousKubernetes is in the bundle that make test-full builds.
-const previousKubernetes = "1.33.4"
-
 type upgrading struct{ *harness.Cluster }
 
 func TestUpgrade(t *testing.T) {
-	eachDistribution(t, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": exhaustive, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		c := upgrading{harness.NewCluster(t, `provider: {local: {}}
 kubernetes: {distribution: `+distribution+`, version: `+previousKubernetes+`,
   components: {etcd: `+harness.BundledVersions(t, previousKubernetes).Etcd+`}, extraArgs: {apiServer: {event-ttl: 2h}}}
@@ -37,7 +34,7 @@ pools:
 		t.Run("bad flag", c.badFlag)
 		t.Run("etcd to its next minor", c.upgradeEtcd)
 		t.Run("reboot", c.reboot)
-	})
+	}, needFullBundle)
 }
 
 // adoptWorker adds newcomer to the pool extra, until the test ends.

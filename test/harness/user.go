@@ -39,11 +39,7 @@ func NewUser(t testing.TB) *User {
 // Released returns the path of the last released slipway.
 func Released(t testing.TB) string {
 	t.Helper()
-	program := os.Getenv(releasedVariable)
-	if program == "" {
-		t.Skip("make test-full builds the last release, and runs this")
-	}
-	return program
+	return Tool(t, releasedVariable)
 }
 
 // GoOnline takes the bundle away, so that slipway downloads and nodes pull.
