@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"slipway/internal/fail"
+	"slipway/internal/infra/aws/request"
 	"slipway/internal/infra/cloud"
 )
 
@@ -41,7 +42,7 @@ func (d *driver) retag(ctx context.Context, arn *string, have map[string]string)
 	if cloud.LabelChanges("", have, d.Labels(d.file.Tags)) == nil {
 		return nil
 	}
-	return change(ctx, d.elb.AddTags, &elb.AddTagsInput{ResourceArns: []string{ptr.Deref(arn, "")}, Tags: d.elbTags()})
+	return request.Change(ctx, d.elb.AddTags, &elb.AddTagsInput{ResourceArns: []string{ptr.Deref(arn, "")}, Tags: d.elbTags()})
 }
 
 func (d *driver) balancerSubnets(zones []string) (ids []string) {
@@ -54,7 +55,7 @@ func (d *driver) balancerSubnets(zones []string) (ids []string) {
 func (d *driver) ensureLoadBalancer(ctx context.Context, state *balancerState) (err error) {
 	groups := []string{d.ids.Get(balancerGroup)}
 	if state.balancer == nil {
-		state.balancer, err = once(ctx, func() (*types.LoadBalancer, error) {
+		state.balancer, err = request.CreateOnce(ctx, func() (*types.LoadBalancer, error) {
 			return d.findBalancer(ctx, state)
 		}, func() (*types.LoadBalancer, error) {
 			out, err := d.elb.CreateLoadBalancer(ctx, &elb.CreateLoadBalancerInput{
@@ -79,13 +80,13 @@ func (d *driver) ensureLoadBalancer(ctx context.Context, state *balancerState) (
 		for _, zone := range state.balancer.AvailabilityZones {
 			subnets = append(subnets, ptr.Deref(zone.SubnetId, ""))
 		}
-		err = change(ctx, d.elb.SetSubnets, &elb.SetSubnetsInput{LoadBalancerArn: arn, Subnets: subnets})
+		err = request.Change(ctx, d.elb.SetSubnets, &elb.SetSubnetsInput{LoadBalancerArn: arn, Subnets: subnets})
 	}
 	if err == nil && !d.hasOwnFirewall(state.balancer) {
-		err = change(ctx, d.elb.SetSecurityGroups, &elb.SetSecurityGroupsInput{LoadBalancerArn: arn, SecurityGroups: groups})
+		err = request.Change(ctx, d.elb.SetSecurityGroups, &elb.SetSecurityGroupsInput{LoadBalancerArn: arn, SecurityGroups: groups})
 	}
 	if err == nil && state.attributes[crossZone] != "true" {
-		err = change(ctx, d.elb.ModifyLoadBalancerAttributes, &elb.ModifyLoadBalancerAttributesInput{
+		err = request.Change(ctx, d.elb.ModifyLoadBalancerAttributes, &elb.ModifyLoadBalancerAttributesInput{
 			LoadBalancerArn: arn, Attributes: []types.LoadBalancerAttribute{{Key: new(crossZone), Value: new("true")}},
 		})
 	}
@@ -95,7 +96,7 @@ func (d *driver) ensureLoadBalancer(ctx context.Context, state *balancerState) (
 func (d *driver) ensureTargetGroup(ctx context.Context, state *groupState) (err error) {
 	seconds, timeout, count := new(int32(checkSeconds)), new(int32(checkTimeout)), new(int32(checkCount))
 	if state.group == nil {
-		state.group, err = once(ctx, func() (*types.TargetGroup, error) {
+		state.group, err = request.CreateOnce(ctx, func() (*types.TargetGroup, error) {
 			return d.findTargetGroup(ctx, state)
 		}, func() (*types.TargetGroup, error) {
 			out, err := d.elb.CreateTargetGroup(ctx, &elb.CreateTargetGroupInput{
@@ -118,14 +119,14 @@ func (d *driver) ensureTargetGroup(ctx context.Context, state *groupState) (err 
 		err = d.retag(ctx, state.group.TargetGroupArn, state.labels)
 	}
 	if err == nil && !hasWantedChecks(state.group) {
-		err = change(ctx, d.elb.ModifyTargetGroup, &elb.ModifyTargetGroupInput{
+		err = request.Change(ctx, d.elb.ModifyTargetGroup, &elb.ModifyTargetGroupInput{
 			TargetGroupArn:      state.group.TargetGroupArn,
 			HealthCheckProtocol: types.ProtocolEnumTcp, HealthCheckPort: new("traffic-port"), HealthCheckIntervalSeconds: seconds,
 			HealthCheckTimeoutSeconds: timeout, HealthyThresholdCount: count, UnhealthyThresholdCount: count,
 		})
 	}
 	if err == nil && cloud.LabelChanges("", state.attributes, targetGroupAttributes()) != nil {
-		err = change(ctx, d.elb.ModifyTargetGroupAttributes, &elb.ModifyTargetGroupAttributesInput{
+		err = request.Change(ctx, d.elb.ModifyTargetGroupAttributes, &elb.ModifyTargetGroupAttributesInput{
 			TargetGroupArn: state.group.TargetGroupArn,
 			Attributes: tagsAs(targetGroupAttributes(), func(t tag) types.TargetGroupAttribute {
 				return types.TargetGroupAttribute{Key: t.key, Value: t.value}
@@ -141,12 +142,12 @@ func (d *driver) ensureListener(ctx context.Context, state balancerState, g grou
 		return nil
 	}
 	if listener != nil {
-		if err := drop(ctx, d.elb.DeleteListener, &elb.DeleteListenerInput{ListenerArn: listener.ListenerArn}); err != nil {
+		if err := request.Delete(ctx, d.elb.DeleteListener, &elb.DeleteListenerInput{ListenerArn: listener.ListenerArn}); err != nil {
 			return err
 		}
 	}
 	// AWS answers a repeat with the listener that it has.
-	return change(ctx, d.elb.CreateListener, &elb.CreateListenerInput{
+	return request.Change(ctx, d.elb.CreateListener, &elb.CreateListenerInput{
 		LoadBalancerArn: state.balancer.LoadBalancerArn, Protocol: types.ProtocolEnumTcp, Port: new(int32(g.port)),
 		DefaultActions: []types.Action{{Type: types.ActionTypeEnumForward, TargetGroupArn: g.group.TargetGroupArn}},
 	})
@@ -166,17 +167,17 @@ func (d *driver) register(ctx context.Context, group *types.TargetGroup, targets
 	if len(targets) == 0 {
 		return nil
 	}
-	return change(ctx, d.elb.RegisterTargets, &elb.RegisterTargetsInput{
+	return request.Change(ctx, d.elb.RegisterTargets, &elb.RegisterTargetsInput{
 		TargetGroupArn: group.TargetGroupArn, Targets: describe(targets),
 	})
 }
 
 func (d *driver) deregister(ctx context.Context, group *types.TargetGroup, targets []netip.AddrPort) error {
 	for _, target := range describe(targets) {
-		err := drop(ctx, d.elb.DeregisterTargets, &elb.DeregisterTargetsInput{
+		err := request.Delete(ctx, d.elb.DeregisterTargets, &elb.DeregisterTargetsInput{
 			TargetGroupArn: group.TargetGroupArn, Targets: []types.TargetDescription{target},
 		})
-		if err != nil && !is(err, "InvalidTarget") {
+		if err != nil && !request.HasCode(err, "InvalidTarget") {
 			return err
 		}
 	}
@@ -185,10 +186,10 @@ func (d *driver) deregister(ctx context.Context, group *types.TargetGroup, targe
 
 // awaitBalancer matters because the DNS name does not resolve sooner, and resolvers would remember that.
 func (d *driver) awaitBalancer(ctx context.Context) error {
-	return poll(ctx, "load balancer "+d.balancerName(), 15*time.Minute, balancerPause, func() (string, error) {
+	return request.Poll(ctx, "load balancer "+d.balancerName(), 15*time.Minute, balancerPause, func() (string, error) {
 		found, err := d.namedBalancer(ctx)
 		if found == nil {
-			return errUnlisted.Error(), err
+			return request.ErrUnlisted.Error(), err
 		}
 		switch state := cloud.OrZero(found.State); state.Code {
 		case types.LoadBalancerStateEnumFailed:

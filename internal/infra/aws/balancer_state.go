@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	"k8s.io/utils/ptr"
 
+	"slipway/internal/infra/aws/request"
 	"slipway/internal/infra/cloud"
 )
 
@@ -55,14 +56,14 @@ func (b balancerState) address() string { return ptr.Deref(cloud.OrZero(b.balanc
 func (d *driver) balancerName() string { return d.Name("api") }
 
 func (d *driver) elbLabels(ctx context.Context, arn *string) (map[string]string, error) {
-	out, err := read(ctx, d.elb.DescribeTags, &elb.DescribeTagsInput{ResourceArns: []string{ptr.Deref(arn, "")}})
+	out, err := request.Read(ctx, d.elb.DescribeTags, &elb.DescribeTagsInput{ResourceArns: []string{ptr.Deref(arn, "")}})
 	tags := cloud.OrZero(cloud.First(cloud.OrZero(out).TagDescriptions, always)).Tags
 	return labelsFrom(tags, func(t types.Tag) tag { return tag{t.Key, t.Value} }), err
 }
 
 func (d *driver) namedBalancer(ctx context.Context) (*types.LoadBalancer, error) {
-	out, err := read(ctx, d.elb.DescribeLoadBalancers, &elb.DescribeLoadBalancersInput{Names: []string{d.balancerName()}})
-	return cloud.First(cloud.OrZero(out).LoadBalancers, always), unlessMissing(err)
+	out, err := request.Read(ctx, d.elb.DescribeLoadBalancers, &elb.DescribeLoadBalancersInput{Names: []string{d.balancerName()}})
+	return cloud.First(cloud.OrZero(out).LoadBalancers, always), request.UnlessMissing(err)
 }
 
 // findBalancer and findTargetGroup fill in the state's part if it is the cluster's own.
@@ -72,7 +73,7 @@ func (d *driver) findBalancer(ctx context.Context, state *balancerState) (*types
 		return nil, err
 	}
 	if state.labels, err = d.elbLabels(ctx, found.LoadBalancerArn); err != nil {
-		return nil, unlessMissing(err)
+		return nil, request.UnlessMissing(err)
 	}
 	state.balancer = onlyIf(state.labels[cloud.UIDLabel] == d.UID, found)
 	state.taken = state.balancer == nil
@@ -80,13 +81,13 @@ func (d *driver) findBalancer(ctx context.Context, state *balancerState) (*types
 }
 
 func (d *driver) findTargetGroup(ctx context.Context, state *groupState) (*types.TargetGroup, error) {
-	out, err := read(ctx, d.elb.DescribeTargetGroups, &elb.DescribeTargetGroupsInput{Names: []string{state.name}})
+	out, err := request.Read(ctx, d.elb.DescribeTargetGroups, &elb.DescribeTargetGroupsInput{Names: []string{state.name}})
 	found := cloud.First(cloud.OrZero(out).TargetGroups, always)
 	if found == nil {
-		return nil, unlessMissing(err)
+		return nil, request.UnlessMissing(err)
 	}
 	if state.labels, err = d.elbLabels(ctx, found.TargetGroupArn); err != nil {
-		return nil, unlessMissing(err)
+		return nil, request.UnlessMissing(err)
 	}
 	state.group = onlyIf(state.labels[cloud.UIDLabel] == d.UID, found)
 	state.taken = state.group == nil
@@ -94,7 +95,7 @@ func (d *driver) findTargetGroup(ctx context.Context, state *groupState) (*types
 }
 
 func (d *driver) listeners(ctx context.Context, balancer *string) ([]types.Listener, error) {
-	return all(ctx, elb.NewDescribeListenersPaginator(d.elb, &elb.DescribeListenersInput{LoadBalancerArn: balancer}),
+	return request.AllPages(ctx, elb.NewDescribeListenersPaginator(d.elb, &elb.DescribeListenersInput{LoadBalancerArn: balancer}),
 		func(page *elb.DescribeListenersOutput) []types.Listener { return page.Listeners })
 }
 
@@ -115,7 +116,9 @@ func (d *driver) observeFront(ctx context.Context, state *balancerState) error {
 	if found == nil {
 		return err
 	}
-	out, err := read(ctx, d.elb.DescribeLoadBalancerAttributes, &elb.DescribeLoadBalancerAttributesInput{LoadBalancerArn: found.LoadBalancerArn})
+	out, err := request.Read(ctx, d.elb.DescribeLoadBalancerAttributes, &elb.DescribeLoadBalancerAttributesInput{
+		LoadBalancerArn: found.LoadBalancerArn,
+	})
 	if err != nil {
 		return err
 	}
@@ -129,7 +132,9 @@ func (d *driver) observeTargetGroup(ctx context.Context, state *groupState) erro
 	if found == nil {
 		return err
 	}
-	out, err := read(ctx, d.elb.DescribeTargetGroupAttributes, &elb.DescribeTargetGroupAttributesInput{TargetGroupArn: found.TargetGroupArn})
+	out, err := request.Read(ctx, d.elb.DescribeTargetGroupAttributes, &elb.DescribeTargetGroupAttributesInput{
+		TargetGroupArn: found.TargetGroupArn,
+	})
 	if err != nil {
 		return err
 	}
@@ -139,7 +144,7 @@ func (d *driver) observeTargetGroup(ctx context.Context, state *groupState) erro
 }
 
 func (d *driver) targets(ctx context.Context, group *string) (targets []netip.AddrPort, _ error) {
-	out, err := read(ctx, d.elb.DescribeTargetHealth, &elb.DescribeTargetHealthInput{TargetGroupArn: group})
+	out, err := request.Read(ctx, d.elb.DescribeTargetHealth, &elb.DescribeTargetHealthInput{TargetGroupArn: group})
 	for _, each := range cloud.OrZero(out).TargetHealthDescriptions {
 		if target := cloud.OrZero(each.Target); cloud.OrZero(each.TargetHealth).State != types.TargetHealthStateEnumDraining {
 			targets = append(targets, netip.AddrPortFrom(address(target.Id), uint16(ptr.Deref(target.Port, 0))))

@@ -13,6 +13,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/fail"
+	"slipway/internal/infra/aws/request"
 	"slipway/internal/infra/cloud"
 )
 
@@ -81,7 +82,7 @@ func rootSize(image *types.Image) int {
 
 func (d *driver) offerings(ctx context.Context, where types.LocationType, pattern string) ([]types.InstanceTypeOffering, error) {
 	in := &ec2.DescribeInstanceTypeOfferingsInput{LocationType: where, Filters: filter("instance-type", pattern)}
-	return all(ctx, ec2.NewDescribeInstanceTypeOfferingsPaginator(d.ec2, in),
+	return request.AllPages(ctx, ec2.NewDescribeInstanceTypeOfferingsPaginator(d.ec2, in),
 		func(page *ec2.DescribeInstanceTypeOfferingsOutput) []types.InstanceTypeOffering {
 			return page.InstanceTypeOfferings
 		})
@@ -98,7 +99,7 @@ func (d *driver) offer(ctx context.Context, name string) (*offer, error) {
 	if len(offerings) == 0 {
 		return nil, d.unknownType(ctx, name)
 	}
-	out, err := read(ctx, d.ec2.DescribeInstanceTypes, &ec2.DescribeInstanceTypesInput{
+	out, err := request.Read(ctx, d.ec2.DescribeInstanceTypes, &ec2.DescribeInstanceTypesInput{
 		InstanceTypes: []types.InstanceType{types.InstanceType(name)},
 	})
 	if err != nil {
@@ -155,8 +156,10 @@ func (d *driver) image(ctx context.Context, name, arch string) (*types.Image, er
 	if known := d.images.Get(key); known != nil {
 		return known, nil
 	}
-	images, err := all(ctx, ec2.NewDescribeImagesPaginator(d.ec2, in), func(page *ec2.DescribeImagesOutput) []types.Image { return page.Images })
-	if err != nil && !strings.HasPrefix(code(err), "InvalidAMIID.") {
+	images, err := request.AllPages(ctx, ec2.NewDescribeImagesPaginator(d.ec2, in), func(page *ec2.DescribeImagesOutput) []types.Image {
+		return page.Images
+	})
+	if err != nil && !strings.HasPrefix(request.Code(err), "InvalidAMIID.") {
 		return nil, err
 	}
 	if len(images) == 0 {

@@ -2,7 +2,8 @@ package aws
 
 import (
 	"context"
-	"strings"
+	"errors"
+	"net"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	sdkconfig "github.com/aws/aws-sdk-go-v2/config"
@@ -11,13 +12,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/pricing"
 	"github.com/aws/smithy-go/logging"
-	"github.com/aws/smithy-go/middleware"
-	throttle "golang.org/x/time/rate"
 
 	"slipway/internal/fail"
+	"slipway/internal/infra/aws/request"
 )
-
-const giveCredentials = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (and AWS_SESSION_TOKEN, if they are temporary), or AWS_PROFILE"
 
 // connect reads the credentials and makes the clients, the first time.
 func (d *driver) connect(ctx context.Context) error {
@@ -27,14 +25,14 @@ func (d *driver) connect(ctx context.Context) error {
 		}
 		cfg, err := d.sdkConfig(ctx)
 		if err != nil {
-			return fail.Refused.Errorf("read the AWS configuration: %w", err).Then(giveCredentials)
+			return fail.Refused.Errorf("read the AWS configuration: %w", err).Then(request.GiveCredentials)
 		}
 		if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
-			return fail.Refused.Errorf("found no AWS credentials: %w", err).Then(giveCredentials)
+			return fail.Refused.Errorf("found no AWS credentials: %w", err).Then(request.GiveCredentials)
 		}
 		cfg.HTTPClient, cfg.RetryMaxAttempts = d.HTTP, 0
 		cfg.Retryer = func() sdk.Retryer { return sdk.NopRetryer{} }
-		d.ec2 = ec2.NewFromConfig(cfg, ec2.WithAPIOptions(pacer()))
+		d.ec2 = ec2.NewFromConfig(cfg, ec2.WithAPIOptions(request.Pacer()))
 		d.elb, d.iam = elb.NewFromConfig(cfg), iam.NewFromConfig(cfg)
 		// The price list of every region is served from few.
 		d.pricing = pricing.NewFromConfig(cfg, func(o *pricing.Options) { o.Region = "us-east-1" })
@@ -51,22 +49,15 @@ func (d *driver) sdkConfig(ctx context.Context) (sdk.Config, error) {
 	return sdkconfig.LoadDefaultConfig(ctx, region, quiet)
 }
 
-// pacer keeps changes inside EC2's token buckets, which are shared with whatever else uses the account.
-func pacer() func(*middleware.Stack) error {
-	launches, changes := throttle.NewLimiter(1.5, 4), throttle.NewLimiter(4, 40)
-	pace := middleware.InitializeMiddlewareFunc("Pace", func(
-		ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
-	) (out middleware.InitializeOutput, _ middleware.Metadata, err error) {
-		switch operation := middleware.GetOperationName(ctx); {
-		case operation == "RunInstances", operation == "StartInstances":
-			err = launches.Wait(ctx)
-		case !strings.HasPrefix(operation, "Describe"):
-			err = changes.Wait(ctx)
-		}
-		if err != nil {
-			return out, middleware.Metadata{}, err
-		}
-		return next.HandleInitialize(ctx, in)
-	})
-	return func(stack *middleware.Stack) error { return stack.Initialize.Add(pace, middleware.After) }
+// blameRegion is for the first request. A region that does not exist has no host, and one that the account has not
+// enabled rejects its credentials.
+func (d *driver) blameRegion(err error) error {
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound {
+		return fail.Refused.Errorf("found no region %s: %w", d.file.Region, err).
+			Then("check provider.aws.region and this computer's DNS; `aws ec2 describe-regions` lists the regions")
+	}
+	if refusal, ok := errors.AsType[*fail.Error](err); ok && errors.Is(err, request.ErrRejected) {
+		return fail.Refused.Errorf("%w", refusal.Err).Then("%s, and that the account has enabled %s", refusal.Next, d.file.Region)
+	}
+	return err
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"slipway/internal/fail"
+	"slipway/internal/infra/aws/request"
 	"slipway/internal/infra/cloud"
 )
 
@@ -93,7 +94,9 @@ func (d *driver) checkExisting(ctx context.Context, vpc types.Vpc) error {
 }
 
 func (d *driver) vpcHas(ctx context.Context, attribute types.VpcAttributeName) (bool, error) {
-	out, err := read(ctx, d.ec2.DescribeVpcAttribute, &ec2.DescribeVpcAttributeInput{VpcId: d.seen.vpc.VpcId, Attribute: attribute})
+	out, err := request.Read(ctx, d.ec2.DescribeVpcAttribute, &ec2.DescribeVpcAttributeInput{
+		VpcId: d.seen.vpc.VpcId, Attribute: attribute,
+	})
 	if attribute == types.VpcAttributeNameEnableDnsSupport {
 		return ptr.Deref(cloud.OrZero(cloud.OrZero(out).EnableDnsSupport).Value, false), err
 	}

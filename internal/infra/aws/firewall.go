@@ -13,6 +13,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/fail"
+	"slipway/internal/infra/aws/request"
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
 )
@@ -118,13 +119,13 @@ func (d *driver) ensureFirewall(ctx context.Context, f firewall, have []grant) e
 	}
 	group, absent := new(d.ids.Get(f.part)), without(f.grants, have)
 	err := d.authorize(ctx, group, absent)
-	full := is(err, "RulesPerSecurityGroupLimitExceeded")
+	full := request.HasCode(err, "RulesPerSecurityGroupLimitExceeded")
 	if err != nil && !full {
 		return err
 	}
 	for _, g := range without(have, f.grants) {
 		in := &ec2.RevokeSecurityGroupIngressInput{GroupId: group, IpPermissions: []types.IpPermission{d.permission(g)}}
-		if err := drop(ctx, d.ec2.RevokeSecurityGroupIngress, in); err != nil {
+		if err := request.Delete(ctx, d.ec2.RevokeSecurityGroupIngress, in); err != nil {
 			return err
 		}
 	}
@@ -143,7 +144,7 @@ func (d *driver) authorize(ctx context.Context, group *string, grants []grant) e
 	for _, g := range grants {
 		in.IpPermissions = append(in.IpPermissions, d.permission(g))
 	}
-	if err := change(ctx, d.ec2.AuthorizeSecurityGroupIngress, in); !is(err, "InvalidPermission.Duplicate") {
+	if err := request.Change(ctx, d.ec2.AuthorizeSecurityGroupIngress, in); !request.HasCode(err, "InvalidPermission.Duplicate") {
 		return err
 	}
 	if len(grants) == 1 {

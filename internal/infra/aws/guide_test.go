@@ -46,7 +46,7 @@ func TestGuidesPolicyNamesJustWhatTheDriverCalls(t *testing.T) {
 	called := []string{"ec2:DescribeAccountAttributes", "ec2:GetSecurityGroupsForVpc", "iam:CreateServiceLinkedRole", "iam:PassRole"}
 	use := regexp.MustCompile(`d\.(ec2|elb|iam|pricing)\.([A-Z]\w+)|(ec2|elb|iam|pricing)\.New(\w+)Paginator`)
 	files, _ := filepath.Glob("*.go")
-	for _, file := range files {
+	for _, file := range append(files, "pricelist/pricelist.go") {
 		for _, match := range use.FindAllStringSubmatch(read(t, file), -1) {
 			called = append(called, strings.Replace(match[1]+match[3], "elb", "elasticloadbalancing", 1)+":"+match[2]+match[4])
 		}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"slipway/internal/fail"
+	"slipway/internal/infra/aws/request"
 	"slipway/internal/infra/cloud"
 )
 
@@ -55,7 +56,7 @@ func (d *driver) create(ctx context.Context, m *cloud.Machine, userData []byte) 
 		in.ClientToken = new(fmt.Sprintf("%x-%d", sum[:24], n))
 		instance, err := d.run(ctx, m, in)
 		switch {
-		case is(err, "IdempotentParameterMismatch", "IdempotentInstanceTerminated"):
+		case request.HasCode(err, "IdempotentParameterMismatch", "IdempotentInstanceTerminated"):
 		case err != nil:
 			return "", err
 		case !ended(*instance):
@@ -67,8 +68,8 @@ func (d *driver) create(ctx context.Context, m *cloud.Machine, userData []byte) 
 
 // run outwaits a new instance profile, and an instance that is still giving up the address.
 func (d *driver) run(ctx context.Context, m *cloud.Machine, in *ec2.RunInstancesInput) (instance *types.Instance, err error) {
-	waited := poll(ctx, "AWS to accept "+d.Name(m.Slot), 3*time.Minute, pollPause, func() (string, error) {
-		instance, err = once(ctx, func() (*types.Instance, error) {
+	waited := request.Poll(ctx, "AWS to accept "+d.Name(m.Slot), 3*time.Minute, request.PollPause, func() (string, error) {
+		instance, err = request.CreateOnce(ctx, func() (*types.Instance, error) {
 			found, err := d.instances(ctx, filter("client-token", *in.ClientToken))
 			return cloud.First(found, always), err
 		}, func() (*types.Instance, error) {
@@ -78,7 +79,7 @@ func (d *driver) run(ctx context.Context, m *cloud.Machine, in *ec2.RunInstances
 			}
 			return cloud.First(cloud.OrZero(out).Instances, always), err
 		})
-		if unknownProfile(err) || is(err, "InvalidIPAddress.InUse") {
+		if request.UnknownProfile(err) || request.HasCode(err, "InvalidIPAddress.InUse") {
 			return err.Error(), nil
 		}
 		return "", nil
@@ -134,7 +135,7 @@ func (d *driver) start(ctx context.Context, m *cloud.Machine, id string) (server
 	started := false
 	err := d.await(ctx, id, d.Name(m.Slot)+" to run", func(instance *types.Instance) (string, error) {
 		if instance == nil {
-			return errUnlisted.Error(), nil
+			return request.ErrUnlisted.Error(), nil
 		}
 		server = serverOf(*instance)
 		switch {
@@ -143,7 +144,7 @@ func (d *driver) start(ctx context.Context, m *cloud.Machine, id string) (server
 				Then("fix the cause, then run the command again")
 		case stateOf(*instance) == types.InstanceStateNameStopped && !started:
 			started = true
-			return "it is stopped", change(ctx, d.ec2.StartInstances, &ec2.StartInstancesInput{InstanceIds: []string{id}})
+			return "it is stopped", request.Change(ctx, d.ec2.StartInstances, &ec2.StartInstancesInput{InstanceIds: []string{id}})
 		case !server.Running:
 			return "it is " + string(stateOf(*instance)), nil
 		case !m.Private && !server.IPv4.IsValid():
@@ -166,11 +167,11 @@ func (d *driver) Remove(ctx context.Context, m *cloud.Machine) error {
 	if m.Server == nil {
 		return nil
 	}
-	_, err := read(ctx, d.ec2.TerminateInstances, &ec2.TerminateInstancesInput{InstanceIds: []string{m.Server.ID}})
-	if is(err, "OperationNotPermitted") {
+	_, err := request.Read(ctx, d.ec2.TerminateInstances, &ec2.TerminateInstancesInput{InstanceIds: []string{m.Server.ID}})
+	if request.HasCode(err, "OperationNotPermitted") {
 		return fail.Failed.Errorf("%w", err).Then("turn off termination protection for %s, then run the command again", m.Server.ID)
 	} else if err != nil {
-		return unlessMissing(err)
+		return request.UnlessMissing(err)
 	}
 	return d.await(ctx, m.Server.ID, m.Server.Name+" to end", func(instance *types.Instance) (string, error) {
 		if instance == nil || stateOf(*instance) == types.InstanceStateNameTerminated {

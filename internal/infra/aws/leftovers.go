@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"slipway/internal/fail"
+	"slipway/internal/infra/aws/request"
 	"slipway/internal/infra/cloud"
 )
 
@@ -86,9 +87,9 @@ func called(id *string, name string) string {
 // but not for long anything else.
 func (d *driver) whenFree(ctx context.Context, t resource, remove func() error) error {
 	var unexplained time.Time
-	return poll(ctx, d.subject(t.part)+" to be free", 15*time.Minute, balancerPause, func() (string, error) {
+	return request.Poll(ctx, d.subject(t.part)+" to be free", 15*time.Minute, balancerPause, func() (string, error) {
 		refusal := remove()
-		if !is(refusal, "DependencyViolation", "InvalidGroup.InUse", "InvalidPlacementGroup.InUse") {
+		if !request.HasCode(refusal, "DependencyViolation", "InvalidGroup.InUse", "InvalidPlacementGroup.InUse") {
 			return "", refusal
 		}
 		foreign, lingering, err := d.blockers(ctx, t)

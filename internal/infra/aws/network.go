@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"k8s.io/utils/ptr"
 
+	"slipway/internal/infra/aws/request"
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
 )
@@ -76,7 +77,7 @@ func (d *driver) makeVPC(ctx context.Context) error {
 }
 
 func (d *driver) enableHostnames(ctx context.Context) error {
-	return change(ctx, d.ec2.ModifyVpcAttribute, &ec2.ModifyVpcAttributeInput{
+	return request.Change(ctx, d.ec2.ModifyVpcAttribute, &ec2.ModifyVpcAttributeInput{
 		VpcId: d.vpcID(), EnableDnsHostnames: &types.AttributeBooleanValue{Value: new(true)},
 	})
 }
@@ -96,7 +97,7 @@ func (d *driver) makeGateway(ctx context.Context) error {
 		}
 	}
 	in := &ec2.AttachInternetGatewayInput{InternetGatewayId: new(d.ids.Get(gatewayPart)), VpcId: d.vpcID()}
-	return change(ctx, d.ec2.AttachInternetGateway, in, "Resource.AlreadyAssociated")
+	return request.Change(ctx, d.ec2.AttachInternetGateway, in, "Resource.AlreadyAssociated")
 }
 
 func ipv6Block(vpc types.Vpc) netip.Prefix {
@@ -118,7 +119,7 @@ func ipv6Ranges(subnets ...types.Subnet) (ranges []netip.Prefix) {
 
 // awaitVPC returns the VPC's IPv6 range, which AWS chooses some time after making it.
 func (d *driver) awaitVPC(ctx context.Context) (block netip.Prefix, _ error) {
-	err := poll(ctx, d.subject(networkPart), 5*time.Minute, pollPause, func() (string, error) {
+	err := request.Poll(ctx, d.subject(networkPart), 5*time.Minute, request.PollPause, func() (string, error) {
 		found, err := d.vpcs(ctx, filter("vpc-id", *d.vpcID()))
 		if len(found) == 0 || found[0].State != types.VpcStateAvailable {
 			return "it is not available", err

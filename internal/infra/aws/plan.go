@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"slipway/internal/fail"
+	"slipway/internal/infra/aws/request"
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
 )
@@ -57,7 +58,7 @@ func (d *driver) checkZones(ctx context.Context, subnets []subnet) error {
 	if !slices.ContainsFunc(subnets, func(s subnet) bool { return d.ids.Get(s.part()) == "" }) {
 		return nil
 	}
-	out, err := read(ctx, d.ec2.DescribeAvailabilityZones, &ec2.DescribeAvailabilityZonesInput{
+	out, err := request.Read(ctx, d.ec2.DescribeAvailabilityZones, &ec2.DescribeAvailabilityZonesInput{
 		Filters: filter("zone-type", "availability-zone"),
 	})
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"slipway/internal/fail"
+	"slipway/internal/infra/aws/request"
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
 )
@@ -69,7 +70,7 @@ func (d *driver) observeProfiles(ctx context.Context, seen *observation) (err er
 		if name := d.profileName(kind); len(name) <= longestRoleName {
 			// With a profile of the user's own, the user need not have any rights to slipway's.
 			seen.profiles[kind], err = d.observeProfile(ctx, &name)
-			if err != nil && (!denied(err) || d.file.InstanceProfile == "") {
+			if err != nil && (!request.Denied(err) || d.file.InstanceProfile == "") {
 				return err
 			}
 		}
@@ -85,25 +86,25 @@ func (d *driver) observeProfile(ctx context.Context, name *string) (state profil
 	if err != nil || state.role == nil {
 		return state, err
 	}
-	out, err := read(ctx, d.iam.GetRolePolicy, &iam.GetRolePolicyInput{RoleName: name, PolicyName: new(policyName)})
+	out, err := request.Read(ctx, d.iam.GetRolePolicy, &iam.GetRolePolicyInput{RoleName: name, PolicyName: new(policyName)})
 	state.policy = ptr.Deref(cloud.OrZero(out).PolicyDocument, "")
-	return state, unlessMissing(err)
+	return state, request.UnlessMissing(err)
 }
 
 func (d *driver) role(ctx context.Context, name *string) (*types.Role, error) {
-	out, err := read(ctx, d.iam.GetRole, &iam.GetRoleInput{RoleName: name})
-	return cloud.OrZero(out).Role, unlessMissing(err)
+	out, err := request.Read(ctx, d.iam.GetRole, &iam.GetRoleInput{RoleName: name})
+	return cloud.OrZero(out).Role, request.UnlessMissing(err)
 }
 
 func (d *driver) profile(ctx context.Context, name *string) (*types.InstanceProfile, error) {
-	out, err := read(ctx, d.iam.GetInstanceProfile, &iam.GetInstanceProfileInput{InstanceProfileName: name})
-	return cloud.OrZero(out).InstanceProfile, unlessMissing(err)
+	out, err := request.Read(ctx, d.iam.GetInstanceProfile, &iam.GetInstanceProfileInput{InstanceProfileName: name})
+	return cloud.OrZero(out).InstanceProfile, request.UnlessMissing(err)
 }
 
 func (d *driver) checkProfiles(ctx context.Context, desired *cloud.Desired) (err error) {
 	if name := d.file.InstanceProfile; name != "" {
 		profile, err := d.profile(ctx, &name)
-		if err == nil && len(cloud.OrZero(profile).Roles) == 0 || is(err, "ValidationError") {
+		if err == nil && len(cloud.OrZero(profile).Roles) == 0 || request.HasCode(err, "ValidationError") {
 			return fail.Refused.Errorf("provider.aws.instanceProfile: there is no instance profile %q with a role", name).
 				Then("give its name, not its ARN; `aws iam list-instance-profiles` lists them")
 		}
@@ -145,9 +146,9 @@ func (d *driver) ensureProfile(ctx context.Context, kind profileKind) error {
 	tags := tagsAs(d.Labels(d.file.Tags), func(t tag) types.Tag { return types.Tag{Key: t.key, Value: t.value} })
 	return inOrder(func() error {
 		if state.role != nil {
-			return change(ctx, d.iam.TagRole, &iam.TagRoleInput{RoleName: name, Tags: tags})
+			return request.Change(ctx, d.iam.TagRole, &iam.TagRoleInput{RoleName: name, Tags: tags})
 		}
-		_, err := once(ctx, func() (*types.Role, error) {
+		_, err := request.CreateOnce(ctx, func() (*types.Role, error) {
 			role, err := d.role(ctx, name)
 			return onlyIf(d.ownsInIAM(cloud.OrZero(role).Tags), role), err
 		}, func() (*types.Role, error) {
@@ -158,14 +159,14 @@ func (d *driver) ensureProfile(ctx context.Context, kind profileKind) error {
 		})
 		return err
 	}, func() error {
-		return change(ctx, d.iam.PutRolePolicy, &iam.PutRolePolicyInput{
+		return request.Change(ctx, d.iam.PutRolePolicy, &iam.PutRolePolicyInput{
 			RoleName: name, PolicyName: new(policyName), PolicyDocument: new(d.policy(kind)),
 		})
 	}, func() error {
 		if state.profile != nil {
-			return change(ctx, d.iam.TagInstanceProfile, &iam.TagInstanceProfileInput{InstanceProfileName: name, Tags: tags})
+			return request.Change(ctx, d.iam.TagInstanceProfile, &iam.TagInstanceProfileInput{InstanceProfileName: name, Tags: tags})
 		}
-		_, err := once(ctx, func() (*types.InstanceProfile, error) {
+		_, err := request.CreateOnce(ctx, func() (*types.InstanceProfile, error) {
 			profile, err := d.profile(ctx, name)
 			return onlyIf(d.ownsInIAM(cloud.OrZero(profile).Tags), profile), err
 		}, func() (*types.InstanceProfile, error) {
@@ -178,7 +179,7 @@ func (d *driver) ensureProfile(ctx context.Context, kind profileKind) error {
 			return nil
 		}
 		// A profile holds one role, so adding it twice passes a limit.
-		return change(ctx, d.iam.AddRoleToInstanceProfile, &iam.AddRoleToInstanceProfileInput{
+		return request.Change(ctx, d.iam.AddRoleToInstanceProfile, &iam.AddRoleToInstanceProfileInput{
 			InstanceProfileName: name, RoleName: name,
 		}, "LimitExceeded", "EntityAlreadyExists")
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"k8s.io/utils/ptr"
 
+	"slipway/internal/infra/aws/request"
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
 )
@@ -111,10 +112,10 @@ func (d *driver) ensureTable(ctx context.Context, part string, destinations []st
 }
 
 func (d *driver) setRoute(ctx context.Context, in *ec2.CreateRouteInput) error {
-	if err := change(ctx, d.ec2.CreateRoute, in); !is(err, "RouteAlreadyExists") {
+	if err := request.Change(ctx, d.ec2.CreateRoute, in); !request.HasCode(err, "RouteAlreadyExists") {
 		return err
 	}
-	return change(ctx, d.ec2.ReplaceRoute, &ec2.ReplaceRouteInput{
+	return request.Change(ctx, d.ec2.ReplaceRoute, &ec2.ReplaceRouteInput{
 		RouteTableId: in.RouteTableId, GatewayId: in.GatewayId, NetworkInterfaceId: in.NetworkInterfaceId,
 		DestinationCidrBlock: in.DestinationCidrBlock, DestinationIpv6CidrBlock: in.DestinationIpv6CidrBlock,
 	})
@@ -122,11 +123,11 @@ func (d *driver) setRoute(ctx context.Context, in *ec2.CreateRouteInput) error {
 
 // associate also takes the subnet from another table.
 func (d *driver) associate(ctx context.Context, table *string, subnetID string) error {
-	refusal := change(ctx, d.ec2.AssociateRouteTable, &ec2.AssociateRouteTableInput{RouteTableId: table, SubnetId: &subnetID})
-	if !is(refusal, "Resource.AlreadyAssociated") {
+	refusal := request.Change(ctx, d.ec2.AssociateRouteTable, &ec2.AssociateRouteTableInput{RouteTableId: table, SubnetId: &subnetID})
+	if !request.HasCode(refusal, "Resource.AlreadyAssociated") {
 		return refusal
 	}
-	current, err := appears(ctx, func() (*types.RouteTableAssociation, error) {
+	current, err := request.AwaitListed(ctx, func() (*types.RouteTableAssociation, error) {
 		tables, err := d.routeTables(ctx, filter("association.subnet-id", subnetID))
 		return cloud.First(cloud.OrZero(cloud.First(tables, always)).Associations, func(a types.RouteTableAssociation) bool {
 			return ptr.Deref(a.SubnetId, "") == subnetID
@@ -140,7 +141,7 @@ func (d *driver) associate(ctx context.Context, table *string, subnetID string) 
 	case ptr.Deref(current.RouteTableId, "") == *table:
 		return nil
 	}
-	return change(ctx, d.ec2.ReplaceRouteTableAssociation, &ec2.ReplaceRouteTableAssociationInput{
+	return request.Change(ctx, d.ec2.ReplaceRouteTableAssociation, &ec2.ReplaceRouteTableAssociationInput{
 		AssociationId: current.RouteTableAssociationId, RouteTableId: table,
 	})
 }
@@ -162,7 +163,7 @@ func (d *driver) egressSteps(bastion *cloud.Machine, subnets []subnet, after []s
 }
 
 func (d *driver) routeThroughBastion(ctx context.Context, slot string) error {
-	bastion, err := appears(ctx, func() (*types.Instance, error) {
+	bastion, err := request.AwaitListed(ctx, func() (*types.Instance, error) {
 		found, err := d.instances(ctx, slices.Concat(d.own(), filter("tag:"+cloud.SlotLabel, slot), filter("instance-state-name", "running")))
 		return cloud.First(found, always), err
 	})
@@ -172,7 +173,7 @@ func (d *driver) routeThroughBastion(ctx context.Context, slot string) error {
 	forward := &ec2.ModifyInstanceAttributeInput{
 		InstanceId: bastion.InstanceId, SourceDestCheck: &types.AttributeBooleanValue{Value: new(false)},
 	}
-	if err := change(ctx, d.ec2.ModifyInstanceAttribute, forward); err != nil {
+	if err := request.Change(ctx, d.ec2.ModifyInstanceAttribute, forward); err != nil {
 		return err
 	}
 	return d.setRoute(ctx, &ec2.CreateRouteInput{

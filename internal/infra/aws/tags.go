@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"k8s.io/utils/ptr"
 
+	"slipway/internal/infra/aws/request"
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
 )
@@ -116,7 +117,7 @@ func (d *driver) owns(tags []types.Tag) bool { return ec2Labels(tags)[cloud.UIDL
 func (d *driver) own() []types.Filter { return filter("tag:"+cloud.UIDLabel, d.UID) }
 
 func (d *driver) setTags(ctx context.Context, labels map[string]string, ids ...string) error {
-	return change(ctx, d.ec2.CreateTags, &ec2.CreateTagsInput{Resources: ids, Tags: ec2Tags(labels)})
+	return request.Change(ctx, d.ec2.CreateTags, &ec2.CreateTagsInput{Resources: ids, Tags: ec2Tags(labels)})
 }
 
 // tagSteps repairs the tags of all that EC2 holds for the cluster, machines aside.

@@ -11,6 +11,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/infra"
+	"slipway/internal/infra/aws/request"
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
 )
@@ -77,19 +78,19 @@ func (d *driver) deleteStep(t resource, after ...string) plan.Step {
 func (d *driver) delete(ctx context.Context, t resource) error {
 	switch kindOf(t.part) {
 	case keyKind:
-		return drop(ctx, d.ec2.DeleteKeyPair, &ec2.DeleteKeyPairInput{KeyName: new(d.nameOf(t.part))})
+		return request.Delete(ctx, d.ec2.DeleteKeyPair, &ec2.DeleteKeyPairInput{KeyName: new(d.nameOf(t.part))})
 	case "placement group":
-		return drop(ctx, d.ec2.DeletePlacementGroup, &ec2.DeletePlacementGroupInput{GroupName: new(d.nameOf(t.part))})
+		return request.Delete(ctx, d.ec2.DeletePlacementGroup, &ec2.DeletePlacementGroupInput{GroupName: new(d.nameOf(t.part))})
 	case "firewall":
-		return drop(ctx, d.ec2.DeleteSecurityGroup, &ec2.DeleteSecurityGroupInput{GroupId: &t.id})
+		return request.Delete(ctx, d.ec2.DeleteSecurityGroup, &ec2.DeleteSecurityGroupInput{GroupId: &t.id})
 	case "subnet":
-		return drop(ctx, d.ec2.DeleteSubnet, &ec2.DeleteSubnetInput{SubnetId: &t.id})
+		return request.Delete(ctx, d.ec2.DeleteSubnet, &ec2.DeleteSubnetInput{SubnetId: &t.id})
 	case "route table":
-		return drop(ctx, d.ec2.DeleteRouteTable, &ec2.DeleteRouteTableInput{RouteTableId: &t.id})
+		return request.Delete(ctx, d.ec2.DeleteRouteTable, &ec2.DeleteRouteTableInput{RouteTableId: &t.id})
 	case "internet gateway":
 		return d.deleteGateway(ctx, t.id)
 	}
-	return drop(ctx, d.ec2.DeleteVpc, &ec2.DeleteVpcInput{VpcId: &t.id})
+	return request.Delete(ctx, d.ec2.DeleteVpc, &ec2.DeleteVpcInput{VpcId: &t.id})
 }
 
 func (d *driver) deleteGateway(ctx context.Context, id string) error {
@@ -98,21 +99,21 @@ func (d *driver) deleteGateway(ctx context.Context, id string) error {
 		return err
 	}
 	if attachment := cloud.First(cloud.OrZero(cloud.First(found, always)).Attachments, always); attachment != nil {
-		err := drop(ctx, d.ec2.DetachInternetGateway, &ec2.DetachInternetGatewayInput{
+		err := request.Delete(ctx, d.ec2.DetachInternetGateway, &ec2.DetachInternetGatewayInput{
 			InternetGatewayId: &id, VpcId: attachment.VpcId,
 		})
-		if err != nil && !is(err, "Gateway.NotAttached") {
+		if err != nil && !request.HasCode(err, "Gateway.NotAttached") {
 			return err
 		}
 	}
-	return drop(ctx, d.ec2.DeleteInternetGateway, &ec2.DeleteInternetGatewayInput{InternetGatewayId: &id})
+	return request.Delete(ctx, d.ec2.DeleteInternetGateway, &ec2.DeleteInternetGatewayInput{InternetGatewayId: &id})
 }
 
 func (d *driver) deleteBalancer(ctx context.Context) error {
 	state := d.seen.balancer
 	if state.balancer != nil {
-		err := drop(ctx, d.elb.DeleteLoadBalancer, &elb.DeleteLoadBalancerInput{LoadBalancerArn: state.balancer.LoadBalancerArn})
-		if is(err, "OperationNotPermitted") {
+		err := request.Delete(ctx, d.elb.DeleteLoadBalancer, &elb.DeleteLoadBalancerInput{LoadBalancerArn: state.balancer.LoadBalancerArn})
+		if request.HasCode(err, "OperationNotPermitted") {
 			return fail.Failed.Errorf("%w", err).
 				Then("turn off deletion protection for %s, then run the command again", d.balancerName())
 		} else if err != nil {
@@ -131,9 +132,9 @@ func (d *driver) deleteTargetGroup(ctx context.Context, state groupState) error 
 	if state.group == nil {
 		return nil
 	}
-	return poll(ctx, "target group "+state.name+" to be free", 3*time.Minute, balancerPause, func() (string, error) {
-		err := drop(ctx, d.elb.DeleteTargetGroup, &elb.DeleteTargetGroupInput{TargetGroupArn: state.group.TargetGroupArn})
-		if is(err, "ResourceInUse") {
+	return request.Poll(ctx, "target group "+state.name+" to be free", 3*time.Minute, balancerPause, func() (string, error) {
+		err := request.Delete(ctx, d.elb.DeleteTargetGroup, &elb.DeleteTargetGroupInput{TargetGroupArn: state.group.TargetGroupArn})
+		if request.HasCode(err, "ResourceInUse") {
 			return err.Error(), nil
 		}
 		return "", err
@@ -145,27 +146,29 @@ func (d *driver) deleteProfile(ctx context.Context, kind profileKind) error {
 	if d.ownsInIAM(cloud.OrZero(state.profile).Tags) {
 		for _, role := range state.profile.Roles {
 			in := &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: name, RoleName: role.RoleName}
-			if err := drop(ctx, d.iam.RemoveRoleFromInstanceProfile, in); err != nil {
+			if err := request.Delete(ctx, d.iam.RemoveRoleFromInstanceProfile, in); err != nil {
 				return err
 			}
 		}
-		if err := drop(ctx, d.iam.DeleteInstanceProfile, &iam.DeleteInstanceProfileInput{InstanceProfileName: name}); err != nil {
+		if err := request.Delete(ctx, d.iam.DeleteInstanceProfile, &iam.DeleteInstanceProfileInput{InstanceProfileName: name}); err != nil {
 			return err
 		}
 	}
 	if !d.ownsInIAM(cloud.OrZero(state.role).Tags) {
 		return nil
 	}
-	if err := drop(ctx, d.iam.DeleteRolePolicy, &iam.DeleteRolePolicyInput{RoleName: name, PolicyName: new(policyName)}); err != nil {
+	if err := request.Delete(ctx, d.iam.DeleteRolePolicy, &iam.DeleteRolePolicyInput{
+		RoleName: name, PolicyName: new(policyName),
+	}); err != nil {
 		return err
 	}
 	// IAM takes a moment to see that the role is free.
 	_, err := cloud.Retry(ctx, func(err error) (bool, time.Duration) {
-		return is(err, "DeleteConflict"), 0
+		return request.HasCode(err, "DeleteConflict"), 0
 	}, func() (done struct{}, _ error) {
-		return done, drop(ctx, d.iam.DeleteRole, &iam.DeleteRoleInput{RoleName: name})
+		return done, request.Delete(ctx, d.iam.DeleteRole, &iam.DeleteRoleInput{RoleName: name})
 	})
-	if is(err, "DeleteConflict") {
+	if request.HasCode(err, "DeleteConflict") {
 		return fail.Failed.Errorf("role %s has a policy or a profile that slipway did not give it: %w", *name, err).
 			Then("detach that, then run the command again")
 	}

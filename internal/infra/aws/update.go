@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"k8s.io/utils/ptr"
 
+	"slipway/internal/infra/aws/request"
 	"slipway/internal/infra/cloud"
 	"slipway/internal/plan"
 )
@@ -53,7 +54,7 @@ func (d *driver) Update(m *cloud.Machine) (changes []plan.Change, _ func(context
 			Detail:  "apply only " + d.subject(clusterGroup) + " and " + d.subject(firewallPart(m.Firewall)),
 		})
 		repairs = append(repairs, func(ctx context.Context) error {
-			return change(ctx, d.ec2.ModifyNetworkInterfaceAttribute, &ec2.ModifyNetworkInterfaceAttributeInput{
+			return request.Change(ctx, d.ec2.ModifyNetworkInterfaceAttribute, &ec2.ModifyNetworkInterfaceAttributeInput{
 				NetworkInterfaceId: nic.NetworkInterfaceId, Groups: d.groupsOf(m),
 			})
 		})
@@ -83,7 +84,7 @@ func piecesOf(instance types.Instance) []string {
 // setProfile looks again before each attempt, since neither change can be repeated.
 func (d *driver) setProfile(ctx context.Context, id, name string) error {
 	profile := &types.IamInstanceProfileSpecification{Name: &name}
-	_, err := cloud.Retry(ctx, unsettled, func() (done struct{}, _ error) {
+	_, err := cloud.Retry(ctx, request.Unsettled, func() (done struct{}, _ error) {
 		in := &ec2.DescribeIamInstanceProfileAssociationsInput{
 			Filters: append(filter("instance-id", id), filter("state", "associating", "associated")...),
 		}
@@ -101,5 +102,5 @@ func (d *driver) setProfile(ctx context.Context, id, name string) error {
 		}
 		return done, err
 	})
-	return explain(err)
+	return request.Explain(err)
 }

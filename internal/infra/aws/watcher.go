@@ -6,11 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"slipway/internal/infra/cloud"
-	"slipway/internal/wait"
-
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"k8s.io/utils/ptr"
+
+	"slipway/internal/infra/aws/request"
+	"slipway/internal/infra/cloud"
+	"slipway/internal/wait"
 )
 
 const (
@@ -41,7 +42,7 @@ func (w *watcher) forget(id string) {
 func (d *driver) await(ctx context.Context, id, what string, check func(*types.Instance) (pending string, _ error)) error {
 	w := &d.watcher
 	defer w.forget(id)
-	return poll(ctx, what, instanceLimit, pollPause, func() (string, error) {
+	return request.Poll(ctx, what, instanceLimit, request.PollPause, func() (string, error) {
 		var latest sample
 		err := w.lock.Do(ctx, func() (err error) {
 			if w.watched == nil {
@@ -50,7 +51,7 @@ func (d *driver) await(ctx context.Context, id, what string, check func(*types.I
 			if w.watched[id] == nil {
 				w.watched[id] = &sample{}
 			}
-			if time.Since(w.polled) >= pollPause {
+			if time.Since(w.polled) >= request.PollPause {
 				err = d.sampleWatched(ctx)
 			}
 			latest = *w.watched[id]
