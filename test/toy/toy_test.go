@@ -3,10 +3,7 @@
 package toy
 
 import (
-	"encoding/json"
 	"maps"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,9 +12,9 @@ import (
 
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
-)
 
-const root = "../.."
+	"slipway/test/overlay"
+)
 
 // newFiles maps the paths in slipway to the toys' files in testdata.
 var newFiles = map[string]string{
@@ -50,16 +47,9 @@ var edits = []edit{
 	}},
 }
 
-func read(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(filepath.Join(root, path))
-	assert.NilError(t, err)
-	return string(content)
-}
-
 // numberedEdits returns the numbered rows of the sections on clouds and distributions, by the path that each names.
 func numberedEdits(t *testing.T) map[string]string {
-	sections, _, _ := strings.Cut(read(t, "CONTRIBUTING.md"), "## Add a preset")
+	sections, _, _ := strings.Cut(overlay.New(t).Read("CONTRIBUTING.md"), "## Add a preset")
 	rows := map[string]string{}
 	for _, row := range regexp.MustCompile("(?m)^\\| \\d \\| `([^`]+)`(.*)$").FindAllStringSubmatch(sections, -1) {
 		rows[row[1]] = row[2]
@@ -78,45 +68,20 @@ func TestTheEditsAreThoseOfContributing(t *testing.T) {
 	assert.DeepEqual(t, paths, slices.Sorted(maps.Keys(rows)))
 }
 
-func absolute(t *testing.T, elements ...string) string {
-	t.Helper()
-	path, err := filepath.Abs(filepath.Join(elements...))
-	assert.NilError(t, err)
-	return path
-}
-
-// writeOverlay returns the file for go test -overlay.
-func writeOverlay(t *testing.T) string {
-	dir := t.TempDir()
-	replaced := map[string]string{}
+func TestTheToysWorkInTheSimulator(t *testing.T) {
+	o := overlay.New(t)
 	for path, source := range newFiles {
 		if filepath.Ext(path) == "" {
 			path += "/acme.go"
 		}
-		replaced[absolute(t, root, path)] = absolute(t, "testdata", source)
+		o.Add(path, o.Read("test/toy/testdata/"+source))
 	}
 	for _, e := range edits {
-		content := read(t, e.path)
 		for anchor, text := range e.insertions {
-			assert.Assert(t, strings.Count(content, anchor) == 1, "%s must hold %q once", e.path, anchor)
-			content = strings.Replace(content, anchor, anchor+text, 1)
+			o.Replace(e.path, anchor, anchor+text)
 		}
-		edited := filepath.Join(dir, filepath.Base(e.path))
-		assert.NilError(t, os.WriteFile(edited, []byte(content), 0o600))
-		replaced[absolute(t, root, e.path)] = edited
 	}
-	encoded, err := json.Marshal(struct{ Replace map[string]string }{replaced})
-	assert.NilError(t, err)
-	overlay := filepath.Join(dir, "overlay.json")
-	assert.NilError(t, os.WriteFile(overlay, encoded, 0o600))
-	return overlay
-}
-
-func TestTheToysWorkInTheSimulator(t *testing.T) {
-	command := exec.CommandContext(t.Context(), "go", "test", "-overlay", writeOverlay(t), "-vet=off", "-ldflags=-w", "-v", "./testdata/scenarios")
-	// The race detector would add nothing here, and needs cgo.
-	command.Env = append(os.Environ(), "CGO_ENABLED=0")
-	output, err := command.CombinedOutput()
+	output, err := o.Test("-v", "./test/toy/testdata/scenarios")
 	assert.NilError(t, err, "%s", output)
-	assert.Check(t, cmp.Contains(string(output), "--- PASS: TestWholeLife/acme/acme"))
+	assert.Check(t, cmp.Contains(output, "--- PASS: TestWholeLife/acme/acme"))
 }
