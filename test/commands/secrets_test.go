@@ -55,6 +55,8 @@ type fileVersion struct {
 	recovered bool
 	// madeReadable is a chmod by hand of every file on the nodes.
 	madeReadable bool
+	// keepsSecretFiles leaves the secrets of the version before where they can still be read.
+	keepsSecretFiles bool
 }
 
 // editPairs draws a file with a secret of every kind, and then two edits of it.
@@ -65,7 +67,10 @@ var editPairs = rapid.Custom(func(t *rapid.T) []fileVersion {
 	}
 	versions := []fileVersion{first}
 	for number := range 2 {
-		next := fileVersion{maps.Clone(versions[number].plantings), rapid.Bool().Draw(t, "recovered"), rapid.Bool().Draw(t, "chmod")}
+		next := fileVersion{
+			plantings: maps.Clone(versions[number].plantings),
+			recovered: rapid.Bool().Draw(t, "recovered"), madeReadable: rapid.Bool().Draw(t, "chmod"),
+		}
 		for _, kind := range secretKinds {
 			fresh := leak.NewCanary(fmt.Sprintf("%s of edit %d", kind.key, number+1))
 			next.plantings[kind.key] = drawEdit(t, kind, next.plantings[kind.key], fresh)
@@ -146,5 +151,22 @@ func TestADiffStillShowsWhatWasNeverASecret(t *testing.T) {
 	}
 	for _, name := range []string{"the text", "the Markdown", "the JSON", "the saved plan"} {
 		assert.Check(t, cmp.Len(leak.Find(outputs[name], values), len(values)), name)
+	}
+}
+
+func TestAPlanHidesASecretThatIsRepeatedInClear(t *testing.T) {
+	password := leak.NewCanary("the registry's password")
+	for name, later := range map[string]form{"it is still a secret": asSecret, "it has just left the file": leftOut} {
+		t.Run(name, func(t *testing.T) {
+			w := newCanaryWorld(t, sim.Plain)
+			w.apply(fileVersion{plantings: map[string]planting{"registries.password": {form: asSecret, value: password}}})
+			ofPlan, _ := w.apply(fileVersion{keepsSecretFiles: true, plantings: map[string]planting{
+				"registries.password": {form: later, value: password},
+				"pools.files.from":    {form: inClear, value: password},
+				inManifest:            {form: inClear, value: password},
+			}})
+			expectText(t, "user bo", ofPlan["the text"])
+			expectNone(t, 1, ofPlan, map[leak.Canary]bool{password: true})
+		})
 	}
 }

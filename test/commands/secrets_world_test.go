@@ -82,9 +82,10 @@ func (w *canaryWorld) apply(version fileVersion) (ofPlan, ofFile map[string]stri
 			w.Machine(name).MakeFilesReadable()
 		}
 	}
-	// The secrets that have left the file can no longer be read.
-	assert.NilError(t, os.RemoveAll(w.file.dir))
-	assert.NilError(t, os.Mkdir(w.file.dir, 0o700))
+	if !version.keepsSecretFiles {
+		assert.NilError(t, os.RemoveAll(w.file.dir))
+		assert.NilError(t, os.Mkdir(w.file.dir, 0o700))
+	}
 	w.file.plantings = version.plantings
 	w.log.Reset()
 
