@@ -39,6 +39,9 @@ func (a *access) Host(machine string) remote.Host { return a.host(machine) }
 func (a *access) host(machine string) sshHost {
 	var routes remote.Routes
 	a.peek(func() { routes = a.routes })
+	if worker, joined := routes.SelfJoined[machine]; joined {
+		return sshHost{a, machine, a.newConn(worker.Address)}
+	}
 	return sshHost{a, machine, routes.Conn(machine)}
 }
 

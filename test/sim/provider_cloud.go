@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"slipway/internal/config"
 	"slipway/internal/host"
 	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
@@ -45,7 +46,15 @@ func (d *cloudDriver) server(m *Machine) cloud.Server {
 }
 
 func (*cloudDriver) Resolve(_ context.Context, shape cloud.Shape) (cloud.Image, error) {
-	return cloud.Image{ID: shape.Image, Arch: "amd64", Family: hostinfo.Debian}, nil
+	image := cloud.Image{ID: shape.Image, Arch: "amd64", Family: hostinfo.Debian}
+	// These two are only for plans, since every simulated machine boots as Debian on amd64.
+	if strings.HasPrefix(shape.Type, "cax") {
+		image.Arch = "arm64"
+	}
+	if shape.Image == config.Flatcar {
+		image.Family = hostinfo.Flatcar
+	}
+	return image, nil
 }
 
 func (*cloudDriver) MachinePrice(context.Context, cloud.Shape) (cloud.Price, error) {
@@ -56,7 +65,9 @@ func (d *cloudDriver) Observe(ctx context.Context) (cloud.Snapshot, error) {
 	s := &cloudSnapshot{cloudDriver: d}
 	err := d.perform(ctx, read("provider", "list"), func() error {
 		for _, m := range d.world.machines {
-			s.inventory.Servers = append(s.inventory.Servers, d.server(m))
+			if m.hardware.Provider == Cloud {
+				s.inventory.Servers = append(s.inventory.Servers, d.server(m))
+			}
 		}
 		s.resources = maps.Clone(d.world.resources)
 		if _, exists := s.resources[infra.BalancerStep]; exists {
