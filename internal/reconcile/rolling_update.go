@@ -18,6 +18,9 @@ type Update struct {
 	Steps []plan.Step
 	// Uncordons is set if an earlier run may have left it cordoned.
 	Uncordons bool
+
+	// suffix sets apart the IDs of an uncordon that comes before the node's own turn.
+	suffix string
 }
 
 // rollingUpdates lists the nodes that have services which need a drain, or that an earlier run left cordoned.
@@ -40,7 +43,7 @@ func (b *builder) rollingUpdates() []Update {
 // RollingUpdate takes the nodes out of service for their steps, a batch at a time, starting once the steps in after are done.
 // Each batch waits until the nodes of the one before, and the workloads that were evicted from them, are healthy.
 func RollingUpdate(t *model.Transition, run Runner, updates []Update, after []string) []plan.Step {
-	updates = slices.Clone(updates)
+	updates = withEarlyUncordons(updates)
 	slices.SortStableFunc(updates, func(a, b Update) int { return cmp.Compare(updateOrder(a), updateOrder(b)) })
 	// One worker always stays, or disruption budgets would hold every drain.
 	width := min(t.Spec.Config.Updates.MaxUnavailable, len(t.Workers())-1)
@@ -62,6 +65,28 @@ func RollingUpdate(t *model.Transition, run Runner, updates []Update, after []st
 		after = slices.Concat(back, plan.IDs(workloads))
 	}
 	return steps
+}
+
+// withEarlyUncordons splits the update of a cordoned node that cannot go first, as when an RKE2 agent must follow the servers.
+// Such a node comes back as it is, so that no other is drained while it is out, and later takes its usual turn.
+func withEarlyUncordons(updates []Update) []Update {
+	var split []Update
+	for _, u := range updates {
+		if u.Uncordons && slices.ContainsFunc(updates, u.waitsFor) {
+			split = append(split, Update{Work: u.Work, Uncordons: true, suffix: "/early"})
+			u.Uncordons = false
+		}
+		split = append(split, u)
+	}
+	return split
+}
+
+// waitsFor reports whether any of the update's steps needs one of another node's.
+func (u Update) waitsFor(other Update) bool {
+	theirs := plan.IDs(other.Steps)
+	return other.Work != u.Work && slices.ContainsFunc(u.Steps, func(step plan.Step) bool {
+		return slices.ContainsFunc(step.After, func(id string) bool { return slices.Contains(theirs, id) })
+	})
 }
 
 // updateOrder ranks the nodes of a rolling update, lowest first.
@@ -93,7 +118,7 @@ func nodeUpdate(t *model.Transition, run Runner, u Update, peers []string) []pla
 		Run:     func(ctx context.Context) error { return run.AwaitNode(ctx, u.Work) },
 	}
 	if len(drain) > 0 || u.Uncordons {
-		back.ID = NodeStep(u.Name, "uncordon")
+		back.ID = NodeStep(u.Name, "uncordon"+u.suffix)
 		back.Summary = "wait until it is healthy, and uncordon"
 		back.Changes = append(back.Changes, plan.Change{Action: plan.Update, Subject: "Node " + u.Name, Detail: "slipway's own cordon is lifted"})
 	}
@@ -119,7 +144,9 @@ func workloadSteps(t *model.Transition, run Runner, batch []Update) []plan.Step 
 	var steps []plan.Step
 	for _, u := range batch {
 		if drains(t, u) || u.Uncordons {
-			steps = append(steps, workloadsStep(u.Name, func(ctx context.Context) error { return run.AwaitWorkloads(ctx, t.APIServers(), u.Name) }))
+			step := workloadsStep(u.Name, func(ctx context.Context) error { return run.AwaitWorkloads(ctx, t.APIServers(), u.Name) })
+			step.ID += u.suffix
+			steps = append(steps, step)
 		}
 	}
 	return steps
