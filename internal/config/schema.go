@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/netip"
 	"reflect"
+	"sync"
 
 	"github.com/invopop/jsonschema"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -34,11 +35,12 @@ func Schema() ([]byte, error) {
 	return append(out, '\n'), nil
 }
 
-func fileSchema() *jsonschema.Schema {
+// fileSchema is made once, since reflection costs more than parsing most files. Nothing may edit it.
+var fileSchema = sync.OnceValue(func() *jsonschema.Schema {
 	s := schemaOf(Cluster{})
 	s.Version, s.Title = jsonschema.Version, "slipway cluster file"
 	return s
-}
+})
 
 func schemaOf(v any) *jsonschema.Schema {
 	reflector := jsonschema.Reflector{Anonymous: true, DoNotReference: true, RequiredFromJSONSchemaTags: true, Mapper: writtenForm}

@@ -56,7 +56,11 @@ WantedBy=multi-user.target
 `, Header, u.Description, after, strings.Join(u.Settings, "\n")))
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%$+=:,./\[\]-]+$`)
+var (
+	plainWord        = regexp.MustCompile(`^[\w@%$+=:,./\[\]-]+$`)
+	quotedEscapes    = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "\t", `\t`)
+	specifierEscapes = strings.NewReplacer("%", "%%", "$", "$$")
+)
 
 // Exec renders a command line that systemd reads back word for word, expanding nothing.
 // Each flag gets a line of its own, so that a diff shows just the one that changed.
@@ -71,9 +75,9 @@ func Exec(prefix string, argv ...string) string {
 			b.WriteString(" ")
 		}
 		if !plainWord.MatchString(word) {
-			word = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "\t", `\t`).Replace(word) + `"`
+			word = `"` + quotedEscapes.Replace(word) + `"`
 		}
-		b.WriteString(strings.NewReplacer("%", "%%", "$", "$$").Replace(word))
+		b.WriteString(specifierEscapes.Replace(word))
 	}
 	return b.String()
 }
