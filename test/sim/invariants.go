@@ -17,10 +17,6 @@ import (
 	"slipway/internal/plan"
 )
 
-// replacementsShowTheirBounds says whether a step that replaces a machine lists what it may do to other nodes.
-// While it does not, what such a step does is not compared with the plan.
-const replacementsShowTheirBounds = true
-
 // invariant is a rule that holds whatever is edited, killed or broken.
 type invariant string
 
@@ -143,6 +139,9 @@ func (w *World) checkUnavailable() {
 		if m != d.stoppedKubelets[name] || m.healthy(kubelet) {
 			delete(d.stoppedKubelets, name)
 		}
+		if !m.up() || (m.sshDown || m.sshDelay > 0) && !unreachableNodesWaitTheirTurn {
+			continue
+		}
 		cordoned := d.cordoned[name] && node.Spec.Unschedulable
 		if cordoned {
 			drained = append(drained, name)
@@ -180,7 +179,8 @@ func (c *etcdCluster) changeMembers(peerURL string, change func() error) error {
 	}
 	d := &w.run.disruption
 	stepID := ""
-	if w.run.step != nil {
+	// A replacement is one step that makes several changes, one after the other.
+	if w.run.step != nil && !replacesMachine(w.run.step) {
 		stepID = w.run.step.ID
 	}
 	earlier := c.memberAt(d.changing)
@@ -192,6 +192,9 @@ func (c *etcdCluster) changeMembers(peerURL string, change func() error) error {
 	d.changing = peerURL
 	d.changedBy = stepID
 	err := change()
+	if stillJoining && !slices.Contains(c.Members, earlier) {
+		w.violate(oneEtcdChange, "the learner %s is removed by the run that added it", earlier.PeerURL)
+	}
 	if !c.hasQuorum() {
 		w.violate(etcdKeepsQuorum, "the change to %s has cost it", peerURL)
 	}
@@ -297,16 +300,17 @@ func (w *World) checkHealthyBeforeStamp(m *Machine, service string) {
 	}
 }
 
-// probedRKE2Parts leaves out the kubelet of a server that has only etcd, which may wait for an API server.
+// probedRKE2Parts returns those that must have been healthy since RKE2 started. A server that has only etcd may not be
+// active until the API servers are, which wait for it, so there a pod that is left from before counts too.
 func (m *Machine) probedRKE2Parts() []string {
 	d := m.daemons[rke2Supervisor]
 	switch {
+	case d != nil && d.disables("apiserver"):
+		return []string{etcdServer}
 	case d == nil || !d.configured:
 		return []string{"RKE2's components"}
 	case d.unit != rke2ServerUnit:
 		return []string{kubelet}
-	case d.disables("apiserver"):
-		return []string{etcdServer}
 	}
 	return []string{apiServer, controllerManager, scheduler, kubelet}
 }
@@ -332,25 +336,26 @@ func (w *World) checkPlanned(m *Machine, deed string, shown func(*plan.Step) boo
 	switch step := w.run.step; {
 	case step == nil:
 		w.violate(withinThePlan, "slipway %s on %s outside any step", deed, m.name())
-	case replacesMachine(step) && (step.Node == m.name() || !replacementsShowTheirBounds):
+	case replacesMachine(step) && step.Node == m.name():
 	case !shown(step):
 		w.violate(withinThePlan, "step %s %s on %s, and did not show that", step.ID, deed, m.name())
 	}
 }
 
 // checkServicePlanned is called before a service is installed, restarted or removed.
-// The step must be the service's own, or name the service among its changes.
 func (w *World) checkServicePlanned(m *Machine, service string) {
-	w.checkPlanned(m, "changes "+service, func(step *plan.Step) bool {
-		subject := service
-		if replacesMachine(step) {
-			subject = service + " on " + m.name()
-		} else if step.Node != m.name() {
-			return false
-		}
-		isOwnStep := unstagedID(step) == "node/"+m.name()+"/"+service
-		return isOwnStep || hasChange(step, func(change plan.Change) bool { return change.Subject == subject })
-	})
+	w.checkPlanned(m, "changes "+service, func(step *plan.Step) bool { return showsService(step, m.name(), service) })
+}
+
+// showsService reports whether the step is the service's own, or names the service among its changes.
+func showsService(step *plan.Step, node, service string) bool {
+	hasSubject := func(subject string) bool {
+		return hasChange(step, func(change plan.Change) bool { return change.Subject == subject })
+	}
+	if replacesMachine(step) {
+		return hasSubject(service + " on " + node)
+	}
+	return step.Node == node && (unstagedID(step) == "node/"+node+"/"+service || hasSubject(service))
 }
 
 // checkNodePlanned is for the other work on a node, which any step for that node may do.

@@ -96,7 +96,9 @@ func (s *cloudSnapshot) Plan(_ context.Context, desired *cloud.Desired) (*cloud.
 	if desired.Balancer != nil {
 		var targets []string
 		for _, target := range desired.Balancer.Targets {
-			targets = append(targets, target.Address.String())
+			if target.WillExist() {
+				targets = append(targets, target.Address.String())
+			}
 		}
 		steps.Balancer = s.ensure(infra.BalancerStep, targets, plan.IDs(network)...)
 	}

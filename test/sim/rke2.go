@@ -81,7 +81,8 @@ func (m *Machine) superviseRKE2() {
 	}
 	if !d.notified {
 		servesAPI := d.unit == rke2ServerUnit && !d.disables("apiserver")
-		d.notified = m.healthy(apiServer) || !servesAPI && m.reachableAPI() != nil
+		apiAnswers := m.healthy(apiServer) || !servesAPI && m.reachableAPI() != nil
+		d.notified = apiAnswers && m.listens(kubelet)
 	}
 }
 

@@ -1,0 +1,77 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+
+	"slipway/internal/artifact"
+	"slipway/internal/kubeobj"
+)
+
+// These are cases that seeded scenarios found, and that few seeds reach.
+
+func TestACloudClusterShrinksToOneControlPlane(t *testing.T) {
+	t.Parallel()
+	w := New(t, HighlyAvailable(Cloud, Plain).String())
+	create(w)
+	w.Edit("count: 3", "count: 1")
+	w.Apply().AssertOrder("shrink:node/work-1/kube-proxy", "shrink:node/work-1/api-balancer")
+	w.AssertSettled()
+	assert.DeepEqual(t, w.Machines(), []string{"cp-1", "work-1", "work-2"})
+}
+
+func TestTheRuntimeRestartsWhileASelfJoiningWorkerIsMissing(t *testing.T) {
+	t.Parallel()
+	w := New(t, with(Small(Cloud, Kubeadm), withSelfJoiningWorkers).String())
+	create(w)
+	w.Machine("work-1").Delete()
+	w.Machine("cp-1").AppendToFile("/etc/containerd/config.toml", "# edited\n")
+	w.Machine("cp-1").AppendToFile(manifestOf(apiServer), "# edited\n")
+	w.Wait(time.Minute)
+	w.Apply().AssertOrder("node/cp-1/containerd", "node/work-1/invite", "machine/work-1")
+	w.AssertSettled()
+}
+
+func TestRKE2GainsAControlPlaneWhileItsSeparateEtcdRestarts(t *testing.T) {
+	t.Parallel()
+	w := New(t, SeparateEtcd(Cloud, RKE2).String())
+	create(w)
+	w.Edit("count: 2", "count: 3")
+	w.Apply().AssertOrder("node/etcd-1/rke2-server", "node/cp-3/rke2-server")
+	w.AssertSettled()
+}
+
+func TestKubeadmIsUpgradedWithTwoEtcdMembers(t *testing.T) {
+	t.Parallel()
+	f := Small(Local, Kubeadm)
+	f.Pool("cp").Count = 2
+	w := New(t, f.String())
+	create(w)
+	w.Edit(`"1.35"`, `"1.36"`)
+	w.Apply()
+	assert.Equal(t, artifact.Minor(w.Machine("cp-2").Version(kubelet)), "1.36")
+}
+
+func TestACordonIsLiftedThoughTheAPIWasDownForThePlan(t *testing.T) {
+	t.Parallel()
+	w := New(t, Small(Local, RKE2).String())
+	create(w)
+	w.Edit(`"1.35"`, `"1.36"`)
+	assert.Assert(t, w.Try(Apply().KilledIn("node/cp-1/uncordon", 0)).Killed)
+	assert.Assert(t, kubeobj.Cordoned(w.Node("cp-1")))
+	w.Machine("cp-1").Stop()
+	w.Apply()
+	assert.Assert(t, !kubeobj.Cordoned(w.Node("cp-1")))
+}
+
+func TestTwoControlPlanesChangeTheirType(t *testing.T) {
+	t.Parallel()
+	w := New(t, SeparateEtcd(Cloud, Plain).String())
+	create(w)
+	w.Edit("type: cx23", "type: cx33")
+	w.Apply()
+	w.AssertSettled()
+	assert.Equal(t, w.Machine("cp-2").hardware.Type, "cx33")
+}
