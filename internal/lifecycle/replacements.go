@@ -22,7 +22,10 @@ func Replacements(inv *model.Inventory) (found model.Replacements, _ error) {
 			continue
 		}
 		for _, role := range []config.Role{config.Etcd, config.ControlPlane} {
-			if slices.Equal(st.With(role), []string{n.Name}) {
+			// One of two is the only one on record while the other is made anew, which the plan does first.
+			isPeer := func(other config.Node) bool { return other.Name != n.Name && other.Has(role) }
+			relieved := machine.Status == infra.Running && slices.ContainsFunc(layout.Nodes, isPeer)
+			if slices.Equal(st.With(role), []string{n.Name}) && !relieved {
 				return found, fail.Refused.Errorf("%s would have to be replaced (%s), and it is the only %s node", n.Name, machine.Outdated, role).
 					Then("undo the edit and add two more first, or use slipway backup, destroy and restore; " +
 						"a type that you change in the cloud's console needs no replacement")

@@ -27,7 +27,7 @@ type Transition struct {
 type Work struct {
 	*Node
 	Deltas []node.Delta
-	// Cordoned is set if its Node still has slipway's cordon, from a run that was cut short.
+	// Cordoned is set if its Node may still have slipway's cordon, from a run that was cut short.
 	Cordoned bool
 
 	// inUse holds the services that have changes ahead and are healthy now.
@@ -49,11 +49,22 @@ func Compare(s *Snapshot, stage Stage, previous *Transition) *Transition {
 			}
 		}
 		w.needsDrain = w.servicesThatNeedDrain()
-		w.Cordoned = n.RunsPods() && !n.Leaving && kubeobj.Cordoned(t.LiveNode(n))
+		w.Cordoned = n.RunsPods() && !n.Leaving && t.mayBeCordoned(n)
 		t.Work = append(t.Work, w)
 	}
 	return t
 }
+
+// mayBeCordoned takes any node for cordoned if an upgrade is unfinished and the API does not answer.
+func (t *Transition) mayBeCordoned(n *Node) bool {
+	if t.APIIsDown() {
+		return t.Before.Upgrading()
+	}
+	return kubeobj.Cordoned(t.LiveNode(n))
+}
+
+// APIIsDown reports whether the cluster should have an API, and that did not answer when the plan was made.
+func (t *Transition) APIIsDown() bool { return !t.Predicted && t.API == nil && t.Before.HoldsData() }
 
 // Idle returns a transition in which no service changes, for a command that only restarts machines.
 func Idle(s *Snapshot) *Transition {

@@ -27,9 +27,7 @@ func (b *builder) objectSteps() []plan.Step {
 // apiID names the steps after which the stage has nothing left to do to etcd and the API servers.
 func (b *builder) apiID() []string { return b.everywhereID(distro.Etcd, distro.APIServer) }
 
-// apiIsDown reports whether the cluster has objects that could not be read. Each is then checked during the run.
-func apiIsDown(t *model.Transition) bool { return !t.Predicted && t.API == nil && t.Before.HoldsData() }
-
+// unverified stands for an object that could not be read. It is then checked during the run.
 func unverified(subject string) []plan.Change {
 	return []plan.Change{{Action: plan.Verify, Subject: subject, Detail: "the API does not answer now"}}
 }
@@ -44,7 +42,7 @@ func manifestChanges(t *model.Transition) map[string][]plan.Change {
 			changes[m.Name] = m.ChangesSince(t.Previous.Manifests)
 		case t.API != nil:
 			changes[m.Name] = t.API.Drift[m.Name]
-		case apiIsDown(t):
+		case t.APIIsDown():
 			changes[m.Name] = unverified(m.Title)
 		default:
 			for _, object := range m.Objects {

@@ -31,7 +31,7 @@ func registrations(t *model.Transition) map[string]registration {
 		live := t.LiveNode(n)
 		r := registration{Registration: wantedRegistration(t, n)}
 		r.changes = r.Changes(live)
-		if apiIsDown(t) {
+		if t.APIIsDown() {
 			r.changes = unverified("Node " + n.Name)
 		}
 		registersItself := t.Spec.Traits.RegistersNodes || t.JoinsAtFirstBoot(n)

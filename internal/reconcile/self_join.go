@@ -96,7 +96,7 @@ func (b *builder) admitSteps(w *model.Work) []plan.Step {
 		Next:    seeStatus,
 		Run:     func(ctx context.Context) error { return b.run.Admit(ctx, w) },
 	}
-	if apiIsDown(b.Transition) {
+	if b.APIIsDown() {
 		step.Changes = unverified("Node " + w.Name)
 	}
 	return []plan.Step{step}

@@ -14,6 +14,10 @@ import (
 // awaitPeers holds back the restart of an etcd member or API server that is in use until all the others are healthy.
 func (s *Stage) awaitPeers(ctx context.Context, w *model.Work, service *node.Service) error {
 	if w.NeedsDrain(service.Name) && !w.IsWorkerOnly() {
+		if s.nodes[w.Name].suspension.Load() != nil {
+			// The step that stopped its static pods has waited. With two etcd members, the other has had no quorum since.
+			return nil
+		}
 		// The node's static pods stop with it.
 		return s.AwaitOtherControlPlanes(ctx, w)
 	}
@@ -24,6 +28,10 @@ func (s *Stage) awaitPeers(ctx context.Context, w *model.Work, service *node.Ser
 	return s.eachPeer(w, func(peer *model.Work) error {
 		theirs := peer.Service(service.Name)
 		if theirs == nil {
+			return nil
+		}
+		if service.Is(distro.Etcd) && !theirs.Is(distro.Etcd) {
+			// Under RKE2 a control plane without etcd has a service of the same name, which may start only after this one.
 			return nil
 		}
 		return s.installer(peer.Name).AwaitHealth(ctx, theirs)
