@@ -104,8 +104,10 @@ func eachUntroubled(nodes []*model.Node, work func(*model.Node) error) {
 }
 
 // CheckState refuses a state that does not descend from the copies that the snapshot's control planes hold.
-func (o *Observer) CheckState(s *model.Snapshot) error {
-	for _, n := range s.StateReplicas() {
+func (o *Observer) CheckState(s *model.Snapshot) error { return o.compareCopies(s.StateReplicas()) }
+
+func (o *Observer) compareCopies(replicas []*model.Node) error {
+	for _, n := range replicas {
 		if n.Seen == nil {
 			continue
 		}

@@ -30,7 +30,9 @@ func (o *Observer) Snapshot(ctx context.Context, inv *model.Inventory, stage mod
 	})
 	o.readNodes(ctx, s)
 	apiErr := reading.Wait()
-	if err := o.CheckState(s); err != nil {
+	// Another cluster's copy says nothing about this state, and preflight refuses its host with better advice.
+	isForeign := func(n *model.Node) bool { return n.Facts.Cluster != "" && n.Facts.Cluster != inv.State.UID }
+	if err := o.compareCopies(slices.DeleteFunc(s.StateReplicas(), isForeign)); err != nil {
 		return nil, err
 	}
 
