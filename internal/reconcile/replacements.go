@@ -38,13 +38,21 @@ type Replacement struct {
 // ReplacementSteps returns a step for each outdated machine. They follow the comparison's last stage.
 func ReplacementSteps(c *Comparison, found model.Replacements, run func(context.Context, Replacement) error) ([]plan.Step, error) {
 	var steps []plan.Step
+	// predicted is the cluster before the step. pending are the nodes of earlier steps that it does not yet show as replaced.
+	predicted, pending := c.Last(), found.Dead
 	for _, name := range found.All() {
 		r := Replacement{Node: name, Live: slices.Contains(found.Live, name), Claims: found.Claims}
 		returning := found.Dead
 		if r.Live {
+			var err error
+			predicted, err = afterReplacing(predicted, pending)
+			if err != nil {
+				return nil, err
+			}
 			returning = []string{name}
+			pending = returning
 		}
-		if err := r.setBounds(c.Last(), returning); err != nil {
+		if err := r.setBounds(predicted, returning); err != nil {
 			return nil, err
 		}
 		own := []plan.Change{
@@ -62,7 +70,21 @@ func ReplacementSteps(c *Comparison, found model.Replacements, run func(context.
 	return steps, nil
 }
 
-// setBounds compares the cluster as the last stage leaves it with one in which all about the returning machines has changed.
+// afterReplacing predicts the cluster once the nodes have left it and come back. They then follow the other machines'
+// addresses as any node that joins late does, and those that were dead are no longer missing.
+func afterReplacing(last *model.Transition, names []string) (*model.Transition, error) {
+	if len(names) == 0 {
+		return last, nil
+	}
+	whole := last.Inventory.Layout(last.Spec)
+	left, err := last.Next(model.Stage{Layout: lifecycle.Without(whole, names), Versions: last.Stage.Versions})
+	if err != nil {
+		return nil, err
+	}
+	return left.Next(model.Stage{Layout: whole, Versions: last.Stage.Versions})
+}
+
+// setBounds compares the cluster as last leaves it with one in which all about the returning machines has changed.
 func (r *Replacement) setBounds(last *model.Transition, returning []string) error {
 	provided := last.Inventory.Provided
 	stage := model.Stage{Layout: withStandIns(last.Stage.Layout, provided, returning), Versions: last.Stage.Versions}
@@ -71,14 +93,27 @@ func (r *Replacement) setBounds(last *model.Transition, returning []string) erro
 		return err
 	}
 
+	work := after.Work
+	if !r.Live {
+		// Others have turned away from a dead node, and may turn back to it by its name or its place in the file.
+		back, err := afterReplacing(last, returning)
+		if err != nil {
+			return err
+		}
+		work = slices.Concat(work, back.Work)
+	}
+
 	r.newNodes = len(returning)
 	r.allowed = []string{renewedStep, rebootsPausedStep}
 	allow := func(id string, action plan.Action, subject, detail string) {
+		if slices.Contains(r.allowed, id) {
+			return
+		}
 		r.allowed = append(r.allowed, id)
 		r.bounds = append(r.bounds, plan.Change{Action: action, Subject: subject, Detail: detail})
 	}
 	const forAddress = "if the new machine's addresses need it"
-	for _, w := range after.Work {
+	for _, w := range work {
 		for _, d := range w.Deltas {
 			if name := d.Service.Name; len(d.Changes) > 0 {
 				allow(NodeStep(w.Name, name), boundAction(d.Service), name+" on "+w.Name, forAddress)

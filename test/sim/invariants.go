@@ -336,7 +336,7 @@ func (w *World) checkPlanned(m *Machine, deed string, shown func(*plan.Step) boo
 	switch step := w.run.step; {
 	case step == nil:
 		w.violate(withinThePlan, "slipway %s on %s outside any step", deed, m.name())
-	case replacesMachine(step) && step.Node == m.name():
+	case replacesMachine(step) && (step.Node == m.name() || w.run.madeBy[m] == step.ID):
 	case !shown(step):
 		w.violate(withinThePlan, "step %s %s on %s, and did not show that", step.ID, deed, m.name())
 	}
@@ -368,7 +368,16 @@ func (w *World) checkNodePlanned(m *Machine, deed string) {
 
 // checkMachinePlanned is called when a machine is made or deleted.
 func (w *World) checkMachinePlanned(m *Machine, action plan.Action) {
-	w.checkPlanned(m, string(action)+"s the machine", func(step *plan.Step) bool {
+	shows := func(step *plan.Step) bool {
 		return step.Node == m.name() && hasChange(step, func(change plan.Change) bool { return change.Action == action })
+	}
+	w.checkPlanned(m, string(action)+"s the machine", func(step *plan.Step) bool {
+		if action != plan.Create || !replacesMachine(step) {
+			return shows(step)
+		}
+		// The first replacement brings back all the machines that were dead, ahead of their own steps.
+		w.run.madeBy[m] = step.ID
+		shown := w.run.plans[len(w.run.plans)-1].Steps
+		return slices.ContainsFunc(shown, func(own plan.Step) bool { return replacesMachine(&own) && shows(&own) })
 	})
 }

@@ -75,3 +75,27 @@ func TestTwoControlPlanesChangeTheirType(t *testing.T) {
 	w.AssertSettled()
 	assert.Equal(t, w.Machine("cp-2").hardware.Type, "cx33")
 }
+
+func TestALaterReplacementMayChangeAnEarlierOnesMachine(t *testing.T) {
+	t.Parallel()
+	for _, distribution := range []string{Plain, RKE2} {
+		t.Run("that was dead, under "+distribution, func(t *testing.T) {
+			w := New(t, HighlyAvailable(Cloud, distribution).String())
+			create(w)
+			w.Machine("cp-1").Stop()
+			w.Wait(time.Minute)
+			w.Edit("type: cx23", "type: cx33")
+			w.Apply()
+			w.AssertSettled()
+		})
+	}
+	t.Run("that joins through another member", func(t *testing.T) {
+		file := SeparateEtcd(Cloud, RKE2)
+		w := New(t, file.String())
+		create(w)
+		file.Pool("etcd").Type = "cx33"
+		w.SetFile(file.String())
+		w.Apply()
+		w.AssertSettled()
+	})
+}

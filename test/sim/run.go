@@ -131,6 +131,8 @@ type run struct {
 	// step is the one whose operation is taking effect, or nil.
 	step    *plan.Step
 	running map[string]bool
+	// madeBy holds the ID of the step that made a machine while it replaced another.
+	madeBy map[*Machine]string
 	// addresses says where each of the simulated providers' connections leads.
 	addresses map[*host.SSH]string
 	// rollouts holds the DaemonSet of each.
@@ -191,6 +193,7 @@ func (r *run) begin(w *World) {
 	r.world = w
 	r.planning = true
 	r.running = map[string]bool{}
+	r.madeBy = map[*Machine]string{}
 	r.addresses = map[*host.SSH]string{}
 	r.rollouts = map[*kube.Rollout]*object{}
 	r.countdown = -1
