@@ -11,17 +11,19 @@ import (
 	"slipway/internal/record"
 )
 
-// addons is the outcome of comparing the file's add-ons with the cluster. It is zero if the plan does not cover them.
-type addons struct {
+// addonComparison is the outcome of comparing the file's add-ons with the cluster. It is zero if the plan does not cover them.
+type addonComparison struct {
 	work *addon.Work
 	err  error
 	// canWait is set if err is a failure that may pass, and the cluster already exists.
 	canWait bool
 }
 
-func observeAddons(ctx context.Context, env *ops.Env, survey *model.Survey, snapshot *model.Snapshot, git *record.GitAccess) addons {
+func observeAddons(
+	ctx context.Context, env *ops.Env, survey *model.Survey, snapshot *model.Snapshot, git *record.GitAccess,
+) addonComparison {
 	if git == nil {
-		return addons{}
+		return addonComparison{}
 	}
 	// Without an API, each add-on is compared during the run.
 	api, _ := env.Observer().API(survey.Inventory)
@@ -31,7 +33,7 @@ func observeAddons(ctx context.Context, env *ops.Env, survey *model.Survey, snap
 	}
 	work, err := env.Addons.Planner.Plan(ctx, target, env.Addons.List(survey.Versions.Kubernetes, *git))
 	if err != nil {
-		return addons{err: err, canWait: fail.KindOf(err) == fail.Failed && ctx.Err() == nil && !target.Empty}
+		return addonComparison{err: err, canWait: fail.KindOf(err) == fail.Failed && ctx.Err() == nil && !target.Empty}
 	}
-	return addons{work: work}
+	return addonComparison{work: work}
 }

@@ -1,4 +1,4 @@
-// Package apply plans the way from a cluster as it is to its file. slipway plan prints that plan, and slipway apply runs it.
+// Package apply plans the steps that make a cluster match its file. slipway plan prints that plan, and slipway apply runs it.
 package apply
 
 import (
@@ -13,16 +13,16 @@ import (
 	"slipway/internal/record"
 )
 
-// Request says what a plan covers. The zero value is the nodes alone, as they can be changed in place.
+// Request says what a plan covers. The zero value covers only the changes that can be made to nodes in place.
 type Request struct {
 	observe.Query
 	// Patch is saved by the plan's first step.
 	Patch record.Patch
-	// SecurityUpgrades raises versions to their floors.
+	// SecurityUpgrades raises each version to its floor: the oldest release that has the known security fixes.
 	SecurityUpgrades bool
 	// Git is set if the plan covers the add-ons. It is how GitOps is to log in.
 	Git *record.GitAccess
-	// Replace is set if the plan covers the machines that are outdated. It replaces one.
+	// Replace replaces one outdated machine. If it is nil, the plan has no steps to replace any.
 	Replace func(context.Context, reconcile.Replacement) error
 }
 
@@ -55,7 +55,7 @@ func Plan(ctx context.Context, env *ops.Env, request Request) (*Result, error) {
 		return nil, err
 	}
 
-	// 3. Observe what each node, and the API, holds of the first stage.
+	// 3. Observe the files and services of each node, and the API's objects, as far as the first stage concerns them.
 	snapshot, err := observer.Snapshot(ctx, survey.Inventory, stages[0])
 	if err != nil {
 		return nil, err

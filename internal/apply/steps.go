@@ -13,7 +13,9 @@ import (
 )
 
 // steps puts the plan together: the stages, then the replacements, then the add-ons. It does no I/O on the cluster.
-func steps(env *ops.Env, survey *model.Survey, c *reconcile.Comparison, found addons, run *rollout.Runner, request Request) (*plan.Plan, error) {
+func steps(
+	env *ops.Env, survey *model.Survey, c *reconcile.Comparison, found addonComparison, run *rollout.Runner, request Request,
+) (*plan.Plan, error) {
 	inputs := reconcile.Inputs{Machines: survey.Machines}
 	replaced := model.Replacements{}
 	if request.Replace != nil {

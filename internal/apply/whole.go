@@ -12,7 +12,8 @@ import (
 	"slipway/internal/record"
 )
 
-// PlanWhole is Plan for all of the file, as slipway plan and slipway apply make it. replace replaces an outdated machine.
+// PlanWhole calls Plan for the whole file, with its add-ons and security upgrades, as slipway plan and slipway apply do.
+// replace is called during the run, for each outdated machine.
 func PlanWhole(ctx context.Context, env *ops.Env, replace func(context.Context, reconcile.Replacement) error) (*plan.Plan, error) {
 	if err := cmp.Or(env.RequireValid(), env.RequireNotRestoring()); err != nil {
 		return nil, err
@@ -33,7 +34,7 @@ func PlanWhole(ctx context.Context, env *ops.Env, replace func(context.Context, 
 	return result.Plan, nil
 }
 
-// NoteApplied follows a plan that has run. If that covered all of the file, the state keeps the file.
+// NoteApplied is called once a plan has run. If the plan covered the whole file, it stores the file in the state.
 func NoteApplied(ctx context.Context, env *ops.Env, p *plan.Plan) error {
 	env.Store.File.NoteSeen(env.Store.Read().Files.Run)
 	if p.Partial || env.Attached != nil {

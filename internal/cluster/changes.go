@@ -14,14 +14,14 @@ import (
 	"slipway/internal/plan"
 )
 
-// These plan a change. None changes anything itself.
+// This file has the commands that change a cluster. Only NoteApplied and KeepFile save anything; the others return plans.
 
 // Plan returns every step between the cluster as it is and the file.
 func (c *Cluster) Plan(ctx context.Context) (*plan.Plan, error) {
 	return apply.PlanWhole(ctx, c.env, replace.Outdated(c.env))
 }
 
-// NoteApplied follows a plan from Plan, once that has run.
+// NoteApplied records that a plan from Plan has run.
 func (c *Cluster) NoteApplied(ctx context.Context, p *plan.Plan) error {
 	return apply.NoteApplied(ctx, c.env, p)
 }

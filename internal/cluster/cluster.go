@@ -33,7 +33,7 @@ type Options struct {
 	AnyCluster bool
 	// WithoutState ignores any state, as if the cluster did not exist.
 	WithoutState bool
-	// Versions are what a cluster with no state takes as recorded.
+	// Versions stand in for the recorded versions if the cluster has no state.
 	Versions artifact.Versions
 	Log      *slog.Logger
 	Now      func() time.Time
@@ -51,7 +51,8 @@ type Cluster struct {
 // Open reads the cluster's state. For a cluster that has none, it makes an identity that the first step of the first apply saves.
 func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster, err error) {
 	if cfg.Provider.Attaches() && !options.AnyCluster {
-		const text = "this command needs the machines or the keys of a cluster that slipway made, and provider %s attaches to one that it did not"
+		const text = "this command needs the machines or the keys of a cluster that slipway made, " +
+			"and provider %s attaches to one that it did not"
 		return nil, fail.Invalid.Errorf(text, cfg.Provider.Name()).
 			Then("use the tools that made the cluster; here slipway can plan, apply, check and destroy add-ons, and show their status")
 	}
@@ -97,7 +98,8 @@ func load(ctx context.Context, store *record.Store, cfg *config.Cluster, options
 	}
 	// Another provider would find none of the machines, and its destroy would delete the only copy of their keys.
 	if recorded := store.Read().Provider; recorded != provider {
-		return fail.Refused.Errorf("the state of %s (%s) is for the provider %s, but the file names %s", cfg.Name, store.Location(), recorded, provider).
+		const text = "the state of %s (%s) is for the provider %s, but the file names %s"
+		return fail.Refused.Errorf(text, cfg.Name, store.Location(), recorded, provider).
 			Then("name %s again; for a second cluster, use another name or --workspace", recorded)
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 	"slipway/internal/remote"
 )
 
-// A rehearsal reads these from the real cluster, or calls them on its twin.
+// This file has what a rehearsal needs of the real cluster, and of its twin: the throwaway copy.
 
 // Bundle is the folder from which the cluster takes artifacts, or "".
 func (c *Cluster) Bundle() string { return c.env.Supply.Bundle }
@@ -29,7 +29,7 @@ func (c *Cluster) HasSecurityUpgrades(versions artifact.Versions) bool {
 	return c.env.Supply.HasSecurityUpgrades(versions)
 }
 
-// OpenBackup opens one of this cluster's, for a twin to restore.
+// OpenBackup opens a backup of this cluster, for a twin to restore.
 func (c *Cluster) OpenBackup(path string) (*restore.Source, error) {
 	return restore.OpenSource(c.env, path)
 }

@@ -10,7 +10,7 @@ import (
 	"slipway/internal/replica"
 )
 
-// These go around every plan, in this order: CheckState, Compose, the user's approval, Exclusively.
+// A command calls this file's methods in this order: CheckState, Compose and, once the user has approved the plan, Exclusively.
 
 // StateCheck says how a command makes sure that its state is the newest.
 type StateCheck int
@@ -20,7 +20,7 @@ const (
 	RefuseOldState StateCheck = iota
 	// WarnOfOldState is for diagnosis, which must stay possible with any state.
 	WarnOfOldState
-	// CheckInPlan leaves it to Plan, which reads the control planes anyway.
+	// CheckInPlan leaves the check to Plan, which reads the control planes anyway.
 	CheckInPlan
 )
 

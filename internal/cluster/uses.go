@@ -15,7 +15,7 @@ import (
 	"slipway/internal/report"
 )
 
-// These use a cluster, or report on it. The packages that they call document them.
+// This file has the commands that use a cluster or report on it. The packages that they call have the details.
 
 // Status inspects every machine, etcd member and Node.
 func (c *Cluster) Status(ctx context.Context) (*report.Status, error) {

@@ -32,21 +32,22 @@ type wiring struct {
 	// value returns what a secret in the file refers to.
 	value   func(config.Secret) string
 	secrecy *model.Secrecy
-	user    *replica.Prompts
+	prompts *replica.Prompts
 }
 
 func wire(cfg *config.Cluster, store *record.Store, options Options) (*ops.Env, error) {
 	env := &ops.Env{Config: cfg, Store: store, Log: options.Log, Now: options.Now}
 	w := wiring{
 		Env: env, options: options, distro: registry.Distribution(cfg),
-		value: cfg.ReadSecrets(plan.Unknown), secrecy: readSecrecy(cfg, store.Read()), user: &replica.Prompts{User: options.User},
+		value: cfg.ReadSecrets(plan.Unknown), secrecy: readSecrecy(cfg, store.Read()),
+		prompts: &replica.Prompts{User: options.User},
 	}
 	env.Rewire = w.rewire
 	if err := w.rewire(store.Read().LoginKey); err != nil {
 		return nil, err
 	}
 
-	env.Copies = &replica.Copies{Config: cfg, Store: store, Prompts: w.user, Log: options.Log, Now: options.Now}
+	env.Copies = &replica.Copies{Config: cfg, Store: store, Prompts: w.prompts, Log: options.Log, Now: options.Now}
 	if cfg.Provider.Attaches() {
 		env.Attached = &attach.Cluster{Spec: env.Spec, Store: store, Addons: env.Addons, Credentials: registry.AttachedAccess}
 		env.Copies.Attached = env.Attached.Holder
@@ -75,7 +76,7 @@ func (w wiring) rewire(loginKey string) error {
 	w.Addons = &catalog.Catalog{
 		Spec: w.Spec, Store: w.Store, Planner: w.options.World.Addons, Charts: w.Supply.Charts, Cloud: registry.CloudCharts(cfg),
 		TrustHostKey: func(ctx context.Context, host, fingerprint string) error {
-			return w.user.TrustHostKey(ctx, host, fingerprint)
+			return w.prompts.TrustHostKey(ctx, host, fingerprint)
 		},
 	}
 	if !cfg.Provider.Attaches() {
@@ -100,7 +101,7 @@ func (w wiring) wireMachines(login ssh.Signer) {
 	traits := w.Spec.Traits
 	w.Provider = w.options.World.Provider(infra.Cluster{
 		Config: w.Config, UID: w.Store.Read().UID, Login: login, Store: w.Store.Infra(), Artifacts: w.Supply.Source,
-		Log: w.Log, User: w.user, Now: w.Now, JoinPorts: traits.JoinPorts, ImagesDir: traits.DataDir,
+		Log: w.Log, User: w.prompts, Now: w.Now, JoinPorts: traits.JoinPorts, ImagesDir: traits.DataDir,
 	})
 	access := w.options.World.Access(remote.Settings{
 		Credentials: credentials(w.Env), APIPort: w.Config.Kubernetes.API.Port, Login: login,

@@ -18,7 +18,7 @@ type World struct {
 	State     state.Storage
 }
 
-// withDefaults fills in the real things that depend on nothing else.
+// withDefaults fills in the real provider, access and add-on planner. The other fields get their defaults where they are used.
 func (w World) withDefaults() World {
 	if w.Provider == nil {
 		w.Provider = registry.Provider

@@ -17,7 +17,7 @@ import (
 )
 
 // Adoptable returns the Nodes that ask to be adopted and may be, and a warning for each that may not.
-// Each speaks for itself, and adoption gives it a serving certificate for its name and address.
+// A Node's name and address are its own unverified claims, and adoption gives it a serving certificate for both.
 // So neither may be one under which a client expects the API or another node.
 func Adoptable(spec *model.Spec, inv *model.Inventory) (candidates map[string]record.SelfJoined, warnings []string) {
 	layout := inv.Layout(spec)

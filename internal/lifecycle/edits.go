@@ -18,7 +18,7 @@ import (
 )
 
 // CheckEdits compares the file with the state, and reports every edit that cannot be carried out.
-// The nodes are the layout's, since only the provider knows what a host is called.
+// It takes the nodes from the layout, since only the provider knows what a host is called.
 func CheckEdits(spec *model.Spec, inv *model.Inventory, layout *infra.Layout) error {
 	if err := CheckShape(spec, inv, layout); err != nil {
 		return err
@@ -33,7 +33,7 @@ func CheckEdits(spec *model.Spec, inv *model.Inventory, layout *infra.Layout) er
 func CheckShape(spec *model.Spec, inv *model.Inventory, layout *infra.Layout) error {
 	st := inv.State
 	var newRoles []string
-	problems := fixedEdits(spec, st)
+	problems := fixedSettingProblems(spec, st)
 	for _, n := range layout.Nodes {
 		recorded, known := st.Nodes[n.Name]
 		switch roles := record.RolesOf(n); {
@@ -57,12 +57,13 @@ func CheckShape(spec *model.Spec, inv *model.Inventory, layout *infra.Layout) er
 		}
 	}
 	if len(newRoles) > 0 && len(newRoles) == len(problems) {
-		return fail.Refused.Errorf("%w", errors.Join(problems...)).Then("undo the edit, or run slipway replace %s", strings.Join(newRoles, " "))
+		return fail.Refused.Errorf("%w", errors.Join(problems...)).
+			Then("undo the edit, or run slipway replace %s", strings.Join(newRoles, " "))
 	}
 	return refuseEdits(problems)
 }
 
-// removalProblems covers the recorded nodes that the layout lacks.
+// removalProblems returns a problem for each recorded node that the layout lacks, and that cannot be removed.
 func removalProblems(inv *model.Inventory, layout *infra.Layout) (problems []error) {
 	st := inv.State
 	if hasUnidentifiedHost(st, layout) {
@@ -89,10 +90,10 @@ func hasUnidentifiedHost(st *record.State, layout *infra.Layout) bool {
 
 // CheckFixedSettings refuses a change to a setting that a running cluster must keep.
 func CheckFixedSettings(spec *model.Spec, st *record.State) error {
-	return refuseEdits(fixedEdits(spec, st))
+	return refuseEdits(fixedSettingProblems(spec, st))
 }
 
-func fixedEdits(spec *model.Spec, st *record.State) (problems []error) {
+func fixedSettingProblems(spec *model.Spec, st *record.State) (problems []error) {
 	wanted := spec.FixedSettings()
 	for _, key := range slices.Sorted(maps.Keys(st.Fixed)) {
 		if wanted[key] != st.Fixed[key] {
@@ -109,14 +110,14 @@ func refuseEdits(problems []error) error {
 	return fail.Refused.Errorf("%w", errors.Join(problems...)).Then("undo the edit, or destroy the cluster and apply again")
 }
 
-// RequireNoPendingChanges is for a command that changes only keys. It refuses while the file has nodes or versions
+// RequireNoPendingChanges guards the commands that change only keys. It refuses while the file has nodes or versions
 // that are not applied, or an upgrade is unfinished.
 func RequireNoPendingChanges(inv *model.Inventory, versions artifact.Versions) error {
 	if pending := pendingChanges(inv, versions); len(pending) > 0 {
 		return fail.Refused.Errorf("the file has changes that are not applied: %s", strings.Join(pending, ", ")).
 			Then("run slipway apply, or undo the edit")
 	}
-	// Under an expired CA, apply could not finish it.
+	// Under an expired CA, apply could not finish the upgrade, so the keys must be allowed to change first.
 	if inv.State.Upgrading() && !inv.State.Secrets.ExpiredCA(inv.Now) {
 		return fail.Refused.Errorf("an upgrade is unfinished").Then("run slipway apply, which also renews any certificate that is due")
 	}

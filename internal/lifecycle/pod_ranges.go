@@ -26,13 +26,15 @@ func CheckPodRanges(s *model.Snapshot, stage model.Stage) error {
 	return RefuseNoPodRange(s.Spec.Config, lacking, "apply")
 }
 
-// RefuseNoPodRange returns nil if no node lacks one. command is the one that was refused.
+// RefuseNoPodRange returns the refusal for the nodes that lack a pod range, or nil if there are none.
+// command names the command to run again.
 func RefuseNoPodRange(cfg *config.Cluster, lacking []string, command string) error {
 	if len(lacking) == 0 {
 		return nil
 	}
 	names := strings.Join(lacking, ", ")
-	return fail.Refused.Errorf("network.pods (%s) has no free range for %s: each node holds one until it has been removed", cfg.Network.Pods, names).
+	const text = "network.pods (%s) has no free range for %s: each node holds one until it has been removed"
+	return fail.Refused.Errorf(text, cfg.Network.Pods, names).
 		Then("leave %s out of the file and %s, removing at least as many nodes; then add them with apply. "+
 			"Only a new cluster can have a larger network.pods", names, command)
 }

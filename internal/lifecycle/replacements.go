@@ -26,7 +26,8 @@ func Replacements(inv *model.Inventory) (found model.Replacements, _ error) {
 			isPeer := func(other config.Node) bool { return other.Name != n.Name && other.Has(role) }
 			relieved := machine.Status == infra.Running && slices.ContainsFunc(layout.Nodes, isPeer)
 			if slices.Equal(st.With(role), []string{n.Name}) && !relieved {
-				return found, fail.Refused.Errorf("%s would have to be replaced (%s), and it is the only %s node", n.Name, machine.Outdated, role).
+				const text = "%s would have to be replaced (%s), and it is the only %s node"
+				return found, fail.Refused.Errorf(text, n.Name, machine.Outdated, role).
 					Then("undo the edit and add two more first, or use slipway backup, destroy and restore; " +
 						"a type that you change in the cloud's console needs no replacement")
 			}

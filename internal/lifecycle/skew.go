@@ -30,9 +30,9 @@ func checkSkew(spec *model.Spec, inv *model.Inventory, layout *infra.Layout, wan
 	const separately = "apply the two edits one after the other"
 	var controlPlanes []string
 	for _, n := range layout.Nodes {
-		isMade := !st.HasNode(n.Name) || layout.Machines[n.Name].Status == infra.Absent
+		needsMachine := !st.HasNode(n.Name) || layout.Machines[n.Name].Status == infra.Absent
 		// Such API servers move only in the rolling update, which comes after all else.
-		if isMade && spec.Traits.UpgradesInOnePiece {
+		if needsMachine && spec.Traits.UpgradesInOnePiece {
 			const text = "%s cannot be made in the apply that moves Kubernetes to %s, since it would be newer than the API servers"
 			return fail.Refused.Errorf(text, n.Name, wanted).Then(separately)
 		}
@@ -42,7 +42,8 @@ func checkSkew(spec *model.Spec, inv *model.Inventory, layout *infra.Layout, wan
 	}
 	slices.Sort(controlPlanes)
 	if !slices.Equal(controlPlanes, st.With(config.ControlPlane)) {
-		const text = "control planes cannot come or go in the apply that moves Kubernetes to %s, since a kubelet would be newer than an API server"
+		const text = "control planes cannot come or go in the apply that moves Kubernetes to %s, " +
+			"since a kubelet would be newer than an API server"
 		return fail.Refused.Errorf(text, wanted).Then(separately)
 	}
 	return checkUnmanagedKubelets(inv, wanted)

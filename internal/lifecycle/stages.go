@@ -11,11 +11,11 @@ import (
 	"slipway/internal/record"
 )
 
-// Stages returns those that take the cluster to the file's nodes and versions. patch goes with the first.
+// Stages returns the stages that take the cluster to the file's nodes and versions. The first one saves patch to the state.
 //
 // The first stage adds and repairs, and removes what is dead. Nodes that work stay through it, so that their pods and
 // etcd's votes have somewhere to go, and leave in a stage "shrink". If etcd must go through a patch release,
-// those stages run on that, and a stage "upgrade" follows.
+// those stages use that release, and a stage "upgrade" follows.
 func Stages(spec *model.Spec, survey *model.Survey, patch record.Patch) ([]model.Stage, error) {
 	st := survey.State
 	goal := model.Stage{

@@ -18,7 +18,8 @@ import (
 func WantedVersions(cfg *config.Cluster, st *record.State) artifact.Versions {
 	file, v, settled := cfg.Kubernetes, st.Versions, st.Progress().Settled
 
-	// These follow Kubernetes' minor: back to what they were, or on to its defaults.
+	// Some components follow Kubernetes' minor version. If the file goes back to the settled minor, they get their settled
+	// versions. For any other minor they are cleared, so that they get its defaults.
 	if minor := artifact.Minor(file.Version); minor != "" && minor != artifact.Minor(v.Kubernetes) {
 		var followed artifact.Versions
 		if minor == artifact.Minor(settled.Kubernetes) {
@@ -49,10 +50,10 @@ func WantedVersions(cfg *config.Cluster, st *record.State) artifact.Versions {
 	return v
 }
 
-// RuntimeComponents move with a new minor of Kubernetes, but never to an older release than the cluster has.
+// RuntimeComponents lists the components that move with a new minor of Kubernetes, but never to an older release.
 func RuntimeComponents() []string { return []string{"containerd", "runc", "cni", "haproxy"} }
 
-// PinnedVersions are those that the file gives in full. A bare minor of Kubernetes leaves the patch to slipway.
+// PinnedVersions returns the versions that the file gives in full. A bare minor of Kubernetes leaves the patch to slipway.
 func PinnedVersions(cfg *config.Cluster) artifact.Versions {
 	file := cfg.Kubernetes
 	pinned := artifact.Versions{

@@ -60,7 +60,8 @@ func TestUnsupportedMovesAreRefusedWithTheRoute(t *testing.T) {
 func TestSomeComponentsFollowTheMinorOfKubernetes(t *testing.T) {
 	spec := specWith(t, stackedEtcd, "version: 1.34.3")
 	v := artifact.Defaults(WantedVersions(spec.Config, runningOn("1.33.4", "3.5.16")))
-	assert.DeepEqual(t, []string{v.CoreDNS, v.Pause, v.Crictl, v.Containerd, v.Etcd}, []string{"1.12.1", "3.10.1", "1.34.0", "2.3.9", "3.5.16"})
+	assert.DeepEqual(t, []string{v.CoreDNS, v.Pause, v.Crictl, v.Containerd, v.Etcd},
+		[]string{"1.12.1", "3.10.1", "1.34.0", "2.3.9", "3.5.16"})
 }
 
 func TestKubeadmRefusesAnEtcdThatItCannotStart(t *testing.T) {

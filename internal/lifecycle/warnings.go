@@ -12,7 +12,7 @@ import (
 	"slipway/internal/record"
 )
 
-// Warnings returns what a plan of apply must say beyond its steps. draft is its first stage's.
+// Warnings returns the warnings of a plan of apply. draft is the draft of its first stage.
 func Warnings(survey *model.Survey, draft *model.Draft) []string {
 	return slices.Concat(
 		survey.Inventory.Warnings,
@@ -43,7 +43,8 @@ func RotationWarnings(st *record.State) (warnings []string) {
 	if st.Secrets != nil && st.Secrets.Rotation != nil {
 		r := st.Secrets.Rotation
 		warnings = append(warnings,
-			fmt.Sprintf("the rotation of the %s has stopped at its %s stage; slipway rotate %s finishes it", KeysOf(r.Kind), r.Stage, r.Kind))
+			fmt.Sprintf("the rotation of the %s has stopped at its %s stage; slipway rotate %s finishes it",
+				KeysOf(r.Kind), r.Stage, r.Kind))
 	}
 	if st.RotatingKey != "" {
 		warnings = append(warnings,

@@ -10,7 +10,7 @@ import (
 	"slipway/internal/record"
 )
 
-// PendingCertificate is one that a stage must issue.
+// PendingCertificate is a certificate that a stage must issue.
 type PendingCertificate struct {
 	Request pki.Request
 	Reason  string
@@ -21,7 +21,8 @@ type PendingCertificate struct {
 	placeholder string
 }
 
-// certificate returns what a node's files are to hold. If that is not issued yet, it also returns what the stage must issue.
+// certificate returns the pair to put in a node's files. If that is not issued yet, it returns a placeholder,
+// and the certificate that the stage must issue.
 func (d *Draft) certificate(key string, request pki.Request) (pki.Pair, *PendingCertificate) {
 	terms := request.String() + d.Secrets.CA(request.Signer).Cert
 	earlier, promised := d.promised[key]
@@ -40,7 +41,7 @@ func (d *Draft) certificate(key string, request pki.Request) (pki.Pair, *Pending
 	return pki.Pair{Cert: placeholder, Key: placeholder}, pending
 }
 
-// PendingCertificates returns those of all nodes, by their keys in the state.
+// PendingCertificates returns the certificates that the stage must issue for all nodes, by their keys in the state.
 func (s *Snapshot) PendingCertificates() map[string]PendingCertificate {
 	all := map[string]PendingCertificate{}
 	for _, n := range s.Nodes {
@@ -49,7 +50,8 @@ func (s *Snapshot) PendingCertificates() map[string]PendingCertificate {
 	return all
 }
 
-// OldCertsExpireAt is what that field of the state becomes once the pending certificates are issued.
+// OldCertsExpireAt returns when the first of the certificates that the stage replaces expires.
+// The state keeps that time in its field of the same name.
 func (s *Snapshot) OldCertsExpireAt(st *record.State) time.Time {
 	return st.FirstExpiry(maps.Keys(s.PendingCertificates()))
 }

@@ -17,17 +17,19 @@ type Claims struct {
 	Warnings []string
 }
 
-// NewClaims takes what the API says of each node. A volume that could be on any node is taken to be on a worker.
+// NewClaims makes Claims from those that the API found on each node.
+// A volume that could be on any node is counted only on workers.
 func NewClaims(st *record.State, found map[string][]kubeobj.LocalClaim) Claims {
 	claims := Claims{ByNode: map[string][]kubeobj.LocalClaim{}}
 	for name, onNode := range found {
 		isWorker := st.Nodes[name].Has(config.Worker)
-		claims.ByNode[name] = slices.DeleteFunc(slices.Clone(onNode), func(claim kubeobj.LocalClaim) bool { return claim.Unsure && !isWorker })
+		isElsewhere := func(claim kubeobj.LocalClaim) bool { return claim.Unsure && !isWorker }
+		claims.ByNode[name] = slices.DeleteFunc(slices.Clone(onNode), isElsewhere)
 	}
 	return claims
 }
 
-// Names lists the claims as --allow-remove takes them.
+// Names lists the claims, in the form that --allow-remove accepts.
 func (c Claims) Names() []string {
 	var names []string
 	for _, claims := range c.ByNode {

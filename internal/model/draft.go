@@ -21,21 +21,21 @@ type Draft struct {
 
 	distribution distro.Distribution
 	stage        Stage
-	// state has the stage's patch.
+	// state is the state with the stage's patch applied.
 	state *record.State
 	now   time.Time
 	// promised holds the certificates that earlier stages will have issued.
 	promised map[string]PendingCertificate
 }
 
-// NewDraft describes a first stage. A node's facts are those in the layout, or else those that it expects.
+// NewDraft returns the draft of a first stage. A node whose machine has not been read gets the facts that the layout expects.
 func NewDraft(spec *Spec, inv *Inventory, stage Stage) *Draft {
 	d := newDraft(spec, inv, stage, inv.State, nil)
 	assignInitialClusters(d.With(config.Etcd), d.state, spec.Distro.Etcd().JoinsItself())
 	return d
 }
 
-// newDraft takes over those of the earlier stage's nodes that the layout still has.
+// newDraft returns the draft of any stage. A node that the earlier stage also had keeps its description from there.
 func newDraft(spec *Spec, inv *Inventory, stage Stage, before *record.State, earlier []*distro.Node) *Draft {
 	st, layout := stage.Patched(before), stage.Layout
 	d := &Draft{distribution: spec.Distro, stage: stage, state: st, now: inv.Now}
@@ -97,7 +97,7 @@ func (d *Draft) Render(n *distro.Node) ([]node.Service, map[string]PendingCertif
 	return services, pending, err
 }
 
-// Final is the draft with its unknowns filled in: from the state, and from the facts of the machines that a run has read.
+// Final returns the draft with its unknowns filled in: from the state, and from the facts of the machines that a run has read.
 func (d *Draft) Final(st *record.State, facts map[string]hostinfo.Facts) *distro.Cluster {
 	final := d.Cluster
 	final.UID = st.UID
@@ -120,7 +120,8 @@ func (d *Draft) Final(st *record.State, facts map[string]hostinfo.Facts) *distro
 // AwaitsPublicAddresses reports whether some of the API's names are unknown until the cloud has made its machines.
 func (d *Draft) AwaitsPublicAddresses() bool { return slices.Contains(d.APINames, plan.Unknown) }
 
-// WithPublicAddresses fills in those of the names that were unknown until the cloud had made its machines.
+// WithPublicAddresses replaces plan.Unknown among the names with the addresses that the cloud has since given
+// to the load balancer and the control planes.
 func (d *Draft) WithPublicAddresses(names []string, st *record.State) []string {
 	if !slices.Contains(names, plan.Unknown) {
 		return names

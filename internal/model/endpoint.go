@@ -67,7 +67,7 @@ type Endpoint struct {
 	NeedsTunnel bool
 }
 
-// UsersEndpoint prefers what stands in front of all control planes to the first of them.
+// UsersEndpoint returns where users reach the API: the file's endpoint, else the load balancer, else the first control plane.
 func (s *Spec) UsersEndpoint(st *record.State, layout *infra.Layout) Endpoint {
 	if shared := cmp.Or(s.OwnEndpoint(), st.Infra.Balancer.Outside); shared != "" {
 		return Endpoint{URL: "https://" + shared}
@@ -79,7 +79,7 @@ func (s *Spec) UsersEndpoint(st *record.State, layout *infra.Layout) Endpoint {
 	return Endpoint{URL: "https://" + s.APIAt(address), NeedsTunnel: layout.Machines[name].BehindBastion}
 }
 
-// firstControlPlane returns the first recorded one that has an address. While the only one is being made or replaced
+// firstControlPlane returns the first recorded control plane with an address. While the only one is being made or replaced
 // there is none, and it returns the first that the file gives an address. Both results are empty if that fails too.
 func firstControlPlane(st *record.State, layout *infra.Layout) (name, address string) {
 	for _, name := range st.With(config.ControlPlane) {

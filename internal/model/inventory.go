@@ -32,7 +32,7 @@ type Inventory struct {
 	APIError  error
 	// APINodes is nil if the API did not answer.
 	APINodes map[string]*kubeobj.Node
-	// Charts names those that the distribution has installed. It is nil unless only they can tell its ingress controller.
+	// Charts names the charts that the distribution has installed. They are read only to find out its ingress controller.
 	Charts []string
 	// Warnings name the workers that joined by themselves and cannot be adopted.
 	Warnings []string
@@ -63,14 +63,15 @@ func (inv *Inventory) IsSelfJoined(name string) bool {
 	return found
 }
 
-// RunningControlPlanes lists the recorded ones whose machines run, in the file or not, but for those that are half removed.
+// RunningControlPlanes lists the recorded control planes whose machines run, whether or not the file still has them.
+// It leaves out those that are half removed.
 func (inv *Inventory) RunningControlPlanes() []string {
 	return slices.DeleteFunc(inv.State.With(config.ControlPlane), func(name string) bool {
 		return inv.Provided.Machines[name].Status != infra.Running || inv.State.Nodes[name].Leaving
 	})
 }
 
-// Published returns what a Node says of itself for adoption. Its Pool is empty if it does not ask for that.
+// Published returns the pool, address and host key with which a Node asks to be adopted. Pool is empty if it does not ask.
 func Published(live *kubeobj.Node) record.SelfJoined {
 	return record.SelfJoined{
 		Pool:    live.Annotations[distro.PoolAnnotation],
@@ -106,9 +107,9 @@ type Replacements struct {
 	// Dead ones are stopped or half removed. The stages take them out, as they do any such node.
 	Dead []string
 	Live []string
-	// Claims are those with data on the live ones.
+	// Claims are the PersistentVolumeClaims with data on the live nodes.
 	Claims Claims
 }
 
-// All lists them in the order in which they are replaced.
+// All lists the nodes in the order in which they are replaced.
 func (r Replacements) All() []string { return slices.Concat(r.Dead, r.Live) }

@@ -14,18 +14,22 @@ import (
 	"slipway/internal/kubeobj"
 )
 
-// JoinTokenLife is that of the token in one machine's user data. It covers a slow boot and slow downloads.
+// JoinTokenLife is how long the token in one machine's user data is valid. It covers a slow boot and slow downloads.
 const JoinTokenLife = time.Hour
 
 // JoinRequest describes a pool's way into the cluster, for machines of that architecture and family.
-func JoinRequest(pool *config.Pool, arch string, family hostinfo.Family, token kubeobj.Token, digest func(artifact.Ref) (string, error)) distro.JoinRequest {
+func JoinRequest(
+	pool *config.Pool, arch string, family hostinfo.Family, token kubeobj.Token, digest func(artifact.Ref) (string, error),
+) distro.JoinRequest {
 	expected := hostinfo.Typical(arch, "")
 	expected.OS.Family = family
 	return distro.JoinRequest{Pool: pool, Expected: expected, Token: token.String(), Expires: token.Expires, Digest: digest}
 }
 
 // JoinConfig returns what a cloud's machine needs in its user data, to join the cluster at its first boot.
-func (s *Spec) JoinConfig(cluster *distro.Cluster, n *distro.Node, token kubeobj.Token, digest func(artifact.Ref) (string, error)) (infra.JoinConfig, error) {
+func (s *Spec) JoinConfig(
+	cluster *distro.Cluster, n *distro.Node, token kubeobj.Token, digest func(artifact.Ref) (string, error),
+) (infra.JoinConfig, error) {
 	// A taint keeps pods off the machine until its token is gone. Under the builtin network every such worker has it already.
 	pool := *n.Pool
 	if s.Config.Network.CNI != config.CNIBuiltin {

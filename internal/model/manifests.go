@@ -8,7 +8,7 @@ import (
 	"slipway/internal/plan"
 )
 
-// Manifest is one of the distribution's own, decoded.
+// Manifest is one of the distribution's manifests, with its objects decoded.
 type Manifest struct {
 	distro.Manifest
 	Objects []kubeobj.Object
@@ -16,7 +16,7 @@ type Manifest struct {
 	Nodes []string
 }
 
-// Manifests renders the distribution's own for the cluster, which is the draft's or a Final form of it.
+// Manifests renders and decodes the distribution's manifests. cluster is the draft's own, or the result of Final.
 func (d *Draft) Manifests(cluster *distro.Cluster) ([]Manifest, error) {
 	rendered, err := d.distribution.Manifests(cluster)
 	if err != nil {
@@ -39,7 +39,7 @@ func (d *Draft) Manifests(cluster *distro.Cluster) ([]Manifest, error) {
 	return manifests, nil
 }
 
-// FindManifest returns the one of that name, or nil.
+// FindManifest returns the manifest of that name, or nil.
 func FindManifest(manifests []Manifest, name string) *Manifest {
 	i := slices.IndexFunc(manifests, func(m Manifest) bool { return m.Name == name })
 	if i < 0 {

@@ -30,16 +30,16 @@ type Removal struct {
 	Server *node.Service
 	// Returns is set if the file still has the node, so that it will be made anew.
 	Returns bool
-	// Pin is set where it returns on the same host of the user's.
+	// Pin is the host's recorded identity. It is set only if the node returns on the same host of the user's.
 	Pin infra.Identity
-	// DeleteMachine holds the provider's steps for that.
+	// DeleteMachine holds the provider's steps that delete the machine.
 	DeleteMachine []plan.Step
 }
 
 // Removals are the nodes that one plan removes.
 type Removals struct {
 	Nodes []*Removal
-	// Claims are those that the whole command names, on these nodes and others.
+	// Claims are the PersistentVolumeClaims that lose their data in the whole command, on these nodes and others.
 	Claims Claims
 }
 

@@ -28,11 +28,11 @@ type Snapshot struct {
 
 	// API is nil if it does not answer, and in a prediction.
 	API *API
-	// StoreChanges are those to where the state is kept, and to who can read it.
+	// StoreChanges are the changes to where the state is kept, and to who can read it.
 	StoreChanges []plan.Change
 }
 
-// API is what the API holds of a stage's own objects.
+// API is what the API server reports of the objects that a stage manages.
 type API struct {
 	Nodes map[string]*kubeobj.Node
 	// Drift holds the changes that each manifest needs, by its name.
@@ -59,7 +59,7 @@ type Node struct {
 	// Certificates are those that must be issued for the services.
 	Certificates map[string]PendingCertificate
 
-	// Seen is nil for a machine that was not read. Trouble is why, if it should have been.
+	// Seen is what the machine holds, or nil if it was not read. Trouble says why a machine could not be read.
 	Seen    *node.Observed
 	Trouble error
 	// Vitals are read, and Dials tried, only on a machine that is not a node yet.
@@ -79,7 +79,7 @@ func (n *Node) Unread() bool { return n.Status == infra.Stopped || n.Status == i
 // IsWorkerOnly reports whether the node is neither a control plane nor an etcd member.
 func (n *Node) IsWorkerOnly() bool { return !n.Has(config.ControlPlane) && !n.Has(config.Etcd) }
 
-// Service returns the one of that name, or the one that has a part of that name. It is nil if the node has neither.
+// Service returns the service of that name, or the one that has a part of that name. It is nil if the node has neither.
 func (n *Node) Service(name string) *node.Service {
 	i := slices.IndexFunc(n.Services, func(s node.Service) bool { return s.Is(name) })
 	if i < 0 {
@@ -96,7 +96,7 @@ func (n *Node) ServiceName(part string) string {
 	return part
 }
 
-// ServicesWhere returns those that match.
+// ServicesWhere returns the node's services that match.
 func (n *Node) ServicesWhere(matches func(*node.Service) bool) []*node.Service {
 	var found []*node.Service
 	for i := range n.Services {
@@ -107,7 +107,7 @@ func (n *Node) ServicesWhere(matches func(*node.Service) bool) []*node.Service {
 	return found
 }
 
-// ExaminesVitals reports whether preflight must read the vitals of a machine that holds what was seen: it is not a node yet.
+// ExaminesVitals reports whether preflight must read the machine's vitals, which it does if the machine is not a node yet.
 func (n *Node) ExaminesVitals(seen *node.Observed, facts hostinfo.Facts, restores bool) bool {
 	// A restore that was cut short may have put etcd's data on a machine before any service.
 	seeded := restores && n.Has(config.Etcd) && seen.HoldsData(n.Service(distro.Etcd))
@@ -125,7 +125,7 @@ func (n *Node) Preflight() preflight.Host {
 	return h
 }
 
-// Node returns the one of that name, or nil.
+// Node returns the node of that name, or nil.
 func (s *Snapshot) Node(name string) *Node {
 	i := slices.IndexFunc(s.Nodes, func(n *Node) bool { return n.Name == name })
 	if i < 0 {

@@ -61,7 +61,7 @@ type Restore struct {
 	APIOnly bool
 }
 
-// Procedure is one of the methods of distro.RestoreProcedures.
+// Procedure has the signature of the methods of distro.RestoreProcedures, so that a step can be given either.
 type Procedure func(*distro.Cluster, *distro.Node, distro.Snapshot) *distro.Procedure
 
 // RestoredData is the reason for which services restart after a restore.

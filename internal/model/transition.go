@@ -81,7 +81,8 @@ func ToProbe(s *Snapshot, stage Stage, n *Node) []*node.Service {
 		return nil
 	}
 	t := &Transition{Snapshot: s, Stage: stage}
-	return slices.DeleteFunc(t.mayBeInUse(n, t.plannedDeltas(n)), func(service *node.Service) bool { return n.Crashing[service.Name] != nil })
+	isCrashing := func(service *node.Service) bool { return n.Crashing[service.Name] != nil }
+	return slices.DeleteFunc(t.mayBeInUse(n, t.plannedDeltas(n)), isCrashing)
 }
 
 // mayBeInUse returns the services that run, and have changes ahead. An etcd member without a vote serves nobody.
@@ -141,7 +142,7 @@ func (t *Transition) restartReasons(n *Node) map[string]string {
 	return reasons
 }
 
-// CleansUp reports whether the stage has a restore's clean-up to do: that of its own, or of an earlier run's.
+// CleansUp reports whether the stage must clean up after a restore: its own, or one from an earlier run.
 func (t *Transition) CleansUp() bool {
 	return !t.Predicted && (t.Stage.Restore != nil || t.Before.CleanupDue)
 }

@@ -19,7 +19,7 @@ func (w *Work) Delta(service string) *node.Delta {
 	return &w.Deltas[i]
 }
 
-// Changes reports whether Delta finds work.
+// Changes reports whether the stage changes the service on this node.
 func (w *Work) Changes(service string) bool { return w.Delta(service) != nil }
 
 // InUse reports whether the service has changes ahead and is healthy now.
@@ -86,7 +86,7 @@ func (t *Transition) Workers() []*Work {
 	return slices.DeleteFunc(slices.Clone(t.Work), func(w *Work) bool { return !w.Has(config.Worker) || w.Leaving })
 }
 
-// WorkOn returns that of the node, or nil if the stage has no such node.
+// WorkOn returns the work on the named node, or nil if the stage has no such node.
 func (t *Transition) WorkOn(name string) *Work {
 	i := slices.IndexFunc(t.Work, func(w *Work) bool { return w.Name == name })
 	if i < 0 {
@@ -95,7 +95,7 @@ func (t *Transition) WorkOn(name string) *Work {
 	return t.Work[i]
 }
 
-// Packages names those of the system that the stage installs on a node. Only a first stage installs any.
+// Packages names the system packages that the stage installs on a node. Only a first stage installs any.
 func (t *Transition) Packages(n *Node) []string {
 	if t.Predicted {
 		return nil

@@ -14,17 +14,19 @@ import (
 )
 
 // Nodes reads each running machine with two commands: one for its facts, and one for its files and units.
-// A machine that cannot be read within loginLimit is no error: its node has the trouble.
+// A machine that cannot be read within loginLimit is not an error here: the failure goes in its node's Trouble.
 func (o *Observer) Nodes(ctx context.Context, inv *model.Inventory, stage model.Stage, loginLimit time.Duration) (*model.Snapshot, error) {
-	s, err := o.describe(ctx, inv, stage, loginLimit)
+	s, err := o.newSnapshot(ctx, inv, stage, loginLimit)
 	if err == nil {
 		o.readNodes(ctx, s)
 	}
 	return s, err
 }
 
-// describe reads the machines' facts, which decide what each should hold.
-func (o *Observer) describe(ctx context.Context, inv *model.Inventory, stage model.Stage, loginLimit time.Duration) (*model.Snapshot, error) {
+// newSnapshot starts a snapshot. It reads the machines' facts, which decide what each should hold, and drafts the cluster.
+func (o *Observer) newSnapshot(
+	ctx context.Context, inv *model.Inventory, stage model.Stage, loginLimit time.Duration,
+) (*model.Snapshot, error) {
 	stage.Layout = stage.Layout.Clone()
 	layout := stage.Layout
 	facts, troubles := wait.Map(layout.Nodes, func(n config.Node) (*hostinfo.Facts, error) {
@@ -53,8 +55,10 @@ func (o *Observer) describe(ctx context.Context, inv *model.Inventory, stage mod
 	return s, err
 }
 
-// facts returns nil for a machine that does not run.
-func (o *Observer) facts(ctx context.Context, inv *model.Inventory, name string, machine infra.Machine, limit time.Duration) (*hostinfo.Facts, error) {
+// facts logs in to a machine and reads its facts, unless the provider has already. It returns nil if the machine does not run.
+func (o *Observer) facts(
+	ctx context.Context, inv *model.Inventory, name string, machine infra.Machine, limit time.Duration,
+) (*hostinfo.Facts, error) {
 	switch {
 	case machine.Trouble != nil:
 		return nil, machine.Trouble
@@ -93,7 +97,7 @@ func (o *Observer) readNodes(ctx context.Context, s *model.Snapshot) {
 	})
 }
 
-// eachUntroubled works at once on all the nodes that have no trouble yet. A failure becomes that node's trouble.
+// eachUntroubled calls work in parallel for each node whose Trouble is nil, and stores any failure there.
 func eachUntroubled(nodes []*model.Node, work func(*model.Node) error) {
 	_ = wait.All(nodes, func(n *model.Node) error {
 		if n.Trouble == nil {

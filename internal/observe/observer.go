@@ -40,9 +40,9 @@ type Observer struct {
 type Query struct {
 	// State, if set, takes the place of the saved one.
 	State *record.State
-	// Keep names nodes that mean their recorded machine, even where the file has given the name to another host.
+	// Keep names nodes that stay on their recorded machines, even where the file has given the name to another host.
 	Keep []string
-	// Waiting names those of them that a later plan removes. They keep their recorded roles until then.
+	// Waiting names nodes that are kept likewise, and that a later plan removes. They keep their recorded roles until then.
 	Waiting []string
 	// Adjust, if set, edits the provider's layout.
 	Adjust func(*infra.Layout) error
@@ -56,7 +56,7 @@ type Look struct {
 	Provider infra.Observation
 }
 
-// Machines asks only the provider. From then on, machines are reached as it found them.
+// Machines returns an inventory from the provider alone, without the API, and routes later connections by it.
 func (o *Observer) Machines(ctx context.Context, q Query) (Look, error) {
 	st := cmp.Or(q.State, o.Store.Read())
 	observation, err := o.Provider.Observe(ctx, infra.Query{Record: st.Infra, Keep: slices.Concat(q.Keep, q.Waiting)})
@@ -84,7 +84,7 @@ func (o *Observer) Machines(ctx context.Context, q Query) (Look, error) {
 	return look, nil
 }
 
-// Inventory asks the provider, and then the API.
+// Inventory lists the provider's machines, and then the API's Nodes.
 func (o *Observer) Inventory(ctx context.Context, q Query) (Look, error) {
 	look, err := o.Machines(ctx, q)
 	if err != nil || !look.State.Created() {
@@ -97,12 +97,12 @@ func (o *Observer) Inventory(ctx context.Context, q Query) (Look, error) {
 	return look, nil
 }
 
-// Route has machines reached as the look found them.
+// Route tells Remote how to reach each machine of the look.
 func (o *Observer) Route(look Look) {
 	o.Remote.Route(Routes(look.Provider, look.SelfJoined, look.RunningControlPlanes()))
 }
 
-// Routes reaches the provider's machines through it, and the workers that joined by themselves through the gateways.
+// Routes returns the routes to all machines: through the provider for its own, and through the gateways for self-joined workers.
 func Routes(provider infra.Connector, selfJoined map[string]record.SelfJoined, gateways []string) remote.Routes {
 	routes := remote.Routes{Conn: provider.Conn, SelfJoined: map[string]remote.Worker{}, Gateways: gateways}
 	for name, worker := range selfJoined {

@@ -15,8 +15,8 @@ import (
 
 const dialLimit = 5 * time.Second
 
-// examine reads what preflight judges of the machines that are not nodes yet. It asks nothing more of those that are.
-func (o *Observer) examine(ctx context.Context, s *model.Snapshot, stage model.Stage) {
+// readForPreflight reads the vitals of each machine that is not a node yet, and tests its connections to its peers.
+func (o *Observer) readForPreflight(ctx context.Context, s *model.Snapshot, stage model.Stage) {
 	cluster := &s.Draft.Cluster
 	eachUntroubled(s.Nodes, func(n *model.Node) (err error) {
 		if n.Seen != nil && n.ExaminesVitals(n.Seen, n.Facts, stage.Restore != nil) {
@@ -38,8 +38,10 @@ func (o *Observer) examine(ctx context.Context, s *model.Snapshot, stage model.S
 	})
 }
 
-// Vitals reads those of a machine. It returns none for one that holds the cluster's CA, and so is in the cluster already.
-func Vitals(ctx context.Context, machine remote.Host, c *distro.Cluster, n *distro.Node, secrets *pki.Secrets) (_ *hostinfo.Vitals, holdsCA bool, _ error) {
+// Vitals reads a machine's vitals. It returns none for a machine that holds the cluster's CA, and so is in the cluster already.
+func Vitals(
+	ctx context.Context, machine remote.Host, c *distro.Cluster, n *distro.Node, secrets *pki.Secrets,
+) (_ *hostinfo.Vitals, holdsCA bool, _ error) {
 	vitals, err := machine.Vitals(ctx, preflight.Folders(c, n)...)
 	switch {
 	case err != nil:

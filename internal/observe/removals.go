@@ -66,13 +66,14 @@ func (o *Observer) WhyUnreachable(ctx context.Context, name string, machine infr
 	return model.ErrNotRunning
 }
 
-// checkBastion keeps a node that may be healthy from being taken for dead because the way to it is shut.
+// checkBastion refuses if the bastion does not answer, since a healthy node behind it would be taken for dead.
 func (o *Observer) checkBastion(ctx context.Context, behind string) error {
 	err := o.Remote.Host(infra.Bastion).Connect(ctx)
 	if err == nil {
 		return nil
 	}
-	return fail.Refused.Errorf("slipway cannot tell whether %s is alive, because the bastion does not answer: %s", behind, fail.Headline(err)).
+	const text = "slipway cannot tell whether %s is alive, because the bastion does not answer: %s"
+	return fail.Refused.Errorf(text, behind, fail.Headline(err)).
 		Then("run slipway apply, which repairs a bastion that is stopped or deleted; delete one that hangs in the cloud's console first")
 }
 
@@ -93,7 +94,7 @@ func (o *Observer) serverOf(inv *model.Inventory, layout *infra.Layout, r *model
 	return cmp.Or(n.Service(distro.APIServer), n.Service(distro.Etcd)), err
 }
 
-// claims finds those whose data is on the nodes. It goes on without the API, which the same plan may repair.
+// claims finds the PersistentVolumeClaims with data on the nodes. If the API is down it only warns, since the plan may repair it.
 func (o *Observer) claims(ctx context.Context, inv *model.Inventory, names []string) model.Claims {
 	st := inv.State
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !o.Spec.HasKubelet(st.Nodes[name].Roles) })

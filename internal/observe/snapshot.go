@@ -17,7 +17,7 @@ import (
 // Snapshot reads all that a first stage is compared with: the nodes, what preflight judges, the health of the services
 // that are to change, and the API's objects.
 func (o *Observer) Snapshot(ctx context.Context, inv *model.Inventory, stage model.Stage) (*model.Snapshot, error) {
-	s, err := o.describe(ctx, inv, stage, remote.RunningLogin)
+	s, err := o.newSnapshot(ctx, inv, stage, remote.RunningLogin)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func (o *Observer) Snapshot(ctx context.Context, inv *model.Inventory, stage mod
 		return nil, err
 	}
 
-	o.examine(ctx, s, stage)
+	o.readForPreflight(ctx, s, stage)
 	if slices.ContainsFunc(s.Nodes, func(n *model.Node) bool { return n.Trouble != nil }) {
 		// Preflight refuses the plan, and says more than anything else could.
 		return s, context.Cause(ctx)
@@ -60,7 +60,7 @@ func (o *Observer) readHealth(ctx context.Context, s *model.Snapshot, stage mode
 	})
 }
 
-// readAPI returns nil if no API server answered for the inventory.
+// readAPI reads the objects that the stage manages. It returns nil if no API server answered for the inventory.
 func (o *Observer) readAPI(ctx context.Context, inv *model.Inventory, manifests []model.Manifest) (*model.API, error) {
 	if inv.APIServer == "" {
 		return nil, nil

@@ -43,7 +43,7 @@ func (o *Observer) Survey(ctx context.Context, request SurveyRequest) (*model.Su
 	if err != nil {
 		return nil, err
 	}
-	// This comes before all that would take a node which is out of reach for dead.
+	// Blocked access is found first, because the checks below would take an unreachable node for dead.
 	survey.Blocked = o.Remote.Unreachable(ctx, survey.Machines.AccessRepair.Behind)
 	if len(survey.Blocked) > 0 {
 		return survey, nil
@@ -76,7 +76,7 @@ func (o *Observer) chooseVersions(ctx context.Context, survey *model.Survey, sec
 	return lifecycle.CheckVersions(o.Spec, survey.State, survey.Versions)
 }
 
-// checkReplacements refuses those whose new machines could not be given their programs, and finds the claims that they lose.
+// checkReplacements finds the claims that the replacements lose, and refuses if the new machines' artifacts are not available.
 func (o *Observer) checkReplacements(ctx context.Context, survey *model.Survey) error {
 	names := survey.Replacements.All()
 	if len(names) == 0 {

@@ -12,7 +12,7 @@ import (
 
 // reviewWorkers decides which workers that joined by themselves the plan covers. A new one is adopted if it answers
 // as it says it will. An adopted one is dropped once its Node is deleted and it no longer answers.
-// None that is amiss holds up the rest of the cluster: it gets a warning.
+// A worker that cannot be adopted gets a warning, and does not hold up the rest of the cluster.
 func (o *Observer) reviewWorkers(ctx context.Context, look Look) {
 	for _, name := range o.Remote.Unreachable(ctx, mayHaveGone(look.Inventory)) {
 		delete(look.SelfJoined, name)

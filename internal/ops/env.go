@@ -23,7 +23,7 @@ import (
 	"slipway/internal/supply"
 )
 
-// Env is the parts of one opened cluster. Package cluster puts them together.
+// Env holds the parts of one opened cluster. Package cluster puts them together.
 type Env struct {
 	Config *config.Cluster
 	Spec   *model.Spec
@@ -43,21 +43,21 @@ type Env struct {
 	Rewire func(loginKey string) error
 }
 
-// Observer returns what reads the cluster.
+// Observer returns an observer of the cluster.
 func (e *Env) Observer() *observe.Observer {
 	return &observe.Observer{
 		Spec: e.Spec, Store: e.Store, Provider: e.Provider, Remote: e.Remote, Supply: e.Supply, Copies: e.Copies, Log: e.Log, Now: e.Now,
 	}
 }
 
-// NewRunner returns what carries out one plan.
+// NewRunner returns a runner for one plan.
 func (e *Env) NewRunner() *rollout.Runner {
 	return &rollout.Runner{
 		Spec: e.Spec, Store: e.Store, Remote: e.Remote, Supply: e.Supply, Copies: e.Copies, Backups: e.Backups(), Log: e.Log, Now: e.Now,
 	}
 }
 
-// Backups returns what takes them.
+// Backups returns the taker of the cluster's backups.
 func (e *Env) Backups() *backup.Taker {
 	return &backup.Taker{Config: e.Config, Store: e.Store, Access: e.Remote, Log: e.Log, Now: e.Now}
 }
@@ -91,7 +91,7 @@ func (e *Env) HangUp() {
 	}
 }
 
-// Sketch is an inventory from the file and the state alone. It contacts nothing.
+// Sketch returns an inventory made from the file and the state alone. It contacts nothing.
 func (e *Env) Sketch() *model.Inventory {
 	st := e.Store.Read()
 	return &model.Inventory{

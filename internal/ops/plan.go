@@ -37,8 +37,8 @@ func (e *Env) Basis(uid string, st *record.State) (string, error) {
 	return model.Basis(e.Config, lines, uid, st)
 }
 
-// PlanLeftOver is for a command that would do all its work again if repeated. It returns nil unless an earlier run of it
-// was cut short between its last save and the copies. The plan then has only that step.
+// PlanLeftOver returns a plan that only copies the state to the control planes, if an earlier run of the command was cut short
+// just before that step, and otherwise nil. It is for commands that would do all their work again if repeated.
 func (e *Env) PlanLeftOver(ctx context.Context, command string, inv *model.Inventory, layout *infra.Layout) (*plan.Plan, error) {
 	if !inv.State.JustEnded(command) {
 		return nil, nil

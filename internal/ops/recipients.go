@@ -6,12 +6,13 @@ import (
 	"slipway/internal/state"
 )
 
-// RecipientWarnings says what the holder of a key that the plan removes from the state keeps, and what ends that.
+// RecipientWarnings warns of changes to who can read the state. For a removed key, it says what its holder has seen, and what to rotate.
 // savesState is false for a command that leaves the recipients as they are.
 func (e *Env) RecipientWarnings(p *plan.Plan, savesState bool) (warnings []string) {
 	readers := e.Store.File.ReaderChanges()
 	if readers.Unlisted != "" && p.FollowsFile() {
-		warnings = append(warnings, "your own key "+readers.Unlisted+" is not in state.recipients, so the next apply by anyone else removes it")
+		warnings = append(warnings,
+			"your own key "+readers.Unlisted+" is not in state.recipients, so the next apply by anyone else removes it")
 	}
 	if p.Empty() || !savesState || p.Purpose == plan.Destroy {
 		return warnings

@@ -7,14 +7,14 @@ import (
 	"slipway/internal/plan"
 )
 
-// newArtifacts lists those that the stage sends, and of which the state has no digest yet.
+// newArtifacts lists the artifacts that the stage sends, and of which the state has no digest yet.
 func (b *builder) newArtifacts() []artifact.Ref {
 	return slices.DeleteFunc(b.Artifacts(), func(ref artifact.Ref) bool { return len(b.Before.Digests[ref.String()]) > 0 })
 }
 
-// artifactSteps has all that must be sent on this computer, and verified, before any of it is sent.
+// artifactSteps returns the step that downloads and verifies the stage's artifacts, before any is sent to a node.
 func (b *builder) artifactSteps() []plan.Step {
-	if b.artifacts == nil {
+	if b.artifactsID == nil {
 		return nil
 	}
 	step := plan.Step{

@@ -68,7 +68,8 @@ func newKeyChanges(settings config.PKI) []plan.Change {
 	}
 }
 
-// renewedSteps clears the state's OldCertsExpireAt. Workers play no part in that, so a broken one does not keep it set.
+// renewedSteps returns the step that clears the state's OldCertsExpireAt, once the control planes and etcd hold new certificates.
+// It does not wait for workers, so a broken one does not keep the field set.
 func (b *builder) renewedSteps() []plan.Step {
 	leftToEarlierStage := b.Predicted && len(b.PendingCertificates()) == 0
 	if leftToEarlierStage || b.OldCertsExpireAt(b.Before).IsZero() {

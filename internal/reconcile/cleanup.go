@@ -13,7 +13,7 @@ import (
 
 func (b *builder) deletesStaleNodes() bool { return b.CleansUp() && !b.APIOnly() }
 
-// cleanupSteps delete stale Nodes before the work makes any, and restart slipway's own pods after it.
+// cleanupSteps delete stale Nodes before the stage registers new ones, and restart slipway's own pods after the work.
 // The restart also keeps the wait for readiness from believing the statuses in the snapshot.
 func (b *builder) cleanupSteps(work []plan.Step) []plan.Step {
 	if !b.deletesStaleNodes() {

@@ -89,7 +89,8 @@ func checkHosts(s *model.Snapshot) (warnings []string, _ error) {
 	for _, warning := range report.Warnings() {
 		problems += "\nwarning: " + warning
 	}
-	return nil, fail.Refused.Errorf("%w, and nothing was changed:%s", ErrPreflight, problems).Then("fix each of these, then run the command again")
+	return nil, fail.Refused.Errorf("%w, and nothing was changed:%s", ErrPreflight, problems).
+		Then("fix each of these, then run the command again")
 }
 
 // checkData refuses if an etcd member has lost its data. A machine that is stopped is checked once it runs.
@@ -106,7 +107,7 @@ func checkData(t *model.Transition) error {
 	return nil
 }
 
-// checkUserData refuses what user data cannot hold now, and not once half the cluster exists.
+// checkUserData refuses a machine whose user data cannot be made, so that this shows before half the cluster exists.
 func checkUserData(t *model.Transition) error {
 	for _, n := range t.Nodes {
 		if !needsJoinToken(t, n) {

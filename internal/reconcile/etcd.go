@@ -19,7 +19,8 @@ func (b *builder) learnerStep(w *model.Work) plan.Step {
 		ID: NodeStep(w.Name, distro.Etcd+"/join"), Node: w.Name, Summary: "add to etcd as a learner",
 		After: slices.Concat(b.etcdRepairsID(), b.earlierJoinersID(w)),
 		Changes: []plan.Change{{
-			Action: plan.Create, Subject: "etcd member " + distro.EtcdPeerURL(w.PrivateAddress), Detail: "it is promoted once it has caught up",
+			Action: plan.Create, Subject: "etcd member " + distro.EtcdPeerURL(w.PrivateAddress),
+			Detail: "it is promoted once it has caught up",
 		}},
 		Next: seeStatus,
 		Run:  func(ctx context.Context) error { return b.run.AddLearner(ctx, w) },
@@ -52,7 +53,8 @@ func (b *builder) earlierJoinersID(w *model.Work) []string {
 	return ids
 }
 
-// deadMembersID names the removals that a change to the node's etcd waits for. A repair waits for none, since they may need its vote.
+// deadMembersID names the removals of dead members that a change to the node's etcd waits for.
+// A repair waits for none, since the removals may need its vote.
 func (b *builder) deadMembersID(w *model.Work) []string {
 	if !w.InUse(distro.Etcd) && !b.JoinsEtcd(w.Node) {
 		return nil

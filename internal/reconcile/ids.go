@@ -24,7 +24,7 @@ func NodeStep(node, part string) string { return "node/" + node + "/" + part }
 
 func manifestStep(name string) string { return "addon/" + name }
 
-// idIf returns the ID if the plan has that step, for another step's After.
+// idIf returns a list with the ID if the plan has that step, and otherwise nil. The result goes in another step's After.
 //
 // A stage has only the steps that it needs, and waiting for a step that is not in the plan is an error.
 // So each kind of step has a method such as inspectID, which decides both whether it is made and whether it is waited for.

@@ -12,7 +12,7 @@ import (
 	"slipway/internal/plan"
 )
 
-// objectSteps covers what lives in the API. Only the manifests can differ in a later stage.
+// objectSteps returns the steps that write objects to the API. Only the manifests can differ in a later stage.
 func (b *builder) objectSteps() []plan.Step {
 	if b.Predicted {
 		return b.manifestSteps()

@@ -14,10 +14,10 @@ type phases struct {
 	preparation, outage []string
 
 	// copyFirst is set if nothing may be done until the copies of the state have been compared with it.
-	// beforeCopy holds the steps that this itself takes.
+	// beforeCopy holds the steps that the copy itself waits for, which are exempt.
 	copyFirst  bool
 	beforeCopy map[string]bool
-	// beforeRestored is set in a restore. It holds the steps that it takes for the API to answer with the restored data.
+	// beforeRestored is set in a restore. It holds the steps that must run before the API answers with the restored data.
 	beforeRestored map[string]bool
 }
 
@@ -65,7 +65,7 @@ func (p phases) prerequisites(step plan.Step) []string {
 	case plan.Preparing:
 		ids = p.state
 		if step.Node != "" {
-			// A bastion that is being made anew takes every connection through it along.
+			// Making the bastion anew breaks every connection through it.
 			ids = slices.Concat(ids, p.bastion)
 		}
 	case plan.Stopping:

@@ -66,7 +66,7 @@ func (b *builder) claimStep(w *model.Work) plan.Step {
 	}
 }
 
-// earlierClaimID has a new cluster claim the host with the first name before the others.
+// earlierClaimID names the claim that this host's claim waits for: in a new cluster, that of the host with the first name.
 // Two runs with no state that race for the same hosts would otherwise get some each.
 func (b *builder) earlierClaimID(w *model.Work) []string {
 	first := w

@@ -7,10 +7,10 @@ import (
 	"slipway/internal/plan"
 )
 
-// readySteps ends any real work by waiting until the cluster is fit for use. It has the add-ons that this may need before it,
-// and returns those that are left for later.
+// readySteps returns the step that waits until the cluster is fit for use, preceded by the add-ons that this may need.
+// It also returns the other add-ons, which run later. A stage with no work usually has no such step.
 func (b *builder) readySteps(work []plan.Step, addons Addons) (_ []plan.Step, leftOver Addons) {
-	if b.APIOnly() || len(work) == 0 && !b.unproven() {
+	if b.APIOnly() || len(work) == 0 && !b.needsReadyCheck() {
 		return nil, addons
 	}
 	first := addons.Essential
@@ -34,8 +34,8 @@ func (b *builder) readySteps(work []plan.Step, addons Addons) (_ []plan.Step, le
 	return append(plan.After(done, first...), step), leftOver
 }
 
-// unproven reports whether the cluster must be seen ready even if no node is left to change.
-func (b *builder) unproven() bool {
+// needsReadyCheck reports whether the cluster must be seen ready even if no node is left to change.
+func (b *builder) needsReadyCheck() bool {
 	beginsUpgrade := b.Before.HoldsData() && b.Draft.Versions != b.Before.Versions
 	crashing := slices.ContainsFunc(b.Staying(), func(n *model.Node) bool { return len(n.Crashing) > 0 })
 	return b.Before.AwaitsReady() || beginsUpgrade || crashing || b.FinishesDrains()

@@ -21,7 +21,7 @@ type registration struct {
 	early bool
 }
 
-// registrations returns those of the nodes that stay and run pods. A later stage has none, since the first has registered all.
+// registrations returns the registration of each node that stays and runs pods, by name. Only a first stage has any.
 func registrations(t *model.Transition) map[string]registration {
 	all := map[string]registration{}
 	for _, n := range t.Staying() {

@@ -11,7 +11,7 @@ import (
 	"slipway/internal/plan"
 )
 
-// RemovalSteps takes the nodes out through control planes that stay. The caller runs the steps in their order.
+// RemovalSteps returns the steps that remove the nodes, using the API of the given control planes. The caller chains them in order.
 func RemovalSteps(run DrainRunner, removals model.Removals, controlPlanes []string) []plan.Step {
 	var steps []plan.Step
 	for _, r := range removalsOf(run, removals, controlPlanes) {
@@ -84,9 +84,11 @@ func volumesStep(r *model.Removal, claims model.Claims, run func(context.Context
 func retireStep(run DrainRunner, r *model.Removal, later []*model.Removal) plan.Step {
 	step := plan.Step{
 		ID: NodeStep(r.Name, "retire"), Node: r.Name, Summary: "take out of service",
-		Changes: []plan.Change{{Action: plan.Update, Subject: "node " + r.Name, Detail: "marked as leaving; from here it cannot come back"}},
-		Next:    "run the command again",
-		Run:     func(ctx context.Context) error { return run.Retire(ctx, r) },
+		Changes: []plan.Change{{
+			Action: plan.Update, Subject: "node " + r.Name, Detail: "marked as leaving; from here it cannot come back",
+		}},
+		Next: "run the command again",
+		Run:  func(ctx context.Context) error { return run.Retire(ctx, r) },
 	}
 	if r.Server != nil && r.Has(config.ControlPlane) {
 		step.Changes = append(step.Changes, plan.Change{Action: plan.Delete, Subject: distro.APIServer})

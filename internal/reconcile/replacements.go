@@ -29,9 +29,9 @@ type Replacement struct {
 
 	// newNodes is how many nodes the return may add. The first return brings back all that were dead.
 	newNodes int
-	// allowed holds the IDs of the steps that may change something else than those nodes.
+	// allowed holds the IDs of the steps that may change anything other than those nodes.
 	allowed []string
-	// bounds show them.
+	// bounds describe the allowed steps to the user.
 	bounds []plan.Change
 }
 
@@ -181,7 +181,8 @@ func (r Replacement) Check(p *plan.Plan, before *record.State) error {
 	if len(beyond) == 0 {
 		return nil
 	}
-	return fail.Failed.Errorf("the cluster has changed since the plan, and now needs steps that it did not show: %s", strings.Join(beyond, ", ")).
+	const text = "the cluster has changed since the plan, and now needs steps that it did not show: %s"
+	return fail.Failed.Errorf(text, strings.Join(beyond, ", ")).
 		Then("run slipway apply again, which shows them")
 }
 

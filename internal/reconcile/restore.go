@@ -45,19 +45,19 @@ func (b *builder) outageSteps() []plan.Step {
 	if restore == nil {
 		return nil
 	}
-	var last []plan.Step
+	var beforeOutage []plan.Step
 	for _, w := range b.Work {
 		if !isNodeAlready(w) {
-			last = append(last, plan.After(b.preparedID(w), b.trialSteps(w)...)...)
+			beforeOutage = append(beforeOutage, plan.After(b.preparedID(w), b.trialSteps(w)...)...)
 		}
 	}
 	if !restore.InPlace {
 		// A backup is encrypted as the state is, so without a state it must wait for the first save.
-		last = append(last, b.replacedBackupSteps()...)
+		beforeOutage = append(beforeOutage, b.replacedBackupSteps()...)
 	}
-	last = plan.After(slices.Concat([]string{CopyStep}, b.artifacts), last...)
+	beforeOutage = plan.After(slices.Concat([]string{CopyStep}, b.artifactsID), beforeOutage...)
 	outage := plan.Groups(b.abandonSteps(), b.stopSteps(), b.replaceDataSteps())
-	return append(last, plan.InPhase(plan.Stopping, outage...)...)
+	return append(beforeOutage, plan.InPhase(plan.Stopping, outage...)...)
 }
 
 // restoreTools lists the programs that a restore's procedures need.
@@ -75,7 +75,7 @@ func restoreTools(t *model.Transition) []artifact.Ref {
 	return refs
 }
 
-// procedureSteps returns the step for the procedure, if the node has one.
+// procedureSteps returns the step that runs a restore procedure on the node, or nothing if the node has no such procedure.
 func (b *builder) procedureSteps(w *model.Work, part string, describe model.Procedure) []plan.Step {
 	planned := describe(&b.Draft.Cluster, w.Node.Node, b.Stage.Restore.Snapshot)
 	if planned == nil {

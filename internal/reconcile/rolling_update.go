@@ -120,7 +120,9 @@ func nodeUpdate(t *model.Transition, run Runner, u Update, peers []string) []pla
 	if len(drain) > 0 || u.Uncordons {
 		back.ID = NodeStep(u.Name, "uncordon"+u.suffix)
 		back.Summary = "wait until it is healthy, and uncordon"
-		back.Changes = append(back.Changes, plan.Change{Action: plan.Update, Subject: "Node " + u.Name, Detail: "slipway's own cordon is lifted"})
+		back.Changes = append(back.Changes, plan.Change{
+			Action: plan.Update, Subject: "Node " + u.Name, Detail: "slipway's own cordon is lifted",
+		})
 	}
 	return plan.Groups(drain, u.Steps, []plan.Step{back})
 }

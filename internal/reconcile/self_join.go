@@ -35,10 +35,12 @@ func (b *builder) joinTokenSteps() []plan.Step {
 		steps = append(steps, plan.Step{
 			ID: NodeStep(w.Name, "invite"), Node: w.Name, Summary: "make a join token for the user data",
 			// The user data holds the programs' digests.
-			After:   slices.Concat(b.apiID(), b.artifacts, b.manifestID(distro.AccessManifest)),
-			Changes: []plan.Change{{Action: plan.Create, Subject: "join token", Detail: "until it is used, at most " + model.JoinTokenLife.String()}},
-			Next:    seeStatus,
-			Run:     func(ctx context.Context) error { return b.run.CreateJoinToken(ctx, w) },
+			After: slices.Concat(b.apiID(), b.artifactsID, b.manifestID(distro.AccessManifest)),
+			Changes: []plan.Change{{
+				Action: plan.Create, Subject: "join token", Detail: "until it is used, at most " + model.JoinTokenLife.String(),
+			}},
+			Next: seeStatus,
+			Run:  func(ctx context.Context) error { return b.run.CreateJoinToken(ctx, w) },
 		})
 	}
 	return steps
@@ -91,7 +93,9 @@ func (b *builder) admitSteps(w *model.Work) []plan.Step {
 	}
 	step := plan.Step{
 		ID: NodeStep(w.Name, "admit"), Node: w.Name, Summary: "let pods onto the worker that joined by itself",
-		After:   slices.Concat(b.apiID(), b.everywhereID(distro.NetworkService), b.registerID(w), b.revokeID(w.Name), serviceID(w, distro.Kubelet)),
+		After: slices.Concat(
+			b.apiID(), b.everywhereID(distro.NetworkService), b.registerID(w), b.revokeID(w.Name), serviceID(w, distro.Kubelet),
+		),
 		Changes: []plan.Change{{Action: plan.Delete, Subject: "taint " + distro.Unadopted().Key}},
 		Next:    seeStatus,
 		Run:     func(ctx context.Context) error { return b.run.Admit(ctx, w) },

@@ -22,9 +22,9 @@ func sendID(w *model.Work, d node.Delta) []string {
 	return idIf(len(d.Programs) > 0 && !w.Unread(), NodeStep(w.Name, d.Service.Name+"/send"))
 }
 
-// instances returns the nodes whose service of that name must be up before it is used: all that have it.
+// instancesToAwait returns the nodes whose service of that name must be up before it is used: all that have it.
 // In a new cluster the first API server is enough.
-func (b *builder) instances(service string) []*model.Work {
+func (b *builder) instancesToAwait(service string) []*model.Work {
 	having := slices.DeleteFunc(slices.Clone(b.Work), func(w *model.Work) bool { return w.Service(service) == nil })
 	if service == distro.APIServer && !b.Before.HoldsData() {
 		return having[:min(1, len(having))]
@@ -36,7 +36,7 @@ func (b *builder) instances(service string) []*model.Work {
 func (b *builder) everywhereID(services ...string) []string {
 	var ids []string
 	for _, service := range services {
-		for _, w := range b.instances(service) {
+		for _, w := range b.instancesToAwait(service) {
 			ids = append(ids, serviceID(w, service)...)
 		}
 	}
@@ -50,7 +50,7 @@ func (b *builder) nodeSteps() []plan.Step {
 		steps = append(steps, b.prepareSteps(w)...)
 		prepared := slices.Concat(b.preparedID(w), b.certificatesID())
 		// A node gets one transfer at a time, so that what others wait for arrives first.
-		lastSend := b.artifacts
+		lastSend := b.artifactsID
 		for _, d := range w.Deltas {
 			if send := sendID(w, d); send != nil {
 				steps = append(steps, plan.After(slices.Concat(prepared, lastSend), b.sendStep(w, d))...)
@@ -112,7 +112,9 @@ func (b *builder) serviceStep(w *model.Work, d node.Delta) plan.Step {
 	}
 	stopFirst := b.StopFirst(w, s.Name)
 	for _, other := range stopFirst {
-		step.Changes = append(step.Changes, plan.Change{Action: plan.Restart, Subject: other.Name, Detail: "stopped while " + s.Name + " restarts"})
+		step.Changes = append(step.Changes, plan.Change{
+			Action: plan.Restart, Subject: other.Name, Detail: "stopped while " + s.Name + " restarts",
+		})
 	}
 	if len(stopFirst) > 0 && s.Name != distro.Etcd {
 		step.Disruption += "; " + w.Service(distro.APIServer).Disruption
@@ -135,12 +137,12 @@ func serviceSummary(w *model.Work, d node.Delta) string {
 	return "update " + title
 }
 
-// serviceNeeds returns all that the change of a service waits for, but for its phase and its node's drain.
+// serviceNeeds names the steps that the change of a service waits for, apart from those of earlier phases and its node's drain.
 func (b *builder) serviceNeeds(w *model.Work, d node.Delta) []string {
 	s := d.Service
 	ids := slices.Concat(b.preparedID(w), sendID(w, d), b.restartOrder(w, s))
 	if len(d.Images) > 0 {
-		ids = append(ids, b.artifacts...)
+		ids = append(ids, b.artifactsID...)
 	}
 	for _, other := range b.servicesBefore(w, s) {
 		// What needs a drain comes after all else, so the others cannot wait for it.
@@ -163,7 +165,7 @@ type instance struct {
 	service string
 }
 
-// servicesBefore returns those that must be healthy first, on this node and on others.
+// servicesBefore returns the services that must be healthy before this one changes, on this node and on others.
 func (b *builder) servicesBefore(w *model.Work, s *node.Service) []instance {
 	var before []instance
 	everywhere := slices.Clone(s.Needs)
@@ -175,7 +177,7 @@ func (b *builder) servicesBefore(w *model.Work, s *node.Service) []instance {
 		}
 	}
 	for _, name := range everywhere {
-		for _, other := range b.instances(name) {
+		for _, other := range b.instancesToAwait(name) {
 			before = append(before, instance{other, name})
 		}
 	}
@@ -188,7 +190,7 @@ func (b *builder) servicesBefore(w *model.Work, s *node.Service) []instance {
 // firstAPIServer returns what a new cluster's other API servers wait for.
 // Those that start together on an empty etcd race to write the same few hundred objects.
 func (b *builder) firstAPIServer(w *model.Work) []instance {
-	first := b.instances(distro.APIServer)[0]
+	first := b.instancesToAwait(distro.APIServer)[0]
 	switch {
 	case first == w:
 		return nil

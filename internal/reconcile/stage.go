@@ -21,8 +21,8 @@ type builder struct {
 	// registrations and manifests hold what differs in the API, by the name of the node and of the manifest.
 	registrations map[string]registration
 	manifests     map[string][]plan.Change
-	// artifacts names the step that fetches them, if the stage has it.
-	artifacts []string
+	// artifactsID names the step that fetches the artifacts, if the stage has it.
+	artifactsID []string
 }
 
 // builtStage is a stage's part of a plan.
@@ -40,7 +40,7 @@ func buildStage(t *model.Transition, run Runner, machines []plan.Step, addons Ad
 		return builtStage{}, err
 	}
 	b := &builder{Transition: t, run: run, machines: machines, registrations: registrations(t), manifests: manifestChanges(t)}
-	b.artifacts = idIf(len(b.newArtifacts()) > 0, ArtifactsStep)
+	b.artifactsID = idIf(len(b.newArtifacts()) > 0, ArtifactsStep)
 
 	// Each section's steps wait for what they themselves need.
 	state, certificates := b.stateSteps(), b.certificateSteps()
@@ -101,7 +101,7 @@ func Backup(where string, run func(context.Context) error) plan.Step {
 	}
 }
 
-// machineSteps are the provider's. A machine that joins by itself waits for its token.
+// machineSteps returns the provider's steps. The one for a machine that joins by itself waits for its token.
 func (b *builder) machineSteps() []plan.Step {
 	var steps []plan.Step
 	for _, step := range plan.InPhase(plan.Provisioning, b.machines...) {
@@ -146,7 +146,8 @@ func checkNames(t *model.Transition) error {
 	}
 	for _, m := range t.Manifests {
 		check(manifestStep(m.Name), m.Needs, known)
-		check(manifestStep(m.Name), idIf(m.After != "", m.After), func(name string) bool { return model.FindManifest(t.Manifests, name) != nil })
+		isManifest := func(name string) bool { return model.FindManifest(t.Manifests, name) != nil }
+		check(manifestStep(m.Name), idIf(m.After != "", m.After), isManifest)
 	}
 	return errors.Join(problems...)
 }

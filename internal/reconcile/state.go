@@ -28,7 +28,9 @@ func (b *builder) stateSteps() []plan.Step {
 
 // SaveState returns the step with which a plan saves the state.
 func SaveState(spec *model.Spec, changes []plan.Change, run func(context.Context) error) plan.Step {
-	return plan.Step{ID: StateStep, Summary: "save the encrypted state", Phase: plan.Saving, Changes: changes, Next: checkWritable(spec), Run: run}
+	return plan.Step{
+		ID: StateStep, Summary: "save the encrypted state", Phase: plan.Saving, Changes: changes, Next: checkWritable(spec), Run: run,
+	}
 }
 
 // stateChanges describes what model.Transition.Record changes.

@@ -131,7 +131,8 @@ func (c *Copies) checkLoginKey(recorded []*replica) error {
 	if i < 0 || c.UserOwned() {
 		return nil
 	}
-	return fail.Refused.Errorf("%s %w: its login key is rejected by %s, or by the bastion", c.Store.Location(), ErrOutOfDate, recorded[i].name).
+	const text = "%s %w: its login key is rejected by %s, or by the bastion"
+	return fail.Refused.Errorf(text, c.Store.Location(), ErrOutOfDate, recorded[i].name).
 		Then("fetch the state and the cluster file of the last run; if this is that state, stop each machine that rejects the key")
 }
 

@@ -110,7 +110,8 @@ func TestARestoreWithoutAStateSupersedesTheCopies(t *testing.T) {
 		assert.NilError(tm, c.swapOn(controlPlanes...))
 
 		assert.Check(tm, serial() > newest)
-		assert.Check(tm, !strings.Contains(tm.onMachines()["cp-1/state/copy.json"], "supersedes"), "a recovered state must not overrule others")
+		assert.Check(tm, !strings.Contains(tm.onMachines()["cp-1/state/copy.json"], "supersedes"),
+			"a recovered state must not overrule others")
 		assert.Check(tm, !tm.openToRead(b).Store.Read().Supersedes, "it overrules the copies only once")
 		tm.expectOutOfDate(tm.open(a).check())
 	})

@@ -47,7 +47,8 @@ func (c *Copies) Exclusively(ctx context.Context, p *plan.Plan, run func(context
 		return fail.Failed.Errorf("another run has taken the cluster over, so this one stopped: %w", cause)
 	case errors.Is(err, infra.ErrTaken) && !c.Store.Exists():
 		return fail.Refused.Errorf("%s", fail.Headline(err)).
-			Then("run slipway destroy here, which removes only what this state made; then fetch the other run's state, or run slipway recover")
+			Then("run slipway destroy here, which removes only what this state made; " +
+				"then fetch the other run's state, or run slipway recover")
 	}
 	return err
 }

@@ -38,7 +38,9 @@ type nodeReport struct {
 }
 
 func (s *Status) noteNodes(ctx context.Context, env *ops.Env, snapshot *model.Snapshot) {
-	reports, _ := wait.Map(snapshot.Nodes, func(n *model.Node) (nodeReport, error) { return reportOn(ctx, env.Remote, snapshot.Inventory, n), nil })
+	reports, _ := wait.Map(snapshot.Nodes, func(n *model.Node) (nodeReport, error) {
+		return reportOn(ctx, env.Remote, snapshot.Inventory, n), nil
+	})
 	for _, r := range reports {
 		s.Nodes = append(s.Nodes, r.NodeStatus)
 		s.note(r.Name, r.problems...)

@@ -132,7 +132,8 @@ func (s *Status) noteUnfinishedWork(spec *model.Spec, inv *model.Inventory) {
 		s.warn("the file no longer describes this cluster, so this report may be wrong: " + err.Error())
 	}
 	if st.Upgrading() {
-		s.warn("an upgrade is unfinished, and apply finishes it; some nodes may still run " + lifecycle.DescribeVersions(st.Upgrade.Settled))
+		s.warn("an upgrade is unfinished, and apply finishes it; some nodes may still run " +
+			lifecycle.DescribeVersions(st.Upgrade.Settled))
 	}
 	if st.CleanupDue {
 		s.warn("the clean-up after a restore is unfinished, and apply finishes it")

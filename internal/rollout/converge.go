@@ -22,7 +22,7 @@ func (s *Stage) Send(ctx context.Context, w *model.Work, service string) error {
 	}
 	deltas, err := s.finalDeltas(ctx, w)
 	if err == nil {
-		err = s.uploader(w).Stage(ctx, deltaOf(deltas, service))
+		err = s.uploadingInstaller(w).Stage(ctx, deltaOf(deltas, service))
 	}
 	if errors.Is(err, host.ErrBroken) {
 		run.linkBroke.Store(true)
@@ -53,7 +53,7 @@ func (s *Stage) converge(ctx context.Context, w *model.Work, service string) err
 		return s.installer(w.Name).AwaitHealth(ctx, d.Service)
 	}
 	if linkBroke || w.Unread() {
-		if err := s.uploader(w).Stage(ctx, d); err != nil {
+		if err := s.uploadingInstaller(w).Stage(ctx, d); err != nil {
 			return err
 		}
 	}
@@ -98,7 +98,7 @@ func (s *Stage) install(ctx context.Context, w *model.Work, d node.Delta) error 
 	return err
 }
 
-// hook is the one that the plan showed, with the machine's real facts.
+// hook returns the hook that the plan showed for the service, or nil. It is made again with the machine's real facts.
 func (s *Stage) hook(w *model.Work, service *node.Service) *distro.Hook {
 	if s.t.BeforeStart(w, w.Node.Node, service) == nil {
 		return nil
@@ -123,8 +123,8 @@ func (s *Stage) restartsElsewhere(service *node.Service) bool {
 	return slices.ContainsFunc(s.t.Work, func(w *model.Work) bool { return w.InUse(service.Name) })
 }
 
-// uploader returns an installer whose transfers share a command, and are compressed if the machine can unpack them.
-func (s *Stage) uploader(w *model.Work) node.Installer {
+// uploadingInstaller returns an installer whose transfers share a command, and are compressed if the machine can unpack them.
+func (s *Stage) uploadingInstaller(w *model.Work) node.Installer {
 	installer := s.installer(w.Name)
 	installer.Uploader = &s.nodes[w.Name].uploader
 	if _, n := s.final(w.Name); n.Facts.Zstd && s.Supply.Packer != nil {

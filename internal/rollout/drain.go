@@ -100,7 +100,7 @@ func (r *Runner) AwaitMoved(ctx context.Context, controlPlanes []string, leaving
 	})
 }
 
-// awaitWorkloads waits, for as long as a drain may take, until ready finds the evicted workloads so.
+// awaitWorkloads polls ready until it succeeds, for at most updates.drainTimeout.
 func (r *Runner) awaitWorkloads(ctx context.Context, controlPlanes []string, ready func(context.Context, remote.API) error) error {
 	limit := r.Spec.Config.Updates.DrainTimeout.Duration
 	err := wait.Paced(ctx, "evicted workloads to be as ready as they were", limit, workloadsPause, func(ctx context.Context) error {
@@ -113,8 +113,9 @@ func (r *Runner) awaitWorkloads(ctx context.Context, controlPlanes []string, rea
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	return fail.Failed.Errorf("%w", err).Then("repair or scale down each of these, or raise updates.drainTimeout, then run the command again; "+
-		"to go on without them, first run kubectl -n kube-system delete configmap -l %s", kube.DrainLabel)
+	return fail.Failed.Errorf("%w", err).
+		Then("repair or scale down each of these, or raise updates.drainTimeout, then run the command again; "+
+			"to go on without them, first run kubectl -n kube-system delete configmap -l %s", kube.DrainLabel)
 }
 
 // finishDrains waits for all that earlier runs evicted, and forgets the drains of nodes that will not be back.

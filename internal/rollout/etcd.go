@@ -24,7 +24,7 @@ const (
 	quorumLimit = time.Minute
 )
 
-// checkEtcd asks all the recorded members, but for the excepted ones.
+// checkEtcd checks the health of all recorded members, apart from those in except.
 func (r *Runner) checkEtcd(ctx context.Context, except ...string) (*quorum.Health, error) {
 	return quorum.Check(ctx, r.Remote, r.Store.Read(), except...)
 }
@@ -118,7 +118,9 @@ func (s *Stage) promote(ctx context.Context, name string, id etcd.ID) error {
 // LeaveEtcd implements reconcile.Runner. It retires the node only once etcd can do without its member.
 func (r *Runner) LeaveEtcd(ctx context.Context, leaving *model.Removal, excused []string) error {
 	except := append([]string{leaving.Name}, excused...)
-	return wait.Until(ctx, "etcd to let "+leaving.Name+" go", quorumLimit, func(ctx context.Context) error { return r.leaveEtcd(ctx, leaving, except) })
+	return wait.Until(ctx, "etcd to let "+leaving.Name+" go", quorumLimit, func(ctx context.Context) error {
+		return r.leaveEtcd(ctx, leaving, except)
+	})
 }
 
 // leaveEtcd succeeds only once it finds the member gone and quorum whole, so it is called until then.
@@ -142,7 +144,7 @@ func (r *Runner) leaveEtcd(ctx context.Context, leaving *model.Removal, except [
 	return errors.Join(fmt.Errorf("member %s is still listed", member.ID), others.Client().Remove(ctx, member.ID))
 }
 
-// MoveEtcdLeader spares the other members an election when the machine's is about to stop.
+// MoveEtcdLeader moves etcd's leadership off a machine whose member is about to stop, which spares the others an election.
 // They survive one, so a failure is only logged.
 func (r *Runner) MoveEtcdLeader(ctx context.Context, machine string) {
 	if len(r.Store.Read().With(config.Etcd)) < 2 {

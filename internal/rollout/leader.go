@@ -108,7 +108,7 @@ func (s *Stage) takeOver(ctx context.Context, w *model.Work, e health.Election) 
 	return err
 }
 
-// candidates returns the node's instance, and those on other machines. One that did not run when the plan was made has none.
+// candidates returns the node's instance, and those on the other machines that were running when the plan was made.
 func (s *Stage) candidates(ctx context.Context, w *model.Work, e health.Election) (own candidate, others []candidate, _ error) {
 	nodes := []*model.Work{w}
 	for _, other := range s.t.Work {
@@ -123,7 +123,7 @@ func (s *Stage) candidates(ctx context.Context, w *model.Work, e health.Election
 	return all[0], all[1:], errors.Join(failures...)
 }
 
-// unpause only logs a failure, since each pause ends by itself.
+// unpause lets the paused candidates continue. It only logs a failure, since each pause ends by itself.
 func (s *Stage) unpause(ctx context.Context, e health.Election, paused []candidate) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), takeOverLimit)
 	defer cancel()

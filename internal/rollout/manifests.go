@@ -57,7 +57,7 @@ func (s *Stage) applyObjects(ctx context.Context, m model.Manifest) error {
 	if err != nil {
 		return err
 	}
-	return s.write(ctx, m.Title, func(ctx context.Context, api remote.API) error {
+	return s.writeToAPI(ctx, m.Title, func(ctx context.Context, api remote.API) error {
 		if err := s.predecessorHealthy(ctx, api, m); err != nil {
 			return err
 		}
@@ -124,7 +124,7 @@ func (s *Stage) awaitRollout(ctx context.Context, m model.Manifest, rollout *kub
 	})
 }
 
-// undoRollout always returns an error, which starts with the cause and says what became of the DaemonSet.
+// undoRollout rolls the DaemonSet back. It always returns an error, which starts with the cause and says how the rollback went.
 func (s *Stage) undoRollout(ctx context.Context, m model.Manifest, rollout *kube.Rollout, cause error) error {
 	uninterrupted, cancel := context.WithTimeout(context.WithoutCancel(ctx), resumeLimit)
 	defer cancel()

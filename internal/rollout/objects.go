@@ -12,16 +12,17 @@ import (
 	"slipway/internal/remote"
 )
 
-// write repeats a write until the API accepts it.
+// writeToAPI repeats a write until the API accepts it.
 // A restore goes on without one that a webhook from the backup blocks, since that may never answer.
-func (s *Stage) write(ctx context.Context, subject string, work func(context.Context, remote.API) error) error {
+func (s *Stage) writeToAPI(ctx context.Context, subject string, work func(context.Context, remote.API) error) error {
 	return s.WithAPI(ctx, "the API to accept "+subject, func(ctx context.Context, server remote.Server) error {
 		err := work(ctx, server)
 		if s.t.Stage.Restore == nil || !kube.WebhookDown(err) {
 			return err
 		}
 		s.webhookBlocked.Store(true)
-		s.Log.Warn("the restore goes on without "+subject+"; repair or delete the webhook, then run slipway apply", "cause", fail.Headline(err))
+		s.Log.Warn("the restore goes on without "+subject+"; repair or delete the webhook, then run slipway apply",
+			"cause", fail.Headline(err))
 		return nil
 	})
 }
@@ -30,26 +31,28 @@ func (s *Stage) write(ctx context.Context, subject string, work func(context.Con
 func (s *Stage) Register(ctx context.Context, w *model.Work, registration kubeobj.Registration) error {
 	// The server exists by now.
 	registration.ProviderID = s.Spec.NodeProviderID(s.Store.Read(), w.Node)
-	return s.write(ctx, "Node "+w.Name, func(ctx context.Context, api remote.API) error { return api.Register(ctx, registration) })
+	return s.writeToAPI(ctx, "Node "+w.Name, func(ctx context.Context, api remote.API) error { return api.Register(ctx, registration) })
 }
 
 // Admit implements reconcile.Runner.
 func (s *Stage) Admit(ctx context.Context, w *model.Work) error {
-	return s.write(ctx, "Node "+w.Name, func(ctx context.Context, api remote.API) error {
+	return s.writeToAPI(ctx, "Node "+w.Name, func(ctx context.Context, api remote.API) error {
 		return api.Untaint(ctx, w.Name, distro.Unadopted().Key)
 	})
 }
 
 // PauseReboots implements reconcile.Runner.
 func (s *Stage) PauseReboots(ctx context.Context) error {
-	return s.write(ctx, "updates.rebootsPaused", func(ctx context.Context, api remote.API) error {
+	return s.writeToAPI(ctx, "updates.rebootsPaused", func(ctx context.Context, api remote.API) error {
 		return api.PauseReboots(ctx, s.Spec.Config.Updates.RebootsPaused)
 	})
 }
 
 // RevokeJoinTokens implements reconcile.Runner.
 func (s *Stage) RevokeJoinTokens(ctx context.Context, name string) error {
-	return s.write(ctx, "the deletion of a join token", func(ctx context.Context, api remote.API) error { return api.RevokeTokens(ctx, name) })
+	return s.writeToAPI(ctx, "the deletion of a join token", func(ctx context.Context, api remote.API) error {
+		return api.RevokeTokens(ctx, name)
+	})
 }
 
 // CreateJoinToken implements reconcile.Runner. JoinConfig has the token from then on.
@@ -89,7 +92,8 @@ func (s *Stage) CreateJoinToken(ctx context.Context, w *model.Work) error {
 	return nil
 }
 
-// JoinConfig is for the provider's step that makes the machine. It is zero for one that does not join by itself.
+// JoinConfig returns what goes in the user data of a machine that joins by itself, and the zero value for any other.
+// The provider's step calls it when it makes the machine.
 func (r *Runner) JoinConfig(machine string) infra.JoinConfig {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -90,7 +90,7 @@ func (s *Stage) preflight(ctx context.Context, w *model.Work, services []node.Se
 	return nil
 }
 
-// checkForeseen keeps the run within its plan, which had to guess what kind of machine this is.
+// checkForeseen fails if the machine needs a package or a service that the plan did not show, having guessed its facts.
 func (s *Stage) checkForeseen(w *model.Work, services []node.Service) error {
 	var unforeseen []string
 	if len(s.t.Packages(w.Node)) == 0 {

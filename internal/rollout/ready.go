@@ -22,8 +22,8 @@ import (
 // AwaitReady checks instead that all have stayed up.
 
 const (
-	// creationShare bounds what the watch adds to a new cluster's time: this fraction of it, at most.
-	creationShare = 15
+	// watchDivisor bounds the watch of a new cluster: it lasts at most the oldest daemon's age divided by this.
+	watchDivisor = 15
 	// crashCheckPause spaces out the looks for a crash loop while the cluster is not ready.
 	crashCheckPause = 15 * time.Second
 )
@@ -150,7 +150,7 @@ func (s *Stage) awaitSteady(ctx context.Context) error {
 	return health.LeadersStayUp(ctx, s.Spec.Config, server, nodes, processes)
 }
 
-// watchNewCluster lets the first instance of each daemon reach node.WatchTime, as far as creationShare allows.
+// watchNewCluster lets the first instance of each daemon reach node.WatchTime, as far as watchDivisor allows.
 // Most have by now, and the later instances have the same settings.
 func (s *Stage) watchNewCluster(ctx context.Context) error {
 	// A machine that cannot be read now is reported by the check that follows.
@@ -169,5 +169,5 @@ func (s *Stage) watchNewCluster(ctx context.Context) error {
 		return nil
 	}
 	ages := slices.Collect(maps.Values(oldest))
-	return wait.Sleep(ctx, min(node.WatchTime-slices.Min(ages), slices.Max(ages)/creationShare))
+	return wait.Sleep(ctx, min(node.WatchTime-slices.Min(ages), slices.Max(ages)/watchDivisor))
 }

@@ -29,7 +29,8 @@ func (r *Runner) CheckVolumes(ctx context.Context, controlPlanes []string, name 
 		}
 		return wait.Permanent(
 			fail.Failed.Errorf("%s holds the data of %s, which the plan did not name, so it was kept", name, strings.Join(unplanned, ", ")).
-				Then("move that data and delete the claim, or run the command again with --allow-remove %s added", strings.Join(unplanned, ",")))
+				Then("move that data and delete the claim, or run the command again with --allow-remove %s added",
+					strings.Join(unplanned, ",")))
 	})
 }
 
@@ -48,7 +49,8 @@ func (r *Runner) Retire(ctx context.Context, leaving *model.Removal) error {
 func (r *Runner) Uninstall(ctx context.Context, name string) error {
 	if err := r.Remote.AwaitLogin(ctx, name, remote.RunningLogin); err != nil {
 		return fail.Failed.Errorf("the host still holds the cluster's keys and services: %w", err).
-			Then("bring it back and run the command again; to give up on a destroy whose host is gone for good, delete %s", r.Store.Location())
+			Then("bring it back and run the command again; to give up on a destroy whose host is gone for good, delete %s",
+				r.Store.Location())
 	}
 	machine, st := r.Remote.Host(name), r.Store.Read()
 	facts, err := machine.Facts(ctx)
@@ -73,7 +75,8 @@ func (r *Runner) Uninstall(ctx context.Context, name string) error {
 // Forget implements reconcile.Runner.
 func (r *Runner) Forget(ctx context.Context, controlPlanes []string, leaving *model.Removal) error {
 	if leaving.HasKubelet && len(controlPlanes) > 0 {
-		err := r.Remote.WithAPI(ctx, controlPlanes, "the API to delete Node "+leaving.Name, func(ctx context.Context, server remote.Server) error {
+		what := "the API to delete Node " + leaving.Name
+		err := r.Remote.WithAPI(ctx, controlPlanes, what, func(ctx context.Context, server remote.Server) error {
 			return deleteNode(ctx, server, leaving)
 		})
 		if err != nil {
@@ -86,7 +89,7 @@ func (r *Runner) Forget(ctx context.Context, controlPlanes []string, leaving *mo
 	})
 }
 
-// deleteNode keeps the record of the drain for a node that returns, since some workloads may be waiting for that.
+// deleteNode deletes the Node. It keeps the record of the drain if the node returns, since some workloads may be waiting for that.
 func deleteNode(ctx context.Context, api remote.API, leaving *model.Removal) error {
 	if err := api.DeleteNode(ctx, leaving.Name); err != nil {
 		return err

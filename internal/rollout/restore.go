@@ -26,7 +26,7 @@ func (s *Stage) RunProcedure(ctx context.Context, w *model.Work, describe model.
 	cluster, n := s.final(w.Name)
 	procedure := describe(cluster, n, restore.Snapshot)
 
-	installer := s.uploader(w)
+	installer := s.uploadingInstaller(w)
 	// The tools do not stay, so their digests are not saved.
 	installer.Fetch = s.Supply.Source.Fetch
 	// A transfer of its own keeps it from waiting behind the node's programs.
@@ -60,7 +60,7 @@ func (s *Stage) StopServices(ctx context.Context, w *model.Work, services []*nod
 
 // DeleteStaleNodes implements reconcile.Runner.
 func (s *Stage) DeleteStaleNodes(ctx context.Context) error {
-	return s.write(ctx, "the removal of stale Nodes", func(ctx context.Context, api remote.API) error {
+	return s.writeToAPI(ctx, "the removal of stale Nodes", func(ctx context.Context, api remote.API) error {
 		nodes, err := api.Nodes(ctx)
 		for name, live := range nodes {
 			if s.t.IsStale(live) {

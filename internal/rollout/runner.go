@@ -36,7 +36,7 @@ type Runner struct {
 	Now     func() time.Time
 
 	mu sync.Mutex
-	// facts holds those of the machines that could not be read for the plan, once they have been.
+	// facts holds the facts that the run has read, of machines that could not be read for the plan.
 	facts map[string]hostinfo.Facts
 	// joins holds what each machine that joins by itself needs, from when its token is made.
 	joins map[string]infra.JoinConfig
@@ -47,7 +47,7 @@ type Stage struct {
 	*Runner
 	t          *model.Transition
 	apiServers []string
-	// nodes has an entry for each of the stage's.
+	// nodes has an entry for each of the stage's nodes, by name.
 	nodes map[string]*nodeRun
 	// webhookBlocked is set once a restore has left out a write that a webhook blocks.
 	webhookBlocked atomic.Bool
@@ -59,7 +59,7 @@ type nodeRun struct {
 	comparing wait.Mutex
 	// seen is what the machine held when the plan was made, or when it was inspected.
 	seen *node.Observed
-	// deltas are the plan's, made again once nothing is unknown. They are never more than those, and nil until then.
+	// deltas are the plan's deltas, computed again once nothing is unknown, and nil until then. They never exceed the plan's.
 	deltas []node.Delta
 
 	uploader node.Uploader
@@ -95,7 +95,7 @@ func (r *Runner) noteFacts(machine string, facts hostinfo.Facts) {
 	r.facts[machine] = facts
 }
 
-// installer returns one that can also fetch programs, and that leaves this run's ID with each stamp.
+// installer returns a machine's installer, set up to fetch programs and to leave this run's ID with each stamp.
 func (r *Runner) installer(machine string) node.Installer {
 	installer := r.Remote.Installer(machine)
 	installer.Fetch = r.Supply.FetchOne

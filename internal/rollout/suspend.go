@@ -70,7 +70,7 @@ func (s *Stage) newSuspension(ctx context.Context, w *model.Work, service string
 	}
 }
 
-// resumeAfter ends the suspension for a service whose change has ended with that error.
+// resumeAfter starts what was stopped for a service's change, once that has ended. outcome is the change's error, which it passes on.
 // What was stopped for the runtime stays stopped if the kubelet is next.
 func (s *Stage) resumeAfter(ctx context.Context, w *model.Work, service string, outcome error) error {
 	kubeletIsNext := service == distro.RuntimeService && w.NeedsDrain(distro.Kubelet) && w.InUse(distro.Kubelet)

@@ -75,7 +75,9 @@ func (s *Stage) changesFirst(w *model.Work, service *node.Service) bool {
 		return true
 	}
 	earlier := s.t.Work[:slices.Index(s.t.Work, w)]
-	return !slices.ContainsFunc(earlier, func(other *model.Work) bool { return other.Pool.Name == w.Pool.Name && other.InUse(service.Name) })
+	return !slices.ContainsFunc(earlier, func(other *model.Work) bool {
+		return other.Pool.Name == w.Pool.Name && other.InUse(service.Name)
+	})
 }
 
 // onlyCredentials reports whether the service restarts just for keys and certificates that slipway has made.

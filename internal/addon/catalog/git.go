@@ -64,7 +64,9 @@ func deployKeyChange(recorded record.GitAccess, algorithm string) plan.Change {
 	if recorded.DeployKey == "" {
 		return plan.Change{Action: plan.Create, Subject: "deploy key", Detail: algorithm}
 	}
-	return plan.Change{Action: plan.Update, Subject: "deploy key", Detail: algorithm + "; nothing syncs until the Git server has the new one"}
+	return plan.Change{
+		Action: plan.Update, Subject: "deploy key", Detail: algorithm + "; nothing syncs until the Git server has the new one",
+	}
 }
 
 func (c *Catalog) checkGitKey() error {

@@ -20,7 +20,8 @@ import (
 const (
 	automaticPrefix = "automatic-"
 	automaticKept   = 5
-	// replacedPrefix starts the names of those that restores take. None is ever pruned, since a second restore would push out the first's.
+	// replacedPrefix starts the names of the backups that restores take.
+	// None is ever pruned, since a second restore would push out the backup of the first.
 	replacedPrefix = "before-restore-"
 
 	timeLayout = "20060102T150405Z"

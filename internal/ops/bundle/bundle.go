@@ -13,7 +13,7 @@ import (
 	"slipway/internal/ops"
 )
 
-// Write puts it in the folder, and returns the versions.
+// Write puts the bundle in the folder, and returns the versions that it is for.
 func Write(ctx context.Context, env *ops.Env, dir string, arches []string, progress func(artifact.Ref)) (artifact.Versions, error) {
 	w := writer{env: env, dir: dir, arches: arches, progress: progress}
 	if env.Attached != nil {

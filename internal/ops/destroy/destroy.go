@@ -45,7 +45,7 @@ func removeAddons(ctx context.Context, env *ops.Env, p *plan.Plan) error {
 	return nil
 }
 
-// removeMachines leaves the add-ons to go with the machines.
+// removeMachines returns the steps that remove the machines. The add-ons need no steps, since they go with the machines.
 func removeMachines(ctx context.Context, env *ops.Env, p *plan.Plan) error {
 	teardown, err := env.Provider.Teardown(ctx)
 	if err != nil {

@@ -53,7 +53,8 @@ func describe(t *testing.T, d distro.Distribution, file string) *distro.Cluster 
 // render returns the user data of the pool "work", and the files in it.
 func render(t *testing.T, d distro.Distribution, c *distro.Cluster, format firstboot.Format) (data []byte, files []node.File, err error) {
 	env := &ops.Env{
-		Config: c.Config, Spec: &model.Spec{Config: c.Config}, Store: record.NewStore(nil, false), Supply: &supply.Supply{Source: anyArtifact{}},
+		Config: c.Config, Spec: &model.Spec{Config: c.Config}, Store: record.NewStore(nil, false),
+		Supply: &supply.Supply{Source: anyArtifact{}},
 	}
 	assert.NilError(t, env.Store.Begin("local", c.Versions))
 	s := &session{cluster: c, token: kubeobj.NewToken(nil, time.Now())}
@@ -77,7 +78,10 @@ pools:
   - {name: cp, roles: [control-plane, etcd]}
   - {name: work, roles: [worker], count: 0, files: [{path: /etc/key, from: {env: PASSWORD}}]}
 `
-	for name, d := range map[string]distro.Distribution{"plain": plain.Distribution{}, "kubeadm": kubeadm.Distribution{}, "rke2": rke2.Distribution{}} {
+	distributions := map[string]distro.Distribution{
+		"plain": plain.Distribution{}, "kubeadm": kubeadm.Distribution{}, "rke2": rke2.Distribution{},
+	}
+	for name, d := range distributions {
 		c := describe(t, d, site+"kubernetes: {distribution: "+name+"}")
 		for _, format := range []firstboot.Format{firstboot.CloudConfig, firstboot.Ignition} {
 			t.Run(fmt.Sprint(name, " ", format), func(t *testing.T) {

@@ -101,7 +101,8 @@ func readBoots(ctx context.Context, env *ops.Env, targets []*model.Node) ([]node
 		return boot, fail.About(n.Name, err)
 	})
 	if err := errors.Join(failures...); err != nil {
-		return nil, fail.Refused.Errorf("%w", err).Then("if it is still booting, wait and run the command again; otherwise see slipway status")
+		return nil, fail.Refused.Errorf("%w", err).
+			Then("if it is still booting, wait and run the command again; otherwise see slipway status")
 	}
 	return boots, nil
 }

@@ -37,7 +37,9 @@ type rebooter struct {
 func steps(r rebooter, w work) (*plan.Plan, error) {
 	p := &plan.Plan{Cluster: r.env.Config.Name}
 	if len(w.done) > 0 {
-		p.Warnings = []string{"this finishes an earlier reboot, and leaves out what has rebooted since that began: " + strings.Join(w.done, ", ")}
+		p.Warnings = []string{
+			"this finishes an earlier reboot, and leaves out what has rebooted since that began: " + strings.Join(w.done, ", "),
+		}
 	}
 	due := slices.Sorted(maps.Keys(w.due))
 	if len(due) > 0 {
@@ -130,7 +132,7 @@ func (r rebooter) reboot(ctx context.Context, n *model.Work, boot string) error 
 	})
 }
 
-// ask has the provider restart a machine that would not come back by itself, and systemd any other.
+// ask starts the reboot: through the provider if the machine would not come back by itself, and otherwise through systemd.
 func (r rebooter) ask(ctx context.Context, n *model.Work, boot string) error {
 	if !n.SelfJoined {
 		switch err := r.provider.Reboot(ctx, n.Name); {

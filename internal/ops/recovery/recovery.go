@@ -18,7 +18,7 @@ import (
 	"slipway/internal/state"
 )
 
-// Plan returns the one step.
+// Plan returns a plan whose one step saves the recovered state.
 func Plan(ctx context.Context, env *ops.Env) (*plan.Plan, error) {
 	location := env.Store.Location()
 	if env.Store.Exists() {
@@ -40,7 +40,8 @@ func Plan(ctx context.Context, env *ops.Env) (*plan.Plan, error) {
 	st := found.state
 	p := &plan.Plan{Cluster: env.Config.Name, Warnings: found.warnings}
 	if st.Files.IsOlder(env.Config.Text) {
-		const text = "%s is older than the file that was last applied, by %s; fetch that one before you apply, or its changes will be undone"
+		const text = "%s is older than the file that was last applied, by %s; " +
+			"fetch that one before you apply, or its changes will be undone"
 		p.Warnings = append(p.Warnings, fmt.Sprintf(text, env.Config.Origin.Name, state.Printable(st.Files.By)))
 	}
 	detail := fmt.Sprintf("UID %s, serial number %d, nodes %s", st.UID, st.Serial, strings.Join(st.NodeNames(), ", "))
@@ -79,7 +80,8 @@ func recoverState(cluster string, sources []Source) (*recovered, error) {
 		otherUID := evidence.Cluster != "" && evidence.Cluster != st.UID
 		otherCA := len(evidence.CAs) > 0 && !preflight.Ours(st.Secrets, evidence.CAs)
 		if otherUID || otherCA {
-			return nil, fail.Refused.Errorf("the copy on %s does not go with the CA or the cluster UID that %s holds", newest.Holder, source.Name).
+			const text = "the copy on %s does not go with the CA or the cluster UID that %s holds"
+			return nil, fail.Refused.Errorf(text, newest.Holder, source.Name).
 				Then("bring back the control planes that do not answer; if %s is not of this cluster, take it out of the file", source.Name)
 		}
 		if source.Has(config.ControlPlane) && !st.DescendsFrom(evidence.Revision) {
@@ -97,7 +99,8 @@ func recoverState(cluster string, sources []Source) (*recovered, error) {
 	return &recovered{state: st, holder: newest.Holder, warnings: warnings}, nil
 }
 
-// copiesOf returns at least one, and a warning for each machine that could not be read. It refuses those of other clusters.
+// copiesOf returns at least one copy of the state, and a warning for each machine that could not be read.
+// It refuses copies from other clusters.
 func copiesOf(cluster string, sources []Source) (copies []HeldCopy, warnings []string, _ error) {
 	problems := []error{errors.New("no control plane has a copy of the state")}
 	for _, source := range sources {

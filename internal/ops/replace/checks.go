@@ -53,7 +53,7 @@ func checkListed(listed *model.Inventory, name string) error {
 	return unlisted.Then("name one of %s", strings.Join(names, ", "))
 }
 
-// checkOtherNodes reports the nodes that are not named and that only a replacement can bring in line, since each would stop the return.
+// checkOtherNodes reports the nodes that need a replacement but are not named, since each would stop the return.
 func (r *Replacement) checkOtherNodes(listed *model.Inventory) error {
 	var others []string
 	var problems []error
@@ -70,7 +70,8 @@ func (r *Replacement) checkOtherNodes(listed *model.Inventory) error {
 	if len(problems) == 0 {
 		return nil
 	}
-	return fail.Refused.Errorf("%s could not be made anew, so nothing was removed: %w", strings.Join(r.names, ", "), errors.Join(problems...)).
+	const text = "%s could not be made anew, so nothing was removed: %w"
+	return fail.Refused.Errorf(text, strings.Join(r.names, ", "), errors.Join(problems...)).
 		Then("put %s back as before, or replace them all with %s", strings.Join(others, ", "), command(slices.Concat(r.names, others)...))
 }
 
@@ -139,7 +140,8 @@ func (r *Replacement) checkEtcd(ctx context.Context, removal *model.Removal, rou
 		return fail.Refused.Errorf("without %s: %w", removal.Name, err).Then("bring the other etcd members back, or use slipway restore")
 	}
 	if member, listed := others.MemberOf(removal.Name); listed && !others.CanRemove(member, removal.Works) {
-		return fail.Refused.Errorf("too few other etcd members are healthy to remove %s: %w", removal.Name, errors.Join(others.Unhealthy...)).
+		const text = "too few other etcd members are healthy to remove %s: %w"
+		return fail.Refused.Errorf(text, removal.Name, errors.Join(others.Unhealthy...)).
 			Then("repair or replace those members first")
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 	"slipway/internal/reconcile"
 )
 
-// Outdated returns what runs apply's step for one outdated machine. It does what slipway replace does,
+// Outdated returns the function of apply's step for one outdated machine. It does what slipway replace does,
 // but only within the bounds that the step showed.
 func Outdated(env *ops.Env) func(context.Context, reconcile.Replacement) error {
 	return func(ctx context.Context, bounds reconcile.Replacement) error {

@@ -47,7 +47,8 @@ func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 			return nil, err
 		}
 	}
-	if rest, err := env.PlanLeftOver(ctx, record.ReplaceCommand(r.names), recorded.Inventory, recorded.Provided); rest != nil || err != nil {
+	rest, err := env.PlanLeftOver(ctx, record.ReplaceCommand(r.names), recorded.Inventory, recorded.Provided)
+	if rest != nil || err != nil {
 		return rest, err
 	}
 
@@ -105,7 +106,9 @@ func (r *Replacement) due(listed *model.Inventory) ([]string, error) {
 	return due, nil
 }
 
-func (r *Replacement) observeRemovals(ctx context.Context, listed *infra.Layout, recorded *model.Inventory, due []string) (model.Removals, error) {
+func (r *Replacement) observeRemovals(
+	ctx context.Context, listed *infra.Layout, recorded *model.Inventory, due []string,
+) (model.Removals, error) {
 	all, err := r.env.Observer().Removals(ctx, recorded, recorded.Provided, due)
 	if err != nil {
 		return all, err

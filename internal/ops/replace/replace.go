@@ -53,7 +53,7 @@ func (r *Replacement) Command() string { return command(r.names...) }
 
 func command(names ...string) string { return "slipway replace " + strings.Join(names, " ") }
 
-// PlanReturn follows the removal. It applies the file to all but the nodes that wait for their round.
+// PlanReturn plans the return of the removed nodes. It applies the file to all but the nodes that wait for their round.
 // It leaves out the add-ons, none of which may keep a node from coming back.
 func (r *Replacement) PlanReturn(ctx context.Context) (*plan.Plan, error) {
 	r.env.HangUp()
@@ -76,7 +76,7 @@ func (r *Replacement) PlanReturn(ctx context.Context) (*plan.Plan, error) {
 	return result.Plan, nil
 }
 
-// own returns those of the nodes that this command names.
+// own keeps only the nodes that this command names.
 func (r *Replacement) own(nodes []string) []string {
 	return slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return !slices.Contains(r.names, name) })
 }

@@ -12,7 +12,7 @@ import (
 // inService holds the roles of the nodes that serve, by name.
 type inService map[string][]config.Role
 
-// nodesInService leaves out those that are half removed, and workers that are known not to be Ready.
+// nodesInService returns the nodes that serve: all but the half removed ones, and the workers that are known not to be Ready.
 func nodesInService(spec *model.Spec, inv *model.Inventory) inService {
 	nodes := inService{}
 	for name, n := range inv.State.Nodes {

@@ -43,7 +43,8 @@ func checkBackup(env *ops.Env, file *backupfile.File, saved *record.State) error
 	case env.Store.Exists() && saved.UID != st.UID:
 		const text = "%s is a backup of another cluster: %s with UID %s, not %s with UID %s"
 		return fail.Refused.Errorf(text, file.Path, manifest.Cluster, saved.UID, name, st.UID).
-			Then("check -f and --workspace; to put the backup in this cluster's place, destroy it first, since restore makes the machines itself")
+			Then("check -f and --workspace; " +
+				"to put the backup in this cluster's place, destroy it first, since restore makes the machines itself")
 	case !env.Store.Exists() && manifest.Cluster != name:
 		// Under another name it could run beside the original, and destroying either would take both, by their UID.
 		return fail.Refused.Errorf("%s is a backup of cluster %q, not %q", file.Path, manifest.Cluster, name).
@@ -73,7 +74,7 @@ func checkSnapshot(env *ops.Env, file *backupfile.File) error {
 	return backup.CheckKeys(file, contents, restoredSecrets(st, nil))
 }
 
-// restoredVersions are those that wrote the data, or the file's later or earlier patches of them.
+// restoredVersions returns the versions that wrote the data, or other patch releases of them that the file names.
 func restoredVersions(ctx context.Context, env *ops.Env, saved *record.State) (artifact.Versions, error) {
 	st := env.Store.Read()
 	written := cmp.Or(saved, st).DataVersions()
@@ -109,7 +110,8 @@ func checkFit(spec *model.Spec, inv *model.Inventory, layout *infra.Layout, inPl
 	}
 	for _, n := range layout.Nodes {
 		if recorded, known := st.Nodes[n.Name]; known && inPlace && !slices.Equal(recorded.Roles, record.RolesOf(n)) {
-			problems = append(problems, fmt.Errorf("the roles of %s cannot change from %v to %v", n.Name, recorded.Roles, record.RolesOf(n)))
+			const text = "the roles of %s cannot change from %v to %v"
+			problems = append(problems, fmt.Errorf(text, n.Name, recorded.Roles, record.RolesOf(n)))
 		}
 		if outdated := layout.Machines[n.Name].Outdated; outdated != "" {
 			problems = append(problems, fmt.Errorf("a restore does not replace %s (%s)", n.Name, outdated))

@@ -62,7 +62,8 @@ func offerToGiveUp(err error, s *model.Snapshot) error {
 	if !ok || len(lost) == 0 {
 		return err
 	}
-	return refusal.Then("%s; if a node's machine is gone for good, give the node a new one or take it out of the file, and pass --allow-remove %s",
+	return refusal.Then("%s; if a node's machine is gone for good, "+
+		"give the node a new one or take it out of the file, and pass --allow-remove %s",
 		refusal.Next, strings.Join(lost, ","))
 }
 

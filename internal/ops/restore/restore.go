@@ -112,8 +112,10 @@ func (r *restore) stage(layout *infra.Layout, versions artifact.Versions, revisi
 	return model.Stage{
 		Layout: layout, Versions: versions,
 		Patch: record.Patch{
-			Edit:    func(st *record.State) { r.begin(st, layout, revision) },
-			Changes: []plan.Change{{Action: plan.Update, Subject: "cluster " + r.env.Config.Name, Detail: "marked as being restored from " + source}},
+			Edit: func(st *record.State) { r.begin(st, layout, revision) },
+			Changes: []plan.Change{{
+				Action: plan.Update, Subject: "cluster " + r.env.Config.Name, Detail: "marked as being restored from " + source,
+			}},
 		},
 		Restore: &model.Restore{
 			Snapshot:     distro.Snapshot{SHA256: r.file.SHA256, Size: r.file.Size, Revision: revision},

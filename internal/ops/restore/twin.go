@@ -25,7 +25,7 @@ type Source struct {
 	secrets *pki.Secrets
 }
 
-// OpenSource accepts the files that Plan would for the original cluster.
+// OpenSource opens a backup for a twin. It accepts the same files as Plan does for the original cluster.
 func OpenSource(original *ops.Env, path string) (*Source, error) {
 	file, saved, err := open(original, path)
 	if err != nil {

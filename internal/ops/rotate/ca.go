@@ -23,7 +23,7 @@ import (
 
 const handshakeLimit = 5 * time.Second
 
-// afterCAs follows each stage of a rotation of the CAs.
+// afterCAs returns the steps that follow one stage of a rotation of the CAs.
 func (s stageSteps) afterCAs() []plan.Step {
 	secrets := s.Draft.Secrets
 	switch secrets.Rotation.Stage {
@@ -97,7 +97,9 @@ func (s stageSteps) publishedStep() plan.Step {
 		Changes: []plan.Change{{Action: plan.Verify, Subject: "ConfigMaps kube-root-ca.crt"}},
 		Next:    again("see the controller manager's log", pki.CAs),
 		Run: func(ctx context.Context) error {
-			return s.withAPI(ctx, "kube-root-ca.crt", func(ctx context.Context, server remote.Server) error { return server.Publishes(ctx, trusted) })
+			return s.withAPI(ctx, "kube-root-ca.crt", func(ctx context.Context, server remote.Server) error {
+				return server.Publishes(ctx, trusted)
+			})
 		},
 	}
 }

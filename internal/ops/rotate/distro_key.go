@@ -65,7 +65,8 @@ type keyProgress struct {
 	unshared int
 }
 
-// keyProgressOf goes by the servers. from is the digest of the keys that a recorded rotation set out to replace, or "".
+// keyProgressOf works out from the servers' reports how far a rotation has got.
+// from is the digest of the keys that a recorded rotation set out to replace, or "".
 func keyProgressOf(statuses []distro.KeyStatus, from string) keyProgress {
 	has := func(stage distro.KeyStage) bool {
 		return slices.ContainsFunc(statuses, func(s distro.KeyStatus) bool { return s.Stage == stage })

@@ -51,7 +51,9 @@ func (k keySteps) onServer(step plan.Step) plan.Step {
 }
 
 func (k keySteps) step(id, summary string, run func(context.Context) error) plan.Step {
-	return k.onServer(plan.Step{ID: id, Summary: summary, Changes: []plan.Change{{Action: plan.Update, Subject: "encryption key"}}, Run: run})
+	return k.onServer(plan.Step{
+		ID: id, Summary: summary, Changes: []plan.Change{{Action: plan.Update, Subject: "encryption key"}}, Run: run,
+	})
 }
 
 // awaitStage returns the server's status once all servers are at one of the stages.

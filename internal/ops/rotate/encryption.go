@@ -19,7 +19,7 @@ import (
 
 const parallelRewrites = 8
 
-// afterEncryptionKey follows the switch to a new encryption key, and ends once no Secret needs the old one.
+// afterEncryptionKey returns the steps that follow the switch to a new encryption key. They end once no Secret needs the old one.
 func (s stageSteps) afterEncryptionKey() []plan.Step {
 	secrets := s.Draft.Secrets
 	if secrets.Rotation.Stage != pki.Switch {
@@ -40,7 +40,7 @@ func rewriteStep(run func(context.Context) error) plan.Step {
 	}
 }
 
-// rewriteSecrets writes again those whose ciphertext lacks the key's prefix.
+// rewriteSecrets writes again each Secret whose ciphertext lacks the key's prefix.
 // It goes by what etcd holds, so a second run does only what the first did not.
 func (s stageSteps) rewriteSecrets(ctx context.Context, prefix string) error {
 	names, err := s.secretsWithout(ctx, prefix)
@@ -73,7 +73,7 @@ func (s stageSteps) rewriteSecrets(ctx context.Context, prefix string) error {
 	return err
 }
 
-// secretsWithout lists, as NAMESPACE/NAME, those whose ciphertext lacks a key's prefix. It tries the members in turn.
+// secretsWithout lists, as NAMESPACE/NAME, the Secrets whose ciphertext lacks a key's prefix. It tries the members in turn.
 func (s stageSteps) secretsWithout(ctx context.Context, prefix string) ([]string, error) {
 	root := cmp.Or(s.env.Config.Kubernetes.ExtraArgs.APIServer["etcd-prefix"], "/registry")
 	folder := path.Join("/", root, "secrets") + "/"

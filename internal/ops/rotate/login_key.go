@@ -59,7 +59,8 @@ func PlanLoginKey(ctx context.Context, env *ops.Env) (*plan.Plan, error) {
 	return p, p.Seal()
 }
 
-// machinesWithLoginKey lists those that slipway made or adopted, and refuses unless all answer. The user's own hosts take the user's key.
+// machinesWithLoginKey lists the machines that slipway made or adopted, and refuses unless all answer.
+// The user's own hosts take the user's key.
 func machinesWithLoginKey(ctx context.Context, env *ops.Env, inv *model.Inventory) ([]string, error) {
 	st := inv.State
 	names := slices.Sorted(maps.Keys(inv.SelfJoined))

@@ -35,7 +35,8 @@ func rotationOf(kind pki.Kind) rotation {
 	case pki.CAs:
 		return rotation{[]string{"client-ca-file", "tls-cert-file"}, stageSteps.afterCAs, caWarnings}
 	case pki.ServiceAccount:
-		return rotation{[]string{"service-account-key-file", "service-account-signing-key-file"}, stageSteps.afterSigningKey, signingKeyWarnings}
+		overrides := []string{"service-account-key-file", "service-account-signing-key-file"}
+		return rotation{overrides, stageSteps.afterSigningKey, signingKeyWarnings}
 	}
 	return rotation{[]string{"encryption-provider-config"}, stageSteps.afterEncryptionKey, encryptionWarnings}
 }
@@ -80,11 +81,12 @@ func Plan(ctx context.Context, env *ops.Env, kind pki.Kind) (*plan.Plan, error) 
 
 func commandFor(kind pki.Kind) string { return "rotate " + string(kind) }
 
-// firstSecrets returns those of the first stage to run. New keys stay in memory until that stage saves them.
+// firstSecrets returns the secrets of the first stage to run. New keys stay in memory until that stage saves them.
 func firstSecrets(cfg *config.Cluster, secrets *pki.Secrets, kind pki.Kind, now time.Time) (_ *pki.Secrets, err error) {
 	for _, flag := range rotationOf(kind).overrides {
 		if _, given := cfg.Kubernetes.ExtraArgs.APIServer[flag]; given {
-			return nil, fail.Refused.Errorf("kubernetes.extraArgs.apiServer sets %s, so the API servers would not follow the rotation", flag).
+			const text = "kubernetes.extraArgs.apiServer sets %s, so the API servers would not follow the rotation"
+			return nil, fail.Refused.Errorf(text, flag).
 				Then("replace your own keys by editing their files, or remove the flag and apply")
 		}
 	}
@@ -124,7 +126,7 @@ func givesWay(secrets *pki.Secrets, now time.Time) *pki.Rotation {
 	return nil
 }
 
-// rotationStages returns the stages from that of the secrets to the end.
+// rotationStages returns the stages that are left, starting with the one that the secrets are at.
 func (s *shape) rotationStages(first *pki.Secrets) (stages []model.Stage) {
 	kind := first.Rotation.Kind
 	after := rotationOf(kind).after
@@ -160,8 +162,10 @@ func patchTo(secrets *pki.Secrets) record.Patch {
 		pki.Drop:   "accept only the new",
 	}
 	return record.Patch{
-		Edit:    func(st *record.State) { st.Secrets = secrets },
-		Changes: []plan.Change{{Action: plan.Update, Subject: lifecycle.KeysOf(secrets.Rotation.Kind), Detail: details[secrets.Rotation.Stage]}},
+		Edit: func(st *record.State) { st.Secrets = secrets },
+		Changes: []plan.Change{{
+			Action: plan.Update, Subject: lifecycle.KeysOf(secrets.Rotation.Kind), Detail: details[secrets.Rotation.Stage],
+		}},
 	}
 }
 

@@ -13,7 +13,8 @@ import (
 )
 
 func TestNoRotationStandsInTheWayOfReplacingAnExpiredCA(t *testing.T) {
-	cfg, err := config.Parse([]byte("apiVersion: slipway/v1\nname: demo\nprovider: {local: {}}\n"), config.Source{Name: "test", Dir: t.TempDir()})
+	source := config.Source{Name: "test", Dir: t.TempDir()}
+	cfg, err := config.Parse([]byte("apiVersion: slipway/v1\nname: demo\nprovider: {local: {}}\n"), source)
 	assert.NilError(t, err)
 	made := time.Date(2027, time.January, 1, 0, 0, 0, 0, time.UTC)
 	expired := made.AddDate(11, 0, 0)

@@ -75,7 +75,8 @@ func (s *shape) leaveOutUnreachableWorkers(ctx context.Context) {
 	unreachable := s.env.Remote.Unreachable(ctx, workers)
 	s.stage.Layout = lifecycle.Without(s.stage.Layout, unreachable)
 	for _, name := range unreachable {
-		s.warnings = append(s.warnings, name+" does not answer, so it is left out; afterwards bring it back or remove it, and run slipway apply")
+		s.warnings = append(s.warnings, name+" does not answer, so it is left out; "+
+			"afterwards bring it back or remove it, and run slipway apply")
 	}
 }
 

@@ -24,7 +24,7 @@ const tokenReread = time.Minute
 // tokenPrefixes are how service account tokens start when the old key has signed them, and when the current one has.
 type tokenPrefixes struct{ old, current string }
 
-// afterSigningKey follows the switch to a new service account key, and ends once no token from the old one is in use.
+// afterSigningKey returns the steps that follow the switch to a new service account key. They end once no old token is in use.
 func (s stageSteps) afterSigningKey() []plan.Step {
 	if s.Draft.Secrets.Rotation.Stage != pki.Switch {
 		return nil
@@ -52,7 +52,9 @@ func (s stageSteps) afterSigningKey() []plan.Step {
 	}
 	reread := plan.Step{
 		ID: "cluster/reread", Summary: "give programs a minute to read their new tokens", Phase: plan.Verifying,
-		Changes: []plan.Change{{Action: plan.Verify, Subject: "one minute has passed", Detail: "Kubernetes' client libraries read a token that often"}},
+		Changes: []plan.Change{{
+			Action: plan.Verify, Subject: "one minute has passed", Detail: "Kubernetes' client libraries read a token that often",
+		}},
 		// Nothing shows which token a program holds in memory, so this one wait is on the clock.
 		Run: func(ctx context.Context) error { return wait.Sleep(ctx, tokenReread) },
 	}
@@ -60,7 +62,9 @@ func (s stageSteps) afterSigningKey() []plan.Step {
 }
 
 // withTokenPrefixes returns a step's function, which repeats the work against the API.
-func (s stageSteps) withTokenPrefixes(what string, work func(context.Context, remote.API, tokenPrefixes) error) func(context.Context) error {
+func (s stageSteps) withTokenPrefixes(
+	what string, work func(context.Context, remote.API, tokenPrefixes) error,
+) func(context.Context) error {
 	return func(ctx context.Context) error {
 		old, oldErr := s.Draft.Secrets.Rotation.Other.TokenPrefix()
 		current, currentErr := s.Draft.Secrets.TokenPrefix()
