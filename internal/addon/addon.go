@@ -118,7 +118,7 @@ type Release struct {
 	Name      string `json:"name"`
 }
 
-// Title is for plans and errors.
+// Title names the release in plans and errors.
 func (r Release) Title() string { return "Helm release " + r.Namespace + "/" + r.Name }
 
 // The annotations by which Helm knows a release's objects.

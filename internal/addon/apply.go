@@ -57,7 +57,7 @@ func Place(api *kube.Client, objects []kubeobj.Object, namespace string) []kubeo
 	return placed
 }
 
-// Compare takes placed objects. It returns the changes, and what the cluster has under each name.
+// Compare returns what applying the objects would change, and the live object under each name. Call Place on them first.
 func (a Applier) Compare(ctx context.Context, view View, objects []kubeobj.Object) (all []plan.Change, lives []kubeobj.Object, _ error) {
 	changes, lives := make([][]plan.Change, len(objects)), make([]kubeobj.Object, len(objects))
 	failures := wait.Each(objects, func(i int, object kubeobj.Object) (err error) {
@@ -76,7 +76,8 @@ func (a Applier) Compare(ctx context.Context, view View, objects []kubeobj.Objec
 			changes[i], refusal = a.foresee(view, object, failures[i])
 			refusals = append(refusals, refusal)
 		}
-		if all = append(all, changes[i]...); ref.Rank() == kubeobj.Namespaces {
+		all = append(all, changes[i]...)
+		if ref.Rank() == kubeobj.Namespaces {
 			view.Namespaces = append(slices.Clone(view.Namespaces), ref.Name)
 		}
 		if rank := ref.Rank(); len(changes[i]) > 0 && rank != kubeobj.Namespaces && rank != kubeobj.Settings {
@@ -151,7 +152,7 @@ func (a Applier) foresee(view View, object kubeobj.Object, err error) ([]plan.Ch
 	return []plan.Change{{Action: plan.Verify, Subject: ref.Title(), Detail: "it cannot be compared now: " + a.Mask.Error(err).Error()}}, nil
 }
 
-// Apply takes placed objects, and goes on to each rank once the one before has been accepted.
+// Apply applies the objects rank by rank, each once the one before has been accepted. Call Place on them first.
 func (a Applier) Apply(ctx context.Context, api *kube.Client, objects []kubeobj.Object) error {
 	for rank := kubeobj.Namespaces; rank <= kubeobj.Custom; rank++ {
 		batch := slices.DeleteFunc(slices.Clone(objects), func(object kubeobj.Object) bool { return kubeobj.RefOf(object).Rank() != rank })
@@ -175,7 +176,8 @@ func (a Applier) apply(ctx context.Context, api *kube.Client, object kubeobj.Obj
 		return kube.Lingering(live)
 	}
 	object = object.DeepCopy()
-	if object.SetNamespace(ref.Namespace); err == nil {
+	object.SetNamespace(ref.Namespace)
+	if err == nil {
 		err = a.Claim(object, live)
 	}
 	if err == nil {

@@ -25,7 +25,8 @@ func Survey(ctx context.Context, target Target, addons []Addon) (found []Health,
 	}
 	for _, a := range addons {
 		e, known := recorded[a.Name]
-		if delete(recorded, a.Name); !known {
+		delete(recorded, a.Name)
+		if !known {
 			warnings = append(warnings, "add-on "+a.Name+" is not installed; apply installs it")
 			continue
 		}

@@ -111,7 +111,8 @@ func (w *inventoryWriter) edit(ctx context.Context, api *kube.Client, name strin
 		entries, err := w.readInventory(ctx, api)
 		if err == nil {
 			e := entries[name]
-			if delete(entries, name); change(&e) {
+			delete(entries, name)
+			if change(&e) {
 				entries[name] = e
 			}
 			err = w.write(ctx, api, entries)

@@ -30,7 +30,7 @@ func passingJobs(objects []kubeobj.Object) (digests []string) {
 	return without(digests, []string{""})
 }
 
-// withoutSpentJobs leaves out those that have run as they are and have gone since, so that no apply runs them again.
+// withoutSpentJobs leaves out the Jobs that have run as they are and have gone since, so that no apply runs them again.
 func withoutSpentJobs(ctx context.Context, api *kube.Client, objects []kubeobj.Object, recorded entry) (due []kubeobj.Object, _ error) {
 	for _, object := range objects {
 		if slices.Contains(recorded.Ran, passingJob(object)) {

@@ -51,7 +51,8 @@ func order(items []*item) {
 		}
 	})
 	pairs(func(later, earlier *item) {
-		if slices.ContainsFunc(earlier.objects, func(holder kubeobj.Object) bool { return later.uses(holder) && !later.holds(kubeobj.RefOf(holder)) }) &&
+		needed := func(holder kubeobj.Object) bool { return later.uses(holder) && !later.holds(kubeobj.RefOf(holder)) }
+		if slices.ContainsFunc(earlier.objects, needed) &&
 			(earlier.Essential || !later.Essential) {
 			link(later, earlier)
 		}

@@ -195,7 +195,10 @@ func (p *planner) compare(ctx context.Context, it *item) error {
 	if it.Chart == nil {
 		return nil
 	}
-	view.EarlierAddonChanges = view.EarlierAddonChanges || slices.ContainsFunc(it.objects, func(object kubeobj.Object) bool { return kubeobj.RefOf(object).Rank() == kubeobj.Definitions }) && len(changes) > 0
+	isDefinition := func(object kubeobj.Object) bool { return kubeobj.RefOf(object).Rank() == kubeobj.Definitions }
+	if len(changes) > 0 && slices.ContainsFunc(it.objects, isDefinition) {
+		view.EarlierAddonChanges = true
+	}
 	for _, ref := range kubeobj.Refs(it.objects) {
 		if ref.Rank() == kubeobj.Namespaces {
 			view.Namespaces = append(view.Namespaces, ref.Name)
@@ -224,7 +227,8 @@ func (p *planner) refuseOverlaps() error {
 				now.object = it.objects[i]
 			}
 			earlier, taken := held[ref]
-			if held[ref] = now; !taken || earlier.holder == now.holder && now.object == nil && earlier.object == nil {
+			held[ref] = now
+			if !taken || earlier.holder == now.holder && now.object == nil && earlier.object == nil {
 				continue
 			}
 			if earlier.object == nil || now.object == nil || (kubeobj.Mask{}).Changes(earlier.object, now.object) != nil {

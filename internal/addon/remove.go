@@ -83,7 +83,8 @@ func (r *removal) compare(ctx context.Context) (found Comparison, _ error) {
 		if err != nil {
 			return found, err
 		}
-		if found.add(uninstall); len(uninstall.Changes) == 0 {
+		found.add(uninstall)
+		if len(uninstall.Changes) == 0 {
 			left(release.Title(), "it is gone, or slipway did not install it")
 		} else {
 			r.uninstalled = append(r.uninstalled, release)
@@ -210,7 +211,8 @@ func (r *removal) delete(ctx context.Context, api *kube.Client, ref kubeobj.Ref)
 	return api.Gone(ctx, ref)
 }
 
-// keepIfShared keeps an object that holds objects which slipway did not make. It is then no longer slipway's, so what holds it in turn is kept too.
+// keepIfShared keeps an object that holds objects which slipway did not make.
+// It is then no longer slipway's, so what holds it in turn is kept too.
 func (r *removal) keepIfShared(ctx context.Context, api *kube.Client, live kubeobj.Object, going func(kubeobj.Object) bool) (bool, error) {
 	ref := kubeobj.RefOf(live)
 	if !r.KeepShared || !ref.HoldsObjects() {

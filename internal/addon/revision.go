@@ -27,7 +27,7 @@ type Revision struct {
 	Tag string
 }
 
-// ReadRevision changes nothing.
+// ReadRevision returns the revision of the state that the inventory records.
 func (t Target) ReadRevision(ctx context.Context) (Revision, error) {
 	live, err := t.API.Get(ctx, inventoryRef(t.Name))
 	if live == nil {

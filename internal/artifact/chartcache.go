@@ -35,7 +35,7 @@ type ChartCache struct {
 	taken            sync.Map
 }
 
-// NewChartCache touches neither the disk nor the network. The bundle may be nil.
+// NewChartCache returns a cache. It touches neither the disk nor the network. The bundle may be nil.
 func NewChartCache(bundle *Bundle, o Options) *ChartCache {
 	s := &ChartCache{bundle: bundle, mirrored: NewDownloads(o)}
 	o.Mirror = ""
@@ -43,7 +43,7 @@ func NewChartCache(bundle *Bundle, o Options) *ChartCache {
 	return s
 }
 
-// Access says how a download is made.
+// Access says how a download reaches its server: through the mirror or not, and with which login.
 type Access struct {
 	// Pinned is set for what slipway itself has chosen. Only that goes through the mirror.
 	Pinned bool
@@ -102,12 +102,12 @@ func (c *ChartCache) obtain(ctx context.Context, ref Ref, download func(context.
 	return content, nil
 }
 
-// URL is Get for an address whose content has that digest.
+// URL returns the file at the address, which must have that digest.
 func (c *ChartCache) URL(ctx context.Context, address, digest string) ([]byte, error) {
 	return c.Get(ctx, "sha256:"+digest, func(ctx context.Context) ([]byte, error) { return c.Download(ctx, Access{}, address, digest) })
 }
 
-// Release is Get for a file that slipway pins. It is checked against the list of checksums, if its project publishes one.
+// Release returns a file that slipway pins. It is checked against the list of checksums, if its project publishes one.
 func (c *ChartCache) Release(ctx context.Context, address, checksums string) ([]byte, error) {
 	return c.Get(ctx, address, func(ctx context.Context) (_ []byte, err error) {
 		var digest string
@@ -143,7 +143,7 @@ func (c *ChartCache) Download(ctx context.Context, access Access, address, diges
 	return content.Bytes(), nil
 }
 
-// explainDownload tells a site that is away, which is a failure, from one that answers no.
+// explainDownload classifies a download's error: an unreachable server is a failure, and one that answers no is a refusal.
 func explainDownload(err error) error {
 	if isNetwork(err) || isTransient(err) {
 		return fail.Failed.Errorf("%w", err).Then("check the network, proxy and mirror, then try again; with no network, use slipway bundle")

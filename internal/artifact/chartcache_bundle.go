@@ -52,7 +52,8 @@ func (c *ChartCache) AddTo(ctx context.Context, dir string, images []Ref, progre
 	}
 	for _, ref := range images {
 		var from Source = c.mirrored
-		if progress(ref); c.bundle.holds(ref) {
+		progress(ref)
+		if c.bundle.holds(ref) {
 			from = c.bundle
 		}
 		e, err := to.copyFrom(ctx, from, ref)

@@ -44,7 +44,7 @@ type Downloads struct {
 	texts    sync.Map
 }
 
-// NewDownloads touches neither the disk nor the network.
+// NewDownloads returns a source that downloads into the cache. It does no I/O yet.
 func NewDownloads(o Options) *Downloads {
 	d := &Downloads{
 		cache:      &store{dir: o.CacheDir},
@@ -133,7 +133,8 @@ func (d *Downloads) Fetch(ctx context.Context, ref Ref) (File, error) {
 	if err != nil {
 		return File{}, d.explain(ctx, fail.Failed, ref.String(), err)
 	}
-	if e, ok = added.find(ref); !ok {
+	e, ok = added.find(ref)
+	if !ok {
 		return File{}, fail.Failed.Errorf("%s: %s does not hold that program", ref, key).Then("choose another %s version", c.name)
 	}
 	return d.cache.open(ctx, e)

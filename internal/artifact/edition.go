@@ -58,7 +58,8 @@ func (d *Downloads) resolveEdition(ctx context.Context, want Versions) (Versions
 		return d.edition.Defaults(want), nil
 	}
 	text, err := d.getText(ctx, d.edition.Channels)
-	if want.Kubernetes = d.edition.Newest(text, minor); err == nil && (!want.OfEdition() || Minor(want.Kubernetes) != minor) {
+	want.Kubernetes = d.edition.Newest(text, minor)
+	if err == nil && (!want.OfEdition() || Minor(want.Kubernetes) != minor) {
 		err = fail.Refused.Errorf("%s names no release of it", d.edition.Channels).Then("give kubernetes.version in full")
 	}
 	if err != nil {

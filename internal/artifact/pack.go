@@ -16,7 +16,7 @@ type Packer struct {
 	turn locks
 }
 
-// NewPacker keeps its copies in dir.
+// NewPacker returns a Packer that keeps its copies in dir.
 func NewPacker(dir string) *Packer { return &Packer{store: store{dir: dir}} }
 
 // Pack returns the path of the file in zstd form. The frame's checksum lets the receiver notice a damaged copy.

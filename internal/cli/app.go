@@ -106,7 +106,9 @@ func requireOut(command *cobra.Command, dir *string, usage string) {
 // action checks the global flags and runs work under --timeout.
 func (a *app) action(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		if a.format = strings.ToLower(a.format); a.format != "text" && a.format != "json" && (a.format != "markdown" || command.Name() != "plan") {
+		a.format = strings.ToLower(a.format)
+		known := a.format == "text" || a.format == "json" || (a.format == "markdown" && command.Name() == "plan")
+		if !known {
 			return fail.Invalid.Errorf("unknown output form %q", a.format).Then("use -o text or -o json; plan also takes -o markdown")
 		}
 		if a.timeout <= 0 {

@@ -19,7 +19,7 @@ func (a *app) destroyCommand() *cobra.Command {
 		RunE: a.onCluster(cluster.Options{Write: true, AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			outcome := "destroyed"
 			if c.Attached() {
-				outcome = "rid of its add-ons"
+				outcome = "cleared of its add-ons"
 			}
 			return a.carryOut(ctx, c.PlanDestroy, outcome, func(p *plan.Plan) error {
 				if name != "" || !p.Empty() {

@@ -60,7 +60,8 @@ func (a *app) interview(ctx context.Context, s *config.Starter) (err error) {
 		for err == nil {
 			var answer string
 			answer, err = a.ask(ctx, fmt.Sprintf("%s [%s]", question, fallback), "--yes")
-			if answer = strings.ToLower(cmp.Or(answer, fallback)); valid(answer) {
+			answer = strings.ToLower(cmp.Or(answer, fallback))
+			if valid(answer) {
 				return answer
 			}
 			a.say("%q is not one of the possible answers.", answer)

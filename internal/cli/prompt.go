@@ -74,7 +74,8 @@ func isYes(answer string) bool {
 // user implements infra.User.
 type user struct{ *app }
 
-// TrustHostKey takes no notice of --yes, which agrees to a plan and says nothing of who a host is.
+// TrustHostKey asks whether to trust an unknown host's key.
+// It ignores --yes, which agrees to a plan and says nothing of who a host is.
 func (u user) TrustHostKey(ctx context.Context, host, fingerprint string) error {
 	if u.acceptNewHostKeys {
 		u.say("Accepting the new host key of %s: %s", host, fingerprint)

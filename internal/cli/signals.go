@@ -35,7 +35,7 @@ func handleSignals() (_ context.Context, stop func()) {
 	}
 }
 
-// relaySignals passes on those that a terminal does not already send to the whole process group.
+// relaySignals forwards to the process the signals that a terminal does not already send to the whole process group.
 func relaySignals(process *os.Process) (stop func()) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, stopSignals()...)

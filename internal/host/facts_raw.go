@@ -23,7 +23,8 @@ func learnRaw(f *hostinfo.Facts, key, value string) error {
 		var route hostinfo.Route
 		var to, via, mask, unused uint32
 		_, err := fmt.Sscanf(value, "%s %x %x %x %d %d %d %x", &route.Link, &to, &via, &unused, &unused, &unused, &unused, &mask)
-		if route.To = "default"; mask != 0 {
+		route.To = "default"
+		if mask != 0 {
 			route.To = netip.PrefixFrom(rawAddress(to), bits.OnesCount32(mask)).String()
 		}
 		if via != 0 {

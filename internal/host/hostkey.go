@@ -37,7 +37,8 @@ func (t Target) pinned() (trust, error) {
 
 // algorithms ends with every plain type, so that a host which lost its key gets a verdict and not a failed negotiation.
 func (t trust) algorithms() (names []string) {
-	for _, kind := range slices.Concat(t.types, []string{ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSA}) {
+	supported := []string{ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSA}
+	for _, kind := range slices.Concat(t.types, supported) {
 		switch kind {
 		case ssh.KeyAlgoRSA:
 			names = append(names, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)

@@ -44,7 +44,8 @@ func (a *afterMarker) Write(p []byte) (int, error) {
 	if !a.started {
 		seen := append(a.before.kept, p...)
 		a.before.kept = nil
-		if _, rest, a.started = bytes.Cut(seen, []byte(marker+"\n")); !a.started {
+		_, rest, a.started = bytes.Cut(seen, []byte(marker+"\n"))
+		if !a.started {
 			_, _ = a.before.Write(seen)
 		}
 	}

@@ -108,7 +108,8 @@ func (l *link) watch(client *connection, interval time.Duration) {
 			return
 		case <-time.After(interval):
 		}
-		if silent++; client.socket.heard.Swap(false) {
+		silent++
+		if client.socket.heard.Swap(false) {
 			silent = 0
 		} else if silent == 1 {
 			go func() { _, _, _ = client.SendRequest("keepalive@openssh.com", true, nil) }()

@@ -43,7 +43,8 @@ type SSH struct {
 	log     *slog.Logger
 }
 
-// NewSSH dials nothing yet. It calls locate before every dial, since a restart can move a machine's port.
+// NewSSH returns a connection that dials on first use.
+// It calls locate before every dial, since a restart can move a machine's port.
 func NewSSH(locate func(context.Context) (Target, error), log *slog.Logger) *SSH {
 	return &SSH{link: link{locate: locate, keepalive: keepaliveInterval, dialling: semaphore.NewWeighted(1)}, sessions: semaphore.NewWeighted(maxSessions), log: log}
 }
@@ -78,7 +79,8 @@ func (s *SSH) runAsRoot(ctx context.Context, cmd Cmd, stderr io.Writer) error {
 	})
 }
 
-// onLiveConnection dials again if the connection turns out to have died before anything was sent on it.
+// onLiveConnection calls use with the connection.
+// It dials again if the connection turns out to have died before anything was sent on it.
 func (s *SSH) onLiveConnection(ctx context.Context, use func(*connection) error) error {
 	for again := true; ; again = false {
 		c, err := s.link.get(ctx)
@@ -88,7 +90,8 @@ func (s *SSH) onLiveConnection(ctx context.Context, use func(*connection) error)
 		if err = use(c); !errors.Is(err, errStale) {
 			return err
 		}
-		if s.link.drop(c); !again {
+		s.link.drop(c)
+		if !again {
 			return err
 		}
 	}
@@ -136,7 +139,7 @@ func dialError(address string, refusal *ssh.OpenChannelError) error {
 // Close ends the connection, if there is one.
 func (s *SSH) Close() { s.link.close() }
 
-// LogIn is Connect without becoming root.
+// LogIn connects and authenticates, without becoming root.
 func (s *SSH) LogIn(ctx context.Context) error {
 	_, err := s.link.get(ctx)
 	return err

@@ -95,7 +95,7 @@ func (e *notStartedError) says(phrases ...string) bool {
 	return false
 }
 
-// explain knows the words of sudo and of sudo-rs.
+// explain turns a message of sudo or sudo-rs into an error with a next action.
 func (e *notStartedError) explain(user string) error {
 	switch {
 	case e.says("must have a tty"):

@@ -40,7 +40,7 @@ type Client struct {
 	discovered  time.Time
 }
 
-// New dials nothing yet.
+// New returns a client that logs in with a certificate and connects through dial. It dials nothing yet.
 func New(hostPort, ca string, credentials pki.Pair, dial Dialer) (*Client, error) {
 	return FromConfig(&rest.Config{
 		Host:            "https://" + hostPort,
@@ -51,7 +51,7 @@ func New(hostPort, ca string, credentials pki.Pair, dial Dialer) (*Client, error
 	})
 }
 
-// FromConfig is New for any way to reach an API and log in to it.
+// FromConfig returns a client for any REST configuration, which it modifies.
 func FromConfig(config *rest.Config) (*Client, error) {
 	config.QPS, config.Timeout, config.UserAgent, config.WarningHandler = -1, requestTimeout, fieldManager, rest.NoWarnings{}
 	config.Wrap(failpoint.Writes)
@@ -67,10 +67,11 @@ func FromConfig(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{config: config, typed: typed, dynamic: untyped, mapper: restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(typed.Discovery()))}, nil
+	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(typed.Discovery()))
+	return &Client{config: config, typed: typed, dynamic: untyped, mapper: mapper}, nil
 }
 
-// Config is for libraries that make their own clients.
+// Config returns a copy of the REST configuration, for libraries that make their own clients.
 func (c *Client) Config() *rest.Config { return rest.CopyConfig(c.config) }
 
 // Identity returns the UID of the kube-system namespace, which lasts as long as the cluster.

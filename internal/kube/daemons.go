@@ -14,7 +14,8 @@ import (
 // renew its lease long before it looks at them, and their status is stale until then, so it is asked too.
 func (c *Client) DaemonsRun(ctx context.Context, name string) error {
 	pods, err := c.podsOn(ctx, name)
-	if pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !criticalDaemon(&pod) }); len(pods) == 0 {
+	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !criticalDaemon(&pod) })
+	if len(pods) == 0 {
 		return err
 	}
 	answer, err := c.typed.CoreV1().RESTClient().Get().Resource("nodes").Name(name).SubResource("proxy").Suffix("pods").DoRaw(ctx)

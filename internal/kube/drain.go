@@ -91,14 +91,15 @@ func (c *Client) CheckDrain(ctx context.Context, name string) error {
 }
 
 func (c *Client) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
-	list, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()})
+	onNode := fields.OneTermEqualSelector("spec.nodeName", node).String()
+	list, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode})
 	if err != nil {
 		return nil, err
 	}
 	return list.Items, nil
 }
 
-// evictable leaves out the pods that belong to the node itself, and those that have ended.
+// evictable returns the pods to evict. It leaves out those that belong to the node itself, and those that have ended.
 func (c *Client) evictable(ctx context.Context, node *kubeobj.Node) ([]*corev1.Pod, error) {
 	all, err := c.podsOn(ctx, node.Name)
 	if err != nil {
@@ -107,7 +108,9 @@ func (c *Client) evictable(ctx context.Context, node *kubeobj.Node) ([]*corev1.P
 	var pods []*corev1.Pod
 	var unmanaged []error
 	for i := range all {
-		switch pod, owner := &all[i], metav1.GetControllerOf(&all[i]); {
+		pod := &all[i]
+		owner := metav1.GetControllerOf(pod)
+		switch {
 		case ended(pod), pod.Annotations[corev1.MirrorPodAnnotationKey] != "":
 		case owner != nil && owner.Kind == "DaemonSet", outlivesCordon(pod, node):
 		// A check's pods outlive it by seconds, and a killed one's by minutes.

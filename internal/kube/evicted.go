@@ -42,7 +42,7 @@ type evictedWorkload struct {
 	LocalVolumes []string `json:"localVolumes,omitempty"`
 }
 
-// readyBefore is 0 for a workload that the drain did not evict.
+// readyBefore returns how many of the workload's pods were ready before the drain, or 0 if it evicted none.
 func (r drainRecord) readyBefore(workload kubeobj.Ref) int {
 	for _, w := range r.Workloads {
 		if w.Ref == workload {

@@ -27,7 +27,7 @@ func (c *Client) Drift(ctx context.Context, object kubeobj.Object) ([]plan.Chang
 	return kubeobj.Mask{}.Changes(live, next), nil
 }
 
-// Apply makes the object so, taking back any field that was changed by hand.
+// Apply applies the object on the server side, taking back any field that was changed by hand.
 func (c *Client) Apply(ctx context.Context, object kubeobj.Object) error {
 	return c.ApplyAs(ctx, fieldManager, object)
 }
@@ -62,7 +62,7 @@ func (c *Client) Live(ctx context.Context, object kubeobj.Object) (kubeobj.Objec
 	return c.get(ctx, kubeobj.RefOf(object), object.GroupVersionKind().Version)
 }
 
-// Get returns nil if there is no such object, or no such kind.
+// Get returns the object, or nil if there is no such object, or no such kind.
 func (c *Client) Get(ctx context.Context, ref kubeobj.Ref) (kubeobj.Object, error) {
 	live, err := c.get(ctx, ref)
 	if UnknownKind(err) {
@@ -91,10 +91,11 @@ func (c *Client) Patch(ctx context.Context, ref kubeobj.Ref, patch string) error
 	return err
 }
 
-// Delete asks for this very object to go. A workload stays until its pods have gone.
+// Delete deletes the object, if it still has the same UID. A workload stays until its pods have gone.
 func (c *Client) Delete(ctx context.Context, live kubeobj.Object) error {
 	options := metav1.NewPreconditionDeleteOptions(string(live.GetUID()))
-	if options.PropagationPolicy = new(metav1.DeletePropagationBackground); kubeobj.RefOf(live).Rank() == kubeobj.Workloads {
+	options.PropagationPolicy = new(metav1.DeletePropagationBackground)
+	if kubeobj.RefOf(live).Rank() == kubeobj.Workloads {
 		options.PropagationPolicy = new(metav1.DeletePropagationForeground)
 	}
 	resource, err := c.resource(live)

@@ -44,7 +44,8 @@ func (c *Client) placement(ctx context.Context) (*placement, error) {
 	return p, nil
 }
 
-// bound goes by the claim's UID too, since the phase follows only once the controller manager has seen the volume.
+// bound reports whether the volume is bound to a claim.
+// It goes by the claim's UID too, since the phase follows only once the controller manager has seen the volume.
 func bound(volume *corev1.PersistentVolume) bool {
 	claim, phase := volume.Spec.ClaimRef, volume.Status.Phase
 	return claim != nil && (phase == corev1.VolumeBound || phase == corev1.VolumePending && claim.UID != "")
@@ -104,7 +105,8 @@ func (p *placement) whyImmovable(pod *corev1.Pod) string {
 	return ""
 }
 
-// tolerates passes over the taints that Kubernetes sets for a cordon or a condition, since those come and go.
+// tolerates reports whether the pod tolerates the Node's taints.
+// It ignores the taints that Kubernetes sets for a cordon or a condition, since those come and go.
 func tolerates(pod *corev1.Pod, node *kubeobj.Node) bool {
 	repels := func(taint *corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.Contains(passingTaints, taint.Key)

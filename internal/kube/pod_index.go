@@ -99,7 +99,7 @@ func (v *podIndex) replicasOf(ctx context.Context, workload kubeobj.Ref) (found 
 	return found, nil
 }
 
-// noteEviction keeps the podIndex true without another list.
+// noteEviction records an eviction in the index, so that the pods need not be listed again.
 func (v *podIndex) noteEviction(evicted *corev1.Pod) {
 	if pods, listed := v.pods[evicted.Namespace]; listed {
 		v.pods[evicted.Namespace] = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return pod.Name == evicted.Name })

@@ -14,7 +14,7 @@ import (
 	"slipway/internal/wait"
 )
 
-// Condition is one of an object's.
+// Condition is one entry of an object's status.conditions.
 type Condition struct {
 	Type    string `json:"type"`
 	Status  string `json:"status"`
@@ -22,7 +22,7 @@ type Condition struct {
 	Message string `json:"message"`
 }
 
-// Conditions are all of them.
+// Conditions is an object's status.conditions.
 type Conditions []Condition
 
 // Find returns the zero Condition if there is none of that type.
@@ -60,7 +60,8 @@ func (c *Client) ObjectReady(ctx context.Context, ref kubeobj.Ref) error {
 	if trouble == "" {
 		return nil
 	}
-	if err = errors.New(ref.Title() + ": " + trouble + c.podTrouble(ctx, live)); lasting {
+	err = errors.New(ref.Title() + ": " + trouble + c.podTrouble(ctx, live))
+	if lasting {
 		return wait.Permanent(err)
 	}
 	return err
@@ -108,7 +109,7 @@ func (c *Client) podTrouble(ctx context.Context, live kubeobj.Object) string {
 	return ""
 }
 
-// Finished is ObjectReady for a chart's hook: a Job or a Pod must have run to its end, and anything else need only exist.
+// Finished returns nil once a chart's hook is done: a Job or a Pod must have run to its end, and anything else need only exist.
 func (c *Client) Finished(ctx context.Context, ref kubeobj.Ref) error {
 	if ref.Is("Job.batch") {
 		return c.ObjectReady(ctx, ref)
@@ -126,7 +127,7 @@ func (c *Client) Finished(ctx context.Context, ref kubeobj.Ref) error {
 	return errors.New(ref.Title() + " has not finished")
 }
 
-// Gone returns nil once the object is, and otherwise what holds it back.
+// Gone returns nil once the object no longer exists, and otherwise what holds it back.
 func (c *Client) Gone(ctx context.Context, ref kubeobj.Ref) error {
 	live, err := c.Get(ctx, ref)
 	if live == nil {

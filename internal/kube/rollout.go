@@ -28,7 +28,7 @@ type Rollout struct {
 	oldPods []types.UID
 }
 
-// BeginRollout returns nil if the DaemonSet does not exist yet.
+// BeginRollout starts to track a change to a DaemonSet. It returns nil if that does not exist yet.
 func (c *Client) BeginRollout(ctx context.Context, object kubeobj.Object) (*Rollout, error) {
 	live, err := c.typed.AppsV1().DaemonSets(object.GetNamespace()).Get(ctx, object.GetName(), metav1.GetOptions{})
 	if err != nil {

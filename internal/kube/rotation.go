@@ -115,7 +115,7 @@ func (c *Client) PodNames(ctx context.Context, node string, uids []string) []str
 	return names
 }
 
-// RewriteSecret changes nothing in NAMESPACE/NAME. The API server stores it again all the same if an old key encrypted it.
+// RewriteSecret sends an empty patch to NAMESPACE/NAME, which has the API server store it again if an old key encrypted it.
 func (c *Client) RewriteSecret(ctx context.Context, secret string) error {
 	namespace, name, _ := strings.Cut(secret, "/")
 	_, err := c.typed.CoreV1().Secrets(namespace).Patch(ctx, name, types.MergePatchType, []byte("{}"), metav1.PatchOptions{FieldManager: rotationManager})

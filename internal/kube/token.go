@@ -16,7 +16,7 @@ import (
 // userDataAnnotation marks a token that is in user data. Its value is the node that the token was made for, if any.
 const userDataAnnotation = "slipway/user-data"
 
-// CreateToken makes the API take the token.
+// CreateToken stores the bootstrap token's Secret.
 func (c *Client) CreateToken(ctx context.Context, t kubeobj.Token) error {
 	meta := metav1.ObjectMeta{Name: t.SecretName()}
 	if t.InUserData {

@@ -21,7 +21,9 @@ func (c *Client) Healthy(ctx context.Context, object kubeobj.Object, managed []s
 	var done bool
 	var available, want int32
 	var selector *metav1.LabelSelector
-	switch apps, namespace := c.typed.AppsV1(), object.GetNamespace(); object.GetKind() {
+	apps := c.typed.AppsV1()
+	namespace := object.GetNamespace()
+	switch object.GetKind() {
 	case "Deployment":
 		d, err := apps.Deployments(namespace).Get(ctx, object.GetName(), metav1.GetOptions{})
 		if err != nil {

@@ -36,7 +36,7 @@ type Writer struct {
 	longestGap time.Duration
 }
 
-// StartWriter goes on until Finish, or until ctx ends.
+// StartWriter starts writing objects to the API at a steady rate, until Finish, or until ctx ends.
 func StartWriter(ctx context.Context, connect func() (*Client, error)) (*Writer, error) {
 	client, err := connect()
 	if err != nil {

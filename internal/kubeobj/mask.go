@@ -77,7 +77,8 @@ func (m Mask) Changes(from, to Object) []plan.Change {
 		change.Diff = plan.Diff("", m.YAML(to))
 		return []plan.Change{change}
 	}
-	if from, to = stable(from), stable(to); encode(from.Object) == encode(to.Object) {
+	from, to = stable(from), stable(to)
+	if encode(from.Object) == encode(to.Object) {
 		return nil
 	}
 	change.Action, change.Diff = plan.Update, plan.Diff(m.show(from, to, maskedOld), m.show(to, from, maskedNew))
@@ -151,7 +152,8 @@ func (m Mask) Replacer() *strings.Replacer {
 	var pairs [][2]string
 	add := func(mark string, forms []string) {
 		for _, form := range forms {
-			if form = strings.TrimSpace(form); form != "" {
+			form = strings.TrimSpace(form)
+			if form != "" {
 				pairs = append(pairs, [2]string{form, mark})
 			}
 		}

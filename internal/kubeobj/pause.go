@@ -33,7 +33,8 @@ func (h hold) set(meta *metav1.ObjectMeta, kind string, paused bool) []plan.Chan
 		metav1.SetMetaDataAnnotation(meta, ownPause, "true")
 	case !paused && meta.Annotations[ownPause] != "":
 		change.Action = plan.Delete
-		if delete(meta.Annotations, ownPause); held {
+		delete(meta.Annotations, ownPause)
+		if held {
 			delete(meta.Annotations, h.key)
 		}
 	default:

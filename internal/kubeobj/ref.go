@@ -37,7 +37,7 @@ func Namespace(name string) Ref { return Ref{Kind: "Namespace", Name: name} }
 // String is what --allow-remove takes, as in namespace/team or persistentvolumeclaim/team/data.
 func (r Ref) String() string { return path.Join(strings.ToLower(r.Kind), r.Namespace, r.Name) }
 
-// Title is for plans and errors.
+// Title names the object in plans and errors, as in "Deployment team/web".
 func (r Ref) Title() string { return r.Kind + " " + path.Join(r.Namespace, r.Name) }
 
 // GroupKind returns the API group and kind.
@@ -52,7 +52,7 @@ const ConstraintTemplate = "ConstraintTemplate.templates.gatekeeper.sh"
 // HoldsObjects reports whether deleting the object takes others with it, whoever made them.
 func (r Ref) HoldsObjects() bool { return r.Rank() <= Definitions || r.Is(ConstraintTemplate) }
 
-// HoldsData is HoldsObjects for volumes too.
+// HoldsData reports whether deleting the object takes other objects, or a volume's data, with it.
 func (r Ref) HoldsData() bool {
 	return r.HoldsObjects() || r.Is("PersistentVolumeClaim", "PersistentVolume")
 }
@@ -108,7 +108,7 @@ type Definition struct {
 	} `json:"spec"`
 }
 
-// DefinitionOf defines nothing unless the object is a valid CustomResourceDefinition or ConstraintTemplate.
+// DefinitionOf returns the kind that a valid CustomResourceDefinition or ConstraintTemplate defines, else the zero value.
 func DefinitionOf(object Object) (definition Definition) {
 	switch ref := RefOf(object); {
 	case ref.Rank() == Definitions:

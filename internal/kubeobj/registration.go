@@ -17,8 +17,8 @@ import (
 const (
 	ownedLabels = "slipway/labels"
 	ownedTaints = "slipway/taints"
-	// handedOver marks a Node that slipway has tainted, once, for a cloud controller.
-	handedOver = "slipway/cloud-controller"
+	// markedForCloud marks a Node that slipway has tainted, once, for a cloud controller.
+	markedForCloud = "slipway/cloud-controller"
 )
 
 // UninitializedTaint keeps pods off a Node until a cloud controller has initialized it.
@@ -80,21 +80,22 @@ func (r Registration) Onto(live *Node) *Node {
 	if node.Spec.PodCIDR == "" && r.PodRange != "" {
 		node.Spec.PodCIDR, node.Spec.PodCIDRs = r.PodRange, []string{r.PodRange}
 	}
-	r.handOver(node)
+	r.markForCloudController(node)
 	return node
 }
 
-// handOver does what a kubelet with an external cloud provider does only to a Node that it makes itself.
-func (r Registration) handOver(node *Node) {
-	switch handed := metav1.HasAnnotation(node.ObjectMeta, handedOver); {
+// markForCloudController sets the provider ID and taints the Node, once, for a cloud controller to initialize.
+// A kubelet does that only to a Node that it makes itself.
+func (r Registration) markForCloudController(node *Node) {
+	switch marked := metav1.HasAnnotation(node.ObjectMeta, markedForCloud); {
 	case r.ProviderID != "":
 		node.Spec.ProviderID = r.ProviderID
-		metav1.SetMetaDataAnnotation(&node.ObjectMeta, handedOver, "true")
-		if !handed && !Tainted(node, UninitializedTaint) {
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, markedForCloud, "true")
+		if !marked && !Tainted(node, UninitializedTaint) {
 			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: UninitializedTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule})
 		}
-	case handed:
-		delete(node.Annotations, handedOver)
+	case marked:
+		delete(node.Annotations, markedForCloud)
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == UninitializedTaint })
 	}
 }
@@ -120,7 +121,7 @@ func (r Registration) describe(node *Node) string {
 	if node.Spec.PodCIDR != "" {
 		lines = append(lines, "pods "+node.Spec.PodCIDR+"\n")
 	}
-	if metav1.HasAnnotation(node.ObjectMeta, handedOver) {
+	if metav1.HasAnnotation(node.ObjectMeta, markedForCloud) {
 		lines = append(lines, "cloud controller's ID "+node.Spec.ProviderID+"\n")
 	}
 	slices.Sort(lines)

@@ -18,7 +18,7 @@ type Token struct {
 	SingleUse bool
 }
 
-// NewToken makes one that no cluster knows yet.
+// NewToken returns a random token that no cluster knows yet.
 func NewToken(groups []string, expires time.Time) Token {
 	random := strings.ToLower(rand.Text())
 	return Token{ID: random[:6], Secret: random[6:22], Groups: groups, Expires: expires.UTC().Truncate(time.Second)}

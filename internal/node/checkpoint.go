@@ -55,7 +55,7 @@ func (d *Delta) compareCheckpoints(seen *Observed) {
 	}
 }
 
-// policyOf returns "" for a damaged checkpoint, which the kubelet refuses too.
+// policyOf returns the policy that a checkpoint names, or "" for a damaged one, which the kubelet refuses too.
 func policyOf(checkpoint string) string {
 	var fields struct {
 		PolicyName string `json:"policyName"`

@@ -108,7 +108,8 @@ func (d *Delta) compareFiles(seen *Observed) {
 		}
 		switch {
 		case have.digest == f.digest():
-			if change.Detail = have.permissionsAgainst(f.Mode); change.Detail == "" {
+			change.Detail = have.permissionsAgainst(f.Mode)
+			if change.Detail == "" {
 				continue
 			}
 		case f.Masked == "":

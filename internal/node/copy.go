@@ -138,7 +138,8 @@ type Evidence struct {
 	Stamped bool
 }
 
-// ReadEvidence changes nothing. It takes a function, since slipway may have no key to log in with.
+// ReadEvidence reads what a machine holds of a cluster.
+// It takes a function, since slipway may have no key to log in with.
 func ReadEvidence(ctx context.Context, run func(context.Context, host.Cmd) error, service string, caPaths ...string) (*Evidence, error) {
 	var out bytes.Buffer
 	cmd := script("remains", remainsScript, append([]string{CopyPath, serialPath, revisionPath, service}, caPaths...)...)

@@ -113,7 +113,8 @@ func (in Installer) awaitHealth(ctx context.Context, s *Service, served bool) er
 			if err != nil {
 				return errors.Join(unhealthy, err)
 			}
-			if w.note(count); w.exits >= exitLimit {
+			w.note(count)
+			if w.exits >= exitLimit {
 				return wait.Permanent(w.err())
 			}
 		}
@@ -142,7 +143,8 @@ func (e *exitCount) note(restarts int) {
 
 func (e *exitCount) err() error { return fmt.Errorf("%s %w", cmp.Or(e.of.Unit, e.of.Name), errExited) }
 
-// restarts is negative for a pod that has no log yet. Its count may go on from that of the pod which it replaces.
+// restarts returns the service's restart count, which is negative for a pod that has no log yet.
+// A pod's count may go on from that of the pod which it replaces.
 func (in Installer) restarts(ctx context.Context, s *Service) (int, error) {
 	cmd := host.Command("systemctl", "show", "--property=NRestarts", "--value", "--", s.Unit)
 	if s.Unit == "" {

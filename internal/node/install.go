@@ -46,7 +46,8 @@ func (in Installer) Stage(ctx context.Context, d Delta) error {
 			}
 			form = "packed"
 		}
-		if err := uploader.send(ctx, in.Conn, script("stage", stageScript), source, form, strconv.FormatInt(file.Size, 10), d.Service.Name, p.Path); err != nil {
+		size := strconv.FormatInt(file.Size, 10)
+		if err := uploader.send(ctx, in.Conn, script("stage", stageScript), source, form, size, d.Service.Name, p.Path); err != nil {
 			return err
 		}
 	}
@@ -117,7 +118,8 @@ func (in Installer) change(ctx context.Context, d Delta, orders string) error {
 		if err != nil {
 			return err
 		}
-		if err := uploader.send(ctx, in.Conn, script("import", importScript, strconv.FormatBool(s.PinImages)), file.Path, image.Image(), image.Tag()); err != nil {
+		receiver := script("import", importScript, strconv.FormatBool(s.PinImages))
+		if err := uploader.send(ctx, in.Conn, receiver, file.Path, image.Image(), image.Tag()); err != nil {
 			return err
 		}
 	}

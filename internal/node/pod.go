@@ -48,7 +48,7 @@ done`
 // podStopTimeout is longer than any pod's graceful stop, which a second signal would cut short.
 const podStopTimeout = 20 * time.Second
 
-// comparePod is compareUnit for a static pod; made is the digest that its manifest had when last healthy.
+// comparePod compares a static pod with what was observed; made is the digest that its manifest had when last healthy.
 func (d *Delta) comparePod(seen *Observed, stamped bool, made string) {
 	s := d.Service
 	change := plan.Change{Action: plan.Restart, Subject: "static pod " + s.Name}

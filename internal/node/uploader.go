@@ -65,7 +65,8 @@ func (u *Uploader) send(ctx context.Context, conn host.Conn, receiver host.Cmd, 
 	}
 	d := u.open
 	defer context.AfterFunc(ctx, d.cancel)()
-	d.files <- io.MultiReader(strings.NewReader(fmt.Sprintln(info.Size(), strings.Join(label, " "))), &whole{io.LimitedReader{R: content, N: info.Size()}})
+	header := fmt.Sprintln(info.Size(), strings.Join(label, " "))
+	d.files <- io.MultiReader(strings.NewReader(header), &whole{io.LimitedReader{R: content, N: info.Size()}})
 	if _, err := d.receipts.ReadString('\n'); err != nil {
 		u.hangUp()
 		return fmt.Errorf("sending %s: %w", path, err)
@@ -105,7 +106,8 @@ type concatenation struct {
 
 func (c *concatenation) Read(p []byte) (n int, err error) {
 	if c.current == nil {
-		if c.current = <-c.next; c.current == nil {
+		c.current = <-c.next
+		if c.current == nil {
 			return 0, io.EOF
 		}
 	}

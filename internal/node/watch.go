@@ -60,7 +60,7 @@ func (t *tracker) note(p Process) {
 	t.now = p
 }
 
-// exits also counts those of processes that came and went between two looks.
+// exits counts the service's exits, including those of processes that came and went between two looks.
 func (t *tracker) exits() int {
 	if t.fewest < 0 {
 		return t.ended

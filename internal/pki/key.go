@@ -39,7 +39,7 @@ func NewSSHKey() (private string, err error) {
 	return encodeSSHKey(key)
 }
 
-// NewRSASSHKey is NewSSHKey for a server that takes only RSA.
+// NewRSASSHKey generates an SSH key for a server that takes only RSA.
 func NewRSASSHKey() (private string, err error) {
 	key, err := newKey(rsa4096)
 	if err != nil {

@@ -117,7 +117,7 @@ func (s *Secrets) Trusted(signer Signer) string {
 	return s.CA(signer).Cert + s.accepted().CA(signer).Cert
 }
 
-// Known is Trusted, with a CA that is being dropped and that some node may still hold.
+// Known returns the trusted CAs, and any that is being dropped and that some node may still hold.
 func (s *Secrets) Known(signer Signer) string {
 	if s.Rotation == nil {
 		return s.CA(signer).Cert

@@ -66,7 +66,8 @@ func (r *Report) duplicates(hosts []Host) {
 		sharing, isNew := map[string][]string{}, map[string]bool{}
 		for _, h := range hosts {
 			if value := kind.of(h); value != "" && h.Trouble == nil {
-				if sharing[value] = append(sharing[value], h.Name); len(sharing[value]) == 2 {
+				sharing[value] = append(sharing[value], h.Name)
+				if len(sharing[value]) == 2 {
 					values = append(values, value)
 				}
 				isNew[value] = isNew[value] || h.Vitals != nil

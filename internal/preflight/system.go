@@ -114,7 +114,7 @@ func (e *examiner) packages() {
 
 func (e *examiner) active(unit string) bool { return slices.Contains(e.Vitals.Active, unit) }
 
-// displaced tells of the host's own services that the cluster takes over.
+// displaced reports the host's own services that the cluster takes over.
 func (e *examiner) displaced() {
 	if e.Has(config.Etcd) && e.active(base.EtcdUnit) {
 		e.advise("the host's own etcd will be stopped", "its data stays, and destroy starts it again")

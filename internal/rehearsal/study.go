@@ -67,7 +67,8 @@ func (r *rehearsal) studyChange(original *cluster.Cluster) error {
 	before, errBefore := r.first.File()
 	after, errAfter := r.next.File()
 	if bytes.Equal(before, after) && !original.HasSecurityUpgrades(versions) {
-		if r.first, r.next = r.next, nil; !bytes.Equal(applied.Text, r.File.Text) {
+		r.first, r.next = r.next, nil
+		if !bytes.Equal(applied.Text, r.File.Text) {
 			r.first.Unlike = append(r.first.Unlike, "the edits since the last apply: they change nothing that a twin has")
 		}
 	}

@@ -90,7 +90,7 @@ func (w *workDir) download(ctx context.Context, cfg *config.Cluster) error {
 	return err
 }
 
-// with makes the twin the workDir's, and works on it.
+// with writes the twin's file to the folder, opens that cluster, and calls work.
 func (w *workDir) with(ctx context.Context, twin *config.Twin, work func(context.Context, *cluster.Cluster) error) error {
 	text, err := twin.File()
 	if err == nil {

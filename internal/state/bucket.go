@@ -41,7 +41,7 @@ func newBucketBackend(cfg config.S3, clusterName string) *bucketBackend {
 
 func (b *bucketBackend) location() string { return b.client.URL(b.stateKey) }
 
-// address also tells one store from another.
+// address returns where the state's object is, in a form that tells one object store from another.
 func (b *bucketBackend) address() string {
 	if b.endpoint == "" {
 		return b.location()

@@ -56,7 +56,7 @@ func (b *bucketBackend) claim(ctx context.Context, claim []byte) (s3.Object, err
 	return s3.Object{}, fail.Locked.Errorf("%s is locked by one short run after another", b.location()).Then("run the command again")
 }
 
-// holder returns nil if there is no lock.
+// holder returns who holds the lock, or nil if there is no lock.
 func (b *bucketBackend) holder(ctx context.Context) (*Holder, error) {
 	object, err := b.client.Get(ctx, b.lockKey)
 	if err != nil || !object.Exists() {
@@ -79,7 +79,7 @@ func (b *bucketBackend) checkLock(ctx context.Context) error {
 		Then("find out who ran slipway unlock; run the command again once any run of theirs has ended")
 }
 
-// release leaves alone a lock that has since become another run's.
+// release gives up the lock, unless it has since become another run's.
 func (b *bucketBackend) release(ctx context.Context, id string) error {
 	holder, err := b.holder(ctx)
 	if err == nil && holder != nil && holder.ID == id {

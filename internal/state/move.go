@@ -133,7 +133,8 @@ func (s *Store) writeNote() error {
 	return atomicfile.Write(s.notePath(), note)
 }
 
-// noteBucket lets a read-only checkout go without a note: no state could be started there by mistake either.
+// noteBucket writes a local note that the state is in the bucket.
+// It lets a read-only checkout go without a note: no state could be started there by mistake either.
 func (s *Store) noteBucket() {
 	if s.home == s.bucket {
 		_ = s.writeNote()

@@ -32,7 +32,7 @@ func listedRecipients(cfg config.State) (keys []string, err error) {
 	return keys, err
 }
 
-// parseRecipient also returns the key without any comment, so that keys can be compared.
+// parseRecipient parses a public key. It also returns the key without any comment, so that keys can be compared.
 // Its errors never quote the text, which may be a private key pasted by mistake.
 func parseRecipient(text string) (age.Recipient, string, error) {
 	text = strings.TrimSpace(text)

@@ -26,7 +26,7 @@ const (
 	storedSeen   = "seen"
 )
 
-// OpenIn is Open for a record that is in the storage. A nil storage leaves it where the file says.
+// OpenIn returns a Store whose state is in the storage. A nil storage leaves it where the file says.
 func OpenIn(storage Storage, cfg config.State, clusterName string) *Store {
 	s := Open(cfg, clusterName)
 	if storage != nil {

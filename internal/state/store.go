@@ -184,7 +184,7 @@ func (s *Store) Delete(ctx context.Context) error {
 	return s.removeNote()
 }
 
-// open returns nil if the backend has no state.
+// open reads and decrypts the backend's state. It returns nil if the backend has no state.
 func (s *Store) open(ctx context.Context, from backend, me []identity) (*envelope, error) {
 	sealed, found, err := from.read(ctx)
 	if err != nil || !found {

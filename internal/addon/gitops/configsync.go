@@ -89,7 +89,8 @@ func (c configSync) sources(login Login) (objects []kubeobj.Object) {
 	var body rootSyncBody
 	git := &body.Spec.Git
 	body.Spec.SourceType, body.Spec.SourceFormat = "git", c.Format
-	switch git.Repo, git.Branch, git.Dir, git.Auth = c.Repo, c.Branch, c.Dir, "none"; {
+	git.Repo, git.Branch, git.Dir, git.Auth = c.Repo, c.Branch, c.Dir, "none"
+	switch {
 	case c.Auth.SSH != nil:
 		git.Auth, objects = "ssh", append(objects, secret(gitCredentials, map[string]string{"ssh": login.PrivateKey, "known_hosts": login.KnownHosts}))
 	case c.Auth.Token != nil:
@@ -103,7 +104,7 @@ func (c configSync) sources(login Login) (objects []kubeobj.Object) {
 	return append(objects, object)
 }
 
-// nudge has nothing to ask with: Config Sync only polls.
+// nudge does nothing: Config Sync only polls, and cannot be asked to sync now.
 func (configSync) nudge(context.Context, *kube.Client) (string, error) { return "", nil }
 
 // phase is the status of fetching, rendering or applying.

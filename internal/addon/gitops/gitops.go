@@ -106,7 +106,8 @@ func (s Setup) Addons(others []string) []addon.Addon {
 	}}
 }
 
-// OrphanPatch is addon.Target's. It holds even if somebody has edited the object.
+// OrphanPatch returns a merge patch that keeps the object's deletion from deleting what it has synced, or "".
+// It holds even if somebody has edited the object.
 func OrphanPatch(ref kubeobj.Ref) string {
 	return map[kubeobj.Ref]string{
 		kustomization: `{"spec": {"deletionPolicy": "Orphan", "prune": false}}`,

@@ -66,7 +66,8 @@ func templatesIn(archive []byte) (templates []kubeobj.Object, _ error) {
 			return nil, err
 		}
 		objects, err := manifest.Parse(text)
-		if templates = append(templates, objects...); err != nil {
+		templates = append(templates, objects...)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", header.Name, err)
 		}
 	}

@@ -85,7 +85,7 @@ func (c *Chart) Check(ctx context.Context) error {
 
 const descriptionStart = "Applied by slipway, from source "
 
-// description goes on each revision, and tells whether the chart is still the same without downloading it.
+// description returns the text that is stored with each revision. It tells whether the chart is still the same without downloading it.
 // Helm replaces it whenever somebody else upgrades the release or rolls it back.
 func (c *Chart) description(ctx context.Context) (string, error) {
 	hash := sha256.New()

@@ -36,7 +36,8 @@ func configure(ctx context.Context, api *kube.Client, namespace string) (*action
 	}
 	cached := memory.NewMemCacheClient(kinds)
 	configuration := action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler))
-	if err := configuration.Init(access{api, namespace, cached, restmapper.NewDeferredDiscoveryRESTMapper(cached)}, namespace, "secret"); err != nil {
+	getter := access{api, namespace, cached, restmapper.NewDeferredDiscoveryRESTMapper(cached)}
+	if err := configuration.Init(getter, namespace, "secret"); err != nil {
 		return nil, err
 	}
 	configuration.KubeClient = waitingClient{configuration.KubeClient, waiter{ctx, api}}

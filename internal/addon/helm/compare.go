@@ -99,7 +99,8 @@ func (in intent) foreign() bool {
 	return in.last() != nil && !strings.HasPrefix(in.last().Info.Description, descriptionStart)
 }
 
-// mayHoldSecrets is addon.Applier's. An object with no revision at all has been kept from a release that is gone.
+// mayHoldSecrets reports whether a live object may hold secrets whose values are not known.
+// An object with no revision at all has been kept from a release that is gone.
 func (in intent) mayHoldSecrets(kubeobj.Object) bool {
 	return in.last() == nil || in.foreign() || in.dropsSecret
 }
@@ -177,7 +178,8 @@ func (c *Chart) compareRevision(ctx context.Context, view addon.View, in intent)
 	}
 	// What is missing is compared too, so that the objects which need it are not refused.
 	changes, _, err := in.applier().Compare(ctx, view, append(missing, next.objects...))
-	if found.Changes = append(found.Changes, changes...); err != nil {
+	found.Changes = append(found.Changes, changes...)
+	if err != nil {
 		return found, err
 	}
 	if !in.installed() {

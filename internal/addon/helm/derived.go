@@ -60,7 +60,7 @@ func decoy(secret string) string {
 	}, secret)
 }
 
-// eachLine passes over Secrets, whose values are masked whatever they are.
+// eachLine visits each line of text in the objects. It skips Secrets, whose values are masked whatever they are.
 func eachLine(objects []kubeobj.Object, visit func(line string)) {
 	for _, object := range objects {
 		if kubeobj.RefOf(object).Is("Secret") {

@@ -35,7 +35,8 @@ type history struct {
 
 // readHistory is empty without an API.
 func readHistory(ctx context.Context, api *kube.Client, target addon.Release, stays addon.Stays) (h history, err error) {
-	if h = (history{Release: target, api: api, stays: stays}); api == nil {
+	h = history{Release: target, api: api, stays: stays}
+	if api == nil {
 		return h, nil
 	}
 	if h.helm, err = configure(ctx, api, target.Namespace); err != nil {

@@ -49,7 +49,7 @@ func (in intent) repair(ctx context.Context) error {
 	return in.mask.Error(wait.ForAll(ctx, "the release to be healthy", addon.HealthLimit, kubeobj.Refs(objects), in.api.ObjectReady))
 }
 
-// prepare does what Helm does not: it clears up after revisions that failed or were cut short.
+// prepare clears up after revisions that failed or were cut short, which Helm does not do.
 func (c *Chart) prepare(ctx context.Context, in intent) error {
 	next, err := c.render(ctx, in.history)
 	if err != nil {

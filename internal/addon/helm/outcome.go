@@ -18,7 +18,7 @@ type Outcome struct {
 	Failure string
 }
 
-// OutcomeOf changes nothing.
+// OutcomeOf reads from the release's history how its last revision ended.
 func OutcomeOf(ctx context.Context, api *kube.Client, target addon.Release) (Outcome, error) {
 	h, err := readHistory(ctx, api, target, nil)
 	if err != nil {

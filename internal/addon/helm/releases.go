@@ -59,7 +59,8 @@ func (r Releases) Removal(ctx context.Context, api *kube.Client, target addon.Re
 	return found, err
 }
 
-// Uninstall keeps the history until the last object has gone, so that a run which is cut short finds them again.
+// Uninstall removes the release.
+// It keeps the history until the last object has gone, so that a run which is cut short finds them again.
 func (r Releases) Uninstall(ctx context.Context, api *kube.Client, target addon.Release, stays addon.Stays) error {
 	h, err := readHistory(ctx, api, target, stays)
 	if err != nil || !r.owns(h) {

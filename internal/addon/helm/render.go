@@ -55,7 +55,8 @@ func (c *Chart) renderWith(ctx context.Context, h history, values map[string]any
 	if err != nil {
 		return nil, err
 	}
-	if wanted, have := loaded.Metadata.KubeVersion, capabilities.KubeVersion.String(); wanted != "" && !chartutil.IsCompatibleRange(wanted, have) {
+	wanted, have := loaded.Metadata.KubeVersion, capabilities.KubeVersion.String()
+	if wanted != "" && !chartutil.IsCompatibleRange(wanted, have) {
 		return nil, fail.Refused.Errorf("chart %s needs Kubernetes %s, and the cluster has %s", loaded.Name(), wanted, have).Then("choose another version of the chart, or upgrade first")
 	}
 	r := &rendering{chart: loaded}
@@ -102,13 +103,15 @@ func (r *rendering) fill(ctx context.Context, h history, values map[string]any, 
 	r.hooks = hooks
 	for _, document := range documents {
 		objects, err := manifest.Parse([]byte(document.Content))
-		if r.objects = append(r.objects, objects...); err != nil {
+		r.objects = append(r.objects, objects...)
+		if err != nil {
 			return fmt.Errorf("%s: %w", document.Name, err)
 		}
 	}
 	for _, file := range r.chart.CRDObjects() {
 		objects, err := manifest.Parse(file.File.Data)
-		if r.definitions = append(r.definitions, addon.Place(h.api, objects, h.Namespace)...); err != nil {
+		r.definitions = append(r.definitions, addon.Place(h.api, objects, h.Namespace)...)
+		if err != nil {
 			return fmt.Errorf("%s: %w", file.Filename, err)
 		}
 	}

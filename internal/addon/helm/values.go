@@ -56,7 +56,7 @@ func (c *Chart) Values() (string, error) {
 	return c.Mask().Values(values), err
 }
 
-// encodedConfig is encodedValues for a revision.
+// encodedConfig returns a revision's values, in the form that encodedValues gives.
 func encodedConfig(r *release.Release) []byte {
 	if r == nil || len(r.Config) == 0 {
 		return []byte("{}")

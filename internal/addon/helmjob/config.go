@@ -64,7 +64,7 @@ func (c *Chart) Config(values string) kubeobj.Object {
 	return kubeobj.Build("v1", c.ref("HelmChartConfig"), &configBody{spec})
 }
 
-// Fit is addon.Addon's, for the one object that Config returns.
+// Fit implements addon.Addon's Fit for the one object that Config returns.
 func (c *Chart) Fit(ctx context.Context, api *kube.Client, objects []kubeobj.Object) error {
 	wanted, err := kubeobj.As[configBody](objects[0])
 	if err != nil {

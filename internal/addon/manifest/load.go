@@ -73,7 +73,8 @@ type reader struct {
 
 func (r *reader) add(name string, data []byte) error {
 	objects, err := Parse(data)
-	if r.objects, r.size = append(r.objects, objects...), r.size+len(data); r.size > maxMiB<<20 || len(r.objects) > maxObjects {
+	r.objects, r.size = append(r.objects, objects...), r.size+len(data)
+	if r.size > maxMiB<<20 || len(r.objects) > maxObjects {
 		err = errTooLarge
 	}
 	if err != nil {

@@ -39,7 +39,7 @@ func Parse(data []byte) ([]kubeobj.Object, error) {
 	return objects, err
 }
 
-// Split is Parse that leaves the objects as they are. It only takes lists apart.
+// Split decodes the objects and takes lists apart. Unlike Parse, it leaves each object as it is.
 func Split(data []byte) (objects []kubeobj.Object, _ error) {
 	if len(data) > maxMiB<<20 {
 		return nil, errTooLarge
@@ -181,7 +181,8 @@ func foldStringData(secret kubeobj.Object) error {
 			return fmt.Errorf("the value of %s in its data is not base64; put plain text under stringData", key)
 		}
 	}
-	if delete(secret.Object, "stringData"); len(plain) == 0 {
+	delete(secret.Object, "stringData")
+	if len(plain) == 0 {
 		return nil
 	}
 	for key, value := range plain {

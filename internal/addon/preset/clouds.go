@@ -9,7 +9,8 @@ import (
 	"slipway/internal/kubeobj"
 )
 
-// controller is essential, since a kubelet that expects it taints its Node until it has run.
+// controller returns the cloud controller's recipe.
+// It is essential, since a kubelet that expects it taints its Node until it has run.
 func (c Cluster) controller() recipe {
 	r := c.cloudRecipe(c.Cloud.Controller)
 	r.essential = true

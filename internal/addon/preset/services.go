@@ -2,7 +2,7 @@ package preset
 
 import "slipway/internal/kubeobj"
 
-// metricsServer needs no values: kubelets serve certificates from the cluster's CA.
+// metricsServer returns that chart's recipe. It needs no values: kubelets serve certificates from the cluster's CA.
 func (Cluster) metricsServer() recipe {
 	return recipe{repo: "https://kubernetes-sigs.github.io/metrics-server", chart: "metrics-server", version: "3.13.1", namespace: system}
 }
