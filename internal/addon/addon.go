@@ -99,8 +99,10 @@ type Comparison struct {
 }
 
 func (c *Comparison) add(more Comparison) {
-	c.Changes, c.Holds = append(c.Changes, more.Changes...), append(c.Holds, more.Holds...)
-	c.Deletes, c.Warnings = append(c.Deletes, more.Deletes...), append(c.Warnings, more.Warnings...)
+	c.Changes = append(c.Changes, more.Changes...)
+	c.Holds = append(c.Holds, more.Holds...)
+	c.Deletes = append(c.Deletes, more.Deletes...)
+	c.Warnings = append(c.Warnings, more.Warnings...)
 	c.Takeovers = append(c.Takeovers, more.Takeovers...)
 }
 

@@ -59,7 +59,8 @@ func Place(api *kube.Client, objects []kubeobj.Object, namespace string) []kubeo
 
 // Compare returns what applying the objects would change, and the live object under each name. Call Place on them first.
 func (a Applier) Compare(ctx context.Context, view View, objects []kubeobj.Object) (all []plan.Change, lives []kubeobj.Object, _ error) {
-	changes, lives := make([][]plan.Change, len(objects)), make([]kubeobj.Object, len(objects))
+	changes := make([][]plan.Change, len(objects))
+	lives = make([]kubeobj.Object, len(objects))
 	failures := wait.Each(objects, func(i int, object kubeobj.Object) (err error) {
 		changes[i], lives[i], err = a.compare(ctx, view.API, object)
 		return err
@@ -86,7 +87,8 @@ func (a Applier) Compare(ctx context.Context, view View, objects []kubeobj.Objec
 	}
 	if err := wait.Few(refusals); err != nil {
 		if !fail.HasNext(err) {
-			err = fail.Refused.Errorf("%w", err).Then("correct the object; if a field cannot be changed, delete the object so that apply makes it anew")
+			err = fail.Refused.Errorf("%w", err).
+				Then("correct the object; if a field cannot be changed, delete the object so that apply makes it anew")
 		}
 		return nil, nil, a.Mask.Error(err)
 	}
@@ -129,7 +131,8 @@ func (e absentError) Unwrap() error { return e.error }
 
 // foresee decides whether what kept an object from being tried will have passed by its turn.
 func (a Applier) foresee(view View, object kubeobj.Object, err error) ([]plan.Change, error) {
-	ref, namespace := kubeobj.RefOf(object), kube.MissingNamespace(err)
+	ref := kubeobj.RefOf(object)
+	namespace := kube.MissingNamespace(err)
 	_, absent := errors.AsType[absentError](err)
 	awaited := view.EarlierAddonChanges && ref.Rank() == kubeobj.Custom
 	switch {

@@ -44,15 +44,21 @@ func (p *planner) installSteps(ctx context.Context, it *item) []plan.Step {
 			step.Summary = "install " + it.Title
 		}
 	case !known || len(without(kubeobj.Refs(it.objects), recorded.Objects))+len(without(it.releases(), recorded.Releases)) > 0:
-		step.Summary, step.Changes = "take on "+it.Title, listing
+		step.Summary = "take on " + it.Title
+		step.Changes = listing
 	case !recorded.Settled && p.unwell(ctx, it):
 		step.Summary = "wait for " + it.Title
-		step.Changes = []plan.Change{{Action: plan.Verify, Subject: "health of " + it.Name, Detail: "it has not been healthy since it was last changed"}}
+		step.Changes = []plan.Change{{
+			Action: plan.Verify, Subject: "health of " + it.Name,
+			Detail: "it has not been healthy since it was last changed",
+		}}
 	case !slices.Equal(recorded.After, it.needs) || recorded.KeepShared != it.KeepShared:
-		step.Summary, step.Changes = "note the order of "+it.Title, listing
+		step.Summary = "note the order of " + it.Title
+		step.Changes = listing
 		work = func(ctx context.Context, api *kube.Client) error {
 			return p.edit(ctx, api, it.Name, func(e *entry) bool {
-				e.After, e.KeepShared = it.needs, it.KeepShared
+				e.After = it.needs
+				e.KeepShared = it.KeepShared
 				return true
 			})
 		}
@@ -92,7 +98,10 @@ func (p *planner) install(ctx context.Context, api *kube.Client, it *item) error
 		return err
 	}
 	err = p.edit(ctx, api, it.Name, func(e *entry) bool {
-		*e = entry{After: it.needs, KeepShared: it.KeepShared, Ran: e.Ran, Objects: with(e.Objects, kubeobj.Refs(objects)...), Releases: with(e.Releases, it.releases()...)}
+		*e = entry{
+			After: it.needs, KeepShared: it.KeepShared, Ran: e.Ran, Objects: with(e.Objects, kubeobj.Refs(objects)...),
+			Releases: with(e.Releases, it.releases()...),
+		}
 		return true
 	})
 	if err == nil {
@@ -114,7 +123,8 @@ func (p *planner) install(ctx context.Context, api *kube.Client, it *item) error
 		return err
 	}
 	return p.edit(ctx, api, it.Name, func(e *entry) bool {
-		e.Settled, e.Ran = true, passingJobs(objects)
+		e.Settled = true
+		e.Ran = passingJobs(objects)
 		return true
 	})
 }

@@ -49,7 +49,8 @@ func Owner(ctx context.Context, api *kube.Client, cluster string) (string, error
 }
 
 func (t Target) readInventory(ctx context.Context, api *kube.Client) (inventory, error) {
-	ref, entries := inventoryRef(t.Name), inventory{}
+	ref := inventoryRef(t.Name)
+	entries := inventory{}
 	if api == nil {
 		return entries, nil
 	}
@@ -65,12 +66,14 @@ func (t Target) readInventory(ctx context.Context, api *kube.Client) (inventory,
 		return nil, fail.Refused.Errorf("the cluster has add-ons under the name %s from another state (%s)", t.Name, ref.Title()).
 			Then("fetch that state, or move this one away and run slipway recover; for a second set of add-ons, use another name")
 	case format != inventoryFormat:
-		return nil, fail.Refused.Errorf("%s has format %q, and this slipway reads only %s", ref.Title(), format, inventoryFormat).Then("upgrade slipway")
+		return nil, fail.Refused.Errorf("%s has format %q, and this slipway reads only %s", ref.Title(), format, inventoryFormat).
+			Then("upgrade slipway")
 	}
 	for name, text := range held.Data {
 		var e entry
 		if err := json.Unmarshal([]byte(text), &e); err != nil {
-			return nil, fail.Refused.Errorf("the key %s of %s is damaged: %w", name, ref.Title(), err).Then("delete that key; the next apply lists the add-on's objects again")
+			return nil, fail.Refused.Errorf("the key %s of %s is damaged: %w", name, ref.Title(), err).
+				Then("delete that key; the next apply lists the add-on's objects again")
 		}
 		// An object was listed before its kind existed, when nothing said whether that has namespaces.
 		listed := e.Objects

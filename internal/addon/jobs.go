@@ -15,7 +15,8 @@ import (
 
 // passingJob returns a digest of a Job that Kubernetes deletes once it has finished, and "" for anything else.
 func passingJob(object kubeobj.Object) string {
-	if _, passes, _ := unstructured.NestedInt64(object.Object, "spec", "ttlSecondsAfterFinished"); !passes || !kubeobj.RefOf(object).Is("Job.batch") {
+	_, passes, _ := unstructured.NestedInt64(object.Object, "spec", "ttlSecondsAfterFinished")
+	if !passes || !kubeobj.RefOf(object).Is("Job.batch") {
 		return ""
 	}
 	// What was decoded from JSON always encodes.

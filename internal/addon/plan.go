@@ -137,12 +137,16 @@ func (p *planner) item(name string) *item {
 
 func (p *planner) view(it *item) View {
 	view := View{API: p.API, Secrets: p.Secrets, Stays: func(_ context.Context, live kubeobj.Object) (bool, error) {
-		return slices.ContainsFunc(p.items, func(other *item) bool { return slices.Contains(kubeobj.Refs(other.objects), kubeobj.RefOf(live)) }), nil
+		return slices.ContainsFunc(p.items, func(other *item) bool {
+			return slices.Contains(kubeobj.Refs(other.objects), kubeobj.RefOf(live))
+		}), nil
 	}}
 	for _, name := range it.needs {
 		// Every add-on comes after the essential ones, so that alone excuses nothing.
 		earlier := p.item(name)
-		view.EarlierAddonChanges = view.EarlierAddonChanges || len(earlier.Changes) > 0 && (!earlier.Essential || slices.Contains(it.After, name))
+		if len(earlier.Changes) > 0 && (!earlier.Essential || slices.Contains(it.After, name)) {
+			view.EarlierAddonChanges = true
+		}
 	}
 	return view
 }
@@ -190,7 +194,8 @@ func (p *planner) compare(ctx context.Context, it *item) error {
 		}
 	}
 	if foreign != nil {
-		it.Warnings = []string{"slipway will update, and never delete, what is there already: " + strings.ReplaceAll(wait.Few(foreign).Error(), "\n", ", ")}
+		it.Warnings = []string{"slipway will update, and never delete, what is there already: " +
+			strings.ReplaceAll(wait.Few(foreign).Error(), "\n", ", ")}
 	}
 	if it.Chart == nil {
 		return nil
@@ -215,7 +220,8 @@ func (p *planner) refuseOverlaps() error {
 		holder string
 		object kubeobj.Object
 	}
-	held, released := map[kubeobj.Ref]holding{inventoryRef(p.Name): {holder: "slipway itself"}}, map[Release]string{}
+	held := map[kubeobj.Ref]holding{inventoryRef(p.Name): {holder: "slipway itself"}}
+	released := map[Release]string{}
 	for _, ref := range p.Reserved {
 		held[ref] = holding{holder: "slipway itself"}
 	}

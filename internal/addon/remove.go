@@ -35,7 +35,9 @@ func (p *planner) planRemovals(ctx context.Context, keepShared bool) error {
 		r := &removal{planner: p, name: name, entry: p.recorded[name], whole: p.item(name) == nil}
 		r.KeepShared = r.KeepShared || keepShared
 		if it := p.item(name); it != nil {
-			r.After, r.Objects, r.Releases = it.needs, without(r.Objects, kubeobj.Refs(it.objects)), without(r.Releases, it.releases())
+			r.After = it.needs
+			r.Objects = without(r.Objects, kubeobj.Refs(it.objects))
+			r.Releases = without(r.Releases, it.releases())
 		}
 		if r.whole || len(r.Objects)+len(r.Releases) > 0 {
 			removals = append(removals, r)
@@ -106,7 +108,8 @@ func (r *removal) compare(ctx context.Context) (found Comparison, _ error) {
 		case !r.owns(live):
 			left(ref.Title(), "slipway did not create it")
 		default:
-			failures[i], r.doomed = r.refuseInUse(live), append(r.doomed, ref)
+			failures[i] = r.refuseInUse(live)
+			r.doomed = append(r.doomed, ref)
 			found.Delete(ref, r.caveat(ref))
 		}
 	}
@@ -143,7 +146,8 @@ func (r *removal) caveat(ref kubeobj.Ref) string {
 func (r *removal) refuseInUse(live kubeobj.Object) error {
 	for _, it := range r.items {
 		if it.uses(live) {
-			return fail.Refused.Errorf("%s has left the file, and deleting it would take a part of add-on %s along", kubeobj.RefOf(live).Title(), it.Name).
+			return fail.Refused.Errorf("%s has left the file, and deleting it would take a part of add-on %s along",
+				kubeobj.RefOf(live).Title(), it.Name).
 				Then("put it in that add-on, or remove what is in it too")
 		}
 	}
@@ -172,7 +176,8 @@ func (r *removal) run(ctx context.Context, api *kube.Client) error {
 		}
 	}
 	return r.edit(ctx, api, r.name, func(e *entry) bool {
-		e.Objects, e.Releases = without(e.Objects, r.Objects), without(e.Releases, r.Releases)
+		e.Objects = without(e.Objects, r.Objects)
+		e.Releases = without(e.Releases, r.Releases)
 		return !r.whole
 	})
 }
@@ -183,7 +188,8 @@ func (r *removal) deleteRank(ctx context.Context, api *kube.Client, rank kubeobj
 		return permanentIfFinal(r.delete(ctx, api, ref))
 	})
 	if err != nil {
-		return fail.Failed.Errorf("%w", err).Then("let the controller that holds a finalizer do its work, or remove the finalizer; then run the command again")
+		return fail.Failed.Errorf("%w", err).
+			Then("let the controller that holds a finalizer do its work, or remove the finalizer; then run the command again")
 	}
 	return nil
 }

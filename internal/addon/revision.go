@@ -35,7 +35,10 @@ func (t Target) ReadRevision(ctx context.Context) (Revision, error) {
 	}
 	annotations := live.GetAnnotations()
 	serial, _ := strconv.ParseUint(annotations[serialAnnotation], 10, 63)
-	return Revision{ID: annotations[revisionAnnotation], Serial: serial, Lock: annotations[lockAnnotation], Tag: live.GetResourceVersion()}, nil
+	return Revision{
+		ID: annotations[revisionAnnotation], Serial: serial, Lock: annotations[lockAnnotation],
+		Tag: live.GetResourceVersion(),
+	}, nil
 }
 
 // SwapRevision writes the revision only if the inventory still has its tag. With no tag, it creates the inventory.
@@ -61,7 +64,8 @@ func (t Target) SwapRevision(ctx context.Context, next Revision) (swapped bool, 
 }
 
 func (t Target) createInventory(ctx context.Context, annotations map[string]string) error {
-	annotations[kubeobj.Owner], annotations[formatAnnotation] = t.UID, inventoryFormat
+	annotations[kubeobj.Owner] = t.UID
+	annotations[formatAnnotation] = inventoryFormat
 	object := kubeobj.Build("v1", inventoryRef(t.Name), nil)
 	object.SetAnnotations(annotations)
 	return inInventoryNamespace(ctx, t.API, func() error { return t.API.Create(ctx, object) })

@@ -47,11 +47,13 @@ func (b *Bundle) Resolve(_ context.Context, want Versions) (Versions, error) {
 	var problems []string
 	// Kubernetes comes first, so the others are chosen knowing its version.
 	for _, c := range components() {
-		version, held := c.version(&v), b.index.versions(c)
+		version := c.version(&v)
+		held := b.index.versions(c)
 		if *version == "" && len(held) == 0 && c.name == "crictl" {
 			continue
 		}
-		wanted, set := *version, b.index.setOf(v.Kubernetes)
+		wanted := *version
+		set := b.index.setOf(v.Kubernetes)
 		if bundled := *c.version(&set); wanted == "" || !c.isExact(wanted) && wanted == Minor(bundled) {
 			wanted = bundled
 		}

@@ -105,11 +105,13 @@ func (d *Downloads) Fetch(ctx context.Context, ref Ref) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	key, download := ref.String(), func() ([]entry, error) { return d.pullImage(ctx, ref) }
+	key := ref.String()
+	download := func() ([]entry, error) { return d.pullImage(ctx, ref) }
 	if !ref.IsImage() {
 		// Locking the asset makes the members of one archive share a download.
 		a := d.assetOf(c, ref)
-		key, download = a.url, func() ([]entry, error) { return d.downloadAsset(ctx, ref, a) }
+		key = a.url
+		download = func() ([]entry, error) { return d.downloadAsset(ctx, ref, a) }
 	}
 	unlock, err := d.fetching.lock(ctx, key)
 	if err != nil {

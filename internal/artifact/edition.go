@@ -75,7 +75,8 @@ func (b *Bundle) resolveEdition(want Versions) (Versions, error) {
 	held := b.index.versions(component{artifacts: []string{b.edition.Program}})
 	match, ok := bestMatch(held, want.Kubernetes)
 	if !ok {
-		return Versions{}, fail.Refused.Errorf("bundle %s has no %s (it holds %s)", b.store.dir, strings.TrimSpace(b.edition.Program+" "+want.Kubernetes), listOrNone(held)).
+		return Versions{}, fail.Refused.Errorf("bundle %s has no %s (it holds %s)", b.store.dir,
+			strings.TrimSpace(b.edition.Program+" "+want.Kubernetes), listOrNone(held)).
 			Then("use a version that it holds, or add yours with `slipway bundle --out %s`", b.store.dir)
 	}
 	busybox := b.index.versions(component{artifacts: []string{BusyboxImage}})

@@ -17,7 +17,8 @@ func (s *store) extract(archive io.Reader, members map[string]Ref, limit int64) 
 		return nil, err
 	}
 	var entries []entry
-	files, left := tar.NewReader(unzipped), limit
+	files := tar.NewReader(unzipped)
+	left := limit
 	for {
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {

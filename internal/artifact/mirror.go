@@ -47,7 +47,8 @@ func (m *mirror) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
 	// A redirect comes from the mirror, so it is followed as it stands.
 	if req.Response == nil && req.URL.Host != m.base.Host {
-		req.URL, req.Host = m.locate(req.URL), ""
+		req.URL = m.locate(req.URL)
+		req.Host = ""
 	}
 	if m.user != nil && req.URL.Scheme == m.base.Scheme && req.URL.Host == m.base.Host && req.Header.Get("Authorization") == "" {
 		password, _ := m.user.Password()

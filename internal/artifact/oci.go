@@ -16,14 +16,16 @@ func (c *ChartCache) Layer(ctx context.Context, access Access, reference, mediaT
 	if err != nil {
 		return nil, explainDownload(err)
 	}
-	d, login := c.downloads(access), remote.WithAuthFromKeychain(authn.DefaultKeychain)
+	d := c.downloads(access)
+	login := remote.WithAuthFromKeychain(authn.DefaultKeychain)
 	if password, given := access.Login.Password(); given {
 		login = remote.WithAuth(&authn.Basic{Username: access.Login.Username(), Password: password})
 	} else if access.Pinned {
 		login = remote.WithAuth(authn.Anonymous)
 	}
 	err = d.retry(ctx, func() (err error) {
-		content, err = readLayer(tag, mediaType, remote.WithContext(ctx), remote.WithTransport(d.client.Transport), remote.WithRetryStatusCodes(), login)
+		content, err = readLayer(tag, mediaType, remote.WithContext(ctx), remote.WithTransport(d.client.Transport),
+			remote.WithRetryStatusCodes(), login)
 		return err
 	})
 	if err != nil {

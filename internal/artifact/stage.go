@@ -34,7 +34,8 @@ func (s *store) stage(write func(io.Writer) error) (*stagedFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	staged, hash := &stagedFile{file: file}, sha256.New()
+	staged := &stagedFile{file: file}
+	hash := sha256.New()
 	if err = write(io.MultiWriter(file, hash)); err == nil {
 		staged.size, err = file.Seek(0, io.SeekCurrent)
 	}

@@ -18,7 +18,8 @@ func verify(path, digest string) error {
 	if err != nil {
 		return err
 	}
-	crc, hash := crc32.New(crc32.MakeTable(crc32.Castagnoli)), sha256.New()
+	crc := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	hash := sha256.New()
 	file := fmt.Appendln(nil, path, info.ModTime().UnixNano())
 	cache, noCache := os.UserCacheDir()
 	note := filepath.Join(cache, "slipway", "verified", digest)

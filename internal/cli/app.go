@@ -51,8 +51,10 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.file, "file", "f", "slipway.yaml", "the cluster file, or - for standard input")
-	flags.StringVar(&a.workspace, "workspace", os.Getenv("SLIPWAY_WORKSPACE"), "work on the separate cluster NAME-WORKSPACE ($SLIPWAY_WORKSPACE)")
-	flags.StringVar(&a.bundle, "bundle", os.Getenv("SLIPWAY_BUNDLE"), "take artifacts from this bundle instead of downloading ($SLIPWAY_BUNDLE)")
+	flags.StringVar(&a.workspace, "workspace", os.Getenv("SLIPWAY_WORKSPACE"),
+		"work on the separate cluster NAME-WORKSPACE ($SLIPWAY_WORKSPACE)")
+	flags.StringVar(&a.bundle, "bundle", os.Getenv("SLIPWAY_BUNDLE"),
+		"take artifacts from this bundle instead of downloading ($SLIPWAY_BUNDLE)")
 	flags.StringVarP(&a.format, "output", "o", "text", "the form of the result: text or json, or markdown for plan")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "go ahead without asking")
 	flags.BoolVar(&a.acceptNewHostKeys, "accept-new-host-keys", false, "trust the key of an unknown host; a changed key is still refused")
@@ -64,9 +66,21 @@ func (a *app) rootCommand() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"The file:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.schemaCommand(), a.renderCommand()}},
-		{"Change a cluster:", []*cobra.Command{a.planCommand(), a.rehearseCommand(), a.applyCommand(), a.replaceCommand(), a.rebootCommand(), a.rotateCommand(), a.destroyCommand(), a.joinTokenCommand(), a.userDataCommand()}},
+		{
+			"Change a cluster:",
+			[]*cobra.Command{
+				a.planCommand(), a.rehearseCommand(), a.applyCommand(), a.replaceCommand(), a.rebootCommand(),
+				a.rotateCommand(), a.destroyCommand(), a.joinTokenCommand(), a.userDataCommand(),
+			},
+		},
 		{"Back up and restore:", []*cobra.Command{a.backupCommand(), a.restoreCommand(), a.recoverCommand(), a.unlockCommand()}},
-		{"Use a cluster:", []*cobra.Command{a.statusCommand(), a.checkCommand(), a.kubeconfigCommand(), a.tunnelCommand(), a.outputCommand(), a.sshCommand(), a.certsCommand(), a.logsCommand()}},
+		{
+			"Use a cluster:",
+			[]*cobra.Command{
+				a.statusCommand(), a.checkCommand(), a.kubeconfigCommand(), a.tunnelCommand(), a.outputCommand(),
+				a.sshCommand(), a.certsCommand(), a.logsCommand(),
+			},
+		},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
@@ -173,7 +187,9 @@ func (a *app) open(ctx context.Context, cfg *config.Cluster, options cluster.Opt
 
 // complete adds what the global flags say.
 func (a *app) complete(options cluster.Options) (cluster.Options, error) {
-	options.Log, options.Now, options.User = a.logger(), time.Now, user{a}
+	options.Log = a.logger()
+	options.Now = time.Now
+	options.User = user{a}
 	if options.UsesArtifacts {
 		// Read as a path, a URL loses a slash, and its password would no longer be recognised and hidden.
 		if strings.Contains(a.bundle, "://") {

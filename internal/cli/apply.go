@@ -22,7 +22,9 @@ func (a *app) applyCommand() *cobra.Command {
 		Short:   "Create the cluster, or bring it in line with the file",
 		Example: "  slipway apply\n  slipway apply --yes --workspace staging",
 		Args:    cobra.NoArgs,
-		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, Write: true, AnyCluster: true, StateCheck: cluster.CheckInPlan}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(cluster.Options{
+			UsesArtifacts: true, Write: true, AnyCluster: true, StateCheck: cluster.CheckInPlan,
+		}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			saved, err := readSaved(savedPath)
 			if err != nil {
 				return err
@@ -51,7 +53,8 @@ func (a *app) applyCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().StringVar(&savedPath, "plan", "", "run, without asking, only if the plan is still this saved one")
-	command.Flags().StringSliceVar(&removable, "allow-remove", nil, "a node, object or addon/NAME that may be deleted with its data, or taken over (repeatable)")
+	command.Flags().StringSliceVar(&removable, "allow-remove", nil,
+		"a node, object or addon/NAME that may be deleted with its data, or taken over (repeatable)")
 	a.addRevert(command)
 	return command
 }

@@ -26,7 +26,8 @@ func (a *app) backupCommand() *cobra.Command {
 		// The lock keeps a rotation from parting the keys from the snapshot.
 		RunE: a.onCluster(cluster.Options{Write: true, LeavesCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			if path == "" || path == "-" {
-				return fail.Invalid.Errorf("--out names no file").Then("give a path; a backup is read back before it counts, so it cannot go to a pipe")
+				return fail.Invalid.Errorf("--out names no file").
+					Then("give a path; a backup is read back before it counts, so it cannot go to a pipe")
 			}
 			compose := func(ctx context.Context) (*plan.Plan, error) { return c.PlanBackup(ctx, path, overwrite) }
 			return a.carryOut(ctx, compose, "backed up", func(*plan.Plan) error { return nil })

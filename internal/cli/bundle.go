@@ -27,7 +27,9 @@ func (a *app) bundleCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, WritesBundle: true, AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(cluster.Options{
+			UsesArtifacts: true, WritesBundle: true, AnyCluster: true,
+		}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			versions, err := c.WriteBundle(ctx, dir, arches, func(ref artifact.Ref) { a.say("adding %s", ref) })
 			if err != nil {
 				return err

@@ -39,7 +39,9 @@ func (a *app) certsListCommand() *cobra.Command {
 			return a.report(certificates, func() {
 				var rows [][]string
 				for _, entry := range certificates {
-					rows = append(rows, []string{cmp.Or(entry.Node, "-"), entry.Name, entry.NotAfter.Format(time.DateOnly), entry.Issuer, entry.Subject})
+					rows = append(rows, []string{
+						cmp.Or(entry.Node, "-"), entry.Name, entry.NotAfter.Format(time.DateOnly), entry.Issuer, entry.Subject,
+					})
 				}
 				a.out.Table([]string{"NODE", "NAME", "EXPIRES", "ISSUER", "SUBJECT"}, rows)
 			})

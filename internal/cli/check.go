@@ -28,7 +28,8 @@ func (a *app) checkCommand() *cobra.Command {
 			}
 			err := c.Check(ctx, func(check kube.Result) {
 				check.Detail = c.Secrets().Hide(check.Detail)
-				result.OK, result.Checks = result.OK && check.OK, append(result.Checks, check)
+				result.OK = result.OK && check.OK
+				result.Checks = append(result.Checks, check)
 				line("%s", checkLine(check))
 			})
 			if err != nil {

@@ -69,13 +69,18 @@ func (a *app) interview(ctx context.Context, s *config.Starter) (err error) {
 		return fallback
 	}
 	choose := func(question string, choices ...string) string {
-		return ask(question+": "+strings.Join(choices, ", ")+"?", choices[0], func(answer string) bool { return slices.Contains(choices, answer) })
+		return ask(question+": "+strings.Join(choices, ", ")+"?", choices[0], func(answer string) bool {
+			return slices.Contains(choices, answer)
+		})
 	}
-	s.Name = ask("The cluster's name, in letters, digits and hyphens?", config.StarterName(s.Name), func(name string) bool { return config.StarterName(name) == name })
+	s.Name = ask("The cluster's name, in letters, digits and hyphens?", config.StarterName(s.Name), func(name string) bool {
+		return config.StarterName(name) == name
+	})
 	s.Provider = choose("Where the machines come from", config.StarterProviders()...)
 	s.Distribution = choose("How Kubernetes is installed", config.StarterDistributions()...)
 	s.ControlPlanes, _ = strconv.Atoi(choose("Control planes", "1", "3", "5"))
-	s.Workers, _ = strconv.Atoi(ask(fmt.Sprintf("Workers, up to %d? With 0, the control planes run the pods.", maxStarterWorkers), "0", func(answer string) bool {
+	s.Workers, _ = strconv.Atoi(ask(fmt.Sprintf("Workers, up to %d? With 0, the control planes run the pods.",
+		maxStarterWorkers), "0", func(answer string) bool {
 		n, err := strconv.Atoi(answer)
 		return err == nil && n >= 0 && n <= maxStarterWorkers
 	}))

@@ -63,7 +63,8 @@ func (a *app) userDataCommand() *cobra.Command {
 			"join token and no other secret. The next apply adopts the workers that have joined.",
 		Example: "  slipway userdata --pool work > user-data\n  slipway userdata --pool work --format ignition --arch arm64",
 		PreRunE: func(*cobra.Command, []string) error {
-			format, arch = strings.ToLower(format), host.GoArch(strings.ToLower(arch))
+			format = strings.ToLower(format)
+			arch = host.GoArch(strings.ToLower(arch))
 			switch {
 			case format != string(firstboot.CloudConfig) && format != string(firstboot.Ignition):
 				return fail.Invalid.Errorf("unknown format %q", format).Then("use cloud-config or ignition")

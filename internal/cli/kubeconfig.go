@@ -30,7 +30,8 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			case user == "" && (given("user") || given("group")):
 				return fail.Invalid.Errorf("a lesser kubeconfig needs a user's name").Then("pass --user NAME")
 			case user == "admin" && merge:
-				return fail.Invalid.Errorf("merging a user called admin would replace the administrator's entry").Then("choose another name, or leave out --user")
+				return fail.Invalid.Errorf("merging a user called admin would replace the administrator's entry").
+					Then("choose another name, or leave out --user")
 			case given("ttl") && ttl < time.Second:
 				return fail.Invalid.Errorf("--ttl %s leaves no time", ttl).Then("give a duration such as 8h")
 			case given("server") && !isServerURL(server):

@@ -18,7 +18,9 @@ func (a *app) planCommand() *cobra.Command {
 		Short:   "Show what apply would change, changing nothing",
 		Example: "  slipway plan\n  slipway plan -o markdown > comment.md\n  slipway plan --out reviewed.json && slipway apply --plan reviewed.json",
 		Args:    cobra.NoArgs,
-		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, AnyCluster: true, StateCheck: cluster.CheckInPlan}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(cluster.Options{
+			UsesArtifacts: true, AnyCluster: true, StateCheck: cluster.CheckInPlan,
+		}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			p, err := c.Compose(ctx, c.Plan, a.revert)
 			if err != nil {
 				return err

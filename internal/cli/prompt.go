@@ -82,7 +82,8 @@ func (u user) TrustHostKey(ctx context.Context, host, fingerprint string) error 
 		return nil
 	}
 	if _, ok := u.keyboard(); ok {
-		answer, err := u.ask(ctx, fmt.Sprintf("%s is not a known host. Its key is %s.\nTrust it? [y/N]", host, fingerprint), "--accept-new-host-keys")
+		answer, err := u.ask(ctx, fmt.Sprintf("%s is not a known host. Its key is %s.\nTrust it? [y/N]", host, fingerprint),
+			"--accept-new-host-keys")
 		if err != nil || isYes(answer) {
 			return err
 		}

@@ -14,7 +14,9 @@ func (a *app) recoverCommand() *cobra.Command {
 		Short:   "Rebuild a lost state from the control planes",
 		Example: "  slipway recover",
 		Args:    cobra.NoArgs,
-		RunE: a.onCluster(cluster.Options{Write: true, LeavesCluster: true, AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		RunE: a.onCluster(cluster.Options{
+			Write: true, LeavesCluster: true, AnyCluster: true,
+		}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			return a.carryOut(ctx, c.PlanRecovery, "recovered", a.asking(ctx, "Write this state?"))
 		}),
 	}

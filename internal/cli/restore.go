@@ -34,6 +34,7 @@ func (a *app) restoreCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().StringVar(&name, "confirm", "", "the cluster's name, to go ahead without asking")
-	command.Flags().StringSliceVar(&givenUp, "allow-remove", nil, "a node that has left the file, has a new or reinstalled machine, or joined by itself and is gone (repeatable)")
+	command.Flags().StringSliceVar(&givenUp, "allow-remove", nil,
+		"a node that has left the file, has a new or reinstalled machine, or joined by itself and is gone (repeatable)")
 	return command
 }

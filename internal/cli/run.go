@@ -21,7 +21,10 @@ type runResult struct {
 
 // then joins the results of two runs of one command.
 func (r runResult) then(next runResult) runResult {
-	return runResult{r.Cluster, r.Changed || next.Changed, r.Seconds + next.Seconds, append(r.Steps, next.Steps...), next.Kept, append(r.Notes, next.Notes...)}
+	return runResult{
+		r.Cluster, r.Changed || next.Changed, r.Seconds + next.Seconds, append(r.Steps, next.Steps...), next.Kept,
+		append(r.Notes, next.Notes...),
+	}
 }
 
 type (
@@ -90,7 +93,8 @@ func (a *app) run(ctx context.Context, compose composer, approve approver) (runR
 
 // execute runs a plan with live progress.
 func (a *app) execute(ctx context.Context, p *plan.Plan) ([]plan.Timing, error) {
-	progress, timings := a.progress.Progress(p), []plan.Timing{}
+	progress := a.progress.Progress(p)
+	timings := []plan.Timing{}
 	var finished []plan.Event
 	err := plan.Run(ctx, p, func(event plan.Event) {
 		progress.Watch(event)

@@ -45,7 +45,8 @@ func (a *app) printStatus(status *report.Status) {
 	a.print("Cluster %s is %s: Kubernetes %s at %s\n", status.Name, health[status.Healthy], status.Versions.Kubernetes, endpoint)
 	var rows [][]string
 	for _, n := range status.Nodes {
-		ready, member := "NotReady", "-"
+		ready := "NotReady"
+		member := "-"
 		if n.Ready {
 			ready = "Ready"
 		}

@@ -50,7 +50,8 @@ func (a *app) unlockCommand() *cobra.Command {
 			if err := store.BreakLock(ctx, holder); err != nil {
 				return err
 			}
-			result.Unlocked, result.AgeSeconds = true, new(holder.Age().Seconds())
+			result.Unlocked = true
+			result.AgeSeconds = new(holder.Age().Seconds())
 			return a.report(result, func() { a.print("Unlocked %s.", result.State) })
 		}),
 	}

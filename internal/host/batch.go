@@ -39,7 +39,8 @@ func (c *batchedConn) Write(p []byte) (int, error) {
 		if len(p) < fullPacket {
 			return c.Conn.Write(p)
 		}
-		c.pending, c.flusher = bufio.NewWriterSize(c.Conn, batchSize), time.AfterFunc(batchDelay, c.flush)
+		c.pending = bufio.NewWriterSize(c.Conn, batchSize)
+		c.flusher = time.AfterFunc(batchDelay, c.flush)
 	}
 	n, err := c.pending.Write(p)
 	if err == nil && len(p) < fullPacket {

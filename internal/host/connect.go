@@ -110,7 +110,8 @@ func handshake(ctx context.Context, socket net.Conn, target Target, trust trust)
 	if _, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
 		return nil, false, fail.Refused.Errorf("%w", err).Then("allow one of the offered algorithms in the host's sshd_config")
 	}
-	if text := strings.ToLower(err.Error()); strings.Contains(text, "unable to authenticate") || strings.Contains(text, "too many authentication failures") {
+	text := strings.ToLower(err.Error())
+	if strings.Contains(text, "unable to authenticate") || strings.Contains(text, "too many authentication failures") {
 		return nil, false, fail.Refused.Errorf("%w (keys: %s)", ErrRejected, fingerprints(logins)).
 			Then("check the user, and name a key that is in that user's authorized_keys; slipway does not log in with a password")
 	}

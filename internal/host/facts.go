@@ -18,7 +18,10 @@ var factsScript string
 
 func parseOS(value string) hostinfo.OS {
 	id, like, _ := strings.Cut(value, ":")
-	families := map[string]hostinfo.Family{"debian": hostinfo.Debian, "ubuntu": hostinfo.Debian, "rhel": hostinfo.RHEL, "centos": hostinfo.RHEL, "fedora": hostinfo.RHEL, "flatcar": hostinfo.Flatcar}
+	families := map[string]hostinfo.Family{
+		"debian": hostinfo.Debian, "ubuntu": hostinfo.Debian, "rhel": hostinfo.RHEL, "centos": hostinfo.RHEL,
+		"fedora": hostinfo.RHEL, "flatcar": hostinfo.Flatcar,
+	}
 	for _, name := range strings.Fields(id + " " + like) {
 		if family, known := families[name]; known {
 			return hostinfo.OS{ID: id, Family: family}
@@ -63,7 +66,8 @@ func parseFacts(out string, asked time.Time, took time.Duration) (hostinfo.Facts
 		case "clock":
 			// A date that knows no nanoseconds belongs to a system that preflight refuses anyway.
 			if seconds, err := strconv.ParseFloat(value, 64); err == nil {
-				f.ClockAhead, f.ClockDoubt = time.UnixMilli(int64(seconds*1000)).Sub(asked.Add(took/2)), took/2
+				f.ClockAhead = time.UnixMilli(int64(seconds * 1000)).Sub(asked.Add(took / 2))
+				f.ClockDoubt = took / 2
 			}
 		case "os":
 			f.OS = parseOS(value)

@@ -26,7 +26,8 @@ func Examine(ctx context.Context, conn Conn, folders ...string) (hostinfo.Vitals
 func parseVitals(out string) (hostinfo.Vitals, error) {
 	var v hostinfo.Vitals
 	lists := map[string]*[]string{
-		"controller": &v.Controllers, "swap": &v.Swaps, "resolver": &v.Resolvers, "no-module": &v.MissingModules, "active": &v.Active, "trace": &v.Traces,
+		"controller": &v.Controllers, "swap": &v.Swaps, "resolver": &v.Resolvers,
+		"no-module": &v.MissingModules, "active": &v.Active, "trace": &v.Traces,
 	}
 	for line := range strings.Lines(out) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -70,7 +71,9 @@ func parseDisk(value string) (hostinfo.Disk, error) {
 		return d, err
 	}
 	options := strings.Split(value[strings.LastIndex(value, " ")+1:], ",")
-	d.Free, d.Size = d.Free*block, d.Size*block
-	d.ReadOnly, d.NoExec = slices.Contains(options, "ro"), slices.Contains(options, "noexec")
+	d.Free *= block
+	d.Size *= block
+	d.ReadOnly = slices.Contains(options, "ro")
+	d.NoExec = slices.Contains(options, "noexec")
 	return d, nil
 }

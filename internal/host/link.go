@@ -63,7 +63,8 @@ func (l *link) get(ctx context.Context) (*connection, error) {
 		if l.worked && !fail.HasNext(err) && !errors.Is(err, ErrBroken) {
 			err = fmt.Errorf("%w: %w", ErrBroken, err)
 		}
-		l.failure, l.failsUntil = err, time.Now()
+		l.failure = err
+		l.failsUntil = time.Now()
 		if errors.Is(err, ErrRejected) {
 			l.failsUntil = l.failsUntil.Add(rejectionMemory)
 		}

@@ -36,7 +36,8 @@ func (s *SSH) Shell(ctx context.Context, line string, stdin io.Reader, stdout, s
 
 func loginShell(ctx context.Context, session *ssh.Session, stdin io.Reader, stdout, stderr io.Writer) error {
 	session.Stdin, session.Stdout, session.Stderr = stdin, stdout, stderr
-	keyboard, screen := terminal(stdin), terminal(stdout)
+	keyboard := terminal(stdin)
+	screen := terminal(stdout)
 	if keyboard != nil && screen != nil {
 		restore, err := attachTerminal(ctx, session, int(keyboard.Fd()), int(screen.Fd()))
 		if err != nil {

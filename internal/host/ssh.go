@@ -46,7 +46,10 @@ type SSH struct {
 // NewSSH returns a connection that dials on first use.
 // It calls locate before every dial, since a restart can move a machine's port.
 func NewSSH(locate func(context.Context) (Target, error), log *slog.Logger) *SSH {
-	return &SSH{link: link{locate: locate, keepalive: keepaliveInterval, dialling: semaphore.NewWeighted(1)}, sessions: semaphore.NewWeighted(maxSessions), log: log}
+	return &SSH{
+		link:     link{locate: locate, keepalive: keepaliveInterval, dialling: semaphore.NewWeighted(1)},
+		sessions: semaphore.NewWeighted(maxSessions), log: log,
+	}
 }
 
 // Run implements Conn.

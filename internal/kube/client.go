@@ -53,7 +53,10 @@ func New(hostPort, ca string, credentials pki.Pair, dial Dialer) (*Client, error
 
 // FromConfig returns a client for any REST configuration, which it modifies.
 func FromConfig(config *rest.Config) (*Client, error) {
-	config.QPS, config.Timeout, config.UserAgent, config.WarningHandler = -1, requestTimeout, fieldManager, rest.NoWarnings{}
+	config.QPS = -1
+	config.Timeout = requestTimeout
+	config.UserAgent = fieldManager
+	config.WarningHandler = rest.NoWarnings{}
 	config.Wrap(failpoint.Writes)
 	shared, err := rest.HTTPClientFor(config)
 	if err != nil {

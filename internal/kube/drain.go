@@ -153,7 +153,8 @@ func (c *Client) evict(ctx context.Context, pod *corev1.Pod) error {
 // outlivesCordon reports whether the pod came after the Node was cordoned, and would come back however often it were evicted.
 func outlivesCordon(pod *corev1.Pod, node *kubeobj.Node) bool {
 	i := slices.IndexFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
-	if i < 0 || node.Spec.Taints[i].TimeAdded == nil || pod.CreationTimestamp.Before(node.Spec.Taints[i].TimeAdded) || pod.DeletionTimestamp != nil {
+	if i < 0 || node.Spec.Taints[i].TimeAdded == nil || pod.CreationTimestamp.Before(node.Spec.Taints[i].TimeAdded) ||
+		pod.DeletionTimestamp != nil {
 		return false
 	}
 	return namesItsNode(pod) || slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {

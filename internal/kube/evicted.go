@@ -239,7 +239,8 @@ func (c *Client) FinishDrains(ctx context.Context, chosen func(node string) bool
 	v := c.newPodIndex()
 	var problems []error
 	for _, name := range slices.Sorted(maps.Keys(records)) {
-		node, outlook := nodes[name], InService
+		node := nodes[name]
+		outlook := InService
 		switch {
 		case node == nil:
 			outlook = ComesBack

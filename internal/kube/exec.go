@@ -38,7 +38,8 @@ func (c *Client) exec(ctx context.Context, pod *corev1.Pod, argv ...string) (str
 	}
 	url := c.typed.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("exec").
 		VersionedParams(&corev1.PodExecOptions{Command: argv, Stdout: true, Stderr: true}, scheme.ParameterCodec).URL()
-	executor, err := remotecommand.NewSPDYExecutorForTransports(authenticated, clientspdy.NewUpgraderForStreaming(transport), http.MethodPost, url)
+	executor, err := remotecommand.NewSPDYExecutorForTransports(authenticated, clientspdy.NewUpgraderForStreaming(transport),
+		http.MethodPost, url)
 	if err != nil {
 		return "", err
 	}

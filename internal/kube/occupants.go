@@ -28,7 +28,8 @@ func (c *Client) Occupants(ctx context.Context, holder kubeobj.Object) ([]kubeob
 			continue
 		}
 		for i := range list.Items {
-			if object := &list.Items[i]; object.GetDeletionTimestamp() == nil && len(object.GetOwnerReferences()) == 0 && !incidental(kubeobj.RefOf(object)) {
+			object := &list.Items[i]
+			if object.GetDeletionTimestamp() == nil && len(object.GetOwnerReferences()) == 0 && !incidental(kubeobj.RefOf(object)) {
 				found = append(found, object)
 			}
 		}

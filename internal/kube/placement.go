@@ -47,7 +47,8 @@ func (c *Client) placement(ctx context.Context) (*placement, error) {
 // bound reports whether the volume is bound to a claim.
 // It goes by the claim's UID too, since the phase follows only once the controller manager has seen the volume.
 func bound(volume *corev1.PersistentVolume) bool {
-	claim, phase := volume.Spec.ClaimRef, volume.Status.Phase
+	claim := volume.Spec.ClaimRef
+	phase := volume.Status.Phase
 	return claim != nil && (phase == corev1.VolumeBound || phase == corev1.VolumePending && claim.UID != "")
 }
 

@@ -34,7 +34,9 @@ func (c *Client) Register(ctx context.Context, r kubeobj.Registration) error {
 			}}
 			// A kubelet admits static pods against this until its first report, and never retries one that did not fit.
 			blank.Status.Capacity = corev1.ResourceList{
-				corev1.ResourcePods: resource.MustParse("110"), corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("2Gi"),
+				corev1.ResourcePods:   resource.MustParse("110"),
+				corev1.ResourceCPU:    resource.MustParse("2"),
+				corev1.ResourceMemory: resource.MustParse("2Gi"),
 			}
 			blank.Status.Allocatable = blank.Status.Capacity
 			_, err = nodes.Create(ctx, r.Onto(blank), metav1.CreateOptions{FieldManager: fieldManager})

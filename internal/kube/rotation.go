@@ -69,7 +69,9 @@ func (c *Client) Restart(ctx context.Context, object kubeobj.Object, mark string
 
 // SignsWith asks for a token that opens nothing, and returns nil if it starts with prefix.
 func (c *Client) SignsWith(ctx context.Context, prefix string) error {
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{rotationManager}, ExpirationSeconds: new(int64(600))}}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+		Audiences: []string{rotationManager}, ExpirationSeconds: new(int64(600)),
+	}}
 	reply, err := c.typed.CoreV1().ServiceAccounts(metav1.NamespaceDefault).CreateToken(ctx, "default", request, metav1.CreateOptions{})
 	if err == nil && !strings.HasPrefix(reply.Status.Token, prefix) {
 		err = errors.New("it signs with another key")
@@ -80,7 +82,8 @@ func (c *Client) SignsWith(ctx context.Context, prefix string) error {
 // RenewTokenSecrets empties each token Secret that does not start with prefix, so that the controller manager
 // fills it again. It returns nil once all do.
 func (c *Client) RenewTokenSecrets(ctx context.Context, prefix string) error {
-	list, err := c.typed.CoreV1().Secrets("").List(ctx, metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeServiceAccountToken)})
+	list, err := c.typed.CoreV1().Secrets("").List(ctx,
+		metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeServiceAccountToken)})
 	if err != nil {
 		return err
 	}
@@ -95,7 +98,8 @@ func (c *Client) RenewTokenSecrets(ctx context.Context, prefix string) error {
 			continue
 		}
 		delete(secret.Data, corev1.ServiceAccountTokenKey)
-		if _, err := c.typed.CoreV1().Secrets(secret.Namespace).Update(ctx, &secret, metav1.UpdateOptions{FieldManager: rotationManager}); err != nil {
+		_, err := c.typed.CoreV1().Secrets(secret.Namespace).Update(ctx, &secret, metav1.UpdateOptions{FieldManager: rotationManager})
+		if err != nil {
 			return fmt.Errorf("%w: %w", waiting, err)
 		}
 	}
@@ -118,7 +122,8 @@ func (c *Client) PodNames(ctx context.Context, node string, uids []string) []str
 // RewriteSecret sends an empty patch to NAMESPACE/NAME, which has the API server store it again if an old key encrypted it.
 func (c *Client) RewriteSecret(ctx context.Context, secret string) error {
 	namespace, name, _ := strings.Cut(secret, "/")
-	_, err := c.typed.CoreV1().Secrets(namespace).Patch(ctx, name, types.MergePatchType, []byte("{}"), metav1.PatchOptions{FieldManager: rotationManager})
+	_, err := c.typed.CoreV1().Secrets(namespace).Patch(ctx, name, types.MergePatchType, []byte("{}"),
+		metav1.PatchOptions{FieldManager: rotationManager})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

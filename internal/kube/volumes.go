@@ -26,7 +26,8 @@ func (c *Client) LocalClaims(ctx context.Context, names ...string) (map[string][
 			p.nodes[name] = &kubeobj.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
 		}
 	}
-	found, workloads := map[string][]kubeobj.LocalClaim{}, c.newPodIndex()
+	found := map[string][]kubeobj.LocalClaim{}
+	workloads := c.newPodIndex()
 	for claim, volume := range p.volumes {
 		candidates := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !mayBeOn(volume, p.nodes[name]) })
 		if len(candidates) == 0 {
@@ -110,7 +111,8 @@ const selectedNode = "volume.kubernetes.io/selected-node"
 func (p *placement) localVolumesOf(pod *corev1.Pod) []string {
 	var names []string
 	for _, claim := range claimsOf(pod) {
-		volume, node := p.volumes[claim], p.nodes[pod.Spec.NodeName]
+		volume := p.volumes[claim]
+		node := p.nodes[pod.Spec.NodeName]
 		if volume != nil && node != nil && mayBeOn(volume, node) {
 			names = append(names, volume.Name)
 		}

@@ -29,7 +29,9 @@ func (c *Client) Healthy(ctx context.Context, object kubeobj.Object, managed []s
 		if err != nil {
 			return err
 		}
-		available, want, selector = d.Status.AvailableReplicas, *d.Spec.Replicas, d.Spec.Selector
+		available = d.Status.AvailableReplicas
+		want = *d.Spec.Replicas
+		selector = d.Spec.Selector
 		done = d.Status.ObservedGeneration >= d.Generation && d.Status.UpdatedReplicas >= want && d.Status.Replicas == want
 	case "DaemonSet":
 		d, err := apps.DaemonSets(namespace).Get(ctx, object.GetName(), metav1.GetOptions{})
@@ -37,7 +39,9 @@ func (c *Client) Healthy(ctx context.Context, object kubeobj.Object, managed []s
 			return err
 		}
 		// Its pods count as available only after minReadySeconds, which paces a rollout. They serve once they are Ready.
-		available, want, selector = d.Status.NumberReady, d.Status.DesiredNumberScheduled, d.Spec.Selector
+		available = d.Status.NumberReady
+		want = d.Status.DesiredNumberScheduled
+		selector = d.Spec.Selector
 		done = d.Status.ObservedGeneration >= d.Generation && d.Status.UpdatedNumberScheduled >= want
 		if available < want {
 			unready, err := c.unreadyPods(ctx, namespace, selector)
@@ -120,7 +124,8 @@ func (c *Client) podReady(ctx context.Context, pod *corev1.Pod) error {
 		}
 	}
 	warnings := fields.Set{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning}.String()
-	if events, err := c.typed.CoreV1().Events(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: warnings}); err == nil && len(events.Items) > 0 {
+	events, err := c.typed.CoreV1().Events(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: warnings})
+	if err == nil && len(events.Items) > 0 {
 		state += ": " + events.Items[len(events.Items)-1].Message
 	}
 	return fmt.Errorf("pod %s is %s", pod.Name, state)

@@ -54,7 +54,8 @@ func StartWriter(ctx context.Context, connect func() (*Client, error)) (*Writer,
 
 func (w *Writer) run(ctx context.Context, client *Client) {
 	defer close(w.stopped)
-	acknowledged, ticks := time.Now(), time.Tick(writeInterval)
+	acknowledged := time.Now()
+	ticks := time.Tick(writeInterval)
 	for n := 1; ctx.Err() == nil; n++ {
 		attempt, cancel := context.WithTimeout(ctx, writeTimeout)
 		object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("write-", n)}}
@@ -62,7 +63,8 @@ func (w *Writer) run(ctx context.Context, client *Client) {
 		cancel()
 		w.longestGap = max(w.longestGap, time.Since(acknowledged))
 		if err == nil {
-			w.written[object.Name], acknowledged = object.UID, time.Now()
+			w.written[object.Name] = object.UID
+			acknowledged = time.Now()
 		} else if fresh, err := w.connect(); err == nil {
 			client = fresh
 		}

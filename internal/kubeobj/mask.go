@@ -77,11 +77,13 @@ func (m Mask) Changes(from, to Object) []plan.Change {
 		change.Diff = plan.Diff("", m.YAML(to))
 		return []plan.Change{change}
 	}
-	from, to = stable(from), stable(to)
+	from = stable(from)
+	to = stable(to)
 	if encode(from.Object) == encode(to.Object) {
 		return nil
 	}
-	change.Action, change.Diff = plan.Update, plan.Diff(m.show(from, to, maskedOld), m.show(to, from, maskedNew))
+	change.Action = plan.Update
+	change.Diff = plan.Diff(m.show(from, to, maskedOld), m.show(to, from, maskedNew))
 	return []plan.Change{change}
 }
 
@@ -241,7 +243,10 @@ func stable(object Object) Object {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}
 	// kubectl's would repeat a Secret's values.
-	for _, key := range []string{Owner, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation", "kubectl.kubernetes.io/last-applied-configuration"} {
+	for _, key := range []string{
+		Owner, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation",
+		"kubectl.kubernetes.io/last-applied-configuration",
+	} {
 		unstructured.RemoveNestedField(object.Object, "metadata", "annotations", key)
 	}
 	if len(object.GetAnnotations()) == 0 {

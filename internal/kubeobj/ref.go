@@ -114,7 +114,8 @@ func DefinitionOf(object Object) (definition Definition) {
 	case ref.Rank() == Definitions:
 		definition, _ = As[Definition](object)
 	case ref.Is(ConstraintTemplate):
-		definition.Spec.Group, definition.Spec.Scope = "constraints.gatekeeper.sh", "Cluster"
+		definition.Spec.Group = "constraints.gatekeeper.sh"
+		definition.Spec.Scope = "Cluster"
 		definition.Spec.Names.Kind, _, _ = unstructured.NestedString(object.Object, "spec", "crd", "spec", "names", "kind")
 	}
 	return definition

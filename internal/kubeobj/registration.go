@@ -43,7 +43,8 @@ func Registered(node *Node) bool { return metav1.HasAnnotation(node.ObjectMeta, 
 func (r Registration) Changes(live *Node) []plan.Change {
 	change := plan.Change{Action: plan.Update, Subject: "Node " + r.Name}
 	if live == nil {
-		change.Action, live = plan.Create, &Node{}
+		change.Action = plan.Create
+		live = &Node{}
 	}
 	before, after := r.describe(live), r.describe(r.Onto(live))
 	if before == after {
@@ -78,7 +79,8 @@ func (r Registration) Onto(live *Node) *Node {
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, ownedLabels, strings.Join(slices.Sorted(maps.Keys(r.Labels)), " "))
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, ownedTaints, strings.Join(owned, " "))
 	if node.Spec.PodCIDR == "" && r.PodRange != "" {
-		node.Spec.PodCIDR, node.Spec.PodCIDRs = r.PodRange, []string{r.PodRange}
+		node.Spec.PodCIDR = r.PodRange
+		node.Spec.PodCIDRs = []string{r.PodRange}
 	}
 	r.markForCloudController(node)
 	return node
@@ -92,7 +94,9 @@ func (r Registration) markForCloudController(node *Node) {
 		node.Spec.ProviderID = r.ProviderID
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, markedForCloud, "true")
 		if !marked && !Tainted(node, UninitializedTaint) {
-			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: UninitializedTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule})
+			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{
+				Key: UninitializedTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule,
+			})
 		}
 	case marked:
 		delete(node.Annotations, markedForCloud)

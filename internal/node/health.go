@@ -84,9 +84,11 @@ func (in Installer) AwaitHealth(ctx context.Context, s *Service) error {
 // awaitHealth is quicker to give up on a service that served a moment ago, since that has no peer to wait for.
 func (in Installer) awaitHealth(ctx context.Context, s *Service, served bool) error {
 	// One that exits this often is misconfigured; waiting out healthLimit would not help.
-	exitLimit, crashCheckInterval := 3, 3*time.Second
+	exitLimit := 3
+	crashCheckInterval := 3 * time.Second
 	if served {
-		exitLimit, crashCheckInterval = 2, time.Second
+		exitLimit = 2
+		crashCheckInterval = time.Second
 	}
 	watched := []*exitCount{{of: s, lowest: math.MaxInt}}
 	// At a first start, its pods may well exit while they wait for each other.
@@ -148,7 +150,8 @@ func (e *exitCount) err() error { return fmt.Errorf("%s %w", cmp.Or(e.of.Unit, e
 func (in Installer) restarts(ctx context.Context, s *Service) (int, error) {
 	cmd := host.Command("systemctl", "show", "--property=NRestarts", "--value", "--", s.Unit)
 	if s.Unit == "" {
-		cmd = host.Script("pod-restarts", listLogsScript+`log=$(echo "$logs" | head -n 1) && log=${log##*/} && log=${log%.log} && echo "${log:--1}"`, s.Name)
+		cmd = host.Script("pod-restarts", listLogsScript+
+			`log=$(echo "$logs" | head -n 1) && log=${log##*/} && log=${log%.log} && echo "${log:--1}"`, s.Name)
 	}
 	out, err := host.Output(ctx, in.Conn, cmd)
 	if err != nil {
@@ -162,7 +165,9 @@ func (in Installer) withJournal(ctx context.Context, s *Service, cause error) er
 	if cause == nil || !s.Runs() {
 		return cause
 	}
-	return withLog(ctx, cmp.Or(s.Unit, s.Name), cause, func(ctx context.Context) (string, error) { return Log(ctx, in.Conn, s, journalLines) })
+	return withLog(ctx, cmp.Or(s.Unit, s.Name), cause, func(ctx context.Context) (string, error) {
+		return Log(ctx, in.Conn, s, journalLines)
+	})
 }
 
 func withLog(ctx context.Context, name string, cause error, read func(context.Context) (string, error)) error {
@@ -201,7 +206,8 @@ func Log(ctx context.Context, conn host.Conn, s *Service, lines int) (string, er
 	if s.Unit == "" {
 		return host.Output(ctx, conn, host.Script("pod-log", listLogsScript+podLogScript, s.Name, strconv.Itoa(lines)))
 	}
-	return host.Output(ctx, conn, host.Command("journalctl", "--unit", s.Unit, "--lines", strconv.Itoa(lines), "--output", "cat", "--no-pager"))
+	return host.Output(ctx, conn, host.Command("journalctl", "--unit", s.Unit, "--lines", strconv.Itoa(lines), "--output",
+		"cat", "--no-pager"))
 }
 
 // Started returns when the service's unit last started, by the machine's clock.

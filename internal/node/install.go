@@ -39,7 +39,8 @@ func (in Installer) Stage(ctx context.Context, d Delta) error {
 		if err != nil {
 			return err
 		}
-		source, form := file.Path, "plain"
+		source := file.Path
+		form := "plain"
 		if in.Pack != nil && p.Packs() {
 			if source, err = in.Pack(ctx, file); err != nil {
 				return err

@@ -127,7 +127,9 @@ func parseObserved(out string) (*Observed, error) {
 }
 
 func (o *Observed) learn(kind, value, name string) (err error) {
-	file, unit, rec := o.files[name], o.units[name], o.records[value]
+	file := o.files[name]
+	unit := o.units[name]
+	rec := o.records[value]
 	switch kind {
 	case "digest":
 		file.digest = value

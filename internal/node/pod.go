@@ -96,7 +96,8 @@ func (in Installer) stopPod(ctx context.Context, s *Service) error {
 		}
 		_ = conn.Close()
 		if time.Now().After(nextSignal) {
-			nextSignal, err = time.Now().Add(podStopTimeout), in.Conn.Run(ctx, host.Script("signal-pod", signalPodScript, s.Name))
+			nextSignal = time.Now().Add(podStopTimeout)
+			err = in.Conn.Run(ctx, host.Script("signal-pod", signalPodScript, s.Name))
 		}
 		return errors.Join(errors.New("it still listens on "+probe.Host), err)
 	})

@@ -44,7 +44,8 @@ func (s *Service) Daemons() []string {
 	return slices.Concat(names, slices.Sorted(maps.Keys(s.Parts)), s.Watches)
 }
 
-// ownDaemon names the service's long-running unit. It is empty for a service that is only files, or whose unit runs once.
+// ownDaemon names the service's pod or long-running unit.
+// It is empty for a service that is only files, or whose unit runs once.
 func (s *Service) ownDaemon() string {
 	switch {
 	case s.Pod != "":

@@ -30,7 +30,7 @@ type Boot struct {
 	Stale bool
 }
 
-// ReadBoot reads the state of the machine's current boot.
+// ReadBoot reads the machine's boot ID, and whether it needs a reboot.
 func ReadBoot(ctx context.Context, conn host.Conn) (boot Boot, _ error) {
 	out, err := host.Output(ctx, conn, script("boot", bootScript+requiredScript+`echo "slipway-boot $boot $required"`))
 	if err != nil {

@@ -24,11 +24,13 @@ func retired(services []Service, seen *Observed, wanted []string) []Delta {
 		d.note(plan.Change{Action: plan.Delete, Subject: "service " + name})
 		for _, path := range seen.records[name].paths {
 			if !slices.Contains(wanted, path) {
-				d.obsolete, wanted = append(d.obsolete, path), append(wanted, path)
+				d.obsolete = append(d.obsolete, path)
+				wanted = append(wanted, path)
 				d.note(plan.Change{Action: plan.Delete, Subject: path})
 			}
 		}
-		deltas, earlier = append(deltas, d), append(earlier, name)
+		deltas = append(deltas, d)
+		earlier = append(earlier, name)
 	}
 	return deltas
 }

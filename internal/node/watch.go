@@ -49,7 +49,8 @@ func newTracker(name string, tolerated int) *tracker {
 
 func (t *tracker) note(p Process) {
 	if t.now.Running() && !p.same(t.now) {
-		t.ended, t.dead = t.ended+1, t.now
+		t.ended++
+		t.dead = t.now
 	}
 	if p.Running() {
 		t.last = p

@@ -34,7 +34,8 @@ func (s *Secrets) CheckServer(ctx context.Context, conn net.Conn, signer Signer)
 			return nil
 		},
 		GetClientCertificate: func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			accepted, asked = request.AcceptableCAs, true
+			accepted = request.AcceptableCAs
+			asked = true
 			return &tls.Certificate{}, nil
 		},
 	}).HandshakeContext(ctx)

@@ -65,7 +65,8 @@ func readOwnCAs(cfg *config.CA, now time.Time) (map[Signer]keyed, error) {
 		for _, other := range earlier {
 			problems = append(problems, checkApart(own[other.signer].cert, ca.cert, other.field, src.field))
 		}
-		own[src.signer], earlier = ca, append(earlier, src)
+		own[src.signer] = ca
+		earlier = append(earlier, src)
 	}
 	return own, errors.Join(problems...)
 }

@@ -59,7 +59,8 @@ func (s *Secrets) Rotate(kind Kind, cfg config.PKI, now time.Time) (_ *Secrets, 
 
 // Advance returns the secrets at the next stage of their rotation. After the last, they have none.
 func (s *Secrets) Advance() *Secrets {
-	next, rotation := *s, *s.Rotation
+	next := *s
+	rotation := *s.Rotation
 	next.Rotation = &rotation
 	switch rotation.Stage {
 	case Trust:

@@ -32,13 +32,15 @@ func spaces(c *distro.Cluster, n *distro.Node) []space {
 		return append(rest, space{bin.folder, 150, true}, space{base.CNIBinDir, 200, true}, space{c.DataDir, c.DataDirMiB, true})
 	}
 	if n.Has(config.Etcd) {
-		bin.mib, rest = bin.mib+50, append(rest, space{distro.EtcdDataDir, 300, false})
+		bin.mib += 50
+		rest = append(rest, space{distro.EtcdDataDir, 300, false})
 	}
 	if n.Has(config.ControlPlane) {
 		bin.mib += 300
 	}
 	if n.RunsPods() {
-		bin.mib, rest = bin.mib+300, append(rest, space{base.CNIBinDir, 100, true}, space{images(c), 500, false})
+		bin.mib += 300
+		rest = append(rest, space{base.CNIBinDir, 100, true}, space{images(c), 500, false})
 	}
 	return append([]space{bin}, rest...)
 }
@@ -74,7 +76,8 @@ func (e *examiner) disks() {
 	}
 	for _, device := range devices {
 		if d := demands[device]; d.free < d.mib {
-			e.refuse(fmt.Sprintf("the disk of %s has %d MiB free, and needs %d", strings.Join(d.folders, ", "), d.free, d.mib), "free some space, or grow the disk")
+			e.refuse(fmt.Sprintf("the disk of %s has %d MiB free, and needs %d", strings.Join(d.folders, ", "), d.free, d.mib),
+				"free some space, or grow the disk")
 		}
 	}
 }
@@ -89,6 +92,7 @@ func (e *examiner) mount(s space, disk hostinfo.Disk) {
 	case disk.Type == "overlayfs":
 		e.refuse(imagesDir+" is on overlayfs, where containerd cannot unpack images", "mount a volume there")
 	case !e.Facts.Container && disk.Free*100 < disk.Size*evictionPercent:
-		e.advise(fmt.Sprintf("the disk of %s is under %d%% free, so the kubelet will evict pods", imagesDir, evictionPercent), "free some space, or grow the disk")
+		e.advise(fmt.Sprintf("the disk of %s is under %d%% free, so the kubelet will evict pods", imagesDir, evictionPercent),
+			"free some space, or grow the disk")
 	}
 }

@@ -19,7 +19,9 @@ func Ours(secrets *pki.Secrets, cas []string) bool {
 	}
 	// During a rotation a host holds the old CA, the new one or both.
 	held := squeeze(strings.Join(cas, ""))
-	return slices.ContainsFunc([]pki.Pair{secrets.Cluster, secrets.Etcd}, func(ca pki.Pair) bool { return ca.Cert != "" && strings.Contains(held, squeeze(ca.Cert)) }) ||
+	return slices.ContainsFunc([]pki.Pair{secrets.Cluster, secrets.Etcd}, func(ca pki.Pair) bool {
+		return ca.Cert != "" && strings.Contains(held, squeeze(ca.Cert))
+	}) ||
 		secrets.Rotation != nil && Ours(&secrets.Rotation.Other, cas)
 }
 
@@ -44,7 +46,8 @@ func (e *examiner) otherCluster() bool {
 	} {
 		i := slices.IndexFunc(e.Vitals.Traces, func(trace string) bool { return strings.HasPrefix(trace, other.folder) })
 		if i >= 0 && (other.folder != distro.EtcdDataDir+"/" || e.Has(config.Etcd)) {
-			e.refuse(fmt.Sprintf("the host holds %s (%s)", other.what, e.Vitals.Traces[i]), "check the host's address; if that cluster is no longer wanted, "+other.remedy)
+			e.refuse(fmt.Sprintf("the host holds %s (%s)", other.what, e.Vitals.Traces[i]),
+				"check the host's address; if that cluster is no longer wanted, "+other.remedy)
 			return true
 		}
 	}
@@ -60,10 +63,15 @@ func (r *Report) duplicates(hosts []Host) {
 	}{
 		{"name", "give each a name of its own in the file", func(h Host) string { return h.Name }, false},
 		{"private address", "give each a privateAddress at which the others reach it", func(h Host) string { return h.PrivateAddress }, false},
-		{"machine ID", "clones may get the same MAC addresses and DHCP leases, so empty /etc/machine-id on all but one and reboot them", func(h Host) string { return h.Facts.MachineID }, true},
+		{
+			"machine ID",
+			"clones may get the same MAC addresses and DHCP leases, so empty /etc/machine-id on all but one and reboot them",
+			func(h Host) string { return h.Facts.MachineID }, true,
+		},
 	} {
 		var values []string
-		sharing, isNew := map[string][]string{}, map[string]bool{}
+		sharing := map[string][]string{}
+		isNew := map[string]bool{}
 		for _, h := range hosts {
 			if value := kind.of(h); value != "" && h.Trouble == nil {
 				sharing[value] = append(sharing[value], h.Name)
@@ -75,7 +83,10 @@ func (r *Report) duplicates(hosts []Host) {
 		}
 		for _, value := range values {
 			if isNew[value] {
-				*r = append(*r, Finding{Hosts: sharing[value], Problem: fmt.Sprintf("they share the %s %s", kind.what, value), Remedy: kind.remedy, Advice: kind.advice})
+				*r = append(*r, Finding{
+					Hosts: sharing[value], Problem: fmt.Sprintf("they share the %s %s", kind.what, value), Remedy: kind.remedy,
+					Advice: kind.advice,
+				})
 			}
 		}
 	}

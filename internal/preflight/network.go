@@ -111,6 +111,7 @@ func (e *examiner) resolver() {
 		return err != nil || !address.IsLoopback()
 	})
 	if len(e.Vitals.Resolvers) > 0 && !reachable && !e.Facts.Resolved && base.Choices(e.cluster.Config).ResolvConf == nil {
-		e.advise("/etc/resolv.conf names only loopback, which pods cannot reach", "set kubernetes.kubelet.resolvConf to a file that names the real DNS servers")
+		e.advise("/etc/resolv.conf names only loopback, which pods cannot reach",
+			"set kubernetes.kubelet.resolvConf to a file that names the real DNS servers")
 	}
 }

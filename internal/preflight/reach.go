@@ -69,7 +69,9 @@ func (e *examiner) dials() {
 		case d.Err == nil, errors.Is(d.Err, host.ErrClosedPort):
 			continue
 		case errors.Is(d.Err, host.ErrNoForwarding):
-			finding.Problem, finding.Remedy, finding.Advice = "sshd does not forward to the other hosts", "the way to them was not checked", true
+			finding.Problem = "sshd does not forward to the other hosts"
+			finding.Remedy = "the way to them was not checked"
+			finding.Advice = true
 		default:
 			finding.Problem = fmt.Sprintf("cannot reach %s at %s", d.To, d.Address)
 			finding.Remedy = fmt.Sprintf("open that TCP port between the hosts, or give %s a privateAddress that they can reach", d.To)

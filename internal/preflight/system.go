@@ -35,7 +35,8 @@ func (e *examiner) system() {
 	case e.Vitals.Systemd < oldestSystemd:
 		e.refuse(fmt.Sprintf("systemd %d is older than %d", e.Vitals.Systemd, oldestSystemd), "upgrade the operating system")
 	case facts.OS.Family == "":
-		e.advise(fmt.Sprintf("slipway does not know the system %q", cmp.Or(facts.OS.ID, "without /etc/os-release")), "it is made for "+supported)
+		e.advise(fmt.Sprintf("slipway does not know the system %q", cmp.Or(facts.OS.ID, "without /etc/os-release")),
+			"it is made for "+supported)
 	}
 	if memory := e.Vitals.MemoryKiB >> 10; e.Has(config.ControlPlane) && memory < controlPlaneMemoryMiB {
 		e.advise(fmt.Sprintf("%d MiB of memory is little for a control plane", memory), "give it 2 GiB or more")
@@ -44,7 +45,8 @@ func (e *examiner) system() {
 
 func (e *examiner) clock() {
 	// Only what the round trip cannot explain counts.
-	skew, direction := e.Facts.ClockAhead.Abs(), "ahead of"
+	skew := e.Facts.ClockAhead.Abs()
+	direction := "ahead of"
 	if e.Facts.ClockAhead < 0 {
 		direction = "behind"
 	}
@@ -63,9 +65,12 @@ func (e *examiner) clock() {
 func (e *examiner) kernel() {
 	facts := e.Facts
 	if !facts.KernelAtLeast(oldestKernelMajor, oldestKernelMinor) {
-		e.refuse(fmt.Sprintf("Linux %d.%d is older than %d.%d", facts.KernelMajor, facts.KernelMinor, oldestKernelMajor, oldestKernelMinor), "upgrade the kernel")
+		e.refuse(fmt.Sprintf("Linux %d.%d is older than %d.%d", facts.KernelMajor, facts.KernelMinor, oldestKernelMajor,
+			oldestKernelMinor), "upgrade the kernel")
 	}
-	missing := slices.DeleteFunc([]string{"cpu", "cpuset", "memory", "pids"}, func(name string) bool { return slices.Contains(e.Vitals.Controllers, name) })
+	missing := slices.DeleteFunc([]string{"cpu", "cpuset", "memory", "pids"}, func(name string) bool {
+		return slices.Contains(e.Vitals.Controllers, name)
+	})
 	if len(missing) > 0 {
 		remedy := "add cgroup_enable=" + strings.Join(missing, " cgroup_enable=") + " to the kernel's command line, and reboot"
 		if facts.Container {
@@ -129,7 +134,8 @@ func (e *examiner) managers() {
 		e.advise("locksmithd reboots the host after an update without draining it", "set REBOOT_STRATEGY=off in /etc/flatcar/update.conf")
 	}
 	if e.cluster.DiscouragesFirewalld && e.Facts.Firewalld && !e.cluster.HasFirewall {
-		e.advise("firewalld stays on, which the distribution's makers advise against", "slipway opens it to the cluster; if pod traffic fails all the same, disable it")
+		e.advise("firewalld stays on, which the distribution's makers advise against",
+			"slipway opens it to the cluster; if pod traffic fails all the same, disable it")
 	}
 	if e.active("nm-cloud-setup.service") && !e.cluster.DisablesCloudSetup {
 		e.advise("nm-cloud-setup adds routing rules that can divert pod traffic", "disable nm-cloud-setup.service and its timer, and reboot")

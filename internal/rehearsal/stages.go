@@ -20,7 +20,9 @@ func (r *rehearsal) stage(ctx context.Context, name string, compose func(context
 		return err
 	}
 	steps, err := r.Run(ctx, p)
-	r.report.Stages = append(r.report.Stages, Stage{name, time.Since(started).Round(time.Millisecond).Seconds(), steps, p.Removes, p.Warnings})
+	r.report.Stages = append(r.report.Stages, Stage{
+		name, time.Since(started).Round(time.Millisecond).Seconds(), steps, p.Removes, p.Warnings,
+	})
 	return err
 }
 
@@ -68,7 +70,8 @@ func (r *rehearsal) check(ctx context.Context, twin *cluster.Cluster) error {
 	r.Say("Checking the twin.")
 	passed := true
 	err := twin.Check(ctx, func(result kube.Result) {
-		passed, r.report.Checks = passed && result.OK, append(r.report.Checks, result)
+		passed = passed && result.OK
+		r.report.Checks = append(r.report.Checks, result)
 		r.Checked(result)
 	})
 	if err != nil || passed {

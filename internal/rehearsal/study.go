@@ -16,7 +16,8 @@ import (
 // study decides what the twin will be.
 func (r *rehearsal) study(ctx context.Context) error {
 	if r.File.Provider.Attaches() {
-		return fail.Invalid.Errorf("provider %s has no machines to make a twin of", r.File.Provider.Name()).Then("use slipway plan to see what would change")
+		return fail.Invalid.Errorf("provider %s has no machines to make a twin of", r.File.Provider.Name()).
+			Then("use slipway plan to see what would change")
 	}
 	options := r.Options
 	options.WithoutState = r.Fresh
@@ -39,7 +40,9 @@ func (r *rehearsal) study(ctx context.Context) error {
 	}
 	r.report.NotImitated = append([]string{}, r.first.Unlike...)
 	if r.next != nil {
-		r.report.NotImitated = append(r.report.NotImitated, slices.DeleteFunc(r.next.Unlike, func(line string) bool { return slices.Contains(r.first.Unlike, line) })...)
+		r.report.NotImitated = append(r.report.NotImitated, slices.DeleteFunc(r.next.Unlike, func(line string) bool {
+			return slices.Contains(r.first.Unlike, line)
+		})...)
 	}
 	return err
 }
@@ -63,11 +66,13 @@ func (r *rehearsal) studyChange(original *cluster.Cluster) error {
 		r.first.Unlike = append(r.first.Unlike, "the cluster as it is: the state holds no applied file until an apply has finished")
 		return nil
 	}
-	r.first, r.next = applied.Twin(nil), r.File.Twin(applied)
+	r.first = applied.Twin(nil)
+	r.next = r.File.Twin(applied)
 	before, errBefore := r.first.File()
 	after, errAfter := r.next.File()
 	if bytes.Equal(before, after) && !original.HasSecurityUpgrades(versions) {
-		r.first, r.next = r.next, nil
+		r.first = r.next
+		r.next = nil
 		if !bytes.Equal(applied.Text, r.File.Text) {
 			r.first.Unlike = append(r.first.Unlike, "the edits since the last apply: they change nothing that a twin has")
 		}
@@ -78,7 +83,9 @@ func (r *rehearsal) studyChange(original *cluster.Cluster) error {
 
 // startFrom has the twin made on exactly these versions, whatever the file says.
 func (r *rehearsal) startFrom(versions artifact.Versions) {
-	r.Options.Versions, r.first.Kubernetes.Version, r.first.Kubernetes.Components = versions, "", config.Components{}
+	r.Options.Versions = versions
+	r.first.Kubernetes.Version = ""
+	r.first.Kubernetes.Components = config.Components{}
 }
 
 func holdsMachineImage(ctx context.Context, dir string) bool {

@@ -26,7 +26,9 @@ func (b *bucketBackend) lock(ctx context.Context) (func() error, error) {
 	unlock := func() error {
 		releasing, done := linger(ctx)
 		defer done()
-		b.lockID, b.seen, b.failure = "", nil, nil
+		b.lockID = ""
+		b.seen = nil
+		b.failure = nil
 		return b.release(releasing, me.ID)
 	}
 	taken, err := b.claim(taking, claim)
@@ -125,7 +127,8 @@ func (b *bucketBackend) breakLock(ctx context.Context, holder *Holder, reseal fu
 			return err
 		}
 	}
-	return fail.Locked.Errorf("%s is still being saved by %s", b.location(), holder).Then("stop that run or let it finish, then run slipway unlock again")
+	return fail.Locked.Errorf("%s is still being saved by %s", b.location(), holder).
+		Then("stop that run or let it finish, then run slipway unlock again")
 }
 
 func (b *bucketBackend) resealed(ctx context.Context, reseal func([]byte) ([]byte, error)) (sealed []byte, version string, err error) {

@@ -25,7 +25,10 @@ type Holder struct {
 }
 
 func thisRun() Holder {
-	h := Holder{ID: rand.Text(), User: fmt.Sprintf("user %d", os.Getuid()), Host: "an unknown host", PID: os.Getpid(), Since: time.Now().Truncate(time.Second)}
+	h := Holder{
+		ID: rand.Text(), User: fmt.Sprintf("user %d", os.Getuid()), Host: "an unknown host", PID: os.Getpid(),
+		Since: time.Now().Truncate(time.Second),
+	}
 	if current, err := user.Current(); err == nil {
 		h.User = current.Username
 	}

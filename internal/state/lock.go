@@ -34,7 +34,8 @@ func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
 		// This also waits for a Save that is under way.
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.locked, s.unlockErr = false, releaseAll()
+		s.unlockErr = releaseAll()
+		s.locked = false
 	}), nil
 }
 

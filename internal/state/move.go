@@ -28,7 +28,8 @@ func (s *Store) read(ctx context.Context, me []identity) (*envelope, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.home, s.unmoved = s.bucket, local != nil
+	s.home = s.bucket
+	s.unmoved = local != nil
 	switch {
 	case remote == nil:
 		if local != nil {
@@ -119,7 +120,8 @@ func (s *Store) refuseElsewhere(address string) error {
 		return nil
 	}
 	return fail.Refused.Errorf("this cluster's state was last kept in %s, which the file no longer names", noted).
-		Then("put state.s3 back; or, if the cluster is destroyed or you have moved that object to %s yourself, delete %s", s.home.location(), s.notePath())
+		Then("put state.s3 back; or, if the cluster is destroyed or you have moved that object to %s yourself, delete %s",
+			s.home.location(), s.notePath())
 }
 
 func (s *Store) writeNote() error {

@@ -177,7 +177,8 @@ func (s *Store) Delete(ctx context.Context) error {
 	if err := s.home.remove(ctx); err != nil {
 		return err
 	}
-	s.readers, s.unmoved = ReaderChanges{}, false
+	s.readers = ReaderChanges{}
+	s.unmoved = false
 	if err := s.forgetSeen(); err != nil {
 		return err
 	}

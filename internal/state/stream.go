@@ -47,7 +47,9 @@ func (s *Store) Decrypt(r io.Reader, path string) (io.Reader, error) {
 	}
 	plain, err := age.Decrypt(r, ageIdentities(me)...)
 	if noMatch := new(*age.NoIdentityMatchError); errors.As(err, noMatch) {
-		return nil, fail.Refused.Errorf("cannot decrypt %s: it is not encrypted to %s (public key %s)", path, s.identities.name(), me[0].recipient).Then(next)
+		return nil, fail.Refused.Errorf("cannot decrypt %s: it is not encrypted to %s (public key %s)", path,
+			s.identities.name(), me[0].recipient).
+			Then(next)
 	}
 	if err != nil {
 		return nil, errors.New("it has no valid age header")

@@ -33,7 +33,8 @@ type configSync struct{ Setup }
 func (configSync) title() string { return "Config Sync " + configSyncVersion }
 
 func (c configSync) release(ctx context.Context) ([]byte, error) {
-	return c.ChartCache.Release(ctx, "https://github.com/GoogleContainerTools/kpt-config-sync/releases/download/v"+configSyncVersion+"/config-sync-manifest.yaml", "")
+	return c.ChartCache.Release(ctx,
+		"https://github.com/GoogleContainerTools/kpt-config-sync/releases/download/v"+configSyncVersion+"/config-sync-manifest.yaml", "")
 }
 
 // adapt gives the manager the cluster's name as a variable, so that a new name restarts it.
@@ -56,7 +57,9 @@ func (c configSync) adapt(controllers []kubeobj.Object) error {
 	}
 	container := containers[i].(map[string]any)
 	variables, _ := container["env"].([]any)
-	container["env"] = append(slices.DeleteFunc(variables, named("CLUSTER_NAME")), map[string]any{"name": "CLUSTER_NAME", "value": c.ClusterName})
+	container["env"] = append(slices.DeleteFunc(variables, named("CLUSTER_NAME")), map[string]any{
+		"name": "CLUSTER_NAME", "value": c.ClusterName,
+	})
 	return nil
 }
 
@@ -88,13 +91,19 @@ type rootSyncBody struct {
 func (c configSync) sources(login Login) (objects []kubeobj.Object) {
 	var body rootSyncBody
 	git := &body.Spec.Git
-	body.Spec.SourceType, body.Spec.SourceFormat = "git", c.Format
-	git.Repo, git.Branch, git.Dir, git.Auth = c.Repo, c.Branch, c.Dir, "none"
+	body.Spec.SourceType = "git"
+	body.Spec.SourceFormat = c.Format
+	git.Repo = c.Repo
+	git.Branch = c.Branch
+	git.Dir = c.Dir
+	git.Auth = "none"
 	switch {
 	case c.Auth.SSH != nil:
-		git.Auth, objects = "ssh", append(objects, secret(gitCredentials, map[string]string{"ssh": login.PrivateKey, "known_hosts": login.KnownHosts}))
+		git.Auth = "ssh"
+		objects = append(objects, secret(gitCredentials, map[string]string{"ssh": login.PrivateKey, "known_hosts": login.KnownHosts}))
 	case c.Auth.Token != nil:
-		git.Auth, objects = "token", append(objects, secret(gitCredentials, map[string]string{"username": c.Auth.Username, "token": login.Token}))
+		git.Auth = "token"
+		objects = append(objects, secret(gitCredentials, map[string]string{"username": c.Auth.Username, "token": login.Token}))
 	}
 	if objects != nil {
 		git.SecretRef = &reference{Name: gitCredentials.Name}

@@ -71,13 +71,19 @@ func (f flux) sources(login Login) (objects []kubeobj.Object) {
 		objects = append(objects, secret(fluxSecret, map[string]string{"username": f.Auth.Username, "password": login.Token}))
 	}
 	var source gitRepositoryBody
-	source.Spec.URL, source.Spec.Interval, source.Spec.Ref.Branch = f.URL().String(), "1m", f.Branch
+	source.Spec.URL = f.URL().String()
+	source.Spec.Interval = "1m"
+	source.Spec.Ref.Branch = f.Branch
 	if objects != nil {
 		source.Spec.SecretRef = &reference{Name: fluxSecret.Name}
 	}
 	var applied kustomizationBody
-	applied.Spec.SourceRef, applied.Spec.Path = reference{gitRepository.Kind, gitRepository.Name}, "./"+strings.TrimPrefix(f.Dir+"/", "./")
-	applied.Spec.Interval, applied.Spec.RetryInterval, applied.Spec.Prune, applied.Spec.DeletionPolicy = "10m", "30s", true, "Orphan"
+	applied.Spec.SourceRef = reference{gitRepository.Kind, gitRepository.Name}
+	applied.Spec.Path = "./" + strings.TrimPrefix(f.Dir+"/", "./")
+	applied.Spec.Interval = "10m"
+	applied.Spec.RetryInterval = "30s"
+	applied.Spec.Prune = true
+	applied.Spec.DeletionPolicy = "Orphan"
 	// The root takes no variables, since Flux would then blank every other ${...} in the repository.
 	name := kubeobj.Build("v1", clusterSettings, &corev1.ConfigMap{Data: map[string]string{"CLUSTER_NAME": f.ClusterName}})
 	return append(objects, name, kubeobj.Build("v1", gitRepository, &source), kubeobj.Build("v1", kustomization, &applied))

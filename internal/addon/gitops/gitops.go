@@ -91,7 +91,8 @@ func (s Setup) Addons(others []string) []addon.Addon {
 		return manifest.Parse(data)
 	})
 	if s.Manifest != "" {
-		controllers.Title, source = "the controllers in gitops.manifest", manifest.At(s.ChartCache, s.Manifest)
+		controllers.Title = "the controllers in gitops.manifest"
+		source = manifest.At(s.ChartCache, s.Manifest)
 	}
 	controllers.Objects = manifest.Once(func(ctx context.Context) ([]kubeobj.Object, error) {
 		objects, err := source(ctx)
@@ -196,7 +197,8 @@ func (w watcher) Await(ctx context.Context, api *kube.Client, tell func(string))
 		tell(fmt.Sprintf("Synced commit %s of %s.", commit, w.Branch))
 		return true, nil
 	case w.keyRefused(err) && ctx.Err() == nil:
-		tell("Nothing is synced yet, because the Git server does not accept that key.\nnext: give it read access to " + w.Repo + "; the controllers keep trying, and slipway apply waits for them")
+		tell("Nothing is synced yet, because the Git server does not accept that key.\nnext: give it read access to " + w.Repo +
+			"; the controllers keep trying, and slipway apply waits for them")
 		return false, nil
 	case isReport && ctx.Err() == nil:
 		return false, fail.Failed.Errorf("%w", report).Then("correct gitops in the file, or the repository; then apply again")

@@ -24,13 +24,18 @@ const (
 
 // Library returns the add-on of Gatekeeper's templates, which follows the named one.
 func (s Setup) Library(gatekeeper string) addon.Addon {
-	a := addon.Addon{Name: Library, Title: "Gatekeeper's library at " + libraryCommit[:7], After: []string{gatekeeper}, Namespace: "default", KeepShared: true}
+	a := addon.Addon{
+		Name: Library, Title: "Gatekeeper's library at " + libraryCommit[:7], After: []string{gatekeeper},
+		Namespace: "default", KeepShared: true,
+	}
 	if s.Policy.From != "" {
-		a.Title, a.Objects = "the templates in gitops.policy.from", manifest.At(s.ChartCache, s.Policy.From)
+		a.Title = "the templates in gitops.policy.from"
+		a.Objects = manifest.At(s.ChartCache, s.Policy.From)
 		return a
 	}
 	a.Objects = manifest.Once(func(ctx context.Context) ([]kubeobj.Object, error) {
-		archive, err := s.ChartCache.Release(ctx, "https://github.com/open-policy-agent/gatekeeper-library/archive/"+libraryCommit+".tar.gz", "")
+		archive, err := s.ChartCache.Release(ctx,
+			"https://github.com/open-policy-agent/gatekeeper-library/archive/"+libraryCommit+".tar.gz", "")
 		if err != nil {
 			return nil, err
 		}

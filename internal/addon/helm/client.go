@@ -57,7 +57,8 @@ func (a access) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) 
 func (a access) ToRESTMapper() (meta.RESTMapper, error)                         { return a.mapper, nil }
 
 func (a access) ToRawKubeConfigLoader() clientcmd.ClientConfig {
-	return clientcmd.NewDefaultClientConfig(clientcmdapi.Config{}, &clientcmd.ConfigOverrides{Context: clientcmdapi.Context{Namespace: a.namespace}})
+	return clientcmd.NewDefaultClientConfig(clientcmdapi.Config{},
+		&clientcmd.ConfigOverrides{Context: clientcmdapi.Context{Namespace: a.namespace}})
 }
 
 // waitingClient gives Helm slipway's waits, which judge as status does and say what they last saw.

@@ -46,19 +46,23 @@ func (c *Chart) intend(ctx context.Context, api *kube.Client) (in intent, err er
 	}
 	in.labels = c.secretLabels(in.values)
 	in.mask = kubeobj.Mask{Secrets: c.Secrets, Former: formerSecrets(in.all, in.labels)}
-	in.dropsSecret = slices.ContainsFunc(formerSecrets(in.recent, in.labels), func(old string) bool { return !slices.Contains(c.Secrets, old) })
+	in.dropsSecret = slices.ContainsFunc(formerSecrets(in.recent, in.labels), func(old string) bool {
+		return !slices.Contains(c.Secrets, old)
+	})
 	switch {
 	case in.status() == common.StatusUninstalled || in.last().Labels[ownerLabel] == c.env.UID:
 		in.labels[ownerLabel] = c.env.UID
 	case in.last().Labels[ownerLabel] != "":
-		return in, fail.Refused.Errorf("%s was installed from another slipway file or workspace", in.Title()).Then("keep it in one of them, or give it another name")
+		return in, fail.Refused.Errorf("%s was installed from another slipway file or workspace", in.Title()).
+			Then("keep it in one of them, or give it another name")
 	}
 	return in, nil
 }
 
 // current reports whether the last revision is the wanted one, so that at most its objects have drifted.
 func (in intent) current() bool {
-	return in.status() == common.StatusDeployed && in.last().Info.Description == in.description && bytes.Equal(encodedConfig(in.last()), in.encoded)
+	return in.status() == common.StatusDeployed && in.last().Info.Description == in.description &&
+		bytes.Equal(encodedConfig(in.last()), in.encoded)
 }
 
 // needsConsent reports whether somebody else installed the release, and slipway has not upgraded it since they last did.
@@ -85,7 +89,8 @@ func (in intent) applier() addon.Applier {
 	return addon.Applier{Manager: manager, Mask: in.mask, MayHoldSecrets: in.mayHoldSecrets, Claim: func(object, live kubeobj.Object) error {
 		if live != nil && !in.Holds(live) && !in.current() {
 			return fail.Refused.Errorf("%s exists, and is not a part of %s", kubeobj.RefOf(live).Title(), in.Title()).
-				Then("delete it; or give it the annotations %s=%s and %s=%s, and the label app.kubernetes.io/managed-by=Helm", addon.ReleaseName, in.Name, addon.ReleaseNamespace, in.Namespace)
+				Then("delete it; or give it the annotations %s=%s and %s=%s, and the label app.kubernetes.io/managed-by=Helm",
+					addon.ReleaseName, in.Name, addon.ReleaseNamespace, in.Namespace)
 		}
 		kubeobj.Label(object, "app.kubernetes.io/managed-by", "Helm")
 		kubeobj.Annotate(object, addon.ReleaseName, in.Name)
@@ -129,7 +134,8 @@ func (c *Chart) Compare(ctx context.Context, view addon.View) (found addon.Compa
 	in.mask.Elsewhere = view.Secrets
 	if !in.current() {
 		found, err = c.compareRevision(ctx, view, in)
-		c.shown, c.takesOver = found.Deletes, in.needsConsent()
+		c.shown = found.Deletes
+		c.takesOver = in.needsConsent()
 		if c.takesOver {
 			found.Takeovers = []addon.Takeover{in.takeover()}
 		}
@@ -153,7 +159,8 @@ func (c *Chart) compareRevision(ctx context.Context, view addon.View, in intent)
 	next, err := c.render(ctx, in.history)
 	if cause, early := errors.AsType[templateError](err); early && view.EarlierAddonChanges {
 		change := in.change(c.Version)
-		change.Action, change.Detail = plan.Verify, "it cannot be rendered yet: "+in.mask.Error(cause).Error()
+		change.Action = plan.Verify
+		change.Detail = "it cannot be rendered yet: " + in.mask.Error(cause).Error()
 		return addon.Comparison{Changes: []plan.Change{change}}, nil
 	}
 	if err != nil {
@@ -165,7 +172,8 @@ func (c *Chart) compareRevision(ctx context.Context, view addon.View, in intent)
 	}
 	// What a chart draws at random will be otherwise in the run, and may be a key.
 	in.mask.Secrets = slices.Concat(in.mask.Secrets, randomTexts(next.objects, again.objects), c.derivedLines(ctx, in.history, next.objects))
-	found.Changes, found.Holds = []plan.Change{in.change(next.chart.Metadata.Version)}, kubeobj.Refs(next.objects)
+	found.Changes = []plan.Change{in.change(next.chart.Metadata.Version)}
+	found.Holds = kubeobj.Refs(next.objects)
 	if in.needsConsent() {
 		found.Warnings = []string{"slipway will upgrade, and never uninstall, what is there already: " + in.Title()}
 	}
@@ -198,7 +206,8 @@ func (c *Chart) compareRevision(ctx context.Context, view addon.View, in intent)
 func (in intent) change(version string) plan.Change {
 	var before, after map[string]any
 	// Both have been encoded from such maps, and masking changes these copies.
-	_, _ = json.Unmarshal(encodedConfig(in.last()), &before), json.Unmarshal(in.encoded, &after)
+	_ = json.Unmarshal(encodedConfig(in.last()), &before)
+	_ = json.Unmarshal(in.encoded, &after)
 	if in.foreign() {
 		hideChanged(before, after)
 	}
@@ -254,7 +263,9 @@ func hookChanges(hooks []*release.Hook, events ...release.HookEvent) (changes []
 	for _, event := range events {
 		for _, hook := range hooks {
 			if slices.Contains(hook.Events, event) {
-				changes = append(changes, plan.Change{Action: plan.Create, Subject: hook.Kind + " " + hook.Name, Detail: "a " + event.String() + " hook"})
+				changes = append(changes, plan.Change{
+					Action: plan.Create, Subject: hook.Kind + " " + hook.Name, Detail: "a " + event.String() + " hook",
+				})
 			}
 		}
 	}

@@ -142,6 +142,7 @@ func (h history) narrow(revision *release.Release, passes func(kubeobj.Ref) bool
 		return err
 	}
 	// With another description, the revision no longer passes for the file's.
-	revision.Manifest, revision.Info.Description = text.String(), descriptionStart+"that it no longer matches"
+	revision.Manifest = text.String()
+	revision.Info.Description = descriptionStart + "that it no longer matches"
 	return h.helm.Releases.Update(revision)
 }

@@ -74,7 +74,9 @@ func (c *Chart) prepare(ctx context.Context, in intent) error {
 		if err := in.narrow(in.recent[0], func(ref kubeobj.Ref) bool { return slices.Contains(known, ref) }); err != nil {
 			return err
 		}
-		leftovers = slices.DeleteFunc(leftovers, func(live kubeobj.Object) bool { return slices.Contains(kubeobj.Refs(good), kubeobj.RefOf(live)) })
+		leftovers = slices.DeleteFunc(leftovers, func(live kubeobj.Object) bool {
+			return slices.Contains(kubeobj.Refs(good), kubeobj.RefOf(live))
+		})
 	}
 	if err := deleteAll(ctx, in.api, leftovers); err != nil {
 		return err
@@ -91,11 +93,15 @@ func (in intent) makeMissing(ctx context.Context, next *rendering) error {
 	if err != nil {
 		return err
 	}
-	if err := (addon.Applier{Manager: manager, Claim: func(_, _ kubeobj.Object) error { return nil }}).Apply(ctx, in.api, missing); err != nil {
+	applier := addon.Applier{Manager: manager, Claim: func(_, _ kubeobj.Object) error { return nil }}
+	err = applier.Apply(ctx, in.api, missing)
+	if err != nil {
 		return err
 	}
 	// Helm cannot save a release in a namespace that only the release would make.
-	own := slices.DeleteFunc(slices.Clone(next.objects), func(object kubeobj.Object) bool { return kubeobj.RefOf(object) != kubeobj.Namespace(in.Namespace) })
+	own := slices.DeleteFunc(slices.Clone(next.objects), func(object kubeobj.Object) bool {
+		return kubeobj.RefOf(object) != kubeobj.Namespace(in.Namespace)
+	})
 	return in.applier().Apply(ctx, in.api, own)
 }
 
@@ -113,16 +119,32 @@ func (c *Chart) revise(ctx context.Context, in intent) error {
 	unending := context.WithoutCancel(ctx)
 	if in.installed() {
 		up := action.NewUpgrade(helm)
-		up.Namespace, up.Description, up.Labels, up.PostRenderer = in.Namespace, in.description, in.labels, c.postRenderer()
-		up.ServerSideApply, up.ForceConflicts, up.ResetValues, up.MaxHistory = "true", true, true, keptRevisions
-		up.WaitStrategy, up.Timeout, up.DisableOpenAPIValidation = helmkube.StatusWatcherStrategy, addon.HealthLimit, true
+		up.Namespace = in.Namespace
+		up.Description = in.description
+		up.Labels = in.labels
+		up.PostRenderer = c.postRenderer()
+		up.ServerSideApply = "true"
+		up.ForceConflicts = true
+		up.ResetValues = true
+		up.MaxHistory = keptRevisions
+		up.WaitStrategy = helmkube.StatusWatcherStrategy
+		up.Timeout = addon.HealthLimit
+		up.DisableOpenAPIValidation = true
 		_, err = up.RunWithContext(unending, in.Name, loaded, in.values)
 		return err
 	}
 	first := action.NewInstall(helm)
-	first.ReleaseName, first.Namespace, first.Description, first.Labels, first.PostRenderer = in.Name, in.Namespace, in.description, in.labels, c.postRenderer()
-	first.Replace, first.ForceConflicts, first.SkipCRDs = true, true, true
-	first.WaitStrategy, first.Timeout, first.DisableOpenAPIValidation = helmkube.StatusWatcherStrategy, addon.HealthLimit, true
+	first.ReleaseName = in.Name
+	first.Namespace = in.Namespace
+	first.Description = in.description
+	first.Labels = in.labels
+	first.PostRenderer = c.postRenderer()
+	first.Replace = true
+	first.ForceConflicts = true
+	first.SkipCRDs = true
+	first.WaitStrategy = helmkube.StatusWatcherStrategy
+	first.Timeout = addon.HealthLimit
+	first.DisableOpenAPIValidation = true
 	_, err = first.RunWithContext(unending, loaded, in.values)
 	return err
 }

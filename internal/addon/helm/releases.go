@@ -95,7 +95,9 @@ func (h history) uninstall(ctx context.Context) error {
 		return err
 	}
 	uninstall := action.NewUninstall(h.helm)
-	uninstall.KeepHistory, uninstall.WaitStrategy, uninstall.Timeout = true, helmkube.StatusWatcherStrategy, addon.HealthLimit
+	uninstall.KeepHistory = true
+	uninstall.WaitStrategy = helmkube.StatusWatcherStrategy
+	uninstall.Timeout = addon.HealthLimit
 	_, err = uninstall.Run(h.Name)
 	return err
 }

@@ -57,7 +57,8 @@ func (c *Chart) renderWith(ctx context.Context, h history, values map[string]any
 	}
 	wanted, have := loaded.Metadata.KubeVersion, capabilities.KubeVersion.String()
 	if wanted != "" && !chartutil.IsCompatibleRange(wanted, have) {
-		return nil, fail.Refused.Errorf("chart %s needs Kubernetes %s, and the cluster has %s", loaded.Name(), wanted, have).Then("choose another version of the chart, or upgrade first")
+		return nil, fail.Refused.Errorf("chart %s needs Kubernetes %s, and the cluster has %s", loaded.Name(), wanted, have).
+			Then("choose another version of the chart, or upgrade first")
 	}
 	r := &rendering{chart: loaded}
 	if err := r.fill(ctx, h, values, capabilities); err != nil {
@@ -81,7 +82,9 @@ func (r *rendering) fill(ctx context.Context, h history, values map[string]any, 
 	}
 	options := common.ReleaseOptions{Name: h.Name, Namespace: h.Namespace, Revision: 1, IsInstall: true}
 	if h.installed() {
-		options.Revision, options.IsInstall, options.IsUpgrade = h.last().Version+1, false, true
+		options.Revision = h.last().Version + 1
+		options.IsInstall = false
+		options.IsUpgrade = true
 	}
 	scope, err := valuesutil.ToRenderValues(r.chart, values, options, capabilities)
 	if err != nil {
@@ -119,7 +122,8 @@ func (r *rendering) fill(ctx context.Context, h history, values map[string]any, 
 }
 
 func (c *Chart) capabilities(h history) (_ *common.Capabilities, err error) {
-	capabilities, version := common.DefaultCapabilities.Copy(), c.env.Kubernetes
+	capabilities := common.DefaultCapabilities.Copy()
+	version := c.env.Kubernetes
 	if h.api != nil {
 		kinds, err := h.helm.RESTClientGetter.ToDiscoveryClient()
 		if err == nil {

@@ -96,7 +96,8 @@ func (c *Chart) download(ctx context.Context) (packed []byte, err error) {
 	}
 	// What is no chart, such as a proxy's login page, must not get into the cache.
 	if _, err := loader.LoadArchive(bytes.NewReader(packed)); err != nil {
-		return nil, fail.Refused.Errorf("what %s serves as %s %s is no chart: %w", c.Repo, c.Name, c.Version, err).Then("check the address and any login")
+		return nil, fail.Refused.Errorf("what %s serves as %s %s is no chart: %w", c.Repo, c.Name, c.Version, err).
+			Then("check the address and any login")
 	}
 	return packed, nil
 }
@@ -115,7 +116,8 @@ func (c *Chart) downloadListed(ctx context.Context) ([]byte, error) {
 		Entries map[string][]listing `json:"entries"`
 	}
 	if yaml.Unmarshal(text, &index) != nil || index.Entries == nil {
-		return nil, fail.Refused.Errorf("%s/index.yaml is not the index of a chart repository", c.Repo).Then("give the address that helm repo add takes")
+		return nil, fail.Refused.Errorf("%s/index.yaml is not the index of a chart repository", c.Repo).
+			Then("give the address that helm repo add takes")
 	}
 	listings := index.Entries[c.Name]
 	i := slices.IndexFunc(listings, func(l listing) bool {
@@ -125,7 +127,8 @@ func (c *Chart) downloadListed(ctx context.Context) ([]byte, error) {
 	case len(listings) == 0:
 		return nil, fail.Refused.Errorf("%s has no chart %s", c.Repo, c.Name).Then("correct its name")
 	case i < 0:
-		return nil, fail.Refused.Errorf("%s has no version %s of %s", c.Repo, c.Version, c.Name).Then("choose one that it has, such as %s", listings[0].Version)
+		return nil, fail.Refused.Errorf("%s has no version %s of %s", c.Repo, c.Version, c.Name).
+			Then("choose one that it has, such as %s", listings[0].Version)
 	}
 	if reference, inRegistry := strings.CutPrefix(listings[i].URLs[0], "oci://"); inRegistry {
 		return (&Chart{env: c.env, Spec: Spec{Access: artifact.Access{Pinned: c.Access.Pinned}}}).pull(ctx, reference)

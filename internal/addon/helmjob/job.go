@@ -102,7 +102,8 @@ func (c *Chart) progress(ctx context.Context, api *kube.Client) (p progress, _ e
 	for _, pod := range pods {
 		p.unscheduled = p.unscheduled || unschedulable(pod)
 		if failures := failuresOf(pod); failures > p.failures {
-			p.pod, p.failures = &pod, failures
+			p.pod = &pod
+			p.failures = failures
 		}
 	}
 	return p, err
@@ -155,7 +156,8 @@ func (c *Chart) Health(ctx context.Context, api *kube.Client) (string, error) {
 
 // Await implements addon.Watcher.
 func (c *Chart) Await(ctx context.Context, api *kube.Client, tell func(string)) (bool, error) {
-	done, resumed := true, false
+	done := true
+	resumed := false
 	err := wait.Until(ctx, "the values of "+c.Name+" to be applied", addon.HealthLimit, func(ctx context.Context) error {
 		p, err := c.progress(ctx, api)
 		switch {

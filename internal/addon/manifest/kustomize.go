@@ -60,7 +60,8 @@ func (l *localOnly) ReadFile(path string) ([]byte, error) {
 
 // partsOf lists all that kustomize would take from a URL as readily as from a path.
 func partsOf(k types.Kustomization) []string {
-	parts := slices.Concat(k.Resources, k.Components, k.Crds, k.Configurations, k.Generators, k.Transformers, k.Validators, []string{k.OpenAPI["path"]})
+	parts := slices.Concat(k.Resources, k.Components, k.Crds, k.Configurations, k.Generators, k.Transformers, k.Validators,
+		[]string{k.OpenAPI["path"]})
 	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // kustomize still reads it
 		parts = append(parts, patch.Path)
 	}

@@ -43,7 +43,8 @@ func At(cache *artifact.ChartCache, locations ...config.Location) Source {
 		// What cannot be downloaded now must not hide a mistake in the rest.
 		var downloading error
 		for _, location := range locations {
-			before, shown := len(r.objects), string(location)
+			before := len(r.objects)
+			shown := string(location)
 			var err error
 			if address, digest := location.URL(); address == "" {
 				err = r.path(shown, 0)
@@ -73,7 +74,8 @@ type reader struct {
 
 func (r *reader) add(name string, data []byte) error {
 	objects, err := Parse(data)
-	r.objects, r.size = append(r.objects, objects...), r.size+len(data)
+	r.objects = append(r.objects, objects...)
+	r.size += len(data)
 	if r.size > maxMiB<<20 || len(r.objects) > maxObjects {
 		err = errTooLarge
 	}

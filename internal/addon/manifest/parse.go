@@ -127,7 +127,8 @@ func tidy(object kubeobj.Object) error {
 	if object.GetName() == "" {
 		return errors.New("it needs metadata.name, in quotes if that looks like a number; generateName cannot be applied")
 	}
-	if namespace, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "namespace"); namespace != nil && namespace != object.GetNamespace() {
+	namespace, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "namespace")
+	if namespace != nil && namespace != object.GetNamespace() {
 		return errors.New("put metadata.namespace in quotes")
 	}
 	for _, field := range []string{"labels", "annotations"} {

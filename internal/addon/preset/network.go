@@ -24,7 +24,10 @@ func onNodeAddress(object kubeobj.Object) {
 	}
 	if container, isMapping := list[0].(values); isMapping {
 		variables, _ := container["env"].([]any)
-		container["env"] = append(variables, values{"name": "FLANNELD_IFACE", "valueFrom": values{"fieldRef": values{"apiVersion": "v1", "fieldPath": "status.hostIP"}}})
+		container["env"] = append(variables, values{
+			"name":      "FLANNELD_IFACE",
+			"valueFrom": values{"fieldRef": values{"apiVersion": "v1", "fieldPath": "status.hostIP"}},
+		})
 	}
 }
 
@@ -55,7 +58,10 @@ func (c Cluster) calico() recipe {
 		values: values{
 			"installation": values{
 				"flexVolumePath": "None",
-				"calicoNetwork":  values{"bgp": "Disabled", "ipPools": []values{pool}, "nodeAddressAutodetectionV4": values{"kubernetes": "NodeInternalIP"}},
+				"calicoNetwork": values{
+					"bgp": "Disabled", "ipPools": []values{pool},
+					"nodeAddressAutodetectionV4": values{"kubernetes": "NodeInternalIP"},
+				},
 			},
 			"apiServer": off, "goldmane": off, "whisker": off,
 		},

@@ -17,7 +17,10 @@ func (Cluster) certManager() recipe {
 
 func (c Cluster) kured() recipe {
 	// updates.rebootsPaused looks for the DaemonSet under this name.
-	r := recipe{repo: "https://kubereboot.github.io/charts", chart: "kured", version: "6.1.0", namespace: system, values: values{"fullnameOverride": "kured"}}
+	r := recipe{
+		repo: "https://kubereboot.github.io/charts", chart: "kured", version: "6.1.0", namespace: system,
+		values: values{"fullnameOverride": "kured"},
+	}
 	if c.Config.Updates.RebootsPaused {
 		r.values["dsAnnotations"] = kubeobj.PausedKured()
 	}
