@@ -184,11 +184,13 @@ func (k *Keyring) held(ctx context.Context, socket string) []ssh.Signer {
 	return k.agents[socket]
 }
 
-// Close hangs up on the agents.
+// Close hangs up on the agents. Their keys sign through those sockets, so the next login asks for them again.
 func (k *Keyring) Close() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, socket := range k.sockets {
 		_ = socket.Close()
 	}
+	k.sockets = nil
+	k.agents = nil
 }
