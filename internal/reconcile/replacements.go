@@ -33,6 +33,9 @@ type Replacement struct {
 	allowed []string
 	// bounds describe the allowed steps to the user.
 	bounds []plan.Change
+	// Some clouds name a node after its address, so one that an earlier step has made anew may have any name by now.
+	// remadeServices are those that may change on such a node, and keptNodes are all the other nodes.
+	remadeServices, keptNodes []string
 }
 
 // ReplacementSteps returns a step for each outdated machine. They follow the comparison's last stage.
@@ -40,7 +43,7 @@ func ReplacementSteps(c *Comparison, found model.Replacements, run func(context.
 	var steps []plan.Step
 	// predicted is the cluster before the step. pending are the nodes of earlier steps that it does not yet show as replaced.
 	predicted, pending := c.Last(), found.Dead
-	for _, name := range found.All() {
+	for i, name := range found.All() {
 		r := Replacement{Node: name, Live: slices.Contains(found.Live, name), Claims: found.Claims}
 		returning := found.Dead
 		if r.Live {
@@ -52,7 +55,7 @@ func ReplacementSteps(c *Comparison, found model.Replacements, run func(context.
 			returning = []string{name}
 			pending = returning
 		}
-		if err := r.setBounds(predicted, returning); err != nil {
+		if err := r.setBounds(predicted, returning, found.All()[:i]); err != nil {
 			return nil, err
 		}
 		own := []plan.Change{
@@ -85,7 +88,8 @@ func afterReplacing(last *model.Transition, names []string) (*model.Transition, 
 }
 
 // setBounds compares the cluster as last leaves it with one in which all about the returning machines has changed.
-func (r *Replacement) setBounds(last *model.Transition, returning []string) error {
+// remade are the nodes that earlier steps replace.
+func (r *Replacement) setBounds(last *model.Transition, returning, remade []string) error {
 	provided := last.Inventory.Provided
 	stage := model.Stage{Layout: withStandIns(last.Stage.Layout, provided, returning), Versions: last.Stage.Versions}
 	after, err := last.Next(stage)
@@ -114,9 +118,18 @@ func (r *Replacement) setBounds(last *model.Transition, returning []string) erro
 	}
 	const forAddress = "if the new machine's addresses need it"
 	for _, w := range work {
+		isRemade := slices.Contains(remade, w.Name)
+		if !isRemade {
+			r.keptNodes = append(r.keptNodes, w.Name)
+		}
 		for _, d := range w.Deltas {
-			if name := d.Service.Name; len(d.Changes) > 0 {
-				allow(NodeStep(w.Name, name), boundAction(d.Service), name+" on "+w.Name, forAddress)
+			if len(d.Changes) == 0 {
+				continue
+			}
+			name := d.Service.Name
+			allow(NodeStep(w.Name, name), boundAction(d.Service), name+" on "+w.Name, forAddress)
+			if isRemade {
+				r.remadeServices = append(r.remadeServices, name)
 			}
 		}
 	}
@@ -170,6 +183,7 @@ func (r Replacement) Check(p *plan.Plan, before *record.State) error {
 		case step.Node == r.Node && before.HasNode(r.Node) && r.Live:
 		case step.Node != "" && step.Node != infra.Bastion && !before.HasNode(step.Node):
 			added = append(added, step.Node)
+		case r.allowsOnRemadeNode(step):
 		default:
 			beyond = append(beyond, step.ID)
 		}
@@ -184,6 +198,11 @@ func (r Replacement) Check(p *plan.Plan, before *record.State) error {
 	const text = "the cluster has changed since the plan, and now needs steps that it did not show: %s"
 	return fail.Failed.Errorf(text, strings.Join(beyond, ", ")).
 		Then("run slipway apply again, which shows them")
+}
+
+func (r Replacement) allowsOnRemadeNode(step plan.Step) bool {
+	changes := func(service string) bool { return step.ID == NodeStep(step.Node, service) }
+	return !slices.Contains(r.keptNodes, step.Node) && slices.ContainsFunc(r.remadeServices, changes)
 }
 
 func deletes(step plan.Step) bool {

@@ -17,6 +17,9 @@ func TestAReplacementKeepsWithinItsBounds(t *testing.T) {
 		return plan.Step{ID: infra.BalancerStep, Phase: plan.Provisioning, Changes: []plan.Change{{Action: action}}}
 	}
 	bounds := Replacement{Node: "cp-1", Live: true, newNodes: 1, allowed: []string{NodeStep("cp-2", distro.APIServer)}}
+	bounds.keptNodes = []string{"cp-2"}
+	bounds.remadeServices = []string{distro.NetworkService}
+	renamed := []string{"cp-2", "ip-10-0-0-9"}
 	removal, comeback := []string{"cp-1", "cp-2"}, []string{"cp-2"}
 	for _, test := range []struct {
 		name     string
@@ -29,6 +32,9 @@ func TestAReplacementKeepsWithinItsBounds(t *testing.T) {
 		{"a restart that was shown", comeback, []plan.Step{on("cp-2", distro.APIServer)}, ""},
 		{"a new target of the load balancer", comeback, []plan.Step{balancer(plan.Update)}, ""},
 		{"a restart that was not shown", comeback, []plan.Step{on("cp-2", "etcd")}, "node/cp-2/etcd"},
+		{"a node that an earlier step renamed", renamed, []plan.Step{on("ip-10-0-0-9", distro.NetworkService)}, ""},
+		{"another service there", renamed, []plan.Step{on("ip-10-0-0-9", "etcd")}, "node/ip-10-0-0-9/etcd"},
+		{"its service on a node that was kept", renamed, []plan.Step{on("cp-2", distro.NetworkService)}, NodeStep("cp-2", distro.NetworkService)},
 		{"an object in the API", comeback, []plan.Step{{ID: manifestStep("coredns")}}, "addon/coredns"},
 		{"a deletion in the cloud", comeback, []plan.Step{balancer(plan.Delete)}, infra.BalancerStep},
 		{"the bastion", comeback, []plan.Step{{ID: infra.MachineStep(infra.Bastion), Node: infra.Bastion}}, "machine/bastion"},

@@ -119,3 +119,14 @@ func TestAReplacementAdoptsNoWorkerThatJoinsMeanwhile(t *testing.T) {
 	assert.Check(t, w.Apply().Has("node/newcomer/admit"))
 	assert.Check(t, w.SavedState().Nodes["newcomer"].IsSelfJoined())
 }
+
+func TestTheBastionGoesWithTheLastPrivateMachine(t *testing.T) {
+	f := sim.HighlyAvailable(sim.Cloud, sim.Plain)
+	f.Pool("work").Private = true
+	w := created(t, f)
+	f.Pool("work").Private = false
+	w.SetFile(f.String())
+	w.Apply()
+	assert.Equal(t, w.SavedState().Infra.Bastion.ID, "")
+	w.AssertSettled()
+}

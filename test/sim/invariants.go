@@ -369,7 +369,10 @@ func (w *World) checkNodePlanned(m *Machine, deed string) {
 // checkMachinePlanned is called when a machine is made or deleted.
 func (w *World) checkMachinePlanned(m *Machine, action plan.Action) {
 	shows := func(step *plan.Step) bool {
-		return step.Node == m.name() && hasChange(step, func(change plan.Change) bool { return change.Action == action })
+		// A replacement names the one other machine that it may delete, which is the bastion.
+		return hasChange(step, func(change plan.Change) bool {
+			return change.Action == action && (step.Node == m.name() || replacesMachine(step) && change.Subject == m.name())
+		})
 	}
 	w.checkPlanned(m, string(action)+"s the machine", func(step *plan.Step) bool {
 		if action != plan.Create || !replacesMachine(step) {
