@@ -72,7 +72,7 @@ func (d drift) changed(ids ...string) []string {
 }
 
 func TestDriftIsRepairedWithoutLosingService(t *testing.T) {
-	eachShape(t, ownKeys, func(t *testing.T, f *sim.File, random *rand.Rand) {
+	eachShape(t, distributions, func(t *testing.T, f *sim.File, random *rand.Rand) {
 		w := created(t, f)
 		for _, choices := range [][]condition{
 			{intact, edited, edited},

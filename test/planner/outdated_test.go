@@ -11,6 +11,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/plan"
+	"slipway/internal/reconcile"
 	"slipway/test/sim"
 )
 
@@ -25,6 +26,28 @@ func withNewType(t *testing.T, f *sim.File, pool string) *sim.World {
 	f.Pool(pool).Type = "cx33"
 	w.SetFile(f.String())
 	return w
+}
+
+func TestReplacementsComeLastAndOneAtATime(t *testing.T) {
+	f := sim.Small(sim.Cloud, sim.Plain)
+	f.Pool("work").Count = 3
+	f.Pools = append(f.Pools, sim.Pool{Name: "kept", Roles: []config.Role{config.Worker}, Count: 1})
+	w := created(t, f)
+	killIn(t, w, sim.Replace("work-3"), "machine/work-3/remove")
+	stop(w, "work-2")
+	f.Pool("work").Type = "cx33"
+	w.SetFile(f.String())
+
+	p := w.Apply()
+	p.AssertOrder("node/work-2/forget", reconcile.ReadyStep)
+	p.AssertOrder("node/work-3/forget", reconcile.ReadyStep, replaceStep("work-2"), replaceStep("work-3"), replaceStep("work-1"))
+	assert.Check(t, !p.Has(replaceStep("kept-1")))
+	assert.DeepEqual(t, p.Removes, []string{"work-2", "work-3", "work-1"})
+	w.AssertSettled()
+
+	f.Pool("cp").Type = "cx33"
+	w.SetFile(f.String())
+	assertRefused(t, w, sim.Apply(), "cp-1 would have to be replaced (type from cx23 to cx33), and it is the only etcd node")
 }
 
 func TestReplacingEveryStoppedControlPlaneIsRefused(t *testing.T) {

@@ -85,6 +85,31 @@ func checkRotationRestarts(g graph, f *sim.File, kind pki.Kind) {
 	}
 }
 
+func TestRKE2RestartsItsServersOneAtATimeForEachStageOfItsKey(t *testing.T) {
+	eachShape(t, []string{sim.RKE2}, func(t *testing.T, f *sim.File, _ *rand.Rand) {
+		w := created(t, f)
+		g := graphOf(t, w.Do(sim.Rotate(pki.Encryption))[0])
+		var earlier []string
+		for _, stage := range []distro.KeyStage{distro.KeyPrepared, distro.KeyRotated, distro.KeySettled} {
+			var restarts []string
+			for _, n := range nodesOf(f) {
+				id := string(stage) + ":" + n.stepFor(distro.APIServer)
+				if n.isWorkerOnly() {
+					assert.Assert(t, !g.Has(id))
+					continue
+				}
+				g.assertWaits(id, earlier...)
+				for _, other := range restarts {
+					g.assertApart(id, other)
+				}
+				restarts = append(restarts, id)
+			}
+			earlier = restarts
+		}
+		w.AssertSettled()
+	})
+}
+
 func TestARotationResumesAndExcludesOthers(t *testing.T) {
 	w := created(t, sim.HighlyAvailable(sim.Local, sim.Plain))
 	old := w.SavedState().Secrets.EncryptionKey

@@ -93,7 +93,7 @@ func TestALaterStageTouchesOnlyTheServicesThatChange(t *testing.T) {
 }
 
 func TestUpgradesKeepTheirOrderWhateverHasDrifted(t *testing.T) {
-	eachShape(t, ownKeys, func(t *testing.T, f *sim.File, random *rand.Rand) {
+	eachShape(t, distributions, func(t *testing.T, f *sim.File, random *rand.Rand) {
 		f.MaxUnavailable = 1 + random.IntN(3)
 		w := created(t, f)
 		for _, choices := range [][]condition{
