@@ -147,6 +147,7 @@ linters:
             - {pkg: slipway/internal/health, desc: that is a layer above}
             - {pkg: slipway/internal/supply, desc: that is a layer above}
             - {pkg: slipway/internal/replica, desc: that is a layer above}
+            - {pkg: "slipway/internal/backup$", desc: that is a layer above}
             - {pkg: slipway/internal/addon/catalog, desc: that is a layer above}
         observe:
           list-mode: lax
@@ -185,45 +186,21 @@ linters:
             - "!**/internal/{cli,rehearsal,cluster}/**"
             - "!**/internal/{apply,report,ops}/**"
             - "!$test"
-          allow: [slipway/internal/ops/backup]
           deny:
             - {pkg: slipway/internal/apply, desc: that is a layer above}
             - {pkg: slipway/internal/report, desc: that is a layer above}
             - {pkg: slipway/internal/ops, desc: that is a layer above}
-        backup:
-          list-mode: lax
-          files:
-            - "**/internal/**"
-            - "!**/internal/{cli,rehearsal,cluster}/**"
-            - "!**/internal/{apply,report,ops}/**"
-            - "!**/internal/{rollout}/**"
-            - "!$test"
-          deny:
-            - {pkg: slipway/internal/ops/backup, desc: that is a layer above}
-        # Package ops is what the commands share. It imports none of them but ops/backup, which rollout uses too.
+        # Package ops is what the commands share. It imports none of them.
         ops:
           list-mode: lax
           files: ["**/internal/ops/*.go", "!$test"]
-          allow: [slipway/internal/ops/backup]
           deny:
             - {pkg: slipway/internal/ops/, desc: that is a layer above}
             - {pkg: slipway/internal/apply, desc: that is a layer above}
             - {pkg: slipway/internal/report, desc: that is a layer above}
-        below-ops:
-          list-mode: lax
-          files: ["**/internal/ops/backup/**", "!$test"]
-          deny:
-            - {pkg: slipway/internal/ops, desc: that is a layer above}
-            - {pkg: slipway/internal/apply, desc: that is a layer above}
-            - {pkg: slipway/internal/report, desc: that is a layer above}
-            - {pkg: slipway/internal/rollout, desc: that is a layer above}
-            - {pkg: slipway/internal/attach, desc: that is a layer above}
-            - {pkg: slipway/internal/observe, desc: that is a layer above}
-            - {pkg: slipway/internal/reconcile, desc: that is a layer above}
         apply-and-report:
           list-mode: lax
           files: ["**/internal/{apply,report}/**", "!$test"]
-          allow: [slipway/internal/ops/backup]
           deny:
             - {pkg: slipway/internal/ops/, desc: that is a layer above}
         use-cases:

@@ -9,6 +9,8 @@ OLDER_KUBERNETES := 1.31.4 1.32.3
 # The releases between which e2e-rke2 upgrades.
 RKE2 := 1.33.13+rke2r2 1.34.10+rke2r1
 
+# The packages whose tests run in the simulator.
+SIMULATED := test/sim test/planner test/commands test/toy
 # The simulator's flags: under the race detector, which is several times slower, and for seeds that no run has used.
 SIM_RACE_FLAGS := -seeds 50
 SIM_FRESH_FLAGS := -fresh
@@ -30,7 +32,7 @@ BUILD_LIVE = $(GO_TEST) -c -tags e2e,live -o bin/live.test ./test/live
 packages-with = $$(git grep -lF '$(1)' -- 'internal/*_test.go' | sed 's|^|./|; s|/[^/]*$$||' | sort -u)
 
 .PHONY: build bundle release govulncheck demo clean bench
-.PHONY: test test-full test-exhaustive test-list test-install lint unit sim sim-fresh sweeps fuzz
+.PHONY: test test-full test-exhaustive test-list test-install lint unit sim sim-fresh mutants sweeps fuzz
 .PHONY: faults safety e2e e2e-hetzner e2e-linode e2e-aws e2e-rke2
 .PHONY: runner prepare test-tools test-bundle test-hosts test-programs full-bundle released-program controllers packages
 
@@ -59,7 +61,7 @@ test-full: runner
 	bin/runner -tier full -resume -targets 'lint unit sim sim-fresh' -read-docs unit
 
 test-exhaustive: runner
-	bin/runner -tier exhaustive -resume -targets 'lint unit sim sim-fresh sweeps fuzz' -read-docs unit
+	bin/runner -tier exhaustive -resume -targets 'lint unit sim sim-fresh mutants sweeps fuzz' -read-docs unit
 
 test-list: runner
 	bin/runner -list
@@ -73,14 +75,17 @@ lint:
 	linter=$$(scripts/linter) && scripts/sealed env GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" "$$linter" run
 
 unit: test-tools test-programs
-	scripts/sealed $(RACE_TEST) $$(go list ./... | grep -vx slipway/test/sim)
+	scripts/sealed $(RACE_TEST) $$(go list ./... | grep -vxF $(addprefix -e slipway/,$(SIMULATED)))
 
 sim: test-tools test-programs
-	scripts/sealed $(GO_TEST) ./test/sim
-	scripts/sealed $(RACE_TEST) ./test/sim $(SIM_RACE_FLAGS)
+	scripts/sealed $(GO_TEST) $(addprefix ./,$(SIMULATED))
+	scripts/sealed $(RACE_TEST) ./test/sim -run '^TestSimulation$$' $(SIM_RACE_FLAGS)
 
 sim-fresh: test-tools test-programs
 	scripts/sealed $(GO_TEST) ./test/sim -count 1 $(SIM_FRESH_FLAGS)
+
+mutants: test-tools test-programs
+	scripts/sealed $(GO_TEST) -timeout 1h -v ./test/mutants -mutants
 
 # A fault at every call to each cloud, and more draws of each property.
 sweeps: test-tools test-programs

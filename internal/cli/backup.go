@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"slipway/internal/backup"
 	"slipway/internal/backupfile"
 	"slipway/internal/cluster"
 	"slipway/internal/config"
 	"slipway/internal/fail"
-	"slipway/internal/ops/backup"
 	"slipway/internal/plan"
 	"slipway/internal/state"
 )

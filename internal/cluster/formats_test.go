@@ -9,9 +9,9 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"gotest.tools/v3/assert"
 
+	"slipway/internal/backup"
 	"slipway/internal/backupfile"
 	"slipway/internal/config"
-	"slipway/internal/ops/backup"
 	"slipway/internal/pki"
 	"slipway/internal/record"
 	"slipway/internal/state"

@@ -22,6 +22,15 @@ const (
 	BalancerService = "api-balancer"
 )
 
+// IsStandardService reports whether the name is one of those above. A Needs may hold such a name even where no node has that service.
+func IsStandardService(name string) bool {
+	switch name {
+	case Etcd, APIServer, ControllerManager, Scheduler, Kubelet, Proxy, RuntimeService, ImagesService, NetworkService, BalancerService:
+		return true
+	}
+	return false
+}
+
 // AccessManifest names the manifest whose role bindings let administrators and joining workers in.
 const AccessManifest = "access"
 

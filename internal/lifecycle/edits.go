@@ -43,7 +43,7 @@ func CheckShape(spec *model.Spec, inv *model.Inventory, layout *infra.Layout) er
 			problem := fmt.Errorf("the roles of %s cannot change from %v to %v, except by slipway replace", n.Name, recorded.Roles, roles)
 			problems = append(problems, problem)
 			newRoles = append(newRoles, n.Name)
-		case recorded.Leaving:
+		case recorded.HalfRemoved:
 			return fail.Refused.Errorf("%s is half removed, and cannot come back as it is", n.Name).
 				Then("run slipway replace %s, or take it out of the file", n.Name)
 		case !known && n.Has(config.Etcd) && len(st.Nodes) > 0 && !st.HoldsData():

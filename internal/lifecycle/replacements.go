@@ -32,7 +32,7 @@ func Replacements(inv *model.Inventory) (found model.Replacements, _ error) {
 						"a type that you change in the cloud's console needs no replacement")
 			}
 		}
-		if machine.Status != infra.Running || st.Nodes[n.Name].Leaving {
+		if machine.Status != infra.Running || st.Nodes[n.Name].HalfRemoved {
 			found.Dead = append(found.Dead, n.Name)
 		} else {
 			found.Live = append(found.Live, n.Name)

@@ -84,7 +84,7 @@ func Removed(st *record.State, layout *infra.Layout) []string {
 func CheckQuorum(st *record.State, removals model.Removals) error {
 	voters := slices.DeleteFunc(st.With(config.Etcd), func(name string) bool { return !st.Nodes[name].HoldsData })
 	dead := removals.Where(func(r *model.Removal) bool {
-		return r.Unreachable != nil && slices.Contains(voters, r.Name) && !st.Nodes[r.Name].Leaving
+		return r.Unreachable != nil && slices.Contains(voters, r.Name) && !st.Nodes[r.Name].HalfRemoved
 	}).Names()
 	alive := len(voters) - len(dead)
 	if len(dead) == 0 || 2*alive > len(voters) {

@@ -67,7 +67,7 @@ func (inv *Inventory) IsSelfJoined(name string) bool {
 // It leaves out those that are half removed.
 func (inv *Inventory) RunningControlPlanes() []string {
 	return slices.DeleteFunc(inv.State.With(config.ControlPlane), func(name string) bool {
-		return inv.Provided.Machines[name].Status != infra.Running || inv.State.Nodes[name].Leaving
+		return inv.Provided.Machines[name].Status != infra.Running || inv.State.Nodes[name].HalfRemoved
 	})
 }
 

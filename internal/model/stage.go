@@ -40,8 +40,8 @@ type Stage struct {
 	// Partial is set where more of the same command follows the plan, so that the state must not call it finished.
 	Partial bool
 
-	// Before returns steps to finish before the stage's own, and After steps to start after them. Either may be nil.
-	Before, After func(*Transition) []plan.Step
+	// OpeningSteps returns steps to finish before the stage's own, and ClosingSteps steps to start after them. Either may be nil.
+	OpeningSteps, ClosingSteps func(*Transition) []plan.Step
 }
 
 // Restore is what a stage needs to bring the cluster up on a snapshot of etcd.

@@ -43,7 +43,7 @@ func (o *Observer) removal(ctx context.Context, inv *model.Inventory, layout *in
 	if r.Unreachable != nil || st.Secrets == nil {
 		return r, nil
 	}
-	r.Works = !st.Nodes[name].Leaving
+	r.Works = !st.Nodes[name].HalfRemoved
 	if r.Works && r.Has(config.Etcd) {
 		_, err := o.Remote.EtcdStatus(ctx, name)
 		r.Works = err == nil && st.Nodes[name].HoldsData

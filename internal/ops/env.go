@@ -10,12 +10,12 @@ import (
 	"slipway/internal/addon"
 	"slipway/internal/addon/catalog"
 	"slipway/internal/attach"
+	"slipway/internal/backup"
 	"slipway/internal/config"
 	"slipway/internal/infra"
 	"slipway/internal/kube"
 	"slipway/internal/model"
 	"slipway/internal/observe"
-	"slipway/internal/ops/backup"
 	"slipway/internal/record"
 	"slipway/internal/remote"
 	"slipway/internal/replica"
@@ -108,7 +108,7 @@ func (e *Env) Endpoint() model.Endpoint {
 // CurrentAPI waits for any recorded control plane. It goes by the state, since earlier steps may have replaced them all.
 func (e *Env) CurrentAPI(ctx context.Context) (*kube.Client, error) {
 	st := e.Store.Read()
-	staying := slices.DeleteFunc(st.With(config.ControlPlane), func(name string) bool { return st.Nodes[name].Leaving })
+	staying := slices.DeleteFunc(st.With(config.ControlPlane), func(name string) bool { return st.Nodes[name].HalfRemoved })
 	server, err := e.Remote.AwaitAPI(ctx, staying)
 	if err != nil {
 		return nil, err

@@ -77,18 +77,18 @@ func (b *builder) openingSteps() []plan.Step {
 	if b.Stage.BacksUp {
 		backup = append(backup, Backup("in the backups folder under state.path", b.run.BackUp))
 	}
-	if b.Stage.Before != nil {
-		extra = b.Stage.Before(b.Transition)
+	if b.Stage.OpeningSteps != nil {
+		extra = b.Stage.OpeningSteps(b.Transition)
 	}
 	removals := plan.Sequence(RemovalSteps(b.run, b.Stage.RemoveFirst, b.APIServers())...)
 	return plan.Groups(backup, removals, b.restoreOpeningSteps(), extra)
 }
 
 func (b *builder) closingSteps() []plan.Step {
-	if b.Stage.After == nil {
+	if b.Stage.ClosingSteps == nil {
 		return nil
 	}
-	return b.Stage.After(b.Transition)
+	return b.Stage.ClosingSteps(b.Transition)
 }
 
 // Backup returns the step that saves etcd's data and the state as they are when it runs. where says where it goes.
@@ -127,8 +127,7 @@ func (b *builder) providerID(id string) []string {
 // Such a misspelling would otherwise drop an edge without a word.
 func checkNames(t *model.Transition) error {
 	known := func(name string) bool {
-		standard := []string{distro.Etcd, distro.APIServer, distro.ControllerManager, distro.Kubelet, distro.BalancerService}
-		return slices.Contains(standard, name) || slices.ContainsFunc(t.Nodes, func(n *model.Node) bool { return n.Service(name) != nil })
+		return distro.IsStandardService(name) || slices.ContainsFunc(t.Nodes, func(n *model.Node) bool { return n.Service(name) != nil })
 	}
 	var problems []error
 	check := func(who string, names []string, exists func(string) bool) {

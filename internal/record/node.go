@@ -23,9 +23,9 @@ type Node struct {
 	EtcdID         etcd.ID               `json:"etcdID,omitempty"`
 	// Rebooting is the ID of the boot that an unfinished reboot command set out to end.
 	Rebooting string `json:"rebooting,omitempty"`
-	// Leaving is set once the node has been drained for removal. From then on it is never repaired.
-	Leaving bool       `json:"leaving,omitempty"`
-	Joined  SelfJoined `json:"joined,omitzero"`
+	// HalfRemoved is set once the node has been drained for removal. From then on it is never repaired.
+	HalfRemoved bool       `json:"leaving,omitempty"`
+	Joined      SelfJoined `json:"joined,omitzero"`
 }
 
 // SelfJoined is what a worker that joined by itself published on its Node, as it was when slipway adopted it.

@@ -37,7 +37,7 @@ func (r *Runner) CheckVolumes(ctx context.Context, controlPlanes []string, name 
 // Retire implements reconcile.Runner. The API server stops while its etcd still answers, so that it hands its clients over.
 func (r *Runner) Retire(ctx context.Context, leaving *model.Removal) error {
 	err := r.Store.Update(ctx, func(st *record.State) {
-		st.EditNode(leaving.Name, func(n *record.Node) { n.Leaving = true })
+		st.EditNode(leaving.Name, func(n *record.Node) { n.HalfRemoved = true })
 	})
 	if err != nil || leaving.Server == nil {
 		return err

@@ -11,12 +11,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"slipway/internal/backup"
 	"slipway/internal/distro"
 	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
 	"slipway/internal/model"
 	"slipway/internal/node"
-	"slipway/internal/ops/backup"
 	"slipway/internal/record"
 	"slipway/internal/remote"
 	"slipway/internal/replica"

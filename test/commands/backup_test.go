@@ -10,12 +10,12 @@ import (
 
 	"gotest.tools/v3/assert"
 
+	"slipway/internal/backup"
 	"slipway/internal/backupfile"
 	"slipway/internal/backupfile/backuptest"
 	"slipway/internal/cluster"
 	"slipway/internal/distro/base"
 	"slipway/internal/fail"
-	"slipway/internal/ops/backup"
 	"slipway/internal/record"
 	"slipway/test/sim"
 )

@@ -10,10 +10,10 @@ import (
 
 	"gotest.tools/v3/assert"
 
+	"slipway/internal/backup"
 	"slipway/internal/backupfile"
 	"slipway/internal/cluster"
 	"slipway/internal/fail"
-	"slipway/internal/ops/backup"
 	"slipway/internal/record"
 	"slipway/test/sim"
 )

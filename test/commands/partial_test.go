@@ -35,7 +35,7 @@ var partialStates = map[string]func(*record.State){
 	"machines, no keys":                func(st *record.State) { st.Secrets = nil },
 	"control plane not made yet":       func(st *record.State) { delete(st.Infra.Machines, "cp-1") },
 	"control plane without an address": func(st *record.State) { st.Infra.Machines["cp-1"] = infra.Identity{ID: "7"} },
-	"control plane leaving":            func(st *record.State) { st.EditNode("cp-1", func(n *record.Node) { n.Leaving = true }) },
+	"control plane leaving":            func(st *record.State) { st.EditNode("cp-1", func(n *record.Node) { n.HalfRemoved = true }) },
 	"control plane removed":            func(st *record.State) { st.Forget("cp-1") },
 	"control plane removed, with a worker behind it": func(st *record.State) {
 		st.Forget("cp-1")

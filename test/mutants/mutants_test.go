@@ -89,7 +89,7 @@ func TestEachMutantStillFitsTheSource(t *testing.T) {
 
 func TestTheSimulatorFindsEachMutant(t *testing.T) {
 	if !*all {
-		t.Skip("make test-exhaustive runs this")
+		t.Skip("make mutants runs this")
 	}
 	firstSeed := regexp.MustCompile(`--- FAIL: TestSimulation/(\d+)`)
 	for _, m := range mutants {

@@ -34,12 +34,6 @@ var variants = map[string]func(*distro.Cluster){
 	},
 }
 
-// knownServices may be needed even where no node has them.
-var knownServices = []string{
-	distro.Etcd, distro.APIServer, distro.ControllerManager, distro.Scheduler, distro.Kubelet, distro.Proxy,
-	distro.RuntimeService, distro.ImagesService, distro.NetworkService, distro.BalancerService,
-}
-
 // CheckDependencies renders clusters of several shapes, and fails if a service or manifest waits for a name that means nothing.
 // name is the distribution's in a cluster file.
 func CheckDependencies(t *testing.T, name string, d distro.Distribution) {
@@ -69,7 +63,7 @@ func checkDependencies(t *testing.T, d distro.Distribution, c *distro.Cluster) {
 	}
 	checkNeeds := func(who string, needs []string) {
 		for _, name := range needs {
-			assert.Check(t, slices.Contains(knownServices, name) || has(all, name), "%s needs %q, which no node has", who, name)
+			assert.Check(t, distro.IsStandardService(name) || has(all, name), "%s needs %q, which no node has", who, name)
 		}
 	}
 	for _, s := range all {

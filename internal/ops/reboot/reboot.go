@@ -64,7 +64,7 @@ func observeRecorded(ctx context.Context, env *ops.Env) (observe.Look, *model.Sn
 	layout.Nodes = slices.DeleteFunc(layout.Nodes, func(n config.Node) bool { return !st.HasNode(n.Name) })
 	for _, name := range st.NodeNames() {
 		i := slices.IndexFunc(layout.Nodes, func(n config.Node) bool { return n.Name == name })
-		if i < 0 || st.Nodes[name].Leaving || !slices.Equal(st.Nodes[name].Roles, record.RolesOf(layout.Nodes[i])) {
+		if i < 0 || st.Nodes[name].HalfRemoved || !slices.Equal(st.Nodes[name].Roles, record.RolesOf(layout.Nodes[i])) {
 			return look, nil, fail.Refused.Errorf("the file and the cluster disagree about %s", name).Then("run slipway apply first")
 		}
 	}

@@ -82,7 +82,7 @@ func whyNeedsReplacing(n config.Node, recorded record.Node, machine infra.Machin
 	case machine.Outdated != "":
 		// The last return replaces it.
 		return nil
-	case recorded.Leaving:
+	case recorded.HalfRemoved:
 		return fmt.Errorf("%s is half removed", n.Name)
 	case machine.Trouble != nil:
 		return fmt.Errorf("%s cannot be used: %s", n.Name, fail.Headline(machine.Trouble))

@@ -17,7 +17,7 @@ func nodesInService(spec *model.Spec, inv *model.Inventory) inService {
 	nodes := inService{}
 	for name, n := range inv.State.Nodes {
 		unreadyWorker := inv.APINodes != nil && n.Has(config.Worker) && spec.NodeReady(inv.APINodes[name]) != nil
-		if !n.Leaving && !unreadyWorker {
+		if !n.HalfRemoved && !unreadyWorker {
 			nodes[name] = n.Roles
 		}
 	}

@@ -9,13 +9,13 @@ import (
 	"slices"
 
 	"slipway/internal/artifact"
+	"slipway/internal/backup"
 	"slipway/internal/backupfile"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/lifecycle"
 	"slipway/internal/model"
 	"slipway/internal/ops"
-	"slipway/internal/ops/backup"
 	"slipway/internal/pki"
 	"slipway/internal/record"
 )

@@ -104,7 +104,7 @@ func (s *shape) keyStages(servers []*distro.Node, status distro.KeyStatus, progr
 		stage := s.stage
 		stage.Name = string(reached)
 		stage.Restarts = map[string]string{distro.Etcd: why, distro.APIServer: why}
-		stage.After = on(servers[0], after)
+		stage.ClosingSteps = on(servers[0], after)
 		return stage
 	}
 	later := []model.Stage{
@@ -116,7 +116,7 @@ func (s *shape) keyStages(servers []*distro.Node, status distro.KeyStatus, progr
 	if progress.begun {
 		left := later[slices.IndexFunc(later, func(stage model.Stage) bool { return stage.Name == string(progress.reached) }):]
 		if progress.unshared >= 0 {
-			left[0].Before = on(servers[progress.unshared], keySteps.shareKey)
+			left[0].OpeningSteps = on(servers[progress.unshared], keySteps.shareKey)
 		}
 		return left, nil
 	}
@@ -128,10 +128,10 @@ func (s *shape) keyStages(servers []*distro.Node, status distro.KeyStatus, progr
 	}
 	switch {
 	case !status.OneStep:
-		start.After = on(servers[0], keySteps.makeKey)
+		start.ClosingSteps = on(servers[0], keySteps.makeKey)
 		return append([]model.Stage{start}, later...), nil
 	case len(servers) == 1:
-		start.After = on(servers[0], keySteps.rotateAtOnce)
+		start.ClosingSteps = on(servers[0], keySteps.rotateAtOnce)
 		return []model.Stage{start, later[len(later)-1]}, nil
 	}
 	const text = "this kind of encryption key cannot be rotated in stages, and with several API servers any other way can lose Secrets"

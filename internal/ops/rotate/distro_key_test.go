@@ -44,7 +44,7 @@ func TestADistributionsRotationGoesOnFromTheServersStage(t *testing.T) {
 			got = append(got, "refused")
 		}
 		for _, stage := range stages {
-			if stage.Before != nil {
+			if stage.OpeningSteps != nil {
 				got = append(got, "share")
 			}
 			if stage.Patch.Edit != nil {

@@ -138,17 +138,17 @@ func (s *shape) rotationStages(first *pki.Secrets) (stages []model.Stage) {
 		}
 		switch {
 		case secrets.Rotation.Stage == pki.Drop:
-			stage.After = s.around(func(steps stageSteps) []plan.Step { return plan.Groups(after(steps), steps.finish(kind)) })
+			stage.ClosingSteps = s.around(func(steps stageSteps) []plan.Step { return plan.Groups(after(steps), steps.finish(kind)) })
 			stages = append(stages, stage)
 		case secrets.Rotation.Stage == pki.Switch && kind == pki.ServiceAccount:
 			// A kubelet may have to start its node's API server, so it cannot follow them all within one stage.
 			tokens := s.stage
 			tokens.Name = "tokens"
 			tokens.Restarts = map[string]string{distro.Kubelet: "to fetch new tokens for its pods"}
-			tokens.After = s.around(after)
+			tokens.ClosingSteps = s.around(after)
 			stages = append(stages, stage, tokens)
 		default:
-			stage.After = s.around(after)
+			stage.ClosingSteps = s.around(after)
 			stages = append(stages, stage)
 		}
 	}

@@ -118,7 +118,7 @@ type stageSteps struct {
 	*model.Transition
 }
 
-// around adapts one of stageSteps' methods for model.Stage's Before and After.
+// around adapts one of stageSteps' methods for model.Stage's OpeningSteps and ClosingSteps.
 func (s *shape) around(steps func(stageSteps) []plan.Step) func(*model.Transition) []plan.Step {
 	return func(t *model.Transition) []plan.Step { return steps(stageSteps{s.env, t}) }
 }
