@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
+	"strconv"
 	"strings"
 
 	"slipway/internal/config"
@@ -16,6 +18,8 @@ import (
 	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/node"
+	"slipway/internal/preflight"
+	"slipway/internal/record"
 	"slipway/internal/remote"
 	"slipway/internal/wait"
 )
@@ -40,6 +44,11 @@ func (o *Observer) removal(ctx context.Context, inv *model.Inventory, layout *in
 			return nil, err
 		}
 	}
+	if r.Unreachable != nil && o.wouldRejoinEtcd(ctx, st, r) {
+		const text = "slipway cannot log in to %s to stop its server, which still runs and would join etcd again once it was removed (%s)"
+		return nil, fail.Refused.Errorf(text, name, fail.Headline(r.Unreachable)).
+			Then("repair SSH there; or else run kubectl drain %s, and power the machine off", name)
+	}
 	if r.Unreachable != nil || st.Secrets == nil {
 		return r, nil
 	}
@@ -51,6 +60,23 @@ func (o *Observer) removal(ctx context.Context, inv *model.Inventory, layout *in
 	var err error
 	r.Server, err = o.serverOf(inv, layout, r)
 	return r, err
+}
+
+// wouldRejoinEtcd reports whether a node that slipway cannot log in to runs a member that joins by itself.
+// It asks the other members' machines to dial that member's peer port.
+func (o *Observer) wouldRejoinEtcd(ctx context.Context, st *record.State, r *model.Removal) bool {
+	isDown := errors.Is(r.Unreachable, model.ErrNotRunning) || st.Nodes[r.Name].HalfRemoved
+	if isDown || !r.Has(config.Etcd) || !o.Spec.Distro.Etcd().JoinsItself() {
+		return false
+	}
+	peerPort := net.JoinHostPort(st.Infra.Machines[r.Name].PrivateAddress, strconv.Itoa(distro.EtcdPeerPort))
+	var dials []preflight.Dial
+	for _, other := range st.With(config.Etcd) {
+		if other != r.Name {
+			dials = append(dials, preflight.Dial{From: other, Address: peerPort})
+		}
+	}
+	return slices.ContainsFunc(o.Dial(ctx, dials), func(d preflight.Dial) bool { return d.Err == nil })
 }
 
 // WhyUnreachable returns nil if slipway can log in to the machine within a few seconds.

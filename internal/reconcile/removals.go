@@ -7,6 +7,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
+	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/plan"
 )
@@ -130,19 +131,31 @@ func Uninstall(run DrainRunner, machine string) plan.Step {
 
 // deadRemovalSteps run beside the stage's own. The dead leave etcd first, once the repairs that quorum may need are done,
 // because the API may come back only with the stage's own steps. All else waits for the API.
-func (b *builder) deadRemovalSteps() []plan.Step {
-	var leaveEtcd, rest []plan.Step
+//
+// A node that still runs pods goes last, after the steps in nodeWork, so that it is never out of service together with another.
+func (b *builder) deadRemovalSteps(nodeWork []string) []plan.Step {
+	var leaveEtcd, idle, serving []plan.Step
 	for _, r := range removalsOf(b.run, b.Stage.RemoveDead, b.APIServers()) {
-		rest = slices.Concat(rest, plan.After(b.newWorkersID(), r.drain...), r.volumes)
+		own := slices.Concat(plan.After(b.newWorkersID(), r.drain...), r.volumes)
 		if r.Has(config.Etcd) {
 			leaveEtcd = append(leaveEtcd, r.retire)
 		} else {
-			rest = append(rest, r.retire)
+			own = append(own, r.retire)
 		}
-		rest = append(rest, r.rest...)
+		own = append(own, r.rest...)
+		if len(r.drain) > 0 && b.mayRunPods(r.Name) {
+			serving = append(serving, plan.After(nodeWork, own...)...)
+		} else {
+			idle = append(idle, own...)
+		}
 	}
-	steps := slices.Concat(leaveEtcd, plan.After(b.everywhereID(distro.APIServer), rest...))
+	steps := slices.Concat(leaveEtcd, plan.After(b.everywhereID(distro.APIServer), slices.Concat(idle, serving)...))
 	return plan.Sequence(plan.After(b.etcdRepairsID(), steps...)...)
+}
+
+// mayRunPods reports whether the node's Node is Ready, or the API could not say.
+func (b *builder) mayRunPods(name string) bool {
+	return b.API == nil || kubeobj.NodeReady(b.API.Nodes[name]) == nil
 }
 
 // newWorkersID names the steps after which the workers that the stage adds can take pods.

@@ -45,7 +45,6 @@ func buildStage(t *model.Transition, run Runner, machines []plan.Step, addons Ad
 	// Each section's steps wait for what they themselves need.
 	state, certificates := b.stateSteps(), b.certificateSteps()
 	provisioning := slices.Concat(b.artifactSteps(), b.joinTokenSteps(), b.machineSteps())
-	removals := b.deadRemovalSteps()
 	inPlace := b.nodeSteps()
 	updates := b.rollingUpdates()
 	objects := slices.Concat(b.renewedSteps(), b.objectSteps())
@@ -58,6 +57,7 @@ func buildStage(t *model.Transition, run Runner, machines []plan.Step, addons Ad
 		rolling = append(plan.After(start, addons.Essential...), rolling...)
 		addons.Essential = nil
 	}
+	removals := b.deadRemovalSteps(plan.IDs(slices.Concat(inPlace, rolling)))
 	work := slices.Concat(provisioning, removals, inPlace, rolling, objects)
 	work = append(work, b.cleanupSteps(slices.Concat(certificates, work))...)
 	ready, leftOver := b.readySteps(slices.Concat(certificates, work), addons)

@@ -164,10 +164,7 @@ func (s *scenario) shrinkablePools() []string {
 func (s *scenario) breakLastNode(pool string) {
 	nodes := s.wanted.Pool(pool).Nodes()
 	m := s.Machine(nodes[len(nodes)-1])
-	faults := []func(){m.Stop, m.Stop}
-	if s.wanted.Distribution != RKE2 || m.disk.Etcd == nil || unreachableRKE2ServersStayOut {
-		faults = append(faults, m.BreakSSH, func() { m.SlowSSH(8 * time.Second) })
-	}
+	faults := []func(){m.Stop, m.Stop, m.BreakSSH, func() { m.SlowSSH(8 * time.Second) }}
 	if makesMachines(s) {
 		faults = append(faults, m.Delete)
 	}
@@ -178,7 +175,13 @@ func (s *scenario) breakLastNode(pool string) {
 func (s *scenario) removeBrokenNode() {
 	pool := pick(s, s.shrinkablePools()...)
 	s.breakLastNode(pool)
-	s.applyEdit(func(f *File) { f.Pool(pool).Count-- })
+	nodes := s.wanted.Pool(pool).Nodes()
+	s.wanted.Pool(pool).Count--
+	s.SetFile(s.wanted.String())
+	if _, err := s.TryPlan(); err != nil && strings.Contains(err.Error(), "would join etcd again") {
+		s.Machine(nodes[len(nodes)-1]).Stop()
+	}
+	s.apply()
 }
 
 func nextMinor(f *File) { f.Version = artifact.MinorsAfter(f.Version, "1.99")[0] }

@@ -139,7 +139,7 @@ func (w *World) checkUnavailable() {
 		if m != d.stoppedKubelets[name] || m.healthy(kubelet) {
 			delete(d.stoppedKubelets, name)
 		}
-		if !m.up() || (m.sshDown || m.sshDelay > 0) && !unreachableNodesWaitTheirTurn {
+		if !m.up() {
 			continue
 		}
 		cordoned := d.cordoned[name] && node.Spec.Unschedulable
