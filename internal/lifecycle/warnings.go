@@ -15,7 +15,7 @@ import (
 // Warnings returns the warnings of a plan of apply. draft is the draft of its first stage.
 func Warnings(survey *model.Survey, draft *model.Draft) []string {
 	return slices.Concat(
-		survey.Inventory.Warnings,
+		survey.Warnings,
 		skewWarnings(survey.Inventory, survey.Versions.Kubernetes),
 		survey.Removals.Warnings(),
 		RotationWarnings(survey.State),
