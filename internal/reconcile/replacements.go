@@ -141,6 +141,8 @@ func (r *Replacement) setBounds(last *model.Transition, returning, remade []stri
 	if slices.ContainsFunc(returning, func(name string) bool { return provided.Machines[name].BehindBastion }) {
 		allow(infra.MachineStep(infra.Bastion), plan.Delete, "bastion", "if no machine is behind it any more")
 	}
+	shared := plan.Change{Action: plan.Update, Subject: "load balancer and firewalls", Detail: "as the new machine and the file need"}
+	r.bounds = append(r.bounds, shared)
 	return nil
 }
 
