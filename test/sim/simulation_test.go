@@ -162,7 +162,7 @@ func (s *scenario) runToEnd(command Command) Result {
 		kills = pick(s, 0, 0, 0, 1)
 	}
 	for range kills {
-		result := s.Try(s.drawKill(command))
+		result := s.tryOnceBooted(s.drawKill(command))
 		if !result.Killed {
 			return result
 		}
@@ -172,6 +172,16 @@ func (s *scenario) runToEnd(command Command) Result {
 			s.cutPower(s.Machine(pick(s, names...)))
 		}
 	}
+	return s.tryOnceBooted(command)
+}
+
+// tryOnceBooted does as slipway asks if a killed reboot has left a machine booting: it waits, and runs the command again.
+func (s *scenario) tryOnceBooted(command Command) Result {
+	result := s.Try(command)
+	if result.Killed || result.Err == nil || !strings.Contains(result.Err.Error(), "if it is still booting") {
+		return result
+	}
+	s.Wait(time.Minute)
 	return s.Try(command)
 }
 
