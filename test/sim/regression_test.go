@@ -99,3 +99,13 @@ func TestALaterReplacementMayChangeAnEarlierOnesMachine(t *testing.T) {
 		w.AssertSettled()
 	})
 }
+
+func TestKubeadmWritesItsRecordsAfterEtcdHasRestarted(t *testing.T) {
+	t.Parallel()
+	file := Small(Hosts, Kubeadm)
+	w := New(t, file.String())
+	create(w)
+	file.Flags = map[string]map[string]string{"etcd": {"log-level": "warn"}}
+	w.SetFile(file.String())
+	w.Plan().AssertOrder("node/cp-1/etcd", "node/cp-1/kubeadm-config")
+}

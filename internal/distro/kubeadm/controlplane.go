@@ -89,7 +89,8 @@ func publish(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 	file, err := configFile(c, n, "cluster", whole(c, n), string(kubelet))
 	return node.Service{
 		Name: "kubeadm-config", Title: "kubeadm's records in the cluster",
-		After: []string{toolService, distro.Kubelet}, Needs: []string{distro.APIServer},
+		// An API server that does not change is still down while its only etcd member restarts.
+		After: []string{toolService, distro.Kubelet}, Needs: []string{distro.Etcd, distro.APIServer},
 		// cluster-info holds the CA, so it is published again when that changes.
 		Files:    []node.File{file, base.CA(c, pki.ClusterCA)},
 		Commands: [][]string{phase(n, file, "upload-config", "all"), phase(n, file, "bootstrap-token")},
