@@ -67,7 +67,7 @@ func RollingUpdate(t *model.Transition, run Runner, updates []Update, after []st
 	return steps
 }
 
-// withEarlyUncordons splits the update of a cordoned node that cannot go first, as when an RKE2 agent must follow the servers.
+// withEarlyUncordons splits the update of a cordoned node that cannot go first, as when an agent must follow the servers.
 // Such a node comes back as it is, so that no other is drained while it is out, and later takes its usual turn.
 func withEarlyUncordons(updates []Update) []Update {
 	var split []Update

@@ -31,7 +31,7 @@ func (s *Stage) awaitPeers(ctx context.Context, w *model.Work, service *node.Ser
 			return nil
 		}
 		if service.Is(distro.Etcd) && !theirs.Is(distro.Etcd) {
-			// Under RKE2 a control plane without etcd has a service of the same name, which may start only after this one.
+			// A control plane without etcd may have a service of the same name, which starts only after this one.
 			return nil
 		}
 		return s.installer(peer.Name).AwaitHealth(ctx, theirs)
