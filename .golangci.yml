@@ -104,7 +104,7 @@ linters:
             - "!**/internal/{cli,rehearsal,cluster}/**"
             - "!**/internal/{apply,report,ops}/**"
             - "!**/internal/{observe,rollout,attach}/**"
-            - "!**/internal/{quorum,health,supply,replica,addon/catalog}/**"
+            - "!**/internal/{quorum,health,supply,replica,backup,addon/catalog}/**"
             - "!**/internal/{model,lifecycle,reconcile}/**"
             - "!$test"
           deny:
@@ -117,7 +117,7 @@ linters:
             - "!**/internal/{cli,rehearsal,cluster}/**"
             - "!**/internal/{apply,report,ops}/**"
             - "!**/internal/{observe,rollout,attach}/**"
-            - "!**/internal/{quorum,health,supply,replica,addon/catalog}/**"
+            - "!**/internal/{quorum,health,supply,replica,backup,addon/catalog}/**"
             - "!**/internal/{lifecycle,reconcile}/**"
             - "!$test"
           deny:
@@ -129,7 +129,7 @@ linters:
             - "!**/internal/{cli,rehearsal,cluster}/**"
             - "!**/internal/{apply,report,ops}/**"
             - "!**/internal/{observe,rollout,attach}/**"
-            - "!**/internal/{quorum,health,supply,replica,addon/catalog}/**"
+            - "!**/internal/{quorum,health,supply,replica,backup,addon/catalog}/**"
             - "!**/internal/{reconcile}/**"
             - "!$test"
           deny:
