@@ -66,6 +66,11 @@ func (s *Stage) install(ctx context.Context, w *model.Work, d node.Delta) error 
 	if err := s.awaitPeers(ctx, w, service); err != nil {
 		return err
 	}
+	if service.ActiveLate && s.t.APIIsDown() {
+		// Its unit turns active only once an API server answers, and those wait for this step.
+		d.Service = new(*service)
+		d.Service.MustBeActive = false
+	}
 	d.Serving = w.InUse(service.Name)
 	d.OneWay = s.upgradesData(d)
 	installer := s.installer(w.Name)

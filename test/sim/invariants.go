@@ -76,10 +76,16 @@ type disruption struct {
 func (w *World) newDisruption() disruption {
 	d := disruption{hadKubelet: map[*Machine]bool{}, cordoned: map[string]bool{}, stoppedKubelets: map[string]*Machine{}}
 	for _, m := range w.machines {
-		d.hadKubelet[m] = m.healthy(kubelet)
+		d.hadKubelet[m] = m.healthy(kubelet) && w.hasJoined(m)
 		d.hadQuorum = d.hadQuorum || m.healthy(etcdServer)
 	}
 	return d
+}
+
+// hasJoined reports whether slipway has finished taking the machine's Node in.
+func (w *World) hasJoined(m *Machine) bool {
+	node := w.Node(m.name())
+	return node != nil && kubeobj.Registered(node) && !kubeobj.Tainted(node, distro.Unadopted().Key)
 }
 
 // mustKeepServing reports whether a command runs that may not take the cluster down.
@@ -108,7 +114,10 @@ func (w *World) noteStop(m *Machine, component string) {
 		return
 	}
 	d := &w.run.disruption
-	if component == kubelet && d.hadKubelet[m] {
+	// A node that is taken out of service for good has been drained, and counts as out only in the run that cordoned it.
+	step := w.run.step
+	isRetired := step != nil && (strings.HasSuffix(step.ID, "/retire") || strings.HasSuffix(step.ID, "/etcd/leave"))
+	if component == kubelet && d.hadKubelet[m] && !isRetired {
 		d.stoppedKubelets[m.name()] = m
 	}
 	member := m.daemons[component].member

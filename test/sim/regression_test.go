@@ -109,3 +109,34 @@ func TestKubeadmWritesItsRecordsAfterEtcdHasRestarted(t *testing.T) {
 	w.SetFile(file.String())
 	w.Plan().AssertOrder("node/cp-1/etcd", "node/cp-1/kubeadm-config")
 }
+
+// withOneOfEach has one control plane, one etcd member and one worker.
+func withOneOfEach(f *File) {
+	f.Pool("cp").Count = 1
+	f.Pool("etcd").Count = 1
+}
+
+func TestTheOnlyRKE2ControlPlaneIsReplacedBesideItsSeparateEtcd(t *testing.T) {
+	t.Parallel()
+	w := New(t, with(SeparateEtcd(Cloud, RKE2), withOneOfEach).String())
+	create(w)
+	w.Machine("cp-1").Stop()
+	assert.Assert(t, w.Try(Replace("cp-1").KilledIn("cluster/state", 0)).Killed)
+	assert.Assert(t, !w.Status().Healthy)
+	w.Do(Replace("cp-1"))
+	w.AssertSettled()
+}
+
+func TestADeletedMachineIsReplacedAtAnotherAddress(t *testing.T) {
+	t.Parallel()
+	f := Small(Cloud, Plain)
+	w := New(t, f.String())
+	create(w)
+	f.Pools = append(f.Pools, Pool{Name: "next", Roles: f.Pool("work").Roles, Count: 1})
+	f.Pool("work").Count = 0
+	w.SetFile(f.String())
+	w.Apply()
+	w.Machine("next-1").Delete()
+	w.Do(Replace("next-1"))
+	w.AssertSettled()
+}

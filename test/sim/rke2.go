@@ -82,7 +82,7 @@ func (m *Machine) superviseRKE2() {
 	if !d.notified {
 		servesAPI := d.unit == rke2ServerUnit && !d.disables("apiserver")
 		apiAnswers := m.healthy(apiServer) || !servesAPI && m.reachableAPI() != nil
-		d.notified = apiAnswers && m.listens(kubelet)
+		d.notified = apiAnswers && m.healthy(kubelet)
 	}
 }
 

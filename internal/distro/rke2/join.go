@@ -60,7 +60,12 @@ func registration(n *distro.Node) node.File {
 // serverOf returns the address of one that has started before the node does.
 func serverOf(c *distro.Cluster, n *distro.Node) (string, error) {
 	if !isServer(n) {
-		address, _, err := net.SplitHostPort(c.JoinEndpoints()[0])
+		endpoints := c.JoinEndpoints()
+		if len(endpoints) == 0 {
+			// The only control plane is being replaced, and status still describes the workers.
+			return "", errors.New("there is no control plane to join")
+		}
+		address, _, err := net.SplitHostPort(endpoints[0])
 		return address, err
 	}
 	members := map[string]string{}

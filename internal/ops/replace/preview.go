@@ -123,8 +123,11 @@ func asIfRemoved(layout *infra.Layout, listed *model.Inventory, anew []string) e
 		case layout.UserOwned:
 			problems = append(problems, checkHostIsFree(listed.State, name, machine, anew))
 		case layout.Has(name):
-			machine.Expected = listed.Provided.Machines[name].Expected
-			machine.Successor = listed.Provided.Machines[name].Successor
+			// A machine that is gone already may get another address, so it stays as the provider now describes it.
+			if present := listed.Provided.Machines[name]; present.Status != infra.Absent {
+				machine.Expected = present.Expected
+				machine.Successor = present.Successor
+			}
 			layout.Machines[name] = lifecycle.Remade(machine)
 		}
 	}
