@@ -259,7 +259,13 @@ func (s *scenario) replaceDeadNode() {
 		m.Reinstall()
 	}
 	s.waitForNotice()
-	s.finish(Replace(name))
+	result := s.runToEnd(Replace(name))
+	// A run that is killed as it unlocks has finished. To repeat it asks for another replacement, which the only control plane cannot have.
+	isNew := s.machineNamed(name).healthy(apiServer)
+	if result.Err != nil && isNew && strings.Contains(result.Err.Error(), "add or repair another control plane first") {
+		result.Err = nil
+	}
+	s.requireSuccess(Replace(name), result)
 }
 
 func (s *scenario) reboot() {

@@ -158,8 +158,14 @@ func checkControlPlanes(ctx context.Context, env *ops.Env, s *model.Snapshot, w 
 		probe := func(service *node.Service) error { return env.Remote.Installer(n.Name).Probe(ctx, service) }
 		return fail.About(n.Name, health.ControlPlane(n, probe))
 	})
-	if err != nil {
-		return fail.Refused.Errorf("etcd and the API servers must be healthy first: %w", err).Then("see slipway status")
+	if err == nil {
+		return nil
 	}
-	return nil
+	refusal := fail.Refused.Errorf("etcd and the API servers must be healthy first: %w", err)
+	if len(w.done) > 0 {
+		// With two members, etcd has no quorum until the one that has just rebooted is back.
+		const next = "%s has rebooted; if it is still booting, wait and run the command again; otherwise see slipway status"
+		return refusal.Then(next, strings.Join(w.done, ", "))
+	}
+	return refusal.Then("see slipway status")
 }
