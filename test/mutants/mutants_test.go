@@ -49,7 +49,7 @@ var mutants = []mutant{
 		"internal/lifecycle/replacements.go",
 		"return found, checkControlPlaneRemains(layout, found.Dead)",
 		"return found, nil",
-		"== a pool's type changes",
+		"== every control plane is stopped and outdated",
 	},
 	{
 		"a replacement restarts services that its step did not show",

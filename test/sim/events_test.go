@@ -38,6 +38,8 @@ var allEvents = []event{
 	{"a pool's type changes", onCloud, (*scenario).changeType},
 	{"a sound node is replaced", canReplace, (*scenario).replaceSoundNode},
 	{"a dead node is replaced", canReplaceDead, (*scenario).replaceDeadNode},
+	{"the only control plane is out for its replacement", hasLoneControlPlane, (*scenario).replaceLoneControlPlane},
+	{"every control plane is stopped and outdated", hasSeparateEtcdOnCloud, (*scenario).outdateStoppedControlPlanes},
 	{"nodes are rebooted", always, (*scenario).reboot},
 	{"certificates are renewed", always, func(s *scenario) { s.finish(Renew()) }},
 	{"keys are rotated", always, (*scenario).rotate},
@@ -54,6 +56,12 @@ func hasOldEtcd(s *scenario) bool     { return strings.HasPrefix(s.wanted.Etcd, 
 func canShrink(s *scenario) bool      { return len(s.shrinkablePools()) > 0 }
 func canReplace(s *scenario) bool     { return len(s.replaceableNodes(false)) > 0 }
 func canReplaceDead(s *scenario) bool { return len(s.replaceableNodes(true)) > 0 }
+
+func hasSeparateEtcdOnCloud(s *scenario) bool { return s.wanted.Pool("etcd") != nil && onCloud(s) }
+
+func hasLoneControlPlane(s *scenario) bool {
+	return s.wanted.Pool("etcd") != nil && s.wanted.Pool("cp").Count == 1
+}
 
 func hasOnlyFirstWorkers(s *scenario) bool {
 	return s.wanted.Pool("work").Count > 0 && s.wanted.Pool("next") == nil
@@ -252,6 +260,38 @@ func (s *scenario) replaceSoundNode() {
 
 func (s *scenario) replaceDeadNode() {
 	name := pick(s, s.replaceableNodes(true)...)
+	s.loseMachine(name)
+	s.finishReplacing(name)
+}
+
+// replaceLoneControlPlane is killed between the removal and the return, while the state has no control plane.
+func (s *scenario) replaceLoneControlPlane() {
+	s.loseMachine("cp-1")
+	if result := s.Try(Replace("cp-1").KilledIn("cluster/state", 0)); !result.Killed {
+		s.fatalf("slipway replace ended before its return: %v", result.Err)
+	}
+	s.requireStatus()
+	s.finishReplacing("cp-1")
+}
+
+// outdateStoppedControlPlanes expects a refusal, since slipway would have to delete them all before it could make one.
+func (s *scenario) outdateStoppedControlPlanes() {
+	pool := s.wanted.Pool("cp")
+	for _, name := range pool.Nodes() {
+		s.Machine(name).Stop()
+	}
+	s.waitForNotice()
+	present := pool.Type
+	pool.Type = "cx0"
+	s.SetFile(s.wanted.String())
+	if _, err := s.TryPlan(); fail.KindOf(err) != fail.Refused {
+		s.fatalf("slipway plan does not refuse to replace every control plane at once: %v", err)
+	}
+	pool.Type = present
+	s.apply()
+}
+
+func (s *scenario) loseMachine(name string) {
 	m := s.Machine(name)
 	if makesMachines(s) {
 		pick(s, m.Stop, m.Delete)()
@@ -259,6 +299,9 @@ func (s *scenario) replaceDeadNode() {
 		m.Reinstall()
 	}
 	s.waitForNotice()
+}
+
+func (s *scenario) finishReplacing(name string) {
 	result := s.runToEnd(Replace(name))
 	// A run that is killed as it unlocks has finished. To repeat it asks for another replacement, which the only control plane cannot have.
 	isNew := s.machineNamed(name).healthy(apiServer)

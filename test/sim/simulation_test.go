@@ -31,9 +31,15 @@ func TestSimulation(t *testing.T) {
 	case *freshSeeds:
 		first = uint64(time.Now().UnixMicro())
 	}
+	// -failfast alone does not stop parallel subtests, which have all begun by the first failure.
+	failsFast := flag.Lookup("test.failfast").Value.String() == "true"
+	anyFailed := t.Failed
 	for seed := first; seed < first+count; seed++ {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			t.Parallel()
+			if failsFast && anyFailed() {
+				t.Skip("another seed has failed")
+			}
 			s := newScenario(t, seed)
 			s.play()
 			if *oneSeed != 0 {
