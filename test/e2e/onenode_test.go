@@ -130,7 +130,7 @@ func (c oneNode) badFlag(t *testing.T) {
 		`(?m)^the journal of kube-apiserver.service ends:$`,
 		`(?m)^  \| .*unknown flag: --no-such-flag`,
 		`(?m)^kube-apiserver was rolled back, and is healthy again$`,
-		`(?m)^next: fix the cause, then apply again`,
+		`(?m)^next: fix the cause, then run the command again`,
 	} {
 		assert.Check(t, cmp.Regexp(pattern, failure))
 	}

@@ -125,7 +125,7 @@ func (c scaling) replaceDead(t *testing.T) {
 	c.replace(t, "cp-1", func() {
 		c.Podman(t, "rm", "--force", "--time", "0", "--volumes", c.Container("cp-1"))
 		c.Slipway(t, "apply", "--yes").Expect(t, exitRefused, "slipway replace cp-1")
-		c.Slipway(t, "replace", "cp-2", "--yes").Expect(t, exitRefused, "etcd cannot spare cp-2", "cp-1")
+		c.Slipway(t, "replace", "cp-2", "--yes").Expect(t, exitRefused, "too few other etcd members are healthy to remove cp-2", "cp-1")
 	})
 }
 
