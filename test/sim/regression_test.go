@@ -127,16 +127,22 @@ func TestTheOnlyRKE2ControlPlaneIsReplacedBesideItsSeparateEtcd(t *testing.T) {
 	w.AssertSettled()
 }
 
-func TestADeletedMachineIsReplacedAtAnotherAddress(t *testing.T) {
+func TestAMachineIsReplacedAtAnotherAddress(t *testing.T) {
 	t.Parallel()
-	f := Small(Cloud, Plain)
+	t.Run("deleted", func(t *testing.T) { replaceAfterMovingWorkers(t, Cloud, (*Machine).Delete) })
+	t.Run("running", func(t *testing.T) { replaceAfterMovingWorkers(t, Local, func(*Machine) {}) })
+}
+
+// replaceAfterMovingWorkers frees a lower address than that of the machine which is then replaced.
+func replaceAfterMovingWorkers(t *testing.T, provider Provider, fault func(*Machine)) {
+	f := Small(provider, Plain)
 	w := New(t, f.String())
 	create(w)
 	f.Pools = append(f.Pools, Pool{Name: "next", Roles: f.Pool("work").Roles, Count: 1})
 	f.Pool("work").Count = 0
 	w.SetFile(f.String())
 	w.Apply()
-	w.Machine("next-1").Delete()
+	fault(w.Machine("next-1"))
 	w.Do(Replace("next-1"))
 	w.AssertSettled()
 }

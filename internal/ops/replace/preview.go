@@ -123,10 +123,11 @@ func asIfRemoved(layout *infra.Layout, listed *model.Inventory, anew []string) e
 		case layout.UserOwned:
 			problems = append(problems, checkHostIsFree(listed.State, name, machine, anew))
 		case layout.Has(name):
-			// A machine that is gone already may get another address, so it stays as the provider now describes it.
-			if present := listed.Provided.Machines[name]; present.Status != infra.Absent {
+			present := listed.Provided.Machines[name]
+			machine.Successor = present.Successor
+			// The expected facts hold the address, and a machine that is made anew may get another.
+			if present.PrivateAddress == machine.PrivateAddress {
 				machine.Expected = present.Expected
-				machine.Successor = present.Successor
 			}
 			layout.Machines[name] = lifecycle.Remade(machine)
 		}
