@@ -65,8 +65,7 @@ func (o *Observer) removal(ctx context.Context, inv *model.Inventory, layout *in
 // wouldRejoinEtcd reports whether a node that slipway cannot log in to runs a member that joins by itself.
 // It asks the other members' machines to dial that member's peer port.
 func (o *Observer) wouldRejoinEtcd(ctx context.Context, st *record.State, r *model.Removal) bool {
-	isDown := errors.Is(r.Unreachable, model.ErrNotRunning) || st.Nodes[r.Name].HalfRemoved
-	if isDown || !r.Has(config.Etcd) || !o.Spec.Distro.Etcd().JoinsItself() {
+	if errors.Is(r.Unreachable, model.ErrNotRunning) || !r.Has(config.Etcd) || !o.Spec.Distro.Etcd().JoinsItself() {
 		return false
 	}
 	peerPort := net.JoinHostPort(st.Infra.Machines[r.Name].PrivateAddress, strconv.Itoa(distro.EtcdPeerPort))

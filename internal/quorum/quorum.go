@@ -101,8 +101,21 @@ func (h *Health) nodeOf(member etcd.Member) string {
 
 // MemberOf finds a node's member by its recorded ID, or without one by its address.
 func (h *Health) MemberOf(name string) (_ etcd.Member, listed bool) {
-	peerURL := distro.EtcdPeerURL(h.state.Infra.Machines[name].PrivateAddress)
-	return h.Members.Find(h.state.Nodes[name].EtcdID, peerURL)
+	return h.Members.Find(h.state.Nodes[name].EtcdID, h.peerURL(name))
+}
+
+// RejoinedMemberOf finds a member at the node's address that no node has recorded.
+// A server that joins by itself gets such a member if it starts after its own was removed.
+func (h *Health) RejoinedMemberOf(name string) (_ etcd.Member, listed bool) {
+	member, listed := h.Members.Find(0, h.peerURL(name))
+	if !listed || h.nodeOf(member) != "" {
+		return etcd.Member{}, false
+	}
+	return member, true
+}
+
+func (h *Health) peerURL(name string) string {
+	return distro.EtcdPeerURL(h.state.Infra.Machines[name].PrivateAddress)
 }
 
 // Client returns that of a healthy voting member, the leader if it can.

@@ -130,10 +130,16 @@ func (r *Runner) leaveEtcd(ctx context.Context, leaving *model.Removal, except [
 		return err
 	}
 	member, listed := others.MemberOf(leaving.Name)
+	if !listed && r.Spec.Distro.Etcd().JoinsItself() {
+		member, listed = others.RejoinedMemberOf(leaving.Name)
+	}
 	if !others.CanRemove(member, leaving.Works && listed) {
 		return errors.Join(append([]error{errors.New("too few of the other members are healthy")}, others.Unhealthy...)...)
 	}
-	if err := r.Retire(ctx, leaving); err != nil || !listed {
+	if !listed {
+		return r.Retire(ctx, leaving)
+	}
+	if err := r.retireMember(ctx, leaving); err != nil {
 		return err
 	}
 	if leaving.Unreachable == nil {

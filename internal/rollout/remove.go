@@ -36,13 +36,28 @@ func (r *Runner) CheckVolumes(ctx context.Context, controlPlanes []string, name 
 
 // Retire implements reconcile.Runner. The API server stops while its etcd still answers, so that it hands its clients over.
 func (r *Runner) Retire(ctx context.Context, leaving *model.Removal) error {
-	err := r.Store.Update(ctx, func(st *record.State) {
-		st.EditNode(leaving.Name, func(n *record.Node) { n.HalfRemoved = true })
-	})
-	if err != nil || leaving.Server == nil {
+	if err := r.markHalfRemoved(ctx, leaving.Name); err != nil || leaving.Server == nil {
 		return err
 	}
 	return r.installer(leaving.Name).Stop(ctx, leaving.Server)
+}
+
+// retireMember is Retire for a node that etcd still lists. A server that runs the member itself still starts at boot,
+// because the others may have no quorum without it.
+func (r *Runner) retireMember(ctx context.Context, leaving *model.Removal) error {
+	if leaving.Server == nil || !r.Spec.Distro.Etcd().JoinsItself() {
+		return r.Retire(ctx, leaving)
+	}
+	if err := r.markHalfRemoved(ctx, leaving.Name); err != nil {
+		return err
+	}
+	return r.installer(leaving.Name).StopUntilBoot(ctx, leaving.Server)
+}
+
+func (r *Runner) markHalfRemoved(ctx context.Context, name string) error {
+	return r.Store.Update(ctx, func(st *record.State) {
+		st.EditNode(name, func(n *record.Node) { n.HalfRemoved = true })
+	})
 }
 
 // Uninstall implements reconcile.Runner. It needs nothing of the file.

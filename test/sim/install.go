@@ -198,8 +198,12 @@ func (m *Machine) retire(c call) error {
 }
 
 func (m *Machine) disableUnit(c call) error {
-	m.world.checkNodePlanned(m, "stops "+c.args[0])
 	delete(m.disk.Enabled, c.args[0])
+	return m.stopUntilBoot(c)
+}
+
+func (m *Machine) stopUntilBoot(c call) error {
+	m.world.checkNodePlanned(m, "stops "+c.args[0])
 	m.stopUnit(c.args[0])
 	return nil
 }

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -145,4 +147,45 @@ func replaceAfterMovingWorkers(t *testing.T, provider Provider, fault func(*Mach
 	fault(w.Machine("next-1"))
 	w.Do(Replace("next-1"))
 	w.AssertSettled()
+}
+
+// With two members, the one that leaves must start at boot until etcd has let it go. If it boots just after that, it joins again.
+func TestAnRKE2ServerRebootsAnywhereInLeavingEtcd(t *testing.T) {
+	t.Parallel()
+	for _, members := range []int{2, 3} {
+		remains := true
+		for writes := 0; remains; writes++ {
+			remains = false
+			t.Run(fmt.Sprintf("%d members, after %d writes", members, writes), func(t *testing.T) {
+				remains = rebootWhileLeaving(t, members, writes)
+				assert.Assert(t, remains || writes > 0, "the run was not killed")
+			})
+		}
+	}
+}
+
+// rebootWhileLeaving kills the removal of the last member after that many writes, and reboots its machine.
+// It reports false if the machine was gone by then.
+func rebootWhileLeaving(t *testing.T, members, writes int) bool {
+	f := Small(Local, RKE2)
+	f.Pool("cp").Count = members
+	w := New(t, f.String())
+	create(w)
+	f.Pool("cp").Count--
+	w.SetFile(f.String())
+	leaving := fmt.Sprint("cp-", members)
+	w.Try(Apply().KilledIn("shrink:node/"+leaving+"/etcd/leave", writes))
+	if !slices.Contains(w.Machines(), leaving) {
+		return false
+	}
+
+	w.Machine(leaving).Stop()
+	w.Machine(leaving).Start()
+	w.Wait(5 * time.Minute)
+	assert.Assert(t, w.Machine("cp-1").Healthy(apiServer))
+
+	w.Apply()
+	w.AssertSettled()
+	assert.Equal(t, len(w.EtcdVoters()), members-1)
+	return true
 }

@@ -58,6 +58,7 @@ var scripts = map[string]script{
 	"restamp":         writes((*Machine).restamp),
 	"retire":          writes((*Machine).retire),
 	"stop":            writes((*Machine).disableUnit),
+	"stop-until-boot": writes((*Machine).stopUntilBoot),
 	"suspend":         writes((*Machine).suspend),
 	"resume":          writes((*Machine).resume),
 	"remove-manifest": writes((*Machine).removeManifest),
@@ -155,7 +156,8 @@ func (h sshHost) Run(ctx context.Context, cmd host.Cmd) error {
 // describeCommand leaves out the arguments that are random, since latencies are drawn from the result.
 func describeCommand(name string, args []string) string {
 	switch name {
-	case "install", "stamp", "roll-back", "retire", "stop", "suspend", "resume", "remove-manifest", "pause", "unpause", "login":
+	case "install", "stamp", "roll-back", "retire", "stop", "stop-until-boot",
+		"suspend", "resume", "remove-manifest", "pause", "unpause", "login":
 		return name + " " + args[0]
 	case "kubeadm", "rke2":
 		return name + " " + strings.Join(args[:min(4, len(args))], " ")
