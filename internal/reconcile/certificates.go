@@ -78,7 +78,7 @@ func (b *builder) renewedSteps() []plan.Step {
 	step := plan.Step{
 		ID: renewedStep, Summary: "record that the old certificates are out of use",
 		Changes: []plan.Change{{Action: plan.Update, Subject: "state", Detail: "the control planes and etcd hold the new certificates"}},
-		Next:    checkWritable(b.Spec),
+		Next:    CheckWritable(b.Spec.StateLocation),
 		Run: func(ctx context.Context) error {
 			return b.run.UpdateState(ctx, func(st *record.State) { st.OldCertsExpireAt = time.Time{} })
 		},

@@ -1,7 +1,5 @@
 package reconcile
 
-import "slipway/internal/model"
-
 // The IDs of the steps that concern the whole cluster. Scripts and saved plans see them, so they never change.
 const (
 	StateStep        = "cluster/state"
@@ -41,7 +39,7 @@ func again(remedy string) string { return remedy + ", then run the command again
 // seeStatus is the advice for a step that fails when something else is unhealthy.
 var seeStatus = again("see slipway status")
 
-// checkWritable is the advice for a step that only saves the state.
-func checkWritable(spec *model.Spec) string {
-	return "check that " + spec.StateLocation + " can be written"
+// CheckWritable is the advice for a step that only saves the state.
+func CheckWritable(stateLocation string) string {
+	return "check that " + stateLocation + " can be written"
 }

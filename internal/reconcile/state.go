@@ -29,7 +29,8 @@ func (b *builder) stateSteps() []plan.Step {
 // SaveState returns the step with which a plan saves the state.
 func SaveState(spec *model.Spec, changes []plan.Change, run func(context.Context) error) plan.Step {
 	return plan.Step{
-		ID: StateStep, Summary: "save the encrypted state", Phase: plan.Saving, Changes: changes, Next: checkWritable(spec), Run: run,
+		ID: StateStep, Summary: "save the encrypted state", Phase: plan.Saving, Changes: changes,
+		Next: CheckWritable(spec.StateLocation), Run: run,
 	}
 }
 

@@ -7,10 +7,9 @@ import (
 	"errors"
 	"sync/atomic"
 
-	"golang.org/x/sync/semaphore"
-
 	"slipway/internal/host"
 	"slipway/internal/node"
+	"slipway/internal/wait"
 )
 
 // Holder is where a cluster keeps one copy: on a control plane, or in the API of a cluster that slipway only attaches to.
@@ -38,11 +37,11 @@ type replica struct {
 	// rejected is set if the last read failed because the machine did not accept the login key.
 	rejected atomic.Bool
 	// updating admits one update at a time, or the lock's renewals could overtake a slow swap for ever.
-	updating *semaphore.Weighted
+	updating wait.Mutex
 }
 
 func newReplica(name string, holder Holder) *replica {
-	return &replica{name: name, holder: holder, updating: semaphore.NewWeighted(1)}
+	return &replica{name: name, holder: holder, updating: wait.NewMutex()}
 }
 
 // info is zero until the holder has answered.
@@ -64,10 +63,10 @@ func (r *replica) refresh(ctx context.Context) error {
 
 // update compares and swaps until it succeeds. decide is given what the holder has, and returns nil to leave it so.
 func (r *replica) update(ctx context.Context, decide func(node.CopyInfo) (*node.CopyUpdate, error)) error {
-	if err := r.updating.Acquire(ctx, 1); err != nil {
+	if err := r.updating.Lock(ctx); err != nil {
 		return err
 	}
-	defer r.updating.Release(1)
+	defer r.updating.Unlock()
 	for found := r.info(); ; {
 		update, err := decide(found)
 		if update == nil || err != nil {

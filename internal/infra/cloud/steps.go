@@ -35,17 +35,7 @@ func Delete(id, subject string, run func(context.Context) error, after ...string
 
 // waitingFor returns copies of the steps that also wait for all the earlier ones.
 func waitingFor(steps []plan.Step, earlier ...[]plan.Step) []plan.Step {
-	steps = slices.Clone(steps)
-	for i := range steps {
-		after := slices.Clone(steps[i].After)
-		for _, id := range plan.IDs(slices.Concat(earlier...)) {
-			if !slices.Contains(after, id) {
-				after = append(after, id)
-			}
-		}
-		steps[i].After = after
-	}
-	return steps
+	return plan.After(plan.IDs(slices.Concat(earlier...)), steps...)
 }
 
 // inOrder returns a function that runs each of these, and stops at the first that fails.

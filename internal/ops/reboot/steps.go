@@ -75,7 +75,7 @@ func (r rebooter) saveStep(id, summary string, names []string, boots map[string]
 	return plan.Step{
 		ID: id, Summary: summary, Phase: plan.Saving,
 		Changes: []plan.Change{{Action: plan.Update, Subject: "reboots under way", Detail: strings.Join(names, ", ")}},
-		Next:    "check that " + r.env.Store.Location() + " can be written",
+		Next:    reconcile.CheckWritable(r.env.Store.Location()),
 		Run: func(ctx context.Context) error {
 			return r.env.Store.Update(ctx, func(st *record.State) {
 				for _, name := range names {

@@ -48,7 +48,7 @@ func Plan(ctx context.Context, env *ops.Env) (*plan.Plan, error) {
 	p.Add(plan.Step{
 		ID: reconcile.StateStep, Summary: "write the state from the copy on " + found.holder, Phase: plan.Saving,
 		Changes: []plan.Change{{Action: plan.Create, Subject: location, Detail: detail}},
-		Next:    "check that " + location + " can be written",
+		Next:    reconcile.CheckWritable(location),
 		// The state keeps the copy's revision, so that the next plan is empty and other folders stay current.
 		Run: func(ctx context.Context) error {
 			return env.Store.Annotate(ctx, func(next *record.State) { *next = *st })

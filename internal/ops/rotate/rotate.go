@@ -14,6 +14,7 @@ import (
 	"slipway/internal/ops"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
+	"slipway/internal/reconcile"
 	"slipway/internal/record"
 )
 
@@ -181,7 +182,7 @@ func finishStep(env *ops.Env, edit func(*record.State)) plan.Step {
 	return plan.Step{
 		ID: "cluster/rotated", Summary: "record that the rotation has finished", Phase: plan.Saving,
 		Changes: []plan.Change{{Action: plan.Update, Subject: "state"}},
-		Next:    "check that " + env.Store.Location() + " can be written",
+		Next:    reconcile.CheckWritable(env.Store.Location()),
 		Run:     func(ctx context.Context) error { return env.Store.Update(ctx, edit) },
 	}
 }
