@@ -15,10 +15,16 @@ func (c *Copies) noteFile(p *plan.Plan) {
 		return
 	}
 	c.Store.WithNextUpdate(func(st *record.State) {
+		// The note is written before the state. It keeps the earlier run, which stays the last if this save is cut short.
+		seen := []string{c.Store.Run}
+		if c.Store.File.HasSeen(st.Files.Run) {
+			seen = append(seen, st.Files.Run)
+		}
+		c.Store.File.NoteSeen(seen...)
+
 		st.Files = st.Files.With(st.Applied).With(c.Config.Text)
 		st.Files.Run = c.Store.Run
 		st.Files.By = state.Author() + " at " + c.Now().UTC().Format(time.RFC3339)
-		c.Store.File.NoteSeen(c.Store.Run)
 	})
 }
 
@@ -28,7 +34,7 @@ func (c *Copies) CheckFile(p *plan.Plan, revert bool) (warnings []string, _ erro
 	files := c.Store.Read().Files
 	// A restore goes back on purpose, and may need the file that its data ran.
 	mayUndoWork := !p.Empty() && p.FollowsFile() && p.Purpose != plan.Restore
-	if !mayUndoWork || files.Run == "" || c.Store.File.Seen() == files.Run {
+	if !mayUndoWork || files.Run == "" || c.Store.File.HasSeen(files.Run) {
 		return nil, nil
 	}
 	by := state.Printable(files.By)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"slipway/internal/atomicfile"
@@ -30,26 +31,29 @@ func (s *Store) inBucket() bool {
 
 func (s *Store) seenPath() string { return filepath.Join(s.dir, "state.seen") }
 
-// Seen returns what NoteSeen was last given in this folder, or "".
-func (s *Store) Seen() string {
+// HasSeen reports whether the run is among those that NoteSeen was last given in this folder.
+func (s *Store) HasSeen(run string) bool {
+	var note []byte
 	if s.storage != nil {
-		return string(s.storage.Get(storedSeen))
+		note = s.storage.Get(storedSeen)
+	} else {
+		note, _ = os.ReadFile(s.seenPath())
 	}
-	note, _ := os.ReadFile(s.seenPath())
-	return strings.TrimSpace(string(note))
+	return slices.Contains(strings.Fields(string(note)), run)
 }
 
-// NoteSeen remembers which run this folder's cluster file is known to follow. A read-only checkout goes without.
-func (s *Store) NoteSeen(run string) {
-	if run == "" || s.Seen() == run {
+// NoteSeen remembers which runs this folder's cluster file is known to follow. A read-only checkout goes without.
+func (s *Store) NoteSeen(runs ...string) {
+	if !slices.ContainsFunc(runs, func(run string) bool { return run != "" && !s.HasSeen(run) }) {
 		return
 	}
+	note := []byte(strings.Join(runs, "\n") + "\n")
 	if s.storage != nil {
-		_ = s.storage.Put(storedSeen, []byte(run))
+		_ = s.storage.Put(storedSeen, note)
 		return
 	}
 	if err := os.MkdirAll(s.dir, 0o700); err == nil {
-		_ = atomicfile.Write(s.seenPath(), []byte(run+"\n"))
+		_ = atomicfile.Write(s.seenPath(), note)
 	}
 }
 
