@@ -189,3 +189,41 @@ func rebootWhileLeaving(t *testing.T, members, writes int) bool {
 	assert.Equal(t, len(w.EtcdVoters()), members-1)
 	return true
 }
+
+func TestAnUndoneEditIsAppliedAfterAKillBeforeTheFirstSave(t *testing.T) {
+	t.Parallel()
+	for writes := range 8 {
+		t.Run(fmt.Sprint("after ", writes, " writes"), func(t *testing.T) {
+			f := Small(Local, Plain)
+			first := f.String()
+			w := New(t, first)
+			create(w)
+			f.Pool("work").Count++
+			w.SetFile(f.String())
+			w.Apply()
+			w.SetFile(first)
+			assert.Assert(t, w.Try(Apply().KilledAfter(writes)).Killed)
+			w.Apply()
+			w.AssertSettled()
+		})
+	}
+}
+
+func TestReplacingBothOfTwoEtcdMembersGoesOnAfterAKill(t *testing.T) {
+	t.Parallel()
+	for _, step := range []string{"node/cp-2/etcd/leave", "node/cp-2/forget", "cluster/state", "node/cp-2/etcd"} {
+		for writes := range 3 {
+			t.Run(fmt.Sprint(step, " after ", writes, " writes"), func(t *testing.T) {
+				f := Small(Local, Plain)
+				f.Pool("cp").Count = 2
+				w := New(t, f.String())
+				create(w)
+				assert.Assert(t, w.Try(Replace("cp-2", "cp-1").KilledIn(step, writes)).Killed)
+				old := w.Machine("cp-1").ID()
+				w.Do(Replace("cp-2", "cp-1"))
+				w.AssertSettled()
+				assert.Assert(t, w.Machine("cp-1").ID() != old)
+			})
+		}
+	}
+}

@@ -90,14 +90,29 @@ func whyNeedsReplacing(n config.Node, recorded record.Node, machine infra.Machin
 	return nil
 }
 
-// checkNotSoleEtcd refuses to leave etcd without a member that stays one throughout.
-func checkNotSoleEtcd(st *record.State, due []string) error {
+// checkNotSoleEtcd refuses to remove etcd's only member.
+func checkNotSoleEtcd(st *record.State, leaving []string) error {
 	members := st.With(config.Etcd)
-	if len(members) == 1 && slices.Contains(due, members[0]) {
+	if len(members) == 1 && slices.Contains(leaving, members[0]) {
 		return fail.Refused.Errorf("%s is etcd's only member, and holds the only copy of the cluster", members[0]).
 			Then("add two members first, or use slipway backup and restore")
 	}
 	return nil
+}
+
+// checkEtcdStays is checkNotSoleEtcd for all rounds, unless the first brings back a member that an earlier run took out.
+func (r *Replacement) checkEtcdStays(listed *model.Inventory, due []string) error {
+	if !r.begun && r.namesMemberBesides(listed.Provided, due) {
+		return nil
+	}
+	return checkNotSoleEtcd(listed.State, due)
+}
+
+// namesMemberBesides reports whether the command names a node, apart from those, that the file makes an etcd member.
+func (r *Replacement) namesMemberBesides(listed *infra.Layout, those []string) bool {
+	return slices.ContainsFunc(listed.Nodes, func(n config.Node) bool {
+		return n.Has(config.Etcd) && slices.Contains(r.names, n.Name) && !slices.Contains(those, n.Name)
+	})
 }
 
 func checkCanMake(ctx context.Context, listed observe.Look, names []string) error {

@@ -29,9 +29,14 @@ type needs struct {
 func (r *Replacement) previewReturns(ctx context.Context, listed *model.Inventory, first model.Removals) (all needs, _ error) {
 	anew := first.Names()
 	var back []string
+	regainsMember := !removesLiveNode(0, first) && r.namesMemberBesides(listed.Provided, r.waiting)
 	for i := 0; i <= len(r.waiting); i++ {
 		if i > 0 {
 			anew = append(anew, r.waiting[i-1])
+		}
+		if i > 0 && regainsMember && !withoutNodes(listed, anew).HoldsData() {
+			// This round rests on a member that has yet to come back. Its own removal previews it, once that has.
+			break
 		}
 		one, err := r.previewReturn(ctx, listed, anew, slices.Concat(back, r.waiting[i:]))
 		if err != nil {
@@ -77,11 +82,7 @@ func (r *Replacement) explain(err error) error {
 
 // previewReturn plans from a state that lacks the nodes to be made anew. That state is never saved.
 func (r *Replacement) previewReturn(ctx context.Context, listed *model.Inventory, anew, kept []string) (needs, error) {
-	imagined := listed.State.Clone()
-	for _, name := range anew {
-		imagined.Forget(name)
-		imagined.KeepPin(name, listed.Provided.Machines[name].Successor.Pin)
-	}
+	imagined := withoutNodes(listed, anew)
 	if listed.State.HoldsData() && !imagined.HoldsData() {
 		return needs{}, fail.Refused.Errorf("the file changes the roles of every etcd member").
 			Then("change and replace some of them first, and the others afterwards")
@@ -109,6 +110,16 @@ func (r *Replacement) previewReturn(ctx context.Context, listed *model.Inventory
 		}
 	}
 	return found, r.env.Supply.Check(ctx, found.artifacts)
+}
+
+// withoutNodes returns the state as the nodes' removal would leave it.
+func withoutNodes(listed *model.Inventory, names []string) *record.State {
+	st := listed.State.Clone()
+	for _, name := range names {
+		st.Forget(name)
+		st.KeepPin(name, listed.Provided.Machines[name].Successor.Pin)
+	}
+	return st
 }
 
 // asIfRemoved edits the layout as if the nodes' machines had been deleted. The user's own hosts stay, and are only checked.

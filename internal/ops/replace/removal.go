@@ -37,7 +37,8 @@ func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 	if err != nil || len(due) == 0 {
 		return &plan.Plan{Cluster: env.Config.Name}, err
 	}
-	if err := cmp.Or(r.checkOtherNodes(listed.Inventory), checkNotSoleEtcd(listed.State, due), checkCanMake(ctx, listed, due)); err != nil {
+	err = cmp.Or(r.checkOtherNodes(listed.Inventory), r.checkEtcdStays(listed.Inventory, due), checkCanMake(ctx, listed, due))
+	if err != nil {
 		return nil, err
 	}
 	recorded := listed
@@ -58,6 +59,9 @@ func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 	}
 	round := r.chooseRound(all)
 	staying := slices.DeleteFunc(recorded.RunningControlPlanes(), func(name string) bool { return slices.Contains(round.Names(), name) })
+	if err := checkNotSoleEtcd(listed.State, round.Names()); err != nil {
+		return nil, err
+	}
 	if err := r.checkRound(ctx, round, staying); err != nil {
 		return nil, err
 	}
