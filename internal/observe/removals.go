@@ -45,9 +45,7 @@ func (o *Observer) removal(ctx context.Context, inv *model.Inventory, layout *in
 		}
 	}
 	if r.Unreachable != nil && o.wouldRejoinEtcd(ctx, st, r) {
-		const text = "slipway cannot log in to %s to stop its server, which still runs and would join etcd again once it was removed (%s)"
-		return nil, fail.Refused.Errorf(text, name, fail.Headline(r.Unreachable)).
-			Then("repair SSH there; or else run kubectl drain %s, and power the machine off", name)
+		return nil, refuseRunningMember(st, r)
 	}
 	if r.Unreachable != nil || st.Secrets == nil {
 		return r, nil
@@ -76,6 +74,16 @@ func (o *Observer) wouldRejoinEtcd(ctx context.Context, st *record.State, r *mod
 		}
 	}
 	return slices.ContainsFunc(o.Dial(ctx, dials), func(d preflight.Dial) bool { return d.Err == nil })
+}
+
+// refuseRunningMember advises powering the machine off only if etcd has quorum without it.
+func refuseRunningMember(st *record.State, r *model.Removal) error {
+	const text = "slipway cannot log in to %s to stop its server, which would join etcd again once its member was removed (%s)"
+	refusal := fail.Refused.Errorf(text, r.Name, fail.Headline(r.Unreachable))
+	if len(st.With(config.Etcd)) <= 2 {
+		return refusal.Then("repair SSH there, and leave the machine on, since etcd has no quorum without it")
+	}
+	return refusal.Then("repair SSH there; or else run kubectl drain %s, and power the machine off", r.Name)
 }
 
 // WhyUnreachable returns nil if slipway can log in to the machine within a few seconds.

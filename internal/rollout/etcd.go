@@ -130,14 +130,19 @@ func (r *Runner) leaveEtcd(ctx context.Context, leaving *model.Removal, except [
 		return err
 	}
 	member, listed := others.MemberOf(leaving.Name)
-	if !listed && r.Spec.Distro.Etcd().JoinsItself() {
+	works := leaving.Works && listed
+	joinsItself := r.Spec.Distro.Etcd().JoinsItself()
+	if !listed && joinsItself {
 		member, listed = others.RejoinedMemberOf(leaving.Name)
 	}
-	if !others.CanRemove(member, leaving.Works && listed) {
+	if !others.CanRemove(member, works) {
 		return errors.Join(append([]error{errors.New("too few of the other members are healthy")}, others.Unhealthy...)...)
 	}
 	if !listed {
-		return r.Retire(ctx, leaving)
+		if err := r.Retire(ctx, leaving); err != nil || !joinsItself {
+			return err
+		}
+		return r.checkNotRejoined(ctx, leaving.Name, except)
 	}
 	if err := r.retireMember(ctx, leaving); err != nil {
 		return err
@@ -148,6 +153,18 @@ func (r *Runner) leaveEtcd(ctx context.Context, leaving *model.Removal, except [
 		}
 	}
 	return errors.Join(fmt.Errorf("member %s is still listed", member.ID), others.Client().Remove(ctx, member.ID))
+}
+
+// checkNotRejoined fails if the node's server has joined etcd again, as it can until the moment that it stops.
+func (r *Runner) checkNotRejoined(ctx context.Context, name string, except []string) error {
+	others, err := r.checkEtcd(ctx, except...)
+	if err != nil {
+		return err
+	}
+	if member, listed := others.RejoinedMemberOf(name); listed {
+		return fmt.Errorf("it has joined again, as member %s", member.ID)
+	}
+	return nil
 }
 
 // MoveEtcdLeader moves etcd's leadership off a machine whose member is about to stop, which spares the others an election.

@@ -31,7 +31,7 @@ func (s *Store) inBucket() bool {
 
 func (s *Store) seenPath() string { return filepath.Join(s.dir, "state.seen") }
 
-// HasSeen reports whether the run is among those that NoteSeen was last given in this folder.
+// HasSeen reports whether this folder's note names the run.
 func (s *Store) HasSeen(run string) bool {
 	var note []byte
 	if s.storage != nil {

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"bytes"
+	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -10,6 +12,7 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/kubeobj"
+	"slipway/internal/plan"
 )
 
 // These are cases that seeded scenarios found, and that few seeds reach.
@@ -225,5 +228,55 @@ func TestReplacingBothOfTwoEtcdMembersGoesOnAfterAKill(t *testing.T) {
 				assert.Assert(t, w.Machine("cp-1").ID() != old)
 			})
 		}
+	}
+}
+
+func TestAnRKE2ServerRejoinsEtcdJustBeforeItIsStopped(t *testing.T) {
+	t.Parallel()
+	f := Small(Local, RKE2)
+	f.Pool("cp").Count = 2
+	w := New(t, f.String())
+	create(w)
+	f.Pool("cp").Count = 1
+	w.SetFile(f.String())
+	w.Try(Apply().KilledIn("shrink:node/cp-2/etcd/leave", 4))
+	assert.DeepEqual(t, w.EtcdVoters(), []string{"cp-1"})
+
+	// The server comes up after slipway has listed the members: as it saves the state before stopping that server.
+	m := w.Machine("cp-2")
+	rejoin := func() {
+		m.stop(etcdServer)
+		assert.Check(t, m.startUnit(rke2ServerUnit))
+		m.daemons[rke2Supervisor].listensAt = w.now
+		m.superviseRKE2()
+		assert.Check(t, len(w.latestEtcd().Members) == 2, "it has not joined again")
+		// This change of members is not the run's.
+		w.run.disruption.changing = ""
+	}
+	command := Apply()
+	command.tamper = func(p *plan.Plan) {
+		step := &p.Steps[slices.Index(plan.IDs(p.Steps), "node/cp-2/etcd/leave")]
+		leave := step.Run
+		step.Run = func(ctx context.Context) error {
+			go onNextSave(w, rejoin)
+			return leave(ctx)
+		}
+	}
+	w.Do(command)
+	assert.Equal(t, len(w.latestEtcd().Members), 1)
+	w.AssertSettled()
+}
+
+// onNextSave calls event, with the world locked, within a millisecond of the run's next save of the state.
+func onNextSave(w *World, event func()) {
+	var before []byte
+	w.run.peek(func() { before = w.State() })
+	for saved := false; !saved; time.Sleep(time.Millisecond) {
+		w.run.peek(func() {
+			saved = !bytes.Equal(w.State(), before)
+			if saved {
+				event()
+			}
+		})
 	}
 }

@@ -100,7 +100,7 @@ func checkNotSoleEtcd(st *record.State, leaving []string) error {
 	return nil
 }
 
-// checkEtcdStays is checkNotSoleEtcd for all rounds, unless the first brings back a member that an earlier run took out.
+// checkEtcdStays is checkNotSoleEtcd for all rounds, unless the first adds another member that the command names.
 func (r *Replacement) checkEtcdStays(listed *model.Inventory, due []string) error {
 	if !r.begun && r.namesMemberBesides(listed.Provided, due) {
 		return nil

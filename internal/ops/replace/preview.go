@@ -26,6 +26,7 @@ type needs struct {
 
 // previewReturns plans each round's return as if its removal had run, and throws the plans away.
 // So whatever would refuse a return refuses the first removal.
+// It stops at a round that needs an etcd member back first. That round's own removal previews the rest.
 func (r *Replacement) previewReturns(ctx context.Context, listed *model.Inventory, first model.Removals) (all needs, _ error) {
 	anew := first.Names()
 	var back []string
@@ -35,7 +36,6 @@ func (r *Replacement) previewReturns(ctx context.Context, listed *model.Inventor
 			anew = append(anew, r.waiting[i-1])
 		}
 		if i > 0 && regainsMember && !withoutNodes(listed, anew).HoldsData() {
-			// This round rests on a member that has yet to come back. Its own removal previews it, once that has.
 			break
 		}
 		one, err := r.previewReturn(ctx, listed, anew, slices.Concat(back, r.waiting[i:]))

@@ -18,7 +18,7 @@ import (
 )
 
 // PlanRemoval returns the steps that take the next round's nodes out of the cluster. It first checks all that can be known of
-// this round and the later ones, and its Removes covers them all. It is empty if a node is out already, or on its way back.
+// this round and the later ones, and its Removes covers all that. It is empty if a node is out already, or on its way back.
 func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 	env, observer := r.env, r.env.Observer()
 	if err := r.checkFile(); err != nil {
