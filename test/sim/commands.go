@@ -163,7 +163,8 @@ func (w *World) TryStatus() (status *report.Status, _ error) {
 		return err
 	}
 	options := cluster.Options{AnyCluster: true, StateCheck: cluster.WarnOfOldState}
-	result := w.Try(Command{name: "status", options: options, work: work})
+	// It changes nothing, so whatever stops meanwhile is the late effect of a run that was killed.
+	result := w.Try(Command{name: "status", options: options, work: work, takesDown: true})
 	return status, result.Err
 }
 

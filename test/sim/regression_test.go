@@ -280,3 +280,26 @@ func onNextSave(w *World, event func()) {
 		})
 	}
 }
+
+// An RKE2 server without etcd does not start while the member that it joins through is gone.
+func TestADeadEtcdNodeIsReplacedAfterTheControlPlanesHaveRebooted(t *testing.T) {
+	t.Parallel()
+	for _, provider := range []Provider{Local, Cloud, Hosts} {
+		t.Run(fmt.Sprint(provider), func(t *testing.T) {
+			w := New(t, SeparateEtcd(provider, RKE2).String())
+			create(w)
+			if provider == Hosts {
+				w.Machine("etcd-1").Reinstall()
+			} else {
+				w.Machine("etcd-1").Delete()
+			}
+			for _, name := range []string{"cp-1", "cp-2"} {
+				w.Machine(name).Stop()
+				w.Machine(name).Start()
+			}
+			assert.Assert(t, !w.Machine("cp-1").Healthy(apiServer))
+			w.Do(Replace("etcd-1"))
+			w.AssertSettled()
+		})
+	}
+}

@@ -58,7 +58,7 @@ func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 		return nil, err
 	}
 	round := r.chooseRound(all)
-	staying := slices.DeleteFunc(recorded.RunningControlPlanes(), func(name string) bool { return slices.Contains(round.Names(), name) })
+	staying := r.controlPlanesFor(ctx, recorded.Inventory, round)
 	if err := checkNotSoleEtcd(listed.State, round.Names()); err != nil {
 		return nil, err
 	}
