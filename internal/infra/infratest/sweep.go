@@ -156,8 +156,8 @@ func (s sweep) record(t *testing.T) (marks []mark) {
 	return marks
 }
 
-// varies reports whether the call may be a retry that only some runs need.
-func (s Subject) varies(at mark) bool { return s.Lags && at.nth > 1 }
+// varies reports whether the call may be one that only some runs need: a retry, or a poll that others can share.
+func (s Subject) varies(at mark) bool { return at.nth > 1 && (s.Lags || !at.Changes) }
 
 // What a fault does to its run.
 const (
