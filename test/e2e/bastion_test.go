@@ -56,7 +56,7 @@ func TestBastion(t *testing.T) {
 		f.Hosts[3].Address, f.Hosts[4].Address))
 
 	if t.Run("plain", s.plain) {
-		t.Run("kubeadm", onlyFrom(full, s.kubeadm))
+		t.Run("kubeadm", onlyFrom(exhaustive, s.kubeadm))
 	}
 }
 

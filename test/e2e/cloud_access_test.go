@@ -15,7 +15,7 @@ import (
 
 // TestCloudAccess loses each way to a private node in turn.
 func TestCloudAccess(t *testing.T) {
-	runsIn(t, full)
+	runsIn(t, exhaustive)
 	cloud := newHetzner(t)
 	c := newOnCloud(t, cloud, provider(cloud, "hetzner", "location: fsn1, publicNet: {ipv4: false}, allow: {ssh: [0.0.0.0/0]}")+"kubernetes: {version: "+kubernetes+"}\n")
 	c.apply(t)

@@ -31,7 +31,11 @@ pools:
 		step := inOrder(t)
 		step("scale up", func(t *testing.T) { scaling(c).resize(t, "1", "3") })
 		step("upgrade", c.upgrade)
-		step("rotate the encryption key", c.rotateEncryptionKey)
+		rotate := c.rotateEncryptionKey
+		if distribution == "kubeadm" {
+			rotate = onlyFrom(exhaustive, rotate)
+		}
+		step("rotate the encryption key", rotate)
 		step("back up and restore", c.backUpAndRestore)
 		step("scale down", func(t *testing.T) { scaling(c).resize(t, "3", "1", "--allow-remove", "cp-2,cp-3") })
 		assert.NilError(t, c.Kubectl(t).Ready(t, "cp-1", "work-1"))

@@ -32,7 +32,7 @@ func addFixedContainerd(t *testing.T, bundle string) {
 }
 
 func TestSafetySecurityUpgrade(t *testing.T) {
-	runsIn(t, full, needFullBundle)
+	runsIn(t, exhaustive, needFullBundle)
 	c := harness.NewCluster(t, "provider: {local: {}}\n")
 	bundle, flawed := c.Path("bundle"), harness.BundledVersions(t, kubernetes).Containerd
 	c.Slipway(t, "bundle", "--out", bundle).OK(t)

@@ -13,7 +13,7 @@ import (
 
 // TestSafetyStaticPods changes the runtime under kubeadm's only control plane, whose static pods are stopped meanwhile.
 func TestSafetyStaticPods(t *testing.T) {
-	runsIn(t, full, needFullBundle)
+	runsIn(t, exhaustive, needFullBundle)
 	c := newWatched(t, "kubeadm", "", "node-1")
 	bundle := c.Path("bundle")
 	oldEtcd := "components: {etcd: " + harness.BundledVersions(t, kubernetes).Etcd + "}"
