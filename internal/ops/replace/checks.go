@@ -124,43 +124,35 @@ func checkCanMake(ctx context.Context, listed observe.Look, names []string) erro
 	return nil
 }
 
-// controlPlanesFor returns the control planes through whose API the round's nodes leave.
-// Dead nodes that held only etcd can leave without one, since an API server may need their return to start.
-func (r *Replacement) controlPlanesFor(ctx context.Context, recorded *model.Inventory, round model.Removals) []string {
-	staying := slices.DeleteFunc(recorded.RunningControlPlanes(), func(name string) bool { return slices.Contains(round.Names(), name) })
-	if len(round.Nodes) == 0 || len(round.Where(isDeadEtcdOnly).Nodes) < len(round.Nodes) {
-		return staying
-	}
-	if _, err := r.env.Remote.ReadyAPI(ctx, staying); err != nil {
-		return nil
-	}
-	return staying
-}
-
 func isDeadEtcdOnly(n *model.Removal) bool {
 	return n.Unreachable != nil && !n.Has(config.ControlPlane) && !n.Has(config.Worker)
 }
 
 // checkRound refuses unless the rest of the cluster can do without the round's nodes, since nothing is repaired first.
-// staying is the result of controlPlanesFor.
-func (r *Replacement) checkRound(ctx context.Context, round model.Removals, staying []string) error {
+// It returns the control planes through whose API those nodes leave.
+func (r *Replacement) checkRound(ctx context.Context, recorded *model.Inventory, round model.Removals) (staying []string, _ error) {
+	staying = slices.DeleteFunc(recorded.RunningControlPlanes(), func(name string) bool { return slices.Contains(round.Names(), name) })
 	server, apiErr := r.env.Remote.ReadyAPI(ctx, staying)
+	// Dead nodes that held only etcd can leave without an API server, since that may need their return to start.
+	if apiErr != nil && len(round.Where(isDeadEtcdOnly).Nodes) == len(round.Nodes) {
+		staying = nil
+	}
 	removesControlPlane := slices.ContainsFunc(round.Nodes, func(n *model.Removal) bool { return n.Has(config.ControlPlane) })
 	for _, removal := range round.Nodes {
 		if err := r.checkEtcd(ctx, removal, round); err != nil {
-			return err
+			return nil, err
 		}
 		// If the last control planes are dead, there is no API to lose.
 		apiIsGone := len(staying) == 0 && (removesControlPlane && removal.Unreachable != nil || isDeadEtcdOnly(removal))
 		if apiErr != nil && !apiIsGone {
-			return fail.Refused.Errorf("without %s, %w", removal.Name, apiErr).Then("add or repair another control plane first")
+			return nil, fail.Refused.Errorf("without %s, %w", removal.Name, apiErr).Then("add or repair another control plane first")
 		}
 	}
 	if apiErr != nil {
 		// The first round may bring the API back. Each later drain is left to find its obstacles itself.
-		return nil
+		return staying, nil
 	}
-	return r.checkLaterDrains(ctx, server)
+	return staying, r.checkLaterDrains(ctx, server)
 }
 
 func (r *Replacement) checkEtcd(ctx context.Context, removal *model.Removal, round model.Removals) error {

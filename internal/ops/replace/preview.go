@@ -35,10 +35,15 @@ func (r *Replacement) previewReturns(ctx context.Context, listed *model.Inventor
 		if i > 0 {
 			anew = append(anew, r.waiting[i-1])
 		}
-		if i > 0 && regainsMember && !withoutNodes(listed, anew).HoldsData() {
-			break
+		imagined := withoutNodes(listed, anew)
+		if listed.State.HoldsData() && !imagined.HoldsData() {
+			if i > 0 && regainsMember {
+				break
+			}
+			return all, r.explain(fail.Refused.Errorf("the file changes the roles of every etcd member").
+				Then("change and replace some of them first, and the others afterwards"))
 		}
-		one, err := r.previewReturn(ctx, listed, anew, slices.Concat(back, r.waiting[i:]))
+		one, err := r.previewReturn(ctx, listed, imagined, anew, slices.Concat(back, r.waiting[i:]))
 		if err != nil {
 			return all, r.explain(err)
 		}
@@ -80,13 +85,10 @@ func (r *Replacement) explain(err error) error {
 	return kind.Errorf("%s could not be made anew, so nothing was removed: %s", strings.Join(r.names, ", "), cause).Then("%s", next)
 }
 
-// previewReturn plans from a state that lacks the nodes to be made anew. That state is never saved.
-func (r *Replacement) previewReturn(ctx context.Context, listed *model.Inventory, anew, kept []string) (needs, error) {
-	imagined := withoutNodes(listed, anew)
-	if listed.State.HoldsData() && !imagined.HoldsData() {
-		return needs{}, fail.Refused.Errorf("the file changes the roles of every etcd member").
-			Then("change and replace some of them first, and the others afterwards")
-	}
+// previewReturn plans from the imagined state, which lacks the nodes to be made anew. That state is never saved.
+func (r *Replacement) previewReturn(
+	ctx context.Context, listed *model.Inventory, imagined *record.State, anew, kept []string,
+) (needs, error) {
 	result, err := apply.Plan(ctx, r.env, apply.Request{Query: observe.Query{
 		State: imagined, Waiting: kept, ReviewWorkers: true,
 		Adjust: func(layout *infra.Layout) error { return asIfRemoved(layout, listed, anew) },

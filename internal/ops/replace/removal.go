@@ -58,11 +58,11 @@ func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 		return nil, err
 	}
 	round := r.chooseRound(all)
-	staying := r.controlPlanesFor(ctx, recorded.Inventory, round)
 	if err := checkNotSoleEtcd(listed.State, round.Names()); err != nil {
 		return nil, err
 	}
-	if err := r.checkRound(ctx, round, staying); err != nil {
+	staying, err := r.checkRound(ctx, recorded.Inventory, round)
+	if err != nil {
 		return nil, err
 	}
 	roleWarnings, err := r.checkRoles(listed.Provided, recorded.Inventory, round)
