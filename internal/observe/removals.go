@@ -12,6 +12,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
+	"slipway/internal/etcd"
 	"slipway/internal/fail"
 	"slipway/internal/hostinfo"
 	"slipway/internal/infra"
@@ -80,7 +81,8 @@ func (o *Observer) wouldRejoinEtcd(ctx context.Context, st *record.State, r *mod
 func refuseRunningMember(st *record.State, r *model.Removal) error {
 	const text = "slipway cannot log in to %s to stop its server, which would join etcd again once its member was removed (%s)"
 	refusal := fail.Refused.Errorf(text, r.Name, fail.Headline(r.Unreachable))
-	if len(st.With(config.Etcd)) <= 2 {
+	members := len(st.With(config.Etcd))
+	if members-1 < etcd.Majority(members) {
 		return refusal.Then("repair SSH there, and leave the machine on, since etcd has no quorum without it")
 	}
 	return refusal.Then("repair SSH there; or else run kubectl drain %s, and power the machine off", r.Name)

@@ -30,9 +30,22 @@ func TestAnRKE2ServerThatWouldJoinAgainIsNotRemoved(t *testing.T) {
 	w.SetFile(file.String())
 	_, err := w.TryPlan()
 	assert.ErrorContains(t, err, "would join etcd again")
+	assert.ErrorContains(t, err, "power the machine off")
 	assert.Equal(t, fail.KindOf(err), fail.Refused)
 
 	w.Machine("cp-3").Stop()
 	w.Apply()
 	assert.DeepEqual(t, w.EtcdVoters(), []string{"cp-1", "cp-2"})
+}
+
+func TestOneOfTwoRKE2ServersIsNotToBePoweredOff(t *testing.T) {
+	file := sim.Small(sim.Hosts, sim.RKE2)
+	file.Pool("cp").Count = 2
+	w := sim.New(t, file.String())
+	w.Apply()
+	w.Machine("cp-2").BreakSSH()
+	file.Pool("cp").Count = 1
+	w.SetFile(file.String())
+	_, err := w.TryPlan()
+	assert.ErrorContains(t, err, "leave the machine on, since etcd has no quorum without it")
 }
