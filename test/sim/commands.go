@@ -163,8 +163,7 @@ func (w *World) TryStatus() (status *report.Status, _ error) {
 		return err
 	}
 	options := cluster.Options{AnyCluster: true, StateCheck: cluster.WarnOfOldState}
-	// It changes nothing, so whatever stops meanwhile is the late effect of a run that was killed.
-	result := w.Try(Command{name: "status", options: options, work: work, takesDown: true})
+	result := w.Try(Command{name: "status", options: options, work: work})
 	return status, result.Err
 }
 

@@ -84,6 +84,14 @@ func (c *etcdCluster) hasQuorum() bool {
 	return running > all/2
 }
 
+// keepsQuorum is hasQuorum without the members whose kubelets are about to stop them.
+func (c *etcdCluster) keepsQuorum() bool {
+	staying := slices.DeleteFunc(c.voters(), func(e *etcdMember) bool {
+		return !e.runsFor(0) || !e.machine.daemons[etcdServer].stopsAt.IsZero()
+	})
+	return len(staying) >= etcd.Majority(len(c.voters()))
+}
+
 func (c *etcdCluster) member(matches func(*etcdMember) bool) *etcdMember {
 	if i := slices.IndexFunc(c.Members, matches); i >= 0 {
 		return c.Members[i]

@@ -62,7 +62,7 @@ func (w *World) requireNoViolation() {
 // disruption is what one run has taken out of service. Only what worked when the run began counts,
 // since slipway rightly restarts whatever is down all at once.
 type disruption struct {
-	// hadQuorum and hadKubelet are as of the start of the run.
+	// hadQuorum and hadKubelet are as of the start of the run. A quorum that an earlier run is about to end does not count.
 	hadQuorum  bool
 	hadKubelet map[*Machine]bool
 
@@ -77,7 +77,7 @@ func (w *World) newDisruption() disruption {
 	d := disruption{hadKubelet: map[*Machine]bool{}, cordoned: map[string]bool{}, stoppedKubelets: map[string]*Machine{}}
 	for _, m := range w.machines {
 		d.hadKubelet[m] = m.healthy(kubelet) && w.hasJoined(m)
-		d.hadQuorum = d.hadQuorum || m.healthy(etcdServer)
+		d.hadQuorum = d.hadQuorum || m.healthy(etcdServer) && m.daemons[etcdServer].member.cluster.keepsQuorum()
 	}
 	return d
 }

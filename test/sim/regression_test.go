@@ -167,17 +167,22 @@ func TestAnRKE2ServerRebootsAnywhereInLeavingEtcd(t *testing.T) {
 	}
 }
 
-// rebootWhileLeaving kills the removal of the last member after that many writes, and reboots its machine.
-// It reports false if the machine was gone by then.
-func rebootWhileLeaving(t *testing.T, members, writes int) bool {
+// killWhileLeaving makes an RKE2 cluster, and kills the removal of its last etcd member after that many writes.
+func killWhileLeaving(t *testing.T, members, writes int) (_ *World, leaving string) {
 	f := Small(Local, RKE2)
 	f.Pool("cp").Count = members
 	w := New(t, f.String())
 	create(w)
 	f.Pool("cp").Count--
 	w.SetFile(f.String())
-	leaving := fmt.Sprint("cp-", members)
+	leaving = fmt.Sprint("cp-", members)
 	w.Try(Apply().KilledIn("shrink:node/"+leaving+"/etcd/leave", writes))
+	return w, leaving
+}
+
+// rebootWhileLeaving reboots the leaving machine after that kill. It reports false if the machine was gone by then.
+func rebootWhileLeaving(t *testing.T, members, writes int) bool {
+	w, leaving := killWhileLeaving(t, members, writes)
 	if !slices.Contains(w.Machines(), leaving) {
 		return false
 	}
@@ -233,17 +238,11 @@ func TestReplacingBothOfTwoEtcdMembersGoesOnAfterAKill(t *testing.T) {
 
 func TestAnRKE2ServerRejoinsEtcdJustBeforeItIsStopped(t *testing.T) {
 	t.Parallel()
-	f := Small(Local, RKE2)
-	f.Pool("cp").Count = 2
-	w := New(t, f.String())
-	create(w)
-	f.Pool("cp").Count = 1
-	w.SetFile(f.String())
-	w.Try(Apply().KilledIn("shrink:node/cp-2/etcd/leave", 4))
+	w, leaving := killWhileLeaving(t, 2, 4)
 	assert.DeepEqual(t, w.EtcdVoters(), []string{"cp-1"})
 
 	// The server comes up after slipway has listed the members: as it saves the state before stopping that server.
-	m := w.Machine("cp-2")
+	m := w.Machine(leaving)
 	rejoin := func() {
 		m.stop(etcdServer)
 		assert.Check(t, m.startUnit(rke2ServerUnit))
@@ -300,6 +299,19 @@ func TestADeadEtcdNodeIsReplacedAfterTheControlPlanesHaveRebooted(t *testing.T) 
 			assert.Assert(t, !w.Machine("cp-1").Healthy(apiServer))
 			w.Do(Replace("etcd-1"))
 			w.AssertSettled()
+		})
+	}
+}
+
+// A kubelet stops etcd seconds after its manifest has gone, which may be during the next run.
+func TestStatusIsNotBlamedForAKilledRestore(t *testing.T) {
+	t.Parallel()
+	for writes := range 4 {
+		t.Run(fmt.Sprint("after ", writes, " writes"), func(t *testing.T) {
+			w := New(t, HighlyAvailable(Local, Kubeadm).String())
+			create(w)
+			assert.Assert(t, w.Try(Restore(w.Backup()).KilledIn("node/cp-3/restore/data", writes)).Killed)
+			w.Status()
 		})
 	}
 }
