@@ -30,7 +30,7 @@ pools:
 	step := inOrder(t)
 	step("cloud-init fails", c.failedBoot)
 	step("one control plane to three", c.grow)
-	step("a changed type, killed half way", c.changeType)
+	step("a changed type, killed half way", onlyFrom(exhaustive, c.changeType))
 	step("replace", onlyFrom(exhaustive, c.replace))
 	step("a worker deleted in the console", c.deletedWorker)
 	step("reboot", onlyFrom(exhaustive, c.reboot))

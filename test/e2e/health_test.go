@@ -145,7 +145,7 @@ func (c *watched) drainsForStaticCPUs(t *testing.T) {
 }
 
 func TestSafetyKubeletSettings(t *testing.T) {
-	eachDistribution(t, tiers{"plain": full, "kubeadm": exhaustive, "rke2": exhaustive}, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": exhaustive, "kubeadm": exhaustive, "rke2": exhaustive}, func(t *testing.T, distribution string) {
 		c := newWatched(t, distribution, "", "node-1")
 		c.Apply(t)
 		c.startKiller(t)

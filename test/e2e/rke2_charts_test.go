@@ -17,7 +17,7 @@ const retiredIngress = "ingress-nginx was retired"
 
 // TestSafetyRKE2Charts gives the pod network's chart a value that the API refuses, and then changes the ingress controller.
 func TestSafetyRKE2Charts(t *testing.T) {
-	runsIn(t, full)
+	runsIn(t, exhaustive)
 	bundle := harness.NewRepository(t).BundleRKE2(t, "canal", standIn)
 	c := &stocked{Cluster: harness.NewCluster(t, `provider: {local: {}}
 kubernetes:

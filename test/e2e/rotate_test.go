@@ -44,7 +44,7 @@ func TestRotate(t *testing.T) {
 		step("replace the first", func(t *testing.T) { c.Slipway(t, "replace", "cp-1", "--yes").OK(t) })
 		adoptWorker(t, c.Cluster, kubernetes)
 		step("ca", c.ca)
-		step("service-account", c.serviceAccount)
+		step("service-account", onlyFrom(exhaustive, c.serviceAccount))
 		step("encryption-key", onlyFrom(exhaustive, c.encryptionKey))
 		step("restart", c.restart)
 	})
@@ -180,7 +180,7 @@ func (c rotating) restart(t *testing.T) {
 }
 
 func TestExpiredCertificates(t *testing.T) {
-	eachDistribution(t, tiers{"plain": full, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
+	eachDistribution(t, tiers{"plain": exhaustive, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		c := newRotating(t, distribution, "pki: {validity: 2m}\n")
 		c.Slipway(t, "apply", "--yes").OK(t)
 		var last time.Time
