@@ -141,7 +141,16 @@ func TestRKE2OnOneNode(t *testing.T) {
 	}))
 	step("the first server never starts empty", onlyFrom(full, func(t *testing.T) {
 		const db = "/var/lib/rancher/rke2/server/db"
-		c.SSH(t, "node-1", "mv "+db+" /var/db; sh /etc/slipway/rke2/seed.sh; code=$?; mv /var/db "+db+"; exit $code").Expect(t, 1, "a second cluster")
+		onNode := func(script string) harness.Result { return c.SSH(t, "node-1", script) }
+		onNode("systemctl stop rke2-server && sh /etc/slipway/rke2/end.sh pods etcd").OK(t)
+		onNode("mv " + db + " " + db + ".away").OK(t)
+
+		onNode("systemctl start rke2-server").Expect(t, 1)
+		onNode("journalctl --sync && journalctl --grep 'etcd will not start empty'").OK(t)
+		onNode("test ! -e " + db).OK(t)
+
+		onNode("mv -T " + db + ".away " + db).OK(t)
+		awaitHealth(t, c.Cluster)
 	}))
 	step("one server to three and back", onlyFrom(exhaustive, func(t *testing.T) {
 		c.Write(t, harness.File, c.Read(t, harness.File)+"pools: [{name: node, roles: [control-plane, etcd, worker], count: 3}]\n")
