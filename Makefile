@@ -4,8 +4,8 @@ export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false
 
 # The versions between which make test upgrades, and those that the full bundle adds.
-KUBERNETES := 1.33.4 1.34.3
-OLDER_KUBERNETES := 1.31.4 1.32.3
+KUBERNETES := 1.36.8 1.37.3
+OLDER_KUBERNETES := 1.31.4 1.32.3 1.33.4 1.34.3 1.35.12
 # The releases between which e2e-rke2 upgrades.
 RKE2 := 1.33.13+rke2r2 1.34.10+rke2r1
 
@@ -33,8 +33,9 @@ packages-with = $$(git grep -lF '$(1)' -- 'internal/*_test.go' | sed 's|^|./|; s
 
 .PHONY: build bundle release govulncheck demo clean bench
 .PHONY: test test-full test-exhaustive test-list test-install lint unit sim sim-fresh mutants sweeps fuzz
-.PHONY: faults safety e2e e2e-hetzner e2e-linode e2e-aws e2e-rke2
+.PHONY: faults safety guests conformance e2e e2e-hetzner e2e-linode e2e-aws e2e-rke2
 .PHONY: runner prepare test-tools test-bundle test-hosts test-programs full-bundle released-program controllers packages
+.PHONY: guest-images conformance-suite
 
 build:
 	go build -ldflags='-s -w' -o bin/slipway ./cmd/slipway
@@ -103,6 +104,12 @@ faults: runner
 safety: runner
 	bin/runner -v -tier exhaustive -run '^TestSafety$(RUN)'
 
+guests: runner
+	bin/runner -v -tier exhaustive -run '^TestGuest$(RUN)'
+
+conformance: runner
+	bin/runner -v -tier exhaustive -run '^TestConformance$$/$(RUN)'
+
 e2e: runner
 	bin/runner -v -tier $(TIER) -run '$(RUN)'
 
@@ -130,7 +137,7 @@ runner:
 
 # Downloads and compiling overlap. What takes apt's lock or asks for a password goes first.
 prepare:
-	@scripts/install sealing podman ssh openssl git compiler bootstrap
+	@scripts/install sealing podman ssh openssl git compiler bootstrap seccomp
 	@[ "$$(id -u)" = 0 ] || sudo true
 	$(MAKE) -j4 test-tools test-bundle test-hosts test-programs
 
@@ -157,13 +164,19 @@ test-programs: build
 
 # The runner makes each of these only for a case that needs it. See test/suite.
 full-bundle:
-	VERSIONS="$(OLDER_KUBERNETES) $(KUBERNETES)" ETCD="3.5 3.6" OUT=dist/bundle-full scripts/bundle
+	VERSIONS="$(OLDER_KUBERNETES) $(KUBERNETES)" ETCD=3.5 CONTAINERD=2.3 OUT=dist/bundle-full scripts/bundle
 
 released-program:
 	program=$$(scripts/released) && mkdir -p bin && ln -sfn "$$program" bin/slipway-released
 
 controllers:
 	folder=$$(scripts/controllers) && mkdir -p bin && ln -sfn "$$folder" bin/controllers
+
+guest-images:
+	folder=$$(scripts/guests) && mkdir -p bin && ln -sfn "$$folder" bin/guests
+
+conformance-suite:
+	folder=$$(scripts/conformance $(lastword $(KUBERNETES))) && mkdir -p bin && ln -sfn "$$folder" bin/conformance
 
 packages: release
 	clone=$$(mktemp -d) && git clone -q "file://$(CURDIR)" "$$clone" && \

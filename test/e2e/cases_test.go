@@ -20,6 +20,8 @@ const (
 	exhaustive = suite.Exhaustive
 
 	needFullBundle  = suite.FullBundle
+	needGuests      = suite.Guests
+	needConformance = suite.Conformance
 	needReleased    = suite.Released
 	needControllers = suite.Controllers
 	needPackages    = suite.Packages

@@ -14,8 +14,8 @@ import (
 
 // The versions in the default bundle.
 const (
-	kubernetes         = "1.34.3"
-	previousKubernetes = "1.33.4"
+	kubernetes         = "1.37.3"
+	previousKubernetes = "1.36.8"
 )
 
 const (

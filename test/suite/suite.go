@@ -40,15 +40,19 @@ type Need string
 
 // The needs.
 const (
-	FullBundle  Need = "full-bundle"      // older Kubernetes versions, and newer ones of etcd
-	Released    Need = "released-program" // the last release of slipway
-	Controllers Need = "controllers"      // metrics-server, Flux and several projects' charts
-	Packages    Need = "packages"         // the archives and the .deb of make release
+	FullBundle  Need = "full-bundle"       // older versions of Kubernetes, etcd and containerd
+	Guests      Need = "guest-images"      // QEMU, and the disks of its virtual machines
+	Conformance Need = "conformance-suite" // upstream's e2e.test, and the images that it runs
+	Released    Need = "released-program"  // the last release of slipway
+	Controllers Need = "controllers"       // metrics-server, Flux and several projects' charts
+	Packages    Need = "packages"          // the archives and the .deb of make release
 )
 
 // Variables names, for each need, the environment variable in which scripts/e2e gives its path.
 var Variables = map[Need]string{
 	FullBundle:  "SLIPWAY_FULL_BUNDLE",
+	Guests:      "SLIPWAY_GUESTS",
+	Conformance: "SLIPWAY_CONFORMANCE",
 	Released:    "SLIPWAY_RELEASED",
 	Controllers: "SLIPWAY_CONTROLLERS",
 	Packages:    "SLIPWAY_PACKAGES",

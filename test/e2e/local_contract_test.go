@@ -23,8 +23,8 @@ import (
 	"slipway/test/harness"
 )
 
-// TestLocalConformance holds the local provider to the suite of the clouds. Its API is the podman command.
-func TestLocalConformance(t *testing.T) {
+// TestLocalContract holds the local provider to the suite of the clouds. Its API is the podman command.
+func TestLocalContract(t *testing.T) {
 	runsIn(t, exhaustive)
 	platform := newPodmanPlatform(t)
 	infratest.Conform(t, infratest.Subject{
