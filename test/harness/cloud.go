@@ -111,5 +111,10 @@ func (c *Cloud) Containers(t testing.TB) []string {
 // Booted lists every server that has had a first boot, deleted ones included.
 func (c *Cloud) Booted() []cloudtest.Guest { return c.guests.history() }
 
+// UseVirtualMachines puts one behind each new server whose name contains the text. It boots DebianDisk.
+func (c *Cloud) UseVirtualMachines(names string) {
+	c.guests.update(func() { c.guests.virtualNames = names })
+}
+
 // SpoilNextBoot has cloud-init fail on the next new server, with this text in its output.
 func (c *Cloud) SpoilNextBoot(text string) { c.guests.spoil(text) }

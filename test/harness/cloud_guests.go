@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -35,14 +36,17 @@ type guests struct {
 	wanted  []cloudtest.Guest
 	balance []cloudtest.Balancer
 	// made holds each guest that has a container, as it last was, by ID.
-	made         map[string]cloudtest.Guest
-	booted       []cloudtest.Guest
-	spoiler      string
+	made    map[string]cloudtest.Guest
+	booted  []cloudtest.Guest
+	spoiler string
+	// virtual holds the machines behind the servers that are not containers, by ID. virtualNames says which are not.
+	virtual      map[string]*virtualMachine
+	virtualNames string
 	stale, ended bool
 }
 
 func startGuests(t testing.TB, f *Fleet, wiring Wiring, fabric *fabric) *guests {
-	g := &guests{fleet: f, wiring: wiring, fabric: fabric, made: map[string]cloudtest.Guest{}}
+	g := &guests{fleet: f, wiring: wiring, fabric: fabric, made: map[string]cloudtest.Guest{}, virtual: map[string]*virtualMachine{}}
 	g.changed = sync.NewCond(&g.mu)
 	var working sync.WaitGroup
 	working.Go(func() {
@@ -57,6 +61,9 @@ func startGuests(t testing.TB, f *Fleet, wiring Wiring, fabric *fabric) *guests 
 	t.Cleanup(func() {
 		g.update(func() { g.ended = true })
 		working.Wait()
+		for _, vm := range g.virtual {
+			assert.Check(t, vm.remove())
+		}
 		assert.Check(t, fabric.close())
 	})
 	return g
@@ -105,10 +112,10 @@ func (g *guests) retire(wanted []cloudtest.Guest) (err error) {
 	for id, was := range g.made {
 		switch deleted, stopped := fate(was, wanted); {
 		case deleted:
-			err = errors.Join(err, run("", "podman", "rm", "--force", "--time", "0", "--volumes", g.host(was).Container))
+			err = errors.Join(err, g.remove(was))
 			g.update(func() { delete(g.made, id) })
 		case stopped:
-			err = errors.Join(err, run("", "podman", "stop", "--time", "0", g.host(was).Container))
+			err = errors.Join(err, g.stop(was))
 			was.Running = false
 			g.update(func() { g.made[id] = was })
 		}
@@ -125,7 +132,7 @@ func (g *guests) boot(wanted []cloudtest.Guest) (err error) {
 		}
 		g.update(func() { g.made[guest.ID] = guest })
 		if exists {
-			err = errors.Join(err, run("", "podman", "start", g.host(guest).Container))
+			err = errors.Join(err, g.start(guest))
 		} else {
 			err = errors.Join(err, g.create(guest))
 		}
@@ -134,7 +141,39 @@ func (g *guests) boot(wanted []cloudtest.Guest) (err error) {
 }
 
 func (g *guests) host(guest cloudtest.Guest) *Host {
-	return &Host{fleet: g.fleet, Name: guest.Name, Address: cmp.Or(guest.Public, guest.Private).String(), Container: g.fleet.id + guestInfix + guest.ID}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	h := &Host{fleet: g.fleet, Name: guest.Name, Address: cmp.Or(guest.Public, guest.Private).String(), vm: g.virtual[guest.ID]}
+	if h.vm == nil {
+		h.Container = g.fleet.id + guestInfix + guest.ID
+	}
+	return h
+}
+
+func (g *guests) remove(guest cloudtest.Guest) error {
+	h := g.host(guest)
+	if h.vm == nil {
+		return run("", "podman", "rm", "--force", "--time", "0", "--volumes", h.Container)
+	}
+	g.update(func() { delete(g.virtual, guest.ID) })
+	return h.vm.remove()
+}
+
+func (g *guests) stop(guest cloudtest.Guest) error {
+	h := g.host(guest)
+	if h.vm == nil {
+		return run("", "podman", "stop", "--time", "0", h.Container)
+	}
+	h.vm.cutPower()
+	return nil
+}
+
+func (g *guests) start(guest cloudtest.Guest) error {
+	h := g.host(guest)
+	if h.vm == nil {
+		return run("", "podman", "start", h.Container)
+	}
+	return h.vm.start()
 }
 
 func (g *guests) create(guest cloudtest.Guest) error {
@@ -143,9 +182,16 @@ func (g *guests) create(guest cloudtest.Guest) error {
 	if !known || !f.Subnet.Contains(guest.Private) {
 		return fmt.Errorf("%s boots %q at %s, but only Debian on %s can run here", guest.Name, guest.Image, guest.Private, f.Subnet)
 	}
+	var spoiler, virtualNames string
+	g.update(func() {
+		g.booted = append(g.booted, guest)
+		spoiler, g.spoiler = g.spoiler, ""
+		virtualNames = g.virtualNames
+	})
+	if virtualNames != "" && strings.Contains(guest.Name, virtualNames) {
+		return g.createVirtual(guest)
+	}
 	flags, err := h.seed(guest.UserData, guest.Keys)
-	var spoiler string
-	g.update(func() { g.booted, spoiler, g.spoiler = append(g.booted, guest), g.spoiler, "" })
 	if spoiler != "" {
 		script := f.Path(h.Container + "/spoiler")
 		err = errors.Join(err, os.WriteFile(script, []byte("#!/bin/sh\ncat <<'END'\n"+spoiler+"\nEND\nexit 1\n"), 0o700))

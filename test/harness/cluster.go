@@ -57,6 +57,9 @@ func (c *Cluster) Twin(t testing.TB, file string) *Cluster {
 // Unique returns a few random characters that suit a DNS label.
 func Unique() string { return strings.ToLower(rand.Text()[:6]) }
 
+// Flag adds one to each later command.
+func (c *Cluster) Flag(flag string) { c.flags = append(c.flags, flag) }
+
 func (c *Cluster) argv(args ...string) []string {
 	return slices.Concat([]string{c.Program}, c.flags, args)
 }

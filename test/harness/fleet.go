@@ -47,6 +47,10 @@ type HostSpec struct {
 	Login string
 	// UserData is run by cloud-init. Such a host has no Login, and is not in KnownHostsFile.
 	UserData string
+	// Disk makes the host a virtual machine, in place of a container of OS.
+	Disk Disk
+	// Shared are folders of which a virtual machine gets copies, at the same paths.
+	Shared []string
 }
 
 // Fleet is a user's own servers, on a network to which only the bastion has a way. The bastion is their gateway,
@@ -134,6 +138,10 @@ func (f *Fleet) Add(t testing.TB, specs ...HostSpec) []*Host {
 	for _, spec := range specs {
 		n := f.firstPlace + len(f.Hosts)
 		h := &Host{fleet: f, Name: spec.Name, Address: place(f.Subnet, n), Container: fmt.Sprintf("%s-%d", f.id, n)}
+		if spec.Disk != "" {
+			f.Hosts = append(f.Hosts, f.addVirtual(t, spec, h.Address))
+			continue
+		}
 		var flags []string
 		if spec.UserData == "" {
 			h.Login = cmp.Or(spec.Login, "ops")

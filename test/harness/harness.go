@@ -28,7 +28,7 @@ const (
 	releasedVariable = "SLIPWAY_RELEASED"
 
 	// waitLimit bounds every wait. It is far more than any needs, because no test is about speed.
-	waitLimit   = 4 * time.Minute
+	waitLimit   = 8 * time.Minute
 	cleanupTime = 2 * time.Minute
 )
 

@@ -10,19 +10,27 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"gotest.tools/v3/assert"
 )
 
-// Host is one server of a fleet. Its methods go through Podman, as a console would, and not through SSH.
+// Host is one server of a fleet: a container or a virtual machine.
+// Its methods go through Podman or QEMU, as a console would, and not through SSH.
 type Host struct {
 	Name, Address, Login string
-	Container            string
+	// Container is empty for a virtual machine.
+	Container string
 
 	fleet *Fleet
+	vm    *virtualMachine
 }
 
 // Exec runs a program as root.
 func (h *Host) Exec(t testing.TB, argv ...string) Result {
 	t.Helper()
+	if h.vm != nil {
+		return h.vm.agent.exec(Context(t), argv)
+	}
 	return h.fleet.Run(t, append([]string{"podman", "exec", h.Container}, argv...)...)
 }
 
@@ -53,13 +61,21 @@ func (h *Host) InstallDebianPackages(t testing.TB) {
 // Stop cuts the power.
 func (h *Host) Stop(t testing.TB) {
 	t.Helper()
+	if h.vm != nil {
+		h.vm.cutPower()
+		return
+	}
 	h.fleet.Podman(t, "stop", "--time", "0", h.Container)
 }
 
 // Start boots a stopped host, and returns once it accepts logins.
 func (h *Host) Start(t testing.TB) {
 	t.Helper()
-	h.fleet.Podman(t, "start", h.Container)
+	if h.vm != nil {
+		assert.NilError(t, h.vm.start())
+	} else {
+		h.fleet.Podman(t, "start", h.Container)
+	}
 	h.awaitBoot(t)
 }
 
@@ -70,8 +86,24 @@ func (h *Host) Restart(t testing.TB) {
 	h.Start(t)
 }
 
+// Reboot shuts a virtual machine down in order, and returns once it accepts logins again.
+func (h *Host) Reboot(t testing.TB) {
+	t.Helper()
+	h.Sh(t, "systemd-run --on-active=1 --timer-property=AccuracySec=1ms systemctl reboot")
+	Eventually(t, "the shutdown of "+h.Name, func() error {
+		if h.vm.agent.answers() == nil {
+			return errors.New("it still answers")
+		}
+		return nil
+	})
+	h.awaitBoot(t)
+}
+
 func (h *Host) awaitBoot(t testing.TB) {
 	t.Helper()
+	if h.vm != nil {
+		Eventually(t, "the guest agent of "+h.Name, h.vm.agent.answers)
+	}
 	Eventually(t, "the boot of "+h.Name, func() error {
 		result := h.Exec(t, "systemctl", "is-system-running", "--wait")
 		if state := strings.TrimSpace(result.Stdout); state != "running" && state != "degraded" {
@@ -84,13 +116,19 @@ func (h *Host) awaitBoot(t testing.TB) {
 // seed writes what cloud-init reads in place of a metadata service, and returns the flags that mount it.
 func (h *Host) seed(userData []byte, keys []string) (flags []string, _ error) {
 	dir := h.fleet.Path(h.Container)
-	metadata, err := json.Marshal(struct {
+	metadata, err := instanceMetadata(h.Container, h.Name, keys)
+	return []string{"--volume", dir + ":" + seedDir + ":ro"}, errors.Join(err, os.MkdirAll(dir, 0o700),
+		os.WriteFile(dir+"/user-data", userData, 0o600), os.WriteFile(dir+"/meta-data", metadata, 0o600))
+}
+
+const seedDir = "/var/lib/cloud/seed/nocloud"
+
+func instanceMetadata(id, name string, keys []string) ([]byte, error) {
+	return json.Marshal(struct {
 		ID   string   `json:"instance-id"`
 		Name string   `json:"local-hostname"`
 		Keys []string `json:"public-keys,omitempty"`
-	}{h.Container, h.Name, keys})
-	return []string{"--volume", dir + ":/var/lib/cloud/seed/nocloud:ro"}, errors.Join(err, os.MkdirAll(dir, 0o700),
-		os.WriteFile(dir+"/user-data", userData, 0o600), os.WriteFile(dir+"/meta-data", metadata, 0o600))
+	}{id, name, keys})
 }
 
 // AwaitCloudInit waits for the user data to have run. The code is not 0 if that failed, and Stdout is what it printed.

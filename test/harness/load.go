@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -41,6 +42,7 @@ type Load struct {
 
 	// written holds each acknowledged write.
 	written    map[string]types.UID
+	writeCount atomic.Int64
 	longestGap time.Duration
 	requests   int
 	failures   []error
@@ -148,8 +150,21 @@ func (l *Load) write(ctx context.Context, t testing.TB) {
 			continue
 		}
 		l.written[object.Name], acknowledged = object.UID, time.Now()
+		l.writeCount.Add(1)
 	}
 	l.longestGap = max(l.longestGap, time.Since(acknowledged))
+}
+
+// AwaitWrites returns once that many more writes have been acknowledged.
+func (l *Load) AwaitWrites(t testing.TB, more int64) {
+	t.Helper()
+	before := l.writeCount.Load()
+	Eventually(t, "writes", func() error {
+		if count := l.writeCount.Load() - before; count < more {
+			return fmt.Errorf("%d of %d are acknowledged", count, more)
+		}
+		return nil
+	})
 }
 
 // Finish fails the test if an acknowledged write is gone or a request failed. The longest gap between two

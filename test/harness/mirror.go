@@ -21,9 +21,27 @@ import (
 
 // Mirror serves the bundle's programs and images as an artifacts.mirror does, without a login.
 // A file that uses it needs Components. For nodes' pulls, URL + "/v2/" is a mirror of every registry.
-func (f *Fleet) Mirror(t testing.TB, kubernetes string) *Server {
+func (f *Fleet) Mirror(t testing.TB, kubernetes ...string) *Server {
 	t.Helper()
 	root := t.TempDir()
+	for _, version := range kubernetes {
+		publishPrograms(t, root, version)
+	}
+	files, images := http.FileServer(http.Dir(root)), bundledImages(t, kubernetes...)
+	s := f.server(t, nil, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if i := strings.Index(r.URL.Path, "/v2/"); i >= 0 {
+			http.StripPrefix(r.URL.Path[:i], images).ServeHTTP(w, r)
+		} else {
+			files.ServeHTTP(w, r)
+		}
+	}))
+	s.Start()
+	return s
+}
+
+// publishPrograms writes those that go with a Kubernetes version under root, at the paths of their official URLs.
+func publishPrograms(t testing.TB, root, kubernetes string) {
+	t.Helper()
 	archives := map[string]map[string]string{}
 	for _, ref := range BundledVersions(t, kubernetes).All(runtime.GOARCH) {
 		url, member := artifact.Origin(ref)
@@ -33,6 +51,10 @@ func (f *Fleet) Mirror(t testing.TB, kubernetes string) *Server {
 		asset := filepath.Join(root, strings.TrimPrefix(url, "https://"))
 		assert.NilError(t, os.MkdirAll(filepath.Dir(asset), 0o700))
 		_, program := Bundled(t, kubernetes, ref.Name)
+		if _, err := os.Stat(asset); err == nil {
+			// An earlier version of Kubernetes goes with the same one.
+			continue
+		}
 		if member == "" {
 			assert.NilError(t, os.Symlink(program, asset))
 			publishChecksum(t, asset)
@@ -47,17 +69,6 @@ func (f *Fleet) Mirror(t testing.TB, kubernetes string) *Server {
 		writeArchive(t, asset, members)
 		publishChecksum(t, asset)
 	}
-
-	files, images := http.FileServer(http.Dir(root)), bundledImages(t, kubernetes)
-	s := f.server(t, nil, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if i := strings.Index(r.URL.Path, "/v2/"); i >= 0 {
-			http.StripPrefix(r.URL.Path[:i], images).ServeHTTP(w, r)
-		} else {
-			files.ServeHTTP(w, r)
-		}
-	}))
-	s.Start()
-	return s
 }
 
 // Relay serves the site where the hosts reach it.

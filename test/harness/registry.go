@@ -73,11 +73,19 @@ func (f *Fleet) Proxy(t testing.TB, registry *Server) *Server {
 	return s
 }
 
-func bundledImages(t testing.TB, kubernetes string) http.Handler {
+func bundledImages(t testing.TB, kubernetes ...string) http.Handler {
 	t.Helper()
 	images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	loading := httptest.NewServer(images)
 	defer loading.Close()
+	for _, version := range kubernetes {
+		pushImages(t, loading, version)
+	}
+	return images
+}
+
+func pushImages(t testing.TB, loading *httptest.Server, kubernetes string) {
+	t.Helper()
 	online := artifact.Defaults(artifact.Versions{Kubernetes: kubernetes})
 	for _, held := range append(artifact.ComponentImages(), artifact.PauseImage, artifact.CoreDNSImage, artifact.BusyboxImage, artifact.HAProxyImage) {
 		ref, path := Bundled(t, kubernetes, held)
@@ -91,5 +99,4 @@ func bundledImages(t testing.TB, kubernetes string) http.Handler {
 			assert.NilError(t, remote.Write(tag, image))
 		}
 	}
-	return images
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -33,7 +34,11 @@ type Server struct {
 
 	mu     sync.Mutex
 	served []request
+	down   atomic.Bool
 }
+
+// SetDown makes the server drop each connection, or serve again.
+func (s *Server) SetDown(down bool) { s.down.Store(down) }
 
 type request struct{ client, target string }
 
@@ -51,6 +56,9 @@ func (f *Fleet) server(t testing.TB, admit func(http.ResponseWriter, *http.Reque
 	s.Server = &httptest.Server{Listener: f.listen(t), Config: &http.Server{
 		ErrorLog: log.New(io.Discard, "", 0),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if s.down.Load() {
+				panic(http.ErrAbortHandler)
+			}
 			if admit != nil && !admit(w, r) {
 				return
 			}
@@ -68,9 +76,14 @@ func (f *Fleet) server(t testing.TB, admit func(http.ResponseWriter, *http.Reque
 	return s
 }
 
-// listen opens a port in the bastion's network namespace, where the socket then stays.
+// listen opens a port in the bastion's network namespace, where the socket then stays. An open fleet's is at its Gateway.
 func (f *Fleet) listen(t testing.TB) (listener net.Listener) {
 	t.Helper()
+	if f.Door == "" {
+		listener, err := net.Listen("tcp4", net.JoinHostPort(f.Gateway(), "0"))
+		assert.NilError(t, err)
+		return listener
+	}
 	assert.NilError(t, f.Bastion.namespace(t).enter(func() (err error) {
 		listener, err = net.Listen("tcp4", net.JoinHostPort(f.Door, "0"))
 		return err

@@ -1,6 +1,6 @@
 # Prints one line for each thing on a host: its name, a tab and its state. It leaves out what changes by itself.
 list() {
-	find / /var -xdev \( -path /var/log/journal -o -path /var/log/wtmp\* -o -path /var/log/lastlog -o -path /var/log/btmp \
+	find / /var $(findmnt --noheadings --output TARGET /var/lib/etcd) -xdev \( -path /var/log/journal -o -path /var/log/wtmp\* -o -path /var/log/lastlog -o -path /var/log/btmp \
 		-o -path /var/lib/wtmpdb -o -path /var/lib/lastlog -o -path /var/lib/systemd -o -path /var/lib/sudo \
 		-o -path /var/cache -o -path '/var/tmp/systemd-private-*' -o -name __pycache__ -o -name .sudo_as_admin_successful \) -prune -o "$@"
 }
