@@ -18,7 +18,10 @@ import (
 	"slipway/internal/fail"
 	"slipway/internal/redact"
 	"slipway/internal/ui"
+	"slipway/internal/wait"
 )
+
+const defaultTimeout = time.Hour
 
 // app holds the streams and the global flags of one run.
 type app struct {
@@ -59,7 +62,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.BoolVarP(&a.yes, "yes", "y", false, "go ahead without asking")
 	flags.BoolVar(&a.acceptNewHostKeys, "accept-new-host-keys", false, "trust the key of an unknown host; a changed key is still refused")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show every change and every command")
-	flags.DurationVar(&a.timeout, "timeout", time.Hour, "give up after this long")
+	flags.DurationVar(&a.timeout, "timeout", defaultTimeout, "give up after this long; above the default, each wait for a machine grows in proportion")
 
 	for _, group := range []struct {
 		title    string
@@ -132,7 +135,7 @@ func (a *app) action(work func(ctx context.Context, args []string) error) func(*
 		ranOut := fmt.Errorf("--timeout %s ran out (%w)", a.timeout, context.DeadlineExceeded)
 		ctx, cancel := context.WithTimeoutCause(command.Context(), a.timeout, ranOut)
 		defer cancel()
-		return work(ctx, args)
+		return work(wait.WithStretch(ctx, float64(a.timeout)/float64(defaultTimeout)), args)
 	}
 }
 

@@ -48,5 +48,5 @@ func checkLine(check kube.Result) string {
 	if check.Skipped {
 		verdict = "skipped"
 	}
-	return fmt.Sprintf("%-7s  %-10s  %s", verdict, check.Name, check.Detail)
+	return fmt.Sprintf("%-7s  %-11s  %s", verdict, check.Name, check.Detail)
 }

@@ -21,6 +21,8 @@ const smokeLimit = 30 * time.Second
 type Smoke struct {
 	Nodes         []string
 	Image, Domain string
+	// OutsideName, if set, is a name beyond the cluster that pods must resolve.
+	OutsideName string
 }
 
 // Result is the outcome of one part of a Smoke.
@@ -62,6 +64,11 @@ func (c *Client) Check(ctx context.Context, smoke Smoke, report func(Result)) {
 	outcome("dns", "each pod resolves the Service's name", test.fromEach(ctx, func(ctx context.Context, pod *corev1.Pod) error {
 		return test.expect(ctx, pod, address, "nslookup", "-type=a", name)
 	}))
+	if smoke.OutsideName != "" {
+		outcome("outside-dns", "each pod resolves "+smoke.OutsideName, test.fromEach(ctx, func(ctx context.Context, pod *corev1.Pod) error {
+			return test.expect(ctx, pod, "Name:", "nslookup", "-type=a", smoke.OutsideName+".")
+		}))
+	}
 }
 
 func fetch(address string) []string {
@@ -70,7 +77,7 @@ func fetch(address string) []string {
 
 func (t *smokeTest) fromEach(ctx context.Context, try func(context.Context, *corev1.Pod) error) error {
 	failures := wait.EachOf(len(t.pods), t.pods, func(_ int, pod *corev1.Pod) error {
-		return wait.Until(ctx, "the pod on "+pod.Spec.NodeName, smokeLimit, func(ctx context.Context) error { return try(ctx, pod) })
+		return wait.Until(ctx, "the pod on "+pod.Spec.NodeName, wait.Stretched(ctx, smokeLimit), func(ctx context.Context) error { return try(ctx, pod) })
 	})
 	return errors.Join(failures...)
 }

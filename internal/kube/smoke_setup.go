@@ -49,7 +49,7 @@ func (c *Client) setUpSmokeTest(ctx context.Context, smoke Smoke) (*smokeTest, e
 	for i, node := range smoke.Nodes {
 		t.pods = append(t.pods, webPod(fmt.Sprintf("%s%d", smokePrefix, i+1), node, smoke.Image, labels))
 		// Pods are refused until the namespace has its default service account.
-		err := wait.Until(ctx, "a pod to be accepted", podLimit, func(ctx context.Context) error {
+		err := wait.Until(ctx, "a pod to be accepted", wait.Stretched(ctx, podLimit), func(ctx context.Context) error {
 			if _, err := core.Pods(t.namespace).Create(ctx, t.pods[i], metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 				return err
 			}
@@ -60,7 +60,7 @@ func (c *Client) setUpSmokeTest(ctx context.Context, smoke Smoke) (*smokeTest, e
 		}
 	}
 	for _, pod := range t.pods {
-		err := wait.Until(ctx, "the pod on "+pod.Spec.NodeName, podLimit, func(ctx context.Context) error {
+		err := wait.Until(ctx, "the pod on "+pod.Spec.NodeName, wait.Stretched(ctx, podLimit), func(ctx context.Context) error {
 			live, err := core.Pods(t.namespace).Get(ctx, pod.Name, metav1.GetOptions{})
 			if err != nil {
 				return err

@@ -7,6 +7,7 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/health"
+	"slipway/internal/host"
 	"slipway/internal/kube"
 	"slipway/internal/kubeobj"
 	"slipway/internal/ops"
@@ -41,8 +42,19 @@ func Check(ctx context.Context, env *ops.Env, result func(kube.Result)) error {
 			smoke.Nodes = append(smoke.Nodes, n.Name)
 		}
 	}
+	if !env.Spec.Offline && len(smoke.Nodes) > 0 && resolves(ctx, env.Remote.Host(smoke.Nodes[0]), outsideName) {
+		smoke.OutsideName = outsideName
+	}
 	api.Kube().Check(ctx, smoke, result)
 	return context.Cause(ctx)
+}
+
+// outsideName is one that nodes look up anyway.
+const outsideName = "registry.k8s.io"
+
+// resolves reports whether the machine's DNS servers know the name. Behind a proxy they may not, and then neither will pods'.
+func resolves(ctx context.Context, machine host.Conn, name string) bool {
+	return machine.Run(ctx, host.Command("timeout", "5", "getent", "--service", "dns", "ahostsv4", name+".")) == nil
 }
 
 // checkAttached covers the Linux nodes that are Ready, and takes the cluster's domain to be the usual one.

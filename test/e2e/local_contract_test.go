@@ -116,7 +116,7 @@ func (s *podmanPlatform) fate(line string) infratest.Fate {
 	case "run":
 		call.Operation += " " + strings.TrimPrefix(words[slices.Index(words, "--name")+1], s.name+"-")
 	}
-	reads := []string{"version", "info", "exec", "container ls", "container inspect", "network ls", "network inspect", "image ls"}
+	reads := []string{"version", "info", "cp", "container ls", "container inspect", "network ls", "network inspect", "image ls"}
 	call.Changes, call.Repeat = !slices.Contains(reads, call.Operation), s.seen[line]
 	s.seen[line] = !call.Changes
 	return s.decide(call)

@@ -10,6 +10,7 @@ import (
 // containerSpec is what differs between a machine and the load balancer.
 type containerSpec struct {
 	suffix, address string
+	isNode          bool
 	flags           []string
 	// script is the first process. Values reach it only through args.
 	script string
@@ -63,6 +64,9 @@ func (o *observed) create(ctx context.Context, spec containerSpec) error {
 	var global, quirks []string
 	if o.engine.name == podman && info.native && !info.rootless {
 		global, quirks = PodmanQuirks()
+	}
+	if info.native && spec.isNode {
+		quirks = append(quirks, deviceMapperFlags()...)
 	}
 	return o.engine.change(ctx, slices.Concat(
 		global,

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"archive/tar"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -20,6 +21,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/host"
+	"slipway/internal/wait"
 )
 
 const (
@@ -91,7 +93,7 @@ func (e *engine) change(ctx context.Context, args ...string) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), wait.Stretched(ctx, 2*time.Minute))
 	defer cancel()
 	return e.runWith(ctx, ownProcessGroup(), nil, nil, args)
 }
@@ -100,6 +102,20 @@ func (e *engine) output(ctx context.Context, args ...string) (string, error) {
 	var out bytes.Buffer
 	err := e.run(ctx, nil, &out, args...)
 	return strings.TrimSpace(out.String()), err
+}
+
+// readFile copies a file out of a container. exec would start a process in the container's root cgroup,
+// and systemd cannot enable controllers on cgroup v2 while one is there.
+func (e *engine) readFile(ctx context.Context, id, path string) ([]byte, error) {
+	var archive bytes.Buffer
+	if err := e.run(ctx, nil, &archive, "cp", id+":"+path, "-"); err != nil {
+		return nil, err
+	}
+	file := tar.NewReader(&archive)
+	if _, err := file.Next(); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", path, err)
+	}
+	return io.ReadAll(file)
 }
 
 func decode[T any](ctx context.Context, e *engine, args ...string) (T, error) {

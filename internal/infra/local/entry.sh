@@ -1,6 +1,5 @@
-# A machine's first process. Arguments: the login key, then DNS servers.
+# A machine's first process. Argument: the login key.
 login=$1
-shift
 key=/etc/ssh/ssh_host_ed25519_key
 if [ ! -e "$key.pub" ]; then
 	# These units would change the kernel that the machine shares with its host, or only cost time.
@@ -15,10 +14,6 @@ if [ ! -e "$key.pub" ]; then
 	echo "HostKey $key" >/etc/ssh/sshd_config.d/slipway.conf
 	rm -f "$key"
 	ssh-keygen -q -t ed25519 -N '' -C '' -f "$key"
-fi
-# Docker's resolver listens on loopback, where pods cannot reach it.
-if [ $# -gt 0 ] && grep -q '^nameserver 127\.' /etc/resolv.conf; then
-	printf 'nameserver %s\n' "$@" >/etc/resolv.conf
 fi
 export container="${container:-docker}"
 [ -e /sys/fs/cgroup/cgroup.controllers ] || exec /sbin/init SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1

@@ -45,8 +45,9 @@ func (c container) published(port int) string {
 }
 
 type network struct {
-	Name   string
-	Labels map[string]string
+	Name    string
+	Labels  map[string]string
+	Options map[string]string
 	// Docker lists subnets under IPAM, Podman under Subnets.
 	IPAM    struct{ Config []struct{ Subnet string } }
 	Subnets []struct{ Subnet string }
@@ -84,7 +85,7 @@ func (e *engine) networks(ctx context.Context) ([]network, error) {
 
 func inspectAll[T any](ctx context.Context, e *engine, kind string, listFlags ...string) (found []T, err error) {
 	// Another cluster's object may vanish between the listing and the inspection.
-	err = wait.Until(ctx, "a steady list of "+kind+"s", engineLimit, func(ctx context.Context) error {
+	err = wait.Until(ctx, "a steady list of "+kind+"s", wait.Stretched(ctx, engineLimit), func(ctx context.Context) error {
 		ids, err := e.output(ctx, append([]string{kind, "ls", "--quiet"}, listFlags...)...)
 		if err != nil {
 			return wait.Permanent(err)

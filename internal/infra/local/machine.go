@@ -5,6 +5,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -21,6 +22,9 @@ var entryScript string
 
 //go:embed isolate.sh
 var isolateScript string
+
+//go:embed resolver.sh
+var resolverScript string
 
 // machineStep creates or starts a machine that does not run, and pins its host key.
 func (o *observed) machineStep(machine string, after []string) plan.Step {
@@ -47,6 +51,7 @@ func (o *observed) machineStep(machine string, after []string) plan.Step {
 func (o *observed) machineSpec(machine string) containerSpec {
 	spec := containerSpec{
 		suffix:  machine,
+		isNode:  true,
 		address: o.wanted.Machines[machine].Address,
 		flags: []string{
 			"--privileged", "--cgroupns", "private", "--pids-limit", "-1", "--stop-signal", "SIGRTMIN+3",
@@ -55,11 +60,19 @@ func (o *observed) machineSpec(machine string) containerSpec {
 			"--volume", cmp.Or(o.ImagesDir, "/var/lib/containerd"), "--volume", "/var/lib/kubelet",
 		},
 		script: entryScript,
-		args:   append([]string{host.KeyLine(o.Login.PublicKey())}, upstreamResolvers()...),
+		args:   []string{host.KeyLine(o.Login.PublicKey())},
 	}
-	if o.Config.Provider.Local.Isolated {
+	switch {
+	case o.Config.Provider.Local.Isolated:
 		spec.script = isolateScript + entryScript
-		spec.args = []string{o.gateway(), host.KeyLine(o.Login.PublicKey())}
+		spec.args = slices.Insert(spec.args, 0, o.gateway())
+	case o.engine.name == docker:
+		spec.script = resolverScript + entryScript
+		spec.args = slices.Insert(spec.args, 0, o.gateway())
+	}
+	if o.engine.name == docker {
+		// A daemon may be set to put its own init first, or to remap users. systemd must be the first process, and real root.
+		spec.flags = append(spec.flags, "--init=false", "--userns=host")
 	}
 	if o.publishesPorts() {
 		spec.flags = append(spec.flags, "--publish", loopback+"::"+strconv.Itoa(sshPort))
@@ -80,8 +93,8 @@ func (o *observed) pin(ctx context.Context, machine string) error {
 		return nil
 	}
 	identity.ID = c.ID
-	err = wait.Until(ctx, "the machine's host key", time.Minute, func(ctx context.Context) error {
-		out, err := o.engine.output(ctx, "exec", c.ID, "cat", "/etc/ssh/ssh_host_ed25519_key.pub")
+	err = wait.Until(ctx, "the machine's host key", wait.Stretched(ctx, time.Minute), func(ctx context.Context) error {
+		out, err := o.engine.readFile(ctx, c.ID, "/etc/ssh/ssh_host_ed25519_key.pub")
 		if err != nil {
 			// No key will come from a container that has ended, or through an engine that is down.
 			now, inspectErr := o.engine.inspect(ctx, o.containerName(machine))
@@ -90,7 +103,7 @@ func (o *observed) pin(ctx context.Context, machine string) error {
 			}
 			return err
 		}
-		key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(out))
+		key, _, _, _, err := ssh.ParseAuthorizedKey(out)
 		if err != nil {
 			return fmt.Errorf("reading the host key: %w", err)
 		}

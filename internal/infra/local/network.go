@@ -12,6 +12,7 @@ import (
 const (
 	networkStep   = "infra/network"
 	isolatedLabel = "slipway.isolated"
+	mtuOption     = "com.docker.network.driver.mtu"
 )
 
 func (o *observed) gateway() string { return addressAt(o.wanted.Network, gatewayOffset) }
@@ -59,11 +60,24 @@ func (o *observed) createNetwork(ctx context.Context) error {
 		// Nodes find each other by address, and pods need the real resolvers.
 		args = append(args, "--disable-dns")
 	}
+	if mtu := o.dockersMTU(); mtu != "" {
+		args = append(args, "--opt", mtuOption+"="+mtu)
+	}
 	err = o.engine.change(ctx, append(args, o.networkName())...)
 	if err != nil && o.networkTaken(ctx) {
 		return fmt.Errorf("network %s: %w", o.networkName(), infra.ErrTaken)
 	}
 	return err
+}
+
+// dockersMTU returns the MTU of Docker's default bridge, or "". A daemon's mtu setting, as behind a VPN, reaches no other network.
+func (o *observed) dockersMTU() string {
+	for _, n := range o.networks {
+		if n.Name == "bridge" {
+			return n.Options[mtuOption]
+		}
+	}
+	return ""
 }
 
 // networkTaken reports whether a run with another state has made the network since this one looked.

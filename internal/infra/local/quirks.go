@@ -2,7 +2,6 @@ package local
 
 import (
 	"fmt"
-	"net/netip"
 	"os"
 	"os/exec"
 	"regexp"
@@ -54,19 +53,11 @@ func PodmanQuirks() (global, run []string) {
 	return global, run
 }
 
-// upstreamResolvers lists this computer's DNS servers that a container can reach.
-func upstreamResolvers() []string {
-	var resolvers []string
-	for _, path := range []string{"/etc/resolv.conf", "/run/systemd/resolve/resolv.conf"} {
-		content, _ := os.ReadFile(path)
-		for _, match := range regexp.MustCompile(`(?m)^nameserver\s+(\S+)`).FindAllSubmatch(content, -1) {
-			if address, err := netip.ParseAddr(string(match[1])); err == nil && address.Is4() && !address.IsLoopback() {
-				resolvers = append(resolvers, address.String())
-			}
-		}
-		if len(resolvers) > 0 {
-			break
-		}
+// deviceMapperFlags let a machine see the device-mapper names of this computer's disks.
+// On btrfs and ZFS, the kubelet looks its disk up by that name, and exits if it is missing.
+func deviceMapperFlags() []string {
+	if _, err := os.Stat("/dev/mapper"); err != nil {
+		return nil
 	}
-	return resolvers
+	return []string{"--volume", "/dev/mapper:/dev/mapper:ro"}
 }
