@@ -3,9 +3,10 @@ export CGO_ENABLED := 0
 # The linker would drop the debugging data anyway.
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false
 
-# The versions between which make test upgrades, and those that the full bundle adds.
-KUBERNETES := 1.36.8 1.37.3
-OLDER_KUBERNETES := 1.31.4 1.32.3 1.33.4 1.34.3 1.35.12
+# The versions of make test, with the default one last, and those that the full bundle adds.
+# make test upgrades between the first two, because each version from 1.35 on takes minutes to build.
+KUBERNETES := 1.33.4 1.34.3 1.37.3
+OTHER_KUBERNETES := 1.31.4 1.32.3 1.35.12 1.36.8
 # The releases between which e2e-rke2 upgrades.
 RKE2 := 1.33.13+rke2r2 1.34.10+rke2r1
 
@@ -164,7 +165,7 @@ test-programs: build
 
 # The runner makes each of these only for a case that needs it. See test/suite.
 full-bundle:
-	VERSIONS="$(OLDER_KUBERNETES) $(KUBERNETES)" ETCD=3.5 CONTAINERD=2.3 OUT=dist/bundle-full scripts/bundle
+	VERSIONS="$(OTHER_KUBERNETES) $(KUBERNETES)" ETCD=3.5 CONTAINERD=2.3 OUT=dist/bundle-full scripts/bundle
 
 released-program:
 	program=$$(scripts/released) && mkdir -p bin && ln -sfn "$$program" bin/slipway-released

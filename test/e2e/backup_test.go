@@ -197,7 +197,7 @@ func (c *backedUp) newMachines(t *testing.T) {
 
 // TestBackupOnHosts covers what differs where the machines are the user's own.
 func TestBackupOnHosts(t *testing.T) {
-	runsIn(t, exhaustive)
+	runsIn(t, exhaustive, needFullBundle)
 	f := harness.NewFleet(t, harness.HostSpec{Name: "old"}, harness.HostSpec{Name: "spare"})
 	old, spare := f.Hosts[0], f.Hosts[1]
 	c := &backedUp{hidden: true, Cluster: f.Cluster(t, f.Provider()+"snapshots: {every: 10s, keep: 1}\nkubernetes: {version: "+previousKubernetes+"}\n"+

@@ -135,7 +135,7 @@ pools:
 }
 
 func TestSafetyOfDrainsInAnUpgrade(t *testing.T) {
-	runsIn(t, exhaustive)
+	runsIn(t, exhaustive, needFullBundle)
 	c := threeWorkers(t, previousKubernetes)
 	c.Edit(t, harness.File, previousKubernetes, kubernetes)
 	c.killedRoll(t, "apply", "--yes")

@@ -74,7 +74,7 @@ func TestFaults(t *testing.T) {
 		step("add-ons", c.addons)
 		step("restore", c.restore)
 		step("destroy", c.destroy)
-	})
+	}, needFullBundle)
 }
 
 // TestFaultsOnHosts covers the steps that only borrowed machines have.

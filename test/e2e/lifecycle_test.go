@@ -17,20 +17,13 @@ var lifecycleNodes = []string{"cp-1", "cp-2", "cp-3", "work-1"}
 
 type lifecycle struct{ *harness.Cluster }
 
-// TestLifecycle takes one cluster through each kind of change, with nothing going wrong.
-// Clients use it throughout, but for the restore. TestScale, TestUpgrade, TestRotate and TestBackup add the failures.
+// TestLifecycle takes one cluster through each kind of change but an upgrade, with nothing going wrong.
+// Clients use it throughout, but for the restore. TestScale, TestRotate and TestBackup add the failures.
 func TestLifecycle(t *testing.T) {
 	eachDistribution(t, tiers{"plain": quick, "kubeadm": full}, func(t *testing.T, distribution string) {
-		c := lifecycle{harness.NewCluster(t, `provider: {local: {}}
-kubernetes: {distribution: `+distribution+`, version: `+previousKubernetes+`}
-pools:
-  - {name: cp, count: 1, roles: [control-plane, etcd, worker]}
-  - {name: work, count: 1, roles: [worker]}
-`)}
-		c.Apply(t)
+		c := newLifecycle(t, distribution, kubernetes)
 		step := inOrder(t)
 		step("scale up", func(t *testing.T) { scaling(c).resize(t, "1", "3") })
-		step("upgrade", c.upgrade)
 		rotate := c.rotateEncryptionKey
 		if distribution == "kubeadm" {
 			rotate = onlyFrom(exhaustive, rotate)
@@ -43,7 +36,24 @@ pools:
 	})
 }
 
-func (c lifecycle) upgrade(t *testing.T) {
+// TestUpgradeSample is between two versions that need no building. TestUpgradeChain has the newer ones.
+func TestUpgradeSample(t *testing.T) {
+	runsIn(t, quick)
+	newLifecycle(t, "plain", previousPackagedKubernetes).upgrade(t, previousPackagedKubernetes, packagedKubernetes)
+}
+
+func newLifecycle(t *testing.T, distribution, version string) lifecycle {
+	c := lifecycle{harness.NewCluster(t, `provider: {local: {}}
+kubernetes: {distribution: `+distribution+`, version: `+version+`}
+pools:
+  - {name: cp, count: 1, roles: [control-plane, etcd, worker]}
+  - {name: work, count: 1, roles: [worker]}
+`)}
+	c.Apply(t)
+	return c
+}
+
+func (c lifecycle) upgrade(t *testing.T, from, to string) {
 	k := c.Kubectl(t)
 	load := c.StartLoad(t, "work-1")
 	podUIDs := func() string {
@@ -51,18 +61,18 @@ func (c lifecycle) upgrade(t *testing.T) {
 	}
 	podsBefore := strings.Fields(podUIDs())
 	assert.Assert(t, cmp.Len(podsBefore, 3))
-	assert.Assert(t, cmp.Contains(k.Run(t, "version").OK(t), "Server Version: v"+previousKubernetes))
+	assert.Assert(t, cmp.Contains(k.Run(t, "version").OK(t), "Server Version: v"+from))
 
-	c.Edit(t, harness.File, previousKubernetes, kubernetes)
+	c.Edit(t, harness.File, from, to)
 	progress := c.Apply(t).Stderr
 	load.Finish(t)
 
-	assert.Check(t, cmp.Contains(k.Run(t, "version").OK(t), "Server Version: v"+kubernetes))
-	assert.NilError(t, k.Ready(t, lifecycleNodes...))
+	assert.Check(t, cmp.Contains(k.Run(t, "version").OK(t), "Server Version: v"+to))
+	assert.NilError(t, k.Ready(t, "cp-1", "work-1"))
 	for _, node := range harness.Get[corev1.NodeList](t, k, "nodes").Items {
 		step := "node/" + node.Name
 		expectInOrder(t, progress, `done +`+step+`/drain\b`, `done +`+step+`/kubelet\s`, `done +`+step+`/uncordon\b`)
-		assert.Check(t, cmp.Equal(node.Status.NodeInfo.KubeletVersion, "v"+kubernetes), node.Name)
+		assert.Check(t, cmp.Equal(node.Status.NodeInfo.KubeletVersion, "v"+to), node.Name)
 		assert.Check(t, !node.Spec.Unschedulable, "%s is still cordoned", node.Name)
 	}
 	podsAfter := podUIDs()

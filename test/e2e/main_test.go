@@ -12,10 +12,13 @@ import (
 	"slipway/test/harness"
 )
 
-// The versions in the default bundle.
 const (
+	// kubernetes is of the default minor. Only the full bundle has previousKubernetes.
 	kubernetes         = "1.37.3"
 	previousKubernetes = "1.36.8"
+	// These come from packages, with Debian's containerd 1.7 and etcd 3.5.
+	packagedKubernetes         = "1.34.3"
+	previousPackagedKubernetes = "1.33.4"
 )
 
 const (

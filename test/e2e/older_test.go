@@ -15,7 +15,8 @@ import (
 
 // TestOlderKubernetes makes a cluster of each older version that the Makefile puts in the full bundle.
 func TestOlderKubernetes(t *testing.T) {
-	for version, tier := range map[string]suite.Tier{"1.31.4": full, "1.32.3": exhaustive, previousKubernetes: exhaustive} {
+	versions := map[string]suite.Tier{"1.31.4": full, "1.32.3": exhaustive, "1.35.12": full, previousKubernetes: exhaustive}
+	for version, tier := range versions {
 		t.Run(version, func(t *testing.T) {
 			runsIn(t, tier, needFullBundle)
 			// A bare minor has to resolve to the bundle's patch.

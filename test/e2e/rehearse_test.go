@@ -78,7 +78,7 @@ func TestRehearsedChanges(t *testing.T) {
 		step("backup", c.heldBackup)
 		step("backup with its workloads", c.startedBackup)
 		step("upgrade, after a killed rehearsal", c.upgrade)
-	})
+	}, needFullBundle)
 }
 
 func TestRehearsedRKE2(t *testing.T) {

@@ -67,7 +67,7 @@ type releasedCluster struct {
 
 func newReleased(t *testing.T, distribution string) releasedCluster {
 	c := harness.NewCluster(t, `provider: {local: {}}
-kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`}
+kubernetes: {distribution: `+distribution+`, version: `+packagedKubernetes+`}
 pools: [{name: cp, count: 3, roles: [control-plane, etcd, worker]}]
 `)
 	current := c.Program

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	rke2Releases = flag.String("rke2-releases", previousKubernetes+"+rke2r1 "+standIn, "the two `releases` that TestRKE2Example runs, oldest first")
+	rke2Releases = flag.String("rke2-releases", previousPackagedKubernetes+"+rke2r1 "+packagedKubernetes+"+rke2r1", "the two `releases` that TestRKE2Example runs, oldest first")
 	rke2Bundle   = flag.String("rke2-bundle", "", "a `bundle` that holds them, in place of one with the stand-in")
 )
 

@@ -23,7 +23,7 @@ const fixedContainerd = "1.7.36"
 // addFixedContainerd adds the bundle's own containerd again under that version, with bytes at its end that change its digest.
 func addFixedContainerd(t *testing.T, bundle string) {
 	for _, name := range []string{"containerd", "containerd-shim-runc-v2", "ctr"} {
-		_, path := harness.Bundled(t, kubernetes, name)
+		_, path := harness.Bundled(t, packagedKubernetes, name)
 		program, err := os.ReadFile(path)
 		assert.NilError(t, err)
 		ref := artifact.Ref{Name: name, Version: fixedContainerd, Arch: runtime.GOARCH}
@@ -33,8 +33,8 @@ func addFixedContainerd(t *testing.T, bundle string) {
 
 func TestSafetySecurityUpgrade(t *testing.T) {
 	runsIn(t, exhaustive, needFullBundle)
-	c := harness.NewCluster(t, "provider: {local: {}}\n")
-	bundle, flawed := c.Path("bundle"), harness.BundledVersions(t, kubernetes).Containerd
+	c := harness.NewCluster(t, "provider: {local: {}}\nkubernetes:\n  version: "+packagedKubernetes+"\n")
+	bundle, flawed := c.Path("bundle"), harness.BundledVersions(t, packagedKubernetes).Containerd
 	c.Slipway(t, "bundle", "--out", bundle).OK(t)
 	c.UseBundle(bundle)
 	status := func() report.Status {
@@ -47,7 +47,7 @@ func TestSafetySecurityUpgrade(t *testing.T) {
 	c.Apply(t)
 	planned := emptyPlan()
 	assert.Check(t, cmp.Regexp(belowFloor+".*the bundle has nothing safer", planned))
-	assert.Check(t, cmp.Contains(planned, "Kubernetes "+kubernetes+" reached its end of life"))
+	assert.Check(t, cmp.Contains(planned, "Kubernetes "+packagedKubernetes+" reached its end of life"))
 	assert.Assert(t, cmp.Contains(warnings(), belowFloor))
 
 	addFixedContainerd(t, bundle)
@@ -56,7 +56,7 @@ func TestSafetySecurityUpgrade(t *testing.T) {
 	assert.Equal(t, status().Versions.Containerd, flawed)
 
 	file := c.Read(t, harness.File)
-	c.Write(t, harness.File, file+"kubernetes: {components: {containerd: "+flawed+"}}\n")
+	c.Write(t, harness.File, file+"  components: {containerd: "+flawed+"}\n")
 	assert.Check(t, cmp.Regexp(belowFloor+".*kubernetes.components.containerd", emptyPlan()))
 	c.Write(t, harness.File, file)
 

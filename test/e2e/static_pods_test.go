@@ -15,9 +15,10 @@ import (
 func TestSafetyStaticPods(t *testing.T) {
 	runsIn(t, exhaustive, needFullBundle)
 	c := newWatched(t, "kubeadm", "", "node-1")
+	c.version = packagedKubernetes
 	bundle := c.Path("bundle")
-	oldEtcd := "components: {etcd: " + harness.BundledVersions(t, kubernetes).Etcd + "}"
-	for _, etcd := range []string{"components: {etcd: 3.5.33}", "components: {etcd: 3.6.14}", oldEtcd} {
+	oldEtcd := "components: {etcd: " + harness.BundledVersions(t, packagedKubernetes).Etcd + "}"
+	for _, etcd := range []string{"components: {etcd: 3.5.33}", "components: {etcd: 3.6.18}", oldEtcd} {
 		c.set(t, etcd)
 		c.Slipway(t, "bundle", "--out", bundle).OK(t)
 	}
@@ -34,7 +35,7 @@ func TestSafetyStaticPods(t *testing.T) {
 	t.Run("in a later stage", func(t *testing.T) {
 		// etcd goes through 3.5.33 first, so containerd changes in the second stage, beside an unchanged kubelet.
 		addFixedContainerd(t, bundle)
-		c.set(t, "components: {etcd: 3.6.14}")
+		c.set(t, "components: {etcd: 3.6.18}")
 		assert.Check(t, cmp.Regexp(`(?s)update etcd 3\.5\.33.*update containerd `+fixedContainerd, c.Apply(t).Stdout))
 		c.Slipway(t, "status").OK(t)
 		c.ExpectSettled(t)

@@ -20,8 +20,8 @@ type upgrading struct{ *harness.Cluster }
 func TestUpgrade(t *testing.T) {
 	eachDistribution(t, tiers{"plain": exhaustive, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		c := upgrading{harness.NewCluster(t, `provider: {local: {}}
-kubernetes: {distribution: `+distribution+`, version: `+previousKubernetes+`,
-  components: {etcd: `+harness.BundledVersions(t, previousKubernetes).Etcd+`}, extraArgs: {apiServer: {event-ttl: 2h}}}
+kubernetes: {distribution: `+distribution+`, version: `+previousPackagedKubernetes+`,
+  components: {etcd: `+harness.BundledVersions(t, previousPackagedKubernetes).Etcd+`}, extraArgs: {apiServer: {event-ttl: 2h}}}
 updates: {drainTimeout: 10m}
 pools:
   - {name: work, roles: [worker]}
@@ -29,7 +29,7 @@ pools:
   - {name: extra, count: 0, roles: [worker]}
 `)}
 		c.Apply(t)
-		adoptWorker(t, c.Cluster, previousKubernetes)
+		adoptWorker(t, c.Cluster, previousPackagedKubernetes)
 		t.Run("to the next minor", c.upgrade)
 		t.Run("bad flag", c.badFlag)
 		t.Run("etcd to its next minor", c.upgradeEtcd)
@@ -55,9 +55,9 @@ func (c upgrading) upgrade(t *testing.T) {
 	for _, node := range []string{"cp-2", "newcomer"} {
 		c.SSH(t, node, "echo 127.0.0.1 another-name >>/etc/hosts && hostname another-name").OK(t)
 	}
-	c.Edit(t, harness.File, previousKubernetes, "1.35.0")
+	c.Edit(t, harness.File, previousPackagedKubernetes, "1.35.0")
 	c.Slipway(t, "apply", "--yes").Expect(t, exitRefused, "cannot skip a minor version", "1.34, 1.35")
-	c.Edit(t, harness.File, "1.35.0", kubernetes)
+	c.Edit(t, harness.File, "1.35.0", packagedKubernetes)
 
 	load := c.StartLoad(t, "work-1")
 	c.blockedDrain(t)
@@ -66,9 +66,9 @@ func (c upgrading) upgrade(t *testing.T) {
 	run.AwaitStep(t, "done", "node/cp-2/drain")
 	run.Kill(t)
 	assert.Equal(t, c.cordoned(t), "cp-2 cp-3")
-	c.Edit(t, harness.File, kubernetes, previousKubernetes)
-	c.Slipway(t, "plan").Expect(t, exitRefused, "cannot go back from "+kubernetes, "slipway restore")
-	c.Edit(t, harness.File, previousKubernetes, kubernetes)
+	c.Edit(t, harness.File, packagedKubernetes, previousPackagedKubernetes)
+	c.Slipway(t, "plan").Expect(t, exitRefused, "cannot go back from "+packagedKubernetes, "slipway restore")
+	c.Edit(t, harness.File, previousPackagedKubernetes, packagedKubernetes)
 	t.Log(c.Apply(t).Stderr)
 	load.Finish(t)
 
@@ -77,23 +77,23 @@ func (c upgrading) upgrade(t *testing.T) {
 	k.Run(t, "uncordon", "cp-3").OK(t)
 	assert.NilError(t, k.Ready(t, "cp-1", "cp-2", "cp-3", "work-1", "newcomer"))
 	for _, node := range harness.Get[corev1.NodeList](t, k, "nodes").Items {
-		assert.Check(t, cmp.Equal(node.Status.NodeInfo.KubeletVersion, "v"+kubernetes), node.Name)
+		assert.Check(t, cmp.Equal(node.Status.NodeInfo.KubeletVersion, "v"+packagedKubernetes), node.Name)
 		programs := "kube-proxy"
 		if strings.HasPrefix(node.Name, "cp-") {
 			programs += " kube-apiserver kube-controller-manager kube-scheduler"
 		}
 		running := c.SSH(t, node.Name, "for p in "+programs+`; do /proc/$(pgrep -f "^(/[a-z/]*/)?$p ")/exe --version; done | sort -u`).OK(t)
-		assert.Check(t, cmp.Equal(running, "Kubernetes v"+kubernetes), node.Name)
+		assert.Check(t, cmp.Equal(running, "Kubernetes v"+packagedKubernetes), node.Name)
 	}
 	backups, err := filepath.Glob(c.Path(".slipway/*/backups/automatic-*"))
-	assert.Check(t, err == nil && len(backups) == 1 && strings.Contains(backups[0], previousKubernetes), "the backups are %q", backups)
+	assert.Check(t, err == nil && len(backups) == 1 && strings.Contains(backups[0], previousPackagedKubernetes), "the backups are %q", backups)
 	assert.DeepEqual(t, c.Check(t), allChecks)
 }
 
 // blockedDrain gets as far as the first drain, where a budget holds a pod.
 func (c upgrading) blockedDrain(t *testing.T) {
 	k := c.Kubectl(t)
-	image, _ := harness.Bundled(t, kubernetes, artifact.BusyboxImage)
+	image, _ := harness.Bundled(t, packagedKubernetes, artifact.BusyboxImage)
 	k.Run(t, "create", "deployment", "precious", "--replicas", "0", "--image", image.Image(), "--", "sleep", "9999").OK(t)
 	k.Run(t, "patch", "deployment", "precious", "-p", `{"spec":{"replicas":1,"template":{"spec":{"nodeName":"cp-1","terminationGracePeriodSeconds":1}}}}`).OK(t)
 	k.Run(t, "create", "poddisruptionbudget", "keep-one", "--selector", "app=precious", "--min-available", "1").OK(t)
@@ -103,7 +103,7 @@ func (c upgrading) blockedDrain(t *testing.T) {
 	t.Log(stopped)
 	assert.Check(t, !strings.Contains(stopped, "watched only as a standby"), "a renamed host may be the leader")
 	assert.Equal(t, k.Run(t, "get", "pods", "-o", "jsonpath={.items[*].status.phase}{.items[*].metadata.deletionTimestamp}").OK(t), "Running")
-	assert.Equal(t, harness.Get[corev1.Node](t, k, "node/cp-1").Status.NodeInfo.KubeletVersion, "v"+previousKubernetes)
+	assert.Equal(t, harness.Get[corev1.Node](t, k, "node/cp-1").Status.NodeInfo.KubeletVersion, "v"+previousPackagedKubernetes)
 	k.Run(t, "delete", "deployment/precious", "poddisruptionbudget/keep-one").OK(t)
 	c.Edit(t, harness.File, "drainTimeout: 5s", "drainTimeout: 10m")
 }
@@ -120,15 +120,15 @@ func (c upgrading) badFlag(t *testing.T) {
 
 func (c upgrading) upgradeEtcd(t *testing.T) {
 	load := c.StartLoad(t, "work-1")
-	c.Edit(t, harness.File, "etcd: "+harness.BundledVersions(t, previousKubernetes).Etcd, "etcd: 3.6.14")
+	c.Edit(t, harness.File, "etcd: "+harness.BundledVersions(t, previousPackagedKubernetes).Etcd, "etcd: 3.6.18")
 	result := c.Apply(t)
 	t.Log(result.Stderr)
 	load.Finish(t)
-	assert.Check(t, cmp.Regexp(`(?s)update etcd 3\.5\.33.*update etcd 3\.6\.14`, result.Stdout))
+	assert.Check(t, cmp.Regexp(`(?s)update etcd 3\.5\.33.*update etcd 3\.6\.18`, result.Stdout))
 	assert.Check(t, !strings.Contains(result.Stdout, "drain"))
 	assert.Check(t, cmp.Contains(result.Stdout, "stopped while etcd restarts"))
 	const status = "cd /etc/kubernetes/pki/etcd && etcdctl endpoint status --cluster --cacert ca.crt --cert server.crt --key server.key"
-	assert.Equal(t, strings.Count(c.SSH(t, "cp-1", status).OK(t), ", 3.6.14, "), 3)
+	assert.Equal(t, strings.Count(c.SSH(t, "cp-1", status).OK(t), ", 3.6.18, "), 3)
 }
 
 // reboot is killed once the first node is back, and must not reboot that one again.
