@@ -43,6 +43,8 @@ type Traits struct {
 
 	// DataDirMiB is the free space that DataDir needs for a node to start.
 	DataDirMiB int64
+	// ControlPlaneInUnits is set where etcd and the control plane are no pods, so the scheduler does not count what they use.
+	ControlPlaneInUnits bool
 	// HasSELinuxPolicy is set where SELinux can go on enforcing. Otherwise slipway makes it permissive.
 	HasSELinuxPolicy bool
 	// EmbedsRuntime is set where the distribution has a containerd of its own, which leaves the host's alone.

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,8 +67,12 @@ func (c Client) Status(ctx context.Context) (*Status, error) {
 		ID: ID(reply.Header.MemberId), Version: reply.Version,
 		Leader: reply.Leader == reply.Header.MemberId, Learner: reply.IsLearner, Bytes: reply.DbSize,
 	}
-	if len(reply.Errors) > 0 {
+	isOther := func(problem string) bool { return !strings.Contains(problem, "NOSPACE") }
+	switch {
+	case slices.ContainsFunc(reply.Errors, isOther):
 		return status, fmt.Errorf("etcd reports: %s", strings.Join(reply.Errors, "; "))
+	case len(reply.Errors) > 0:
+		return status, ErrFull
 	}
 	return status, nil
 }

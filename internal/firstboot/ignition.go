@@ -21,6 +21,8 @@ func (m Machine) ignition() ([]byte, error) {
 	for _, unit := range m.Units {
 		config.Systemd.Units = append(config.Systemd.Units, types.Unit{Name: unit, Enabled: new(true)})
 	}
+	// locksmithd reboots after an update with no drain, and on all control planes at once.
+	config.Systemd.Units = append(config.Systemd.Units, types.Unit{Name: "locksmithd.service", Mask: new(true)})
 	if m.bulky() {
 		inner, err := json.Marshal(types.Config{Ignition: config.Ignition, Storage: storage(m.Files)})
 		if err != nil {

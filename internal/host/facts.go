@@ -52,9 +52,12 @@ func parseFacts(out string, asked time.Time, took time.Duration) (hostinfo.Facts
 	flags := map[string]*bool{
 		"container": &f.Container, "cgroup-v1": &f.CgroupV1, "resolved": &f.Resolved, "zstd": &f.Zstd, "no-systemd": &f.NoSystemd,
 		"selinux": &f.SELinux, "firewalld": &f.Firewalld, "ufw": &f.UFW, "network-manager": &f.NetworkManager, "networkd": &f.Networkd,
-		"read-only-local": &f.ReadOnlyLocal,
+		"read-only-local": &f.ReadOnlyLocal, "partial-nftables": &f.PartialNftables, "own-rules": &f.OwnRules,
+		"reserves-nothing": &f.KubeletReservesNothing,
 	}
-	lists := map[string]*[]string{"lacks": &f.Lacks, "zoned": &f.Zoned, "unit": &f.Units, "drop-in": &f.DropIns}
+	lists := map[string]*[]string{
+		"lacks": &f.Lacks, "zoned": &f.Zoned, "unit": &f.Units, "drop-in": &f.DropIns, "vmware-link": &f.VMwareLinks,
+	}
 	for line := range strings.Lines(out) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
 		var err error
@@ -62,6 +65,7 @@ func parseFacts(out string, asked time.Time, took time.Duration) (hostinfo.Facts
 		case "arch":
 			f.Arch = GoArch(value)
 		case "kernel":
+			f.KernelRelease = value
 			_, err = fmt.Sscanf(value, "%d.%d", &f.KernelMajor, &f.KernelMinor)
 		case "clock":
 			// A date that knows no nanoseconds belongs to a system that preflight refuses anyway.

@@ -10,7 +10,17 @@ for release in /etc/os-release /usr/lib/os-release; do
 	break
 done
 [ -d /run/systemd/system ] || echo no-systemd
-if [ -s /run/systemd/container ] || systemd-detect-virt --container --quiet 2>/dev/null; then echo container; fi
+if [ -s /run/systemd/container ] || systemd-detect-virt --container --quiet 2>/dev/null; then
+	echo container
+	# The kernels of Docker Desktop and WSL lack parts of nftables. These are the ones that kube-proxy's rules use.
+	probe='table ip probe { chain probe { fib saddr type local counter; numgen random mod 2 == 0 counter; ct state invalid reject; }; }'
+	if has nft && ! nft --check "$probe" 2>/dev/null; then echo partial-nftables; fi
+else
+	if grep -qs Y /sys/module/apparmor/parameters/enabled && ! has apparmor_parser; then echo "lacks apparmor_parser"; fi
+	if [ ! -e /sys/module/br_netfilter ] && has modprobe && ! modprobe -qn br_netfilter; then echo "lacks br_netfilter"; fi
+	for link in /sys/bus/pci/drivers/vmxnet3/*/net/*; do [ ! -e "$link" ] || echo "vmware-link ${link##*/}"; done
+fi
+if [ -e /var/lib/kubelet/config.yaml ] && ! grep -q '^systemReserved:' /var/lib/kubelet/config.yaml; then echo reserves-nothing; fi
 [ -e /sys/fs/cgroup/cgroup.controllers ] || echo cgroup-v1
 if grep -qs '^nameserver 127\.0\.0\.53' /etc/resolv.conf; then echo resolved; fi
 if has zstd; then echo zstd; fi
@@ -30,6 +40,7 @@ if has firewall-cmd && { systemctl is-active --quiet firewalld || systemctl is-e
 	grep -hs --exclude=slipway.xml '<source' /etc/firewalld/zones/*.xml | sed -n "s/.*address=[\"']\([^\"']*\).*/zoned \1/p"
 fi
 if has ufw && grep -qs '^ENABLED=yes' /etc/ufw/ufw.conf; then echo ufw; fi
+if systemctl is-active --quiet nftables iptables netfilter-persistent 2>/dev/null; then echo own-rules; fi
 if has NetworkManager; then echo network-manager; fi
 [ ! -e /run/systemd/netif/state ] || echo networkd
 for folder in /usr/local/lib/systemd/system /usr/lib/systemd/system /lib/systemd/system /run/systemd/system; do

@@ -37,6 +37,8 @@ func parseVitals(out string) (hostinfo.Vitals, error) {
 			_, err = fmt.Sscan(value, &v.Systemd)
 		case "memory":
 			_, err = fmt.Sscan(value, &v.MemoryKiB)
+		case "inotify":
+			_, err = fmt.Sscan(value, &v.InotifyInstances)
 		case "enforcing":
 			v.Enforcing = true
 		case "installer":

@@ -2,6 +2,7 @@
 has() { command -v "$1" >/dev/null; }
 systemctl --version 2>/dev/null | sed -n '1s/^systemd \([0-9]*\).*/systemd \1/p'
 sed -n 's/^MemTotal: *\([0-9]*\).*/memory \1/p' /proc/meminfo
+sed 's/^/inotify /' /proc/sys/fs/inotify/max_user_instances 2>/dev/null || :
 if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
 	printf 'controller %s\n' $(cat /sys/fs/cgroup/cgroup.controllers)
 else

@@ -12,6 +12,10 @@ type Facts struct {
 	// Arch is as Go names it: amd64 or arm64.
 	Arch                     string
 	KernelMajor, KernelMinor int
+	// KernelRelease is what uname -r prints.
+	KernelRelease string
+	// PartialNftables is set where the kernel lacks expressions that kube-proxy's nftables mode uses.
+	PartialNftables bool
 	// Container is set where the machine shares its kernel with others.
 	Container bool
 	CgroupV1  bool
@@ -23,6 +27,8 @@ type Facts struct {
 	Zstd   bool
 	Links  []Link
 	Routes []Route
+	// VMwareLinks names the links whose driver is vmxnet3.
+	VMwareLinks []string
 
 	OS        OS
 	NoSystemd bool
@@ -31,8 +37,10 @@ type Facts struct {
 	Cluster string
 	// ClockAhead is how far the machine's clock is ahead of this computer's, give or take ClockDoubt.
 	ClockAhead, ClockDoubt time.Duration
-	// Lacks names the commands that slipway may need and the machine does not have.
+	// Lacks names the commands and kernel modules that slipway may need and the machine does not have.
 	Lacks []string
+	// KubeletReservesNothing is set where a kubelet has been configured, and with no systemReserved.
+	KubeletReservesNothing bool
 
 	// Nothing that slipway does changes the rest, so what is rendered from them stays the same.
 
@@ -40,6 +48,8 @@ type Facts struct {
 	SELinux                  bool
 	Firewalld, UFW           bool
 	NetworkManager, Networkd bool
+	// OwnRules is set where a unit has loaded packet rules that the user wrote.
+	OwnRules bool
 	// Zoned are the ranges that the user has put in firewalld's zones.
 	Zoned []string
 	// Units are those that the machine's packages bring under a name that slipway uses too.

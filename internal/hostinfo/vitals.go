@@ -6,6 +6,8 @@ import "fmt"
 type Vitals struct {
 	Systemd   int
 	MemoryKiB int64
+	// InotifyInstances is the kernel's limit for each user.
+	InotifyInstances int
 	// Controllers are the cgroup controllers that are enabled.
 	Controllers    []string
 	Swaps          []string

@@ -31,6 +31,7 @@ type Delta struct {
 
 	Programs []Program
 	Images   []artifact.Ref
+	Pulls    []artifact.Ref
 	files    []File
 	obsolete []string
 	// stale are the checkpoints to remove.
@@ -74,6 +75,7 @@ func Compare(services []Service, seen *Observed, genuine Genuine) []Delta {
 			}
 		}
 		d.compareCheckpoints(seen)
+		d.comparePulls(seen)
 		deltas[i] = d
 	}
 	return append(deltas, retired(services, seen, wanted)...)

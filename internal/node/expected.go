@@ -9,6 +9,7 @@ import (
 // Expected is what a machine will be seen to hold once it runs the services, for planning what comes after that.
 func Expected(services []Service) *Observed {
 	o := &Observed{files: map[string]fileState{}, units: map[string]unitState{}, records: map[string]record{}, data: map[string]bool{}}
+	pulled := map[string]bool{}
 	for i := range services {
 		s := &services[i]
 		made := ""
@@ -22,6 +23,9 @@ func Expected(services []Service) *Observed {
 		for _, p := range s.Programs {
 			o.files[p.Path] = fileState{digest: p.Ref.String(), mode: programMode}
 		}
+		for _, image := range s.Pulls {
+			pulled[image.Image()] = true
+		}
 		if s.Unit != "" {
 			o.units[s.Unit] = unitState{state: "active", enabled: true}
 		}
@@ -29,6 +33,9 @@ func Expected(services []Service) *Observed {
 			o.records[s.Name] = record{revision: s.Revision() + made, paths: paths}
 		}
 		o.data[s.Data] = true
+	}
+	if len(pulled) > 0 {
+		o.images = pulled
 	}
 	return o
 }

@@ -98,7 +98,8 @@ func (in Installer) awaitHealth(ctx context.Context, s *Service, served bool) er
 		}
 	}
 	nextCheck := time.Now().Add(crashCheckInterval)
-	err := wait.Until(ctx, s.Name+" to be healthy", cmp.Or(s.StartTimeout, healthLimit), func(ctx context.Context) error {
+	limit := wait.Stretched(ctx, cmp.Or(s.StartTimeout, healthLimit))
+	err := wait.Until(ctx, s.Name+" to be healthy", limit, func(ctx context.Context) error {
 		unhealthy := in.Probe(ctx, s)
 		if unhealthy == nil && s.MustBeActive && (served || !s.ActiveLate) {
 			unhealthy = in.Conn.Run(ctx, script("active", `state=$(systemctl is-active -- "$1") || die "$1 is $state"`, s.Unit))

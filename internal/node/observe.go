@@ -95,7 +95,7 @@ func Observe(ctx context.Context, conn host.Conn, services []Service) (*Observed
 			ask("text", "-", c.Path)
 			ask("masked", "-", c.note().Path)
 		}
-		if len(s.Images) > 0 {
+		if len(s.Images)+len(s.Pulls) > 0 {
 			ask("images", "-", "-")
 		}
 	}

@@ -82,7 +82,7 @@ func (in Installer) stopPod(ctx context.Context, s *Service) error {
 	}
 	deadline := time.Now().Add(podStopTimeout)
 	nextSignal := deadline
-	return wait.Until(ctx, "the old "+s.Name+" to stop", healthLimit, func(ctx context.Context) error {
+	return wait.Until(ctx, "the old "+s.Name+" to stop", wait.Stretched(ctx, healthLimit), func(ctx context.Context) error {
 		conn, err := in.Conn.Dial(ctx, probe.Host)
 		if errors.Is(err, host.ErrClosedPort) {
 			if time.Now().After(deadline) {

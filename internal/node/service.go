@@ -31,6 +31,8 @@ type Service struct {
 	Images []artifact.Ref
 	// PinImages keeps the kubelet from collecting images that an offline node could not pull again.
 	PinImages bool
+	// Pulls are the images that it runs from a registry. A new version is pulled before anything stops.
+	Pulls []artifact.Ref
 
 	// After names services on the same node that must be healthy first.
 	After []string

@@ -3,9 +3,10 @@ cluster_folders='/var/lib/kubelet /var/log/pods /var/log/containers'
 pod_folders='/var/lib/cni /run/cni /run/kubernetes /run/slipway /usr/libexec/kubernetes /opt/libexec/kubernetes'
 # Only a pod network other than the builtin one fills these.
 network_folders='/etc/cni/net.d /opt/cni/bin'
+logind_folder=/etc/systemd/logind.conf.d
 # People keep files of their own in these, so they go only if they are empty.
-shared_folders='/etc/kubernetes/manifests /etc/kubernetes/pki/etcd /etc/kubernetes/pki /etc/kubernetes /etc/cni/net.d /etc/cni
-/opt/cni/bin /opt/cni /etc/containerd /opt/libexec'
+shared_folders="/etc/kubernetes/manifests /etc/kubernetes/pki/etcd /etc/kubernetes/pki /etc/kubernetes /etc/cni/net.d /etc/cni
+/opt/cni/bin /opt/cni /etc/containerd /opt/libexec $logind_folder"
 runtime_folders='/var/lib/containerd /run/containerd /opt/containerd /etc/containerd'
 firewalls='iptables-nft ip6tables-nft iptables-legacy ip6tables-legacy'
 

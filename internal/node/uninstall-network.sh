@@ -33,6 +33,18 @@ remove_chains() {
 	done
 }
 
+# close_own_tables takes out what admit.sh added to the host's own nftables tables.
+close_own_tables() {
+	has nft || return 0
+	nft list tables | while read -r _ family name; do
+		nft --handle list table "$family" "$name" 2>/dev/null | awk -v table="$family $name" '
+			$1 == "chain" { chain = $2 }
+			$1 == "chain" && chain ~ /^slipway_(input|forward)$/ { own = own "flush chain " table " " chain "\ndelete chain " table " " chain "\n" }
+			$1 == "jump" && $2 ~ /^slipway_(input|forward)$/ { print "delete rule", table, chain, "handle", $NF }
+			END { printf "%s", own }' | nft -f -
+	done
+}
+
 remove_tables() {
 	has nft || return 0
 	nft list tables | while read -r _ family name; do
@@ -50,6 +62,7 @@ remove_tables() {
 remove_network() {
 	remove_links
 	for firewall in $firewalls; do remove_chains "$firewall"; done
+	close_own_tables
 	remove_tables
 	# A bridge means that containers or virtual machines have come to rely on forwarding.
 	set -- /sys/class/net/*/bridge

@@ -67,6 +67,8 @@ listed staged "$added" | sort -u | while IFS= read -r path; do rm -f -- "$path";
 if [ -n "$pods" ]; then
 	sweep $cluster_folders $pod_folders
 	recorded network || sweep $network_folders
+	# With this file the kubelet lets itself delay a shutdown.
+	was_found path "$logind_folder/99-kubelet.conf" || rm -f "$logind_folder/99-kubelet.conf"
 	# A static pod's manifest has its service's name, and is in no list when a command wrote it.
 	for record in "$records"/*.paths; do
 		manifest=/etc/kubernetes/manifests/$(basename "$record" .paths).yaml

@@ -127,7 +127,7 @@ func (in Installer) follow(ctx context.Context, what string, trackers []*tracker
 		names = append(names, t.name)
 	}
 	var failed *tracker
-	err := wait.Paced(ctx, what, healthLimit, watchPause, func(ctx context.Context) error {
+	err := wait.Paced(ctx, what, wait.Stretched(ctx, healthLimit), watchPause, func(ctx context.Context) error {
 		processes, err := readProcesses(ctx, in.Conn, names)
 		if err != nil {
 			return err

@@ -91,6 +91,8 @@ func (e *examiner) mount(s space, disk hostinfo.Disk) {
 	case s.folder != imagesDir:
 	case disk.Type == "overlayfs":
 		e.refuse(imagesDir+" is on overlayfs, where containerd cannot unpack images", "mount a volume there")
+	case disk.Type == "zfs":
+		e.advise(imagesDir+" is on ZFS, where containerd can unpack images only from OpenZFS 2.2 on", "with an older one, mount ext4 or XFS there")
 	case !e.Facts.Container && disk.Free*100 < disk.Size*evictionPercent:
 		e.advise(fmt.Sprintf("the disk of %s is under %d%% free, so the kubelet will evict pods", imagesDir, evictionPercent),
 			"free some space, or grow the disk")

@@ -70,6 +70,9 @@ func TestFindings(t *testing.T) {
 			h.Vitals.Listening = append(h.Vitals.Listening, hostinfo.Port{Protocol: protocol, Number: number})
 		}
 	}
+	inotify := func(limit int, cgroupV1 bool) func(H) {
+		return func(h H) { h.Facts.Container, h.Facts.CgroupV1, h.Vitals.InotifyInstances = true, cgroupV1, limit }
+	}
 	trace := func(path string) func(H) { return func(h H) { h.Vitals.Traces = []string{path} } }
 	dial := func(err error) func(H) {
 		return func(h H) { h.Dials = []preflight.Dial{{From: h.Name, To: "peer", Address: "a:1", Err: err}} }
@@ -97,6 +100,13 @@ func TestFindings(t *testing.T) {
 		"container": {"", work, func(h H) {
 			h.Facts.Container, h.Facts.CgroupV1, h.Vitals.MissingModules, h.Vitals.Swaps = true, true, []string{"overlay"}, []string{"/swap"}
 		}, ""},
+		"module in a package": {"", work, func(h H) {
+			h.Facts.OS.Family, h.Facts.Lacks, h.Vitals.MissingModules = hostinfo.RHEL, []string{"br_netfilter"}, []string{"br_netfilter"}
+		}, ""},
+		"inotify, too few":     {"", work, inotify(32, false), "! work-1: the machines share a limit of 32 inotify instances"},
+		"inotify, few":         {"", work, inotify(100, false), "? work-1: the machines share a limit of 100 inotify instances"},
+		"inotify, enough":      {"", work, inotify(512, false), ""},
+		"inotify, cgroup v1":   {"", work, inotify(32, true), ""},
 		"SELinux":              {"", work, func(h H) { h.Vitals.Enforcing = true }, "? work-1: SELinux"},
 		"swap":                 {"", work, func(h H) { h.Vitals.Swaps = []string{"/swap"} }, "? work-1: swap is on and stays on"},
 		"swap to turn off":     {strict, work, func(h H) { h.Vitals.Swaps = []string{"/swap"} }, "? work-1: swap will be turned off"},

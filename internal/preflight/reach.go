@@ -36,7 +36,8 @@ func Dials(c *distro.Cluster, h Host, peers []Host) []Dial {
 }
 
 func needed(c *distro.Cluster, from, to *distro.Node) []Dial {
-	if to.Facts.Firewalld || to.Facts.UFW {
+	networkOpensIt := to.Facts.OwnRules && to.RunsPods() && c.Config.Network.CNI == config.CNIBuiltin
+	if to.Facts.Firewalld || to.Facts.UFW || networkOpensIt {
 		// It is closed until the run opens it.
 		return nil
 	}

@@ -19,6 +19,9 @@ const (
 
 	controlPlaneMemoryMiB = 1700
 
+	// These are the inotify instances that a node takes.
+	inotifyWhenIdle, inotifyWithWorkloads = 20, 60
+
 	noticeableSkew = 30 * time.Second
 	harmfulSkew    = 5 * time.Minute
 )
@@ -80,13 +83,17 @@ func (e *examiner) kernel() {
 	}
 	if facts.Container {
 		// The rest is up to whoever owns the kernel.
+		e.inotify()
 		return
 	}
 	if facts.CgroupV1 {
 		e.advise("cgroup v1 is in use, which Kubernetes is phasing out", "boot with systemd.unified_cgroup_hierarchy=1")
 	}
+	installsModules := slices.Contains(base.Packages(e.cluster, e.Node).Names, base.ExtraModules(facts))
 	for _, module := range e.Vitals.MissingModules {
-		if module != "vxlan" || e.cluster.Config.Network.CNI == config.CNIBuiltin {
+		unused := module == "vxlan" && e.cluster.Config.Network.CNI != config.CNIBuiltin
+		comesWithPackage := module == "br_netfilter" && installsModules
+		if !unused && !comesWithPackage {
 			e.refuse("the kernel module "+module+" cannot be loaded",
 				"install the running kernel's modules (linux-modules-extra or kernel-modules-extra), or reboot if the kernel was upgraded")
 		}
@@ -94,6 +101,24 @@ func (e *examiner) kernel() {
 	if e.Vitals.Enforcing && !e.cluster.HasSELinuxPolicy {
 		e.advise("SELinux will be permissive while the host is a node", "destroy makes it enforce again")
 	}
+}
+
+// inotify checks a limit that containers share with their host and each other.
+// On cgroup v2, containerd takes an instance for every container that it runs.
+func (e *examiner) inotify() {
+	limit, machines := e.Vitals.InotifyInstances, 1
+	if e.cluster.Config.Provider.Local != nil {
+		machines = len(e.cluster.PodNodes())
+	}
+	if e.Facts.CgroupV1 || limit == 0 || limit >= machines*inotifyWithWorkloads {
+		return
+	}
+	note := e.advise
+	if limit < machines*inotifyWhenIdle {
+		note = e.refuse
+	}
+	note(fmt.Sprintf("the machines share a limit of %d inotify instances, and programs fail with \"too many open files\" beyond it", limit),
+		"on the containers' host, run: sudo sysctl -w fs.inotify.max_user_instances=8192")
 }
 
 func (e *examiner) swap() {
@@ -125,7 +150,7 @@ func (e *examiner) displaced() {
 		e.advise("the host's own etcd will be stopped", "its data stays, and destroy starts it again")
 	}
 	if e.RunsPods() && !e.cluster.EmbedsRuntime && e.active("docker.service") {
-		e.advise("Docker will run on slipway's containerd, and its firewall rules may drop pod traffic", "remove Docker if nothing needs it")
+		e.advise("Docker will run on slipway's containerd", "destroy gives it back its own")
 	}
 }
 

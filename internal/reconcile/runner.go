@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 
+	"slipway/internal/artifact"
 	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/node"
@@ -37,6 +38,8 @@ type NodeRunner interface {
 	Inspect(ctx context.Context, w *model.Work) error
 	Claim(ctx context.Context, w *model.Work) error
 	InstallPackages(ctx context.Context, w *model.Work) error
+	// Pull has the node fetch images from their registries.
+	Pull(ctx context.Context, w *model.Work, images []artifact.Ref) error
 	// Send puts a service's programs beside their destinations.
 	Send(ctx context.Context, w *model.Work, service string) error
 	// Converge installs a service, restarts it, and returns once it is healthy.

@@ -81,7 +81,7 @@ func (b *builder) openingSteps() []plan.Step {
 		extra = b.Stage.OpeningSteps(b.Transition)
 	}
 	removals := plan.Sequence(RemovalSteps(b.run, b.Stage.RemoveFirst, b.APIServers())...)
-	return plan.Groups(backup, removals, b.restoreOpeningSteps(), extra)
+	return plan.Groups(b.pullSteps(), backup, removals, b.restoreOpeningSteps(), extra)
 }
 
 func (b *builder) closingSteps() []plan.Step {

@@ -64,6 +64,7 @@ type Etcd interface {
 	Promote(ctx context.Context, id etcd.ID) error
 	Remove(ctx context.Context, id etcd.ID) error
 	MoveLeader(ctx context.Context, to etcd.ID) error
+	ClearFullAlarms(ctx context.Context) error
 	KeysWithout(ctx context.Context, folder, prefix string) ([]string, error)
 	Snapshot(ctx context.Context, use func(io.Reader) error) error
 	LocalSnapshot(ctx context.Context, use func(io.Reader) error) error

@@ -104,7 +104,7 @@ func (c *Cluster) ReadyAPI(ctx context.Context, controlPlanes []string) (Server,
 
 // WithAPI repeats work against whichever of the control planes is ready, until it succeeds or the API rejects it.
 func (c *Cluster) WithAPI(ctx context.Context, controlPlanes []string, what string, work func(context.Context, Server) error) error {
-	return wait.Until(ctx, what, max(APILimit, c.StartTimeout), func(ctx context.Context) error {
+	return wait.Until(ctx, what, wait.Stretched(ctx, max(APILimit, c.StartTimeout)), func(ctx context.Context) error {
 		server, err := c.ReadyAPI(ctx, controlPlanes)
 		if err != nil {
 			return err

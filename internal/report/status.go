@@ -104,6 +104,7 @@ func statusOf(ctx context.Context, env *ops.Env, s *model.Snapshot) (*Status, er
 	}
 	status.note("API", apiErr)
 	status.noteNodes(ctx, env, s)
+	status.warnOfQuota(env.Config)
 	if apiErr == nil {
 		status.noteLeaders(ctx, api, s)
 		status.noteUnmanaged(inv.APINodes)

@@ -95,6 +95,9 @@ func (s *Stage) install(ctx context.Context, w *model.Work, d node.Delta) error 
 	if err := installer.Install(ctx, d, func() error { return s.recordHealthy(ctx, w, service) }); err != nil {
 		return err
 	}
+	if d.Serving && service.Is(distro.Etcd) {
+		s.clearFullAlarms(ctx, w.Name)
+	}
 	if d.Serving || d.Fresh || !s.restartsElsewhere(service) {
 		return nil
 	}

@@ -181,3 +181,14 @@ func (r *Runner) MoveEtcdLeader(ctx context.Context, machine string) {
 		r.Log.Debug("etcd's leadership was not handed over", "node", machine, "cause", err)
 	}
 }
+
+// clearFullAlarms follows a member's restart, which may have raised its quota. An alarm that stays shows in status.
+func (s *Stage) clearFullAlarms(ctx context.Context, machine string) {
+	member, err := s.Remote.Etcd(machine)
+	if err == nil {
+		err = member.ClearFullAlarms(ctx)
+	}
+	if err != nil {
+		s.Log.Debug("etcd's alarms were not cleared", "node", machine, "error", err)
+	}
+}

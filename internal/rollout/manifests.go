@@ -94,7 +94,7 @@ func (s *Stage) finalObjects(m model.Manifest) ([]kubeobj.Object, error) {
 // awaitRollout waits until every node has a new pod, and the last of them has stayed up.
 func (s *Stage) awaitRollout(ctx context.Context, m model.Manifest, rollout *kube.Rollout) error {
 	var healthySince time.Time
-	limit := remote.APILimit + time.Duration(len(m.Nodes))*rolloutLimitPerNode
+	limit := wait.Stretched(ctx, remote.APILimit+time.Duration(len(m.Nodes))*rolloutLimitPerNode)
 	return wait.Paced(ctx, m.Name+" to roll out", limit, rolloutPause, func(ctx context.Context) error {
 		server, err := s.Remote.ReadyAPI(ctx, s.apiServers)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro/base"
 	"slipway/internal/fail"
@@ -14,6 +15,7 @@ import (
 	"slipway/internal/observe"
 	"slipway/internal/preflight"
 	"slipway/internal/remote"
+	"slipway/internal/wait"
 )
 
 // Inspect implements reconcile.Runner.
@@ -22,7 +24,7 @@ func (s *Stage) Inspect(ctx context.Context, w *model.Work) error {
 		return err
 	}
 	// The first boot may have restarted sshd.
-	if err := s.Remote.AwaitLogin(ctx, w.Name, remote.BootLogin); err != nil {
+	if err := s.Remote.AwaitLogin(ctx, w.Name, wait.Stretched(ctx, remote.BootLogin)); err != nil {
 		return err
 	}
 	facts, err := s.Remote.Host(w.Name).Facts(ctx)
@@ -48,7 +50,7 @@ func (s *Stage) Inspect(ctx context.Context, w *model.Work) error {
 }
 
 func (r *Runner) awaitBoot(ctx context.Context, machine string) error {
-	if err := r.Remote.AwaitLogin(ctx, machine, remote.BootLogin); err != nil {
+	if err := r.Remote.AwaitLogin(ctx, machine, wait.Stretched(ctx, remote.BootLogin)); err != nil {
 		return err
 	}
 	return r.Remote.Host(machine).AwaitBoot(ctx)
@@ -132,4 +134,9 @@ func (s *Stage) InstallPackages(ctx context.Context, w *model.Work) error {
 		return nil
 	}
 	return lacking.Install(ctx, s.Remote.Host(w.Name))
+}
+
+// Pull implements reconcile.Runner.
+func (s *Stage) Pull(ctx context.Context, w *model.Work, images []artifact.Ref) error {
+	return s.despiteBrokenLinks(w.Name, "images", func() error { return s.installer(w.Name).Pull(ctx, images) })
 }

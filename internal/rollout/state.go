@@ -34,7 +34,7 @@ func (s *Stage) CopyState(ctx context.Context) error {
 	}
 	return s.Copies.SwapOn(ctx, names, func(machine string, swap func() error) error {
 		return s.despiteBrokenLinks(machine, "the copy of the state", func() error {
-			if err := s.Remote.AwaitLogin(ctx, machine, remote.BootLogin); err != nil {
+			if err := s.Remote.AwaitLogin(ctx, machine, wait.Stretched(ctx, remote.BootLogin)); err != nil {
 				return err
 			}
 			return swap()

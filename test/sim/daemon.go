@@ -103,6 +103,7 @@ func (m *Machine) start(d *daemon) {
 	}
 	m.daemons[d.component] = d
 	m.readSettings(d)
+	m.pullForPod(d)
 	w.checkSkew()
 }
 

@@ -53,6 +53,11 @@ func (c etcdClient) Status(ctx context.Context) (status *etcd.Status, _ error) {
 	return status, err
 }
 
+// ClearFullAlarms has none to clear, since the simulated etcd never fills.
+func (c etcdClient) ClearFullAlarms(ctx context.Context) error {
+	return c.askQuorum(ctx, read(c.host.name, "etcd alarms"), func(*etcdCluster) error { return nil })
+}
+
 func (c etcdClient) Revision(ctx context.Context) (revision int64, _ error) {
 	err := c.ask(ctx, read(c.host.name, "etcd revision"), func(e *etcdMember) error {
 		revision = e.cluster.Data.Revision

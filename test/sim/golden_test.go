@@ -206,9 +206,9 @@ func TestGoldenPlans(t *testing.T) {
 	}
 }
 
-// TestEarlierClustersNeedNoChange plans for clusters that an earlier slipway made.
+// TestEarlierClustersAreTakenOver applies to clusters that an earlier slipway made, which must drain no node.
 // A fixture is never written again: -update makes only one that is missing.
-func TestEarlierClustersNeedNoChange(t *testing.T) {
+func TestEarlierClustersAreTakenOver(t *testing.T) {
 	for _, f := range []*File{
 		with(HighlyAvailable(Cloud, Plain), withSelfJoiningWorkers),
 		HighlyAvailable(Hosts, Kubeadm),
@@ -223,6 +223,9 @@ func TestEarlierClustersNeedNoChange(t *testing.T) {
 				w.Save(path)
 			}
 			w := Load(t, path)
+			for _, step := range w.Apply().Steps {
+				assert.Check(t, !strings.HasSuffix(step.ID, "/drain"), step.ID)
+			}
 			w.AssertSettled()
 			assert.DeepEqual(t, w.Status().Problems, []string{})
 		})

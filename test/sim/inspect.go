@@ -53,6 +53,8 @@ func (m *Machine) observe(c call) error {
 			if f != nil || strings.HasSuffix(name, "/member/wal") && m.disk.Etcd != nil {
 				say("data", "-", name)
 			}
+		case "images":
+			m.listImages(say)
 		case "link":
 			if m.dataLinkDangles() {
 				say("dangling", "-", name)

@@ -63,6 +63,8 @@ type disk struct {
 	Enabled map[string]bool
 	// Lacks names the commands that no package has brought yet.
 	Lacks []string
+	// Images names those that containerd holds.
+	Images []string
 
 	// Cluster is the UID in the marker of a host that has been claimed.
 	Cluster  string

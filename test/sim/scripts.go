@@ -53,6 +53,7 @@ var scripts = map[string]script{
 	"remains":         reads((*Machine).readEvidence),
 	"await-release":   reads((*Machine).awaitRelease),
 	"install":         writes((*Machine).install),
+	"pull":            writes((*Machine).pull),
 	"stamp":           writes((*Machine).stamp),
 	"roll-back":       writes((*Machine).rollBack),
 	"restamp":         writes((*Machine).restamp),

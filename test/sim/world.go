@@ -56,6 +56,7 @@ type World struct {
 	publicAddresses int
 	// hostAddresses holds those at which the user has had a host.
 	hostAddresses map[string]bool
+	registryDown  bool
 
 	// run is nil between commands.
 	run        *run

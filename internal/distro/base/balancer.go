@@ -18,7 +18,7 @@ const (
 // Balancer is HAProxy as a static pod, on the nodes of a cluster that has no other way to survive a control plane.
 // The manifest is replaced and never removed, so that no kill leaves a node without it. Its health is served under
 // the configuration's digest, which makes the kubelet replace the pod and tells the new pod from the old.
-func Balancer(c *distro.Cluster) []node.Service {
+func Balancer(c *distro.Cluster, n *distro.Node) []node.Service {
 	if c.Endpoint != distro.NodeBalancer {
 		return nil
 	}
@@ -28,6 +28,7 @@ func Balancer(c *distro.Cluster) []node.Service {
 	return []node.Service{{
 		Name: distro.BalancerService, Title: "HAProxy " + c.Versions.HAProxy + " for the API",
 		After: []string{distro.Kubelet}, Probe: "http://" + balancerHealth + health,
+		Pulls: Pulls(c, n, artifact.HAProxyImage),
 		Files: []node.File{
 			node.Text(balancerConfigPath, fmt.Sprintf("%s%sfrontend health\n  mode http\n  bind %s\n  monitor-uri %s\n", Header, settings, balancerHealth, health)),
 			node.Text(StaticPodDir+"/"+distro.BalancerService+".yaml", fmt.Sprintf(`%[1]sapiVersion: v1

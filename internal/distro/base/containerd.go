@@ -17,7 +17,7 @@ import (
 // RuntimeEndpoint is containerd's CRI socket.
 const RuntimeEndpoint = "unix:///run/containerd/containerd.sock"
 
-// CNIBinDir holds the CNI plugins.
+// CNIBinDir holds the CNI plugins. It is containerd's default.
 const CNIBinDir = "/opt/cni/bin"
 
 const cgroupCheckPath = "/etc/slipway/cgroup-driver.sh"
@@ -76,6 +76,7 @@ func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
 		After:      []string{HostService},
 		Disruption: disruption,
 		Programs:   programs,
+		Pulls:      Pulls(c, n, artifact.PauseImage),
 		Check:      []string{"/bin/sh", "-euc", criCheckScript, "check", Bin(n, "ctr")},
 		Commands:   [][]string{{"/bin/sh", cgroupCheckPath, strconv.FormatBool(Choices(c.Config).systemdCgroups())}},
 		Files:      append(files, Unit{Name: RuntimeUnit, Description: "containerd", After: []string{HostUnit}, Settings: settings}.File()),
@@ -96,23 +97,32 @@ func containerdConfig(c *distro.Cluster, n *distro.Node, path string) node.File 
 
 %srestrict_oom_score_adj = %t
 
-[plugins.%[4]q.cni]
-bin_dir = %[5]q
-
 [plugins.%[4]q.containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
 
 [plugins.%[4]q.containerd.runtimes.runc.options]
-BinaryName = %[6]q
-SystemdCgroup = %[9]t
+BinaryName = %[5]q
+SystemdCgroup = %[8]t
 
-[plugins.%[7]q.registry]
-config_path = %[8]q
-`, version, head, n.Facts.Container, runtime, CNIBinDir, Bin(n, "runc"), images, registriesDir, Choices(c.Config).systemdCgroups())
+[plugins.%[6]q.registry]
+config_path = %[7]q
+`, version, head, n.Facts.Container, runtime, Bin(n, "runc"), images, registriesDir, Choices(c.Config).systemdCgroups())
 	if logins := registryLogins(c, images); logins != "" {
 		return node.Secret(path, content+logins, "containerd's settings, with registry passwords")
 	}
 	return node.Text(path, content)
+}
+
+// Pulls returns the named images for a service's Pulls, unless they come from a bundle.
+func Pulls(c *distro.Cluster, n *distro.Node, names ...string) []artifact.Ref {
+	if c.Offline {
+		return nil
+	}
+	var images []artifact.Ref
+	for _, name := range names {
+		images = append(images, c.Versions.Ref(name, n.Facts.Arch))
+	}
+	return images
 }
 
 // Images imports the named images, and those that every node needs, when the node cannot pull them.

@@ -3,6 +3,7 @@ package base
 import (
 	"maps"
 
+	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/node"
@@ -35,10 +36,21 @@ func Etcd(c *distro.Cluster, n *distro.Node) node.Service {
 		"snapshot-count":      "10000",
 	}
 	maps.Copy(flags, InitialClusterFlags(c, n))
+	maps.Copy(flags, corruptionCheck(c))
 	return Component{
 		Name: distro.Etcd, Version: c.Versions.Etcd, Description: "etcd",
 		Flags: flags, Extra: c.Config.Kubernetes.ExtraArgs.Etcd,
 		Files:    append(id.Files, CA(c, pki.EtcdCA), EtcdGuard()),
 		Settings: []string{Exec("ExecStartPre=", CheckEtcdData(EtcdWAL)...), "OOMScoreAdjust=-999", "LimitNOFILE=65536"},
 	}.Service(c, n, EtcdRole(c))
+}
+
+// corruptionCheck returns the flag with which a starting member compares its data with its peers', before it serves any.
+// etcd 3.6 refuses to be given both forms.
+func corruptionCheck(c *distro.Cluster) config.Args {
+	const before36 = "experimental-initial-corrupt-check"
+	if _, usersOwn := c.Config.Kubernetes.ExtraArgs.Etcd[before36]; usersOwn || artifact.Older(c.Versions.Etcd, "3.6.0") {
+		return config.Args{before36: "true"}
+	}
+	return config.Args{"feature-gates": "InitialCorruptCheck=true"}
 }

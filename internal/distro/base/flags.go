@@ -78,7 +78,7 @@ func GracefulStop() config.Args {
 	}
 }
 
-// ProxyFlags returns the kube-proxy flags that suit all of the nodes: nftables wherever every kernel is new enough.
+// ProxyFlags returns the kube-proxy flags that suit all of the nodes: nftables wherever every kernel can do that.
 func ProxyFlags(c *distro.Cluster, nodes ...*distro.Node) config.Args {
 	flags := config.Args{"cluster-cidr": c.Config.Network.Pods.String(), "proxy-mode": "nftables"}
 	if c.HasFirewall {
@@ -86,8 +86,12 @@ func ProxyFlags(c *distro.Cluster, nodes ...*distro.Node) config.Args {
 		flags["nodeport-addresses"] = "0.0.0.0/0"
 	}
 	for _, n := range nodes {
-		if !n.Facts.KernelAtLeast(5, 13) {
+		if !n.Facts.KernelAtLeast(5, 13) || n.Facts.PartialNftables {
 			flags["proxy-mode"] = "iptables"
+		}
+		if !n.Facts.KernelAtLeast(6, 1) {
+			// Such a kernel resets long connections to Services, which only iptables mode works around by itself.
+			flags["conntrack-tcp-be-liberal"] = "true"
 		}
 		maps.Copy(flags, ProxyInContainer(n))
 	}

@@ -41,6 +41,10 @@ func Host(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 		lines = append(lines, Exec("ExecStart=", "setenforce", "0"))
 	}
 	files, reloads := unmanagedLinks(n)
+	if !n.Facts.Container {
+		// udev would give a pod's new link another hardware address, perhaps after the pod has learnt the first.
+		files = append(files, node.Text("/etc/systemd/network/05-slipway.link", Header+"[Match]\nOriginalName=veth*\n\n[Link]\nMACAddressPolicy=none\n"))
+	}
 	return node.Service{
 		Name: HostService, Title: "kernel settings", Unit: HostUnit,
 		Files: append(files,

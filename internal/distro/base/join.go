@@ -50,7 +50,7 @@ func certificateAccess() string {
 func Newcomer(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 	host, hostErr := Host(c, n)
 	kubelet, err := newcomerKubelet(c, n)
-	return append([]node.Service{host, Containerd(c, n), kubelet}, Balancer(c)...), errors.Join(hostErr, err)
+	return append([]node.Service{host, Containerd(c, n), kubelet}, Balancer(c, n)...), errors.Join(hostErr, err)
 }
 
 // newcomerKubelet trades the token for a certificate, and registers its own Node.

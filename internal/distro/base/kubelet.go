@@ -11,6 +11,7 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"sigs.k8s.io/yaml"
 
+	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/node"
@@ -54,6 +55,9 @@ type kubeletSettings struct {
 	ClusterDomain            string   `json:"clusterDomain"`
 	StaticPodPath            string   `json:"staticPodPath"`
 	ResolvConf               string   `json:"resolvConf,omitempty"`
+
+	SystemReserved  map[string]string `json:"systemReserved,omitempty"`
+	VerifyImagePull string            `json:"imagePullCredentialsVerificationPolicy,omitempty"`
 	hostSettings
 }
 
@@ -67,6 +71,9 @@ type hostSettings struct {
 	FailCgroupV1                *bool             `json:"failCgroupV1,omitempty"`
 	ImageGCHighThresholdPercent int               `json:"imageGCHighThresholdPercent,omitempty"`
 	EvictionHard                map[string]string `json:"evictionHard,omitempty"`
+
+	ShutdownGracePeriod         string `json:"shutdownGracePeriod,omitempty"`
+	CriticalShutdownGracePeriod string `json:"shutdownGracePeriodCriticalPods,omitempty"`
 }
 
 // KubeletChoices are the user's settings for the kubelet that the host must be made to agree with.
@@ -110,6 +117,10 @@ func hostSettingsOf(c *distro.Cluster, n *distro.Node) hostSettings {
 		s.ImageGCHighThresholdPercent = 100
 		s.EvictionHard = map[string]string{"nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%"}
 	}
+	if stopsPodsAtShutdown(c, n) {
+		// unattended-upgrades limits the delay to 30 s, and with more than the limit the kubelet gives pods none.
+		s.ShutdownGracePeriod, s.CriticalShutdownGracePeriod = "30s", "10s"
+	}
 	return s
 }
 
@@ -119,20 +130,37 @@ func KubeletDropIn(c *distro.Cluster, n *distro.Node) ([]byte, error) {
 }
 
 // KubeletConfig renders slipway's settings with the user's laid over them.
+// An empty identity is for a kubelet that joins by itself, and has none of slipway's network yet.
 func KubeletConfig(c *distro.Cluster, n *distro.Node, identity Identity) ([]byte, error) {
 	s := kubeletSettings{
 		TLSCertFile: identity.Cert, TLSPrivateKeyFile: identity.Key,
 		CgroupDriver: "systemd", ContainerRuntimeEndpoint: RuntimeEndpoint, StaticPodPath: StaticPodDir,
 		ClusterDNS: []string{c.Config.Network.DNSAddress.String()}, ClusterDomain: c.Config.Network.Domain,
-		hostSettings: hostSettingsOf(c, n),
+		SystemReserved: reservedFor(c, n),
+		hostSettings:   hostSettingsOf(c, n),
 	}
 	s.Authentication.Webhook.Enabled = true
 	s.Authentication.X509.ClientCAFile = CAPath(pki.ClusterCA)
 	s.Authorization.Mode = "Webhook"
-	if n.Facts.Resolved {
+	switch {
+	case c.Config.Network.CNI == config.CNIBuiltin && identity.Cert != "":
+		s.ResolvConf = podResolvConf
+	case n.Facts.Resolved:
 		s.ResolvConf = "/run/systemd/resolve/resolv.conf"
 	}
+	if c.Offline && verifiesImagePulls(c) {
+		// After one pod's failed pull of a bundled image, the kubelet would ask the registry before any other may use it.
+		s.VerifyImagePull = "NeverVerify"
+	}
 	return withUsersSettings(c, s)
+}
+
+// verifiesImagePulls reports whether the kubelet checks that a pod could have pulled an image that the node already has.
+func verifiesImagePulls(c *distro.Cluster) bool {
+	if on, isSet := kubeletGate(c, "KubeletEnsureSecretPulledImages"); isSet {
+		return on
+	}
+	return !artifact.Older(c.Versions.Kubernetes, "1.35.0")
 }
 
 func withUsersSettings[S kubeletSettings | hostSettings](c *distro.Cluster, s S) ([]byte, error) {

@@ -1,12 +1,15 @@
 package base
 
 import (
+	_ "embed"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
+	"slipway/internal/hostinfo"
 	"slipway/internal/node"
 )
 
@@ -16,15 +19,19 @@ const (
 	TunnelPort    = 8472
 	vxlanOverhead = 50
 
-	routesPath      = "/etc/slipway/network/routes"
-	peersPath       = "/etc/slipway/network/peers"
-	nftPath         = "/etc/slipway/network/rules.nft"
-	iptablesPath    = "/etc/slipway/network/rules.iptables"
-	rulesScriptPath = "/etc/slipway/network/rules.sh"
+	networkDir = "/etc/slipway/network/"
+	// podResolvConf is the host's resolv.conf as it suits pods. network.sh writes it.
+	podResolvConf = "/run/slipway/resolv.conf"
 )
 
+//go:embed network.sh
+var networkScript string
+
+//go:embed admit.sh
+var admitScript string
+
 // Network is the builtin pod network: a point-to-point link per pod, and VXLAN between nodes.
-// Running its unit again replaces each entry in place, so it drops no packet.
+// Its unit tries until the private link is there, and then puts back whatever goes missing.
 func Network(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 	if c.Config.Network.CNI != config.CNIBuiltin {
 		return nil, nil
@@ -36,30 +43,59 @@ func Network(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 	mtu := link.MTU - vxlanOverhead
 	routes, peers := tunnelEntries(c, n, mtu)
 	rules := newPacketRules(c, n, link)
-	loadRules := []string{"/bin/sh", "-eu", rulesScriptPath, nftPath, iptablesPath, fmt.Sprint(TunnelPort)}
+	script := func(mode string) []string {
+		return []string{"/bin/sh", networkDir + "network.sh", mode, tunnelMAC(n), fmt.Sprint(TunnelPort), n.PrivateAddress, link.Name}
+	}
+	unit := Unit{
+		Name: NetworkUnit, Description: "Pod network", After: []string{HostUnit, "nftables.service"},
+		Settings: Daemon("exec", script("watch"), Exec("ExecStartPre=", script("up")...), Exec("ExecReload=", script("up")...)),
+	}
+	files := []node.File{
+		node.Text("/etc/cni/net.d/10-slipway.conflist", cniConfig(n, mtu)),
+		node.Text(networkDir+"routes", Header+routes),
+		node.Text(networkDir+"peers", Header+peers),
+		node.Text(networkDir+"rules.nft", Header+rules.nft()),
+		node.Text(networkDir+"rules.iptables", Header+rules.iptables()),
+		node.Text(networkDir+"rules.sh", Header+rulesScript),
+		node.Text(networkDir+"admitted", Header+admitted(c, n)),
+		node.Text(networkDir+"admit.sh", Header+admitScript),
+		node.Text(networkDir+"network.sh", Header+networkScript),
+		afterNftables(),
+		unit.File(),
+	}
 	return []node.Service{{
 		Name: distro.NetworkService, Title: "pod network " + n.PodRange.String(), Unit: NetworkUnit,
 		After: []string{HostService},
-		Files: []node.File{
-			node.Text("/etc/cni/net.d/10-slipway.conflist", cniConfig(n, mtu)),
-			node.Text(routesPath, Header+routes),
-			node.Text(peersPath, Header+peers),
-			node.Text(nftPath, Header+rules.nft()),
-			node.Text(iptablesPath, Header+rules.iptables()),
-			node.Text(rulesScriptPath, Header+rulesScript),
-			// nftables.service empties every table when it is restarted or reloaded.
-			Unit{Name: NetworkUnit, Description: "Pod network", After: []string{HostUnit}, Follows: "nftables.service", Settings: Once(
-				// The rules come first, so that the tunnel does not open without them.
-				Exec("ExecStart=", loadRules...),
-				// This fails, harmlessly, when the link is already there.
-				Exec("ExecStart=-", "ip", "link", "add", tunnel, "address", tunnelMAC(n), "type", "vxlan",
-					"id", "1", "local", n.PrivateAddress, "dev", link.Name, "dstport", fmt.Sprint(TunnelPort), "nolearning"),
-				Exec("ExecStart=", "ip", "-batch", routesPath),
-				Exec("ExecStart=", "bridge", "-batch", peersPath),
-				Exec("ExecReload=", loadRules...),
-			)}.File(),
-		},
+		Files: append(files, checksumFix(n, link)...),
 	}}, nil
+}
+
+// afterNftables has the rules put back at once when nftables.service empties every table, as it does to start, reload or stop.
+func afterNftables() node.File {
+	reload := []string{"systemctl", "--no-block", "try-reload-or-restart", NetworkUnit}
+	lines := []string{"[Service]", Exec("ExecStartPost=-", reload...), Exec("ExecReload=-", reload...), Exec("ExecStopPost=-", reload...)}
+	return node.Text(unitDir+"nftables.service.d/slipway.conf", Header+strings.Join(lines, "\n")+"\n")
+}
+
+// admitted lists what admit.sh lets through the host's own rules: all that peers and pods send, and what is sent to pods.
+func admitted(c *distro.Cluster, n *distro.Node) string {
+	var lines []string
+	for _, peer := range c.Nodes {
+		if peer.Name != n.Name {
+			lines = append(lines, "input saddr "+peer.PrivateAddress+"\n")
+		}
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "") + fmt.Sprintf("input saddr %s\nforward saddr %[1]s\nforward daddr %[1]s\n", c.Config.Network.Pods)
+}
+
+// checksumFix has the kernel compute the tunnel's checksums on VMware, whose driver corrupts those that are left to it.
+func checksumFix(n *distro.Node, private hostinfo.Link) []node.File {
+	if !slices.Contains(n.Facts.VMwareLinks, private.Name) {
+		return nil
+	}
+	settings := "[Match]\nOriginalName=" + tunnel + "\n\n[Link]\nTransmitChecksumOffload=no\n"
+	return []node.File{node.Text("/etc/systemd/network/05-slipway-tunnel.link", Header+settings)}
 }
 
 // tunnelMAC follows from the node's range, so peers know it without asking.

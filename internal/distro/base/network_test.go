@@ -1,6 +1,7 @@
 package base_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,9 +24,7 @@ func writeNetworkUnit(t *testing.T, c *distro.Cluster) string {
 	for _, f := range services[0].Files {
 		assert.NilError(t, os.WriteFile(filepath.Join(dir, filepath.Base(f.Path)), f.Content, 0o600))
 		for line := range strings.Lines(strings.ReplaceAll(string(f.Content), "/etc/slipway/network", dir)) {
-			if command, mayFail := strings.CutPrefix(line, "ExecStart=-"); mayFail {
-				script += strings.TrimSpace(command) + " || :\n"
-			} else if command, required := strings.CutPrefix(line, "ExecStart="); required {
+			if command, isSetUp := strings.CutPrefix(line, "ExecStartPre="); isSetUp {
 				script += command
 			}
 		}
@@ -33,15 +32,25 @@ func writeNetworkUnit(t *testing.T, c *distro.Cluster) string {
 	return script
 }
 
-// The test sends real VXLAN frames between network namespaces of its own. testdata/tunnel.sh has their layout.
-func TestTheTunnelTakesFramesOnlyFromPeers(t *testing.T) {
-	inOwnNetwork := func(args ...string) *exec.Cmd {
+// inOwnNetwork runs bash in new network and mount namespaces, and returns what it prints. It skips the test where those lack a tool.
+func inOwnNetwork(t *testing.T, args ...string) string {
+	bash := func(args ...string) *exec.Cmd {
 		return exec.CommandContext(t.Context(), "unshare", append([]string{"--map-root-user", "--net", "--mount", "bash", "-eu"}, args...)...)
 	}
 	const tools = "nft list tables && iptables -t mangle -L && ip link add probe type vxlan id 1 dstport 8472"
-	if out, err := inOwnNetwork("-c", tools).CombinedOutput(); err != nil {
+	if out, err := bash("-c", tools).CombinedOutput(); err != nil {
 		t.Skipf("nft, iptables or VXLAN does not work in a network namespace of its own: %v: %s", err, out)
 	}
+	run := bash(args...)
+	var errors strings.Builder
+	run.Stderr = &errors
+	printed, err := run.Output()
+	assert.NilError(t, err, errors.String())
+	return string(printed)
+}
+
+// The test sends real VXLAN frames between network namespaces of its own. testdata/tunnel.sh has their layout.
+func TestTheTunnelTakesFramesOnlyFromPeers(t *testing.T) {
 	describe := func(count string) *distro.Cluster {
 		c := distrotest.Describe(t, "pools: [{name: all, roles: [control-plane, etcd, worker], count: "+count+"}]")
 		facts := &c.Nodes[0].Facts
@@ -64,12 +73,39 @@ next peer, once it is removed: dropped
 	// Each names the tool that loads the rules at first, after the peer is added, and after it is removed.
 	for _, tools := range []string{"nft nft nft", "iptables iptables iptables", "nft iptables nft", "iptables nft iptables"} {
 		t.Run(tools, func(t *testing.T) {
-			run := inOwnNetwork(append([]string{"testdata/tunnel.sh", two, three}, strings.Fields(tools)...)...)
-			var errors strings.Builder
-			run.Stderr = &errors
-			got, err := run.Output()
-			assert.NilError(t, err, errors.String())
-			assert.Equal(t, string(got), want)
+			assert.Equal(t, inOwnNetwork(t, append([]string{"testdata/tunnel.sh", two, three}, strings.Fields(tools)...)...), want)
 		})
+	}
+}
+
+// Each host drops by default, and also drops UDP port 7 by name. testdata/admit.sh sends the packets.
+func TestTheHostsOwnRulesAdmitOnlyTheCluster(t *testing.T) {
+	unit := writeNetworkUnit(t, distrotest.Describe(t, "pools: [{name: all, roles: [control-plane, etcd, worker], count: 2}]"))
+	nft := func(family, policy, last string) string {
+		chain := func(hook string) string {
+			return fmt.Sprintf("chain %s { type filter hook %[1]s priority 0; policy %s; udp dport 7 drop; %s }; ", hook, policy, last)
+		}
+		return "nft 'table " + family + " filter { " + chain("input") + chain("forward") + "}'"
+	}
+	iptables := func(closing string) string {
+		return "for chain in INPUT FORWARD; do iptables -A $chain -p udp --dport 7 -j DROP; iptables " + closing + "; done"
+	}
+	const want = `before, peer: dropped
+peer: arrives
+pod, to the node: arrives
+pod, to the outside: arrives
+stranger: dropped
+stranger, through the node: dropped
+peer, to a port that the host drops by name: dropped
+a second run changes no rule
+`
+	for name, rules := range map[string]string{
+		"nft, by policy":           nft("inet", "drop", ""),
+		"nft, IPv4 only":           nft("ip", "drop", ""),
+		"nft, by a last rule":      nft("inet", "accept", `counter log prefix "no: " reject with icmpx admin-prohibited;`),
+		"iptables, by policy":      iptables("-P $chain DROP"),
+		"iptables, by a last rule": iptables("-A $chain -j REJECT --reject-with icmp-host-prohibited"),
+	} {
+		t.Run(name, func(t *testing.T) { assert.Equal(t, inOwnNetwork(t, "testdata/admit.sh", unit, rules), want) })
 	}
 }

@@ -2,6 +2,7 @@ package base
 
 import (
 	"slices"
+	"strings"
 
 	"golang.org/x/mod/semver"
 
@@ -9,6 +10,11 @@ import (
 	"slipway/internal/hostinfo"
 	"slipway/internal/node"
 )
+
+// ExtraModules names the RHEL family's package with more of the running kernel's modules.
+func ExtraModules(facts hostinfo.Facts) string {
+	return strings.TrimSuffix("kernel-modules-extra-"+facts.KernelRelease, "-")
+}
 
 // Packages returns those that the node needs and lacks.
 func Packages(c *distro.Cluster, n *distro.Node) node.Packages {
@@ -27,6 +33,10 @@ func Packages(c *distro.Cluster, n *distro.Node) node.Packages {
 		{"modprobe", "kmod", "kmod", !n.Facts.Container},
 		// kube-proxy has used netlink since 1.32.
 		{"conntrack", "conntrack", "conntrack-tools", semver.Compare("v"+c.Versions.Kubernetes, "v1.32.0") < 0},
+		// Without its parser, containerd leaves pods unconfined and says nothing.
+		{"apparmor_parser", "apparmor", "", n.Facts.OS.Family == hostinfo.Debian},
+		// Enterprise Linux 10 keeps this module, and iptables', out of its cloud images. The bare name would bring a newer kernel's.
+		{"br_netfilter", "", ExtraModules(n.Facts), n.Facts.OS.Family == hostinfo.RHEL},
 		{"update-ca-certificates", "ca-certificates", "", !c.Offline && n.Facts.OS.Family == hostinfo.Debian},
 	} {
 		switch {

@@ -21,7 +21,8 @@ func EtcdRole(c *distro.Cluster) node.Service {
 	if len(c.With(config.Etcd)) < 3 {
 		disruption = "etcd loses quorum, so the API is away for a few seconds"
 	}
-	return node.Service{Probe: EtcdMetricsURL + "/health", Data: EtcdWAL, Disruption: disruption}
+	// A full member must count as healthy, or none could be restarted with a larger quota. status reports the alarm.
+	return node.Service{Probe: EtcdMetricsURL + "/health?exclude=NOSPACE", Data: EtcdWAL, Disruption: disruption}
 }
 
 // APIServerRole is the outline of an API server's service.

@@ -20,8 +20,6 @@ type Unit struct {
 	Name, Description string
 	// After orders units at boot. Nothing is ever required, so stopping one of slipway's units stops no other.
 	After []string
-	// Follows names a unit of the host's with which this one is stopped, restarted and reloaded, or is "".
-	Follows string
 	// Settings are lines of the [Service] section.
 	Settings []string
 }
@@ -39,9 +37,6 @@ func Once(lines ...string) []string {
 // File renders the unit.
 func (u Unit) File() node.File {
 	after := strings.Join(append([]string{"network-online.target"}, u.After...), " ")
-	if u.Follows != "" {
-		after += fmt.Sprintf(" %s\nPartOf=%[1]s\nReloadPropagatedFrom=%[1]s", u.Follows)
-	}
 	return node.Text("/etc/systemd/system/"+u.Name, fmt.Sprintf(`%s[Unit]
 Description=%s
 Wants=network-online.target

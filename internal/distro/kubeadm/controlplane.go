@@ -31,6 +31,7 @@ func controlPlane(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 		s.Name, s.Title, s.Pod = pod.name, pod.name+" "+pod.version, base.StaticPodDir+"/"+pod.name+".yaml"
 		s.After = slices.Concat(s.After, []string{toolService}, base.BeforePods(c), []string{distro.Kubelet})
 		s.Files = append(pod.files, file)
+		s.Pulls = base.Pulls(c, n, "image/"+pod.name)
 		s.Commands = append(s.Commands, phase(n, file, pod.phase...))
 		services = append(services, s)
 	}

@@ -51,6 +51,8 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 	// kube-proxy's image has no shell, and its pod restarts after the kubelet does.
 	script, command := base.SetAsideEmptyChains()
 	kubelet.Files, kubelet.Commands = append(kubelet.Files, script), append(kubelet.Commands, command)
+	// kube-proxy's version changes with the kubelet's.
+	kubelet.Pulls = base.Pulls(c, n, artifact.ProxyImage)
 	var own []node.Service
 	var ownErr error
 	if n.Has(config.ControlPlane) {
@@ -71,7 +73,7 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 	}
 	// kube-proxy belongs to a DaemonSet, so slipway only watches it here.
 	proxy := node.Service{Name: distro.Proxy, Title: "kube-proxy's pod", Watches: []string{distro.Proxy}}
-	return base.WithPoolFiles(c, n, slices.Concat(services, runtime, []node.Service{kubelet, proxy}, base.Balancer(c), own, base.Tools(c, n, tools...), base.Snapshots(c, n)))
+	return base.WithPoolFiles(c, n, slices.Concat(services, runtime, []node.Service{kubelet, proxy}, base.Balancer(c, n), own, base.Tools(c, n, tools...), base.Snapshots(c, n)))
 }
 
 // Manifests implements distro.Distribution.

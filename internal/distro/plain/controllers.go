@@ -43,6 +43,8 @@ func scheduler(c *distro.Cluster, n *distro.Node) node.Service {
 func leaderElected(c *distro.Cluster, n *distro.Node, name string, port int, p base.Component) node.Service {
 	p.Name = name
 	p.Version = c.Versions.Kubernetes
+	// This is the score of a critical pod, so the kernel ends workloads first when memory runs out.
+	p.Settings = []string{"OOMScoreAdjust=-997"}
 	short := strings.TrimPrefix(name, "kube-")
 	id := base.NewIdentity(c, n, short, pki.Request{
 		Signer: pki.ClusterCA, CommonName: "system:" + p.Name, Names: []string{"localhost", "127.0.0.1"}, Server: true, Client: true,

@@ -13,7 +13,9 @@ import (
 
 const stacked = "pools: [{name: cp, roles: [control-plane, etcd], count: 3}, {name: work, roles: [worker], count: 2}]\n"
 
-var describe = distrotest.Describe
+func describe(t *testing.T, file string) *distro.Cluster {
+	return distrotest.DescribeFor(t, plain.Distribution{}, file)
+}
 
 func servicesOf(t *testing.T, c *distro.Cluster, n *distro.Node) []node.Service {
 	services, err := plain.Distribution{}.Services(c, n)

@@ -21,13 +21,17 @@ func TestHostsArePrepared(t *testing.T) {
 	}{
 		"rocky": {"", func(f *hostinfo.Facts) {
 			f.OS.Family, f.SELinux, f.Firewalld, f.NetworkManager = hostinfo.RHEL, true, true, true
-			f.Lacks = []string{"ip", "sysctl", "conntrack", "update-ca-certificates"}
+			f.Lacks = []string{"ip", "sysctl", "conntrack", "update-ca-certificates", "br_netfilter"}
+			f.KernelRelease = "6.12.0-55.el10.x86_64"
 		}},
 		"ubuntu": {"", func(f *hostinfo.Facts) {
 			f.UFW, f.Networkd, f.Resolved = true, true, true
-			f.Lacks, f.DropIns = []string{"nft", "update-ca-certificates"}, []string{"kubelet.service.d/10-kubeadm.conf"}
+			f.KernelMajor, f.KernelMinor = 5, 15
+			f.Lacks, f.DropIns = []string{"nft", "apparmor_parser", "update-ca-certificates"}, []string{"kubelet.service.d/10-kubeadm.conf"}
 		}},
 		"flatcar":       {"", func(f *hostinfo.Facts) { f.OS.Family, f.SELinux, f.Networkd = hostinfo.Flatcar, true, true }},
+		"vmware":        {"", func(f *hostinfo.Facts) { f.VMwareLinks = []string{"eth0"} }},
+		"wsl":           {"", func(f *hostinfo.Facts) { f.PartialNftables = true }},
 		"users-kubelet": {"kubernetes: {kubelet: {failSwapOn: true, cgroupDriver: cgroupfs}}", func(*hostinfo.Facts) {}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -14,6 +14,9 @@ import (
 // Distribution implements distro.Distribution.
 type Distribution struct{ base.Defaults }
 
+// Traits implements distro.Distribution.
+func (Distribution) Traits() distro.Traits { return distro.Traits{ControlPlaneInUnits: true} }
+
 // Services implements distro.Distribution. What others wait for comes first.
 func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 	var services []node.Service
@@ -30,7 +33,7 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 		if err := errors.Join(err, kubeletErr); err != nil {
 			return nil, err
 		}
-		services = slices.Concat(services, runtime, []node.Service{kubelet}, base.Balancer(c), []node.Service{proxy(c, n)})
+		services = slices.Concat(services, runtime, []node.Service{kubelet}, base.Balancer(c, n), []node.Service{proxy(c, n)})
 	}
 	return base.WithPoolFiles(c, n, slices.Concat(services, base.Tools(c, n, tools...), base.Snapshots(c, n)))
 }

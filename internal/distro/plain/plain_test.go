@@ -85,7 +85,9 @@ func TestNoVersionGetsARemovedFlag(t *testing.T) {
 	for minor := 31; minor <= 37; minor++ {
 		c := describe(t, fmt.Sprintf("kubernetes: {version: 1.%d}", minor))
 		for path, f := range filesOf(t, c, c.Nodes[0]) {
-			assert.Equal(t, string(removed.Find(f.Content)), "", path)
+			flag := string(removed.Find(f.Content))
+			stillInEtcd := flag == "--experimental-initial-corrupt-check=" && strings.HasPrefix(c.Versions.Etcd, "3.5.")
+			assert.Check(t, flag == "" || stillInEtcd, "%s has %s", path, flag)
 		}
 	}
 }

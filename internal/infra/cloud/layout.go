@@ -86,7 +86,7 @@ func (o *observed) expectedFacts(m *machine) hostinfo.Facts {
 	facts.Firewalld = family == hostinfo.RHEL || family == ""
 	facts.NetworkManager = facts.Firewalld
 	if family != hostinfo.Flatcar {
-		facts.Lacks = []string{"nft", "iptables", "conntrack"}
+		facts.Lacks = []string{"nft", "iptables", "conntrack", "apparmor_parser", "br_netfilter"}
 	}
 	return facts
 }

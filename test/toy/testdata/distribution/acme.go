@@ -32,7 +32,7 @@ func (Distribution) Services(c *distro.Cluster, n *distro.Node) ([]node.Service,
 		if err := errors.Join(runtimeErr, kubeletErr); err != nil {
 			return nil, err
 		}
-		services = slices.Concat(services, runtime, []node.Service{kubelet}, base.Balancer(c), []node.Service{agent(c)})
+		services = slices.Concat(services, runtime, []node.Service{kubelet}, base.Balancer(c, n), []node.Service{agent(c)})
 	}
 	return base.WithPoolFiles(c, n, services)
 }

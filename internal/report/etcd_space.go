@@ -1,0 +1,34 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"slipway/internal/config"
+	"slipway/internal/etcd"
+)
+
+const freeSpace = "compact and defragment it as docs/runbooks/etcd.md says, or raise quota-backend-bytes in kubernetes.extraArgs.etcd and apply"
+
+// withSpaceAdvice adds the way out to the error of a member that is full.
+func withSpaceAdvice(err error) error {
+	if errors.Is(err, etcd.ErrFull) {
+		return fmt.Errorf("%w; %s", err, freeSpace)
+	}
+	return err
+}
+
+// warnOfQuota names each member whose database has grown to four fifths of its quota.
+func (s *Status) warnOfQuota(cfg *config.Cluster) {
+	quota, err := strconv.ParseInt(cfg.Kubernetes.ExtraArgs.Etcd["quota-backend-bytes"], 10, 64)
+	if err != nil || quota == 0 {
+		quota = etcd.DefaultQuota
+	}
+	for _, n := range s.Nodes {
+		// A negative quota is none.
+		if n.Etcd != nil && quota > 0 && n.Etcd.Bytes >= quota/5*4 {
+			s.warn(fmt.Sprintf("%s: etcd takes %d MiB of its quota of %d MiB; %s", n.Name, n.Etcd.Bytes>>20, quota>>20, freeSpace))
+		}
+	}
+}
