@@ -43,7 +43,7 @@ type Traits struct {
 
 	// DataDirMiB is the free space that DataDir needs for a node to start.
 	DataDirMiB int64
-	// ControlPlaneInUnits is set where etcd and the control plane are no pods, so the scheduler does not count what they use.
+	// ControlPlaneInUnits is set where etcd and the control plane run as systemd units, not pods, so the scheduler does not count what they use.
 	ControlPlaneInUnits bool
 	// HasSELinuxPolicy is set where SELinux can go on enforcing. Otherwise slipway makes it permissive.
 	HasSELinuxPolicy bool

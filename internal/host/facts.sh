@@ -20,7 +20,10 @@ else
 	if [ ! -e /sys/module/br_netfilter ] && has modprobe && ! modprobe -qn br_netfilter; then echo "lacks br_netfilter"; fi
 	for link in /sys/bus/pci/drivers/vmxnet3/*/net/*; do [ ! -e "$link" ] || echo "vmware-link ${link##*/}"; done
 fi
-if [ -e /var/lib/kubelet/config.yaml ] && ! grep -q '^systemReserved:' /var/lib/kubelet/config.yaml; then echo reserves-nothing; fi
+if [ -e /var/lib/kubelet/config.yaml ]; then
+	echo kubelet
+	if grep -q '^systemReserved:' /var/lib/kubelet/config.yaml; then echo kubelet-reserves; fi
+fi
 [ -e /sys/fs/cgroup/cgroup.controllers ] || echo cgroup-v1
 if grep -qs '^nameserver 127\.0\.0\.53' /etc/resolv.conf; then echo resolved; fi
 if has zstd; then echo zstd; fi

@@ -39,8 +39,8 @@ type Facts struct {
 	ClockAhead, ClockDoubt time.Duration
 	// Lacks names the commands and kernel modules that slipway may need and the machine does not have.
 	Lacks []string
-	// KubeletReservesNothing is set where a kubelet has been configured, and with no systemReserved.
-	KubeletReservesNothing bool
+	// HasKubelet is set where one has been configured, and KubeletReserves where that was with systemReserved.
+	HasKubelet, KubeletReserves bool
 
 	// Nothing that slipway does changes the rest, so what is rendered from them stays the same.
 
@@ -48,7 +48,7 @@ type Facts struct {
 	SELinux                  bool
 	Firewalld, UFW           bool
 	NetworkManager, Networkd bool
-	// OwnRules is set where a unit has loaded packet rules that the user wrote.
+	// OwnRules is set where nftables.service, iptables.service or netfilter-persistent.service is active.
 	OwnRules bool
 	// Zoned are the ranges that the user has put in firewalld's zones.
 	Zoned []string

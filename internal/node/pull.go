@@ -9,10 +9,13 @@ import (
 	"slipway/internal/host"
 )
 
+// RuntimeEndpoint is containerd's CRI socket.
+const RuntimeEndpoint = "unix:///run/containerd/containerd.sock"
+
 // Pull has containerd fetch the images through the CRI, with the mirrors and logins that the kubelet's pulls use.
 // It disturbs nothing that runs.
 func (in Installer) Pull(ctx context.Context, images []artifact.Ref) error {
-	const pull = `crictl --timeout 30s --runtime-endpoint unix:///run/containerd/containerd.sock pull "$1"`
+	const pull = `crictl --timeout 30s --runtime-endpoint ` + RuntimeEndpoint + ` pull "$1"`
 	for _, image := range images {
 		if err := in.Conn.Run(ctx, host.Script("pull", pull, image.Image())); err != nil {
 			return fmt.Errorf("pulling %s: %w", image.Image(), err)
@@ -21,8 +24,8 @@ func (in Installer) Pull(ctx context.Context, images []artifact.Ref) error {
 	return nil
 }
 
-// comparePulls finds the images that take the place of another version on the machine.
-// One of which it has no version is left to the kubelet, since the run may be what repairs the way to its registry.
+// comparePulls lists the images of which the machine holds another version.
+// It skips one that the machine has never had, because this run may be what corrects its registry settings.
 func (d *Delta) comparePulls(seen *Observed) {
 	if len(d.Changes) == 0 {
 		return

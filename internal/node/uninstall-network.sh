@@ -33,16 +33,20 @@ remove_chains() {
 	done
 }
 
-# close_own_tables takes out what admit.sh added to the host's own nftables tables.
+# close_own_tables takes out what allow-cluster.sh added to the host's own nftables tables.
 close_own_tables() {
 	has nft || return 0
-	nft list tables | while read -r _ family name; do
-		nft --handle list table "$family" "$name" 2>/dev/null | awk -v table="$family $name" '
-			$1 == "chain" { chain = $2 }
-			$1 == "chain" && chain ~ /^slipway_(input|forward)$/ { own = own "flush chain " table " " chain "\ndelete chain " table " " chain "\n" }
-			$1 == "jump" && $2 ~ /^slipway_(input|forward)$/ { print "delete rule", table, chain, "handle", $NF }
-			END { printf "%s", own }' | nft -f -
-	done
+	nft list chains | awk '$1 == "table" { table = $2 " " $3 } $1 == "chain" && $2 ~ /^slipway_(input|forward)$/ { print table, $2 }' |
+		while read -r family table own; do
+			# This alone closes the host again, and works even where an old nft crashes on a newer one's sets.
+			nft flush chain "$family" "$table" "$own"
+			{
+				nft --handle --terse list table "$family" "$table" | awk -v table="$family $table" -v own="$own" '
+					$1 == "chain" { chain = $2 }
+					$1 == "jump" && $2 == own { print "delete rule", table, chain, "handle", $NF }'
+				echo "delete chain $family $table $own"
+			} | nft -f - || echo "the empty chain $own stays in the table $family $table until the next boot" >&2
+		done
 }
 
 remove_tables() {

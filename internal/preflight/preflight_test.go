@@ -103,10 +103,13 @@ func TestFindings(t *testing.T) {
 		"module in a package": {"", work, func(h H) {
 			h.Facts.OS.Family, h.Facts.Lacks, h.Vitals.MissingModules = hostinfo.RHEL, []string{"br_netfilter"}, []string{"br_netfilter"}
 		}, ""},
-		"inotify, too few":     {"", work, inotify(32, false), "! work-1: the machines share a limit of 32 inotify instances"},
-		"inotify, few":         {"", work, inotify(100, false), "? work-1: the machines share a limit of 100 inotify instances"},
-		"inotify, enough":      {"", work, inotify(512, false), ""},
-		"inotify, cgroup v1":   {"", work, inotify(32, true), ""},
+		"inotify, too few":   {"", work, inotify(32, false), "! work-1: the machines share a limit of 32 inotify instances"},
+		"inotify, few":       {"", work, inotify(100, false), "? work-1: the machines share a limit of 100 inotify instances"},
+		"inotify, enough":    {"", work, inotify(512, false), ""},
+		"inotify, cgroup v1": {"", work, inotify(32, true), ""},
+		"blocked by rules that slipway opens": {"", work, func(h H) {
+			h.Dials = []preflight.Dial{{From: h.Name, To: "peer", Address: "a:1", MayOpen: true, Err: errors.New("timed out")}}
+		}, "? work-1: cannot reach peer at a:1 yet"},
 		"SELinux":              {"", work, func(h H) { h.Vitals.Enforcing = true }, "? work-1: SELinux"},
 		"swap":                 {"", work, func(h H) { h.Vitals.Swaps = []string{"/swap"} }, "? work-1: swap is on and stays on"},
 		"swap to turn off":     {strict, work, func(h H) { h.Vitals.Swaps = []string{"/swap"} }, "? work-1: swap will be turned off"},

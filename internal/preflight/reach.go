@@ -15,6 +15,8 @@ import (
 type Dial struct {
 	From, To string
 	Address  string
+	// MayOpen is set where the pod network will add to the packet rules of the host at the far end.
+	MayOpen bool
 	// Err is the outcome, for the caller to fill in.
 	Err error
 }
@@ -36,8 +38,7 @@ func Dials(c *distro.Cluster, h Host, peers []Host) []Dial {
 }
 
 func needed(c *distro.Cluster, from, to *distro.Node) []Dial {
-	networkOpensIt := to.Facts.OwnRules && to.RunsPods() && c.Config.Network.CNI == config.CNIBuiltin
-	if to.Facts.Firewalld || to.Facts.UFW || networkOpensIt {
+	if to.Facts.Firewalld || to.Facts.UFW {
 		// It is closed until the run opens it.
 		return nil
 	}
@@ -55,9 +56,11 @@ func needed(c *distro.Cluster, from, to *distro.Node) []Dial {
 	for _, port := range c.JoinPorts {
 		ways = append(ways, way{to.Has(config.ControlPlane) || to.Has(config.Etcd), port})
 	}
+	mayOpen := to.Facts.OwnRules && to.RunsPods() && c.Config.Network.CNI == config.CNIBuiltin
 	for _, way := range ways {
 		if way.needed {
-			dials = append(dials, Dial{From: from.Name, To: to.Name, Address: net.JoinHostPort(to.PrivateAddress, strconv.Itoa(way.port))})
+			address := net.JoinHostPort(to.PrivateAddress, strconv.Itoa(way.port))
+			dials = append(dials, Dial{From: from.Name, To: to.Name, Address: address, MayOpen: mayOpen})
 		}
 	}
 	return dials
@@ -72,6 +75,10 @@ func (e *examiner) dials() {
 		case errors.Is(d.Err, host.ErrNoForwarding):
 			finding.Problem = "sshd does not forward to the other hosts"
 			finding.Remedy = "the way to them was not checked"
+			finding.Advice = true
+		case d.MayOpen:
+			finding.Problem = fmt.Sprintf("cannot reach %s at %s yet", d.To, d.Address)
+			finding.Remedy = fmt.Sprintf("slipway opens those of %s's chains that drop by default; if something else blocks the port, open it first", d.To)
 			finding.Advice = true
 		default:
 			finding.Problem = fmt.Sprintf("cannot reach %s at %s", d.To, d.Address)

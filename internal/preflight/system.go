@@ -150,7 +150,11 @@ func (e *examiner) displaced() {
 		e.advise("the host's own etcd will be stopped", "its data stays, and destroy starts it again")
 	}
 	if e.RunsPods() && !e.cluster.EmbedsRuntime && e.active("docker.service") {
-		e.advise("Docker will run on slipway's containerd", "destroy gives it back its own")
+		problem := "Docker will run on slipway's containerd until destroy"
+		if e.cluster.Config.Network.CNI != config.CNIBuiltin {
+			problem += ", and its firewall rules may drop pod traffic"
+		}
+		e.advise(problem, "remove Docker if nothing needs it")
 	}
 }
 

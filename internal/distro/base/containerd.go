@@ -15,7 +15,7 @@ import (
 )
 
 // RuntimeEndpoint is containerd's CRI socket.
-const RuntimeEndpoint = "unix:///run/containerd/containerd.sock"
+const RuntimeEndpoint = node.RuntimeEndpoint
 
 // CNIBinDir holds the CNI plugins. It is containerd's default.
 const CNIBinDir = "/opt/cni/bin"

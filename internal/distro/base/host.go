@@ -25,10 +25,12 @@ func Host(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 	settings := "net.ipv4.ip_forward = 1\n"
 	var lines []string
 	if !n.Facts.Container {
-		lines = append(lines, Exec("ExecStart=", "modprobe", "-a", "overlay", "br_netfilter"))
+		lines = append(lines, Exec("ExecStart=", "modprobe", "overlay"))
+		// A worker that joins by itself may get this module's package only when it is adopted.
+		lines = append(lines, Exec("ExecStart=-", "modprobe", "br_netfilter"))
 		settings += "net.bridge.bridge-nf-call-iptables = 1\nfs.inotify.max_user_instances = 8192\nfs.inotify.max_user_watches = 524288\n"
 	}
-	lines = append(lines, Exec("ExecStart=", "sysctl", "-q", "-p", sysctls))
+	lines = append(lines, Exec("ExecStart=", "sysctl", "-q", "-e", "-p", sysctls))
 	if !n.Facts.HasDefaultRoute() {
 		// A packet needs some route before kube-proxy's rules can redirect it.
 		link, err := privateLink(n)

@@ -11,7 +11,6 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"sigs.k8s.io/yaml"
 
-	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/node"
@@ -56,8 +55,7 @@ type kubeletSettings struct {
 	StaticPodPath            string   `json:"staticPodPath"`
 	ResolvConf               string   `json:"resolvConf,omitempty"`
 
-	SystemReserved  map[string]string `json:"systemReserved,omitempty"`
-	VerifyImagePull string            `json:"imagePullCredentialsVerificationPolicy,omitempty"`
+	SystemReserved map[string]string `json:"systemReserved,omitempty"`
 	hostSettings
 }
 
@@ -72,6 +70,7 @@ type hostSettings struct {
 	ImageGCHighThresholdPercent int               `json:"imageGCHighThresholdPercent,omitempty"`
 	EvictionHard                map[string]string `json:"evictionHard,omitempty"`
 
+	VerifyImagePull             string `json:"imagePullCredentialsVerificationPolicy,omitempty"`
 	ShutdownGracePeriod         string `json:"shutdownGracePeriod,omitempty"`
 	CriticalShutdownGracePeriod string `json:"shutdownGracePeriodCriticalPods,omitempty"`
 }
@@ -117,6 +116,10 @@ func hostSettingsOf(c *distro.Cluster, n *distro.Node) hostSettings {
 		s.ImageGCHighThresholdPercent = 100
 		s.EvictionHard = map[string]string{"nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%"}
 	}
+	if c.Offline && verifiesImagePulls(c) {
+		// After one pod's failed pull of a bundled image, the kubelet would ask the registry before any other may use it.
+		s.VerifyImagePull = "NeverVerify"
+	}
 	if stopsPodsAtShutdown(c, n) {
 		// unattended-upgrades limits the delay to 30 s, and with more than the limit the kubelet gives pods none.
 		s.ShutdownGracePeriod, s.CriticalShutdownGracePeriod = "30s", "10s"
@@ -142,25 +145,13 @@ func KubeletConfig(c *distro.Cluster, n *distro.Node, identity Identity) ([]byte
 	s.Authentication.Webhook.Enabled = true
 	s.Authentication.X509.ClientCAFile = CAPath(pki.ClusterCA)
 	s.Authorization.Mode = "Webhook"
-	switch {
-	case c.Config.Network.CNI == config.CNIBuiltin && identity.Cert != "":
+	switch joinsByItself := identity.Cert == ""; {
+	case c.Config.Network.CNI == config.CNIBuiltin && !joinsByItself:
 		s.ResolvConf = podResolvConf
 	case n.Facts.Resolved:
 		s.ResolvConf = "/run/systemd/resolve/resolv.conf"
 	}
-	if c.Offline && verifiesImagePulls(c) {
-		// After one pod's failed pull of a bundled image, the kubelet would ask the registry before any other may use it.
-		s.VerifyImagePull = "NeverVerify"
-	}
 	return withUsersSettings(c, s)
-}
-
-// verifiesImagePulls reports whether the kubelet checks that a pod could have pulled an image that the node already has.
-func verifiesImagePulls(c *distro.Cluster) bool {
-	if on, isSet := kubeletGate(c, "KubeletEnsureSecretPulledImages"); isSet {
-		return on
-	}
-	return !artifact.Older(c.Versions.Kubernetes, "1.35.0")
 }
 
 func withUsersSettings[S kubeletSettings | hostSettings](c *distro.Cluster, s S) ([]byte, error) {

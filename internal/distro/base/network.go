@@ -20,15 +20,18 @@ const (
 	vxlanOverhead = 50
 
 	networkDir = "/etc/slipway/network/"
-	// podResolvConf is the host's resolv.conf as it suits pods. network.sh writes it.
+	// podResolvConf is the host's resolv.conf as it suits pods. resolvers.sh writes it.
 	podResolvConf = "/run/slipway/resolv.conf"
 )
 
 //go:embed network.sh
 var networkScript string
 
-//go:embed admit.sh
-var admitScript string
+//go:embed allow-cluster.sh
+var allowClusterScript string
+
+//go:embed resolvers.sh
+var resolversScript string
 
 // Network is the builtin pod network: a point-to-point link per pod, and VXLAN between nodes.
 // Its unit tries until the private link is there, and then puts back whatever goes missing.
@@ -57,8 +60,9 @@ func Network(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 		node.Text(networkDir+"rules.nft", Header+rules.nft()),
 		node.Text(networkDir+"rules.iptables", Header+rules.iptables()),
 		node.Text(networkDir+"rules.sh", Header+rulesScript),
-		node.Text(networkDir+"admitted", Header+admitted(c, n)),
-		node.Text(networkDir+"admit.sh", Header+admitScript),
+		node.Text(networkDir+"allowed", Header+allowed(c, n)),
+		node.Text(networkDir+"allow-cluster.sh", Header+allowClusterScript),
+		node.Text(networkDir+"resolvers.sh", Header+resolversScript),
 		node.Text(networkDir+"network.sh", Header+networkScript),
 		afterNftables(),
 		unit.File(),
@@ -77,16 +81,16 @@ func afterNftables() node.File {
 	return node.Text(unitDir+"nftables.service.d/slipway.conf", Header+strings.Join(lines, "\n")+"\n")
 }
 
-// admitted lists what admit.sh lets through the host's own rules: all that peers and pods send, and what is sent to pods.
-func admitted(c *distro.Cluster, n *distro.Node) string {
-	var lines []string
+// allowed holds the arguments of allow-cluster.sh: the pod range, and the other nodes' addresses.
+func allowed(c *distro.Cluster, n *distro.Node) string {
+	var peers []string
 	for _, peer := range c.Nodes {
 		if peer.Name != n.Name {
-			lines = append(lines, "input saddr "+peer.PrivateAddress+"\n")
+			peers = append(peers, peer.PrivateAddress+"\n")
 		}
 	}
-	slices.Sort(lines)
-	return strings.Join(lines, "") + fmt.Sprintf("input saddr %s\nforward saddr %[1]s\nforward daddr %[1]s\n", c.Config.Network.Pods)
+	slices.Sort(peers)
+	return c.Config.Network.Pods.String() + "\n" + strings.Join(peers, "")
 }
 
 // checksumFix has the kernel compute the tunnel's checksums on VMware, whose driver corrupts those that are left to it.

@@ -1,25 +1,14 @@
 # shellcheck shell=sh
-# Sets up the pod network, and keeps it so. It replaces each entry in place, so running it again drops no packet.
-# Arguments: "up" or "watch", the tunnel's hardware address and port, and the node's private address and link.
+# With "up", sets up the pod network. That replaces each entry in place, so running it again drops no packet.
+# With "watch", puts back what goes missing. Both also keep up with the host's DNS servers and packet rules.
+# Further arguments: the tunnel's hardware address and port, and the node's private address and link.
 set -eu
 mode=$1 mac=$2 port=$3 address=$4 link=$5
 folder=${0%/*}
 
-# write_resolvers gives pods the host's DNS servers. Pods have no IPv6, and the kubelet takes only the first three.
-write_resolvers() {
-	source=/etc/resolv.conf
-	if grep -qs '^nameserver 127\.0\.0\.53' $source; then source=/run/systemd/resolve/resolv.conf; fi
-	[ -e $source ] || source=/dev/null
-	mkdir -p /run/slipway
-	awk '$1 == "nameserver" && $2 ~ /:/ { ipv6 = ipv6 $0 "\n"; next }
-		$1 == "nameserver" { has_ipv4 = 1 }
-		{ print }
-		END { if (!has_ipv4) printf "%s", ipv6 }' $source >"/run/slipway/resolv.$$"
-	mv "/run/slipway/resolv.$$" /run/slipway/resolv.conf
-}
-
+# has_rules lists only chains, since an old nft crashes on the sets of a newer one.
 has_rules() {
-	nft list chain ip slipway egress 2>/dev/null | grep -q masquerade || iptables --wait -t nat -C POSTROUTING -j SLIPWAY-EGRESS 2>/dev/null
+	nft list chains ip 2>/dev/null | grep -q '^table ip slipway ' || iptables --wait -t nat -C POSTROUTING -j SLIPWAY-EGRESS 2>/dev/null
 }
 
 has_tunnel() {
@@ -27,10 +16,10 @@ has_tunnel() {
 	[ "$(echo "$routes" | grep -c ' via ')" -ge "$(grep -c ' via ' "$folder/routes")" ]
 }
 
-# Whatever took slipway's rules has taken kube-proxy's too, and only a start makes it write them all at once.
+# restart_proxy ends kube-proxy, so that it is started again. A flush has removed its rules too, and it writes them all only at its start.
 restart_proxy() { pkill --ns $$ --nslist net --exact kube-proxy || :; }
 
-up() {
+set_up() {
 	has_rules || restart_proxy
 	# The rules come first, so that the tunnel does not open without them.
 	sh -eu "$folder/rules.sh" "$folder/rules.nft" "$folder/rules.iptables" "$port"
@@ -40,20 +29,22 @@ up() {
 	bridge -batch "$folder/peers"
 }
 
-follow_host() {
-	write_resolvers
-	sh "$folder/admit.sh" "$folder/admitted"
+# allow_cluster never fails, since rules that slipway cannot edit may let the cluster through already.
+allow_cluster() {
+	sed '/^#/d' "$folder/allowed" | xargs sh "$folder/allow-cluster.sh" || echo "the host's own packet rules could not be opened to the cluster" >&2
 }
 
 if [ "$mode" = up ]; then
-	follow_host
-	up
+	sh "$folder/resolvers.sh"
+	allow_cluster
+	set_up
 	exit
 fi
 while sleep 10; do
-	follow_host
+	sh "$folder/resolvers.sh"
+	allow_cluster
 	if ! has_rules || ! has_tunnel; then
 		echo "the pod network has lost its rules or its tunnel; setting it up again"
-		up
+		set_up
 	fi
 done

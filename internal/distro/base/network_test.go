@@ -78,8 +78,8 @@ next peer, once it is removed: dropped
 	}
 }
 
-// Each host drops by default, and also drops UDP port 7 by name. testdata/admit.sh sends the packets.
-func TestTheHostsOwnRulesAdmitOnlyTheCluster(t *testing.T) {
+// Each host drops by default, and also drops UDP port 7 by name. testdata/allow-cluster.sh sends the packets.
+func TestTheHostsOwnRulesAllowOnlyTheCluster(t *testing.T) {
 	unit := writeNetworkUnit(t, distrotest.Describe(t, "pools: [{name: all, roles: [control-plane, etcd, worker], count: 2}]"))
 	nft := func(family, policy, last string) string {
 		chain := func(hook string) string {
@@ -96,16 +96,26 @@ pod, to the node: arrives
 pod, to the outside: arrives
 stranger: dropped
 stranger, through the node: dropped
+stranger, to a pod: dropped
+stranger, to a NodePort: dropped
+stranger, answering a pod: arrives
 peer, to a port that the host drops by name: dropped
-a second run changes no rule
+a second run leaves the same rules
+pod, once the owner has a rule for pods: dropped
 `
 	for name, rules := range map[string]string{
-		"nft, by policy":           nft("inet", "drop", ""),
-		"nft, IPv4 only":           nft("ip", "drop", ""),
-		"nft, by a last rule":      nft("inet", "accept", `counter log prefix "no: " reject with icmpx admin-prohibited;`),
-		"iptables, by policy":      iptables("-P $chain DROP"),
-		"iptables, by a last rule": iptables("-A $chain -j REJECT --reject-with icmp-host-prohibited"),
+		"nft, by policy":              nft("inet", "drop", ""),
+		"nft, IPv4 only":              nft("ip", "drop", ""),
+		"nft, by a last rule":         nft("inet", "accept", `counter log prefix "no: " reject with icmpx admin-prohibited;`),
+		"nft, with a chain in a rule": nft("inet", "drop", "tcp dport 22 jump { ip saddr 198.18.0.1 accept; drop; };"),
+		"iptables, with a comment":    iptables("-A $chain -m comment --comment '999 drop all' -j DROP"),
+		"iptables, by policy":         iptables("-P $chain DROP"),
+		"iptables, by a last rule":    iptables("-A $chain -j REJECT --reject-with icmp-host-prohibited"),
 	} {
-		t.Run(name, func(t *testing.T) { assert.Equal(t, inOwnNetwork(t, "testdata/admit.sh", unit, rules), want) })
+		t.Run(name, func(t *testing.T) { assert.Equal(t, inOwnNetwork(t, "testdata/allow-cluster.sh", unit, rules), want) })
 	}
+	t.Run("Docker's", func(t *testing.T) {
+		rules := "iptables -N DOCKER-USER; iptables -A FORWARD -j DOCKER-USER; " + iptables("-P $chain DROP")
+		assert.Equal(t, inOwnNetwork(t, "testdata/allow-cluster.sh", unit, rules), strings.Replace(want, "NodePort: dropped", "NodePort: arrives", 1))
+	})
 }

@@ -22,6 +22,8 @@ func Packages(c *distro.Cluster, n *distro.Node) node.Packages {
 	if !n.RunsPods() {
 		return packages
 	}
+	// A package that a working node cannot get would stand in the way of every later change.
+	mayLackSources := c.Offline && n.Facts.HasKubelet
 	for _, p := range []struct {
 		command, debian, rhel string
 		needed                bool
@@ -34,7 +36,7 @@ func Packages(c *distro.Cluster, n *distro.Node) node.Packages {
 		// kube-proxy has used netlink since 1.32.
 		{"conntrack", "conntrack", "conntrack-tools", semver.Compare("v"+c.Versions.Kubernetes, "v1.32.0") < 0},
 		// Without its parser, containerd leaves pods unconfined and says nothing.
-		{"apparmor_parser", "apparmor", "", n.Facts.OS.Family == hostinfo.Debian},
+		{"apparmor_parser", "apparmor", "", n.Facts.OS.Family == hostinfo.Debian && !mayLackSources},
 		// Enterprise Linux 10 keeps this module, and iptables', out of its cloud images. The bare name would bring a newer kernel's.
 		{"br_netfilter", "", ExtraModules(n.Facts), n.Facts.OS.Family == hostinfo.RHEL},
 		{"update-ca-certificates", "ca-certificates", "", !c.Offline && n.Facts.OS.Family == hostinfo.Debian},

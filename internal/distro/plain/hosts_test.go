@@ -86,3 +86,12 @@ func TestPodRangeIsNeverInTwoZones(t *testing.T) {
 	}
 	assert.DeepEqual(t, paths, []string{"/etc/firewalld/policies/slipway-host.xml"})
 }
+
+func TestAWorkingOfflineNodeIsNotHeldUpForAppArmor(t *testing.T) {
+	c := describe(t, stacked)
+	n := c.Nodes[0]
+	c.Offline, n.Facts.Lacks = true, []string{"apparmor_parser"}
+	assert.DeepEqual(t, base.Packages(c, n).Names, []string{"apparmor"})
+	n.Facts.HasKubelet = true
+	assert.Check(t, base.Packages(c, n).Names == nil)
+}

@@ -28,7 +28,7 @@ func TestAControlPlaneReservesRoomForItself(t *testing.T) {
 	assert.DeepEqual(t, reserved("kubernetes: {kubelet: {systemReserved: {cpu: '1'}}}", asItIs), map[string]string{"cpu": "1"})
 	assert.Check(t, reserved("kubernetes: {extraArgs: {kubelet: {reserved-cpus: '0'}}}", asItIs) == nil)
 	assert.Check(t, reserved("", func(n *distro.Node) { n.Facts.Container = true }) == nil)
-	assert.Check(t, reserved("", func(n *distro.Node) { n.Facts.KubeletReservesNothing = true }) == nil, "its pods may fill it already")
+	assert.Check(t, reserved("", func(n *distro.Node) { n.Facts.HasKubelet = true }) == nil, "its pods may fill it already")
 
 	c := describe(t, stacked)
 	assert.Check(t, kubeletOf(t, c, c.Nodes[3]).SystemReserved == nil, "a worker has no control plane")

@@ -1,24 +1,24 @@
 package base
 
 import (
-	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 
+	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
 )
+
+// These are the kubelet's defaults that give way to the user's own settings.
 
 // reservedFor returns what the scheduler must keep from pods for the node's etcd and control plane, where those are not pods.
 // The CPU is what kubeadm's pods request. It is nil where nothing is reserved.
 func reservedFor(c *distro.Cluster, n *distro.Node) map[string]string {
 	// A kubelet that starts with less room than before rejects the running pods that no longer fit.
-	keepsItsRoom := n.Facts.KubeletReservesNothing
+	installedWithoutReservation := n.Facts.HasKubelet && !n.Facts.KubeletReserves
 	// The CPU and memory managers demand that the reservations add up to the user's own figures.
 	usersChoice := usersKubeletHas(c, "systemReserved", "kubeReserved", "reservedSystemCPUs", "reservedMemory") ||
 		usersKubeletFlagsHave(c, "system-reserved", "kube-reserved", "reserved-cpus", "reserved-memory", "config-dir")
-	if !c.ControlPlaneInUnits || n.Facts.Container || keepsItsRoom || usersChoice {
+	if !c.ControlPlaneInUnits || n.Facts.Container || installedWithoutReservation || usersChoice {
 		return nil
 	}
 	var milliCPU, memoryMiB int
@@ -43,28 +43,10 @@ func stopsPodsAtShutdown(c *distro.Cluster, n *distro.Node) bool {
 	return !n.Facts.Container && !usersChoice
 }
 
-// kubeletGate returns what the file says of one of the kubelet's feature gates. Its own section wins over the cluster's.
-func kubeletGate(c *distro.Cluster, name string) (on, isSet bool) {
-	settings := struct {
-		FeatureGates map[string]bool `json:"featureGates"`
-	}{maps.Clone(c.Config.Kubernetes.FeatureGates)}
-	_ = json.Unmarshal(c.Config.Kubernetes.Kubelet, &settings)
-	on, isSet = settings.FeatureGates[name]
-	return on, isSet
-}
-
-// usersKubeletHas reports whether kubernetes.kubelet has any of the keys.
-func usersKubeletHas(c *distro.Cluster, keys ...string) bool {
-	var settings map[string]json.RawMessage
-	// The section is either absent or has been checked against the schema.
-	_ = json.Unmarshal(c.Config.Kubernetes.Kubelet, &settings)
-	return hasAnyKey(settings, keys)
-}
-
-func usersKubeletFlagsHave(c *distro.Cluster, flags ...string) bool {
-	return hasAnyKey(c.Config.Kubernetes.ExtraArgs.Kubelet, flags)
-}
-
-func hasAnyKey[V any](m map[string]V, keys []string) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(m)), func(key string) bool { return slices.Contains(keys, key) })
+// verifiesImagePulls reports whether the kubelet checks that a pod could have pulled an image that the node already has.
+func verifiesImagePulls(c *distro.Cluster) bool {
+	if on, isSet := kubeletGate(c, "KubeletEnsureSecretPulledImages"); isSet {
+		return on
+	}
+	return !artifact.Older(c.Versions.Kubernetes, "1.35.0")
 }
