@@ -117,7 +117,7 @@ func (p *planner) install(ctx context.Context, api *kube.Client, it *item) error
 	if it.Watcher != nil {
 		done, err = it.Watcher.Await(ctx, api, p.tell)
 	} else {
-		err = wait.ForAll(ctx, it.Name+" to be healthy", HealthLimit, kubeobj.Refs(objects), api.ObjectReady)
+		err = wait.ForAll(ctx, it.Name+" to be healthy", wait.Stretched(ctx, HealthLimit), kubeobj.Refs(objects), api.ObjectReady)
 	}
 	if err != nil || !done {
 		return err
@@ -133,7 +133,7 @@ func (p *planner) install(ctx context.Context, api *kube.Client, it *item) error
 func (p *planner) awaitEarlier(ctx context.Context, api *kube.Client, it *item) error {
 	for _, name := range it.After {
 		earlier := p.item(name)
-		err := wait.Until(ctx, name+" to be healthy", HealthLimit, func(ctx context.Context) error {
+		err := wait.Until(ctx, name+" to be healthy", wait.Stretched(ctx, HealthLimit), func(ctx context.Context) error {
 			_, err := p.health(ctx, api, earlier.Watcher, earlier.entry())
 			return err
 		})

@@ -62,7 +62,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.BoolVarP(&a.yes, "yes", "y", false, "go ahead without asking")
 	flags.BoolVar(&a.acceptNewHostKeys, "accept-new-host-keys", false, "trust the key of an unknown host; a changed key is still refused")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show every change and every command")
-	flags.DurationVar(&a.timeout, "timeout", defaultTimeout, "give up after this long; above the default, each wait for a machine grows in proportion")
+	flags.DurationVar(&a.timeout, "timeout", defaultTimeout, "give up after this long; above the default, the waits for boots, services and pods grow in proportion")
 
 	for _, group := range []struct {
 		title    string

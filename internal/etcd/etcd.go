@@ -34,6 +34,8 @@ type Status struct {
 	Leader  bool   `json:"leader"`
 	Learner bool   `json:"learner,omitempty"`
 	Bytes   int64  `json:"bytes"`
+	// Full is set while the NOSPACE alarm stands. The member still votes, and serves reads and deletions.
+	Full bool `json:"full,omitempty"`
 }
 
 // ask runs one short request on a connection of its own.
@@ -55,7 +57,7 @@ func (c Client) connect(ctx context.Context) (*clientv3.Client, error) {
 	})
 }
 
-// Status returns an error for a member that cannot be reached, has no leader or has raised an alarm.
+// Status returns an error for a member that cannot be reached, has no leader or has raised an alarm other than NOSPACE.
 func (c Client) Status(ctx context.Context) (*Status, error) {
 	reply, err := ask(ctx, c, func(ctx context.Context, client *clientv3.Client) (*clientv3.StatusResponse, error) {
 		return client.Status(ctx, endpoint)
@@ -67,12 +69,10 @@ func (c Client) Status(ctx context.Context) (*Status, error) {
 		ID: ID(reply.Header.MemberId), Version: reply.Version,
 		Leader: reply.Leader == reply.Header.MemberId, Learner: reply.IsLearner, Bytes: reply.DbSize,
 	}
-	isOther := func(problem string) bool { return !strings.Contains(problem, "NOSPACE") }
-	switch {
-	case slices.ContainsFunc(reply.Errors, isOther):
-		return status, fmt.Errorf("etcd reports: %s", strings.Join(reply.Errors, "; "))
-	case len(reply.Errors) > 0:
-		return status, ErrFull
+	problems := slices.DeleteFunc(slices.Clone(reply.Errors), func(problem string) bool { return strings.Contains(problem, "NOSPACE") })
+	status.Full = len(problems) < len(reply.Errors)
+	if len(problems) > 0 {
+		return status, fmt.Errorf("etcd reports: %s", strings.Join(problems, "; "))
 	}
 	return status, nil
 }

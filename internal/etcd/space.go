@@ -11,9 +11,6 @@ import (
 // DefaultQuota is the size at which a member's database is full, unless quota-backend-bytes says otherwise.
 const DefaultQuota = 2 << 30
 
-// ErrFull is the NOSPACE alarm. The members still have quorum, and serve reads and deletions.
-var ErrFull = errors.New("etcd has reached its quota, and refuses writes")
-
 // ClearFullAlarms lets etcd take writes again. A member that is still over its quota raises the alarm at the next one.
 func (c Client) ClearFullAlarms(ctx context.Context) error {
 	_, err := ask(ctx, c, func(ctx context.Context, client *clientv3.Client) (*clientv3.AlarmResponse, error) {

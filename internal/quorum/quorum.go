@@ -69,10 +69,6 @@ func ask(ctx context.Context, access remote.Access, name string, recorded record
 		return answer{}, err
 	}
 	status, err := client.Status(ctx)
-	if errors.Is(err, etcd.ErrFull) {
-		// A full member still votes.
-		err = nil
-	}
 	return answer{client, status}, err
 }
 

@@ -11,12 +11,12 @@ import (
 
 const freeSpace = "compact and defragment it as docs/runbooks/etcd.md says, or raise quota-backend-bytes in kubernetes.extraArgs.etcd and apply"
 
-// withSpaceAdvice adds the way out to the error of a member that is full.
-func withSpaceAdvice(err error) error {
-	if errors.Is(err, etcd.ErrFull) {
-		return fmt.Errorf("%w; %s", err, freeSpace)
+// checkSpace returns an error for a member that is full. member is nil if it did not answer.
+func checkSpace(member *etcd.Status) error {
+	if member != nil && member.Full {
+		return errors.New("etcd has reached its quota, and refuses writes; " + freeSpace)
 	}
-	return err
+	return nil
 }
 
 // warnOfQuota names each member whose database has grown to four fifths of its quota.

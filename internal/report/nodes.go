@@ -66,7 +66,7 @@ func reportOn(ctx context.Context, cluster *remote.Cluster, inv *model.Inventory
 	var unready error
 	if n.Has(config.Etcd) {
 		r.Etcd, unready = cluster.EtcdStatus(ctx, n.Name)
-		r.problems = append(r.problems, withSpaceAdvice(unready))
+		r.problems = append(r.problems, unready, checkSpace(r.Etcd))
 	}
 	if n.RunsPods() {
 		unready = kubeobj.NodeReady(live)

@@ -92,11 +92,14 @@ func (s *Stage) install(ctx context.Context, w *model.Work, d node.Delta) error 
 			return err
 		}
 	}
-	if err := installer.Install(ctx, d, func() error { return s.recordHealthy(ctx, w, service) }); err != nil {
-		return err
+	beforeStamp := func() error {
+		if service.Is(distro.Etcd) && !d.Fresh {
+			s.clearFullAlarms(ctx, w.Name)
+		}
+		return s.recordHealthy(ctx, w, service)
 	}
-	if d.Serving && service.Is(distro.Etcd) {
-		s.clearFullAlarms(ctx, w.Name)
+	if err := installer.Install(ctx, d, beforeStamp); err != nil {
+		return err
 	}
 	if d.Serving || d.Fresh || !s.restartsElsewhere(service) {
 		return nil

@@ -75,7 +75,7 @@ func (s *Stage) recordMember(ctx context.Context, w *model.Work) error {
 	if err := s.Remote.Host(w.Name).Run(ctx, guard); err != nil {
 		return err
 	}
-	return wait.Until(ctx, "etcd to promote "+w.Name, promotionLimit, func(ctx context.Context) error {
+	return wait.Until(ctx, "etcd to promote "+w.Name, wait.Stretched(ctx, promotionLimit), func(ctx context.Context) error {
 		status, err := s.Remote.EtcdStatus(ctx, w.Name)
 		if err != nil {
 			return err
@@ -182,7 +182,8 @@ func (r *Runner) MoveEtcdLeader(ctx context.Context, machine string) {
 	}
 }
 
-// clearFullAlarms follows a member's restart, which may have raised its quota. An alarm that stays shows in status.
+// clearFullAlarms disarms NOSPACE after a member restarts, since its quota may have grown.
+// A failure is only logged, since status reports an alarm that stays.
 func (s *Stage) clearFullAlarms(ctx context.Context, machine string) {
 	member, err := s.Remote.Etcd(machine)
 	if err == nil {

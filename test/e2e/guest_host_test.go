@@ -22,7 +22,7 @@ func TestGuestHost(t *testing.T) {
 	step := inOrder(t)
 	step("create, without AppArmor's parser", c.create)
 	step("udev leaves pods' links alone", func(t *testing.T) {
-		// The kernel's word for an address that a program has set is 3.
+		// 1 is the kernel's random address; 3 would mean that udev has replaced it.
 		kinds := c.guest.Sh(t, "udevadm settle && cat /sys/class/net/veth*/addr_assign_type | sort -u")
 		assert.Equal(t, kinds, "1")
 	})

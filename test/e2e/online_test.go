@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
@@ -61,7 +62,10 @@ func (c online) create(t *testing.T) {
 // running identifies each container, and the processes of containerd and the kubelet.
 func (c online) running(t *testing.T) (all []string) {
 	for _, h := range c.hosts {
-		all = append(all, h.Sh(t, "crictl ps --quiet --namespace kube-system | sort; systemctl show -P MainPID containerd kubelet"))
+		containers := strings.Fields(h.Sh(t, "crictl ps --quiet --namespace kube-system"))
+		assert.Assert(t, len(containers) > 0)
+		slices.Sort(containers)
+		all = append(append(all, containers...), h.Sh(t, "systemctl show -P MainPID containerd kubelet"))
 	}
 	return all
 }

@@ -112,10 +112,13 @@ func (g *guests) retire(wanted []cloudtest.Guest) (err error) {
 	for id, was := range g.made {
 		switch deleted, stopped := fate(was, wanted); {
 		case deleted:
-			err = errors.Join(err, g.remove(was))
-			g.update(func() { delete(g.made, id) })
+			err = errors.Join(err, g.host(was).machine().remove())
+			g.update(func() {
+				delete(g.made, id)
+				delete(g.virtual, id)
+			})
 		case stopped:
-			err = errors.Join(err, g.stop(was))
+			err = errors.Join(err, g.host(was).machine().cutPower())
 			was.Running = false
 			g.update(func() { g.made[id] = was })
 		}
@@ -132,7 +135,7 @@ func (g *guests) boot(wanted []cloudtest.Guest) (err error) {
 		}
 		g.update(func() { g.made[guest.ID] = guest })
 		if exists {
-			err = errors.Join(err, g.start(guest))
+			err = errors.Join(err, g.host(guest).machine().start())
 		} else {
 			err = errors.Join(err, g.create(guest))
 		}
@@ -148,32 +151,6 @@ func (g *guests) host(guest cloudtest.Guest) *Host {
 		h.Container = g.fleet.id + guestInfix + guest.ID
 	}
 	return h
-}
-
-func (g *guests) remove(guest cloudtest.Guest) error {
-	h := g.host(guest)
-	if h.vm == nil {
-		return run("", "podman", "rm", "--force", "--time", "0", "--volumes", h.Container)
-	}
-	g.update(func() { delete(g.virtual, guest.ID) })
-	return h.vm.remove()
-}
-
-func (g *guests) stop(guest cloudtest.Guest) error {
-	h := g.host(guest)
-	if h.vm == nil {
-		return run("", "podman", "stop", "--time", "0", h.Container)
-	}
-	h.vm.cutPower()
-	return nil
-}
-
-func (g *guests) start(guest cloudtest.Guest) error {
-	h := g.host(guest)
-	if h.vm == nil {
-		return run("", "podman", "start", h.Container)
-	}
-	return h.vm.start()
 }
 
 func (g *guests) create(guest cloudtest.Guest) error {

@@ -28,10 +28,7 @@ type Host struct {
 // Exec runs a program as root.
 func (h *Host) Exec(t testing.TB, argv ...string) Result {
 	t.Helper()
-	if h.vm != nil {
-		return h.vm.agent.exec(Context(t), argv)
-	}
-	return h.fleet.Run(t, append([]string{"podman", "exec", h.Container}, argv...)...)
+	return h.machine().exec(t, argv)
 }
 
 // Sh runs a script as root, with arguments. It must succeed, and its output is returned.
@@ -61,21 +58,13 @@ func (h *Host) InstallDebianPackages(t testing.TB) {
 // Stop cuts the power.
 func (h *Host) Stop(t testing.TB) {
 	t.Helper()
-	if h.vm != nil {
-		h.vm.cutPower()
-		return
-	}
-	h.fleet.Podman(t, "stop", "--time", "0", h.Container)
+	assert.NilError(t, h.machine().cutPower())
 }
 
 // Start boots a stopped host, and returns once it accepts logins.
 func (h *Host) Start(t testing.TB) {
 	t.Helper()
-	if h.vm != nil {
-		assert.NilError(t, h.vm.start())
-	} else {
-		h.fleet.Podman(t, "start", h.Container)
-	}
+	assert.NilError(t, h.machine().start())
 	h.awaitBoot(t)
 }
 
@@ -89,9 +78,10 @@ func (h *Host) Restart(t testing.TB) {
 // Reboot shuts a virtual machine down in order, and returns once it accepts logins again.
 func (h *Host) Reboot(t testing.TB) {
 	t.Helper()
+	assert.Assert(t, h.vm != nil, "%s is a container, which only stops", h.Name)
 	h.Sh(t, "systemd-run --on-active=1 --timer-property=AccuracySec=1ms systemctl reboot")
 	Eventually(t, "the shutdown of "+h.Name, func() error {
-		if h.vm.agent.answers() == nil {
+		if h.machine().hasConsole() == nil {
 			return errors.New("it still answers")
 		}
 		return nil
@@ -101,9 +91,7 @@ func (h *Host) Reboot(t testing.TB) {
 
 func (h *Host) awaitBoot(t testing.TB) {
 	t.Helper()
-	if h.vm != nil {
-		Eventually(t, "the guest agent of "+h.Name, h.vm.agent.answers)
-	}
+	Eventually(t, "the console of "+h.Name, h.machine().hasConsole)
 	Eventually(t, "the boot of "+h.Name, func() error {
 		result := h.Exec(t, "systemctl", "is-system-running", "--wait")
 		if state := strings.TrimSpace(result.Stdout); state != "running" && state != "degraded" {

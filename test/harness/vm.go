@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"testing"
 	"time"
 
 	"slipway/internal/host"
@@ -40,8 +41,8 @@ const (
 type virtualMachine struct {
 	disk Disk
 	// dir holds its disks and its console's log.
-	dir   string
-	cards []card
+	dir  string
+	nics []nic
 	// shared are folders of this computer's that it gets copies of, at the same paths.
 	shared []string
 	// cloudInit is set where cloud-init runs.
@@ -52,8 +53,8 @@ type virtualMachine struct {
 	ended chan struct{}
 }
 
-// card is a network interface, on one of Podman's bridges.
-type card struct {
+// nic is a network interface, on one of Podman's bridges.
+type nic struct {
 	bridge  string
 	address netip.Prefix
 	// settings are further lines of its .network file, from within the [Network] section.
@@ -62,7 +63,7 @@ type card struct {
 	tap string
 }
 
-func (c card) mac() net.HardwareAddr {
+func (c nic) mac() net.HardwareAddr {
 	return append(net.HardwareAddr{0x02, 0x00}, c.address.Addr().AsSlice()...)
 }
 
@@ -111,8 +112,8 @@ func (vm *virtualMachine) makeDisks() error {
 func (vm *virtualMachine) sharedDisk(i int) string { return vm.path(fmt.Sprint("shared-", i)) }
 
 func (vm *virtualMachine) plugIn() (err error) {
-	for i := range vm.cards {
-		c := &vm.cards[i]
+	for i := range vm.nics {
+		c := &vm.nics[i]
 		c.tap = "tap-" + Unique()
 		err = errors.Join(err, run(fmt.Sprintf("tuntap add %s mode tap\nlink set %[1]s master %s up\n", c.tap, c.bridge), "ip", "-batch", "-"))
 	}
@@ -126,7 +127,7 @@ func (vm *virtualMachine) firstBootScript(first firstBoot) []byte {
 	for path, content := range first.files {
 		call("write", path, content)
 	}
-	for i, c := range vm.cards {
+	for i, c := range vm.nics {
 		call("write", fmt.Sprintf("/etc/systemd/network/10-card-%d.network", i),
 			fmt.Sprintf("[Match]\nPermanentMACAddress=%s\n[Network]\nAddress=%s\n%s", c.mac(), c.address, c.settings))
 	}
@@ -163,7 +164,7 @@ func (vm *virtualMachine) start() error {
 	for i := range vm.shared {
 		drive(vm.sharedDisk(i), "raw")
 	}
-	for _, c := range vm.cards {
+	for _, c := range vm.nics {
 		args = append(args,
 			"-netdev", fmt.Sprintf("tap,id=%s,ifname=%[1]s,script=no,downscript=no", c.tap),
 			"-device", fmt.Sprintf("virtio-net-pci,netdev=%s,mac=%s,romfile=", c.tap, c.mac()))
@@ -190,18 +191,26 @@ func qemuProgram() string { return filepath.Join(os.Getenv(guestsVariable), "qem
 func option(value string) string { return strings.ReplaceAll(value, ",", ",,") }
 
 // cutPower loses whatever the guest has not written to its disks.
-func (vm *virtualMachine) cutPower() {
+func (vm *virtualMachine) cutPower() error {
 	if vm.qemu == nil {
-		return
+		return nil
 	}
-	_ = vm.qemu.Process.Kill() // It may have ended already.
+	// An error means that QEMU has ended by itself.
+	err := vm.qemu.Process.Kill()
 	<-vm.ended
 	vm.qemu = nil
+	return err
 }
 
-func (vm *virtualMachine) remove() (err error) {
-	vm.cutPower()
-	for _, c := range vm.cards {
+func (vm *virtualMachine) exec(t testing.TB, argv []string) Result {
+	return vm.agent.exec(Context(t), argv)
+}
+
+func (vm *virtualMachine) hasConsole() error { return vm.agent.answers() }
+
+func (vm *virtualMachine) remove() error {
+	err := vm.cutPower()
+	for _, c := range vm.nics {
 		err = errors.Join(err, run("", "ip", "link", "delete", c.tap))
 	}
 	return errors.Join(err, os.RemoveAll(vm.dir))

@@ -24,7 +24,7 @@ func (f *Fleet) addVirtual(t testing.TB, spec HostSpec, address string) *Host {
 	bridge, err := bridgeOf(f.inner)
 	assert.NilError(t, err)
 	h := &Host{fleet: f, Name: spec.Name, Address: address, Login: cmp.Or(spec.Login, "ops")}
-	h.vm = &virtualMachine{disk: spec.Disk, dir: t.TempDir(), shared: spec.Shared, cards: []card{{
+	h.vm = &virtualMachine{disk: spec.Disk, dir: t.TempDir(), shared: spec.Shared, nics: []nic{{
 		bridge:   bridge,
 		address:  netip.PrefixFrom(netip.MustParseAddr(address), f.Subnet.Bits()),
 		settings: fmt.Sprintf("Gateway=%s\nDNS=%[1]s\n", f.Bastion.Address),
@@ -43,7 +43,7 @@ func (f *Fleet) addVirtual(t testing.TB, spec HostSpec, address string) *Host {
 // createVirtual turns on a virtual machine as a cloud's server, wired as its containers are.
 func (g *guests) createVirtual(guest cloudtest.Guest) error {
 	f := g.fleet
-	cards, err := g.cards(guest)
+	nics, err := g.nics(guest)
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (g *guests) createVirtual(guest cloudtest.Guest) error {
 	if err != nil {
 		return err
 	}
-	vm := &virtualMachine{disk: DebianDisk, dir: f.Path("vm-" + guest.ID), cards: cards}
+	vm := &virtualMachine{disk: DebianDisk, dir: f.Path("vm-" + guest.ID), nics: nics}
 	// A console must not find the machine before it has an agent.
 	err = vm.create(firstBoot{name: "localhost", files: map[string]string{
 		seedDir + "/user-data": string(guest.UserData),
@@ -61,13 +61,13 @@ func (g *guests) createVirtual(guest cloudtest.Guest) error {
 	return err
 }
 
-func (g *guests) cards(guest cloudtest.Guest) ([]card, error) {
+func (g *guests) nics(guest cloudtest.Guest) ([]nic, error) {
 	f, router := g.fleet, place(g.fleet.Subnet, 1)
 	bridge, err := bridgeOf(f.inner)
 	if err != nil {
 		return nil, err
 	}
-	private := card{bridge: bridge, address: netip.PrefixFrom(guest.Private, f.Subnet.Bits()), settings: "DNS=" + router + "\n"}
+	private := nic{bridge: bridge, address: netip.PrefixFrom(guest.Private, f.Subnet.Bits()), settings: "DNS=" + router + "\n"}
 	if g.wiring.DefaultRoute && !guest.Public.IsValid() {
 		private.settings += "Gateway=" + router + "\n"
 	}
@@ -77,15 +77,15 @@ func (g *guests) cards(guest cloudtest.Guest) ([]card, error) {
 	}
 	private.settings += fmt.Sprintf("[Link]\nMTUBytes=%d\n", g.wiring.MTU)
 	if !guest.Public.IsValid() {
-		return []card{private}, nil
+		return []nic{private}, nil
 	}
 	bridge, err = bridgeOf(f.id + "-outer")
-	public := card{
+	public := nic{
 		bridge:   bridge,
 		address:  netip.PrefixFrom(guest.Public, g.fabric.public.Bits()),
 		settings: "Gateway=" + place(g.fabric.public, 1) + "\n",
 	}
-	return []card{public, private}, err
+	return []nic{public, private}, err
 }
 
 // bridgeOf names the bridge of one of Podman's networks.

@@ -206,7 +206,7 @@ func TestGoldenPlans(t *testing.T) {
 	}
 }
 
-// TestEarlierClustersAreTakenOver applies to clusters that an earlier slipway made, which must drain no node.
+// TestEarlierClustersAreTakenOver applies to clusters that an earlier slipway made, and compares each plan with a golden one.
 // A fixture is never written again: -update makes only one that is missing.
 func TestEarlierClustersAreTakenOver(t *testing.T) {
 	for _, f := range []*File{
@@ -223,9 +223,7 @@ func TestEarlierClustersAreTakenOver(t *testing.T) {
 				w.Save(path)
 			}
 			w := Load(t, path)
-			for _, step := range w.Apply().Steps {
-				assert.Check(t, !strings.HasSuffix(step.ID, "/drain"), step.ID)
-			}
+			golden.Assert(t, w.Apply().Outline(), filepath.Join("plans", "take-over-"+f.Distribution+".txt"))
 			w.AssertSettled()
 			assert.DeepEqual(t, w.Status().Problems, []string{})
 		})

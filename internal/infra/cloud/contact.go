@@ -59,8 +59,8 @@ func (c overSSH) AwaitFirstBoot(ctx context.Context, target host.Target) (string
 	conn := c.dial(target)
 	defer conn.Close()
 	var out string
-	err := wait.Paced(ctx, "the first boot", firstBootLimit, loginPause, func(ctx context.Context) (err error) {
-		if err := wait.Paced(ctx, "SSH", loginLimit, loginPause, conn.Connect); err != nil {
+	err := wait.Paced(ctx, "the first boot", wait.Stretched(ctx, firstBootLimit), loginPause, func(ctx context.Context) (err error) {
+		if err := wait.Paced(ctx, "SSH", wait.Stretched(ctx, loginLimit), loginPause, conn.Connect); err != nil {
 			return wait.Permanent(fail.Failed.Errorf("%w", err).
 				Then("check that allow.ssh covers this computer, and that the image runs cloud-init or Ignition; " +
 					"then run the command again"))
@@ -93,7 +93,7 @@ func (c overSSH) SwitchHostKey(ctx context.Context, target host.Target, hostKey 
 	after := c.dial(target)
 	defer after.Close()
 	switched := false
-	return wait.Paced(ctx, "the machine's own host key", loginLimit, loginPause, func(ctx context.Context) error {
+	return wait.Paced(ctx, "the machine's own host key", wait.Stretched(ctx, loginLimit), loginPause, func(ctx context.Context) error {
 		var err error
 		if !switched {
 			err = before.Run(ctx, host.Script("switch-host-key", switchScript))
@@ -109,7 +109,7 @@ func (c overSSH) SwitchHostKey(ctx context.Context, target host.Target, hostKey 
 func (c overSSH) Authorize(ctx context.Context, target host.Target, allowed, revoked []string) error {
 	conn := c.dial(target)
 	defer conn.Close()
-	if err := wait.Paced(ctx, "SSH", loginLimit, loginPause, conn.Connect); err != nil {
+	if err := wait.Paced(ctx, "SSH", wait.Stretched(ctx, loginLimit), loginPause, conn.Connect); err != nil {
 		return err
 	}
 	command := host.Script("authorize", authorizeScript, target.User, strings.Join(allowed, "\n"), strings.Join(revoked, "\n"))

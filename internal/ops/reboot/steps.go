@@ -115,7 +115,7 @@ func (r rebooter) rebootStep(n *model.Work, boot string) plan.Step {
 // It takes no failure to connect as final: the machine may be the bastion, or behind one that is rebooting too.
 func (r rebooter) reboot(ctx context.Context, n *model.Work, boot string) error {
 	asked := false
-	return wait.Until(ctx, n.Name+" to boot again", bootLimit, func(ctx context.Context) error {
+	return wait.Until(ctx, n.Name+" to boot again", wait.Stretched(ctx, bootLimit), func(ctx context.Context) error {
 		machine := r.env.Remote.Host(n.Name)
 		now, err := node.ReadBoot(ctx, machine)
 		switch {
