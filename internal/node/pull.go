@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"slipway/internal/artifact"
@@ -15,10 +14,12 @@ const RuntimeEndpoint = "unix:///run/containerd/containerd.sock"
 // Pull has containerd fetch the images through the CRI, with the mirrors and logins that the kubelet's pulls use.
 // It disturbs nothing that runs.
 func (in Installer) Pull(ctx context.Context, images []artifact.Ref) error {
-	const pull = `crictl --timeout 30s --runtime-endpoint ` + RuntimeEndpoint + ` pull "$1"`
+	// crictl tells of a failure twice.
+	const pull = `said=$(crictl --timeout 30s --runtime-endpoint ` + RuntimeEndpoint + ` pull "$1" 2>&1) ||
+	{ printf '%s\n' "$said" | tail -n 1 >&2 && exit 1; }`
 	for _, image := range images {
 		if err := in.Conn.Run(ctx, host.Script("pull", pull, image.Image())); err != nil {
-			return fmt.Errorf("pulling %s: %w", image.Image(), err)
+			return err
 		}
 	}
 	return nil

@@ -75,7 +75,7 @@ func (c online) registryDown(t *testing.T) {
 	c.registry.SetDown(true)
 	defer c.registry.SetDown(false)
 	c.Edit(t, harness.File, c.from, c.to)
-	failure := c.Slipway(t, "apply", "--yes").Expect(t, exitFailed, "/pull", "pulling registry.k8s.io/kube-proxy:v"+kubernetes)
+	failure := c.Slipway(t, "apply", "--yes").Expect(t, exitFailed, "/pull", "pull registry.k8s.io/kube-proxy:v"+kubernetes, "failed to do request")
 	t.Log(failure.Stderr)
 	load.AwaitWrites(t, 5)
 	load.Finish(t)

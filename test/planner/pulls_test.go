@@ -30,7 +30,7 @@ func TestAnUpgradePullsItsImagesBeforeItChangesAnything(t *testing.T) {
 	}))
 
 	w.SetRegistryDown(true)
-	assert.ErrorContains(t, w.Try(sim.Apply()).Err, "pulling registry.k8s.io/")
+	assert.ErrorContains(t, w.Try(sim.Apply()).Err, "pull registry.k8s.io/")
 	assert.Check(t, slices.Equal(w.State(), before), "the state has changed")
 	assert.Check(t, cmp.Len(w.Status().Problems, 0))
 
