@@ -82,7 +82,7 @@ func (c online) registryDown(t *testing.T) {
 	assert.DeepEqual(t, c.running(t), before)
 	c.Slipway(t, "status").OK(t)
 
-	// Not even the state has changed, so the edit can be taken back.
+	// The state holds nothing of the upgrade, so the edit can be taken back.
 	c.Edit(t, harness.File, c.to, c.from)
 	c.ExpectSettled(t)
 }

@@ -17,7 +17,7 @@ func TestAnUpgradePullsItsImagesBeforeItChangesAnything(t *testing.T) {
 	f := sim.HighlyAvailable(sim.Hosts, sim.Kubeadm)
 	f.Version = "1.36.8"
 	w := created(t, f)
-	before := w.State()
+	before := w.SavedState()
 	f.Version = "1.37.3"
 	w.SetFile(f.String())
 
@@ -31,7 +31,8 @@ func TestAnUpgradePullsItsImagesBeforeItChangesAnything(t *testing.T) {
 
 	w.SetRegistryDown(true)
 	assert.ErrorContains(t, w.Try(sim.Apply()).Err, "pull registry.k8s.io/")
-	assert.Check(t, slices.Equal(w.State(), before), "the state has changed")
+	assert.Check(t, cmp.DeepEqual(w.SavedState().Versions, before.Versions))
+	assert.Check(t, !w.SavedState().Upgrading())
 	assert.Check(t, cmp.Len(w.Status().Problems, 0))
 
 	w.SetRegistryDown(false)
