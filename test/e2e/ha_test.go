@@ -18,7 +18,7 @@ const awkward = `two  words $HOME ${PATH} $$ 100% %n %s "double" 'single' back\s
 var haFile = `provider: {local: {}}
 kubernetes:
   version: ` + kubernetes + `
-  featureGates: {ImageVolume: true}
+  featureGates: {QOSReserved: true}
   extraArgs:
     apiServer: {event-ttl: 2h17m}
     controllerManager:

@@ -17,7 +17,7 @@ var kubeadmFile = `provider: {local: {}}
 kubernetes:
   distribution: kubeadm
   version: ` + kubernetes + `
-  featureGates: {ImageVolume: true}
+  featureGates: {QOSReserved: true}
   extraArgs:
     controllerManager:
       cluster-name: '` + strings.ReplaceAll(awkward, "'", "''") + `'
@@ -64,13 +64,13 @@ func (c kubeadm) ownCommands(t *testing.T) {
 
 	published := c.Kubectl(t).Run(t, "get", "configmap", "kubeadm-config", "-n", "kube-system", "-o", "jsonpath={.data.ClusterConfiguration}").OK(t)
 	assert.Check(t, cmp.Contains(published, "kubernetesVersion: v"+kubernetes))
-	assert.Check(t, cmp.Contains(published, "ImageVolume=true"))
+	assert.Check(t, cmp.Contains(published, "QOSReserved=true"))
 	assert.Check(t, !strings.Contains(published, "initial-cluster"), published)
 }
 
 func (c kubeadm) settings(t *testing.T) {
 	for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"} {
-		assert.Check(t, cmp.Contains(c.podArgs(t, "cp-2", program), "--feature-gates=ImageVolume=true"), program)
+		assert.Check(t, cmp.Contains(c.podArgs(t, "cp-2", program), "--feature-gates=QOSReserved=true"), program)
 	}
 	assert.Check(t, cmp.Contains(c.podArgs(t, "cp-1", "kube-controller-manager"), "--cluster-name="+awkward))
 	assert.Check(t, cmp.Contains(c.podArgs(t, "work-1", "kube-proxy"), "--config-sync-period=11m"))

@@ -18,7 +18,7 @@ import (
 var podRange = netip.MustParsePrefix("10.120.0.0/16")
 
 func (c *ha) settings(t *testing.T) {
-	const gate = "--feature-gates=ImageVolume=true"
+	const gate = "--feature-gates=QOSReserved=true"
 	for _, want := range []struct {
 		node, unit string
 		flags      []string
@@ -37,7 +37,7 @@ func (c *ha) settings(t *testing.T) {
 	}
 	for _, path := range []string{"/metrics", "/api/v1/nodes/work-1/proxy/metrics"} {
 		metrics := c.kubectl.Run(t, "get", "--raw", path).OK(t)
-		assert.Check(t, strings.Contains(metrics, `kubernetes_feature_enabled{name="ImageVolume",stage="BETA"} 1`), "the gate is off in %s", path)
+		assert.Check(t, strings.Contains(metrics, `kubernetes_feature_enabled{name="QOSReserved",stage="ALPHA"} 1`), "the gate is off in %s", path)
 	}
 	assert.Equal(t, harness.Get[corev1.Service](t, c.kubectl, "service/kubernetes").Spec.ClusterIP, "10.121.0.1")
 	assert.Equal(t, harness.Get[corev1.Service](t, c.kubectl, "-n", "kube-system", "service/kube-dns").Spec.ClusterIP, "10.121.0.53")
