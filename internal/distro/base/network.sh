@@ -5,6 +5,7 @@
 set -eu
 mode=$1 mac=$2 port=$3 address=$4 link=$5
 folder=${0%/*}
+has_been_up=/run/slipway/network-up
 
 # has_rules lists only chains, since an old nft crashes on the sets of a newer one.
 has_rules() {
@@ -20,13 +21,14 @@ has_tunnel() {
 restart_proxy() { pkill --ns $$ --nslist net --exact kube-proxy || :; }
 
 set_up() {
-	has_rules || restart_proxy
+	if [ -e $has_been_up ] && ! has_rules; then restart_proxy; fi
 	# The rules come first, so that the tunnel does not open without them.
 	sh -eu "$folder/rules.sh" "$folder/rules.nft" "$folder/rules.iptables" "$port"
 	ip link show slipway0 >/dev/null 2>&1 ||
 		ip link add slipway0 address "$mac" type vxlan id 1 local "$address" dev "$link" dstport "$port" nolearning
 	ip -batch "$folder/routes"
 	bridge -batch "$folder/peers"
+	: >$has_been_up
 }
 
 # allow_cluster never fails, since rules that slipway cannot edit may let the cluster through already.
