@@ -18,19 +18,13 @@ import (
 )
 
 // laptop is a virtual machine with Docker, on which a user runs slipway itself.
-type laptop struct {
-	*harness.Host
-	fleet *harness.Fleet
-	// tools holds slipway, kubectl and a bundle, at the same path here and there.
-	tools string
-}
+type laptop struct{ *harness.Host }
 
 // TestGuestQuickStart follows docs/quickstart.md under a real Docker, on cgroup v2.
 func TestGuestQuickStart(t *testing.T) {
 	runsIn(t, exhaustive, needGuests)
-	tools := laptopTools(t)
-	f := harness.NewOpenFleet(t, harness.HostSpec{Name: "laptop", Disk: harness.EquippedDisk, Shared: []string{tools}})
-	l := laptop{f.Hosts[0], f, tools}
+	f := harness.NewOpenFleet(t, harness.HostSpec{Name: "laptop", Disk: harness.EquippedDisk, Shared: laptopTools(t)})
+	l := laptop{f.Hosts[0]}
 	office := f.Resolver(t, 1, netip.MustParseAddr("10.1.1.1"))
 	// The daemon has the settings of one behind a VPN, and one that slipway must overrule.
 	l.Write(t, "/etc/docker/daemon.json", `{"mtu": 1400, "init": true}`)
@@ -72,7 +66,7 @@ func laptopTools(t *testing.T) string {
 
 // run runs a line in the user's shell.
 func (l laptop) run(t *testing.T, line string) harness.Result {
-	return l.Exec(t, "sh", "-euc", `export HOME=/root PATH="$1:$PATH" SLIPWAY_BUNDLE="$1/bundle" && mkdir -p ~/demo && cd ~/demo && `+line, "sh", l.tools)
+	return l.Exec(t, "sh", "-euc", `export HOME=/root PATH="$1:$PATH" SLIPWAY_BUNDLE="$1/bundle" && mkdir -p ~/demo && cd ~/demo && `+line, "sh", harness.SharedDir)
 }
 
 func (l laptop) create(t *testing.T) {

@@ -49,8 +49,8 @@ type HostSpec struct {
 	UserData string
 	// Disk makes the host a virtual machine, in place of a container of OS.
 	Disk Disk
-	// Shared are folders of which a virtual machine gets copies, at the same paths.
-	Shared []string
+	// Shared is a folder of which a virtual machine gets a copy, at SharedDir.
+	Shared string
 }
 
 // Fleet is a user's own servers, on a network to which only the bastion has a way. The bastion is their gateway,

@@ -27,6 +27,9 @@ var firstBootScript string
 
 const guestsVariable = "SLIPWAY_GUESTS"
 
+// SharedDir is where a virtual machine has its copy of HostSpec.Shared.
+const SharedDir = "/srv/shared"
+
 // Disk names one that scripts/guests builds.
 type Disk string
 
@@ -43,8 +46,8 @@ type virtualMachine struct {
 	// dir holds its disks and its console's log.
 	dir  string
 	nics []nic
-	// shared are folders of this computer's that it gets copies of, at the same paths.
-	shared []string
+	// shared, if set, is a folder of this computer's, of which it gets a copy at SharedDir.
+	shared string
 	// cloudInit is set where cloud-init runs.
 	cloudInit bool
 	agent     *agent
@@ -103,13 +106,11 @@ func (vm *virtualMachine) makeDisks() error {
 		run("", "qemu-img", "create", vm.path("swap"), "512M"),
 		run("", "mkswap", vm.path("swap")),
 	)
-	for i, folder := range vm.shared {
-		err = errors.Join(err, run("", "mke2fs", "-t", "ext4", "-d", folder+"/", vm.sharedDisk(i), "20G"))
+	if vm.shared != "" {
+		err = errors.Join(err, run("", "mke2fs", "-t", "ext4", "-d", vm.shared, vm.path("shared"), "20G"))
 	}
 	return err
 }
-
-func (vm *virtualMachine) sharedDisk(i int) string { return vm.path(fmt.Sprint("shared-", i)) }
 
 func (vm *virtualMachine) plugIn() (err error) {
 	for i := range vm.nics {
@@ -131,8 +132,8 @@ func (vm *virtualMachine) firstBootScript(first firstBoot) []byte {
 		call("write", fmt.Sprintf("/etc/systemd/network/10-card-%d.network", i),
 			fmt.Sprintf("[Match]\nPermanentMACAddress=%s\n[Network]\nAddress=%s\n%s", c.mac(), c.address, c.settings))
 	}
-	for i, folder := range vm.shared {
-		call("share", fmt.Sprintf("/dev/vd%c", 'd'+i), folder)
+	if vm.shared != "" {
+		call("share", "/dev/vdd", SharedDir)
 	}
 	call("finish", first.name, first.login, first.key)
 	return script.Bytes()
@@ -161,8 +162,8 @@ func (vm *virtualMachine) start() error {
 	drive(vm.path("root"), "qcow2")
 	drive(vm.path("etcd"), "raw")
 	drive(vm.path("swap"), "raw")
-	for i := range vm.shared {
-		drive(vm.sharedDisk(i), "raw")
+	if vm.shared != "" {
+		drive(vm.path("shared"), "raw")
 	}
 	for _, c := range vm.nics {
 		args = append(args,
