@@ -57,6 +57,8 @@ remove_pods() {
 			erase "/run/containerd/$state"
 			erase "/var/lib/containerd/$state"
 		done
+		# slipway's containerd makes these, and the host's own may keep them elsewhere.
+		for folder in /opt/containerd/bin /opt/containerd/lib /opt/containerd; do was_found path $folder || rmdir $folder 2>/dev/null || :; done
 	else
 		stop containerd.service
 		kill_shims
