@@ -75,7 +75,8 @@ func (l laptop) create(t *testing.T) {
 	l.run(t, "slipway kubeconfig --merge").OK(t)
 	assert.Check(t, cmp.Regexp(`node-1 +Ready .* v`+kubernetes, l.run(t, "kubectl get nodes").OK(t)))
 	l.run(t, "slipway check "+slowTimeout).OK(t)
-	l.run(t, "slipway plan --detailed-exitcode").OK(t)
+	// Under emulation, a new API server may take longer over a request than slipway waits.
+	harness.Eventually(t, "an empty plan", func() error { return l.run(t, "slipway plan --detailed-exitcode").Err() })
 	assert.Check(t, cmp.Equal(l.Sh(t, "docker exec demo-node-1 cat /sys/class/net/eth0/mtu"), "1400"))
 	t.Log("inotify instances in use:", l.Sh(t, "find /proc/[0-9]*/fd -lname anon_inode:inotify 2>/dev/null | wc -l"))
 
