@@ -1,7 +1,14 @@
 # shares_runtime succeeds where containerd's data is not slipway's alone.
 shares_runtime() {
 	for folder in /usr/local/lib /usr/lib /lib; do [ ! -e "$folder/systemd/system/containerd.service" ] || return 0; done
-	grep -qs '^path /var/lib/containerd/io\.containerd' "$found"
+	had_runtime_data
+}
+
+had_runtime_data() { grep -qs '^path /var/lib/containerd/io\.containerd' "$found"; }
+
+# runtime_is_unused succeeds where the host's own containerd had never run, and nothing but Kubernetes has used slipway's.
+runtime_is_unused() {
+	! had_runtime_data && ! was_found active containerd.service && namespaces=$(ctr namespaces list --quiet 2>/dev/null) && [ -z "$namespaces" ]
 }
 
 k8s() { ctr --timeout 60s -n k8s.io "$@"; }
@@ -48,8 +55,12 @@ remove_namespace() {
 
 remove_pods() {
 	kill_pods
+	shared=''
 	if shares_runtime; then
 		remove_namespace
+		runtime_is_unused || shared=1
+	fi
+	if [ -n "$shared" ]; then
 		# Docker may depend on it, so one that ran before is only restarted, at the end.
 		was_found active containerd.service || stop containerd.service
 		kill_shims

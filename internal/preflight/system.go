@@ -19,7 +19,7 @@ const (
 
 	controlPlaneMemoryMiB = 1700
 
-	// These are the inotify instances that a node takes.
+	// These are the inotify instances that a node is taken to need. An empty one holds 14, a control plane 13 more, and each pod 2.
 	inotifyWhenIdle, inotifyWithWorkloads = 20, 60
 
 	noticeableSkew = 30 * time.Second

@@ -78,7 +78,6 @@ func (l laptop) create(t *testing.T) {
 	// Under emulation, a new API server may take longer over a request than slipway waits.
 	harness.Eventually(t, "an empty plan", func() error { return l.run(t, "slipway plan --detailed-exitcode").Err() })
 	assert.Check(t, cmp.Equal(l.Sh(t, "docker exec demo-node-1 cat /sys/class/net/eth0/mtu"), "1400"))
-	t.Log("inotify instances in use:", l.Sh(t, "find /proc/[0-9]*/fd -lname anon_inode:inotify 2>/dev/null | wc -l"))
 
 	image, _ := harness.Bundled(t, kubernetes, artifact.BusyboxImage)
 	l.run(t, "kubectl run probe --image "+image.Image()+" -- sleep 99999").OK(t)
