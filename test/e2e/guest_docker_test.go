@@ -26,6 +26,7 @@ func TestGuestQuickStart(t *testing.T) {
 	f := harness.NewOpenFleet(t, harness.HostSpec{Name: "laptop", Disk: harness.EquippedDisk, Shared: laptopTools(t)})
 	l := laptop{f.Hosts[0]}
 	office := f.Resolver(t, 1, netip.MustParseAddr("10.1.1.1"))
+	home := f.Resolver(t, 53, netip.MustParseAddr("10.2.2.2"))
 	// The daemon has the settings of one behind a VPN, and one that slipway must overrule.
 	l.Write(t, "/etc/docker/daemon.json", `{"mtu": 1400, "init": true}`)
 	l.Sh(t, "systemctl enable --now docker")
@@ -34,7 +35,6 @@ func TestGuestQuickStart(t *testing.T) {
 	step("create", l.create)
 	step("an outside name", func(t *testing.T) { l.expectAnswer(t, "10.1.1.1") })
 	step("on another network", func(t *testing.T) {
-		home := f.Resolver(t, 53, netip.MustParseAddr("10.2.2.2"))
 		office.Stop()
 		l.Sh(t, `sed -i "s/^DNS=.*/DNS=$1/" /etc/systemd/network/10-card-0.network && networkctl reload`, home.Address)
 		l.expectAnswer(t, "10.2.2.2")
