@@ -36,14 +36,14 @@ type hostService struct {
 	name string
 	// start turns it on, now and at every boot. reload makes it write its rules again.
 	start, reload string
-	// ownFiles are those that the service itself writes again at each boot.
+	// ownFiles are those that the service itself writes again at a reload or a boot.
 	ownFiles []string
 }
 
 var hostServices = []hostService{
 	{"docker", "systemctl enable --now docker && iptables -S FORWARD | grep -qx -- '-P FORWARD DROP'", "systemctl restart docker",
 		[]string{"/var/lib/docker/", "/var/lib/containerd/io.containerd."}},
-	{"ufw", "ufw allow 22/tcp && ufw --force enable", "ufw reload", []string{"/etc/ufw/user.rules", "/etc/ufw/user6.rules"}},
+	{"ufw", "ufw allow 22/tcp && ufw --force enable", "ufw reload", []string{"/etc/ufw/ufw.conf", "/etc/ufw/user.rules", "/etc/ufw/user6.rules"}},
 	{"firewalld", "systemctl enable --now firewalld", "firewall-cmd --reload", []string{"/var/log/firewalld"}},
 	{"nftables", `printf %s "$1" >/etc/nftables.conf && systemctl enable --now nftables`, "systemctl restart nftables", nil},
 }
