@@ -5,8 +5,6 @@ package harness
 import (
 	"io"
 	"log"
-	"net"
-	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
@@ -61,11 +59,8 @@ func (f *Fleet) MirrorLayout(t testing.TB, dir string) *LayoutMirror {
 		}
 	}
 
-	listener, err := net.Listen("tcp4", net.JoinHostPort(f.Bastion.Address, "0"))
-	assert.NilError(t, err)
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: images}}
+	server := f.server(t, nil, images)
 	server.Start()
-	t.Cleanup(server.Close)
 	m.url = server.URL
 	return m
 }

@@ -113,16 +113,12 @@ config_path = %[7]q
 	return node.Text(path, content)
 }
 
-// Pulls returns the named images for a service's Pulls, unless they come from a bundle.
-func Pulls(c *distro.Cluster, n *distro.Node, names ...string) []artifact.Ref {
+// Pulls returns the named image for a service's Pulls, unless it comes from a bundle.
+func Pulls(c *distro.Cluster, n *distro.Node, name string) []artifact.Ref {
 	if c.Offline {
 		return nil
 	}
-	var images []artifact.Ref
-	for _, name := range names {
-		images = append(images, c.Versions.Ref(name, n.Facts.Arch))
-	}
-	return images
+	return []artifact.Ref{c.Versions.Ref(name, n.Facts.Arch)}
 }
 
 // Images imports the named images, and those that every node needs, when the node cannot pull them.

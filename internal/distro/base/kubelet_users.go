@@ -33,5 +33,8 @@ func usersKubeletFlagsHave(c *distro.Cluster, flags ...string) bool {
 }
 
 func hasAnyKey[V any](m map[string]V, keys []string) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(m)), func(key string) bool { return slices.Contains(keys, key) })
+	return slices.ContainsFunc(keys, func(key string) bool {
+		_, has := m[key]
+		return has
+	})
 }
