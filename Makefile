@@ -28,6 +28,8 @@ TIER ?= quick
 GO_TEST = go test -vet=off -ldflags=-w
 # The race detector needs cgo. The tags keep the name and user lookups of the program, which is built without it.
 RACE_TEST = env CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race -tags netgo,osusergo -timeout 30m
+# The scripts that say which shell they are for. Most of the others are parts that slipway joins into one script.
+SHELL_SCRIPTS = $$(git grep -lE '^(\#!.*sh$$|\# shellcheck shell=)' -- ':!*testdata*' ':!*.go' ':!*.md')
 BUILD_LIVE = $(GO_TEST) -c -tags e2e,live -o bin/live.test ./test/live
 # $(call packages-with,TEXT) lists the packages under internal whose tests contain the text.
 packages-with = $$(git grep -lF '$(1)' -- 'internal/*_test.go' | sed 's|^|./|; s|/[^/]*$$||' | sort -u)
@@ -75,6 +77,7 @@ test-install: runner
 lint:
 	go mod download
 	linter=$$(scripts/linter) && scripts/sealed env GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" "$$linter" run
+	shellcheck=$$(scripts/tool shellcheck) && "$$shellcheck" --external-sources $(SHELL_SCRIPTS)
 
 unit: test-tools test-programs
 	scripts/sealed $(RACE_TEST) $$(go list ./... | grep -vxF $(addprefix -e slipway/,$(SIMULATED)))
