@@ -21,7 +21,7 @@ type lifecycle struct{ *harness.Cluster }
 // Clients use it throughout, but for the restore. TestScale, TestRotate and TestBackup add the failures.
 func TestLifecycle(t *testing.T) {
 	eachDistribution(t, tiers{"plain": quick, "kubeadm": full}, func(t *testing.T, distribution string) {
-		c := newLifecycle(t, distribution, kubernetes)
+		c := newLifecycle(t, "distribution: "+distribution+", version: "+kubernetes)
 		step := inOrder(t)
 		step("scale up", func(t *testing.T) { scaling(c).resize(t, "1", "3") })
 		rotate := c.rotateEncryptionKey
@@ -39,12 +39,16 @@ func TestLifecycle(t *testing.T) {
 // TestUpgradeSample is between two versions that need no building. TestUpgradeChain has the newer ones.
 func TestUpgradeSample(t *testing.T) {
 	runsIn(t, quick)
-	newLifecycle(t, "plain", previousPackagedKubernetes).upgrade(t, previousPackagedKubernetes, packagedKubernetes)
+	// Without the pin, slipway takes the bundle's newest containerd, and no quick case would run the layout of 1.7.
+	containerd := harness.BundledVersions(t, previousPackagedKubernetes).Containerd
+	c := newLifecycle(t, "version: "+previousPackagedKubernetes+", components: {containerd: "+containerd+"}")
+	c.upgrade(t, previousPackagedKubernetes, packagedKubernetes)
 }
 
-func newLifecycle(t *testing.T, distribution, version string) lifecycle {
+// newLifecycle creates a cluster with those settings under the key kubernetes.
+func newLifecycle(t *testing.T, settings string) lifecycle {
 	c := lifecycle{harness.NewCluster(t, `provider: {local: {}}
-kubernetes: {distribution: `+distribution+`, version: `+version+`}
+kubernetes: {`+settings+`}
 pools:
   - {name: cp, count: 1, roles: [control-plane, etcd, worker]}
   - {name: work, count: 1, roles: [worker]}

@@ -43,13 +43,10 @@ func TestSafetyReleasedCluster(t *testing.T) {
 func TestSafetyReleasedRuntime(t *testing.T) {
 	runsIn(t, exhaustive, needReleased, needFullBundle)
 	c := newReleased(t, "plain")
-	bundle := c.Path("bundle")
-	c.Slipway(t, "bundle", "--out", bundle).OK(t)
-	c.UseBundle(bundle)
 	c.Apply(t)
 	load := c.StartLoad(t, "cp-1")
 
-	addFixedContainerd(t, bundle)
+	addFixedContainerd(t, c.Path("bundle"))
 	result := c.takeOver(t)
 	load.Finish(t)
 	assert.Check(t, cmp.Contains(result.Stdout, "update containerd "+fixedContainerd))
@@ -72,6 +69,9 @@ pools: [{name: cp, count: 3, roles: [control-plane, etcd, worker]}]
 `)
 	current := c.Program
 	c.Program = harness.Released(t)
+	// A bundle of the cluster's own has no safer containerd, to which the takeover would upgrade.
+	c.Slipway(t, "bundle", "--out", c.Path("bundle")).OK(t)
+	c.UseBundle(c.Path("bundle"))
 	return releasedCluster{&backedUp{Cluster: c}, current}
 }
 

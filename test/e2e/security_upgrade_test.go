@@ -35,7 +35,11 @@ func TestSafetySecurityUpgrade(t *testing.T) {
 	runsIn(t, exhaustive, needFullBundle)
 	c := harness.NewCluster(t, "provider: {local: {}}\nkubernetes:\n  version: "+packagedKubernetes+"\n")
 	bundle, flawed := c.Path("bundle"), harness.BundledVersions(t, packagedKubernetes).Containerd
+	file := c.Read(t, harness.File)
+	pinned := file + "  components: {containerd: " + flawed + "}\n"
+	c.Write(t, harness.File, pinned)
 	c.Slipway(t, "bundle", "--out", bundle).OK(t)
+	c.Write(t, harness.File, file)
 	c.UseBundle(bundle)
 	status := func() report.Status {
 		return harness.Decode[report.Status](t, c.Slipway(t, "status", "-o", "json").OK(t))
@@ -55,8 +59,7 @@ func TestSafetySecurityUpgrade(t *testing.T) {
 	c.Slipway(t, "certs", "renew", "--yes").Expect(t, 0)
 	assert.Equal(t, status().Versions.Containerd, flawed)
 
-	file := c.Read(t, harness.File)
-	c.Write(t, harness.File, file+"  components: {containerd: "+flawed+"}\n")
+	c.Write(t, harness.File, pinned)
 	assert.Check(t, cmp.Regexp(belowFloor+".*kubernetes.components.containerd", emptyPlan()))
 	c.Write(t, harness.File, file)
 

@@ -17,11 +17,13 @@ func TestSafetyStaticPods(t *testing.T) {
 	c := newWatched(t, "kubeadm", "", "node-1")
 	c.version = packagedKubernetes
 	bundle := c.Path("bundle")
-	oldEtcd := "components: {etcd: " + harness.BundledVersions(t, packagedKubernetes).Etcd + "}"
-	for _, etcd := range []string{"components: {etcd: 3.5.33}", "components: {etcd: 3.6.18}", oldEtcd} {
-		c.set(t, etcd)
+	old := harness.BundledVersions(t, packagedKubernetes)
+	for _, etcd := range []string{"3.5.33", "3.6.18", old.Etcd} {
+		c.set(t, "components: {etcd: "+etcd+", containerd: "+old.Containerd+"}")
 		c.Slipway(t, "bundle", "--out", bundle).OK(t)
 	}
+	oldEtcd := "components: {etcd: " + old.Etcd + "}"
+	c.set(t, oldEtcd)
 	c.UseBundle(bundle)
 	c.Apply(t)
 

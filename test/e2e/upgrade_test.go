@@ -21,7 +21,7 @@ func TestUpgrade(t *testing.T) {
 	eachDistribution(t, tiers{"plain": exhaustive, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
 		c := upgrading{harness.NewCluster(t, `provider: {local: {}}
 kubernetes: {distribution: `+distribution+`, version: `+previousPackagedKubernetes+`,
-  components: {etcd: `+harness.BundledVersions(t, previousPackagedKubernetes).Etcd+`}, extraArgs: {apiServer: {event-ttl: 2h}}}
+  components: `+harness.Components(t, previousPackagedKubernetes)+`, extraArgs: {apiServer: {event-ttl: 2h}}}
 updates: {drainTimeout: 10m}
 pools:
   - {name: work, roles: [worker]}

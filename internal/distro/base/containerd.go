@@ -17,7 +17,7 @@ import (
 // RuntimeEndpoint is containerd's CRI socket.
 const RuntimeEndpoint = node.RuntimeEndpoint
 
-// CNIBinDir holds the CNI plugins. It is containerd's default.
+// CNIBinDir holds the CNI plugins.
 const CNIBinDir = "/opt/cni/bin"
 
 const cgroupCheckPath = "/etc/slipway/cgroup-driver.sh"
@@ -97,7 +97,7 @@ func containerdConfig(c *distro.Cluster, n *distro.Node, path string) node.File 
 
 %srestrict_oom_score_adj = %t
 
-[plugins.%[4]q.containerd.runtimes.runc]
+%[9]s[plugins.%[4]q.containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
 
 [plugins.%[4]q.containerd.runtimes.runc.options]
@@ -106,11 +106,21 @@ SystemdCgroup = %[8]t
 
 [plugins.%[6]q.registry]
 config_path = %[7]q
-`, version, head, n.Facts.Container, runtime, Bin(n, "runc"), images, registriesDir, Choices(c.Config).systemdCgroups())
+`, version, head, n.Facts.Container, runtime, Bin(n, "runc"), images, registriesDir,
+		Choices(c.Config).systemdCgroups(), cniSection(c, runtime))
 	if logins := registryLogins(c, images); logins != "" {
 		return node.Secret(path, content+logins, "containerd's settings, with registry passwords")
 	}
 	return node.Text(path, content)
+}
+
+// cniSection tells containerd where the CNI plugins are, since Debian's build looks in /usr/lib/cni.
+// From 2.4 on, the key is gone, and the default is CNIBinDir.
+func cniSection(c *distro.Cluster, plugin string) string {
+	if !artifact.Older(c.Versions.Containerd, "2.4.0") {
+		return ""
+	}
+	return fmt.Sprintf("[plugins.%q.cni]\nbin_dir = %q\n\n", plugin, CNIBinDir)
 }
 
 // Pulls returns the named image for a service's Pulls, unless it comes from a bundle.
