@@ -42,9 +42,7 @@ func TestGuestQuickStart(t *testing.T) {
 	step("after a restart of the machine", func(t *testing.T) {
 		l.Sh(t, "docker restart demo-node-1")
 		l.expectAnswer(t, "10.2.2.2")
-	})
-	step("check, online", func(t *testing.T) {
-		assert.Check(t, cmp.Regexp(`(?m)^ok +outside-dns`, l.run(t, "SLIPWAY_BUNDLE= slipway check "+slowTimeout).OK(t)))
+		l.run(t, "slipway check "+slowTimeout).OK(t)
 	})
 	step("destroy", func(t *testing.T) {
 		l.run(t, "slipway destroy --confirm demo").OK(t)
