@@ -148,6 +148,7 @@ prepare:
 test-tools:
 	@scripts/install sealing podman ssh openssl git compiler
 	@scripts/linter >/dev/null
+	@scripts/tool shellcheck >/dev/null
 	@scripts/moto >/dev/null
 	@scripts/helm >/dev/null
 
