@@ -14,7 +14,7 @@ import (
 )
 
 // slowTimeout stretches slipway's waits, since an emulated machine is many times slower than a real one.
-const slowTimeout = "--timeout=4h"
+const slowTimeout = "--timeout=12h"
 
 type oneGuest struct {
 	*harness.Cluster
