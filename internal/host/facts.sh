@@ -14,7 +14,8 @@ if [ -s /run/systemd/container ] || systemd-detect-virt --container --quiet 2>/d
 	echo container
 	# The kernels of Docker Desktop and WSL lack parts of nftables. These are the ones that kube-proxy's rules use.
 	probe='table ip probe { chain probe { fib saddr type local counter; numgen random mod 2 == 0 counter; ct state invalid reject; }; }'
-	if has nft && ! nft --check "$probe" 2>/dev/null; then echo partial-nftables; fi
+	# The check has a network namespace of its own, since an old nft crashes on the sets of a newer one.
+	if has nft && ! unshare --net nft --check "$probe" 2>/dev/null; then echo partial-nftables; fi
 else
 	if grep -qs Y /sys/module/apparmor/parameters/enabled && ! has apparmor_parser; then echo "lacks apparmor_parser"; fi
 	if [ ! -e /sys/module/br_netfilter ] && has modprobe && ! modprobe -qn br_netfilter; then echo "lacks br_netfilter"; fi

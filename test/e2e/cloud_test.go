@@ -73,6 +73,7 @@ pools:
 	step("destroy", c.destroy)
 }
 
+// TestLinode has a control plane on Debian 12, whose nft crashes on the sets that kube-proxy's makes.
 func TestLinode(t *testing.T) {
 	runsIn(t, full)
 	cloud := newLinode(t)

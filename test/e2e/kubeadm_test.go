@@ -74,6 +74,7 @@ func (c kubeadm) settings(t *testing.T) {
 	}
 	assert.Check(t, cmp.Contains(c.podArgs(t, "cp-1", "kube-controller-manager"), "--cluster-name="+awkward))
 	assert.Check(t, cmp.Contains(c.podArgs(t, "work-1", "kube-proxy"), "--config-sync-period=11m"))
+	assert.Check(t, cmp.Contains(c.podArgs(t, "work-1", "kube-proxy"), "--proxy-mode=nftables"))
 	assert.Equal(t, c.SSH(t, "work-1", "kubeadm version -o short").OK(t), "v"+kubernetes)
 	assert.Check(t, cmp.Contains(c.SSH(t, "work-1", "crictl --version").OK(t), c.Outputs(t).Versions.Crictl))
 	assert.Equal(t, c.SSH(t, "work-1", "find /etc/kubernetes -name '*.key'").OK(t), "/etc/kubernetes/pki/kubelet.key")
