@@ -93,25 +93,26 @@ func containerdConfig(c *distro.Cluster, n *distro.Node, path string) node.File 
 		head = fmt.Sprintf("[plugins.%q]\nsandbox_image = %q\n", runtime, pause)
 	}
 	// A container may not lower the OOM score of its children, so asking to must not be fatal there.
-	content := Header + fmt.Sprintf(`version = %d
-
-%srestrict_oom_score_adj = %t
-
-%[9]s[plugins.%[4]q.containerd.runtimes.runc]
-runtime_type = "io.containerd.runc.v2"
-
-[plugins.%[4]q.containerd.runtimes.runc.options]
-BinaryName = %[5]q
-SystemdCgroup = %[8]t
-
-[plugins.%[6]q.registry]
-config_path = %[7]q
-`, version, head, n.Facts.Container, runtime, Bin(n, "runc"), images, registriesDir,
-		Choices(c.Config).systemdCgroups(), cniSection(c, runtime))
+	oomScore := fmt.Sprintf("restrict_oom_score_adj = %t\n\n", n.Facts.Container)
+	registry := fmt.Sprintf("[plugins.%q.registry]\nconfig_path = %q\n", images, registriesDir)
+	content := Header + fmt.Sprintf("version = %d\n\n", version) + head + oomScore
+	content += cniSection(c, runtime) + runcSection(c, n, runtime) + registry
 	if logins := registryLogins(c, images); logins != "" {
 		return node.Secret(path, content+logins, "containerd's settings, with registry passwords")
 	}
 	return node.Text(path, content)
+}
+
+// runcSection names the runc to use, and its cgroup driver.
+func runcSection(c *distro.Cluster, n *distro.Node, plugin string) string {
+	return fmt.Sprintf(`[plugins.%[1]q.containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+
+[plugins.%[1]q.containerd.runtimes.runc.options]
+BinaryName = %[2]q
+SystemdCgroup = %[3]t
+
+`, plugin, Bin(n, "runc"), Choices(c.Config).systemdCgroups())
 }
 
 // cniSection tells containerd where the CNI plugins are, since Debian's build looks in /usr/lib/cni.
