@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/mod/semver"
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -51,7 +50,7 @@ addons: [{name: certs, preset: cert-manager, values: {replicaCount: 7}}, {name: 
 	t.Run("Cilium and AWS", func(t *testing.T) {
 		cloud := newAWS(t)
 		c := cloud.Cluster(t, common+provider(cloud, "aws", "region: eu-west-1")+"network: {cni: cilium}\naddons: [{name: disks, preset: csi}]\n")
-		image := "cloud-controller-manager:" + semver.MajorMinor("v"+kubernetes) + ".0"
+		const image = "cloud-controller-manager:v1.37.0"
 		expect(t, c, `ipam: kubernetes`, `DaemonSet kube-system/aws-cloud-controller-manager`, image, `--k8s-tag-cluster-id=`+c.Name,
 			`Deployment kube-system/ebs-csi-controller"[^}]*("[^"]*|\})*?hostNetwork: true`, `is-default-class`, `--cloud-provider=external`)
 	})

@@ -73,11 +73,11 @@ pools:
 	step("destroy", c.destroy)
 }
 
-// TestLinode has a control plane on Debian 12, whose nft crashes on the sets that kube-proxy's makes.
 func TestLinode(t *testing.T) {
 	runsIn(t, full)
 	cloud := newLinode(t)
 	mirror := cloud.Mirror(t, kubernetes)
+	// The control plane runs Debian 12, because its nft crashes on the sets that kube-proxy's newer nft makes.
 	c := newOnCloud(t, cloud, provider(cloud, "linode", "region: us-east")+`kubernetes: {distribution: kubeadm, version: `+kubernetes+`}
 artifacts: {mirror: '`+mirror.URL+`'}
 pools:
