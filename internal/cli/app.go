@@ -37,6 +37,8 @@ type app struct {
 	timeout                         time.Duration
 	// revert allows a plan that goes back to an earlier cluster file.
 	revert bool
+	// skipUnreachable lets a plan go on without nodes that do not answer.
+	skipUnreachable bool
 	// cluster is the one that the command has opened, if any.
 	cluster *cluster.Cluster
 	// started is set once the command line has been accepted.
@@ -193,6 +195,7 @@ func (a *app) complete(options cluster.Options) (cluster.Options, error) {
 	options.Log = a.logger()
 	options.Now = time.Now
 	options.User = user{a}
+	options.SkipUnreachable = a.skipUnreachable
 	if options.UsesArtifacts {
 		// Read as a path, a URL loses a slash, and its password would no longer be recognised and hidden.
 		if strings.Contains(a.bundle, "://") {

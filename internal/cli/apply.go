@@ -56,11 +56,16 @@ func (a *app) applyCommand() *cobra.Command {
 	command.Flags().StringSliceVar(&removable, "allow-remove", nil,
 		"a node, object or addon/NAME that may be deleted with its data, or taken over (repeatable)")
 	a.addRevert(command)
+	a.addSkipUnreachable(command)
 	return command
 }
 
 func (a *app) addRevert(command *cobra.Command) {
 	command.Flags().BoolVar(&a.revert, "revert", false, "go back to a cluster file that a later apply has replaced")
+}
+
+func (a *app) addSkipUnreachable(command *cobra.Command) {
+	command.Flags().BoolVar(&a.skipUnreachable, "skip-unreachable", false, "go on without nodes that are off or do not answer")
 }
 
 // maxNamedRemovals is how many objects the advice names before it names their add-ons instead.

@@ -50,7 +50,7 @@ func (a *app) certsListCommand() *cobra.Command {
 }
 
 func (a *app) certsRenewCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:   "renew",
 		Short: "Issue every node's certificates again, and restart what uses them",
 		Long: "Issue every node's certificates again, with new keys, and restart what uses them, one node at a time.\n" +
@@ -61,6 +61,8 @@ func (a *app) certsRenewCommand() *cobra.Command {
 			return a.carryOut(ctx, c.PlanRenewal, "ready", a.asking(ctx, "Renew the certificates?"))
 		}),
 	}
+	a.addSkipUnreachable(command)
+	return command
 }
 
 func (a *app) certsExportCommand() *cobra.Command {

@@ -50,5 +50,6 @@ func (a *app) planCommand() *cobra.Command {
 	command.Flags().StringVar(&out, "out", "", "save the plan to this file, for apply --plan")
 	command.Flags().BoolVar(&detailedExitCode, "detailed-exitcode", false, "exit with 2 if there are changes")
 	a.addRevert(command)
+	a.addSkipUnreachable(command)
 	return command
 }

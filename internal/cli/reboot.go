@@ -26,5 +26,6 @@ func (a *app) rebootCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().BoolVar(&ifRequired, "if-required", false, "only nodes whose system updates wait for a reboot")
+	a.addSkipUnreachable(command)
 	return command
 }

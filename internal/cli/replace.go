@@ -31,6 +31,7 @@ func (a *app) replaceCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().StringSliceVar(&removable, "allow-remove", nil, "a claim or another node that may be deleted, with its data (repeatable)")
+	a.addSkipUnreachable(command)
 	return command
 }
 

@@ -17,7 +17,7 @@ const loginKey = "login-key"
 
 func (a *app) rotateCommand() *cobra.Command {
 	kinds := []string{string(pki.CAs), string(pki.ServiceAccount), string(pki.Encryption), loginKey}
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:   "rotate " + strings.Join(kinds, "|"),
 		Short: "Replace the CAs, the service account key, the key that encrypts Secrets or the SSH login key",
 		Long: "Replace the CAs, the service account key, the key that encrypts Secrets or slipway's SSH login key, in three stages:\n" +
@@ -39,4 +39,6 @@ func (a *app) rotateCommand() *cobra.Command {
 			return a.carryOut(ctx, rotation, "ready", a.asking(ctx, "Carry out this rotation?"))
 		}),
 	}
+	a.addSkipUnreachable(command)
+	return command
 }

@@ -31,6 +31,8 @@ type Options struct {
 	StateCheck    StateCheck
 	// AnyCluster is set for work that needs neither machines nor a CA, and so suits an attached cluster too.
 	AnyCluster bool
+	// SkipUnreachable lets a plan go on without nodes that do not answer.
+	SkipUnreachable bool
 	// WithoutState ignores any state, as if the cluster did not exist.
 	WithoutState bool
 	// Versions stand in for the recorded versions if the cluster has no state.

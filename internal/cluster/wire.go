@@ -36,7 +36,7 @@ type wiring struct {
 }
 
 func wire(cfg *config.Cluster, store *record.Store, options Options) (*ops.Env, error) {
-	env := &ops.Env{Config: cfg, Store: store, Log: options.Log, Now: options.Now}
+	env := &ops.Env{Config: cfg, Store: store, Log: options.Log, Now: options.Now, SkipUnreachable: options.SkipUnreachable}
 	w := wiring{
 		Env: env, options: options, distro: registry.Distribution(cfg),
 		value: cfg.ReadSecrets(plan.Unknown), secrecy: readSecrecy(cfg, store.Read()),
@@ -60,9 +60,13 @@ func wire(cfg *config.Cluster, store *record.Store, options Options) (*ops.Env, 
 
 // rewire makes the parts that depend on the state's identity, its bundle or the login key. A restore and a rotation change those.
 func (w wiring) rewire(loginKey string) error {
-	login, err := ssh.ParsePrivateKey([]byte(loginKey))
-	if err != nil {
-		return fmt.Errorf("reading the login key in %s: %w", w.Store.Location(), err)
+	var logins []ssh.Signer
+	for _, key := range append([]string{loginKey}, w.Store.Read().OldLoginKeys()...) {
+		login, err := ssh.ParsePrivateKey([]byte(key))
+		if err != nil {
+			return fmt.Errorf("reading the login key in %s: %w", w.Store.Location(), err)
+		}
+		logins = append(logins, login)
 	}
 	if err := w.wireSupply(); err != nil {
 		return err
@@ -80,7 +84,7 @@ func (w wiring) rewire(loginKey string) error {
 		},
 	}
 	if !cfg.Provider.Attaches() {
-		w.wireMachines(login)
+		w.wireMachines(logins[0], logins[1:])
 	}
 	return nil
 }
@@ -96,15 +100,15 @@ func (w wiring) wireSupply() (err error) {
 	return err
 }
 
-func (w wiring) wireMachines(login ssh.Signer) {
+func (w wiring) wireMachines(login ssh.Signer, oldLogins []ssh.Signer) {
 	w.HangUp()
 	traits := w.Spec.Traits
 	w.Provider = w.options.World.Provider(infra.Cluster{
-		Config: w.Config, UID: w.Store.Read().UID, Login: login, Store: w.Store.Infra(), Artifacts: w.Supply.Source,
-		Log: w.Log, User: w.prompts, Now: w.Now, JoinPorts: traits.JoinPorts, ImagesDir: traits.DataDir,
+		Config: w.Config, UID: w.Store.Read().UID, Login: login, OldLogins: oldLogins, Store: w.Store.Infra(),
+		Artifacts: w.Supply.Source, Log: w.Log, User: w.prompts, Now: w.Now, JoinPorts: traits.JoinPorts, ImagesDir: traits.DataDir,
 	})
 	access := w.options.World.Access(remote.Settings{
-		Credentials: credentials(w.Env), APIPort: w.Config.Kubernetes.API.Port, Login: login,
+		Credentials: credentials(w.Env), APIPort: w.Config.Kubernetes.API.Port, Login: login, OldLogins: oldLogins,
 		ProbesNeedCertificate: traits.ProbesNeedCertificate, Log: w.Log,
 	})
 	w.Remote = &remote.Cluster{Access: access, StartTimeout: traits.StartTimeout}

@@ -109,6 +109,8 @@ type Cluster struct {
 	// UID marks everything that the provider makes. Nothing without it is ever deleted.
 	UID   string
 	Login ssh.Signer
+	// OldLogins are offered after Login, for machines that have missed a rotation of that key.
+	OldLogins []ssh.Signer
 	// Store is where steps save what they make, and where connections find it.
 	Store     Store
 	Artifacts artifact.Source

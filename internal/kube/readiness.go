@@ -60,6 +60,11 @@ func (c *Client) ObjectReady(ctx context.Context, ref kubeobj.Ref) error {
 	if trouble == "" {
 		return nil
 	}
+	if ref.Is("DaemonSet.apps") {
+		if runs, _ := c.runsDespiteDeadNodes(ctx, ref.Namespace, ref.Name); runs {
+			return nil
+		}
+	}
 	err = errors.New(ref.Title() + ": " + trouble + c.podTrouble(ctx, live))
 	if lasting {
 		return wait.Permanent(err)

@@ -17,10 +17,12 @@ import (
 
 // Healthy returns nil once a Deployment or DaemonSet has rolled out, and for objects that have no health of their own.
 // A DaemonSet is judged only on the nodes that slipway manages, since no apply could mend it on the others.
+// Neither kind is judged on a dead node.
 func (c *Client) Healthy(ctx context.Context, object kubeobj.Object, managed []string) error {
 	var done bool
 	var available, want int32
 	var selector *metav1.LabelSelector
+	var despiteDeadNodes func() (bool, error)
 	apps := c.typed.AppsV1()
 	namespace := object.GetNamespace()
 	switch object.GetKind() {
@@ -33,6 +35,7 @@ func (c *Client) Healthy(ctx context.Context, object kubeobj.Object, managed []s
 		want = *d.Spec.Replicas
 		selector = d.Spec.Selector
 		done = d.Status.ObservedGeneration >= d.Generation && d.Status.UpdatedReplicas >= want && d.Status.Replicas == want
+		despiteDeadNodes = func() (bool, error) { return c.servesDespiteDeadNodes(ctx, d) }
 	case "DaemonSet":
 		d, err := apps.DaemonSets(namespace).Get(ctx, object.GetName(), metav1.GetOptions{})
 		if err != nil {
@@ -43,6 +46,7 @@ func (c *Client) Healthy(ctx context.Context, object kubeobj.Object, managed []s
 		want = d.Status.DesiredNumberScheduled
 		selector = d.Spec.Selector
 		done = d.Status.ObservedGeneration >= d.Generation && d.Status.UpdatedNumberScheduled >= want
+		despiteDeadNodes = func() (bool, error) { return c.runsDespiteDeadNodes(ctx, namespace, d.Name) }
 		if available < want {
 			unready, err := c.unreadyPods(ctx, namespace, selector)
 			if err != nil {
@@ -59,6 +63,9 @@ func (c *Client) Healthy(ctx context.Context, object kubeobj.Object, managed []s
 	}
 	if done && available >= want {
 		return nil
+	}
+	if healthy, err := despiteDeadNodes(); healthy || err != nil {
+		return err
 	}
 	reasons := []string{fmt.Sprintf("%s has %d of %d replicas available", kubeobj.Title(object), available, want)}
 	unready, err := c.unreadyPods(ctx, object.GetNamespace(), selector)
@@ -100,11 +107,11 @@ func (c *Client) PodsReady(ctx context.Context, object kubeobj.Object) error {
 type unreadyPod struct{ node, reason string }
 
 func (c *Client) unreadyPods(ctx context.Context, namespace string, selector *metav1.LabelSelector) (unready []unreadyPod, _ error) {
-	pods, err := c.typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
+	pods, err := c.podsOf(ctx, namespace, selector)
 	if err != nil {
 		return nil, err
 	}
-	for _, pod := range pods.Items {
+	for _, pod := range pods {
 		if err := c.podReady(ctx, &pod); err != nil {
 			unready = append(unready, unreadyPod{pod.Spec.NodeName, err.Error()})
 		}

@@ -107,7 +107,8 @@ func refuseEdits(problems []error) error {
 	if len(problems) == 0 {
 		return nil
 	}
-	return fail.Refused.Errorf("%w", errors.Join(problems...)).Then("undo the edit, or destroy the cluster and apply again")
+	return fail.Refused.Errorf("%w", errors.Join(problems...)).
+		Then("undo the edit; the only other way is a new cluster, which has none of this one's data")
 }
 
 // RequireNoPendingChanges guards the commands that change only keys. It refuses while the file has nodes or versions

@@ -91,5 +91,7 @@ func CheckQuorum(st *record.State, removals model.Removals) error {
 		return nil
 	}
 	const text = "without %s, etcd has %d of its %d members, which is no quorum, so it cannot change them"
-	return fail.Refused.Errorf(text, strings.Join(dead, " and "), alive, len(voters)).Then("bring a member back, or use slipway restore")
+	return fail.Refused.Errorf(text, strings.Join(dead, " and "), alive, len(voters)).
+		Then("put a member back in the file and bring it up; if they are lost, run slipway restore BACKUP --allow-remove %s",
+			strings.Join(dead, ","))
 }

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"maps"
+	"strings"
 	"time"
 
 	"slipway/internal/pki"
@@ -31,7 +32,7 @@ func (d *Draft) certificate(key string, request pki.Request) (pki.Pair, *Pending
 	}
 	saved, reason := d.state.Certificates[key], "missing"
 	if d.state.Secrets != nil {
-		reason = cmp.Or(d.state.Secrets.Stale(saved, request, d.Config.PKI, d.now), d.stage.Renewal)
+		reason = cmp.Or(d.state.Secrets.Stale(saved, request, d.Config.PKI, d.now), d.renewal(key))
 	}
 	if reason == "" && !promised {
 		return saved, nil
@@ -39,6 +40,15 @@ func (d *Draft) certificate(key string, request pki.Request) (pki.Pair, *Pending
 	placeholder := earlier.placeholder + plan.Unknown
 	pending := &PendingCertificate{Request: request, Reason: cmp.Or(reason, "names changed"), terms: terms, placeholder: placeholder}
 	return pki.Pair{Cert: placeholder, Key: placeholder}, pending
+}
+
+// renewal returns a reason to issue the certificate again even if it is still good, or "".
+func (d *Draft) renewal(key string) string {
+	name, _, _ := strings.Cut(key, "/")
+	if d.state.Nodes[name].Missed.Renewal {
+		return missedRenewal
+	}
+	return d.stage.Renewal
 }
 
 // PendingCertificates returns the certificates that the stage must issue for all nodes, by their keys in the state.

@@ -26,6 +26,8 @@ type Inventory struct {
 	SelfJoined map[string]record.SelfJoined
 	// Waiting names nodes that a later round of slipway replace removes. Provided describes them as they are recorded.
 	Waiting []string
+	// Skipped holds the nodes that the command goes on without, and why each could not be read.
+	Skipped map[string]error
 
 	// APIServer names the control plane whose API answered. If none did, it is empty, and APIError says why.
 	APIServer string

@@ -26,6 +26,9 @@ func (t *Transition) Next(stage Stage) (*Transition, error) {
 		if t.Node(described.Name) == nil && !t.Inventory.Provided.Has(described.Name) {
 			continue
 		}
+		if t.Inventory.IsSkipped(described.Name) {
+			continue
+		}
 		n := &Node{Node: described, Status: infra.Running, Leaving: stage.IsLeaving(described.Name)}
 		n.Services, n.Certificates, err = next.Draft.Render(described)
 		if err != nil {
@@ -49,6 +52,9 @@ func (t *Transition) stateAfter(next *infra.Layout) *record.State {
 	st := t.Before.Clone()
 	t.Record(st)
 	st.MarkReady()
+	for _, name := range t.CatchingUp() {
+		st.MarkCaughtUp(name)
+	}
 	for name, n := range st.Nodes {
 		if !next.Has(name) {
 			st.Forget(name)

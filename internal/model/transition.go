@@ -133,6 +133,9 @@ func (t *Transition) restartReasons(n *Node) map[string]string {
 			reasons[name] = "it keeps exiting"
 		}
 	}
+	if reason := t.catchUpRestart(n); reason != "" {
+		reasons[distro.Kubelet] = reason
+	}
 	maps.Copy(reasons, t.Stage.Restarts)
 	if t.CleansUp() {
 		// These may still act on what they knew before the restore.
@@ -191,6 +194,9 @@ func (t *Transition) Record(st *record.State) {
 			recorded.InitialCluster = n.Etcd
 		})
 	}
+	for _, name := range t.Inventory.SkippedNames() {
+		st.EditNode(name, func(recorded *record.Node) { recorded.Missed = t.MissedBy(name) })
+	}
 	for _, name := range t.Departed() {
 		st.Forget(name)
 	}
@@ -203,7 +209,7 @@ func (t *Transition) BeforeStart(w *Work, n *distro.Node, s *node.Service) *dist
 	switch {
 	case t.Stage.Restore != nil:
 		return distribution.Restore().BeforeStart(n, s)
-	case t.Stage.Renewal != "":
+	case t.Stage.Renewal != "" || t.Before.Nodes[w.Name].Missed.Renewal:
 		return distribution.PKI().BeforeRenewal(n, s)
 	case w.InUse(s.Name):
 		return distribution.BeforeRestart(n, s)

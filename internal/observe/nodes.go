@@ -30,6 +30,9 @@ func (o *Observer) newSnapshot(
 	stage.Layout = stage.Layout.Clone()
 	layout := stage.Layout
 	facts, troubles := wait.Map(layout.Nodes, func(n config.Node) (*hostinfo.Facts, error) {
+		if inv.IsSkipped(n.Name) {
+			return nil, nil
+		}
 		return o.facts(ctx, inv, n.Name, layout.Machines[n.Name], loginLimit)
 	})
 	for i, n := range layout.Nodes {
@@ -44,6 +47,9 @@ func (o *Observer) newSnapshot(
 		s.Before = stage.Patched(inv.State)
 	}
 	for i, described := range s.Draft.Nodes {
+		if inv.IsSkipped(described.Name) {
+			continue
+		}
 		selfJoined := inv.IsSelfJoined(described.Name)
 		s.Nodes = append(s.Nodes, &model.Node{
 			Node: described, Status: layout.Machines[described.Name].Status, Trouble: troubles[i],

@@ -34,6 +34,8 @@ type Observer struct {
 	Copies   *replica.Copies
 	Log      *slog.Logger
 	Now      func() time.Time
+	// SkipUnreachable is set if the command may go on without nodes that do not answer.
+	SkipUnreachable bool
 }
 
 // Query says how the cluster is to be seen. The zero value takes it as it is.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"slipway/internal/config"
 	"slipway/internal/infra"
 	"slipway/internal/lifecycle"
 	"slipway/internal/model"
@@ -25,6 +26,7 @@ func (o *Observer) Survey(ctx context.Context, request SurveyRequest) (*model.Su
 	if err != nil {
 		return nil, err
 	}
+	o.SkipIfAsked(ctx, look.Inventory)
 	survey := &model.Survey{Inventory: look.Inventory}
 	survey.Replacements, err = lifecycle.Replacements(look.Inventory)
 	if err != nil {
@@ -38,7 +40,7 @@ func (o *Observer) Survey(ctx context.Context, request SurveyRequest) (*model.Su
 		return nil, err
 	}
 
-	skip := slices.Concat(survey.Replacements.Dead, look.Waiting)
+	skip := slices.Concat(survey.Replacements.Dead, look.Waiting, look.SkippedNames())
 	survey.Machines, err = look.Provider.Plan(ctx, infra.Inputs{Skip: skip, Join: request.Join})
 	if err != nil {
 		return nil, err
@@ -68,7 +70,8 @@ func (o *Observer) chooseVersions(ctx context.Context, survey *model.Survey, sec
 		return err
 	}
 	chosen := supply.SecurityUpgrades{Versions: versions}
-	if securityUpgrades {
+	// Nobody has asked for these upgrades, so they wait for a skipped server and do not hold up the rest of the plan.
+	if securityUpgrades && len(survey.SkippedWith(config.ControlPlane, config.Etcd)) == 0 {
 		chosen = o.Supply.PlanSecurityUpgrades(ctx, survey.Inventory, versions)
 	}
 	survey.Versions = chosen.Versions

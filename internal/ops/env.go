@@ -33,6 +33,8 @@ type Env struct {
 	Addons *catalog.Catalog
 	Log    *slog.Logger
 	Now    func() time.Time
+	// SkipUnreachable is set if the command may go on without nodes that do not answer.
+	SkipUnreachable bool
 
 	// Provider and Remote are nil for a cluster that slipway only attaches to, and Attached is nil for any other.
 	Provider infra.Provider
@@ -47,6 +49,7 @@ type Env struct {
 func (e *Env) Observer() *observe.Observer {
 	return &observe.Observer{
 		Spec: e.Spec, Store: e.Store, Provider: e.Provider, Remote: e.Remote, Supply: e.Supply, Copies: e.Copies, Log: e.Log, Now: e.Now,
+		SkipUnreachable: e.SkipUnreachable,
 	}
 }
 

@@ -36,7 +36,7 @@ func (e *Env) RequireCreated() error {
 			Then("run slipway apply to finish it, or slipway destroy")
 	}
 	return fail.Failed.Errorf("cluster %s has not been created (state: %s)", e.Config.Name, e.Store.Location()).
-		Then("run slipway apply, or check -f and --workspace")
+		Then("run slipway apply to create it; if it exists, check -f and --workspace, then fetch its state or run slipway recover")
 }
 
 // RequireNotRestoring refuses a cluster whose restore has begun and not finished.

@@ -26,7 +26,7 @@ type Comparison struct {
 
 // Compare compares the snapshot with the first stage, and each later stage with what the one before it will leave.
 func Compare(s *model.Snapshot, stages ...model.Stage) (*Comparison, error) {
-	preflightWarnings, err := checkHosts(s)
+	preflightWarnings, err := checkHosts(s, stages[0])
 	if err != nil {
 		return nil, err
 	}
@@ -39,13 +39,19 @@ func Compare(s *model.Snapshot, stages ...model.Stage) (*Comparison, error) {
 	}
 
 	c := &Comparison{Transitions: []*model.Transition{t}}
-	c.Warnings = slices.Concat(s.Spec.Config.Warnings(), preflightWarnings, warnings(t))
+	skipped := lifecycle.SkipWarnings(s.Inventory, "slipway apply brings it up to date")
+	c.Warnings = slices.Concat(skipped, s.Spec.Config.Warnings(), preflightWarnings, warnings(t))
 	for _, stage := range stages[1:] {
 		t, err = t.Next(stage)
 		if err != nil {
 			return nil, err
 		}
 		c.Transitions = append(c.Transitions, t)
+	}
+	for _, t := range c.Transitions {
+		if err := lifecycle.CheckSkipped(t); err != nil {
+			return nil, err
+		}
 	}
 	return c, nil
 }
@@ -69,7 +75,7 @@ func (c *Comparison) Artifacts() []artifact.Ref {
 var ErrPreflight = errors.New("preflight failed")
 
 // checkHosts judges every machine that was read or should have been, and refuses with all that is wrong.
-func checkHosts(s *model.Snapshot) (warnings []string, _ error) {
+func checkHosts(s *model.Snapshot, stage model.Stage) (warnings []string, _ error) {
 	var read, unmade []preflight.Host
 	for _, n := range s.Nodes {
 		switch {
@@ -90,7 +96,7 @@ func checkHosts(s *model.Snapshot) (warnings []string, _ error) {
 		problems += "\nwarning: " + warning
 	}
 	return nil, fail.Refused.Errorf("%w, and nothing was changed:%s", ErrPreflight, problems).
-		Then("fix each of these, then run the command again")
+		Then("fix each of these, then run the command again%s", skipAdvice(s, stage))
 }
 
 // checkData refuses if an etcd member has lost its data. A machine that is stopped is checked once it runs.

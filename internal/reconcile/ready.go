@@ -31,6 +31,7 @@ func (b *builder) readySteps(work []plan.Step, addons Addons) (_ []plan.Step, le
 	if b.FinishesDrains() {
 		step.Changes = append(step.Changes, plan.Change{Action: plan.Verify, Subject: "workloads that an earlier drain evicted"})
 	}
+	step.Changes = append(step.Changes, b.catchUpChanges()...)
 	return append(plan.After(done, first...), step), leftOver
 }
 
@@ -38,5 +39,5 @@ func (b *builder) readySteps(work []plan.Step, addons Addons) (_ []plan.Step, le
 func (b *builder) needsReadyCheck() bool {
 	beginsUpgrade := b.Before.HoldsData() && b.Draft.Versions != b.Before.Versions
 	crashing := slices.ContainsFunc(b.Staying(), func(n *model.Node) bool { return len(n.Crashing) > 0 })
-	return b.Before.AwaitsReady() || beginsUpgrade || crashing || b.FinishesDrains()
+	return b.Before.AwaitsReady() || beginsUpgrade || crashing || b.FinishesDrains() || len(b.CatchingUp()) > 0
 }

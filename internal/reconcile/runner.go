@@ -37,6 +37,8 @@ type NodeRunner interface {
 	// Inspect reads a machine that could not be read for the plan. It fails if that needs what the plan did not show.
 	Inspect(ctx context.Context, w *model.Work) error
 	Claim(ctx context.Context, w *model.Work) error
+	// UpdateLogin finishes the rotations of the login key that a machine has missed.
+	UpdateLogin(ctx context.Context, machine string) error
 	InstallPackages(ctx context.Context, w *model.Work) error
 	// Pull has the node fetch images from their registries.
 	Pull(ctx context.Context, w *model.Work, images []artifact.Ref) error

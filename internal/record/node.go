@@ -26,6 +26,9 @@ type Node struct {
 	// HalfRemoved is set once the node has been drained for removal. From then on it is never repaired.
 	HalfRemoved bool       `json:"leaving,omitempty"`
 	Joined      SelfJoined `json:"joined,omitzero"`
+	// Missed and OldLogin are set while the node is behind, because runs have gone on without it.
+	Missed   Missed   `json:"missed,omitzero"`
+	OldLogin OldLogin `json:"oldLogin,omitzero"`
 }
 
 // SelfJoined is what a worker that joined by itself published on its Node, as it was when slipway adopted it.

@@ -62,6 +62,7 @@ type ObjectAPI interface {
 	BeginRollout(ctx context.Context, object kubeobj.Object) (*kube.Rollout, error)
 	ReplacesPods(ctx context.Context, r *kube.Rollout) (bool, error)
 	NewPodsRun(ctx context.Context, r *kube.Rollout) error
+	AdvanceRollout(ctx context.Context, ref kubeobj.Ref) error
 	UndoRollout(ctx context.Context, r *kube.Rollout) error
 }
 

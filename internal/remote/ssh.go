@@ -27,6 +27,8 @@ type Settings struct {
 	APIPort     int
 	// Login is the SSH key that workers which joined by themselves accept.
 	Login ssh.Signer
+	// OldLogins are offered after it, for workers that have missed a rotation of that key.
+	OldLogins []ssh.Signer
 	// ProbesNeedCertificate is set where the API servers answer no anonymous request.
 	ProbesNeedCertificate bool
 	Log                   *slog.Logger
@@ -87,7 +89,7 @@ func (a *overSSH) conn(machine string) *host.SSH {
 	if a.workers[worker] == nil {
 		target := host.Target{
 			Address: net.JoinHostPort(worker.Address, "22"), HostKey: worker.HostKey,
-			User: firstboot.User, Login: a.Login, Via: a.dialFromGateway,
+			User: firstboot.User, Login: a.Login, MoreLogins: a.OldLogins, Via: a.dialFromGateway,
 		}
 		a.workers[worker] = host.NewSSH(func(context.Context) (host.Target, error) { return target, nil }, a.Log)
 	}

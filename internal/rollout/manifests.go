@@ -109,7 +109,7 @@ func (s *Stage) awaitRollout(ctx context.Context, m model.Manifest, rollout *kub
 			return wait.Permanent(err)
 		}
 		if err == nil {
-			err = health.Manifest(ctx, server, m)
+			err = RolledOut(ctx, server, m)
 		}
 		switch {
 		case err != nil:
@@ -124,6 +124,20 @@ func (s *Stage) awaitRollout(ctx context.Context, m model.Manifest, rollout *kub
 	})
 }
 
+// RolledOut returns nil once the manifest's workloads run well. Meanwhile it keeps dead nodes from stalling its DaemonSets.
+func RolledOut(ctx context.Context, api remote.API, m model.Manifest) error {
+	unready := health.Manifest(ctx, api, m)
+	if unready == nil {
+		return nil
+	}
+	for _, object := range m.Objects {
+		if err := api.AdvanceRollout(ctx, kubeobj.RefOf(object)); err != nil {
+			return err
+		}
+	}
+	return unready
+}
+
 // undoRollout rolls the DaemonSet back. It always returns an error, which starts with the cause and says how the rollback went.
 func (s *Stage) undoRollout(ctx context.Context, m model.Manifest, rollout *kube.Rollout, cause error) error {
 	uninterrupted, cancel := context.WithTimeout(context.WithoutCancel(ctx), resumeLimit)
@@ -135,7 +149,7 @@ func (s *Stage) undoRollout(ctx context.Context, m model.Manifest, rollout *kube
 		return fmt.Errorf("%w\n%s could not be rolled back: %w", cause, m.Name, err)
 	}
 	err = s.WithAPI(ctx, m.Name+" to be healthy", func(ctx context.Context, server remote.Server) error {
-		return health.Manifest(ctx, server, m)
+		return RolledOut(ctx, server, m)
 	})
 	if err != nil {
 		return fmt.Errorf("%w\n%s was rolled back, but has not been seen healthy: %w", cause, m.Name, err)

@@ -47,6 +47,9 @@ func (s *Stage) AwaitReady(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := s.markCaughtUp(ctx); err != nil {
+		return err
+	}
 	if s.t.Stage.Partial || !s.Store.Read().AwaitsReady() {
 		return nil
 	}
@@ -76,7 +79,7 @@ func (s *Stage) ready(ctx context.Context, server remote.Server) error {
 		return nil
 	}
 	for _, m := range s.t.Manifests {
-		failures = append(failures, health.Manifest(ctx, server, m))
+		failures = append(failures, RolledOut(ctx, server, m))
 	}
 	return errors.Join(failures...)
 }

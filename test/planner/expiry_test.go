@@ -83,10 +83,10 @@ func TestAWorkerThatHasGoneDoesNotHoldUpRenewalAfterExpiry(t *testing.T) {
 
 			w.Wait(400 * day)
 			p := preview(t, w, sim.Renew())
-			assert.Check(t, cmp.Contains(warningsOf(p), "gone does not answer"))
+			assert.Check(t, cmp.Contains(warningsOf(p), "gone is left out"))
 			p.AssertOrder("node/cp-3/kube-apiserver", "cluster/renewed")
 			for _, step := range p.Steps {
-				assert.Check(t, step.Node != "gone" && step.ID != reconcile.StateStep, "%s: %v", step.ID, step.Changes)
+				assert.Check(t, step.Node != "gone", "%s: %v", step.ID, step.Changes)
 			}
 		})
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/crypto/ssh"
+
 	"slipway/internal/fail"
 	"slipway/internal/host"
 	"slipway/internal/hostinfo"
@@ -110,8 +112,8 @@ func (h sshHost) login(ctx context.Context) (m *Machine, boot int, _ error) {
 			return errNoAnswer
 		}
 		// The user's own hosts take the user's key.
-		key := host.KeyLine(h.settings.Login.PublicKey())
-		if m.hardware.Provider != Hosts && !slices.Contains(m.disk.LoginKeys, key) {
+		accepts := func(login ssh.Signer) bool { return slices.Contains(m.disk.LoginKeys, host.KeyLine(login.PublicKey())) }
+		if m.hardware.Provider != Hosts && !accepts(h.settings.Login) && !slices.ContainsFunc(h.settings.OldLogins, accepts) {
 			return fail.Refused.Errorf("%w", host.ErrRejected).Then("check the login key")
 		}
 		boot = m.boot

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"slipway/internal/kube"
 	"slipway/internal/kubeobj"
 	"slipway/internal/plan"
@@ -23,6 +25,8 @@ type object struct {
 	RolledOutAt time.Time
 	// Mark is that of its last restart.
 	Mark string
+	// Stalled is set for a DaemonSet that was changed while a Node was dead, whose pod there uses up maxUnavailable.
+	Stalled bool `json:",omitempty"`
 }
 
 func (o *object) decode() (kubeobj.Object, error) {
@@ -35,7 +39,31 @@ func (o *object) decode() (kubeobj.Object, error) {
 
 func (r request) object(like kubeobj.Object) *object { return r.Objects[kubeobj.RefOf(like).Title()] }
 
-func (r request) rollOut(o *object) { o.RolledOutAt = r.world.soon(time.Second, 4*time.Second) }
+func (r request) rollOut(o *object) {
+	o.RolledOutAt = r.world.soon(time.Second, 4*time.Second)
+	o.Stalled = strings.Contains(o.JSON, `"kind":"DaemonSet"`) && r.hasDeadNode()
+}
+
+func (r request) hasDeadNode() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(r.Nodes)), func(node *kubeobj.Node) bool {
+		return len(node.Status.Conditions) > 0 && node.Status.Conditions[0].Status == corev1.ConditionUnknown
+	})
+}
+
+func (c apiClient) AdvanceRollout(ctx context.Context, ref kubeobj.Ref) error {
+	var stalled bool
+	err := c.read(ctx, "pods", func(r request) error {
+		stalled = r.Objects[ref.Title()] != nil && r.Objects[ref.Title()].Stalled
+		return nil
+	})
+	if !stalled {
+		return err
+	}
+	return c.write(ctx, "delete the old pods of "+ref.Name, func(r request) error {
+		r.Objects[ref.Title()].Stalled = false
+		return nil
+	})
+}
 
 func secretName(ref kubeobj.Ref) string { return ref.Namespace + "/" + ref.Name }
 
@@ -152,6 +180,9 @@ func (c apiClient) Healthy(ctx context.Context, like kubeobj.Object, _ []string)
 		o, err := r.workload(like)
 		if err != nil {
 			return err
+		}
+		if o.Stalled && r.hasDeadNode() {
+			return fmt.Errorf("the pods of %s are not all up to date", like.GetName())
 		}
 		// A DaemonSet's pods are on the host's network, so they need no Ready Node.
 		canRun := like.GetKind() == "DaemonSet" || slices.ContainsFunc(slices.Collect(maps.Values(r.Nodes)), isReady)

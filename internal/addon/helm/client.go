@@ -86,7 +86,7 @@ func (w waiter) await(what string, resources helmkube.ResourceList, ready func(c
 }
 
 func (w waiter) Wait(resources helmkube.ResourceList, _ time.Duration) error {
-	return w.await("the release to be healthy", resources, w.api.ObjectReady)
+	return w.await("the release to be healthy", resources, w.api.RolledOut)
 }
 
 func (w waiter) WaitWithJobs(resources helmkube.ResourceList, limit time.Duration) error {

@@ -46,7 +46,7 @@ func (in intent) repair(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return in.mask.Error(wait.ForAll(ctx, "the release to be healthy", addon.HealthLimit, kubeobj.Refs(objects), in.api.ObjectReady))
+	return in.mask.Error(wait.ForAll(ctx, "the release to be healthy", addon.HealthLimit, kubeobj.Refs(objects), in.api.RolledOut))
 }
 
 // prepare clears up after revisions that failed or were cut short, which Helm does not do.

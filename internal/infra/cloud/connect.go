@@ -53,6 +53,7 @@ func (c connector) target(identity infra.Identity, hostKey string) host.Target {
 		Address:      net.JoinHostPort(identity.Address, strconv.Itoa(sshPort)),
 		User:         firstboot.User,
 		Login:        c.Login,
+		MoreLogins:   c.OldLogins,
 		HostKey:      hostKey,
 		IfKeyChanged: "run slipway replace for that node",
 	}

@@ -29,7 +29,7 @@ func (o *observed) locate(ctx context.Context, machine string) (host.Target, err
 	if !c.runs() || c.ID != identity.ID {
 		return host.Target{}, fmt.Errorf("container %s is not running", o.containerName(machine))
 	}
-	target := host.Target{Address: c.published(sshPort), User: "root", Login: o.Login, HostKey: identity.HostKey}
+	target := host.Target{Address: c.published(sshPort), User: "root", Login: o.Login, MoreLogins: o.OldLogins, HostKey: identity.HostKey}
 	if target.Address != "" {
 		return target, nil
 	}

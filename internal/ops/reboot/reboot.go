@@ -10,6 +10,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/fail"
 	"slipway/internal/health"
+	"slipway/internal/lifecycle"
 	"slipway/internal/model"
 	"slipway/internal/node"
 	"slipway/internal/observe"
@@ -19,6 +20,8 @@ import (
 	"slipway/internal/remote"
 	"slipway/internal/wait"
 )
+
+const stillBooting = "if it is still booting, wait and run the command again; otherwise see slipway status"
 
 // Plan returns the steps that reboot the named nodes, or all, in turn. The boot that each is to end is saved first,
 // so a run that is cut short is finished by the next, and no node is rebooted twice.
@@ -33,6 +36,9 @@ func Plan(ctx context.Context, env *ops.Env, names []string, ifRequired bool) (*
 	if err != nil {
 		return nil, err
 	}
+	if err := checkAllAnswer(snapshot); err != nil {
+		return nil, err
+	}
 	targets, err := named(snapshot, names)
 	if err != nil {
 		return nil, err
@@ -41,15 +47,24 @@ func Plan(ctx context.Context, env *ops.Env, names []string, ifRequired bool) (*
 	if err != nil {
 		return nil, err
 	}
+	skipped := lifecycle.SkipWarnings(look.Inventory, "slipway reboot with its name reboots it")
 	work := findWork(look.State, targets, boots, ifRequired)
 	if len(work.due) == 0 && len(work.done) == 0 {
-		return &plan.Plan{Cluster: env.Config.Name}, nil
+		return &plan.Plan{Cluster: env.Config.Name, Warnings: skipped}, nil
+	}
+	if err := checkSkipped(snapshot, work); err != nil {
+		return nil, err
 	}
 	if err := checkControlPlanes(ctx, env, snapshot, work); err != nil {
 		return nil, err
 	}
 	t := model.Idle(snapshot)
-	return steps(rebooter{env: env, provider: look.Provider, t: t, run: env.NewRunner().Stage(t)}, work)
+	p, err := steps(rebooter{env: env, provider: look.Provider, t: t, run: env.NewRunner().Stage(t)}, work)
+	if err != nil {
+		return nil, err
+	}
+	p.Warnings = append(skipped, p.Warnings...)
+	return p, nil
 }
 
 // observeRecorded reads the recorded nodes. It refuses unless the file has each as it is recorded.
@@ -59,6 +74,7 @@ func observeRecorded(ctx context.Context, env *ops.Env) (observe.Look, *model.Sn
 	if err != nil {
 		return look, nil, err
 	}
+	observer.SkipIfAsked(ctx, look.Inventory)
 	st := look.State
 	layout := look.Layout(env.Spec)
 	layout.Nodes = slices.DeleteFunc(layout.Nodes, func(n config.Node) bool { return !st.HasNode(n.Name) })
@@ -75,12 +91,42 @@ func observeRecorded(ctx context.Context, env *ops.Env) (observe.Look, *model.Sn
 	return look, snapshot, observer.CheckState(snapshot)
 }
 
-// named returns the nodes with these names, or all if there are none.
-func named(s *model.Snapshot, names []string) ([]*model.Node, error) {
-	var known []string
+// checkAllAnswer refuses unless every node was read or is skipped. A drain would otherwise count on a dead one to take its pods.
+func checkAllAnswer(s *model.Snapshot) error {
+	var unread []string
+	var failures []error
 	for _, n := range s.Nodes {
-		known = append(known, n.Name)
+		if err := whyUnread(n); err != nil {
+			unread = append(unread, n.Name)
+			failures = append(failures, errors.New(n.Name+": "+fail.Headline(err)))
+		}
 	}
+	if len(unread) == 0 {
+		return nil
+	}
+	next := stillBooting
+	if lifecycle.CanSkip(s.Before, append(s.Inventory.SkippedNames(), unread...)) {
+		next += ", or pass --skip-unreachable to go on without " + strings.Join(unread, ", ")
+	}
+	return fail.Refused.Errorf("%w", errors.Join(failures...)).Then("%s", next)
+}
+
+// checkSkipped refuses a reboot that the skipped control planes and etcd members leave no room for.
+func checkSkipped(s *model.Snapshot, w work) error {
+	if err := lifecycle.CheckServesWithout(s.Inventory); err != nil {
+		return err
+	}
+	for _, n := range s.Nodes {
+		if _, isDue := w.due[n.Name]; isDue && n.Has(config.Etcd) {
+			return lifecycle.CheckCanRestartMember(s.Inventory, n.Name)
+		}
+	}
+	return nil
+}
+
+// named returns the nodes with these names, or all if there are none. Skipped ones are not among them.
+func named(s *model.Snapshot, names []string) ([]*model.Node, error) {
+	known := s.Before.NodeNames()
 	for _, name := range names {
 		if !slices.Contains(known, name) {
 			return nil, fail.Invalid.Errorf("the cluster has no node %q", name).Then("name some of %s", strings.Join(known, ", "))
@@ -93,16 +139,12 @@ func named(s *model.Snapshot, names []string) ([]*model.Node, error) {
 }
 
 func readBoots(ctx context.Context, env *ops.Env, targets []*model.Node) ([]node.Boot, error) {
-	boots, failures := wait.Map(targets, func(n *model.Node) (boot node.Boot, err error) {
-		err = whyUnread(n)
-		if err == nil {
-			boot, err = node.ReadBoot(ctx, env.Remote.Host(n.Name))
-		}
+	boots, failures := wait.Map(targets, func(n *model.Node) (node.Boot, error) {
+		boot, err := node.ReadBoot(ctx, env.Remote.Host(n.Name))
 		return boot, fail.About(n.Name, err)
 	})
 	if err := errors.Join(failures...); err != nil {
-		return nil, fail.Refused.Errorf("%w", err).
-			Then("if it is still booting, wait and run the command again; otherwise see slipway status")
+		return nil, fail.Refused.Errorf("%w", err).Then(stillBooting)
 	}
 	return boots, nil
 }
@@ -147,9 +189,6 @@ func checkControlPlanes(ctx context.Context, env *ops.Env, s *model.Snapshot, w 
 		_, isDue := w.due[n.Name]
 		if n.IsWorkerOnly() || isDue && len(w.due) == 1 {
 			return nil
-		}
-		if err := whyUnread(n); err != nil {
-			return fail.About(n.Name, err)
 		}
 		if s.Before.Nodes[n.Name].Rebooting != "" && !isDue {
 			// It may still be starting, and the plan waits for it.

@@ -12,12 +12,12 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/fail"
-	"slipway/internal/health"
 	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
 	"slipway/internal/remote"
+	"slipway/internal/rollout"
 	"slipway/internal/wait"
 )
 
@@ -148,7 +148,7 @@ func (s stageSteps) restartPods(ctx context.Context, api remote.API, m model.Man
 		// No pod can run until the user brings a network.
 		return nil
 	}
-	return health.Manifest(ctx, api, m)
+	return rollout.RolledOut(ctx, api, m)
 }
 
 func caWarnings(s *shape, switched *pki.Secrets) []string {

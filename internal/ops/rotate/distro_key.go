@@ -12,6 +12,7 @@ import (
 	"slipway/internal/host"
 	"slipway/internal/model"
 	"slipway/internal/ops"
+	"slipway/internal/pki"
 	"slipway/internal/plan"
 	"slipway/internal/record"
 	"slipway/internal/remote"
@@ -24,6 +25,9 @@ import (
 func planDistroKey(ctx context.Context, env *ops.Env) (*plan.Plan, error) {
 	s, err := observeShape(ctx, env)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.requireAPIServers(pki.Encryption); err != nil {
 		return nil, err
 	}
 	// The stages depend on what the servers say, and the command that asks them depends on their facts.

@@ -42,6 +42,7 @@ func observeShape(ctx context.Context, env *ops.Env) (*shape, error) {
 	if err != nil {
 		return nil, err
 	}
+	env.Observer().SkipIfAsked(ctx, look.Inventory)
 	s := &shape{env: env, inv: look.Inventory, run: env.NewRunner(), warnings: look.Warnings}
 	s.stage.Layout = look.Layout(env.Spec)
 	if err := lifecycle.CheckShape(env.Spec, s.inv, s.stage.Layout); err != nil {
@@ -54,30 +55,20 @@ func observeShape(ctx context.Context, env *ops.Env) (*shape, error) {
 	if err := lifecycle.RequireNoPendingChanges(s.inv, s.stage.Versions); err != nil {
 		return nil, err
 	}
-	s.machines, err = look.Provider.Plan(ctx, infra.Inputs{Join: s.run.JoinConfig})
+	s.machines, err = look.Provider.Plan(ctx, infra.Inputs{Skip: s.inv.SkippedNames(), Join: s.run.JoinConfig})
 	return s, err
 }
 
-// leaveOutUnreachableWorkers goes on without the workers that do not answer, once certificates have expired:
-// removing one takes the API, which is away until this has run. They stay in the state.
+// leaveOutUnreachableWorkers goes on without the workers that do not answer, even unasked, once certificates have expired:
+// removing one takes the API, which is away until this has run.
 func (s *shape) leaveOutUnreachableWorkers(ctx context.Context) {
 	if !s.inv.State.CertsExpired(s.inv.Now) {
 		return
 	}
-	var workers []string
-	for _, n := range s.stage.Layout.Nodes {
-		status := s.stage.Layout.Machines[n.Name].Status
-		shouldAnswer := status == infra.Running || status == infra.Unusable
-		if shouldAnswer && !n.Has(config.ControlPlane) && !n.Has(config.Etcd) {
-			workers = append(workers, n.Name)
-		}
-	}
-	unreachable := s.env.Remote.Unreachable(ctx, workers)
-	s.stage.Layout = lifecycle.Without(s.stage.Layout, unreachable)
-	for _, name := range unreachable {
-		s.warnings = append(s.warnings, name+" does not answer, so it is left out; "+
-			"afterwards bring it back or remove it, and run slipway apply")
-	}
+	s.env.Observer().Skip(ctx, s.inv, func(n config.Node) bool {
+		willBeStarted := s.stage.Layout.Machines[n.Name].Status == infra.Stopped
+		return !willBeStarted && !n.Has(config.ControlPlane) && !n.Has(config.Etcd)
+	})
 }
 
 // plan returns the steps through the stages, each of which is s.stage with some change.
@@ -99,6 +90,15 @@ func (s *shape) plan(ctx context.Context, stages ...model.Stage) (*plan.Plan, er
 	}
 	p.Warnings = append(p.Warnings, s.warnings...)
 	return p, nil
+}
+
+// requireAPIServers refuses to rotate a key that every API server holds while a control plane is skipped.
+// Its API server would start again with only the old key, and serve as if nothing were wrong.
+func (s *shape) requireAPIServers(kind pki.Kind) error {
+	if kind == pki.CAs || len(s.inv.SkippedWith(config.ControlPlane)) == 0 {
+		return nil
+	}
+	return lifecycle.RefuseWithoutServers(s.inv, "the "+lifecycle.KeysOf(kind)+" cannot be rotated")
 }
 
 // unmanagedWarnings names the Nodes that a rotation cannot reach, and what that does to them.

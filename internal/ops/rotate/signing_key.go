@@ -91,6 +91,9 @@ func (s stageSteps) checkSigners(ctx context.Context, _ remote.API, prefixes tok
 func (s stageSteps) checkPodTokens(ctx context.Context, api remote.API, prefixes tokenPrefixes) error {
 	root := cmp.Or(s.env.Config.Kubernetes.ExtraArgs.Kubelet["root-dir"], "/var/lib/kubelet")
 	return wait.All(s.Draft.PodNodes(), func(n *distro.Node) error {
+		if s.Inventory.IsSkipped(n.Name) {
+			return nil
+		}
 		uids, err := node.PodsWithToken(ctx, s.env.Remote.Host(n.Name), root, prefixes.old)
 		if err == nil && len(uids) > 0 {
 			err = fmt.Errorf("these pods have a token from the old key: %s", strings.Join(api.PodNames(ctx, n.Name, uids), ", "))
