@@ -90,6 +90,8 @@ type Stays func(ctx context.Context, live kubeobj.Object) (bool, error)
 // Comparison is what an installation or a removal would do.
 type Comparison struct {
 	Changes []plan.Change
+	// Versions has the release's chart, if that moves to another version.
+	Versions []plan.VersionChange
 	// Holds names all that a release is to hold.
 	Holds []kubeobj.Ref
 	// Deletes names what would be deleted with data in it.
@@ -100,6 +102,7 @@ type Comparison struct {
 
 func (c *Comparison) add(more Comparison) {
 	c.Changes = append(c.Changes, more.Changes...)
+	c.Versions = append(c.Versions, more.Versions...)
 	c.Holds = append(c.Holds, more.Holds...)
 	c.Deletes = append(c.Deletes, more.Deletes...)
 	c.Warnings = append(c.Warnings, more.Warnings...)

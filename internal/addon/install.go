@@ -39,10 +39,13 @@ func (p *planner) installSteps(ctx context.Context, it *item) []plan.Step {
 	switch {
 	case p.hidden():
 		step.Summary = "check " + it.Title + ", and repair it if it differs"
+	case len(it.Changes) > 0 && known:
+		step.Effect = plan.Effect{Verb: "Updates", Object: "add-on " + it.Name}
+		step.Changes = MarkMissing(it.Changes, recorded.Objects)
+		step.Itemised = true
 	case len(it.Changes) > 0:
-		if !known {
-			step.Summary = "install " + it.Title
-		}
+		step.Summary = "install " + it.Title
+		step.Effect = plan.Effect{Verb: "Installs", Object: "add-on " + it.Name}
 	case !known || len(without(kubeobj.Refs(it.objects), recorded.Objects))+len(without(it.releases(), recorded.Releases)) > 0:
 		step.Summary = "take on " + it.Title
 		step.Changes = listing
@@ -66,6 +69,18 @@ func (p *planner) installSteps(ctx context.Context, it *item) []plan.Step {
 		return nil
 	}
 	return []plan.Step{p.step(step, work)}
+}
+
+// MarkMissing sets apart, among the objects that the changes create, those that are listed as installed and have gone.
+func MarkMissing(changes []plan.Change, listed []kubeobj.Ref) []plan.Change {
+	marked := slices.Clone(changes)
+	for i, change := range marked {
+		isSubject := func(ref kubeobj.Ref) bool { return ref.Title() == change.Subject }
+		if change.Action == plan.Create && slices.ContainsFunc(listed, isSubject) {
+			marked[i].Detail = "missing from the cluster"
+		}
+	}
+	return marked
 }
 
 func (p *planner) unwell(ctx context.Context, it *item) bool {

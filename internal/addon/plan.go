@@ -27,6 +27,7 @@ type Work struct {
 	// Takeovers names those of them that are not deleted, but taken from somebody else.
 	Takeovers []string
 	Warnings  []string
+	Versions  []plan.VersionChange
 
 	telling sync.Mutex
 	notes   []string
@@ -46,6 +47,7 @@ func (w *Work) tell(note string) {
 }
 
 func (w *Work) note(name string, c Comparison) {
+	w.Versions = append(w.Versions, c.Versions...)
 	for _, ref := range c.Deletes {
 		w.Removes[ref.String()] = Step(name)
 	}

@@ -51,7 +51,9 @@ func (p *planner) planRemovals(ctx context.Context, keepShared bool) error {
 		failures = append(failures, named(r.name, err))
 		p.note(r.name, found)
 		step := plan.Step{ID: r.id(), Summary: "prune what has left add-on " + r.name, After: slices.Clone(installs), Changes: found.Changes}
+		step.Effect = plan.Effect{Verb: "Prunes", Object: "add-on " + r.name}
 		if r.whole {
+			step.Effect.Verb = "Removes"
 			step.Summary = "remove add-on " + r.name
 			step.Changes = append(step.Changes, plan.Change{Action: plan.Delete, Subject: "add-on " + r.name})
 		}

@@ -32,7 +32,8 @@ func (h hold) set(meta *metav1.ObjectMeta, kind string, paused bool) []plan.Chan
 		metav1.SetMetaDataAnnotation(meta, h.key, h.value)
 		metav1.SetMetaDataAnnotation(meta, ownPause, "true")
 	case !paused && meta.Annotations[ownPause] != "":
-		change.Action = plan.Delete
+		change.Action = plan.Update
+		change.Detail = "taken off " + kind + " " + meta.Name
 		delete(meta.Annotations, ownPause)
 		if held {
 			delete(meta.Annotations, h.key)

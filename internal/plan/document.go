@@ -15,12 +15,15 @@ type Document struct {
 	Format  int    `json:"format"`
 	Cluster string `json:"cluster"`
 	// Changes is false when there is nothing to do.
-	Changes  bool     `json:"changes"`
-	Steps    []Step   `json:"steps"`
-	Warnings []string `json:"warnings"`
-	Removes  []string `json:"removes,omitempty"`
-	Price    *Price   `json:"monthlyPrice,omitempty"`
-	Kept     []string `json:"kept,omitempty"`
+	Changes bool `json:"changes"`
+	// Summary holds the lines with which the printed plan opens.
+	Summary  []string        `json:"summary,omitempty"`
+	Versions []VersionChange `json:"versions,omitempty"`
+	Steps    []Step          `json:"steps"`
+	Warnings []string        `json:"warnings"`
+	Removes  []string        `json:"removes,omitempty"`
+	Price    *Price          `json:"monthlyPrice,omitempty"`
+	Kept     []string        `json:"kept,omitempty"`
 	// Fingerprint covers what the plan was made from and all that it would do, shown or not.
 	Fingerprint string `json:"fingerprint"`
 }
@@ -31,6 +34,8 @@ func (p *Plan) Document() Document {
 		Format:      Format,
 		Cluster:     p.Cluster,
 		Changes:     !p.Empty(),
+		Summary:     p.Summary(),
+		Versions:    p.Versions,
 		Steps:       append([]Step{}, p.Steps...),
 		Warnings:    append([]string{}, p.Warnings...),
 		Removes:     p.Removes,

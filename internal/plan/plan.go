@@ -13,9 +13,17 @@ const (
 	Delete  Action = "delete"
 	Start   Action = "start"
 	Restart Action = "restart"
+	Stop    Action = "stop"
+	Drain   Action = "drain"
+	Revoke  Action = "revoke"
 	// Verify is for a subject that cannot be seen yet: it is checked during the run, and repaired if it differs.
 	Verify Action = "verify"
 )
+
+// Actions lists them all.
+func Actions() []Action {
+	return []Action{Create, Update, Delete, Start, Restart, Stop, Drain, Revoke, Verify}
+}
 
 // Unknown stands in for a value that exists only once earlier steps have run.
 const Unknown = "(known after apply)"
@@ -64,6 +72,12 @@ type Step struct {
 	Changes []Change `json:"changes,omitempty"`
 	// Disruption says what users of the cluster may notice; empty for nothing.
 	Disruption string `json:"disruption,omitempty"`
+	// Effect is the step's part in the plan's summary. Many have none.
+	Effect Effect `json:"-"`
+	// Plumbing marks a step that only serves others, and gives a reviewer nothing to decide. It is printed only with -v.
+	Plumbing bool `json:"-"`
+	// Itemised is set where each change is printed even if the step only adds and checks.
+	Itemised bool `json:"-"`
 	// Next is the advice given when Run fails with an error that has none of its own.
 	Next string                      `json:"-"`
 	Run  func(context.Context) error `json:"-"`
@@ -71,7 +85,10 @@ type Step struct {
 
 // Plan is every step that a run takes, in reading order. Only After decides what runs before what.
 type Plan struct {
-	Cluster  string
+	Cluster string
+	// Headline says what the command does as a whole, where the effects of its steps would not.
+	Headline string
+	Versions []VersionChange
 	Steps    []Step
 	Warnings []string
 	// Removes names the nodes and objects that the plan deletes, with their data.

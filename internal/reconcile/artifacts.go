@@ -18,7 +18,7 @@ func (b *builder) artifactSteps() []plan.Step {
 		return nil
 	}
 	step := plan.Step{
-		ID: ArtifactsStep, Summary: "download and verify artifacts", Phase: plan.Preparing,
+		ID: ArtifactsStep, Summary: "download and verify artifacts", Phase: plan.Preparing, Plumbing: true,
 		Next: again("check the network or the bundle"),
 		Run:  b.run.FetchArtifacts,
 	}

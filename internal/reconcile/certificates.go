@@ -29,8 +29,9 @@ func (b *builder) certificateSteps() []plan.Step {
 	}
 	step := plan.Step{
 		ID: CertificatesStep, Summary: "issue certificates", Phase: plan.Saving, After: b.stateID(),
-		Next: "check the pki section of the file",
-		Run:  b.run.IssueCertificates,
+		Effect: b.unlessNewCluster("Issues", "certificates"),
+		Next:   "check the pki section of the file",
+		Run:    b.run.IssueCertificates,
 	}
 	if b.Draft.AwaitsPublicAddresses() {
 		step.After = append(step.After, b.balancerID()...)
@@ -76,7 +77,7 @@ func (b *builder) renewedSteps() []plan.Step {
 		return nil
 	}
 	step := plan.Step{
-		ID: renewedStep, Summary: "record that the old certificates are out of use",
+		ID: renewedStep, Summary: "record that the old certificates are out of use", Plumbing: true,
 		Changes: []plan.Change{{Action: plan.Update, Subject: "state", Detail: "the control planes and etcd hold the new certificates"}},
 		Next:    CheckWritable(b.Spec.StateLocation),
 		Run: func(ctx context.Context) error {

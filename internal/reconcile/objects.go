@@ -65,6 +65,7 @@ func (b *builder) manifestSteps() []plan.Step {
 		}
 		steps = append(steps, plan.Step{
 			ID: manifestStep(m.Name), Summary: "apply " + m.Title, Changes: b.manifests[m.Name],
+			Effect: b.unlessNewCluster("Applies", m.Title), Itemised: b.Before.HoldsData() && !b.APIIsDown(),
 			After: slices.Concat(b.apiID(), b.manifestID(m.After), b.everywhereID(m.Needs...)),
 			Next:  seeStatus,
 			Run:   func(ctx context.Context) error { return b.run.ApplyManifest(ctx, m) },
@@ -81,7 +82,9 @@ func (b *builder) pauseSteps() []plan.Step {
 		Next: seeStatus,
 		Run:  b.run.PauseReboots,
 	}
+	step.Effect = plan.Effect{Verb: "Resumes", Object: "automatic reboots"}
 	if paused {
+		step.Effect.Verb = "Pauses"
 		step.Summary = "keep the update operator and kured from rebooting nodes"
 	}
 	api := cmp.Or(b.API, &model.API{})

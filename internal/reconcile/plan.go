@@ -33,9 +33,13 @@ func Plan(c *Comparison, in Inputs) (*plan.Plan, error) {
 		Cluster:  c.First().Spec.Config.Name,
 		Warnings: slices.Concat(c.Warnings, in.Machines.Warnings),
 		Price:    in.Machines.Price,
+		Versions: versionChanges(c),
 	}
 	if c.First().Stage.Restore != nil {
 		p.Purpose = plan.Restore
+		p.Headline = "Restores etcd's data, which undoes all that was written since the snapshot"
+	} else if !c.First().Before.HoldsData() {
+		p.Headline = "Creates the cluster"
 	}
 
 	first, err := buildStage(c.First(), in.Runner(c.First()), in.Machines.Steps, in.Addons)

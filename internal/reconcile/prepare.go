@@ -47,7 +47,7 @@ func (b *builder) prepareSteps(w *model.Work) []plan.Step {
 // inspectStep waits for the certificates, because the files that it compares hold them.
 func (b *builder) inspectStep(w *model.Work) plan.Step {
 	return plan.Step{
-		ID: NodeStep(w.Name, "inspect"), Node: w.Name, Summary: "log in and read the machine",
+		ID: NodeStep(w.Name, "inspect"), Node: w.Name, Summary: "log in and read the machine", Plumbing: true,
 		After:   slices.Concat(b.machineID(w.Name), b.certificatesID()),
 		Changes: []plan.Change{{Action: plan.Verify, Subject: "host key"}},
 		Next:    again("check that the machine boots and runs sshd"),

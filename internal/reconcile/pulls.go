@@ -25,7 +25,7 @@ func (b *builder) pullSteps() []plan.Step {
 
 func (b *builder) pullStep(w *model.Work, images []artifact.Ref) plan.Step {
 	step := plan.Step{
-		ID: NodeStep(w.Name, "pull"), Node: w.Name, Phase: plan.Preparing, Summary: "pull the new images",
+		ID: NodeStep(w.Name, "pull"), Node: w.Name, Phase: plan.Preparing, Summary: "pull the new images", Plumbing: true,
 		Next: again("check that the node reaches the registry, and that the registry has the image") +
 			"; apply any edit of registries or proxy first, by itself",
 		Run: func(ctx context.Context) error { return b.run.Pull(ctx, w, images) },

@@ -89,9 +89,13 @@ func (b *builder) registerSteps(w *model.Work) []plan.Step {
 	if b.JoinsAtFirstBoot(w.Node) || r.ProviderID == plan.Unknown {
 		after = append(after, b.machineID(w.Name)...)
 	}
+	var effect plan.Effect
+	if !b.isNew(w) && hasAction(r.changes, plan.Update) {
+		effect = plan.Effect{Verb: "Updates", Object: "labels and taints"}
+	}
 	return []plan.Step{{
 		ID: NodeStep(w.Name, "register"), Node: w.Name, Summary: "register the Node with its labels and taints",
-		After: after, Changes: r.changes,
+		After: after, Changes: r.changes, Effect: effect,
 		Next: seeStatus,
 		Run:  func(ctx context.Context) error { return b.run.Register(ctx, w, r.Registration) },
 	}}

@@ -39,7 +39,7 @@ func removalsOf(run DrainRunner, removals model.Removals, controlPlanes []string
 			steps.volumes = []plan.Step{volumesStep(r, removals.Claims, checkVolumes)}
 		}
 		steps.rest = append(machineRemovalSteps(run, r), plan.Step{
-			ID: NodeStep(r.Name, "forget"), Node: r.Name, Summary: "delete the Node and its record",
+			ID: NodeStep(r.Name, "forget"), Node: r.Name, Summary: "delete the Node and its record", Effect: removesNode,
 			Changes: []plan.Change{{Action: plan.Delete, Subject: "node " + r.Name}},
 			Next:    seeStatus,
 			Run:     func(ctx context.Context) error { return run.Forget(ctx, controlPlanes, r) },
@@ -92,7 +92,7 @@ func retireStep(run DrainRunner, r *model.Removal, later []*model.Removal) plan.
 		Run:  func(ctx context.Context) error { return run.Retire(ctx, r) },
 	}
 	if r.Server != nil && r.Has(config.ControlPlane) {
-		step.Changes = append(step.Changes, plan.Change{Action: plan.Delete, Subject: distro.APIServer})
+		step.Changes = append(step.Changes, plan.Change{Action: plan.Stop, Subject: distro.APIServer})
 		step.Disruption = "clients move to the other API servers"
 	}
 	if !r.Has(config.Etcd) {

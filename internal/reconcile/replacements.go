@@ -64,6 +64,7 @@ func ReplacementSteps(c *Comparison, found model.Replacements, run func(context.
 		}
 		steps = append(steps, plan.Step{
 			ID: NodeStep(name, "replace"), Node: name, Summary: "take the node out, and make it anew",
+			Effect:     plan.Effect{Verb: "Replaces"},
 			Changes:    slices.Concat(found.Claims.Changes(name), own, r.bounds),
 			Disruption: "its pods are evicted, and all data on the machine is lost",
 			Next:       seeStatus,
@@ -207,6 +208,4 @@ func (r Replacement) allowsOnRemadeNode(step plan.Step) bool {
 	return !slices.Contains(r.keptNodes, step.Node) && slices.ContainsFunc(r.remadeServices, changes)
 }
 
-func deletes(step plan.Step) bool {
-	return slices.ContainsFunc(step.Changes, func(change plan.Change) bool { return change.Action == plan.Delete })
-}
+func deletes(step plan.Step) bool { return hasAction(step.Changes, plan.Delete) }

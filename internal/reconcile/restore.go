@@ -112,7 +112,7 @@ func (b *builder) abandonSteps() []plan.Step {
 	var steps []plan.Step
 	for _, r := range b.Stage.Restore.Abandoned {
 		forget := plan.Step{
-			ID: NodeStep(r.Name, "forget"), Node: r.Name, Summary: "delete the node's record",
+			ID: NodeStep(r.Name, "forget"), Node: r.Name, Summary: "delete the node's record", Effect: removesNode,
 			Changes: []plan.Change{{Action: plan.Delete, Subject: "node " + r.Name}},
 			Run:     func(ctx context.Context) error { return b.run.Forget(ctx, nil, r) },
 		}

@@ -157,7 +157,8 @@ func workloadSteps(t *model.Transition, run Runner, batch []Update) []plan.Step 
 func drainStep(node string, run func(context.Context) error) plan.Step {
 	return plan.Step{
 		ID: NodeStep(node, "drain"), Node: node, Summary: "cordon and drain",
-		Changes:    []plan.Change{{Action: plan.Delete, Subject: "pods on " + node, Detail: "evicted as their disruption budgets allow"}},
+		Effect:     plan.Effect{Verb: "Drains"},
+		Changes:    []plan.Change{{Action: plan.Drain, Subject: node, Detail: "its pods are evicted as their disruption budgets allow"}},
 		Disruption: "the node's pods are evicted and lose their emptyDir volumes; those that can, move to other nodes",
 		Next:       "make room for those pods, relax their budget or raise updates.drainTimeout; then run the command again",
 		Run:        run,

@@ -73,7 +73,7 @@ func (b *builder) revokeSteps() []plan.Step {
 		steps = append(steps, plan.Step{
 			ID: NodeStep(name, "revoke"), Node: name, Summary: "delete the join token that is in its user data",
 			After:   slices.Concat(b.apiID(), b.machineID(name)),
-			Changes: []plan.Change{{Action: plan.Delete, Subject: "join token"}},
+			Changes: []plan.Change{{Action: plan.Revoke, Subject: "join token"}},
 			Next:    seeStatus,
 			Run:     func(ctx context.Context) error { return b.run.RevokeJoinTokens(ctx, name) },
 		})
@@ -96,7 +96,7 @@ func (b *builder) admitSteps(w *model.Work) []plan.Step {
 		After: slices.Concat(
 			b.apiID(), b.everywhereID(distro.NetworkService), b.registerID(w), b.revokeID(w.Name), serviceID(w, distro.Kubelet),
 		),
-		Changes: []plan.Change{{Action: plan.Delete, Subject: "taint " + distro.Unadopted().Key}},
+		Changes: []plan.Change{{Action: plan.Update, Subject: "Node " + w.Name, Detail: "the taint " + distro.Unadopted().Key + " is lifted"}},
 		Next:    seeStatus,
 		Run:     func(ctx context.Context) error { return b.run.Admit(ctx, w) },
 	}

@@ -66,7 +66,7 @@ func (b *builder) nodeSteps() []plan.Step {
 
 func (b *builder) sendStep(w *model.Work, d node.Delta) plan.Step {
 	step := plan.Step{
-		ID: NodeStep(w.Name, d.Service.Name+"/send"), Node: w.Name, Phase: plan.Preparing,
+		ID: NodeStep(w.Name, d.Service.Name+"/send"), Node: w.Name, Phase: plan.Preparing, Plumbing: true,
 		Next: again("check the machine's free disk space"),
 		Run:  func(ctx context.Context) error { return b.run.Send(ctx, w, d.Service.Name) },
 	}
@@ -98,8 +98,9 @@ func (b *builder) serviceStep(w *model.Work, d node.Delta) plan.Step {
 	s := d.Service
 	step := plan.Step{
 		ID: NodeStep(w.Name, s.Name), Node: w.Name, Summary: serviceSummary(w, d), Changes: slices.Clone(d.Changes),
-		Next: again("fix the cause") + "; `slipway ssh " + w.Name + "` opens a shell there",
-		Run:  func(ctx context.Context) error { return b.run.Converge(ctx, w, s.Name) },
+		Effect: b.serviceEffect(w, d),
+		Next:   again("fix the cause") + "; `slipway ssh " + w.Name + "` opens a shell there",
+		Run:    func(ctx context.Context) error { return b.run.Converge(ctx, w, s.Name) },
 	}
 	if w.Unread() {
 		step.Changes = []plan.Change{{Action: plan.Verify, Subject: s.Name, Detail: plan.Unknown, Basis: s.Revision()}}

@@ -109,6 +109,7 @@ func (b *builder) machineSteps() []plan.Step {
 		if w := b.WorkOn(step.Node); w != nil && step.ID == infra.MachineStep(w.Name) {
 			token = b.joinTokenID(w)
 		}
+		step.Effect = b.providerEffect(step)
 		steps = append(steps, plan.After(token, step)...)
 	}
 	return steps

@@ -23,13 +23,15 @@ func (b *builder) stateSteps() []plan.Step {
 	if len(changes) == 0 {
 		return nil
 	}
-	return []plan.Step{SaveState(b.Spec, changes, b.run.SaveStage)}
+	step := SaveState(b.Spec, changes, b.run.SaveStage)
+	step.Itemised = !b.Inventory.New
+	return []plan.Step{step}
 }
 
 // SaveState returns the step with which a plan saves the state.
 func SaveState(spec *model.Spec, changes []plan.Change, run func(context.Context) error) plan.Step {
 	return plan.Step{
-		ID: StateStep, Summary: "save the encrypted state", Phase: plan.Saving, Changes: changes,
+		ID: StateStep, Summary: "save the encrypted state", Phase: plan.Saving, Changes: changes, Itemised: true,
 		Next: CheckWritable(spec.StateLocation), Run: run,
 	}
 }
@@ -99,7 +101,7 @@ func (b *builder) copySteps(saving []plan.Step) []plan.Step {
 // CopyState returns a step that gives the control planes the state as it is by then.
 func CopyState(id, summary string, run func(context.Context) error) plan.Step {
 	return plan.Step{
-		ID: id, Summary: summary, Phase: plan.Saving,
+		ID: id, Summary: summary, Phase: plan.Saving, Plumbing: true,
 		Changes: []plan.Change{{Action: plan.Update, Subject: node.CopyPath}},
 		Next:    again("check the control plane's free disk space"),
 		Run:     run,
@@ -127,6 +129,7 @@ func FinalCopy(drift []plan.Change, run func(context.Context) error) plan.Step {
 	step.Phase = plan.Verifying
 	step.Next = "check the control plane's free disk space, then run slipway apply"
 	step.Changes = drift
+	step.Plumbing = len(drift) == 0
 	if len(drift) == 0 {
 		step.Changes = []plan.Change{{Action: plan.Verify, Subject: node.CopyPath}}
 	}

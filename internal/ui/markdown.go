@@ -14,23 +14,21 @@ const maxMarkdownPlan = 50_000
 var (
 	backticks = regexp.MustCompile("`+")
 	// signedLine matches a step, a change or a line of a diff that adds, removes or alters something.
-	signedLine = regexp.MustCompile(`(?m)^( +)([-+!])`)
+	// An unchanged line of a diff is indented further, so an item of a YAML list is not taken for a removal.
+	signedLine = regexp.MustCompile("(?m)^(  |" + changeIndent + "|" + diffIndent + ")([-+!])")
 )
 
 // MarkdownPlan prints p for a pull request: what a reviewer must not miss, and then the steps, folded.
 // All foreign text is inside code fences, where it can be neither markup nor a mention.
 func (t *Terminal) MarkdownPlan(p *plan.Plan, verbose bool) {
-	out := fmt.Sprintf("### slipway: `%s`\n\n**%s**\n", p.Cluster, totals(p))
+	out := fmt.Sprintf("### slipway: `%s`\n\n", p.Cluster)
+	if lines := summary(p); lines != nil {
+		out += fenced("text", strings.Join(lines, "\n")) + "\n"
+	}
+	out += "**" + totals(p) + "**\n"
 	var notes []string
 	if p.Price != nil {
 		notes = append(notes, describePrice(p.Price))
-	}
-	deleted, taken := p.SplitRemoves(p.Removes)
-	if len(deleted) > 0 {
-		notes = append(notes, "Deletes, with all data there: "+cleanLine(strings.Join(deleted, ", ")))
-	}
-	if len(taken) > 0 {
-		notes = append(notes, "Takes over from somebody else: "+cleanLine(strings.Join(taken, ", ")))
 	}
 	for _, warning := range p.Warnings {
 		notes = append(notes, "Warning: "+cleanLine(warning))
@@ -39,7 +37,7 @@ func (t *Terminal) MarkdownPlan(p *plan.Plan, verbose bool) {
 		out += "\n" + fenced("text", strings.Join(notes, "\n"))
 	}
 	if !p.Empty() {
-		page := planPage{t: &Terminal{}, verbose: verbose, idWidth: idWidth(p)}
+		page := planPage{t: &Terminal{}, verbose: verbose}
 		page.steps(p)
 		// A diff is coloured by its first column.
 		steps := signedLine.ReplaceAllString(page.out.String(), "$2$1")

@@ -20,17 +20,22 @@ func markdown(p *plan.Plan) string {
 func TestMarkdownKeepsForeignTextInItsFence(t *testing.T) {
 	got := markdown(&plan.Plan{
 		Cluster: "prod", Removes: []string{"work-3"}, Warnings: []string{"ask @everyone"},
+		Versions: []plan.VersionChange{{Component: "Kubernetes", From: "1.33.4", To: "1.34.3"}},
 		Steps: []plan.Step{{
 			ID: "node/cp-1/files", Node: "cp-1", Summary: "write", Disruption: "restarts",
-			Changes: []plan.Change{{Action: plan.Update, Subject: "/etc/motd", Diff: "-old\n+```\n ````\n"}},
+			Changes: []plan.Change{{Action: plan.Update, Subject: "/etc/motd", Diff: "-old\n+```\n ````\n - an item that stays\n"}},
 		}},
 	})
 	assert.Equal(t, strings.ReplaceAll(got, "`", "'"), `### slipway: 'prod'
 
+'''text
+Kubernetes 1.33.4 -> 1.34.3
+Deletes, with all data there: work-3
+'''
+
 **Plan: 1 step on 1 node (1 disruptive): 1 to update.**
 
 '''text
-Deletes, with all data there: work-3
 Warning: ask @everyone
 '''
 
@@ -43,6 +48,7 @@ cp-1
 -          old
 +          '''
            ''''
+           - an item that stays
 !       disruption: restarts
 '''''
 

@@ -46,7 +46,7 @@ func (c *stocked) chart(t *testing.T) {
 		c.Edit(t, harness.File, "gate: one", "gate: two, extra: false")
 		c.Env = append(c.Env, "PASSWORD=CANARY-second")
 		shown := c.run(t, "plan").OK(t)
-		for _, line := range []string{`version 1.0.0 to 1.1.0`, `\+\s+gate: two`, `ConfigMap shop/shop-extra`, `a post-upgrade hook`} {
+		for _, line := range []string{`shop/shop 1.0.0 -> 1.1.0`, `\+\s+gate: two`, `ConfigMap shop/shop-extra`, `a post-upgrade hook`} {
 			assert.Check(t, cmp.Regexp(line, shown))
 		}
 		c.killAtGate(t, "two", "shop-1.1.0 pending-upgrade")
@@ -56,6 +56,8 @@ func (c *stocked) chart(t *testing.T) {
 	step("drift", func(t *testing.T) {
 		c.k.Run(t, "-n", "shop", "scale", "deployment/shop", "--replicas", "0").OK(t)
 		assert.DeepEqual(t, summarise(c.Pending(t)), []string{"addon/shop: update Deployment shop/shop"})
+		c.k.Run(t, "-n", "shop", "delete", "secret/shop").OK(t)
+		c.expectPlanShows(t, "+ Secret shop/shop  missing from the cluster", "~ Deployment shop/shop", "-  replicas: 0")
 		c.apply(t)
 		assert.Equal(t, c.field(t, "shop", "deployment/shop", ".status.readyReplicas"), "1")
 	})

@@ -145,9 +145,21 @@ func (c *stocked) edit(t *testing.T) {
 	assert.Equal(t, c.field(t, "widgets", "secret/login", ".data.password"), base64.StdEncoding.EncodeToString([]byte("CANARY-two")))
 }
 
+// expectPlanShows looks at the plan as it is printed without -v.
+func (c *stocked) expectPlanShows(t *testing.T, texts ...string) {
+	t.Helper()
+	shown := c.Slipway(t, "plan").OK(t)
+	c.printed.WriteString(shown)
+	for _, text := range texts {
+		assert.Check(t, cmp.Contains(shown, text))
+	}
+}
+
 func (c *stocked) drift(t *testing.T) {
-	c.k.Run(t, "-n", "widgets", "patch", "configmap/settings", "-p", `{"data": {"colour": "blue", "theirs": "kept"}}`).OK(t)
 	c.k.Run(t, "-n", "widgets", "delete", "widget/first").OK(t)
+	c.expectPlanShows(t, "Updates add-on widgets", "+ Widget widgets/first  missing from the cluster")
+	c.k.Run(t, "-n", "widgets", "patch", "configmap/settings", "-p", `{"data": {"colour": "blue", "theirs": "kept"}}`).OK(t)
+	c.expectPlanShows(t, "~ ConfigMap widgets/settings", "-  colour: blue", "+  colour: red")
 	c.run(t, "status").Expect(t, exitUnhealthy)
 	assert.DeepEqual(t, summarise(c.Pending(t)), []string{"addon/widgets: create Widget widgets/first", "addon/widgets: update ConfigMap widgets/settings"})
 	c.apply(t)

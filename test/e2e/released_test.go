@@ -51,7 +51,7 @@ func TestSafetyReleasedRuntime(t *testing.T) {
 	load.Finish(t)
 	assert.Check(t, cmp.Contains(result.Stdout, "update containerd "+fixedContainerd))
 	for _, node := range controlPlanes {
-		assert.Check(t, cmp.Contains(result.Stdout, "node/"+node+"/drain"))
+		assert.Check(t, cmp.Contains(result.Stderr, "node/"+node+"/drain"))
 	}
 	c.expectTakenOver(t)
 }

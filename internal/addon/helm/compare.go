@@ -152,6 +152,7 @@ func (c *Chart) Compare(ctx context.Context, view addon.View) (found addon.Compa
 		found.Changes, _, err = in.applier().Compare(ctx, view, objects)
 	}
 	found.Holds = kubeobj.Refs(objects)
+	found.Changes = addon.MarkMissing(found.Changes, found.Holds)
 	return found, in.mask.Error(err)
 }
 
@@ -173,6 +174,7 @@ func (c *Chart) compareRevision(ctx context.Context, view addon.View, in intent)
 	// What a chart draws at random will be otherwise in the run, and may be a key.
 	in.mask.Secrets = slices.Concat(in.mask.Secrets, randomTexts(next.objects, again.objects), c.derivedLines(ctx, in.history, next.objects))
 	found.Changes = []plan.Change{in.change(next.chart.Metadata.Version)}
+	found.Versions = in.versionChanges(next.chart.Metadata.Version)
 	found.Holds = kubeobj.Refs(next.objects)
 	if in.needsConsent() {
 		found.Warnings = []string{"slipway will upgrade, and never uninstall, what is there already: " + in.Title()}
@@ -227,6 +229,14 @@ func (in intent) change(version string) plan.Change {
 		change.Detail += fmt.Sprintf("; revision %d was left %s, and is replaced", in.last().Version, in.status())
 	}
 	return change
+}
+
+// versionChanges is empty unless the release is there, with another version of its chart.
+func (in intent) versionChanges(version string) []plan.VersionChange {
+	if in.status() == common.StatusUninstalled || in.last().Chart.Metadata.Version == version {
+		return nil
+	}
+	return []plan.VersionChange{{Component: in.Title(), From: in.last().Chart.Metadata.Version, To: version}}
 }
 
 func (in intent) showValues(values map[string]any) string {

@@ -165,7 +165,8 @@ func (o *observed) addressSteps() []plan.Step {
 	}
 	return []plan.Step{{
 		ID: addressesStep, Summary: "record the machines' private addresses", Changes: changes, Next: "run the command again",
-		Run: func(ctx context.Context) error { return o.Store.Write(ctx, save) },
+		Plumbing: !o.record.Destroying,
+		Run:      func(ctx context.Context) error { return o.Store.Write(ctx, save) },
 	}}
 }
 

@@ -20,7 +20,9 @@ func Plan(ctx context.Context, env *ops.Env) (*plan.Plan, error) {
 		return p, nil
 	}
 	remove, summary := removeMachines, "delete the state, with the CAs and keys"
+	p.Headline = "Destroys the cluster, with all its data and keys"
 	if env.Attached != nil {
+		p.Headline = "Removes what slipway has installed, and leaves the cluster"
 		remove, summary = removeAddons, "delete the state"
 	}
 	if err := remove(ctx, env, p); err != nil {

@@ -88,7 +88,7 @@ func (r rebooter) saveStep(id, summary string, names []string, boots map[string]
 
 func (r rebooter) rebootStep(n *model.Work, boot string) plan.Step {
 	step := plan.Step{
-		ID: reconcile.NodeStep(n.Name, "reboot"), Node: n.Name, Summary: "reboot",
+		ID: reconcile.NodeStep(n.Name, "reboot"), Node: n.Name, Summary: "reboot", Effect: plan.Effect{Verb: "Reboots"},
 		Changes:    []plan.Change{{Action: plan.Restart, Subject: "machine " + n.Name}},
 		Disruption: "whatever still runs on the machine stops until it is back",
 		Next:       "see slipway status and the machine's console, then run the command again",

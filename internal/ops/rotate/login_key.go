@@ -42,7 +42,7 @@ func PlanLoginKey(ctx context.Context, env *ops.Env) (*plan.Plan, error) {
 	}
 	r := loginRotation{env, machines}
 
-	p := &plan.Plan{Cluster: env.Config.Name}
+	p := &plan.Plan{Cluster: env.Config.Name, Headline: "Rotates the SSH login key"}
 	p.Warnings = append(look.Warnings, "user data that was printed earlier names the old key, so print it again")
 	if env.Config.Provider.Cloud() != nil {
 		p.Warnings = append(p.Warnings, "run slipway apply afterwards, which registers the new key with the cloud")

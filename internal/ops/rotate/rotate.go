@@ -44,6 +44,14 @@ func rotationOf(kind pki.Kind) rotation {
 
 // Plan returns the steps that replace keys of one kind, from the recorded stage if that has begun.
 func Plan(ctx context.Context, env *ops.Env, kind pki.Kind) (*plan.Plan, error) {
+	p, err := planStages(ctx, env, kind)
+	if err == nil && p.Purpose != plan.CopyState {
+		p.Headline = "Rotates the " + lifecycle.KeysOf(kind)
+	}
+	return p, err
+}
+
+func planStages(ctx context.Context, env *ops.Env, kind pki.Kind) (*plan.Plan, error) {
 	procedures := env.Spec.Distro.PKI()
 	if err := cmp.Or(env.RequireCreated(), procedures.CanRotate(kind)); err != nil {
 		return nil, err
@@ -180,7 +188,7 @@ func (s stageSteps) finish(kind pki.Kind) []plan.Step {
 
 func finishStep(env *ops.Env, edit func(*record.State)) plan.Step {
 	return plan.Step{
-		ID: "cluster/rotated", Summary: "record that the rotation has finished", Phase: plan.Saving,
+		ID: "cluster/rotated", Summary: "record that the rotation has finished", Phase: plan.Saving, Plumbing: true,
 		Changes: []plan.Change{{Action: plan.Update, Subject: "state"}},
 		Next:    reconcile.CheckWritable(env.Store.Location()),
 		Run:     func(ctx context.Context) error { return env.Store.Update(ctx, edit) },
