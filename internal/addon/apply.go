@@ -88,7 +88,8 @@ func (a Applier) Compare(ctx context.Context, view View, objects []kubeobj.Objec
 	if err := wait.Few(refusals); err != nil {
 		if !fail.HasNext(err) {
 			err = fail.Refused.Errorf("%w", err).
-				Then("correct the object; if a field cannot be changed, delete the object so that apply makes it anew")
+				Then("correct the object; if a field cannot be changed, delete the object so that apply makes it anew, " +
+					"but first save any data that it holds")
 		}
 		return nil, nil, a.Mask.Error(err)
 	}
@@ -142,7 +143,8 @@ func (a Applier) foresee(view View, object kubeobj.Object, err error) ([]plan.Ch
 		return nil, fail.Refused.Errorf("%s: the cluster has no kind %s in %s", ref.Title(), ref.Kind, object.GetAPIVersion()).
 			Then("correct its apiVersion and kind, or name the add-on that brings it under after")
 	case namespace != "" && !view.EarlierAddonChanges && !slices.Contains(view.Namespaces, namespace):
-		return nil, fail.Refused.Errorf("%s: the cluster has no namespace %s", ref.Title(), namespace).Then("add a Namespace to the add-on")
+		return nil, fail.Refused.Errorf("%s: the cluster has no namespace %s", ref.Title(), namespace).
+			Then("add a Namespace to the add-on, or name the add-on that has it under after, or run `kubectl create namespace %s`", namespace)
 	case kube.Rejected(err) && !awaited:
 		return nil, err
 	case kube.UnknownKind(err), absent:
@@ -204,10 +206,19 @@ func (t Target) applier() Applier {
 			kubeobj.Annotate(object, kubeobj.Owner, t.UID)
 		case live.GetAnnotations()[kubeobj.Owner] != "":
 			return fail.Refused.Errorf("%s was installed from another slipway file or workspace", kubeobj.RefOf(live).Title()).
-				Then("keep it in one of them; to take it over, remove its annotation %s", kubeobj.Owner)
+				Then("keep it in one of them; to take it over, run `%s`", disown(kubeobj.RefOf(live)))
 		}
 		return nil
 	}}
+}
+
+// disown is the command that removes the mark of the state that installed an object.
+func disown(ref kubeobj.Ref) string {
+	command := "kubectl annotate " + fail.Quote(ref.GroupKind().String()+"/"+ref.Name) + " " + kubeobj.Owner + "-"
+	if ref.Namespace != "" {
+		command += " -n " + ref.Namespace
+	}
+	return command
 }
 
 func (t Target) owns(live kubeobj.Object) bool {

@@ -64,7 +64,7 @@ func (t Target) readInventory(ctx context.Context, api *kube.Client) (inventory,
 		return nil, err
 	case held.Annotations[kubeobj.Owner] != t.UID:
 		return nil, fail.Refused.Errorf("the cluster has add-ons under the name %s from another state (%s)", t.Name, ref.Title()).
-			Then("fetch that state, or move this one away and run slipway recover; for a second set of add-ons, use another name")
+			Then("fetch that state, or move this one away and run `slipway recover`; for a second set of add-ons, pass --workspace NAME")
 	case format != inventoryFormat:
 		return nil, fail.Refused.Errorf("%s has format %q, and this slipway reads only %s", ref.Title(), format, inventoryFormat).
 			Then("upgrade slipway")
@@ -73,7 +73,8 @@ func (t Target) readInventory(ctx context.Context, api *kube.Client) (inventory,
 		var e entry
 		if err := json.Unmarshal([]byte(text), &e); err != nil {
 			return nil, fail.Refused.Errorf("the key %s of %s is damaged: %w", name, ref.Title(), err).
-				Then("delete that key; the next apply lists the add-on's objects again")
+				Then("run `kubectl patch configmap %s -n %s -p '{\"data\": {%q: null}}'`; the next apply lists the add-on's objects again",
+					ref.Name, ref.Namespace, name)
 		}
 		// An object was listed before its kind existed, when nothing said whether that has namespaces.
 		listed := e.Objects

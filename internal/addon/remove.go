@@ -189,6 +189,9 @@ func (r *removal) deleteRank(ctx context.Context, api *kube.Client, rank kubeobj
 	err := wait.ForAll(ctx, "the objects to go", HealthLimit, batch, func(ctx context.Context, ref kubeobj.Ref) error {
 		return permanentIfFinal(r.delete(ctx, api, ref))
 	})
+	if kube.Denied(err) {
+		return fail.Failed.Errorf("%w", err).Then("check your permissions and the cluster's policies, then run the command again")
+	}
 	if err != nil {
 		return fail.Failed.Errorf("%w", err).
 			Then("let the controller that holds a finalizer do its work, or remove the finalizer; then run the command again")

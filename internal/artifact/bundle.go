@@ -27,13 +27,17 @@ func OpenBundle(dir string) (*Bundle, error) {
 	x, err := s.readIndex()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fail.Invalid.Errorf("%s is not a bundle: it has no %s", dir, indexName).
-			Then("correct the path, or make a bundle with `slipway bundle --out %s`", dir)
+			Then("correct the path, or make a bundle there with `%s`", BundleCommand(dir))
 	}
 	if err != nil {
 		return nil, err
 	}
 	return &Bundle{store: s, index: x}, nil
 }
+
+// BundleCommand is the command that adds to the bundle in dir. It clears --bundle, which $SLIPWAY_BUNDLE may have set:
+// a bundle that is given is the only source, so it could not be given what it lacks.
+func BundleCommand(dir string) string { return "slipway bundle --bundle= --out " + fail.Quote(dir) }
 
 // HoldsImages is true: nodes that use a bundle may have no registry.
 func (*Bundle) HoldsImages() bool { return true }
@@ -65,7 +69,7 @@ func (b *Bundle) Resolve(_ context.Context, want Versions) (Versions, error) {
 	}
 	if problems != nil {
 		return Versions{}, fail.Refused.Errorf("bundle %s has %s", b.store.dir, strings.Join(problems, ", ")).
-			Then("use a version that it holds, or add yours with `slipway bundle --out %s`", b.store.dir)
+			Then("use a version that it holds, or add yours with `%s`, which downloads it", BundleCommand(b.store.dir))
 	}
 	return v, nil
 }
@@ -103,11 +107,12 @@ func (b *Bundle) lacks(ref Ref) error {
 		}
 	}
 	return fail.Refused.Errorf("bundle %s has no %s (it holds %s)", b.store.dir, ref, listOrNone(held)).
-		Then("add it with `slipway bundle --out %s --arch %s`", b.store.dir, ref.Arch)
+		Then("add it with `%s --arch %s`, which downloads it", BundleCommand(b.store.dir), ref.Arch)
 }
 
 func (b *Bundle) damaged(kind fail.Kind, ref Ref, err error) error {
-	return kind.Errorf("bundle %s is damaged: %s: %w", b.store.dir, ref, err).Then("copy or make the bundle again")
+	return kind.Errorf("bundle %s is damaged: %s: %w", b.store.dir, ref, err).
+		Then("copy the bundle again, or repair it with `%s`, which downloads what is damaged", BundleCommand(b.store.dir))
 }
 
 func listOrNone(items []string) string { return cmp.Or(strings.Join(items, ", "), "none") }

@@ -123,6 +123,31 @@ func TestDamagedBlobsAreReportedAndRewritten(t *testing.T) {
 	}
 }
 
+// slipway bundle takes what it can from the bundle that the cluster last used, which may be the damaged one itself.
+func TestABundleIsNotRepairedFromItsOwnDamage(t *testing.T) {
+	dir := t.TempDir()
+	chart := Ref{Name: addonFiles + "shop"}
+	assert.NilError(t, AddToBundle(dir, chart, strings.NewReader("a chart")))
+	b := writeBundle(t, dir, published())
+	corrupt(t, assertFetches(t, b, amd64("kubelet")))
+	assert.NilError(t, os.Remove(b.store.blobPath(sum("a chart"))))
+
+	b = writeBundle(t, dir)
+	from := Fallback{Bundle: b, Other: anything{dir: t.TempDir()}}
+	assert.NilError(t, WriteBundle(t.Context(), dir, from, published(), []string{"amd64"}, nil))
+	assertFetches(t, writeBundle(t, dir), amd64("kubelet"))
+
+	charts := NewChartCache(b, Options{CacheDir: t.TempDir()})
+	download := func(context.Context) ([]byte, error) { return []byte("a chart"), nil }
+	_, err := charts.Get(t.Context(), "shop", download)
+	assert.ErrorContains(t, err, "is damaged")
+	charts.Repairs = true
+	_, err = charts.Get(t.Context(), "shop", download)
+	assert.NilError(t, err)
+	assert.NilError(t, charts.AddTo(t.Context(), dir, nil, func(Ref) {}))
+	assert.Check(t, writeBundle(t, dir).intact(t.Context(), chart))
+}
+
 func TestAFailedWriteLeavesTheIndexAlone(t *testing.T) {
 	dir := t.TempDir()
 	writeBundle(t, dir, published())

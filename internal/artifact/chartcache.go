@@ -28,6 +28,8 @@ type ChartCache struct {
 	Keep bool
 	// Offline keeps it from downloading.
 	Offline bool
+	// Repairs lets it download what the bundle holds damaged.
+	Repairs bool
 
 	bundle           *Bundle
 	mirrored, direct *Downloads
@@ -75,7 +77,7 @@ func (c *ChartCache) Get(ctx context.Context, key string, download func(context.
 }
 
 func (c *ChartCache) obtain(ctx context.Context, ref Ref, download func(context.Context) ([]byte, error)) ([]byte, error) {
-	if c.bundle.holds(ref) {
+	if c.takesFromBundle(ctx, ref) {
 		file, err := c.bundle.Fetch(ctx, ref)
 		if err != nil {
 			return nil, err
@@ -146,7 +148,7 @@ func (c *ChartCache) Download(ctx context.Context, access Access, address, diges
 // explainDownload classifies a download's error: an unreachable server is a failure, and one that answers no is a refusal.
 func explainDownload(err error) error {
 	if isNetwork(err) || isTransient(err) {
-		return fail.Failed.Errorf("%w", err).Then("check the network, proxy and mirror, then try again; with no network, use slipway bundle")
+		return fail.Failed.Errorf("%w", err).Then(checkNetwork)
 	}
 	return fail.Refused.Errorf("%w", err).Then("check the address, the version and any login")
 }

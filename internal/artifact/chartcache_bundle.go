@@ -53,7 +53,7 @@ func (c *ChartCache) AddTo(ctx context.Context, dir string, images []Ref, progre
 	for _, ref := range images {
 		var from Source = c.mirrored
 		progress(ref)
-		if c.bundle.holds(ref) {
+		if c.takesFromBundle(ctx, ref) {
 			from = c.bundle
 		}
 		e, err := to.copyFrom(ctx, from, ref)
@@ -66,6 +66,16 @@ func (c *ChartCache) AddTo(ctx context.Context, dir string, images []Ref, progre
 		return nil
 	}
 	return to.record(ctx, added)
+}
+
+func (c *ChartCache) takesFromBundle(ctx context.Context, ref Ref) bool {
+	return c.bundle.holds(ref) && (!c.Repairs || c.bundle.intact(ctx, ref))
+}
+
+// intact reports whether the bundle holds ref, with the right content.
+func (b *Bundle) intact(ctx context.Context, ref Ref) bool {
+	_, err := b.Fetch(ctx, ref)
+	return err == nil
 }
 
 func (b *Bundle) holds(ref Ref) (found bool) {

@@ -176,6 +176,9 @@ func (d *Downloads) cached(ref Ref) (entry, bool, error) {
 	return e, ok, err
 }
 
+const checkNetwork = "check the network, proxy and mirror, then try again; " +
+	"with no network here, run `slipway bundle --out DIR` where there is one, copy that folder, and pass --bundle DIR"
+
 // explain gives a failed download its subject and the next action.
 func (d *Downloads) explain(ctx context.Context, kind fail.Kind, subject string, err error) error {
 	if err == nil {
@@ -199,5 +202,5 @@ func (d *Downloads) explain(ctx context.Context, kind fail.Kind, subject string,
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return cause.Then("check the credentials of the mirror or proxy")
 	}
-	return cause.Then("check the network, proxy and mirror, then try again; with no network, use --bundle")
+	return cause.Then(checkNetwork)
 }

@@ -76,7 +76,7 @@ func TestACacheFilledByManyProcessesNeedsNoNetwork(t *testing.T) {
 	assert.NilError(t, err)
 	assert.Equal(t, v.Kubernetes, "1.34.3")
 	_, err = d.Resolve(t.Context(), Versions{Kubernetes: "1.33"})
-	assert.ErrorContains(t, err, "use --bundle")
+	assert.ErrorContains(t, err, "pass --bundle DIR")
 }
 
 func TestADamagedCacheHeals(t *testing.T) {

@@ -77,7 +77,7 @@ func (b *Bundle) resolveEdition(want Versions) (Versions, error) {
 	if !ok {
 		return Versions{}, fail.Refused.Errorf("bundle %s has no %s (it holds %s)", b.store.dir,
 			strings.TrimSpace(b.edition.Program+" "+want.Kubernetes), listOrNone(held)).
-			Then("use a version that it holds, or add yours with `slipway bundle --out %s`", b.store.dir)
+			Then("use a version that it holds, or add yours with `%s`, which downloads it", BundleCommand(b.store.dir))
 	}
 	busybox := b.index.versions(component{artifacts: []string{BusyboxImage}})
 	if !slices.Contains(busybox, want.Busybox) {

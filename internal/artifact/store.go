@@ -44,7 +44,8 @@ func (s *store) readIndex() (index, error) {
 		return index{}, fail.Invalid.Errorf("cannot use %s: %w", path, err).Then("upgrade slipway, or use another folder")
 	}
 	if err != nil {
-		return index{}, fail.Invalid.Errorf("%s is damaged: %w", path, err).Then("remove %s and make or copy it again", s.dir)
+		return index{}, fail.Invalid.Errorf("%s is damaged: %w", path, err).
+			Then("check that %s is the folder that you mean; if so, delete that one file, and copy or make a bundle again", s.dir)
 	}
 	return x, nil
 }

@@ -64,7 +64,7 @@ func (c *Cluster) logIn(ctx context.Context) (s Session, _ error) {
 
 	switch recorded := c.Store.Read().Attached; {
 	case kube.Denied(err):
-		return s, fail.Refused.Errorf("%s: %w", s.Endpoint, err).Then("log in as an administrator of the cluster")
+		return s, fail.Refused.Errorf("%s: %w", s.Endpoint, err).Then("renew the login that the provider names, or use one of an administrator of the cluster")
 	case err != nil:
 		return s, fail.Failed.Errorf("%s: %w", s.Endpoint, err).Then("check that kubectl reaches the cluster from here")
 	case recorded.ID != "" && recorded.ID != s.ID:

@@ -74,7 +74,7 @@ func (c *Cluster) PlanRecovery(ctx context.Context) (*plan.Plan, error) {
 	}
 	if uid == "" {
 		return nil, fail.Refused.Errorf("the cluster at %s has no add-ons under the name %s", session.Endpoint, name).
-			Then("check -f and --workspace, or just apply")
+			Then("check -f and --workspace, or run `slipway apply`, which makes a new state")
 	}
 	held, err := revisionHolder{c.Target(session)}.Read(ctx)
 	if err != nil {

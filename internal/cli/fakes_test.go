@@ -22,6 +22,10 @@ func fakeEngine(name string, args []string) int {
 		return 1
 	}
 	objects, _ := os.ReadFile(filepath.Join(dir, args[0]+"s.json"))
+	if args[0] == "save" {
+		fmt.Println("an image")
+		return 0
+	}
 	switch strings.Join(args[:min(2, len(args))], " ") {
 	case "version", "version --format":
 		fmt.Println(`{"Server": {"OsArch": "linux/amd64"}}`)
@@ -52,9 +56,18 @@ func (s oneFile) Fetch(context.Context, artifact.Ref) (artifact.File, error) { r
 
 // fakeBundle keeps plan and apply away from the network.
 func fakeBundle(t *testing.T) string {
-	content, dir := []byte("a program"), t.TempDir()
-	file := artifact.File{Path: filepath.Join(t.TempDir(), "program"), SHA256: fmt.Sprintf("%x", sha256.Sum256(content)), Size: int64(len(content))}
-	assert.NilError(t, os.WriteFile(file.Path, content, 0o600))
-	assert.NilError(t, artifact.WriteBundle(t.Context(), dir, oneFile{file: file}, artifact.Defaults(artifact.Versions{}), []string{"amd64"}, nil))
+	dir := t.TempDir()
+	assert.NilError(t, writeFakeBundle(dir, t.TempDir(), ""))
 	return dir
+}
+
+// writeFakeBundle adds that version of Kubernetes, or the default, to the bundle or the cache in dir.
+func writeFakeBundle(dir, scratch, kubernetes string) error {
+	content := []byte("a program")
+	file := artifact.File{Path: filepath.Join(scratch, "program"), SHA256: fmt.Sprintf("%x", sha256.Sum256(content)), Size: int64(len(content))}
+	if err := os.WriteFile(file.Path, content, 0o600); err != nil {
+		return err
+	}
+	versions := artifact.Defaults(artifact.Versions{Kubernetes: kubernetes})
+	return artifact.WriteBundle(context.Background(), dir, oneFile{file: file}, versions, []string{"amd64"}, nil)
 }

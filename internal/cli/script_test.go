@@ -37,7 +37,9 @@ func TestScripts(t *testing.T) {
 			env.Setenv("SLIPWAY_BUNDLE", bundle)
 			return os.MkdirAll(env.Getenv("ENGINE_DIR"), 0o755)
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "nowhere": nowhere, "hold-lock": holdLock},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits, "nowhere": nowhere, "hold-lock": holdLock, "follow": follow, "fill-cache": fillCache,
+		},
 	})
 }
 
@@ -51,6 +53,23 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	if strconv.Itoa(code) != args[0] {
 		ts.Fatalf("exit code %d, want %s", code, args[0])
+	}
+}
+
+// follow runs, in a shell, the first command that the last one's advice gives between backquotes.
+func follow(ts *testscript.TestScript, _ bool, _ []string) {
+	match := regexp.MustCompile("(?m)^next: [^`\n]*`([^`]+)`").FindStringSubmatch(ts.ReadFile("stderr"))
+	if match == nil {
+		ts.Fatalf("the advice has no command")
+	}
+	ts.Check(ts.Exec("sh", "-c", match[1]))
+}
+
+// fill-cache gives the cache of downloads all of Kubernetes 1.33.4 and 1.34.3.
+func fillCache(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Setenv("XDG_CACHE_HOME", ts.MkAbs("cache"))
+	for _, version := range []string{"1.33.4", "1.34.3"} {
+		ts.Check(writeFakeBundle(ts.MkAbs("cache/slipway/artifacts"), ts.MkAbs("."), version))
 	}
 }
 

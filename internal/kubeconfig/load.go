@@ -25,18 +25,28 @@ func Load(path, context string) (*rest.Config, error) {
 	}
 	if err != nil {
 		// The parser's message is dropped, since it can quote credentials.
-		return nil, fail.Invalid.Errorf("%s is not a valid kubeconfig", where).Then("find the mistake with kubectl config view")
+		return nil, fail.Invalid.Errorf("%s is not a valid kubeconfig", where).Then("find the mistake with `%s config view`", kubectl(path))
 	}
 	if context = cmp.Or(context, loaded.CurrentContext); loaded.Contexts[context] == nil {
 		if len(loaded.Contexts) == 0 {
-			return nil, fail.Invalid.Errorf("there is no context in %s", where).Then("set provider.kubeconfig.path, or KUBECONFIG")
+			return nil, fail.Invalid.Errorf("there is no context in %s", where).
+				Then("set provider.kubeconfig.path to a kubeconfig of the cluster")
 		}
 		return nil, fail.Invalid.Errorf("there is no context %q in %s", context, where).
 			Then("set provider.kubeconfig.context to one of %s", strings.Join(slices.Sorted(maps.Keys(loaded.Contexts)), ", "))
 	}
 	access, err := clientcmd.NewNonInteractiveClientConfig(*loaded, context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if err != nil {
-		return nil, fail.Invalid.Errorf("context %s in %s: %w", context, where, err).Then("make kubectl work with it first")
+		return nil, fail.Invalid.Errorf("context %s in %s: %w", context, where, err).
+			Then("correct it until `%s --context %s version` works", kubectl(path), fail.Quote(context))
 	}
 	return access, nil
+}
+
+// kubectl is the start of a command that reads the kubeconfig at path, or the default ones.
+func kubectl(path string) string {
+	if path == "" {
+		return "kubectl"
+	}
+	return "kubectl --kubeconfig " + fail.Quote(path)
 }

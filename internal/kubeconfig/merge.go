@@ -13,6 +13,8 @@ import (
 	"slipway/internal/fail"
 )
 
+const mergeElsewhere = "set KUBECONFIG to another file"
+
 // Merge adds a to the kubeconfig at path, creating it if need be, and makes it the current context.
 // It keeps everything else, and leaves the file untouched if it fails.
 func Merge(ctx context.Context, path string, a Access) error {
@@ -29,11 +31,11 @@ func Merge(ctx context.Context, path string, a Access) error {
 	if err != nil {
 		// The parser's message is dropped, since it can quote credentials.
 		return fail.Refused.Errorf("%s is not a valid kubeconfig, and was left as it is", path).
-			Then("find the mistake with `kubectl config view --kubeconfig %s`, or merge into another file", path)
+			Then("find the mistake with `%s config view`, or %s", kubectl(path), mergeElsewhere)
 	}
 	if kind, name := foreignEntry(have, a); kind != "" {
 		return fail.Refused.Errorf("%s already has a %s named %q that slipway did not write", path, kind, name).
-			Then("remove it with `kubectl config delete-%s %s --kubeconfig %s`, or merge into another file", kind, name, path)
+			Then("remove it with `%s config delete-%s %s`, or %s", kubectl(path), kind, fail.Quote(name), mergeElsewhere)
 	}
 	ours := a.config()
 	if old := have.Contexts[a.Context()]; old != nil {
@@ -64,5 +66,5 @@ func foreignEntry(have *api.Config, a Access) (kind, name string) {
 
 func inaccessible(path string, err error) error {
 	return fail.Failed.Errorf("merging into %s: %w", path, err).
-		Then("check that you may write to that file and its folder, or merge into another file")
+		Then("check that you may write to that file and its folder, or %s", mergeElsewhere)
 }

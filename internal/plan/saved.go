@@ -13,7 +13,7 @@ import (
 const (
 	maxSavedMiB = 64
 	maxListed   = 5
-	planAgain   = "run `slipway plan --out FILE` again, review it, and apply that file"
+	planAgain   = "run `slipway plan --out FILE` again, review it, and run `slipway apply --plan FILE`"
 )
 
 // Save writes the plan's Document, in one Write. It is redacted, since a saved plan is passed round

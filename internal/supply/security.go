@@ -135,7 +135,7 @@ func (s *Supply) remedyFor(risk artifact.Risk, st *record.State, versions artifa
 	case s.pinned(risk):
 		return fmt.Sprintf("the file pins it, so set %s to %s, or take that key out", key, published)
 	}
-	return fmt.Sprintf("the bundle has nothing safer, so add %s to it with slipway bundle", published)
+	return fmt.Sprintf("the bundle has nothing safer, so add %s to it with `%s`", published, artifact.BundleCommand(s.Bundle))
 }
 
 func kubernetesRemedy(st *record.State, version string) string {

@@ -56,6 +56,7 @@ func New(settings Settings) (*Supply, error) {
 		s.Source = bundle.Of(s.Edition)
 	}
 	s.Charts = artifact.NewChartCache(bundle, options)
+	s.Charts.Repairs = s.WritesBundle && settings.Bundle == ""
 	s.Charts.Keep = s.KeepsCharts
 	if cache, err := os.UserCacheDir(); err == nil {
 		s.Packer = artifact.NewPacker(filepath.Join(cache, "slipway", "packed"))

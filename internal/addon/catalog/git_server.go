@@ -48,23 +48,30 @@ func (c *Catalog) gitHostKeys(ctx context.Context, recorded record.GitAccess) (s
 
 	served, err := c.askToTrust(ctx, server, host.Target{Address: settings.Address(), User: address.User.Username()}, known)
 	if err != nil {
-		return "", nil, fail.Refused.Errorf("the Git server's host key is not known: %s", fail.Headline(err)).
-			Then("put its public keys in gitops.auth.ssh.hostKeys or in your known_hosts, or pass --accept-new-host-keys")
+		return "", nil, err
 	}
 	return server, []string{host.KeyLine(served)}, nil
 }
 
 // askToTrust returns the key that the server shows, if the user accepts it.
 func (c *Catalog) askToTrust(ctx context.Context, server string, target host.Target, known *openssh.Known) (ssh.PublicKey, error) {
+	unknown := func(err error) *fail.Error {
+		return fail.Refused.Errorf("the Git server's host key is not known: %s", fail.Headline(err))
+	}
 	served, err := host.ServedKey(ctx, target, nil)
 	if err != nil {
-		return nil, err
+		return nil, unknown(err).
+			Then("check gitops.repo; if only the cluster can reach the server, put its public keys in gitops.auth.ssh.hostKeys")
 	}
 	served = openssh.Plain(served)
 	if err := known.RefuseRevoked(served); err != nil {
-		return nil, err
+		return nil, unknown(err).Then("give the server a new key, and put that in gitops.auth.ssh.hostKeys")
 	}
-	return served, c.TrustHostKey(ctx, server, ssh.FingerprintSHA256(served))
+	if err := c.TrustHostKey(ctx, server, ssh.FingerprintSHA256(served)); err != nil {
+		return nil, unknown(err).
+			Then("put its public keys in gitops.auth.ssh.hostKeys or in your known_hosts, or pass --accept-new-host-keys")
+	}
+	return served, nil
 }
 
 func knownHosts(git record.GitAccess) string {

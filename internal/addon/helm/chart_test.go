@@ -105,9 +105,9 @@ func TestThePlanOfANewReleaseShowsAllButItsSecrets(t *testing.T) {
 
 func TestChartsThatCannotBeRendered(t *testing.T) {
 	for want, changed := range map[string]files{
-		"reading the chart":         {"Chart.yaml": "name: shop"},
-		"is a library":              {"Chart.yaml": metadata + "type: library"},
-		"run helm dependency build": {"Chart.yaml": metadata + "dependencies: [{name: db, version: 1.0.0}]"},
+		"reading the chart":        {"Chart.yaml": "name: shop"},
+		"is a library":             {"Chart.yaml": metadata + "type: library"},
+		"helm dependency update /": {"Chart.yaml": metadata + "dependencies: [{name: db, version: 1.0.0}]"},
 		"needs Kubernetes >=1.40, and the cluster has v1.34": {"Chart.yaml": metadata + "kubeVersion: '>=1.40'"},
 		"(masked) is weak":                     {"templates/a.yaml": `{{ fail (print .Values.password " is weak") }}`},
 		"/password":                            {"values.schema.json": `{"properties": {"password": {"pattern": "^x"}}}`},

@@ -58,7 +58,7 @@ func (c *Chart) renderWith(ctx context.Context, h history, values map[string]any
 	wanted, have := loaded.Metadata.KubeVersion, capabilities.KubeVersion.String()
 	if wanted != "" && !chartutil.IsCompatibleRange(wanted, have) {
 		return nil, fail.Refused.Errorf("chart %s needs Kubernetes %s, and the cluster has %s", loaded.Name(), wanted, have).
-			Then("choose another version of the chart, or upgrade first")
+			Then("choose a version of the chart that fits; to upgrade Kubernetes for this one, apply that edit by itself first")
 	}
 	r := &rendering{chart: loaded}
 	if err := r.fill(ctx, h, values, capabilities); err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"net/url"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -43,7 +44,11 @@ func (c *Chart) load(ctx context.Context) (*chart.Chart, error) {
 		dependencies = append(dependencies, dependency)
 	}
 	if err := action.CheckDependencies(loaded, dependencies); err != nil {
-		return nil, fail.Invalid.Errorf("chart %s: %w", loaded.Name(), err).Then("run helm dependency build on it")
+		incomplete := fail.Invalid.Errorf("chart %s: %w", loaded.Name(), err)
+		if info, err := os.Stat(c.Path); err == nil && info.IsDir() {
+			return nil, incomplete.Then("run `helm dependency update %s`", fail.Quote(c.Path))
+		}
+		return nil, incomplete.Then("use an archive of it that was packaged with its dependencies")
 	}
 	return loaded, nil
 }
