@@ -132,7 +132,7 @@ func (p *planner) install(ctx context.Context, api *kube.Client, it *item) error
 	if it.Watcher != nil {
 		done, err = it.Watcher.Await(ctx, api, p.tell)
 	} else {
-		err = wait.ForAll(ctx, it.Name+" to be healthy", wait.Stretched(ctx, HealthLimit), kubeobj.Refs(objects), api.ObjectReady)
+		err = wait.ForAll(ctx, it.Name+" to be healthy", wait.Stretched(ctx, HealthLimit), kubeobj.Refs(objects), api.RolledOut)
 	}
 	if err != nil || !done {
 		return err

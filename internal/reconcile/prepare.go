@@ -27,13 +27,16 @@ func (b *builder) packagesID(w *model.Work) []string {
 
 // preparedID names all the steps after which the machine can be given files.
 func (b *builder) preparedID(w *model.Work) []string {
-	return slices.Concat(b.machineID(w.Name), b.inspectID(w), b.claimID(w), b.packagesID(w))
+	return slices.Concat(b.machineID(w.Name), b.inspectID(w), b.loginID(w), b.claimID(w), b.packagesID(w))
 }
 
 func (b *builder) prepareSteps(w *model.Work) []plan.Step {
 	var steps []plan.Step
 	if b.inspectID(w) != nil {
 		steps = append(steps, b.inspectStep(w))
+	}
+	if b.loginID(w) != nil {
+		steps = append(steps, b.loginStep(w))
 	}
 	if b.claimID(w) != nil {
 		steps = append(steps, b.claimStep(w))

@@ -73,7 +73,7 @@ func (b *builder) stateChanges() []plan.Change {
 	for _, name := range b.Departed() {
 		note(plan.Delete, "node "+name, "it joined by itself; its Node is deleted and it no longer answers")
 	}
-	return append(changes, b.StoreChanges...)
+	return slices.Concat(changes, b.missedChanges(), b.StoreChanges)
 }
 
 // copiesUnread reports whether no copy of the state could be read, because the control planes are stopped.
@@ -93,7 +93,7 @@ func (b *builder) copySteps(saving []plan.Step) []plan.Step {
 	step.After = slices.Concat(plan.IDs(saving), b.machineID(infra.Bastion))
 	for _, n := range b.StateReplicas() {
 		w := b.WorkOn(n.Name)
-		step.After = slices.Concat(step.After, b.machineID(w.Name), b.inspectID(w), b.claimID(w))
+		step.After = slices.Concat(step.After, b.machineID(w.Name), b.inspectID(w), b.loginID(w), b.claimID(w))
 	}
 	return []plan.Step{step}
 }

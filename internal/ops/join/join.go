@@ -18,6 +18,7 @@ import (
 	"slipway/internal/model"
 	"slipway/internal/observe"
 	"slipway/internal/ops"
+	"slipway/internal/pki"
 	"slipway/internal/remote"
 )
 
@@ -131,7 +132,7 @@ func (s *session) render(ctx context.Context, env *ops.Env, pool *config.Pool, r
 	if err != nil {
 		return nil, err
 	}
-	loginKey, err := ops.PublicKey(env.Store.Read().LoginKey)
+	loginKey, err := pki.SSHPublicKey(env.Store.Read().LoginKey)
 	if err != nil {
 		return nil, err
 	}

@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/config"
 	"slipway/internal/fail"
 	"slipway/internal/host"
 	"slipway/internal/infra"
+	"slipway/internal/lifecycle"
 	"slipway/internal/model"
 	"slipway/internal/node"
 	"slipway/internal/observe"
@@ -36,37 +38,44 @@ func PlanLoginKey(ctx context.Context, env *ops.Env) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	machines, err := machinesWithLoginKey(ctx, env, look.Inventory)
+	env.Observer().SkipIfAsked(ctx, look.Inventory)
+	if err := lifecycle.CheckServesWithout(look.Inventory); err != nil {
+		return nil, err
+	}
+	machines, skipped, err := machinesWithLoginKey(ctx, env, look.Inventory)
 	if err != nil {
 		return nil, err
 	}
-	r := loginRotation{env, machines}
+	r := loginRotation{env, machines, skipped}
 
 	p := &plan.Plan{Cluster: env.Config.Name, Headline: "Rotates the SSH login key"}
-	p.Warnings = append(look.Warnings, "user data that was printed earlier names the old key, so print it again")
+	p.Warnings = lifecycle.SkipWarnings(look.Inventory, "run slipway apply at once, since the old key opens it until then")
+	p.Warnings = append(p.Warnings, look.Warnings...)
+	p.Warnings = append(p.Warnings, "user data that was printed earlier names the old key, so print it again")
 	if env.Config.Provider.Cloud() != nil {
 		p.Warnings = append(p.Warnings, "run slipway apply afterwards, which registers the new key with the cloud")
 	}
+	p.AddStage("catch-up", r.catchUpSteps()...)
 	if look.State.LoginRotation.Retired == "" {
 		p.AddStage("trust", r.newKeyStep())
 		p.AddStage("trust", r.onEachMachine(plan.Create, "accept the new login key too", r.allowNext)...)
 		p.AddStage("switch", r.switchStep())
 	}
 	// The copies come first, so that recover never finds a key that has been revoked.
-	p.AddStage("drop", reconcile.CopyState(reconcile.CopyStep, "copy the state to the control planes", env.Copies.SwapAll))
+	p.AddStage("drop", reconcile.CopyState(reconcile.CopyStep, "copy the state to the control planes", r.copyState(look.Inventory)))
 	p.AddStage("drop", r.onEachMachine(plan.Delete, "accept only the new login key", r.revokeRetired)...)
-	p.AddStage("drop", finishStep(env, func(st *record.State) { st.LoginRotation = record.LoginRotation{} }))
+	p.AddStage("drop", finishStep(env, r.finish))
 	return p, p.Seal()
 }
 
-// machinesWithLoginKey lists the machines that slipway made or adopted, and refuses unless all answer.
+// machinesWithLoginKey lists the machines that slipway made or adopted, and refuses unless all answer or are skipped.
 // The user's own hosts take the user's key.
-func machinesWithLoginKey(ctx context.Context, env *ops.Env, inv *model.Inventory) ([]string, error) {
+func machinesWithLoginKey(ctx context.Context, env *ops.Env, inv *model.Inventory) (names, skipped []string, _ error) {
 	st := inv.State
-	names := slices.Sorted(maps.Keys(inv.SelfJoined))
+	names = slices.Sorted(maps.Keys(inv.SelfJoined))
 	for _, name := range names {
 		if !st.HasNode(name) {
-			return nil, fail.Refused.Errorf("%s has joined by itself with the old key, and is not adopted yet", name).
+			return nil, nil, fail.Refused.Errorf("%s has joined by itself with the old key, and is not adopted yet", name).
 				Then("run slipway apply, which adopts it, and then slipway rotate login-key")
 		}
 	}
@@ -77,16 +86,51 @@ func machinesWithLoginKey(ctx context.Context, env *ops.Env, inv *model.Inventor
 		names = append(names, infra.Bastion)
 	}
 	slices.Sort(names)
-	if unreachable := env.Remote.Unreachable(ctx, names); len(unreachable) > 0 {
-		return nil, fail.Refused.Errorf("slipway cannot log in to %s, where the old key would stay", strings.Join(unreachable, ", ")).
-			Then("see slipway status, and bring each back or remove it")
+	skipped = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !inv.IsSkipped(name) })
+	names = slices.DeleteFunc(names, inv.IsSkipped)
+	unreachable := env.Remote.Unreachable(ctx, names)
+	if len(unreachable) == 0 {
+		return names, skipped, nil
 	}
-	return names, nil
+	next := "run slipway apply, which starts a machine that is stopped and makes one that is gone"
+	if !slices.Contains(unreachable, infra.Bastion) && lifecycle.CanSkip(st, unreachable) {
+		next += "; or pass --skip-unreachable to go on without " + strings.Join(unreachable, ", ")
+	}
+	const text = "slipway cannot log in to %s, where the old key would stay"
+	return nil, nil, fail.Refused.Errorf(text, strings.Join(unreachable, ", ")).Then("%s", next)
 }
 
 type loginRotation struct {
-	env      *ops.Env
-	machines []string
+	env *ops.Env
+	// machines get the new key now. The state notes for the skipped ones that they still have the old.
+	machines, skipped []string
+}
+
+// catchUpSteps finish the earlier rotations that a machine has missed, so that all start from the same key.
+func (r loginRotation) catchUpSteps() (steps []plan.Step) {
+	st := r.env.Store.Read()
+	for _, name := range r.machines {
+		if !st.Nodes[name].OldLogin.IsZero() {
+			steps = append(steps, reconcile.UpdateLogin(name, r.env.NewRunner().UpdateLogin))
+		}
+	}
+	return steps
+}
+
+// copyState returns the function that gives the state to the control planes that are not skipped.
+func (r loginRotation) copyState(inv *model.Inventory) func(context.Context) error {
+	controlPlanes := slices.DeleteFunc(inv.State.With(config.ControlPlane), inv.IsSkipped)
+	return func(ctx context.Context) error {
+		return r.env.Copies.SwapOn(ctx, controlPlanes, func(_ string, swap func() error) error { return swap() })
+	}
+}
+
+// finish ends the rotation. A machine that was skipped only after the switch has both keys.
+func (r loginRotation) finish(st *record.State) {
+	for _, name := range r.skipped {
+		st.KeepOldLogin(name, "", st.LoginRotation.Retired)
+	}
+	st.LoginRotation = record.LoginRotation{}
 }
 
 func (r loginRotation) newKeyStep() plan.Step {
@@ -114,8 +158,8 @@ func (r loginRotation) onEachMachine(action plan.Action, summary string, work fu
 
 func (r loginRotation) allowNext(ctx context.Context, conn host.Conn) error {
 	st := r.env.Store.Read()
-	current, currentErr := ops.PublicKey(st.LoginKey)
-	next, nextErr := ops.PublicKey(st.LoginRotation.Next)
+	current, currentErr := pki.SSHPublicKey(st.LoginKey)
+	next, nextErr := pki.SSHPublicKey(st.LoginRotation.Next)
 	if err := errors.Join(currentErr, nextErr); err != nil {
 		return err
 	}
@@ -138,7 +182,7 @@ func (r loginRotation) switchStep() plan.Step {
 // switchKey logs in to every machine anew with the next key, and only then makes that the state's.
 func (r loginRotation) switchKey(ctx context.Context) error {
 	env, st := r.env, r.env.Store.Read()
-	retired, err := ops.PublicKey(st.LoginKey)
+	retired, err := pki.SSHPublicKey(st.LoginKey)
 	if err != nil {
 		return err
 	}
@@ -158,6 +202,9 @@ func (r loginRotation) switchKey(ctx context.Context) error {
 		return err
 	}
 	return env.Store.Update(ctx, func(st *record.State) {
+		for _, name := range r.skipped {
+			st.KeepOldLogin(name, st.LoginKey, retired)
+		}
 		st.LoginKey = st.LoginRotation.Next
 		st.LoginRotation = record.LoginRotation{Retired: retired}
 	})

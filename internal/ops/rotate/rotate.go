@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"slipway/internal/config"
@@ -68,6 +69,9 @@ func planStages(ctx context.Context, env *ops.Env, kind pki.Kind) (*plan.Plan, e
 	if err != nil {
 		return nil, err
 	}
+	if err := s.requireAPIServers(kind); err != nil {
+		return nil, err
+	}
 	if rest, err := env.PlanLeftOver(ctx, commandFor(kind), s.inv, s.stage.Layout); rest != nil || err != nil {
 		return rest, err
 	}
@@ -84,7 +88,7 @@ func planStages(ctx context.Context, env *ops.Env, kind pki.Kind) (*plan.Plan, e
 	if first.Rotation.Stage == pki.Trust {
 		switched = first.Advance()
 	}
-	s.warnings = append(s.warnings, rotationOf(kind).warnings(s, switched)...)
+	s.warnings = slices.Concat(s.warnings, lifecycle.CutOffWarnings(s.inv, kind), rotationOf(kind).warnings(s, switched))
 	return s.plan(ctx, s.rotationStages(first)...)
 }
 
