@@ -26,15 +26,12 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// Problems quote probes, events and controllers.
-			for i, problem := range status.Problems {
-				status.Problems[i] = c.Secrets().Hide(problem)
-			}
+			status.Hide(c.Secrets().Hide)
 			if err := a.report(status, func() { a.printStatus(status) }); err != nil || status.Healthy {
 				return err
 			}
-			return fail.Unhealthy.Errorf("cluster %s has %s", status.Name, ui.Count(len(status.Problems), "problem")).
-				Then("slipway plan shows what apply can repair")
+			return fail.Unhealthy.Errorf("cluster %s has %s", status.Name, ui.Count(len(status.Causes), "problem")).
+				Then("%s", status.Causes[0].Next)
 		}),
 	}
 }
@@ -75,7 +72,7 @@ func (a *app) printStatus(status *report.Status) {
 		a.print("warning: %s", warning)
 	}
 	for _, problem := range status.Problems {
-		a.print("problem: %s", problem)
+		a.print("problem: %s", strings.ReplaceAll(problem, "\n", "\n  "))
 	}
 }
 

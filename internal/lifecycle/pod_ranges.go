@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -85,25 +84,30 @@ func allocatedRangeBits(cfg *config.Cluster) (bits int, allocates bool) {
 
 // StrayPodRanges describes each recorded node whose range is outside network.pods, with the way to repair it.
 func StrayPodRanges(st *record.State) []string {
-	pods, err := netip.ParsePrefix(st.Fixed["network.pods"])
-	if err != nil {
-		return nil
-	}
 	var stray []string
 	for _, name := range st.NodeNames() {
-		n := st.Nodes[name]
-		if !n.PodRange.IsValid() || pods.Contains(n.PodRange.Addr()) {
-			continue
+		if err := CheckPodRange(st, name); err != nil {
+			stray = append(stray, name+" "+strings.Replace(err.Error(), fail.NextPrefix, "; ", 1))
 		}
-		remedy := "run slipway replace " + name + ", which gives it a free one"
-		switch {
-		case n.IsSelfJoined():
-			remedy = "drain it, delete its machine and its Node, and apply"
-		case len(model.FreePodRanges(nil, pods, st)) == 0:
-			remedy = "none is free, so take it out of the file and run slipway apply --allow-remove " + name
-		}
-		const text = "%s has the pod range %s, outside network.pods (%s), so its pods cannot reach beyond the cluster; %s"
-		stray = append(stray, fmt.Sprintf(text, name, n.PodRange, pods, remedy))
 	}
 	return stray
+}
+
+// CheckPodRange returns an error if the recorded node's range is outside network.pods.
+func CheckPodRange(st *record.State, name string) error {
+	n := st.Nodes[name]
+	pods, err := netip.ParsePrefix(st.Fixed["network.pods"])
+	if isKnown := err == nil && n.PodRange.IsValid(); !isKnown || pods.Contains(n.PodRange.Addr()) {
+		return nil
+	}
+	stray := fail.Unhealthy.Errorf("has the pod range %s, outside network.pods (%s), so its pods cannot reach beyond the cluster",
+		n.PodRange, pods)
+	switch {
+	case n.IsSelfJoined():
+		return stray.Then("drain it, delete its machine and its Node, and apply")
+	case len(model.FreePodRanges(nil, pods, st)) == 0:
+		return stray.Then("none is free, so take it out of the file and run `slipway apply --allow-remove %s`", name)
+	default:
+		return stray.Then("run `slipway replace %s`, which gives it a free one", name)
+	}
 }

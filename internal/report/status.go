@@ -29,9 +29,11 @@ type Status struct {
 	Nodes    []NodeStatus      `json:"nodes"`
 	Addons   []AddonStatus     `json:"addons"`
 	// FirstExpiry is the certificate that ends soonest.
-	FirstExpiry Expiry   `json:"firstExpiry,omitzero"`
-	Problems    []string `json:"problems"`
-	Warnings    []string `json:"warnings"`
+	FirstExpiry Expiry `json:"firstExpiry,omitzero"`
+	// Problems has the text of each of Causes.
+	Problems []string  `json:"problems"`
+	Causes   []Problem `json:"causes"`
+	Warnings []string  `json:"warnings"`
 }
 
 // AddonStatus is the health of one set of objects.
@@ -46,20 +48,9 @@ type AddonStatus struct {
 func newStatus(name, endpoint string, versions artifact.Versions) *Status {
 	return &Status{
 		Name: name, Endpoint: endpoint, Versions: versions,
-		Nodes: []NodeStatus{}, Addons: []AddonStatus{}, Problems: []string{}, Warnings: []string{},
+		Nodes: []NodeStatus{}, Addons: []AddonStatus{}, Causes: []Problem{}, Warnings: []string{},
 	}
 }
-
-// note adds the problems that are not nil.
-func (s *Status) note(subject string, problems ...error) {
-	for _, problem := range problems {
-		if problem != nil {
-			s.Problems = append(s.Problems, subject+": "+problem.Error())
-		}
-	}
-}
-
-func (s *Status) warn(warnings ...string) { s.Warnings = append(s.Warnings, warnings...) }
 
 // ReadStatus inspects every machine, etcd member and Node.
 func ReadStatus(ctx context.Context, env *ops.Env) (*Status, error) {
@@ -118,11 +109,13 @@ func statusOf(ctx context.Context, env *ops.Env, s *model.Snapshot) (*Status, er
 	}
 	status.noteExpiry(append(certificates, servedCertificates(ctx, env, s)...), env.Now())
 	status.noteUnfinishedRenewal(st.OldCertsExpireAt, env.Now())
-	status.Problems = append(status.Problems, lifecycle.StrayPodRanges(st)...)
+	for _, name := range st.NodeNames() {
+		status.note(name, lifecycle.CheckPodRange(st, name))
+	}
 	status.warn(lifecycle.RotationWarnings(st)...)
 	status.warn(lifecycle.SecurityWarnings(s.Draft, env.Supply.Warnings(st, supply.SecurityUpgrades{Versions: st.Versions}))...)
 	status.warn(env.Spec.Distro.Charts().IngressWarnings(&s.Draft.Cluster)...)
-	status.Healthy = len(status.Problems) == 0
+	status.conclude()
 	return status, context.Cause(ctx)
 }
 
@@ -147,7 +140,7 @@ func (s *Status) noteUnfinishedWork(spec *model.Spec, inv *model.Inventory) {
 
 // noteLeaders may have to watch for a while, so it does nothing where the cause of trouble is likely to be known.
 func (s *Status) noteLeaders(ctx context.Context, api remote.API, snapshot *model.Snapshot) {
-	if len(s.Problems) > 0 {
+	if len(s.Causes) > 0 {
 		return
 	}
 	processes := make([]node.Processes, len(snapshot.Nodes))
@@ -187,6 +180,6 @@ func attachedStatus(ctx context.Context, env *ops.Env) (*Status, error) {
 	}
 	status := newStatus(env.Config.Name, session.Endpoint, artifact.Versions{Kubernetes: session.Kubernetes})
 	status.noteAddons(ctx, env, env.Attached.Target(session))
-	status.Healthy = len(status.Problems) == 0
+	status.conclude()
 	return status, context.Cause(ctx)
 }
