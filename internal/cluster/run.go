@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"slipway/internal/fail"
+	"slipway/internal/host"
 	"slipway/internal/plan"
 	"slipway/internal/replica"
 )
@@ -53,7 +54,8 @@ func (c *Cluster) uncheckedWarning() string {
 // Compose makes a plan, and adds what the user must know about the state before approving it.
 // revert allows a plan that goes back to an earlier cluster file.
 func (c *Cluster) Compose(ctx context.Context, compose func(context.Context) (*plan.Plan, error), revert bool) (*plan.Plan, error) {
-	p, err := compose(ctx)
+	// To make a plan is only to read.
+	p, err := compose(host.WithReadLimit(ctx, host.ReadLimit))
 	unchecked := c.checksInPlan() && c.env.Copies.Unchecked()
 	if unchecked && (err == nil || fail.KindOf(err) != fail.Invalid) {
 		// An old state can cause other errors first, such as a host key that seems to have changed.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"slipway/internal/artifact"
+	"slipway/internal/host"
 	"slipway/internal/kube"
 	"slipway/internal/kubeconfig"
 	"slipway/internal/lifecycle"
@@ -17,19 +18,22 @@ import (
 
 // This file has the commands that use a cluster or report on it. The packages that they call have the details.
 
+// forReport gives up early on a host whose commands hang, so that the others are still reported.
+func forReport(ctx context.Context) context.Context { return host.WithReadLimit(ctx, host.ReportLimit) }
+
 // Status inspects every machine, etcd member and Node.
 func (c *Cluster) Status(ctx context.Context) (*report.Status, error) {
-	return report.ReadStatus(ctx, c.env)
+	return report.ReadStatus(forReport(ctx), c.env)
 }
 
 // Check runs live smoke tests.
 func (c *Cluster) Check(ctx context.Context, result func(kube.Result)) error {
-	return report.Check(ctx, c.env, result)
+	return report.Check(forReport(ctx), c.env, result)
 }
 
 // Logs gathers a support archive.
 func (c *Cluster) Logs(ctx context.Context, add func(report.LogFile) error) error {
-	return report.Logs(ctx, c.env, add)
+	return report.Logs(forReport(ctx), c.env, add)
 }
 
 // Outputs returns the facts that other tools need.

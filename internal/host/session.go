@@ -18,6 +18,8 @@ const lastSessionTimeout = 10 * time.Second
 
 // launch runs the launcher, giving it lines and then stdin.
 func (s *SSH) launch(ctx context.Context, c *connection, lines string, stdin io.Reader, stdout, stderr io.Writer) error {
+	ctx, stdout, stop := watchForHang(ctx, stdout)
+	defer stop()
 	return s.withSession(ctx, c, func(session *ssh.Session) error {
 		out, complaints := &afterMarker{out: stdout}, &afterMarker{out: stderr}
 		session.Stdout, session.Stderr = out, complaints
@@ -66,8 +68,8 @@ func feed(input io.WriteCloser, lines string, stdin io.Reader) <-chan error {
 
 func (s *SSH) withSession(ctx context.Context, c *connection, use func(*ssh.Session) error) error {
 	for {
-		if err := s.sessions.Acquire(ctx, 1); err != nil {
-			return err
+		if s.sessions.Acquire(ctx, 1) != nil {
+			return context.Cause(ctx)
 		}
 		last := s.retired.Load() >= maxSessions-1
 		opened, err := s.trySession(ctx, c, last, use)

@@ -144,7 +144,7 @@ func ReadEvidence(ctx context.Context, run func(context.Context, host.Cmd) error
 	var out bytes.Buffer
 	cmd := script("remains", remainsScript, append([]string{CopyPath, serialPath, revisionPath, service}, caPaths...)...)
 	cmd.Stdout = &out
-	if err := run(ctx, cmd); err != nil {
+	if err := run(host.WithReadLimit(ctx, host.ReadLimit), cmd); err != nil {
 		return nil, err
 	}
 	r := &Evidence{}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"slipway/internal/health"
+	"slipway/internal/host"
 	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/plan"
@@ -17,7 +18,8 @@ import (
 // Snapshot reads all that a first stage is compared with: the nodes, what preflight judges, the health of the services
 // that are to change, and the API's objects.
 func (o *Observer) Snapshot(ctx context.Context, inv *model.Inventory, stage model.Stage) (*model.Snapshot, error) {
-	s, err := o.newSnapshot(ctx, inv, stage, remote.RunningLogin)
+	ctx = host.WithReadLimit(ctx, host.ReadLimit)
+	s, err := o.newSnapshot(ctx, inv, stage, wait.Stretched(ctx, remote.RunningLogin))
 	if err != nil {
 		return nil, err
 	}

@@ -23,8 +23,8 @@ const (
 
 // These are how long slipway tries to log in to a machine.
 const (
-	// QuickLogin is for reports, which should say that a machine is away and not wait for it.
-	QuickLogin = 5 * time.Second
+	// QuickLogin is for reports, which should say that a machine is away and not wait for it. It allows for a link that loses packets.
+	QuickLogin = 10 * time.Second
 	// RunningLogin covers a machine that was restarted a moment ago.
 	RunningLogin = 20 * time.Second
 	// BootLogin covers a whole boot.

@@ -90,7 +90,7 @@ func (c *Copies) CheckCurrent(ctx context.Context) error {
 	if err := c.checkLoginKey(recorded); err != nil {
 		return err
 	}
-	return cmp.Or(c.checkLastRuns(ctx), unreachable, errors.New("no control plane holds a copy of it"))
+	return cmp.Or(c.checkLastRuns(ctx, recorded), unreachable, errors.New("no control plane holds a copy of it"))
 }
 
 // read returns the replicas that answer, in order, and why the others did not. It refuses a state that is out of date.
@@ -137,12 +137,17 @@ func (c *Copies) checkLoginKey(recorded []*replica) error {
 }
 
 // checkLastRuns refuses the state if any of its machines was last changed by a run that it does not know.
-func (c *Copies) checkLastRuns(ctx context.Context) error {
+func (c *Copies) checkLastRuns(ctx context.Context, asked []*replica) error {
 	ctx, stop := c.Prompts.limit(ctx, readLimit)
 	defer stop()
 	st := c.Store.Read()
 	names := slices.Sorted(maps.Keys(st.Infra.Machines))
 	names = slices.DeleteFunc(names, func(name string) bool { return st.Infra.Machines[name].HostKey == "" })
+	// A control plane that has just failed to answer would only cost the limit again.
+	answered := c.whoAnswered()
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return !slices.Contains(answered, name) && slices.ContainsFunc(asked, func(r *replica) bool { return r.name == name })
+	})
 	// A machine that does not answer shows nothing.
 	held, _ := wait.Map(names, func(name string) (node.CopyInfo, error) { return node.ReadCopy(ctx, c.Host(name)) })
 	for i, info := range held {

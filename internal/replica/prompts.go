@@ -24,8 +24,9 @@ func (p *Prompts) Password(ctx context.Context, question string) (string, error)
 	return p.User.Password(ctx, question)
 }
 
-// limit is context.WithTimeout, but starts again if the user was asked for a password meanwhile.
+// limit is context.WithTimeout, but stretches with --timeout, and starts again if the user was asked for a password meanwhile.
 func (p *Prompts) limit(parent context.Context, limit time.Duration) (context.Context, func()) {
+	limit = wait.Stretched(parent, limit)
 	ctx, cancel := context.WithCancelCause(parent)
 	go func() {
 		for {

@@ -9,6 +9,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro/base"
 	"slipway/internal/fail"
+	"slipway/internal/host"
 	"slipway/internal/infra"
 	"slipway/internal/model"
 	"slipway/internal/node"
@@ -27,6 +28,8 @@ func (s *Stage) Inspect(ctx context.Context, w *model.Work) error {
 	if err := s.Remote.AwaitLogin(ctx, w.Name, wait.Stretched(ctx, remote.BootLogin)); err != nil {
 		return err
 	}
+	// The limit is long, because programs for other machines may be filling the link.
+	ctx = host.WithReadLimit(ctx, remote.BootLogin)
 	facts, err := s.Remote.Host(w.Name).Facts(ctx)
 	if err != nil {
 		return err

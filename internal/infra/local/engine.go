@@ -98,7 +98,11 @@ func (e *engine) change(ctx context.Context, args ...string) error {
 	return e.runWith(ctx, ownProcessGroup(), nil, nil, args)
 }
 
+// output runs a command that only reads.
 func (e *engine) output(ctx context.Context, args ...string) (string, error) {
+	limit := wait.Stretched(ctx, time.Minute)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %s", limit))
+	defer cancel()
 	var out bytes.Buffer
 	err := e.run(ctx, nil, &out, args...)
 	return strings.TrimSpace(out.String()), err

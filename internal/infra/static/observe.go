@@ -17,12 +17,9 @@ const (
 	parallelHosts = 128
 	// restartTimeout covers a recorded host that is coming back up.
 	restartTimeout = 10 * time.Second
-	reportTimeout  = time.Minute
 	// kubeletAddress is one that slipway will need to reach. Nothing has to listen there yet.
 	kubeletAddress = "127.0.0.1:10250"
 )
-
-var errNoAnswer = errors.New("no answer in a minute")
 
 // observed implements infra.Observation.
 type observed struct {
@@ -103,6 +100,7 @@ func (all machines) readIf(ctx context.Context, chosen func(*machine) bool) {
 
 // read logs in, reads the host's report, and checks that sshd forwards ports. It may return a report with its error.
 func (m *machine) read(ctx context.Context) (r *report, err error) {
+	ctx = host.WithReadLimit(ctx, host.ReadLimit)
 	// The logins run under ctx and not under the wait's limit, since they may be waiting for the user.
 	_ = wait.Until(ctx, "SSH", restartTimeout, func(context.Context) error {
 		r, err = m.logInAndRead(ctx)
@@ -113,7 +111,7 @@ func (m *machine) read(ctx context.Context) (r *report, err error) {
 		return nil
 	})
 	if err == nil && r == nil {
-		r, err = m.readThrough(ctx, m.conn)
+		r, err = readReport(ctx, m.conn, m.p.Now)
 	}
 	if err == nil {
 		err = probeForwarding(ctx, m.conn)
@@ -132,17 +130,11 @@ func (m *machine) logInAndRead(ctx context.Context) (*report, error) {
 		return nil, err
 	}
 	m.verified.Store(true)
-	r, err := m.readThrough(ctx, host.Unprobed{SSH: m.conn})
-	if err != nil && !errors.Is(err, errNoAnswer) {
+	r, err := readReport(ctx, host.Unprobed{SSH: m.conn}, m.p.Now)
+	if err != nil && !errors.Is(err, host.ErrHung) {
 		return nil, m.conn.Connect(ctx)
 	}
 	return r, err
-}
-
-func (m *machine) readThrough(ctx context.Context, conn host.Conn) (*report, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, reportTimeout, errNoAnswer)
-	defer cancel()
-	return readReport(ctx, conn, m.p.Now)
 }
 
 // probeForwarding returns an error only if sshd forbids TCP forwarding.
