@@ -24,6 +24,10 @@ const (
 // UninitializedTaint keeps pods off a Node until a cloud controller has initialized it.
 const UninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 
+// UnregisteredTaint keeps pods off a Node that a kubelet has made by itself, until slipway registers it.
+// So a removed node that comes back takes none.
+const UnregisteredTaint = "slipway/unregistered"
+
 // Registration is what slipway maintains on a Node. The Node is made before its kubelet starts,
 // so no pod can land on it ahead of its taints.
 type Registration struct {
@@ -74,7 +78,7 @@ func (r Registration) Onto(live *Node) *Node {
 	}
 	replaced := append(strings.Fields(node.Annotations[ownedTaints]), owned...)
 	node.Spec.Taints = append(slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
-		return slices.Contains(replaced, t.Key+":"+string(t.Effect))
+		return t.Key == UnregisteredTaint || slices.Contains(replaced, t.Key+":"+string(t.Effect))
 	}), taints...)
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, ownedLabels, strings.Join(slices.Sorted(maps.Keys(r.Labels)), " "))
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, ownedTaints, strings.Join(owned, " "))
@@ -118,7 +122,8 @@ func (r Registration) describe(node *Node) string {
 		}
 	}
 	for _, t := range node.Spec.Taints {
-		if slices.Contains(strings.Fields(node.Annotations[ownedTaints]), t.Key+":"+string(t.Effect)) {
+		isOwned := slices.Contains(strings.Fields(node.Annotations[ownedTaints]), t.Key+":"+string(t.Effect))
+		if isOwned || t.Key == UnregisteredTaint {
 			lines = append(lines, "taint "+t.ToString()+"\n")
 		}
 	}

@@ -47,7 +47,10 @@ func TestRegistrationChangesOnlyItsOwn(t *testing.T) {
 		"taint removed by hand": {func(_ *Registration, n *Node) { n.Spec.Taints = n.Spec.Taints[:1] }, "+taint dedicated=batch:NoSchedule"},
 		"label leaves the file": {func(r *Registration, _ *Node) { r.Labels = nil }, "-label tier=batch"},
 		"taint leaves the file": {func(r *Registration, _ *Node) { r.Taints = nil }, "-taint dedicated=batch:NoSchedule"},
-		"range cannot change":   {func(r *Registration, _ *Node) { r.PodRange = "10.244.2.0/24" }, ""},
+		"made by its kubelet": {func(_ *Registration, n *Node) {
+			n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: UnregisteredTaint, Effect: corev1.TaintEffectNoSchedule})
+		}, "-taint slipway/unregistered:NoSchedule"},
+		"range cannot change": {func(r *Registration, _ *Node) { r.PodRange = "10.244.2.0/24" }, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			theirs := corev1.Taint{Key: "dedicated", Effect: corev1.TaintEffectNoExecute}

@@ -13,6 +13,7 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
+	"slipway/internal/kubeobj"
 	"slipway/internal/node"
 	"slipway/internal/pki"
 )
@@ -172,6 +173,8 @@ func Kubelet(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 		Names: []string{n.Name, n.PrivateAddress, n.Address}, Server: true, Client: true,
 	})
 	flags := config.Args{"hostname-override": n.Name, "node-ip": n.PrivateAddress}
+	// This counts only where the kubelet finds no Node, as when it comes back after it was removed.
+	flags["register-with-taints"] = kubeobj.UnregisteredTaint + "=:NoSchedule"
 	if c.Config.HasPreset(config.PresetCCM) {
 		flags["cloud-provider"] = "external"
 	}
