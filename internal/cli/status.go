@@ -42,11 +42,11 @@ func (a *app) printStatus(status *report.Status) {
 	a.print("Cluster %s is %s: Kubernetes %s at %s\n", status.Name, health[status.Healthy], status.Versions.Kubernetes, endpoint)
 	var rows [][]string
 	for _, n := range status.Nodes {
-		ready := "NotReady"
-		member := "-"
-		if n.Ready {
-			ready = "Ready"
+		ready := string(n.Readiness)
+		if n.Cordoned {
+			ready += ",SchedulingDisabled"
 		}
+		member := "-"
 		switch {
 		case n.Etcd == nil:
 		case n.Etcd.Leader:

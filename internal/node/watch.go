@@ -27,6 +27,16 @@ const (
 // errDied marks the failure of a service that exited soon after it had started.
 var errDied = errors.New("does not stay up")
 
+// DeathError is a daemon that does not stay up.
+type DeathError struct {
+	// Daemon is one of the names that Service.Daemons gives.
+	Daemon string
+}
+
+func (e *DeathError) Error() string { return e.Daemon + " " + errDied.Error() }
+
+func (e *DeathError) Unwrap() error { return errDied }
+
 // Died reports whether the error is that of a service which was seen to exit.
 func Died(err error) bool { return errors.Is(err, errDied) || errors.Is(err, errExited) }
 
@@ -74,7 +84,7 @@ func (t *tracker) missing() bool { return !t.now.Running() && (t.last.Running() 
 
 // death describes the daemon's exit, with the end of the log of the process that died.
 func (in Installer) death(ctx context.Context, t *tracker) error {
-	cause := fmt.Errorf("%s %w", t.name, errDied)
+	var cause error = &DeathError{t.name}
 	switch {
 	case t.dead.Running():
 		cause = fmt.Errorf("%w: it exited about %s after it started", cause, max(t.dead.Age.Round(time.Second), time.Second))

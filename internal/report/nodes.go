@@ -3,20 +3,28 @@ package report
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"slices"
+	"time"
 
 	"slipway/internal/config"
+	"slipway/internal/distro"
 	"slipway/internal/etcd"
-	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/kubeobj"
 	"slipway/internal/model"
-	"slipway/internal/node"
 	"slipway/internal/ops"
 	"slipway/internal/remote"
 	"slipway/internal/wait"
+)
+
+// Readiness is whether a node is Ready.
+type Readiness string
+
+// A node's readiness is Unknown while the API does not answer, and while its machine cannot be read.
+const (
+	Ready    Readiness = "Ready"
+	NotReady Readiness = "NotReady"
+	Unknown  Readiness = "Unknown"
 )
 
 // NodeStatus is the health of one node.
@@ -25,95 +33,128 @@ type NodeStatus struct {
 	Roles   []config.Role `json:"roles"`
 	Address string        `json:"address"`
 	Machine infra.Status  `json:"machine"`
-	// Ready is the Node's condition; on a dedicated etcd host, the member's health.
-	Ready   bool         `json:"ready"`
-	Version string       `json:"version,omitempty"`
-	Etcd    *etcd.Status `json:"etcd,omitempty"`
+	// Readiness is the Node's condition; on a dedicated etcd host, the member's health. Ready is set if that is Ready.
+	Readiness Readiness    `json:"readiness"`
+	Ready     bool         `json:"ready"`
+	Cordoned  bool         `json:"cordoned,omitempty"`
+	Version   string       `json:"version,omitempty"`
+	Etcd      *etcd.Status `json:"etcd,omitempty"`
 }
 
-// nodeReport is a node's status, and what is wrong with it.
+// describeNode fills in what the Node says. It is nil if it is not registered.
+func (n *NodeStatus) describeNode(live *kubeobj.Node) {
+	n.setReady(kubeobj.NodeReady(live) == nil)
+	if live != nil {
+		n.Version = live.Status.NodeInfo.KubeletVersion
+		n.Cordoned = live.Spec.Unschedulable
+	}
+}
+
+func (n *NodeStatus) setReady(ready bool) {
+	n.Ready = ready
+	n.Readiness = NotReady
+	if ready {
+		n.Readiness = Ready
+	}
+}
+
+// inspection is what one status knows of the cluster as a whole.
+type inspection struct {
+	env      *ops.Env
+	snapshot *model.Snapshot
+	// api is nil if none answers.
+	api       remote.API
+	rightTime time.Duration
+}
+
+// nodeReport is a node's status, and all that was seen to be wrong with it. diagnose tells the causes from the consequences.
 type nodeReport struct {
 	NodeStatus
+	node *model.Node
+	live *kubeobj.Node
+
+	// machine holds the problems that would explain the failure of any service, such as a full disk.
+	machine []error
+	// problems holds those that neither explain another nor follow from one. They are always reported.
 	problems []error
+	warnings []string
+	faults   []fault
+	// altered is the result of alteredFiles.
+	altered map[string][]string
+	// lostData is set if its etcd member's data is gone, and member if that is unhealthy.
+	lostData, member error
+	// cutOff is set if it cannot reach the API.
+	cutOff error
 }
 
-func (s *Status) noteNodes(ctx context.Context, env *ops.Env, snapshot *model.Snapshot) {
-	reports, _ := wait.Map(snapshot.Nodes, func(n *model.Node) (nodeReport, error) {
-		return reportOn(ctx, env.Remote, snapshot.Inventory, n), nil
-	})
-	for _, r := range reports {
-		s.Nodes = append(s.Nodes, r.NodeStatus)
-		s.note(r.Name, r.problems...)
-	}
+// inspectNodes looks at all the nodes at once.
+func (in *inspection) inspectNodes(ctx context.Context) []*nodeReport {
+	reports, _ := wait.Map(in.snapshot.Nodes, func(n *model.Node) (*nodeReport, error) { return in.inspect(ctx, n), nil })
+	return reports
 }
 
-func reportOn(ctx context.Context, cluster *remote.Cluster, inv *model.Inventory, n *model.Node) nodeReport {
-	r := nodeReport{NodeStatus: NodeStatus{
+func (in *inspection) inspect(ctx context.Context, n *model.Node) *nodeReport {
+	inv := in.snapshot.Inventory
+	r := &nodeReport{node: n, live: inv.APINodes[n.Name], NodeStatus: NodeStatus{
 		Name: n.Name, Roles: n.Pool.Roles, Address: cmp.Or(inv.State.Infra.Machines[n.Name].Address, n.Address), Machine: n.Status,
+		Readiness: Unknown,
 	}}
-	live := inv.APINodes[n.Name]
-	if live != nil {
-		r.Version = live.Status.NodeInfo.KubeletVersion
+	if n.RunsPods() && in.api != nil {
+		r.describeNode(r.live)
 	}
 	if n.Seen == nil {
-		r.problems = []error{cmp.Or(n.Trouble, fmt.Errorf("the machine is %s", n.Status))}
+		if r.Ready {
+			// A Node goes on saying Ready for most of a minute after its machine has died.
+			r.Ready, r.Readiness = false, Unknown
+		}
+		r.machine = []error{whyUnread(n)}
 		return r
 	}
 
-	// Lost data comes first, since it is the cause of what follows.
-	r.problems = append(r.problems, model.LostData(n.Name, inv.State.Nodes[n.Name], n.Services, n.Seen))
-	r.problems = append(r.problems, serviceProblems(ctx, cluster.Installer(n.Name), n)...)
-	var unready error
+	r.lostData = model.LostData(n.Name, inv.State.Nodes[n.Name], n.Services, n.Seen)
+	r.altered = alteredFiles(n, inv.State)
+	// Each of these may wait seconds for what does not answer, so they run side by side.
+	looks := []func(){
+		func() { r.faults = findFaults(ctx, in.env.Remote.Installer(n.Name), n, r.altered) },
+		func() {
+			r.machine, r.warnings = checkDisks(ctx, in.env.Remote.Host(n.Name), &in.snapshot.Draft.Cluster, n)
+		},
+	}
 	if n.Has(config.Etcd) {
-		r.Etcd, unready = cluster.EtcdStatus(ctx, n.Name)
-		r.problems = append(r.problems, unready, checkSpace(r.Etcd))
+		looks = append(looks, func() { r.Etcd, r.member = in.env.Remote.EtcdStatus(ctx, n.Name) })
 	}
-	if n.RunsPods() {
-		unready = kubeobj.NodeReady(live)
-		// An API that does not answer is reported once, and not for each node.
-		if inv.APINodes != nil {
-			r.problems = append(r.problems, unready)
-		}
+	if n.RunsPods() && in.api != nil {
+		looks = append(looks, func() { r.cutOff = in.checkReachesAPI(ctx, n) })
 	}
-	r.Ready = unready == nil
+	atOnce(looks...)
+
+	skew, warnings := checkClock(n, in.rightTime, len(in.snapshot.Nodes) == 1)
+	r.problems = append(r.problems, skew, checkSpace(r.Etcd))
+	r.warnings = append(r.warnings, warnings...)
+	if !n.RunsPods() {
+		r.setReady(r.member == nil)
+	}
 	return r
 }
 
-func serviceProblems(ctx context.Context, installer node.Installer, n *model.Node) (problems []error) {
-	crashing := installer.Crashing(ctx, n.Services, n.Seen.Processes)
-	for i := range n.Services {
-		service := &n.Services[i]
-		unitState := n.Seen.UnitState(service)
-		switch crash := crashing[service.Name]; {
-		case crash != nil && unitState != "inactive":
-			problems = append(problems, fmt.Errorf("%s; slipway logs has the cause", fail.Headline(crash)))
-		case service.Unit != "" && !n.Seen.Running(service):
-			problems = append(problems, fmt.Errorf("%s is %s", service.Unit, unitState))
-		default:
-			problems = append(problems, fail.About(service.Name, installer.Probe(ctx, service)))
-		}
-	}
-	return problems
+// atOnce returns once all the functions have.
+func atOnce(work ...func()) {
+	_ = wait.All(work, func(do func()) error {
+		do()
+		return nil
+	})
 }
 
-// noteUnmanaged adds the Nodes that are not in the state.
-func (s *Status) noteUnmanaged(nodes map[string]*kubeobj.Node) {
-	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		if slices.ContainsFunc(s.Nodes, func(n NodeStatus) bool { return n.Name == name }) {
-			continue
-		}
-		live := nodes[name]
-		status := NodeStatus{
-			Name: name, Roles: []config.Role{config.Worker}, Address: kubeobj.InternalAddress(live),
-			Ready: kubeobj.NodeReady(live) == nil, Version: live.Status.NodeInfo.KubeletVersion,
-		}
-		if model.Published(live).Pool == "" {
-			status.Machine = "unmanaged"
-			s.warn(name + " is a Node that slipway does not manage")
-		} else {
-			status.Machine = "joined"
-			s.warn(name + " has joined by itself; apply adopts it")
-		}
-		s.Nodes = append(s.Nodes, status)
+// faultOf returns the fault of the service that is, or has as a part, the named component. It is nil if that works.
+func (r *nodeReport) faultOf(component string) *fault {
+	i := slices.IndexFunc(r.faults, func(f fault) bool { return f.service.Is(component) })
+	if i < 0 {
+		return nil
 	}
+	return &r.faults[i]
+}
+
+// isDown reports whether the node is unable to run pods.
+func (r *nodeReport) isDown() bool {
+	return r.node.Seen == nil || r.cutOff != nil || r.faultOf(distro.Kubelet) != nil || r.faultOf(distro.RuntimeService) != nil
 }

@@ -3,13 +3,13 @@ package report
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
 	"slipway/internal/addon"
 	"slipway/internal/artifact"
 	"slipway/internal/config"
+	"slipway/internal/fail"
 	"slipway/internal/health"
 	"slipway/internal/lifecycle"
 	"slipway/internal/model"
@@ -18,6 +18,7 @@ import (
 	"slipway/internal/ops"
 	"slipway/internal/remote"
 	"slipway/internal/supply"
+	"slipway/internal/wait"
 )
 
 // Status is the health of a cluster. It is healthy when there are no problems.
@@ -34,6 +35,9 @@ type Status struct {
 	Problems []string  `json:"problems"`
 	Causes   []Problem `json:"causes"`
 	Warnings []string  `json:"warnings"`
+
+	// nodesDown is set if some node cannot run pods.
+	nodesDown bool
 }
 
 // AddonStatus is the health of one set of objects.
@@ -81,27 +85,14 @@ func observeRecorded(ctx context.Context, env *ops.Env) (*model.Snapshot, error)
 		}
 	}
 	layout.Nodes = slices.DeleteFunc(layout.Nodes, func(n config.Node) bool { return !st.HasNode(n.Name) })
-	return observer.Nodes(ctx, look.Inventory, model.Stage{Layout: layout, Versions: st.Versions}, remote.QuickLogin)
+	return observer.Nodes(ctx, look.Inventory, model.Stage{Layout: layout, Versions: st.Versions}, wait.Stretched(ctx, remote.QuickLogin))
 }
 
+// statusOf notes the problems in the order in which they should be dealt with.
 func statusOf(ctx context.Context, env *ops.Env, s *model.Snapshot) (*Status, error) {
 	inv, st := s.Inventory, s.Before
 	status := newStatus(env.Config.Name, env.Spec.UsersEndpoint(st, inv.Provided).URL, st.Versions)
 	status.noteUnfinishedWork(env.Spec, inv)
-
-	api, apiErr := env.Observer().API(inv)
-	if apiErr == nil {
-		status.note("endpoint", health.Endpoint(ctx, env.Remote, s, st, inv.APIServer))
-	}
-	status.note("API", apiErr)
-	status.noteNodes(ctx, env, s)
-	status.warnOfQuota(env.Config)
-	if apiErr == nil {
-		status.noteLeaders(ctx, api, s)
-		status.noteUnmanaged(inv.APINodes)
-		status.noteManifests(ctx, api, s.Manifests)
-		status.noteAddons(ctx, env, env.AddonTarget(api))
-	}
 
 	certificates, err := Certificates(env)
 	if err != nil {
@@ -109,6 +100,25 @@ func statusOf(ctx context.Context, env *ops.Env, s *model.Snapshot) (*Status, er
 	}
 	status.noteExpiry(append(certificates, servedCertificates(ctx, env, s)...), env.Now())
 	status.noteUnfinishedRenewal(st.OldCertsExpireAt, env.Now())
+
+	api, apiErr := env.Observer().API(inv)
+	in := &inspection{env: env, snapshot: s, api: api, rightTime: rightTime(s.Nodes)}
+	var reports []*nodeReport
+	var endpointErr error
+	atOnce(func() { reports = in.inspectNodes(ctx) }, func() { endpointErr = in.checkEndpoint(ctx) })
+	status.noteNodes(ctx, newDiagnosis(in, reports, endpointErr), reports)
+	status.warnOfQuota(env.Config)
+	if apiErr != nil {
+		status.noteAPIDown(apiErr, reports)
+	} else {
+		status.note("endpoint", endpointErr)
+		status.noteLeaders(ctx, api, s)
+		status.noteCordons(reports)
+		status.noteUnmanaged(inv.APINodes, env.Config.Network.CNI)
+		status.noteManifests(ctx, api, s.Manifests)
+		status.noteAddons(ctx, env, env.AddonTarget(api))
+	}
+
 	for _, name := range st.NodeNames() {
 		status.note(name, lifecycle.CheckPodRange(st, name))
 	}
@@ -134,7 +144,7 @@ func (s *Status) noteUnfinishedWork(spec *model.Spec, inv *model.Inventory) {
 	}
 	s.note("restore", lifecycle.CheckNotRestoring(s.Name, st))
 	if len(st.With(config.ControlPlane)) == 0 {
-		s.note("control plane", errors.New("the only one has been removed and is not back yet; slipway apply makes it"))
+		s.note("control plane", fail.Unhealthy.Errorf("the only one has been removed and is not back yet").Then("%s, which makes it", runApply))
 	}
 }
 
@@ -152,12 +162,21 @@ func (s *Status) noteLeaders(ctx context.Context, api remote.API, snapshot *mode
 	s.note("leader", health.LeadersStayUp(ctx, snapshot.Spec.Config, api, snapshot.Nodes, processes))
 }
 
-func (s *Status) noteManifests(ctx context.Context, api remote.API, manifests []model.Manifest) {
-	for _, m := range manifests {
-		err := health.Manifest(ctx, api, m)
-		s.Addons = append(s.Addons, AddonStatus{Name: m.Name, Healthy: err == nil})
-		s.note(m.Name, err)
+// checkEndpoint asks the API through its load balancer.
+func (in *inspection) checkEndpoint(ctx context.Context) error {
+	if in.api == nil {
+		return nil
 	}
+	s := in.snapshot
+	err := health.Endpoint(ctx, in.env.Remote, s, s.Before, s.Inventory.APIServer)
+	if err == nil {
+		return nil
+	}
+	problem := fail.Unhealthy.Errorf("the API server on %s answers, but not through the load balancer: %w", s.Inventory.APIServer, err)
+	if s.Before.Infra.Balancer.Outside == "" {
+		return problem.Then("make %s lead to the control planes again", s.Spec.OwnEndpoint())
+	}
+	return problem.Then(runApply)
 }
 
 func (s *Status) noteAddons(ctx context.Context, env *ops.Env, target addon.Target) {
@@ -165,8 +184,7 @@ func (s *Status) noteAddons(ctx context.Context, env *ops.Env, target addon.Targ
 	s.note("add-ons", err)
 	s.warn(warnings...)
 	for _, a := range found {
-		s.Addons = append(s.Addons, AddonStatus{Name: a.Name, Healthy: a.Problem == nil, Detail: a.Detail})
-		s.note(a.Name, a.Problem)
+		s.noteAddon(AddonStatus{Name: a.Name, Detail: a.Detail}, a.Problem)
 	}
 }
 

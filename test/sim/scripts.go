@@ -35,6 +35,7 @@ func writes(run func(*Machine, call) error) script { return script{run, true} }
 var scripts = map[string]script{
 	"observe":         reads((*Machine).observe),
 	"processes":       reads((*Machine).listProcesses),
+	"disks":           reads((*Machine).listDisks),
 	"active":          reads((*Machine).isActive),
 	"started":         reads((*Machine).startTime),
 	"check":           reads((*Machine).checkRuntime),

@@ -1,0 +1,186 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"slipway/internal/config"
+	"slipway/internal/distro"
+	"slipway/internal/etcd"
+	"slipway/internal/fail"
+	"slipway/internal/kubeobj"
+	"slipway/internal/wait"
+)
+
+// One fault makes many things fail: without etcd there is no API, and without that no scheduler.
+// A diagnosis reports a failure only if nothing that it depends on has failed too, or if it has a cause of its own.
+
+// diagnosis holds the failures that reach beyond one node.
+type diagnosis struct {
+	*inspection
+	// members are the etcd members whose processes answer, with or without a leader.
+	members []*nodeReport
+	// noQuorum is set if too few of them do.
+	noQuorum bool
+	// noEtcd is set if no member is healthy.
+	noEtcd bool
+	// noEndpoint is set if the load balancer does not lead to the API.
+	noEndpoint bool
+}
+
+func newDiagnosis(in *inspection, reports []*nodeReport, endpointErr error) *diagnosis {
+	d := &diagnosis{inspection: in, noEtcd: true, noEndpoint: endpointErr != nil}
+	for _, r := range reports {
+		if r.Etcd != nil {
+			d.members = append(d.members, r)
+			d.noEtcd = d.noEtcd && r.member != nil
+		}
+	}
+	d.noQuorum = d.noEtcd && len(d.members) < etcd.Majority(len(in.snapshot.Before.With(config.Etcd)))
+	return d
+}
+
+// noteNodes adds each node, and the causes of its trouble. Those of etcd's hosts come first, and then the control planes'.
+func (s *Status) noteNodes(ctx context.Context, d *diagnosis, reports []*nodeReport) {
+	for _, r := range reports {
+		s.Nodes = append(s.Nodes, r.NodeStatus)
+		s.nodesDown = s.nodesDown || r.node.RunsPods() && r.isDown()
+		for _, warning := range r.warnings {
+			s.warn(r.Name + ": " + warning)
+		}
+	}
+	reports = slices.SortedStableFunc(slices.Values(reports), func(a, b *nodeReport) int { return cmp.Compare(tier(a), tier(b)) })
+	causes, _ := wait.Map(reports, func(r *nodeReport) ([]error, error) { return d.diagnose(ctx, r), nil })
+	for i, r := range reports {
+		s.note(r.Name, causes[i]...)
+	}
+	if d.noQuorum {
+		s.warn("etcd has no quorum, because too few of its members run")
+	}
+	if d.rightTime.Abs() >= harmfulSkew {
+		s.warn("this computer's clock is " + describeSkew(-d.rightTime) + ", by the clocks of most nodes")
+	}
+}
+
+// tier is lower for a node that more depends on.
+func tier(r *nodeReport) int {
+	switch {
+	case r.node.Has(config.Etcd):
+		return 0
+	case r.node.Has(config.ControlPlane):
+		return 1
+	}
+	return 2
+}
+
+// diagnose returns the causes of a node's trouble. Some may be nil.
+func (d *diagnosis) diagnose(ctx context.Context, r *nodeReport) []error {
+	causes := slices.Concat([]error{r.lostData}, r.machine)
+	// A restore stops services on purpose, and is reported by itself.
+	if r.node.Seen == nil || d.snapshot.Before.Restoring {
+		return causes
+	}
+	for _, f := range r.faults {
+		if d.isCause(r, f) {
+			causes = append(causes, d.explain(ctx, r, f))
+		}
+	}
+	if r.member != nil && r.faultOf(distro.Etcd) == nil && !d.explainsEtcd(r) {
+		causes = append(causes, d.explainMember(ctx, r, r.member))
+	}
+	causes = append(causes, r.problems...)
+	return append(causes, d.nodeProblems(r)...)
+}
+
+// isCause reports whether the fault is more than the consequence of another.
+func (d *diagnosis) isCause(r *nodeReport, f fault) bool {
+	s := f.service
+	isEtcdWithoutData := s.Is(distro.Etcd) && r.lostData != nil
+	switch {
+	case isEtcdWithoutData:
+		return false
+	case f.hasOwnCause():
+		return true
+	case len(r.machine) > 0 || d.snapshot.CertsExpired() || r.lacksWhatRuns(f):
+		return false
+	case s.Is(distro.Etcd):
+		// A member that answers is only waiting for its peers.
+		return r.Etcd == nil || !d.noQuorum
+	case s.Is(distro.APIServer):
+		return !d.noEtcd && r.member == nil
+	case s.Is(distro.ControllerManager), s.Is(distro.Scheduler):
+		return d.api != nil && r.faultOf(distro.APIServer) == nil
+	case s.Name == distro.Proxy:
+		return d.api != nil && r.cutOff == nil
+	}
+	return true
+}
+
+// lacksWhatRuns reports whether the runtime has failed under a kubelet, or either under a static pod that is not running.
+func (r *nodeReport) lacksWhatRuns(f fault) bool {
+	noRuntime := r.faultOf(distro.RuntimeService) != nil
+	if f.service.Unit != "" {
+		return f.service.Name == distro.Kubelet && noRuntime
+	}
+	return noRuntime || r.faultOf(distro.Kubelet) != nil
+}
+
+// explainsEtcd reports whether another problem explains why the node's member is unhealthy.
+func (d *diagnosis) explainsEtcd(r *nodeReport) bool {
+	return r.lostData != nil || len(r.machine) > 0 || d.snapshot.CertsExpired() || r.Etcd != nil && d.noQuorum
+}
+
+func (d *diagnosis) explain(ctx context.Context, r *nodeReport, f fault) error {
+	problem := f.explain(ctx, d.env.Remote.Installer(r.Name), r.node)
+	if f.service.Is(distro.Etcd) && r.member != nil && !f.hasOwnCause() {
+		return d.explainMember(ctx, r, problem)
+	}
+	return problem
+}
+
+// explainMember looks for a blocked peer port behind the symptom of a member that answers, and for its own account of itself.
+func (d *diagnosis) explainMember(ctx context.Context, r *nodeReport, symptom error) error {
+	if r.Etcd == nil {
+		return symptom
+	}
+	if blocked := d.checkPeers(ctx, r, d.members); blocked != nil {
+		return blocked
+	}
+	if fail.HasNext(r.member) {
+		return r.member
+	}
+	return symptom
+}
+
+// nodeProblems returns what is wrong with the Node, as far as its machine does not explain that.
+func (d *diagnosis) nodeProblems(r *nodeReport) []error {
+	hasFailed := func(component string) bool { return r.faultOf(component) != nil }
+	components := []string{distro.RuntimeService, distro.Kubelet, distro.BalancerService}
+	switch {
+	case !r.node.RunsPods() || d.api == nil || len(r.machine) > 0 || slices.ContainsFunc(components, hasFailed):
+		return nil
+	case r.cutOff != nil && (d.noEndpoint || hasFailed(distro.APIServer)):
+		return nil
+	case r.cutOff != nil:
+		return []error{r.cutOff}
+	case r.live == nil:
+		return []error{fail.Unhealthy.Errorf("its Node is not registered").Then(runApply)}
+	case kubeobj.Tainted(r.live, kubeobj.UnregisteredTaint):
+		return []error{fail.Unhealthy.Errorf("its kubelet has made its Node anew, so it lacks its labels and takes no pods").Then(runApply)}
+	}
+	return append(pressures(r.live), r.whyNotReady(d.env.Config.Network.CNI))
+}
+
+// noteAPIDown makes a problem of it only if no control plane or etcd host has one that explains it.
+func (s *Status) noteAPIDown(err error, reports []*nodeReport) {
+	isExplained := slices.ContainsFunc(reports, func(r *nodeReport) bool {
+		hasFailed := r.node.Seen == nil || r.member != nil || r.faultOf(distro.APIServer) != nil
+		return hasFailed && !r.node.IsWorkerOnly()
+	})
+	if isExplained && len(s.Causes) > 0 {
+		s.warn("the API does not answer, so the health of Nodes and add-ons is not known")
+		return
+	}
+	s.note("API", err)
+}
