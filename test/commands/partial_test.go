@@ -149,6 +149,6 @@ func TestWithNoControlPlaneRecordedTheFileGivesTheEndpoint(t *testing.T) {
 		editState(w, func(st *record.State) { st.Forget("cp-1") })
 		access, _ := issueKubeconfig(w, "", nil, 0)
 		assert.Equal(t, access.Server, want)
-		expectText(t, "is not back yet; slipway apply", w.Status().Problems...)
+		expectText(t, "is not back yet\nnext: run `slipway apply`", w.Status().Problems...)
 	}
 }

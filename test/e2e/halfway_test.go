@@ -36,7 +36,7 @@ func TestSafetyWithoutAControlPlane(t *testing.T) {
 		code    int
 		says    string
 	}{
-		{"status", exitUnhealthy, "slipway apply makes it"},
+		{"status", exitUnhealthy, "`slipway apply`, which makes it"},
 		{"kubeconfig", 0, "server: https://" + spare.Address},
 		{"output endpoint", 0, "https://" + spare.Address},
 		{"logs", 0, "Wrote"},
