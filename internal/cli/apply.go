@@ -46,6 +46,10 @@ func (a *app) applyCommand() *cobra.Command {
 			if err == nil {
 				err = c.NoteApplied(ctx, approved)
 			}
+			if err != nil && saved != nil && result.Changed && fail.KindOf(err) == fail.Failed {
+				return fail.Failed.Errorf("%w", err).Then("a saved plan is out of date once a part of it has run, so first run "+
+					"`slipway plan --out %s` and review that", fail.Quote(savedPath))
+			}
 			if err != nil {
 				return err
 			}
@@ -110,7 +114,7 @@ func readSaved(path string) (*plan.Document, error) {
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, fail.Invalid.Errorf("reading the saved plan: %w", err).Then("save one with slipway plan --out")
+		return nil, fail.Invalid.Errorf("reading the saved plan: %w", err).Then("correct the path, or save a plan with `slipway plan --out %s`", fail.Quote(path))
 	}
 	defer func() { _ = file.Close() }()
 	return plan.ReadSaved(file)

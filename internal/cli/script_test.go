@@ -56,7 +56,7 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// follow runs, in a shell, the first command that the last one's advice gives between backquotes.
+// follow runs, in a shell, the first command between backquotes in the advice of the last one.
 func follow(ts *testscript.TestScript, _ bool, _ []string) {
 	match := regexp.MustCompile("(?m)^next: [^`\n]*`([^`]+)`").FindStringSubmatch(ts.ReadFile("stderr"))
 	if match == nil {

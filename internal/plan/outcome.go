@@ -30,6 +30,24 @@ func (e *StepError) Error() string {
 
 func (e *StepError) Unwrap() error { return e.Err }
 
+// Problems implements what fail.Problems looks for. A step that has found several problems reports each.
+func (e *StepError) Problems() []fail.Problem {
+	message, next := fail.Split(trimLines(e.Err.Error()))
+	problems := fail.Problems(e.Err)
+	if problems == nil {
+		problems = []fail.Problem{{Message: message}}
+	}
+	for i := range problems {
+		p := &problems[i]
+		p.Step = cmp.Or(p.Step, e.Step)
+		p.Next = cmp.Or(p.Next, e.Next, next)
+		if p.Nodes == nil && e.Host != "" {
+			p.Nodes = []string{e.Host}
+		}
+	}
+	return problems
+}
+
 func failureOf(s *Step, err error) *StepError {
 	e := &StepError{Host: s.Node, Step: s.ID, Err: err}
 	if !fail.HasNext(err) {

@@ -110,6 +110,20 @@ func (r Report) Problems() string {
 	return b.String()
 }
 
+// List returns the same findings as an error, or nil if there are none. Its text is that of Problems.
+func (r Report) List() error {
+	list := fail.List{Text: r.Problems()}
+	for _, f := range r {
+		if !f.Advice {
+			list.Items = append(list.Items, fail.Problem{Nodes: f.Hosts, Message: f.Problem, Next: f.Remedy})
+		}
+	}
+	if list.Items == nil {
+		return nil
+	}
+	return list
+}
+
 // Warnings returns the advice, one line each.
 func (r Report) Warnings() []string {
 	var lines []string

@@ -44,8 +44,8 @@ func (r *Replacement) preflightNewRoles(ctx context.Context, t *model.Transition
 	added := slices.DeleteFunc(preflight.Check(cluster, []preflight.Host{after}), func(f preflight.Finding) bool {
 		return slices.ContainsFunc(known, func(k preflight.Finding) bool { return k.Problem == f.Problem })
 	})
-	if problems := added.Problems(); problems != "" {
-		return fail.Refused.Errorf("preflight failed:%s", problems).Then("fix each of these, then run the command again")
+	if problems := added.List(); problems != nil {
+		return fail.Refused.Errorf("preflight failed:%w", problems).Then("fix each of these, then run the command again")
 	}
 	return nil
 }
