@@ -14,6 +14,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/ui"
+	"slipway/internal/wait"
 )
 
 const (
@@ -47,7 +48,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetOut(a.rawOut)
 	root.SetErr(a.progress)
 	addCompletion(root)
-	err := a.executeCommand(ctx, root, args)
+	err := a.executeCommand(wait.WithWatcher(ctx, a.progress.Waits()), root, args)
 
 	lost := a.out.Err()
 	if lost == nil {

@@ -130,6 +130,9 @@ func (c *Client) podReady(ctx context.Context, pod *corev1.Pod) error {
 			state = container.State.Waiting.Reason
 		}
 	}
+	if claim := c.unboundClaim(ctx, pod); claim != "" {
+		return fmt.Errorf("pod %s is %s: %s", pod.Name, state, claim)
+	}
 	warnings := fields.Set{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning}.String()
 	events, err := c.typed.CoreV1().Events(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: warnings})
 	if err == nil && len(events.Items) > 0 {

@@ -7,6 +7,7 @@ import (
 
 	"slipway/internal/fail"
 	"slipway/internal/failpoint"
+	"slipway/internal/wait"
 )
 
 const (
@@ -29,6 +30,8 @@ const (
 	Progressed
 	// Warned is Progressed for a warning that the step's own plan did not have.
 	Warned
+	// Waiting comes between them too, while the step waits for something.
+	Waiting
 )
 
 // Event reports progress. Elapsed is how long the step ran; Err is what it returned.
@@ -39,6 +42,8 @@ type Event struct {
 	Err     error
 	// Note says how the step has progressed, or what it warns of.
 	Note string
+	// Wait is set for Waiting.
+	Wait wait.Progress
 }
 
 // Run runs every step as soon as those in its After have finished, and returns once none is running.
@@ -86,7 +91,7 @@ func Run(ctx context.Context, p *Plan, watch func(Event)) error {
 			cancel()
 		case r := <-results:
 			watch(r.Event)
-			if r.Kind == Progressed || r.Kind == Warned {
+			if r.Kind == Progressed || r.Kind == Warned || r.Kind == Waiting {
 				continue
 			}
 			running--
@@ -112,13 +117,19 @@ func runStep(ctx context.Context, p *Plan, s *Step, report func(Event)) {
 		report(e)
 	}()
 	progress := func(kind EventKind, note string) { report(Event{Step: s, Kind: kind, Note: note}) }
-	ctx = context.WithValue(ctx, parentKey{}, parent{p.Warnings, progress})
-	ctx = failpoint.In(ctx, s.ID, s.Node)
-	failpoint.Reach(ctx, failpoint.Before)
-	e.Err = s.Run(ctx)
+	waiting := func(seen wait.Progress) {
+		// A wait may outlive its step, and nobody takes events once the run has ended.
+		if ctx.Err() == nil {
+			report(Event{Step: s, Kind: Waiting, Wait: seen})
+		}
+	}
+	stepCtx := context.WithValue(wait.WithWatcher(ctx, waiting), parentKey{}, parent{p.Warnings, progress, waiting})
+	stepCtx = failpoint.In(stepCtx, s.ID, s.Node)
+	failpoint.Reach(stepCtx, failpoint.Before)
+	e.Err = s.Run(stepCtx)
 	switch {
 	case e.Err == nil:
-		failpoint.Reach(ctx, failpoint.After)
+		failpoint.Reach(stepCtx, failpoint.After)
 		e.Kind = Finished
 	case ctx.Err() != nil:
 		// Killed commands and closed connections rarely wrap ctx.Err(), so the error itself cannot tell.

@@ -11,17 +11,25 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"slipway/internal/plan"
+	"slipway/internal/wait"
 )
 
-const spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+const (
+	spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+	// waitLines is the most that one wait takes under its row.
+	waitLines  = 4
+	waitIndent = "    "
+)
 
-// board is the state behind the live view: one row per node.
+// board is the state behind the live view: one row per node, and under it what its steps wait for.
 type board struct {
 	t                      *Terminal
 	opened                 time.Time
 	rows                   []*row
 	byNode                 map[string]*row
 	titleWidth, countWidth int
+	// waits holds the latest report of each step that waits, by its ID.
+	waits map[string]wait.Progress
 }
 
 type row struct {
@@ -56,7 +64,7 @@ func (r *row) phase() phase {
 }
 
 func newBoard(t *Terminal, p *plan.Plan) *board {
-	b := &board{t: t, opened: time.Now(), byNode: map[string]*row{}}
+	b := &board{t: t, opened: time.Now(), byNode: map[string]*row{}, waits: map[string]wait.Progress{}}
 	for i, g := range groupByNode(p) {
 		r := &row{group: g, position: i}
 		b.rows, b.byNode[g.node] = append(b.rows, r), r
@@ -69,6 +77,10 @@ func newBoard(t *Terminal, p *plan.Plan) *board {
 func (b *board) record(e plan.Event) {
 	if e.Kind == plan.Progressed {
 		// The step still runs.
+		return
+	}
+	if e.Kind == plan.Waiting {
+		b.recordWait(e.Step.ID, e.Wait)
 		return
 	}
 	r := b.byNode[e.Step.Node]
@@ -88,11 +100,46 @@ func (b *board) record(e plan.Event) {
 	}
 }
 
+func (b *board) recordWait(step string, p wait.Progress) {
+	switch {
+	case !p.Over:
+		b.waits[step] = p
+	case b.waits[step].What == p.What:
+		delete(b.waits, step)
+	}
+}
+
+// waitsOf renders what the row's steps wait for.
+func (b *board) waitsOf(r *row, width int) []string {
+	var lines []string
+	for _, step := range r.running {
+		p, waits := b.waits[step.ID]
+		if !waits {
+			continue
+		}
+		wrapped := strings.Split(ansi.Wrap(b.t.describeWait(p), width-1-len(waitIndent), ""), "\n")
+		for _, line := range wrapped[:min(len(wrapped), waitLines)] {
+			lines = append(lines, waitIndent+b.t.paint(faint, line))
+		}
+	}
+	return lines
+}
+
 // lines renders the board. A line that wraps or scrolls away cannot be redrawn, so a live view must fit,
 // with a line to spare for the cursor. The final one may be as tall as it likes.
 func (b *board) lines(width, height int, final bool) []string {
 	shown, hidden := b.rows, []*row(nil)
-	if room := max(height-1, 1); !final && len(shown) > room {
+	waits := map[*row][]string{}
+	screen, wanted := max(height-1, 1), 0
+	for _, r := range b.rows {
+		if !final {
+			waits[r] = b.waitsOf(r, width)
+			wanted += len(waits[r])
+		}
+	}
+	// Waits take the lines that the rows leave, and up to half of the screen from a cluster that would fill it.
+	spare := min(wanted, max(screen-len(b.rows), screen/2))
+	if room := screen - spare; !final && len(shown) > room {
 		ranked := slices.Clone(b.rows)
 		slices.SortStableFunc(ranked, func(x, y *row) int { return cmp.Compare(x.phase(), y.phase()) })
 		shown, hidden = ranked[:room-1], ranked[room-1:]
@@ -100,7 +147,9 @@ func (b *board) lines(width, height int, final bool) []string {
 	}
 	var lines []string
 	for _, r := range shown {
-		lines = append(lines, b.line(r, final))
+		own := waits[r][:min(len(waits[r]), spare)]
+		spare -= len(own)
+		lines = append(append(lines, b.line(r, final)), own...)
 	}
 	if len(hidden) > 0 {
 		finished := 0

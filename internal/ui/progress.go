@@ -17,6 +17,7 @@ type Progress struct {
 
 	mu                   sync.Mutex
 	board                *board
+	waits                waitLog
 	idWidth, done, total int
 }
 
@@ -59,6 +60,11 @@ func (pr *Progress) Watch(e plan.Event) {
 		word, note = "done", fmt.Sprintf("%s (%d/%d)", note, pr.done, pr.total)
 	case plan.Progressed:
 		word, note = "...", cleanLine(e.Note)
+	case plan.Waiting:
+		if !pr.waits.isDue(e.Step.ID, e.Wait) {
+			return
+		}
+		word, note = "...", pr.t.describeWait(e.Wait)
 	case plan.Failed:
 		word = "FAILED"
 	case plan.Cancelled:

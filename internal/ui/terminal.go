@@ -60,6 +60,13 @@ func (t *Terminal) Hide(secrets *redact.Secrets) {
 	t.secrets = secrets
 }
 
+// hide redacts the known secrets.
+func (t *Terminal) hide(text string) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.secrets.Hide(text)
+}
+
 // Write prints one whole message.
 func (t *Terminal) Write(p []byte) (int, error) {
 	if err := t.write(clean(string(p))); err != nil {

@@ -1,4 +1,4 @@
-// Package wait polls for conditions. Every wait is bounded and reports what it last saw.
+// Package wait polls for conditions. Every wait is bounded and reports what it last saw: as it goes, and if it fails.
 package wait
 
 import (
@@ -33,6 +33,8 @@ func Paced(ctx context.Context, what string, limit, pause time.Duration, ready f
 func until(ctx context.Context, what string, limit, first, longest time.Duration, ready func(context.Context) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s", limit))
 	defer cancel()
+	progress := newReporter(ctx, what)
+	defer progress.end()
 	var last error
 	for pause := first; ; pause = min(2*pause, longest) {
 		err := ready(ctx)
@@ -46,6 +48,7 @@ func until(ctx context.Context, what string, limit, first, longest time.Duration
 		if ctx.Err() == nil || last == nil {
 			last = err
 		}
+		progress.saw(last)
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("waiting for %s: %w (last seen: %w)", what, context.Cause(ctx), last)

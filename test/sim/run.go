@@ -266,6 +266,8 @@ func (r *run) watch(event plan.Event) {
 	case plan.Progressed, plan.Warned:
 		r.report("  ...   %s: %s", id, event.Note)
 		return
+	case plan.Waiting:
+		return
 	case plan.Started:
 		r.report("  start %s", id)
 	case plan.Finished:

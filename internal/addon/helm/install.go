@@ -25,6 +25,7 @@ func (c *Chart) Install(ctx context.Context, api *kube.Client) error {
 	if err != nil {
 		return err
 	}
+	ctx = wait.WithMask(ctx, in.mask.Replacer().Replace)
 	if in.current() {
 		return in.repair(ctx)
 	}

@@ -62,6 +62,9 @@ func (r Releases) Removal(ctx context.Context, api *kube.Client, target addon.Re
 // Uninstall removes the release.
 // It keeps the history until the last object has gone, so that a run which is cut short finds them again.
 func (r Releases) Uninstall(ctx context.Context, api *kube.Client, target addon.Release, stays addon.Stays) error {
+	// Helm's waits keep the context that the history is read with, so their mask must come before the history does.
+	var h history
+	ctx = wait.WithMask(ctx, func(seen string) string { return h.mask().Replacer().Replace(seen) })
 	h, err := readHistory(ctx, api, target, stays)
 	if err != nil || !r.owns(h) {
 		return err
