@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"slipway/internal/host"
+	"slipway/internal/node"
 )
 
 // etcd's ports, which are the same in every distribution.
@@ -39,4 +40,6 @@ type EtcdProcedures interface {
 	SharesRelease() bool
 	// SetDataAside returns the command that lets a stopped member start without its data, which stays on the disk.
 	SetDataAside(n *Node) host.Cmd
+	// Snapshots says how a member takes the file's scheduled snapshots.
+	Snapshots(n *Node) node.SnapshotSchedule
 }

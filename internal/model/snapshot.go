@@ -28,6 +28,8 @@ type Snapshot struct {
 
 	// API is nil if it does not answer, and in a prediction.
 	API *API
+	// Etcd is empty in a prediction, and where a restore or expired certificates make the members' answers moot.
+	Etcd EtcdMembers
 	// StoreChanges are the changes to where the state is kept, and to who can read it.
 	StoreChanges []plan.Change
 }

@@ -71,7 +71,8 @@ func (o *Observer) chooseVersions(ctx context.Context, survey *model.Survey, sec
 	}
 	chosen := supply.SecurityUpgrades{Versions: versions}
 	// Nobody has asked for these upgrades, so they wait for a skipped server and do not hold up the rest of the plan.
-	if securityUpgrades && len(survey.SkippedWith(config.ControlPlane, config.Etcd)) == 0 {
+	skipsServer := len(survey.SkippedWith(config.ControlPlane, config.Etcd)) > 0
+	if securityUpgrades && !skipsServer && !o.etcdNeedsRoomFirst(ctx, survey.Inventory, versions) {
 		chosen = o.Supply.PlanSecurityUpgrades(ctx, survey.Inventory, versions)
 	}
 	survey.Versions = chosen.Versions

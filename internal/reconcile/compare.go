@@ -34,7 +34,7 @@ func Compare(s *model.Snapshot, stages ...model.Stage) (*Comparison, error) {
 		return nil, err
 	}
 	t := model.Compare(s, stages[0], nil)
-	if err := cmp.Or(checkData(t), checkUserData(t)); err != nil {
+	if err := cmp.Or(checkData(t), checkUserData(t), checkEtcdSpace(t)); err != nil {
 		return nil, err
 	}
 

@@ -59,8 +59,13 @@ func (b *builder) deadMembersID(w *model.Work) []string {
 	if !w.InUse(distro.Etcd) && !b.JoinsEtcd(w.Node) {
 		return nil
 	}
+	return deadLeaveID(b.Stage.RemoveDead)
+}
+
+// deadLeaveID names the steps that take those nodes' members out of etcd.
+func deadLeaveID(dead model.Removals) []string {
 	var ids []string
-	for _, r := range b.Stage.RemoveDead.Nodes {
+	for _, r := range dead.Nodes {
 		ids = append(ids, idIf(r.Has(config.Etcd), leaveStep(r.Name))...)
 	}
 	return ids

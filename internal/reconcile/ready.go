@@ -39,5 +39,5 @@ func (b *builder) readySteps(work []plan.Step, addons Addons) (_ []plan.Step, le
 func (b *builder) needsReadyCheck() bool {
 	beginsUpgrade := b.Before.HoldsData() && b.Draft.Versions != b.Before.Versions
 	crashing := slices.ContainsFunc(b.Staying(), func(n *model.Node) bool { return len(n.Crashing) > 0 })
-	return b.Before.AwaitsReady() || beginsUpgrade || crashing || b.FinishesDrains() || len(b.CatchingUp()) > 0
+	return b.Before.AwaitsReady() || beginsUpgrade || crashing || b.FinishesDrains() || b.Etcd.Full() || len(b.CatchingUp()) > 0
 }

@@ -18,6 +18,7 @@ type Runner interface {
 	APIRunner
 	DrainRunner
 	RestoreRunner
+	UpkeepRunner
 }
 
 // StateRunner saves the state, and what goes with it.

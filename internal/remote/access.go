@@ -64,7 +64,9 @@ type Etcd interface {
 	Promote(ctx context.Context, id etcd.ID) error
 	Remove(ctx context.Context, id etcd.ID) error
 	MoveLeader(ctx context.Context, to etcd.ID) error
-	ClearFullAlarms(ctx context.Context) error
+	Compact(ctx context.Context) error
+	Defragment(ctx context.Context) error
+	ClearAlarms(ctx context.Context, kind string) error
 	KeysWithout(ctx context.Context, folder, prefix string) ([]string, error)
 	Snapshot(ctx context.Context, use func(io.Reader) error) error
 	LocalSnapshot(ctx context.Context, use func(io.Reader) error) error

@@ -23,7 +23,7 @@ func checkSpace(member *etcd.Status) error {
 func (s *Status) warnOfQuota(cfg *config.Cluster) {
 	quota, err := strconv.ParseInt(cfg.Kubernetes.ExtraArgs.Etcd["quota-backend-bytes"], 10, 64)
 	if err != nil || quota == 0 {
-		quota = etcd.DefaultQuota
+		quota = 2 << 30
 	}
 	for _, n := range s.Nodes {
 		// A negative quota is none.

@@ -93,8 +93,8 @@ func (s *Stage) install(ctx context.Context, w *model.Work, d node.Delta) error 
 		}
 	}
 	beforeStamp := func() error {
-		if service.Is(distro.Etcd) && !d.Fresh {
-			s.clearFullAlarms(ctx, w.Name)
+		if service.Is(distro.Etcd) && (!d.Fresh || s.t.Stage.Restore != nil) {
+			s.clearUnseenAlarm(ctx, w.Name)
 		}
 		return s.recordHealthy(ctx, w, service)
 	}

@@ -181,15 +181,3 @@ func (r *Runner) MoveEtcdLeader(ctx context.Context, machine string) {
 		r.Log.Debug("etcd's leadership was not handed over", "node", machine, "cause", err)
 	}
 }
-
-// clearFullAlarms disarms NOSPACE after a member restarts, since its quota may have grown.
-// A failure is only logged, since status reports an alarm that stays.
-func (s *Stage) clearFullAlarms(ctx context.Context, machine string) {
-	member, err := s.Remote.Etcd(machine)
-	if err == nil {
-		err = member.ClearFullAlarms(ctx)
-	}
-	if err != nil {
-		s.Log.Debug("etcd's alarms were not cleared", "node", machine, "error", err)
-	}
-}

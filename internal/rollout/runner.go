@@ -35,6 +35,9 @@ type Runner struct {
 	Log     *slog.Logger
 	Now     func() time.Time
 
+	// alarmCleared is set once the run has let a full etcd take writes again.
+	alarmCleared atomic.Bool
+
 	mu sync.Mutex
 	// facts holds the facts that the run has read, of machines that could not be read for the plan.
 	facts map[string]hostinfo.Facts

@@ -23,7 +23,7 @@ func (s *Stage) verifier(w *model.Work, d node.Delta, works check) check {
 	service := d.Service
 	isFirst, onlyCredentials := s.changesFirst(w, service), s.onlyCredentials(w, d)
 	var elections []health.Election
-	if isFirst && !onlyCredentials {
+	if isFirst && !onlyCredentials && !s.etcdRefusesWrites() {
 		elections = health.Elections(s.Spec.Config, service)
 	}
 
@@ -103,7 +103,7 @@ func (s *Stage) onlyCredentials(w *model.Work, d node.Delta) bool {
 // workCheck returns the check that the service does its work, or nil if its probe is all that can be asked.
 // It is called before the service restarts, while the Node still shows what the old kubelet could do.
 func (s *Stage) workCheck(ctx context.Context, w *model.Work, service *node.Service) check {
-	if !service.Is(distro.Kubelet) || !s.canReport(ctx, w, service) {
+	if !service.Is(distro.Kubelet) || s.etcdRefusesWrites() || !s.canReport(ctx, w, service) {
 		return nil
 	}
 	return func(ctx context.Context) error { return s.kubeletReports(ctx, w) }

@@ -57,6 +57,9 @@ func (c apiClient) serve(ctx context.Context, op operation, handle func(request)
 		if !m.healthy(apiServer) {
 			return errors.New("the API server is not ready")
 		}
+		if err := m.etcdBehindAPI().refusal(op); err != nil {
+			return err
+		}
 		db := m.etcdBehindAPI().Data
 		if op.writes {
 			db.Revision++

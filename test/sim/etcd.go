@@ -22,6 +22,7 @@ type etcdCluster struct {
 	leader  *etcdMember
 	// hadQuorum is as of the last tick.
 	hadQuorum bool
+	etcdSpace
 }
 
 type etcdMember struct {
@@ -35,6 +36,9 @@ type etcdMember struct {
 	cluster *etcdCluster
 	// machine is where it last ran.
 	machine *Machine
+	// size is that of its database, and busyUntil the end of its last defragmentation.
+	size      int64
+	busyUntil time.Time
 }
 
 // etcdData is a member's folder.
@@ -113,8 +117,9 @@ func (c *etcdCluster) add(name, peerURL string, learner bool) *etcdMember {
 	return e
 }
 
-// tick elects a leader.
+// tick raises alarms, and elects a leader.
 func (c *etcdCluster) tick() {
+	c.checkQuota()
 	switch {
 	case !c.hasQuorum():
 		c.leader = nil

@@ -24,6 +24,9 @@ func (c etcdClient) ask(ctx context.Context, op operation, request func(*etcdMem
 		if !m.listens(etcdServer) || m.daemons[etcdServer].member == nil {
 			return errors.New("etcd does not answer: connection refused")
 		}
+		if m.world.now.Before(m.daemons[etcdServer].member.busyUntil) {
+			return errors.New("etcd does not answer: context deadline exceeded")
+		}
 		return request(m.daemons[etcdServer].member)
 	})
 }
@@ -45,17 +48,13 @@ func (c etcdClient) Status(ctx context.Context) (status *etcd.Status, _ error) {
 	err := c.ask(ctx, read(c.host.name, "etcd status"), func(e *etcdMember) error {
 		version := e.machine.daemons[etcdServer].version
 		status = &etcd.Status{ID: e.ID, Version: version, Leader: e.cluster.leader == e, Learner: e.Learner}
+		e.describeSpace(status)
 		if !e.cluster.hasQuorum() {
 			return fmt.Errorf("etcd reports: %w", rpctypes.ErrNoLeader)
 		}
 		return nil
 	})
 	return status, err
-}
-
-// ClearFullAlarms has none to clear, since the simulated etcd never fills.
-func (c etcdClient) ClearFullAlarms(ctx context.Context) error {
-	return c.askQuorum(ctx, read(c.host.name, "etcd alarms"), func(*etcdCluster) error { return nil })
 }
 
 func (c etcdClient) Revision(ctx context.Context) (revision int64, _ error) {

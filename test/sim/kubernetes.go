@@ -91,7 +91,8 @@ func (db *database) clone() *database {
 }
 
 func (w *World) runKubernetes(cluster *etcdCluster) {
-	if cluster.leader == nil {
+	// Under an alarm nobody can renew a lease, or write anything else.
+	if cluster.leader == nil || len(cluster.alarms) > 0 {
 		return
 	}
 	var controlPlanes []*Machine

@@ -47,6 +47,10 @@ func (managedEtcd) SetDataAside(*distro.Node) host.Cmd {
 	return node.SetDataAside(distro.EtcdDataDir + "/member")
 }
 
+func (managedEtcd) Snapshots(*distro.Node) node.SnapshotSchedule {
+	return node.SnapshotSchedule{Prefix: SnapshotDir + "/etcd-", Unit: snapshotUnit + ".timer", Job: snapshotUnit + ".service"}
+}
+
 // managedPKI leaves every key in slipway's state. A renewed certificate is then a changed file like any other.
 type managedPKI struct{}
 

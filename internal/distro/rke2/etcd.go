@@ -16,6 +16,10 @@ func (embeddedEtcd) JoinsItself() bool                  { return true }
 func (embeddedEtcd) SharesRelease() bool                { return true }
 func (embeddedEtcd) SetDataAside(*distro.Node) host.Cmd { return clearServer() }
 
+func (embeddedEtcd) Snapshots(n *distro.Node) node.SnapshotSchedule {
+	return node.SnapshotSchedule{Prefix: dataDir + "/server/db/snapshots/etcd-snapshot-", Unit: unitName(n)}
+}
+
 // clearServer ends what a stopped server has left running, and sets its data aside.
 // Its keys go too, since any that are newer than a snapshot's would keep it from starting.
 func clearServer() host.Cmd {

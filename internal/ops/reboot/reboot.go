@@ -58,6 +58,9 @@ func Plan(ctx context.Context, env *ops.Env, names []string, ifRequired bool) (*
 	if err := checkControlPlanes(ctx, env, snapshot, work); err != nil {
 		return nil, err
 	}
+	if env.Observer().EtcdSpace(ctx, look.Inventory).Full() {
+		return nil, fail.Refused.Errorf("etcd is full, so no node could be drained or report that it is back").Then("run slipway apply first")
+	}
 	t := model.Idle(snapshot)
 	p, err := steps(rebooter{env: env, provider: look.Provider, t: t, run: env.NewRunner().Stage(t)}, work)
 	if err != nil {

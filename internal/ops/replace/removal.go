@@ -82,12 +82,33 @@ func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 		Removes:  slices.Compact(slices.Sorted(slices.Values(append(all.Removes(), needs.removes...)))),
 	}
 	if len(round.Nodes) > 0 {
-		steps := slices.Concat(prefetchSteps(env, needs.artifacts), reconcile.RemovalSteps(env.NewRunner(), round, staying))
-		p.Add(plan.Sequence(steps...)...)
+		removal, warnings := r.removalSteps(ctx, recorded.Inventory, round, staying)
+		p.Add(plan.Sequence(slices.Concat(prefetchSteps(env, needs.artifacts), removal)...)...)
+		p.Warnings = append(p.Warnings, warnings...)
 	}
 	// The removal follows the file as the return does, so an old file is refused before it.
 	p.Basis, err = env.Basis(listed.State.UID, listed.State)
 	return p, cmp.Or(err, p.Seal())
+}
+
+// removalSteps take the round's nodes out. If etcd is full, they first make room for the writes that this needs.
+func (r *Replacement) removalSteps(
+	ctx context.Context, recorded *model.Inventory, round model.Removals, staying []string,
+) (_ []plan.Step, warnings []string) {
+	run := r.env.NewRunner()
+	members := r.env.Observer().EtcdSpace(ctx, recorded)
+	switch {
+	case !members.Full():
+		return reconcile.RemovalSteps(run, round, staying), nil
+	case removesLiveNode(0, round) || !members.Below(model.EtcdQuota(r.env.Config)):
+		return reconcile.RemovalStepsOnFullEtcd(run, round, staying, members), nil
+	}
+	// Only the return can give etcd the file's larger quota, and apply refuses to while a node is dead.
+	steps := reconcile.RemovalSteps(run, round, staying)
+	if drained := reconcile.DrainedBy(steps); len(drained) > 0 {
+		warnings = []string{"etcd takes no writes until it has its larger quota, so no pod is evicted from " + strings.Join(drained, ", ")}
+	}
+	return slices.DeleteFunc(steps, reconcile.IsDrain), warnings
 }
 
 // due lists the nodes that are still to be removed.
