@@ -26,6 +26,14 @@ type Request struct {
 	Replace func(context.Context, reconcile.Replacement) error
 }
 
+// replaced returns the outdated machines that the plan replaces.
+func (r Request) replaced(survey *model.Survey) model.Replacements {
+	if r.Replace == nil {
+		return model.Replacements{}
+	}
+	return survey.Replacements
+}
+
 // Result is a plan, with what it was made from.
 type Result struct {
 	Plan   *plan.Plan
@@ -71,9 +79,12 @@ func Plan(ctx context.Context, env *ops.Env, request Request) (*Result, error) {
 	}
 	addons := observeAddons(ctx, env, survey, snapshot, request.Git)
 
-	// 5. Turn the differences into steps. Each calls the runner, when plan.Run gets to it.
+	// 5. Turn the differences into steps. Each calls the runner, when plan.Run gets to it. Refuse a drain that cannot end.
 	p, err := steps(env, survey, comparison, addons, run, request)
 	if err != nil {
+		return nil, err
+	}
+	if err := env.CheckDrains(ctx, survey.Inventory, p, request.replaced(survey).Live...); err != nil {
 		return nil, err
 	}
 	return &Result{Plan: p, Survey: survey, Comparison: comparison}, nil

@@ -17,10 +17,7 @@ func steps(
 	env *ops.Env, survey *model.Survey, c *reconcile.Comparison, found addonComparison, run *rollout.Runner, request Request,
 ) (*plan.Plan, error) {
 	inputs := reconcile.Inputs{Machines: survey.Machines}
-	replaced := model.Replacements{}
-	if request.Replace != nil {
-		replaced = survey.Replacements
-	}
+	replaced := request.replaced(survey)
 	var err error
 	inputs.Replacements, err = reconcile.ReplacementSteps(c, replaced, request.Replace)
 	if err != nil {

@@ -80,16 +80,6 @@ func (c *Client) Drain(ctx context.Context, name string, peers ...string) error 
 	return errors.Join(left...)
 }
 
-// CheckDrain returns ErrUnmanaged for each pod that would stop a drain of the Node. It changes nothing.
-func (c *Client) CheckDrain(ctx context.Context, name string) error {
-	node, err := c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-	if err != nil || kubeobj.NodeReady(node) != nil {
-		return unlessGone(err)
-	}
-	_, err = c.evictable(ctx, node)
-	return err
-}
-
 func (c *Client) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
 	onNode := fields.OneTermEqualSelector("spec.nodeName", node).String()
 	list, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode})
@@ -99,28 +89,41 @@ func (c *Client) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) 
 	return list.Items, nil
 }
 
-// evictable returns the pods to evict. It leaves out those that belong to the node itself, and those that have ended.
+// evictable is podsToEvict, with ErrUnmanaged for each pod that is so.
 func (c *Client) evictable(ctx context.Context, node *kubeobj.Node) ([]*corev1.Pod, error) {
+	pods, err := c.podsToEvict(ctx, node)
+	for _, pod := range pods {
+		if unmanaged(pod) {
+			err = errors.Join(err, fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, ErrUnmanaged))
+		}
+	}
+	return pods, err
+}
+
+// podsToEvict leaves out the pods that belong to the node itself, and those that have ended.
+func (c *Client) podsToEvict(ctx context.Context, node *kubeobj.Node) ([]*corev1.Pod, error) {
 	all, err := c.podsOn(ctx, node.Name)
 	if err != nil {
 		return nil, err
 	}
 	var pods []*corev1.Pod
-	var unmanaged []error
 	for i := range all {
 		pod := &all[i]
 		owner := metav1.GetControllerOf(pod)
 		switch {
 		case ended(pod), pod.Annotations[corev1.MirrorPodAnnotationKey] != "":
 		case owner != nil && owner.Kind == "DaemonSet", outlivesCordon(pod, node):
-		// A check's pods outlive it by seconds, and a killed one's by minutes.
-		case owner == nil && pod.DeletionTimestamp == nil && pod.Labels[smokeLabel] == "":
-			unmanaged = append(unmanaged, fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, ErrUnmanaged))
 		default:
 			pods = append(pods, pod)
 		}
 	}
-	return pods, errors.Join(unmanaged...)
+	return pods, nil
+}
+
+// unmanaged reports whether evicting the pod would lose it.
+// A check's pods do not count. They outlive it by seconds, and a killed one's by minutes.
+func unmanaged(pod *corev1.Pod) bool {
+	return metav1.GetControllerOf(pod) == nil && pod.DeletionTimestamp == nil && pod.Labels[smokeLabel] == ""
 }
 
 var errStopping = errors.New("it is stopping")

@@ -40,7 +40,6 @@ func TestAPodWithoutAControllerStopsADrainBeforeTheCordon(t *testing.T) {
 	}
 	client := &Client{typed: fake.NewClientset(readyNode(false), pod("bare", corev1.PodRunning), pod("ended", corev1.PodSucceeded),
 		pod("agent", corev1.PodRunning, metav1.OwnerReference{Kind: "DaemonSet", Controller: new(true)}))}
-	assert.ErrorIs(t, client.CheckDrain(t.Context(), "a"), ErrUnmanaged)
 	assert.Error(t, client.Drain(t.Context(), "a"), "pod x/bare: no controller would replace it")
 	assert.Assert(t, !client.unschedulable(t))
 }

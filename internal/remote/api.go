@@ -36,7 +36,7 @@ type NodeAPI interface {
 
 // DrainAPI empties Nodes, and follows what was evicted.
 type DrainAPI interface {
-	CheckDrain(ctx context.Context, name string) error
+	DrainObstacles(ctx context.Context, names ...string) ([]kubeobj.DrainObstacle, error)
 	MayDrain(ctx context.Context, name string, peers []string) error
 	Immovable(ctx context.Context, name string) ([]string, error)
 	Drain(ctx context.Context, name string, peers ...string) error

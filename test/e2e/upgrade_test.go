@@ -98,6 +98,12 @@ func (c upgrading) blockedDrain(t *testing.T) {
 	k.Run(t, "patch", "deployment", "precious", "-p", `{"spec":{"replicas":1,"template":{"spec":{"nodeName":"cp-1","terminationGracePeriodSeconds":1}}}}`).OK(t)
 	k.Run(t, "create", "poddisruptionbudget", "keep-one", "--selector", "app=precious", "--min-available", "1").OK(t)
 	k.Run(t, "rollout", "status", "deployment/precious", "--timeout", "3m").OK(t)
+	c.Slipway(t, "apply", "--yes").Expect(t, exitRefused, "cp-1: disruption budget default/keep-one can never allow an eviction")
+
+	// A budget with an owner may be an operator's, which lifts it for a drain.
+	uid := k.Run(t, "get", "namespace", "default", "-o", "jsonpath={.metadata.uid}").OK(t)
+	owner := `{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"Namespace","name":"default","uid":"` + uid + `"}]}}`
+	k.Run(t, "patch", "poddisruptionbudget", "keep-one", "-p", owner).OK(t)
 	c.Edit(t, harness.File, "drainTimeout: 10m", "drainTimeout: 5s")
 	stopped := c.Slipway(t, "apply", "--yes").Expect(t, exitFailed, "node/cp-1/drain", "pod default/precious-", "budget keep-one").Stderr
 	t.Log(stopped)

@@ -18,7 +18,22 @@ import (
 
 const ownCordon = "slipway/cordoned"
 
-func (c apiClient) CheckDrain(ctx context.Context, _ string) error { return c.Ready(ctx) }
+// SetDrainObstacles says what the API reports of drains from now on. The drains themselves ignore it.
+func (w *World) SetDrainObstacles(obstacles ...kubeobj.DrainObstacle) {
+	w.latestEtcd().Data.DrainObstacles = obstacles
+}
+
+func (c apiClient) DrainObstacles(ctx context.Context, names ...string) (found []kubeobj.DrainObstacle, _ error) {
+	err := c.read(ctx, "drain obstacles", func(r request) error {
+		for _, obstacle := range r.DrainObstacles {
+			if slices.ContainsFunc(obstacle.Nodes, func(node string) bool { return slices.Contains(names, node) }) {
+				found = append(found, obstacle)
+			}
+		}
+		return nil
+	})
+	return found, err
+}
 
 func (c apiClient) Immovable(ctx context.Context, _ string) ([]string, error) {
 	return nil, c.Ready(ctx)

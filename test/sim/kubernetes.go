@@ -43,9 +43,10 @@ type database struct {
 	Leases     map[string]*lease
 	Pods       []*pod
 	// Drains holds how many pods were ready before each drain that is not over.
-	Drains  map[string]int
-	Objects map[string]*object
-	Tokens  []kubeobj.Token
+	Drains         map[string]int
+	DrainObstacles []kubeobj.DrainObstacle
+	Objects        map[string]*object
+	Tokens         []kubeobj.Token
 	// Secrets holds the start of each one's ciphertext, which names its key, by NAMESPACE/NAME.
 	Secrets map[string]string
 	// PublishedCAs is the content of kube-root-ca.crt.

@@ -67,7 +67,7 @@ func Plan(ctx context.Context, env *ops.Env, names []string, ifRequired bool) (*
 		return nil, err
 	}
 	p.Warnings = append(skipped, p.Warnings...)
-	return p, nil
+	return p, env.CheckDrains(ctx, look.Inventory, p)
 }
 
 // observeRecorded reads the recorded nodes. It refuses unless the file has each as it is recorded.

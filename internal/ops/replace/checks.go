@@ -11,13 +11,11 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/fail"
 	"slipway/internal/infra"
-	"slipway/internal/kube"
 	"slipway/internal/lifecycle"
 	"slipway/internal/model"
 	"slipway/internal/observe"
 	"slipway/internal/quorum"
 	"slipway/internal/record"
-	"slipway/internal/remote"
 )
 
 // checkFile refuses a file that no return could apply.
@@ -132,7 +130,7 @@ func isDeadEtcdOnly(n *model.Removal) bool {
 // It returns the control planes through whose API those nodes leave.
 func (r *Replacement) checkRound(ctx context.Context, recorded *model.Inventory, round model.Removals) (staying []string, _ error) {
 	staying = slices.DeleteFunc(recorded.RunningControlPlanes(), func(name string) bool { return slices.Contains(round.Names(), name) })
-	server, apiErr := r.env.Remote.ReadyAPI(ctx, staying)
+	_, apiErr := r.env.Remote.ReadyAPI(ctx, staying)
 	// Dead nodes that held only etcd can leave without an API server, since that may need their return to start.
 	if apiErr != nil && len(round.Where(isDeadEtcdOnly).Nodes) == len(round.Nodes) {
 		staying = nil
@@ -148,11 +146,7 @@ func (r *Replacement) checkRound(ctx context.Context, recorded *model.Inventory,
 			return nil, fail.Refused.Errorf("without %s, %w", removal.Name, apiErr).Then("add or repair another control plane first")
 		}
 	}
-	if apiErr != nil {
-		// The first round may bring the API back. Each later drain is left to find its obstacles itself.
-		return staying, nil
-	}
-	return staying, r.checkLaterDrains(ctx, server)
+	return staying, nil
 }
 
 func (r *Replacement) checkEtcd(ctx context.Context, removal *model.Removal, round model.Removals) error {
@@ -167,17 +161,6 @@ func (r *Replacement) checkEtcd(ctx context.Context, removal *model.Removal, rou
 		const text = "too few other etcd members are healthy to remove %s: %w"
 		return fail.Refused.Errorf(text, removal.Name, errors.Join(others.Unhealthy...)).
 			Then("repair or replace those members first")
-	}
-	return nil
-}
-
-// checkLaterDrains looks for what would stop a later round, before the first has removed anything.
-func (r *Replacement) checkLaterDrains(ctx context.Context, api remote.API) error {
-	for _, name := range r.waiting {
-		if err := api.CheckDrain(ctx, name); errors.Is(err, kube.ErrUnmanaged) {
-			return fail.Refused.Errorf("%s could not be drained, so nothing was removed: %w", name, err).
-				Then("move or delete each such pod yourself, then run the command again")
-		}
 	}
 	return nil
 }

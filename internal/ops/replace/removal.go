@@ -86,6 +86,9 @@ func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 		p.Add(plan.Sequence(slices.Concat(prefetchSteps(env, needs.artifacts), removal)...)...)
 		p.Warnings = append(p.Warnings, warnings...)
 	}
+	if err := env.CheckDrains(ctx, recorded.Inventory, p, r.waiting...); err != nil {
+		return nil, err
+	}
 	// The removal follows the file as the return does, so an old file is refused before it.
 	p.Basis, err = env.Basis(listed.State.UID, listed.State)
 	return p, cmp.Or(err, p.Seal())

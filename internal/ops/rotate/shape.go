@@ -89,7 +89,7 @@ func (s *shape) plan(ctx context.Context, stages ...model.Stage) (*plan.Plan, er
 		return nil, err
 	}
 	p.Warnings = append(p.Warnings, s.warnings...)
-	return p, nil
+	return p, s.env.CheckDrains(ctx, s.inv, p)
 }
 
 // requireAPIServers refuses to rotate a key that every API server holds while a control plane is skipped.
