@@ -17,6 +17,8 @@ type Node struct {
 	Facts    hostinfo.Facts
 	// Etcd is set on an etcd member.
 	Etcd InitialCluster
+	// FormerPeerAddress is set on a member that has moved, while its peers still dial it at that address and are redirected.
+	FormerPeerAddress string
 	// KubeletOnEveryNode is a copy of the distribution's trait.
 	KubeletOnEveryNode bool
 }

@@ -90,6 +90,14 @@ func (c Client) Remove(ctx context.Context, id ID) error {
 	return err
 }
 
+// SetPeerURL changes where the other members dial one.
+func (c Client) SetPeerURL(ctx context.Context, id ID, peerURL string) error {
+	_, err := ask(ctx, c, func(ctx context.Context, client *clientv3.Client) (*clientv3.MemberUpdateResponse, error) {
+		return client.MemberUpdate(ctx, uint64(id), []string{peerURL})
+	})
+	return err
+}
+
 // MoveLeader makes another member the leader, which spares the cluster an election. Only the leader can.
 func (c Client) MoveLeader(ctx context.Context, to ID) error {
 	_, err := ask(ctx, c, func(ctx context.Context, client *clientv3.Client) (*clientv3.MoveLeaderResponse, error) {

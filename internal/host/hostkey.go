@@ -14,6 +14,9 @@ import (
 	"slipway/internal/fail"
 )
 
+// ErrOtherKey is in the refusal of a host that shows another key than its pin.
+var ErrOtherKey = errors.New("not the pinned")
+
 // trust decides on a host's key.
 type trust struct {
 	// types are the types of key to ask for first, since a host has several and shows one.
@@ -30,7 +33,8 @@ func (t Target) pinned() (trust, error) {
 		if bytes.Equal(served.Marshal(), pinned.Marshal()) {
 			return nil
 		}
-		return fail.Refused.Errorf("the host key is %s, not the pinned %s", ssh.FingerprintSHA256(served), ssh.FingerprintSHA256(pinned)).
+		shown, expected := ssh.FingerprintSHA256(served), ssh.FingerprintSHA256(pinned)
+		return fail.Refused.Errorf("the host key is %s, %w %s", shown, ErrOtherKey, expected).
 			Then("find out why the key changed; put the old one back, or %s", cmp.Or(t.IfKeyChanged, "make the machine anew"))
 	}}, nil
 }

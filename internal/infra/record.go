@@ -39,6 +39,8 @@ type Identity struct {
 	HostKey        string `json:"hostKey,omitempty"`
 	Address        string `json:"address"`
 	PrivateAddress string `json:"privateAddress"`
+	// PrivateLink names the interface that has the private address, on a machine that the user listed. It may be empty.
+	PrivateLink string `json:"privateLink,omitempty"`
 	// Login is set for a machine that the user listed.
 	Login Login `json:"login,omitzero"`
 	// Server is set for a machine on a cloud.

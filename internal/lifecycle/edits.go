@@ -118,6 +118,9 @@ func RequireNoPendingChanges(inv *model.Inventory, versions artifact.Versions) e
 		return fail.Refused.Errorf("the file has changes that are not applied: %s", strings.Join(pending, ", ")).
 			Then("run slipway apply, or undo the edit")
 	}
+	if err := RequireMoved(inv, inv.Moved()); err != nil && !inv.State.Secrets.ExpiredCA(inv.Now) {
+		return err
+	}
 	// Under an expired CA, apply could not finish the upgrade, so the keys must be allowed to change first.
 	if inv.State.Upgrading() && !inv.State.Secrets.ExpiredCA(inv.Now) {
 		return fail.Refused.Errorf("an upgrade is unfinished").Then("run slipway apply, which also renews any certificate that is due")

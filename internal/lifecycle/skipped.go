@@ -40,7 +40,8 @@ func CheckSkipped(t *model.Transition) error {
 		return RefuseWithoutServers(inv, "etcd's members cannot change")
 	}
 	for _, w := range t.Work {
-		if restartsMember(t, w) {
+		// A move of members takes the API away in any case, and must not be left half done.
+		if restartsMember(t, w) && len(MovedServers(inv)) == 0 {
 			return CheckCanRestartMember(inv, w.Name)
 		}
 	}

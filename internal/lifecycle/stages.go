@@ -24,6 +24,9 @@ func Stages(spec *model.Spec, survey *model.Survey, patch record.Patch) ([]model
 		Leaving:  survey.Waiting,
 		Partial:  len(survey.Waiting) > 0,
 	}
+	if err := CheckMoves(spec, survey.Inventory); err != nil {
+		return nil, err
+	}
 	if err := CheckQuorum(st, survey.Removals); err != nil {
 		return nil, err
 	}
@@ -43,7 +46,7 @@ func Stages(spec *model.Spec, survey *model.Survey, patch record.Patch) ([]model
 	stages[0].Patch = patch
 	// An upgrade that is under way has its backup, and etcd may be in no state to give another.
 	stages[0].BacksUp = st.HoldsData() && goal.Versions != st.Versions && !st.Upgrading()
-	return stages, nil
+	return afterMoves(stages, survey.Inventory), nil
 }
 
 func growThenShrink(goal model.Stage, removals model.Removals) []model.Stage {

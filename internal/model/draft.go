@@ -32,6 +32,7 @@ type Draft struct {
 func NewDraft(spec *Spec, inv *Inventory, stage Stage) *Draft {
 	d := newDraft(spec, inv, stage, inv.State, nil)
 	assignInitialClusters(d.With(config.Etcd), d.state, spec.Distro.Etcd().JoinsItself())
+	d.describeMovedMembers(inv)
 	return d
 }
 
@@ -63,7 +64,10 @@ func newDraft(spec *Spec, inv *Inventory, stage Stage, before *record.State, ear
 
 func (d *Draft) describe(n config.Node, earlier []*distro.Node) *distro.Node {
 	if i := slices.IndexFunc(earlier, func(other *distro.Node) bool { return other.Name == n.Name }); i >= 0 {
-		return new(*earlier[i])
+		described := *earlier[i]
+		// The first stage has given etcd the new address.
+		described.FormerPeerAddress = ""
+		return &described
 	}
 	machine := d.stage.Layout.Machines[n.Name]
 	return &distro.Node{

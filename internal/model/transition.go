@@ -21,6 +21,9 @@ type Transition struct {
 	Previous *Transition
 	// Work has an entry for each of the snapshot's nodes, in their order.
 	Work []*Work
+
+	// moved names the nodes whose private addresses change. It is empty in a later stage.
+	moved []string
 }
 
 // Work is what a stage does on one node.
@@ -39,6 +42,9 @@ type Work struct {
 // Compare works out each node's work. previous is nil for a first stage.
 func Compare(s *Snapshot, stage Stage, previous *Transition) *Transition {
 	t := &Transition{Snapshot: s, Stage: stage, Previous: previous}
+	if !s.Predicted {
+		t.moved = s.Inventory.Moved()
+	}
 	// Where certificates have expired or the data is replaced, nothing that runs is worth keeping up.
 	keepsServing := stage.Restore == nil && !s.CertsExpired()
 	for _, n := range s.Nodes {
@@ -91,7 +97,7 @@ func (t *Transition) mayBeInUse(n *Node, deltas []node.Delta) []*node.Service {
 	for _, d := range deltas {
 		runs := n.Seen != nil && n.Seen.Running(d.Service) && !d.Fresh
 		isLearner := d.Service.Is(distro.Etcd) && t.JoinsEtcd(n)
-		if runs && !isLearner && len(d.Changes) > 0 {
+		if runs && !isLearner && len(d.Changes) > 0 && !t.leavesOldAddress(n, d.Service) {
 			services = append(services, d.Service)
 		}
 	}

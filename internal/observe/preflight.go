@@ -31,7 +31,8 @@ func (o *Observer) readForPreflight(ctx context.Context, s *model.Snapshot, stag
 		}
 	}
 	eachUntroubled(s.Nodes, func(n *model.Node) error {
-		if n.Vitals != nil {
+		hasNewAddress := n.Seen != nil && s.Inventory.Move(n.Name).Private()
+		if n.Vitals != nil || hasNewAddress {
 			n.Dials = o.Dial(ctx, preflight.Dials(cluster, n.Preflight(), peers))
 		}
 		return nil

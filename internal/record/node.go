@@ -21,6 +21,8 @@ type Node struct {
 	HoldsData      bool                  `json:"holdsData,omitempty"`
 	InitialCluster distro.InitialCluster `json:"founding,omitzero"`
 	EtcdID         etcd.ID               `json:"etcdID,omitempty"`
+	// Move is set while the node is being taken to another address.
+	Move Move `json:"move,omitzero"`
 	// Rebooting is the ID of the boot that an unfinished reboot command set out to end.
 	Rebooting string `json:"rebooting,omitempty"`
 	// HalfRemoved is set once the node has been drained for removal. From then on it is never repaired.

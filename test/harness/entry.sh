@@ -29,6 +29,8 @@ if [ ! -e /etc/sudoers.d/login ]; then
 		printf '%s ALL=(ALL) NOPASSWD: ALL\n' "$user" >/etc/sudoers.d/login
 	fi
 fi
+# A host that has moved to another network has another gateway.
+[ ! -e /etc/gateway ] || gateway=$(cat /etc/gateway)
 [ -z "$gateway" ] || ip route replace default via "$gateway"
 [ -e /sys/fs/cgroup/cgroup.controllers ] || exec /sbin/init SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1
 exec /sbin/init

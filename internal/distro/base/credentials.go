@@ -134,8 +134,9 @@ current-context: default
 
 // EtcdRequest serves clients and peers alike.
 func EtcdRequest(n *distro.Node) pki.Request {
-	return pki.Request{
-		Signer: pki.EtcdCA, CommonName: n.Name, Server: true, Client: true,
-		Names: []string{n.Name, n.PrivateAddress, "localhost", "127.0.0.1"},
+	names := []string{n.Name, n.PrivateAddress, "localhost", "127.0.0.1"}
+	if n.FormerPeerAddress != "" && n.FormerPeerAddress != n.PrivateAddress {
+		names = append(names, n.FormerPeerAddress)
 	}
+	return pki.Request{Signer: pki.EtcdCA, CommonName: n.Name, Server: true, Client: true, Names: names}
 }

@@ -19,7 +19,9 @@ func ExtraModules(facts hostinfo.Facts) string {
 // Packages returns those that the node needs and lacks.
 func Packages(c *distro.Cluster, n *distro.Node) node.Packages {
 	var packages node.Packages
-	if !n.RunsPods() {
+	// A dedicated etcd host needs only nft, and only to redirect its peers' old addresses.
+	redirectsPeers := slices.ContainsFunc(c.Nodes, func(peer *distro.Node) bool { return peer.FormerPeerAddress != "" })
+	if !n.RunsPods() && !redirectsPeers {
 		return packages
 	}
 	// A package that a working node cannot get would stand in the way of every later change.
@@ -43,6 +45,7 @@ func Packages(c *distro.Cluster, n *distro.Node) node.Packages {
 	} {
 		switch {
 		case !p.needed || !slices.Contains(n.Facts.Lacks, p.command):
+		case !n.RunsPods() && p.command != "nft":
 		case n.Facts.OS.Family == hostinfo.RHEL:
 			packages.Names = append(packages.Names, p.rhel)
 		default:
