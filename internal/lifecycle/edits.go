@@ -57,10 +57,19 @@ func CheckShape(spec *model.Spec, inv *model.Inventory, layout *infra.Layout) er
 		}
 	}
 	if len(newRoles) > 0 && len(newRoles) == len(problems) {
-		return fail.Refused.Errorf("%w", errors.Join(problems...)).
-			Then("undo the edit, or run slipway replace %s", strings.Join(newRoles, " "))
+		return fail.Refused.Errorf("%w", errors.Join(problems...)).Then("%s", newRolesAdvice(st, newRoles))
 	}
 	return refuseEdits(problems)
+}
+
+// newRolesAdvice says how to give the nodes other roles. One replacement cannot take every etcd member.
+func newRolesAdvice(st *record.State, names []string) string {
+	members := st.With(config.Etcd)
+	staysAsItIs := func(member string) bool { return !slices.Contains(names, member) }
+	if len(members) < 2 || slices.ContainsFunc(members, staysAsItIs) {
+		return "undo the edit, or run slipway replace " + strings.Join(names, " ")
+	}
+	return "undo the edit; one etcd member must keep its roles, in a pool of its own, while slipway replace changes the others"
 }
 
 // removalProblems returns a problem for each recorded node that the layout lacks, and that cannot be removed.

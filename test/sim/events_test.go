@@ -42,6 +42,7 @@ var allEvents = []event{
 	{"every control plane is stopped and outdated", hasSeparateEtcdOnCloud, (*scenario).outdateStoppedControlPlanes},
 	{"nodes are rebooted", always, (*scenario).reboot},
 	{"certificates are renewed", always, func(s *scenario) { s.finish(Renew()) }},
+	{"work goes on while a node is off", canShrink, (*scenario).workWithoutNode},
 	{"keys are rotated", always, (*scenario).rotate},
 	{"a backup is restored in place", always, (*scenario).restoreInPlace},
 	{"a backup is restored on new machines", always, (*scenario).restoreAnew},

@@ -114,6 +114,13 @@ func (f *File) allNodes() []string {
 	return names
 }
 
+func (f *File) clone() *File {
+	clone := *f
+	clone.Pools = slices.Clone(f.Pools)
+	clone.Flags = maps.Clone(f.Flags)
+	return &clone
+}
+
 func (f *File) etcdPool() *Pool { return cmp.Or(f.Pool("etcd"), f.Pool("cp")) }
 
 func (s *scenario) play() {
@@ -246,9 +253,7 @@ func (s *scenario) apply() {
 
 // applyEdit applies an edit to the file. If slipway refuses it for one of the reasons, the edit is undone.
 func (s *scenario) applyEdit(edit func(*File), reasons ...string) {
-	before := *s.wanted
-	before.Pools = slices.Clone(before.Pools)
-	before.Flags = maps.Clone(before.Flags)
+	before := s.wanted.clone()
 	edit(s.wanted)
 	s.SetFile(s.wanted.String())
 	result := s.runToEnd(Apply())
@@ -257,7 +262,7 @@ func (s *scenario) applyEdit(edit func(*File), reasons ...string) {
 		s.requireSuccess(Apply(), result)
 		return
 	}
-	s.wanted = &before
+	s.wanted = before
 	s.apply()
 }
 

@@ -57,7 +57,7 @@ func (r *Replacement) checkOtherNodes(listed *model.Inventory) error {
 	var problems []error
 	for _, n := range listed.Provided.Nodes {
 		recorded, known := listed.State.Nodes[n.Name]
-		if !known || slices.Contains(r.names, n.Name) {
+		if !known || slices.Contains(r.names, n.Name) || listed.IsSkipped(n.Name) {
 			continue
 		}
 		if problem := whyNeedsReplacing(n, recorded, listed.Provided.Machines[n.Name]); problem != nil {
@@ -69,8 +69,13 @@ func (r *Replacement) checkOtherNodes(listed *model.Inventory) error {
 		return nil
 	}
 	const text = "%s could not be made anew, so nothing was removed: %w"
-	return fail.Refused.Errorf(text, strings.Join(r.names, ", "), errors.Join(problems...)).
-		Then("put %s back as before, or replace them all with %s", strings.Join(others, ", "), command(slices.Concat(r.names, others)...))
+	next := fmt.Sprintf("put %s back as before, or replace them all with %s",
+		strings.Join(others, ", "), command(slices.Concat(r.names, others)...))
+	answers := func(name string) bool { return listed.Provided.Machines[name].Trouble == nil }
+	if !slices.ContainsFunc(others, answers) && lifecycle.CanSkip(listed.State, others) {
+		next += "; or pass --skip-unreachable to go on without " + strings.Join(others, ", ")
+	}
+	return fail.Refused.Errorf(text, strings.Join(r.names, ", "), errors.Join(problems...)).Then("%s", next)
 }
 
 func whyNeedsReplacing(n config.Node, recorded record.Node, machine infra.Machine) error {
@@ -93,7 +98,7 @@ func checkNotSoleEtcd(st *record.State, leaving []string) error {
 	members := st.With(config.Etcd)
 	if len(members) == 1 && slices.Contains(leaving, members[0]) {
 		return fail.Refused.Errorf("%s is etcd's only member, and holds the only copy of the cluster", members[0]).
-			Then("add two members first, or use slipway backup and restore")
+			Then("add two members first; if it is lost, run slipway restore BACKUP --allow-remove %s", members[0])
 	}
 	return nil
 }

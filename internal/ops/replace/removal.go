@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"slipway/internal/artifact"
+	"slipway/internal/config"
 	"slipway/internal/infra"
 	"slipway/internal/lifecycle"
 	"slipway/internal/model"
@@ -36,6 +37,9 @@ func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 	due, err := r.due(listed.Inventory)
 	if err != nil || len(due) == 0 {
 		return &plan.Plan{Cluster: env.Config.Name}, err
+	}
+	if env.SkipUnreachable {
+		observer.Skip(ctx, listed.Inventory, func(n config.Node) bool { return !slices.Contains(r.names, n.Name) })
 	}
 	err = cmp.Or(r.checkOtherNodes(listed.Inventory), r.checkEtcdStays(listed.Inventory, due), checkCanMake(ctx, listed, due))
 	if err != nil {

@@ -23,7 +23,7 @@ func PlanRenewal(ctx context.Context, env *ops.Env) (*plan.Plan, error) {
 	if err := cmp.Or(checkCAs(secrets, s.inv.Now), pki.CheckOwnCAs(env.Config.PKI, secrets, s.inv.Now)); err != nil {
 		return nil, err
 	}
-	s.leaveOutUnreachableWorkers(ctx)
+	s.skipWorkersAfterExpiry(ctx)
 	s.warnings = append(s.warnings, lifecycle.RotationWarnings(s.inv.State)...)
 
 	stage := s.stage

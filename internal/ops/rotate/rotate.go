@@ -82,7 +82,7 @@ func planStages(ctx context.Context, env *ops.Env, kind pki.Kind) (*plan.Plan, e
 	}
 	if first.Rotation.Stage == pki.Drop {
 		// A worker may miss only the last stage.
-		s.leaveOutUnreachableWorkers(ctx)
+		s.skipWorkersAfterExpiry(ctx)
 	}
 	switched := first
 	if first.Rotation.Stage == pki.Trust {

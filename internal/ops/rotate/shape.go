@@ -59,9 +59,9 @@ func observeShape(ctx context.Context, env *ops.Env) (*shape, error) {
 	return s, err
 }
 
-// leaveOutUnreachableWorkers goes on without the workers that do not answer, even unasked, once certificates have expired:
+// skipWorkersAfterExpiry goes on without the workers that do not answer, even unasked, once certificates have expired:
 // removing one takes the API, which is away until this has run.
-func (s *shape) leaveOutUnreachableWorkers(ctx context.Context) {
+func (s *shape) skipWorkersAfterExpiry(ctx context.Context) {
 	if !s.inv.State.CertsExpired(s.inv.Now) {
 		return
 	}
