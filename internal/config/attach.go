@@ -26,8 +26,13 @@ func (p Provider) Attaches() bool { return p.Kubeconfig != nil || p.GKE != nil }
 // A project in a domain is written example.com:name.
 var gkeWordPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9.:-]*$`)
 
+// machineSections are the top-level keys that only a cluster with machines takes.
+func machineSections() []string {
+	return []string{"kubernetes", "network", "pki", "pools", "registries", "proxy", "updates", "snapshots"}
+}
+
 func (c *Cluster) checkAttach(r *report, dir string) {
-	for _, key := range []string{"kubernetes", "network", "pki", "pools", "registries", "proxy", "updates", "snapshots"} {
+	for _, key := range machineSections() {
 		if r.given(key) {
 			r.reject(key, "slipway does not manage the machines of a %s cluster; remove this key", c.Provider.Name())
 		}

@@ -19,6 +19,10 @@ func parseDocument(r *report, data []byte) *yaml.Node {
 	if !ok || !checkDensity(r, text) {
 		return nil
 	}
+	if file, isForeign := foreignText(text); isForeign {
+		r.rejectForeign(file)
+		return nil
+	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var doc yaml.Node
@@ -36,10 +40,15 @@ func parseDocument(r *report, data []byte) *yaml.Node {
 			return nil
 		default:
 			root = doc.Content[0]
+			if file, isForeign := foreignDocument(root); isForeign {
+				r.rejectForeign(file)
+				return nil
+			}
 		}
 	}
 	if root == nil {
-		r.add(fileStart(), "the file is empty; `slipway init` writes a starter")
+		r.add(fileStart(), "the file is empty")
+		r.next = "delete it, and run `slipway init` to write a starter"
 		return nil
 	}
 	if !checkExpansion(r, root) {

@@ -27,6 +27,7 @@ func IsNodeName(name string) bool {
 // checkHosts also reads hostsFrom and counts each pool's hosts, so it runs before anything that counts nodes.
 func (c *Cluster) checkHosts(r *report, dir string) {
 	seen := map[string]string{}
+	var fromOutputs []outputHost
 	for i := range c.Pools {
 		pool, path := &c.Pools[i], item("pools", i)
 		hosts, from, count := field(path, "hosts"), field(path, "hostsFrom"), field(path, "count")
@@ -50,7 +51,10 @@ func (c *Cluster) checkHosts(r *report, dir string) {
 		case r.given(count):
 			r.reject(count, "a pool with hosts has one node for each; remove count")
 		case pool.HostsFrom != nil:
-			pool.Hosts = pool.HostsFrom.read(r, from, dir)
+			for _, host := range pool.HostsFrom.read(r, from, dir) {
+				pool.Hosts = append(pool.Hosts, host.Host)
+				fromOutputs = append(fromOutputs, host)
+			}
 			hosts = from
 		}
 		if !r.valid(from) || r.isBroken(hosts) {
@@ -61,6 +65,9 @@ func (c *Cluster) checkHosts(r *report, dir string) {
 			pool.Hosts[n].check(r, item(hosts, n), dir)
 			pool.Hosts[n].checkDistinct(r, item(hosts, n), c.Provider.SSH.Port, seen)
 		}
+	}
+	if ssh := c.Provider.SSH; ssh != nil && ssh.Bastion == nil && len(fromOutputs) == c.count() {
+		ssh.Bastion = sharedBastion(fromOutputs)
 	}
 }
 

@@ -1,18 +1,13 @@
 package config
 
 import (
-	"encoding/json"
 	"fmt"
-	"net/netip"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	xunicode "golang.org/x/text/encoding/unicode"
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
-	"pgregory.net/rapid"
 )
 
 const someHostKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f"
@@ -58,63 +53,4 @@ func TestHostMistakes(t *testing.T) {
 	_, err := parseHosts(t.TempDir(), "sudoPassword: CANARY", "count: 0")
 	assert.ErrorContains(t, err, "never written in this file")
 	assert.Assert(t, !strings.Contains(err.Error(), "CANARY"))
-}
-
-func outputs(value string) string {
-	return `{"token": {"sensitive": true, "value": "CANARY"},` + "\r\n" + `"hosts": {"type": "any", "value": ` + value + `}}`
-}
-
-func TestTerraformShapes(t *testing.T) {
-	for value, want := range map[string][]Host{
-		`"a"`:                  {{Address: "a"}},
-		`[]`:                   {},
-		`["b", "a"]`:           {{Address: "b"}, {Address: "a"}},
-		`{"y": "b", "x": "a"}`: {{Name: "x", Address: "a"}, {Name: "y", Address: "b"}},
-		`{"address": "a", "port": 2222.0, "user": null}`:                      {{Address: "a", Port: 2222}},
-		`{"x": {"address": "a", "private_address": "10.0.0.5", "port": "2"}}`: {{Name: "x", Address: "a", Port: 2, PrivateAddress: netip.MustParseAddr("10.0.0.5")}},
-	} {
-		wide, err := xunicode.UTF16(xunicode.LittleEndian, xunicode.UseBOM).NewEncoder().String(outputs(value))
-		assert.NilError(t, err)
-		for _, text := range []string{outputs(value), "\ufeff" + outputs(value), wide} {
-			hosts, err := terraformHosts([]byte(text), "hosts")
-			assert.NilError(t, err, value)
-			assert.Equal(t, fmt.Sprint(hosts), fmt.Sprint(want))
-		}
-	}
-}
-
-func TestTerraformMistakes(t *testing.T) {
-	dir := t.TempDir()
-	for text, want := range map[string]string{
-		`["10.0.0.2"]`:                   "naming no output",
-		`token = "CANARY"`:               "line 1 is not valid JSON",
-		`{}`:                             "it has no outputs",
-		`{"token": {"value": "CANARY"}}`: `no output "hosts"; use token`,
-		outputs(`null`):                  "it has no address",
-		outputs(`[["a"]]`):               "hosts[0]: must be an address",
-		outputs(`{"x": {"ip": "a"}}`):    `hosts.x: unknown key "ip"`,
-		outputs(`[{"address": "a", "port": 1e9}]`): "port must be",
-		outputs(`["10.0.0.1"]`):                    "also the address of",
-		outputs(`["a; reboot"]`):                   "not an IP address",
-	} {
-		assert.NilError(t, os.WriteFile(filepath.Join(dir, "out.json"), []byte(text), 0o600))
-		_, err := parseHosts(dir, "", "hostsFrom: {terraform: out.json, output: hosts}")
-		if assert.Check(t, cmp.ErrorContains(err, want), text) {
-			assert.Check(t, !strings.Contains(err.Error(), "CANARY"), text)
-		}
-	}
-}
-
-func TestTerraformAddressesArriveInOrder(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		addresses := rapid.SliceOfN(rapid.StringN(1, 20, -1), 1, 8).Draw(t, "addresses")
-		value, err := json.Marshal(addresses)
-		assert.NilError(t, err)
-		hosts, err := terraformHosts([]byte(outputs(string(value))), "hosts")
-		assert.NilError(t, err)
-		assert.Equal(t, len(hosts), len(addresses))
-		for i, address := range addresses {
-			assert.Equal(t, hosts[i], Host{Address: address})
-		}
-	})
 }

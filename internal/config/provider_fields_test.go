@@ -17,6 +17,7 @@ func TestACloneHasItsOwnCloud(t *testing.T) {
 	for _, name := range config.StarterProviders() {
 		starter := config.NewStarter("demo")
 		starter.Provider = name
+		starter.ControlPlaneHosts = numberedHosts("cp", 1)
 		original := mustParse(t, starterText(t, starter))
 		before := toJSON(t, original)
 

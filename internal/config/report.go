@@ -31,12 +31,15 @@ type report struct {
 	keys, values map[string]position
 	broken       map[string]bool
 	holdsBroken  map[string]bool
+	// next is the advice that follows the problems.
+	next string
 }
 
 func newReport(file string) *report {
 	return &report{
 		file: file, keys: map[string]position{}, values: map[string]position{},
 		broken: map[string]bool{}, holdsBroken: map[string]bool{},
+		next: "correct the file; `slipway schema` describes every key",
 	}
 }
 
@@ -122,5 +125,5 @@ func (r *report) err() error {
 	if hidden := len(problems) - maxProblemsShown; hidden > 0 {
 		lines = append(lines, fmt.Sprintf("%s: and %d more", r.file, hidden))
 	}
-	return fail.Invalid.Errorf("%s", strings.Join(lines, "\n")).Then("correct the file; `slipway schema` describes every key")
+	return fail.Invalid.Errorf("%s", strings.Join(lines, "\n")).Then("%s", r.next)
 }

@@ -4,19 +4,31 @@
 # `slipway plan` shows what this file would change, and `slipway apply` does it.
 # `slipway schema` describes every key. Remove "# " from a setting to use it.
 apiVersion: slipway/v1
-name: {{.Name}}
+name: {{text .Name}}
 
 {{if eq .Provider "local" -}}
 # The machines are Docker or Podman containers on this computer.
 provider:
   local: {}
 {{- else if eq .Provider "ssh" -}}
-# The machines are your own. Put their addresses under hosts, below.
+# The machines are your own. slipway logs in as ssh would, as root or as a user who may use sudo.
 provider:
   ssh:
-    user: root # or one who may use sudo
+{{- with .User}}
+    user: {{text .}}
+{{- else}}
+#     user: root
+{{- end}}
+{{- with .Key}}
+    key: {{text .}}
+{{- else}}
 #     key: ~/.ssh/id_ed25519
+{{- end}}
+{{- with .Bastion}}
+    bastion: {{login .}}
+{{- else}}
 #     bastion: {address: bastion.example.com}
+{{- end}}
 {{- else -}}
 # slipway makes the machines, which cost money; the plan shows the price. It needs {{.Cloud.Credentials}}.
 provider:
@@ -36,7 +48,7 @@ pools:
 {{- if .Hosts}}
     hosts:
 {{- range .Hosts}}
-      - {address: {{.}}}
+      - {{login .}}
 {{- end}}
 {{- else}}
     count: {{.Count}}

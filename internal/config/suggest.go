@@ -7,15 +7,18 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"github.com/invopop/jsonschema"
-	"go.yaml.in/yaml/v4"
 )
 
-const maxKeysListed = 12
+const (
+	maxKeysListed = 20
+	// maxSlips is the most letters by which a long key can differ from the one that was meant.
+	maxSlips = 3
+)
 
 // unknownKey reports a key that s does not list. When only its letter case is wrong it returns the
 // right key, so that the mistakes below it are found in the same run.
-func (w walker) unknownKey(path string, key *yaml.Node, s *jsonschema.Schema, siblings []entry) string {
-	name, at := key.Value, positionOf(key)
+func (w walker) unknownKey(path string, unknown entry, s *jsonschema.Schema, siblings []entry) string {
+	name, at := unknown.key.Value, positionOf(unknown.key)
 	if other := kubeletKeyOwner(field(path, name)); other != "" {
 		w.add(at, "%s cannot be set here; use %s", field(path, name), other)
 		return ""
@@ -25,7 +28,7 @@ func (w walker) unknownKey(path string, key *yaml.Node, s *jsonschema.Schema, si
 		return ""
 	}
 
-	meant, advice := w.advise(path, name, keysOf(s))
+	meant, advice := w.advise(path, unknown, s)
 	w.addUnder(at, path, "unknown key %s; %s", quote(name), advice)
 	switch {
 	case meant == "" || slices.ContainsFunc(siblings, func(e entry) bool { return e.key.Value == meant }):
@@ -38,53 +41,59 @@ func (w walker) unknownKey(path string, key *yaml.Node, s *jsonschema.Schema, si
 }
 
 // advise returns the key that was probably meant, if there is one, and what to tell the user.
-func (w walker) advise(path, name string, keys []string) (meant, advice string) {
-	closest, near := nearest(name, keys)
-	if _, aboutNodes := nearest(name, []string{"workers", "masters", "nodes", "nodePools", "controlPlane"}); aboutNodes && !near && path == "" {
-		closest, near = "pools", true
+func (w walker) advise(path string, unknown entry, s *jsonschema.Schema) (meant, advice string) {
+	name := unknown.key.Value
+	keys := w.usableKeys(path, s)
+	meant = misspelt(name, keys)
+	if meant == "" && path == "" && slices.Contains(keys, "pools") && misspelt(name, wordsForPools()) != "" {
+		meant = "pools"
 	}
-	homes := homesOf(name, "", w.root)
-	// A key that strayed from a list's entry is seldom outside that list.
-	if outer := slices.DeleteFunc(slices.Clone(homes), func(home string) bool { return strings.Contains(home, "[]") }); len(outer) == 1 {
-		homes = outer
-	}
+	home, misplaced := w.homeOf(path, unknown)
 	switch {
-	case near && len(homes) != 1, strings.EqualFold(name, closest):
-		return closest, fmt.Sprintf("did you mean %q?", closest)
-	case len(homes) == 1 && homes[0] == "":
+	case meant != "" && (!misplaced || plainKey(name) == plainKey(meant)):
+		return meant, fmt.Sprintf("did you mean %q?", meant)
+	case misplaced && home == "":
 		return "", "it belongs at the top level, with no indentation"
-	case len(homes) == 1:
-		return "", "it belongs under " + homes[0]
+	case misplaced:
+		return "", "it belongs under " + home
 	case len(keys) <= maxKeysListed:
 		return "", "use " + orList(keys)
 	}
-	return "", fmt.Sprintf("the nearest valid key is %q", closest)
+	return "", "`slipway schema` lists the keys that it takes"
 }
 
-// nearest finds the closest candidate, and says whether a slip of the hand explains the difference.
-func nearest(word string, candidates []string) (closest string, near bool) {
-	word = strings.ToLower(word[:min(len(word), maxShown)])
-	best := 0
+// wordsForPools are what other tools call their groups of nodes.
+func wordsForPools() []string {
+	return []string{"workers", "masters", "nodes", "nodePools", "nodeGroups", "controlPlane"}
+}
+
+// misspelt returns the closest candidate if a slip of the hand explains the difference, and otherwise "".
+func misspelt(word string, candidates []string) (closest string) {
+	word = plainKey(word[:min(len(word), maxShown)])
+	fewest := maxSlips + 1
 	for _, candidate := range candidates {
-		if d := levenshtein.ComputeDistance(word, strings.ToLower(candidate)); closest == "" || d < best {
-			closest, best = candidate, d
+		plain := plainKey(candidate)
+		slips := slipsBetween(word, plain)
+		if slips < fewest && slips <= max(len(plain)/3, 1) {
+			closest, fewest = candidate, slips
 		}
 	}
-	return closest, best <= max(len(closest)/3, min(2, len(closest)/2))
+	return closest
 }
 
-// homesOf lists the paths, at or below path, under which the key is valid.
-func homesOf(key, path string, s *jsonschema.Schema) (homes []string) {
-	if s.Items != nil {
-		return homesOf(key, path+"[]", s.Items)
+// slipsBetween is the edit distance, but two letters that changed places count as one slip.
+func slipsBetween(a, b string) int {
+	distance := levenshtein.ComputeDistance(a, b)
+	sameLetters := slices.Equal(slices.Sorted(slices.Values([]rune(a))), slices.Sorted(slices.Values([]rune(b))))
+	if distance == 2 && sameLetters {
+		return 1
 	}
-	for _, name := range keysOf(s) {
-		if name == key {
-			homes = append(homes, path)
-		}
-		homes = append(homes, homesOf(key, field(path, name), s.Properties.Value(name))...)
-	}
-	return homes
+	return distance
+}
+
+// plainKey drops what differs between privateAddress, private_address and Private-Address.
+func plainKey(key string) string {
+	return strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(key))
 }
 
 func keysOf(s *jsonschema.Schema) []string {

@@ -12,12 +12,13 @@ import (
 // and becomes nil, so that the rest of the file can still be decoded and checked.
 type walker struct {
 	*report
-	root *jsonschema.Schema
+	root     *jsonschema.Schema
+	document *yaml.Node
 }
 
 func walk(r *report, document *yaml.Node, schema *jsonschema.Schema) any {
 	r.values[""] = positionOf(document)
-	return walker{r, schema}.value("", document, schema)
+	return walker{r, schema, document}.value("", document, schema)
 }
 
 func (w walker) value(path string, n *yaml.Node, s *jsonschema.Schema) any {
@@ -60,7 +61,7 @@ func (w walker) object(path string, n *yaml.Node, s *jsonschema.Schema) any {
 	for _, e := range entries {
 		name := e.key.Value
 		if _, known := s.Properties.Get(name); !known {
-			name = w.unknownKey(path, e.key, s, entries)
+			name = w.unknownKey(path, e, s, entries)
 		}
 		if property, known := s.Properties.Get(name); known {
 			if value := w.member(field(path, name), e, property); value != nil {
