@@ -108,7 +108,7 @@ func handshake(ctx context.Context, socket net.Conn, target Target, trust trust)
 		return nil, false, verdict
 	}
 	if _, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
-		return nil, false, fail.Refused.Errorf("%w", err).Then("allow one of the offered algorithms in the host's sshd_config")
+		return nil, false, fail.Refused.Errorf("%w", err).Then("allow one of the offered algorithms in the host's sshd_config, and reload sshd")
 	}
 	text := strings.ToLower(err.Error())
 	if strings.Contains(text, "unable to authenticate") || strings.Contains(text, "too many authentication failures") {

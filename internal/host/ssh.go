@@ -128,7 +128,7 @@ func dialError(address string, refusal *ssh.OpenChannelError) error {
 	switch {
 	case refusal.Reason == ssh.Prohibited:
 		return fail.Refused.Errorf("dial %s: %w", address, ErrNoForwarding).
-			Then("in that host's sshd_config set AllowTcpForwarding local, and lift DisableForwarding and PermitOpen; take no-port-forwarding and restrict off the key")
+			Then("in that host's sshd_config set AllowTcpForwarding local, and lift DisableForwarding and PermitOpen, then reload sshd; take no-port-forwarding and restrict off the key")
 	case refusal.Reason != ssh.ConnectionFailed:
 		return fmt.Errorf("dial %s: %s", address, message)
 	case message == "open failed": // OpenSSH gives no cause when connect fails at once

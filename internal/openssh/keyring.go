@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"slices"
@@ -105,7 +106,7 @@ func (k *Keyring) load(ctx context.Context, file string, s *Settings, ask bool) 
 		case !ask:
 			return nil, nil
 		default:
-			if signer, err = k.unlock(ctx, file, data); err != nil {
+			if signer, err = k.unlock(ctx, file, data, public != nil); err != nil {
 				return nil, err
 			}
 		}
@@ -140,7 +141,8 @@ func publicKeyIn(files ...string) ssh.PublicKey {
 	return nil
 }
 
-func (k *Keyring) unlock(ctx context.Context, file string, data []byte) (ssh.Signer, error) {
+// unlock asks for a key's passphrase. Without its public half, the key cannot be found among the agent's.
+func (k *Keyring) unlock(ctx context.Context, file string, data []byte, hasPublicHalf bool) (ssh.Signer, error) {
 	if done, ok := k.unlocked[file]; ok {
 		return done.signer, done.err
 	}
@@ -156,7 +158,12 @@ func (k *Keyring) unlock(ctx context.Context, file string, data []byte) (ssh.Sig
 		err = errors.New("the passphrase is wrong")
 	}
 	if err != nil {
-		err = fail.Refused.Errorf("the key %s is locked: %w", file, err).Then("load it with ssh-add, or give its passphrase as provider.ssh.passphrase")
+		load := "load it with ssh-add"
+		if !hasPublicHalf {
+			load = fmt.Sprintf("run `ssh-keygen -y -f '%s' >'%[1]s.pub'` and %s", file, load)
+		}
+		err = fail.Refused.Errorf("the key %s is locked: %w", file, err).
+			Then("%s; or, for hosts of your own, put its passphrase in a variable and set provider.ssh.passphrase to {env: NAME}", load)
 	}
 	if k.unlocked == nil {
 		k.unlocked = map[string]unlocking{}

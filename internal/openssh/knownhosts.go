@@ -148,7 +148,7 @@ func (k *Known) RefuseRevoked(key ssh.PublicKey) error {
 		return nil
 	}
 	return fail.Refused.Errorf("the host key of %s is revoked (%s:%d)", k.name, k.revoked[i].file, k.revoked[i].line).
-		Then("give the host a new key, and put that in the file as its hostKey")
+		Then("give the host a new key, and put that in the cluster file as its hostKey, or for a ProxyJump host in known_hosts")
 }
 
 // Verify reports whether the files list or certify the key that the host served. It is an error if they contradict it.
@@ -166,7 +166,7 @@ func (k *Known) Verify(served ssh.PublicKey) (bool, error) {
 		}
 		if err != nil {
 			return false, fail.Refused.Errorf("the host certificate of %s is not valid: %w", k.name, err).
-				Then("issue it again, or put the host's public key in the file as its hostKey")
+				Then("issue it again, or add the host's own public key to known_hosts")
 		}
 		return true, nil
 	}

@@ -94,7 +94,7 @@ func parseSettings(dump string, to Destination) (*Settings, error) {
 	for _, name := range unsupported {
 		if value := get(strings.ToLower(name)); value != "" && value != "no" && value != "none" {
 			return nil, fail.Refused.Errorf("ssh_config sets %s for %s, which slipway does not support", name, to.Host).
-				Then("unset it for this host, or name another file as provider.ssh.config")
+				Then("take it out of the blocks that match this host, or name a file without it as provider.ssh.config")
 		}
 	}
 	port, _ := strconv.Atoi(get("port"))

@@ -23,7 +23,7 @@ func (s *Secrets) Issue(req Request, cfg config.PKI, now time.Time) (Pair, error
 	ca, err := s.CA(req.Signer).parse()
 	if err != nil {
 		return Pair{}, fail.Failed.Errorf("reading the %s CA from the state: %w", req.Signer, err).
-			Then("restore the state from a backup")
+			Then("move the state away, and run slipway recover")
 	}
 	if err := checkDates(ca.cert, now); err != nil {
 		return Pair{}, fail.Refused.Errorf("the %s CA %w", req.Signer, err).

@@ -83,7 +83,7 @@ func parseKey(block *pem.Block, field string) (crypto.Signer, error) {
 	if err != nil {
 		// The parser's message is dropped, since it can quote bytes of the key.
 		return nil, fail.Invalid.Errorf("%s is not a PKCS#1, SEC1 or PKCS#8 key that slipway can read", field).
-			Then("check it with `openssl pkey -noout -check -in FILE`")
+			Then("convert it with `openssl pkey -in FILE`, or an OpenSSH key with `ssh-keygen -p -N '' -m PKCS8 -f COPY`; if neither reads it, it is damaged")
 	}
 	switch key := parsed.(type) {
 	case *rsa.PrivateKey:

@@ -29,7 +29,8 @@ func Ours(secrets *pki.Secrets, cas []string) bool {
 func (e *examiner) otherCluster() bool {
 	if uid := e.Facts.Cluster; uid != "" && uid != e.cluster.UID {
 		e.refuse(fmt.Sprintf("the host belongs to another slipway cluster, or to one whose state is lost (%s holds %q)", node.Marker, uid),
-			"if it is this cluster, check -f and --workspace, then put its state back or run slipway recover; otherwise run slipway destroy with that cluster's file and state")
+			"if it is this cluster, check -f and --workspace, then put its state back or run slipway recover; "+
+				"otherwise take the host out of the other cluster's file and apply that, or reinstall the host if no cluster lists it")
 		return true
 	}
 	if e.Vitals == nil {
@@ -37,12 +38,13 @@ func (e *examiner) otherCluster() bool {
 	}
 	for _, other := range []struct{ folder, what, remedy string }{
 		{"/var/lib/rancher/k3s/", "k3s", "run k3s-uninstall.sh or k3s-agent-uninstall.sh there"},
+		{"/var/lib/rancher/rke2/", "a Rancher distribution", "run rke2-uninstall.sh there"},
 		{"/var/lib/rancher/", "a Rancher distribution", "run its uninstall script there"},
 		{"/var/lib/k0s/", "k0s", "run k0s stop and k0s reset there"},
 		{"/var/snap/microk8s/", "MicroK8s", "run snap remove microk8s there"},
 		{"/etc/kubernetes/", "another Kubernetes cluster", "run kubeadm reset there, or its installer's equivalent"},
 		{"/var/lib/kubelet/", "another Kubernetes cluster", "run kubeadm reset there, or its installer's equivalent"},
-		{distro.EtcdDataDir + "/", "another etcd cluster's data", "move it away"},
+		{distro.EtcdDataDir + "/", "another etcd cluster's data", "stop its etcd, and move " + distro.EtcdDataDir + "/member away"},
 	} {
 		i := slices.IndexFunc(e.Vitals.Traces, func(trace string) bool { return strings.HasPrefix(trace, other.folder) })
 		if i >= 0 && (other.folder != distro.EtcdDataDir+"/" || e.Has(config.Etcd)) {
@@ -65,7 +67,8 @@ func (r *Report) duplicates(hosts []Host) {
 		{"private address", "give each a privateAddress at which the others reach it", func(h Host) string { return h.PrivateAddress }, false},
 		{
 			"machine ID",
-			"clones may get the same MAC addresses and DHCP leases, so empty /etc/machine-id on all but one and reboot them",
+			"clones may get the same MAC addresses and DHCP leases; before a clone becomes a node, and never after, " +
+				"empty its /etc/machine-id, delete its /var/lib/dbus/machine-id and reboot it",
 			func(h Host) string { return h.Facts.MachineID }, true,
 		},
 	} {

@@ -11,6 +11,7 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
 	"slipway/internal/hostinfo"
+	"slipway/internal/plan"
 )
 
 const (
@@ -56,11 +57,17 @@ func (e *examiner) ports() {
 			continue
 		}
 		remedy := "stop what listens there (ss -lntup names it)"
-		if port.Number == e.cluster.Config.Kubernetes.API.Port && !e.cluster.FixedAPIPort {
+		if port.Number == e.cluster.Config.Kubernetes.API.Port && !e.cluster.FixedAPIPort && e.isNewCluster() {
 			remedy += ", or change kubernetes.api.port"
 		}
 		e.refuse(fmt.Sprintf("port %s is in use", port), remedy)
 	}
+}
+
+// isNewCluster reports whether the network and the API's port can still change. They are fixed when the keys are made.
+func (e *examiner) isNewCluster() bool {
+	secrets := e.cluster.Secrets
+	return secrets == nil || secrets.Cluster.Cert == plan.Unknown
 }
 
 func (e *examiner) ranges() {
@@ -72,6 +79,9 @@ func (e *examiner) ranges() {
 // rangeIsFree reports the first thing that the range would cut the host off from.
 func (e *examiner) rangeIsFree(key string, taken netip.Prefix) {
 	remedy := "set " + key + " to a range that the site does not use"
+	if !e.isNewCluster() {
+		remedy = "move that out of the range, or leave this host out; " + key + " can change only once the cluster is destroyed"
+	}
 	for _, route := range e.Facts.Routes {
 		// A route of one bit is half of a VPN's default route.
 		if to := route.Prefix(); to.Bits() > 1 && to.Overlaps(taken) && (route.Via == "" || to.Bits() >= taken.Bits()) {

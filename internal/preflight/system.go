@@ -75,7 +75,8 @@ func (e *examiner) kernel() {
 		return slices.Contains(e.Vitals.Controllers, name)
 	})
 	if len(missing) > 0 {
-		remedy := "add cgroup_enable=" + strings.Join(missing, " cgroup_enable=") + " to the kernel's command line, and reboot"
+		remedy := "take any cgroup_disable off the kernel's command line, or on a Raspberry Pi add cgroup_enable=" +
+			strings.Join(missing, " cgroup_enable=") + " to it; then reboot"
 		if facts.Container {
 			remedy = "have the container's host delegate them"
 		}
@@ -160,7 +161,7 @@ func (e *examiner) displaced() {
 
 func (e *examiner) managers() {
 	if e.active("locksmithd.service") {
-		e.advise("locksmithd reboots the host after an update without draining it", "set REBOOT_STRATEGY=off in /etc/flatcar/update.conf")
+		e.advise("locksmithd reboots the host after an update without draining it", "run systemctl mask --now locksmithd there, and slipway reboot --if-required from time to time")
 	}
 	if e.cluster.DiscouragesFirewalld && e.Facts.Firewalld && !e.cluster.HasFirewall {
 		e.advise("firewalld stays on, which the distribution's makers advise against",

@@ -57,7 +57,8 @@ func (p *Provider) refuseMove(record infra.Record) error {
 	from := describeNetwork(record.Region, record.Network.String())
 	to := describeNetwork(p.file.Region, p.file.Network.String())
 	return fail.Refused.Errorf("the cluster's region and network cannot change from %s to %s", from, to).
-		Then("undo the edit; to move the cluster, use slipway backup, destroy and restore")
+		Then("undo the edit; to move the cluster without its volumes, then run slipway backup --out FILE and slipway destroy, " +
+			"make the edit again, and run slipway restore FILE")
 }
 
 func describeNetwork(region, network string) string {

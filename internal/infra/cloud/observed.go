@@ -193,11 +193,11 @@ func statusOf(identity infra.Identity, server *Server) (infra.Status, error) {
 		return infra.Unusable, fail.Refused.
 			Errorf("server %s has the cluster's labels, but its ID is %s and the recorded one is %s",
 				server.Name, server.ID, identity.ID).
-			Then("if the state is out of date, fetch the newest or run slipway recover; otherwise delete that server")
+			Then("if the state is out of date, fetch the newest, or move it away and run slipway recover; otherwise delete that server")
 	case identity.HostKey == "" && identity.Server.Seed == "":
 		return infra.Unusable, fail.Refused.Errorf("server %s is the cluster's, but the state does not hold its host key",
 			server.Name).
-			Then("fetch the newest state or run slipway recover; otherwise delete that server")
+			Then("fetch the newest state, or move this one away and run slipway recover; otherwise delete that server")
 	case identity.Server.Failed:
 		return infra.Absent, nil
 	case identity.Server.Seed != "":

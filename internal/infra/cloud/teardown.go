@@ -2,6 +2,8 @@ package cloud
 
 import (
 	"context"
+	"path"
+	"path/filepath"
 	"slices"
 
 	"slipway/internal/fail"
@@ -26,8 +28,8 @@ func (p *Provider) Teardown(ctx context.Context) (*infra.Changes, error) {
 	if nothingFound && !o.record.Destroying {
 		return nil, fail.Refused.Errorf("nothing of cluster %s is in this account, though the state says that it was made",
 			p.Config.Name).
-			Then("check that the credentials are those of the right account or project; " +
-				"if everything was deleted by hand, delete the state too")
+			Then("check that the credentials are those of the right account or project; "+
+				"if everything was deleted by hand, delete the state too: %s", p.statePlace())
 	}
 	changes := &infra.Changes{Steps: steps, Kept: shared.Kept}
 	changes.Price, changes.Warnings = o.price(ctx, true)
@@ -78,4 +80,13 @@ func (o *observed) inPhases(phases ...[]plan.Step) (steps []plan.Step) {
 		steps = append(steps, waitingFor(phase, steps)...)
 	}
 	return steps
+}
+
+// statePlace tells a user where to find the state.
+func (p *Provider) statePlace() string {
+	settings := p.Config.State
+	if bucket := settings.S3; bucket != nil {
+		return "s3://" + path.Join(bucket.Bucket, bucket.Prefix, p.Config.Name, "state.age")
+	}
+	return filepath.Join(settings.Path, p.Config.Name, "state.age")
 }

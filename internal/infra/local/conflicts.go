@@ -60,5 +60,5 @@ func (o *observed) refuseFixedEdits() error {
 	if len(changed) == 0 {
 		return nil
 	}
-	return fail.Refused.Errorf("%w", errors.Join(changed...)).Then("put the old value back, or destroy the cluster first")
+	return fail.Refused.Errorf("%w", errors.Join(changed...)).Then("put the old value back; to change it, then run slipway destroy, make the edit again and apply")
 }

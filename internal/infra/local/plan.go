@@ -21,7 +21,7 @@ func (o *observed) Plan(ctx context.Context, inputs infra.Inputs) (*infra.Change
 	if o.createsContainers() {
 		if o.Config.Provider.Local.Isolated && !o.Artifacts.HoldsImages() {
 			return nil, fail.Refused.Errorf("isolated machines cannot pull images").
-				Then("make a bundle with slipway bundle, and pass --bundle")
+				Then("run slipway bundle --out DIR, then this command with --bundle DIR")
 		}
 		var err error
 		if image, err = o.imageSteps(ctx, o.engine); err != nil {

@@ -45,7 +45,7 @@ func (p *Provider) sudoPassword(ctx context.Context, user string) (string, error
 	password, err := p.secret(ctx, p.file.SudoPassword, "Password for sudo as "+user+":")
 	if err != nil && !fail.HasNext(err) && ctx.Err() == nil {
 		return "", fail.Refused.Errorf("sudo wants a password from %s: %w", user, err).
-			Then("give it as provider.ssh.sudoPassword, or give that user NOPASSWD in sudoers")
+			Then("put it in a variable and set provider.ssh.sudoPassword to {env: NAME}, or give that user NOPASSWD in sudoers")
 	}
 	return password, err
 }

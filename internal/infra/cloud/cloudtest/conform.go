@@ -27,7 +27,7 @@ func Conform(t *testing.T, subject Subject) {
 		Stride: subject.Stride,
 		Lags:   subject.Lags,
 	})
-	for _, s := range slices.Concat(desiredStateScenarios(), billScenarios(), repairScenarios(), refusalScenarios(), faultScenarios()) {
+	for _, s := range slices.Concat(desiredStateScenarios(), billScenarios(), repairScenarios(), refusalScenarios(), adviceScenarios(), faultScenarios()) {
 		t.Run(s.name, func(t *testing.T) { subject.Run(t, Settings{Delay: delay, PageSize: 25}, s.test) })
 	}
 	t.Run("the load balancer follows the control planes", func(t *testing.T) {
