@@ -21,8 +21,8 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "kubeconfig",
 		Short: "Print a kubeconfig, or merge it into yours",
-		Long: "Print a kubeconfig with a newly issued certificate. It is an administrator's unless --user names\n" +
-			"someone else, who then has only what RBAC grants to that user and to each --group.",
+		Long: "Print a kubeconfig with a newly issued certificate. It is an administrator's, in your name or\n" +
+			"$SLIPWAY_USER's, unless --user names someone else, who then has only what RBAC grants to that user and to each --group.",
 		Example: "  slipway kubeconfig --merge\n  slipway kubeconfig --user ana --group developers --ttl 4h > ana.yaml",
 		Args:    cobra.NoArgs,
 		PreRunE: func(command *cobra.Command, _ []string) error {

@@ -25,6 +25,7 @@ func issueKubeconfig(w *sim.World, user string, groups []string, ttl time.Durati
 }
 
 func TestKubeconfigs(t *testing.T) {
+	t.Setenv("SLIPWAY_USER", "ana@example.com")
 	w := created(t, sim.Small(sim.Local, sim.Plain))
 	w.Edit("kubernetes:\n", "kubernetes:\n  api: {endpoint: 'fd00::10'}\n")
 	for _, test := range []struct {
@@ -33,7 +34,7 @@ func TestKubeconfigs(t *testing.T) {
 		ttl    time.Duration
 		want   string
 	}{
-		{"", nil, 0, "admin [" + distro.AdminGroup + "] 8760h0m0s"},
+		{"", nil, 0, "slipway:admin:ana@example.com [" + distro.AdminGroup + "] 8760h0m0s"},
 		{"ana", nil, 0, "ana [] 8h0m0s"},
 		{"ana", []string{"developers"}, time.Hour, "ana [developers] 1h0m0s"},
 	} {

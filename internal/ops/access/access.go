@@ -29,15 +29,17 @@ func Kubeconfig(env *ops.Env, user string, groups []string, ttl time.Duration) (
 		return kubeconfig.Access{}, err
 	}
 	settings := env.Config.PKI
+	commonName := user
 	if user == "" {
 		user = "admin"
+		commonName = adminName()
 		groups = []string{distro.AdminGroup}
 	} else {
 		settings.Validity.Duration = defaultUserTTL
 	}
 	settings.Validity.Duration = cmp.Or(ttl, settings.Validity.Duration)
 	secrets := env.Store.Read().Secrets
-	pair, err := secrets.Issue(pki.Request{Signer: pki.ClusterCA, CommonName: user, Groups: groups, Client: true}, settings, env.Now())
+	pair, err := secrets.Issue(pki.Request{Signer: pki.ClusterCA, CommonName: commonName, Groups: groups, Client: true}, settings, env.Now())
 	return kubeconfig.Access{
 		Cluster: env.Config.Name, Server: env.Endpoint().URL, CA: secrets.Trusted(pki.ClusterCA), User: user, Credentials: pair,
 	}, err
