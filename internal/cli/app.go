@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/fail"
 	"slipway/internal/redact"
+	"slipway/internal/state"
 	"slipway/internal/ui"
 	"slipway/internal/wait"
 )
@@ -39,6 +41,9 @@ type app struct {
 	revert bool
 	// skipUnreachable lets a plan go on without nodes that do not answer.
 	skipUnreachable bool
+	keyring         *state.Keyring
+	// passphrases holds what was typed to unlock the identity, by its question.
+	passphrases sync.Map
 	// cluster is the one that the command has opened, if any.
 	cluster *cluster.Cluster
 	// started is set once the command line has been accepted.
@@ -55,7 +60,7 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	flags := root.PersistentFlags()
-	flags.StringVarP(&a.file, "file", "f", "slipway.yaml", "the cluster file, or - for standard input")
+	flags.StringVarP(&a.file, "file", "f", defaultFile, "the cluster file, or - for standard input")
 	flags.StringVar(&a.workspace, "workspace", os.Getenv("SLIPWAY_WORKSPACE"),
 		"work on the separate cluster NAME-WORKSPACE ($SLIPWAY_WORKSPACE)")
 	flags.StringVar(&a.bundle, "bundle", os.Getenv("SLIPWAY_BUNDLE"),
@@ -93,7 +98,7 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(a.bundleCommand(), a.versionCommand())
+	root.AddCommand(a.identityCommand(), a.bundleCommand(), a.versionCommand())
 	return root
 }
 
@@ -137,6 +142,8 @@ func (a *app) action(work func(ctx context.Context, args []string) error) func(*
 		ranOut := fmt.Errorf("--timeout %s ran out (%w)", a.timeout, context.DeadlineExceeded)
 		ctx, cancel := context.WithTimeoutCause(command.Context(), a.timeout, ranOut)
 		defer cancel()
+		a.keyring = a.newKeyring(ctx)
+		defer a.sayIfIdentityWasMade()
 		return work(wait.WithStretch(ctx, float64(a.timeout)/float64(defaultTimeout)), args)
 	}
 }
@@ -195,6 +202,7 @@ func (a *app) complete(options cluster.Options) (cluster.Options, error) {
 	options.Log = a.logger()
 	options.Now = time.Now
 	options.User = user{a}
+	options.Keyring = a.keyring
 	options.SkipUnreachable = a.skipUnreachable
 	if options.UsesArtifacts {
 		// Read as a path, a URL loses a slash, and its password would no longer be recognised and hidden.

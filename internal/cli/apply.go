@@ -31,6 +31,7 @@ func (a *app) applyCommand() *cobra.Command {
 			}
 			// A saved plan has been reviewed, and one that reverts could be saved only on purpose.
 			a.revert = a.revert || saved != nil
+			wasNew := c.IsNew()
 			var approved *plan.Plan
 			result, err := a.run(ctx, c.Plan, func(p *plan.Plan) error {
 				approved = p
@@ -53,7 +54,11 @@ func (a *app) applyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.reportRun(result, "ready")
+			err = a.reportRun(result, "ready")
+			if result.Changed {
+				a.sayNextSteps(c, wasNew)
+			}
+			return err
 		}),
 	}
 	command.Flags().StringVar(&savedPath, "plan", "", "run, without asking, only if the plan is still this saved one")

@@ -93,6 +93,10 @@ func (u user) TrustHostKey(ctx context.Context, host, fingerprint string) error 
 }
 
 func (u user) Password(ctx context.Context, question string) (string, error) {
+	// One SSH key may be both the identity and the key for the hosts.
+	if passphrase, asked := u.passphrases.Load(question); asked {
+		return passphrase.(string), nil
+	}
 	fd, ok := u.keyboard()
 	if !ok {
 		return "", errors.New("there is no terminal to ask on")

@@ -28,7 +28,7 @@ func (a *app) unlockCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			store := state.Open(cfg.State, cfg.Name)
+			store := state.Open(cfg.State, cfg.Name).WithKeyring(a.keyring)
 			holder, err := store.Holder(ctx)
 			if err != nil {
 				return err

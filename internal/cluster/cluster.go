@@ -40,7 +40,9 @@ type Options struct {
 	Log      *slog.Logger
 	Now      func() time.Time
 	User     infra.User
-	World    World
+	// Keyring unlocks the user's identity. Without one, a passphrase can come only from the environment.
+	Keyring *state.Keyring
+	World   World
 }
 
 // Cluster is a cluster file together with its state. Opening one contacts nothing but the state's bucket.
@@ -59,7 +61,7 @@ func Open(ctx context.Context, cfg *config.Cluster, options Options) (_ *Cluster
 			Then("use the tools that made the cluster; here slipway can plan, apply, check and destroy add-ons, and show their status")
 	}
 	options.World = options.World.withDefaults()
-	file := state.OpenIn(options.World.State, cfg.State, cfg.Name)
+	file := state.OpenIn(options.World.State, cfg.State, cfg.Name).WithKeyring(options.Keyring)
 	c := &Cluster{options: options, unlock: func() {}}
 	if options.Write {
 		c.unlock, err = file.Lock(ctx)

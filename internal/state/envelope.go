@@ -13,8 +13,8 @@ import (
 
 const formatVersion = 1
 
-const findIdentity = "set " + identityVar + " to the identity that created the cluster, " +
-	"or have a teammate add your public key to state.recipients and apply"
+const findIdentity = "set " + identityVar + " to an identity that can read it; or run `slipway identity`, " +
+	"and have a teammate add the key that it prints to state.recipients and apply"
 
 var errDamaged = errors.New("is truncated or corrupt")
 
@@ -100,5 +100,5 @@ func decode(plain []byte, path string) (*envelope, error) {
 
 func damaged(path string, err error) error {
 	return fail.Failed.Errorf("%s %w: %w", path, errDamaged, err).
-		Then("restore it from a backup; do not delete it, since it holds the cluster's keys")
+		Then("put back a good copy, or move it away and run slipway recover; do not delete it, since it holds the cluster's keys")
 }

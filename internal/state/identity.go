@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"filippo.io/age"
-	"filippo.io/age/agessh"
+	"filippo.io/age/armor"
 	"golang.org/x/crypto/ssh"
 
 	"slipway/internal/atomicfile"
@@ -20,7 +20,8 @@ import (
 const (
 	identityVar  = "SLIPWAY_IDENTITY"
 	giveIdentity = "set " + identityVar + " to an age secret key, " +
-		"or to the path of an age identity file or an SSH private key without a passphrase"
+		"or to the path of an age identity file or an Ed25519 or RSA SSH private key"
+	byteOrderMark = "\ufeff"
 )
 
 // identity is a private key together with its public key.
@@ -35,10 +36,11 @@ type identitySource struct {
 	given string
 	// defaultPath is empty for a user who has no configuration folder.
 	defaultPath string
+	keyring     *Keyring
 }
 
 func identityFromEnv() identitySource {
-	src := identitySource{given: strings.TrimSpace(os.Getenv(identityVar))}
+	src := identitySource{given: strings.TrimSpace(os.Getenv(identityVar)), keyring: new(Keyring)}
 	if dir, err := os.UserConfigDir(); err == nil {
 		src.defaultPath = filepath.Join(dir, "slipway", "identity")
 	}
@@ -59,21 +61,40 @@ func (src identitySource) absence() string {
 	return identityVar + " is not set, and there is no identity in " + src.defaultPath
 }
 
+// place is the key's file, or the variable if that holds the key itself. Show it only once the key has been read.
+func (src identitySource) place() string {
+	if looksPrivate(src.given) {
+		return identityVar
+	}
+	return cmp.Or(src.given, src.defaultPath)
+}
+
+// read returns the text of the key. Only the default identity may be absent.
+func (src identitySource) read() (text string, found bool, _ error) {
+	if looksPrivate(src.given) {
+		return strings.TrimPrefix(src.given, byteOrderMark), true, nil
+	}
+	data, err := os.ReadFile(src.place())
+	if src.given == "" && errors.Is(err, fs.ErrNotExist) {
+		return "", false, nil
+	}
+	if err != nil {
+		// Unwrapping drops the path.
+		return "", false, fail.Invalid.Errorf("reading %s: %w", src.name(), errors.Unwrap(err)).Then(giveIdentity)
+	}
+	return strings.TrimPrefix(string(data), byteOrderMark), true, nil
+}
+
 // load returns no identities if none is given and the default one has not been made yet.
 func (src identitySource) load() ([]identity, error) {
-	text := src.given
-	if !looksPrivate(text) {
-		data, err := os.ReadFile(cmp.Or(src.given, src.defaultPath))
-		if src.given == "" && errors.Is(err, fs.ErrNotExist) {
-			return nil, nil
-		}
-		if err != nil {
-			// Unwrapping drops the path.
-			return nil, fail.Invalid.Errorf("reading %s: %w", src.name(), errors.Unwrap(err)).Then(giveIdentity)
-		}
-		text = string(data)
+	text, found, err := src.read()
+	if !found {
+		return nil, err
 	}
 	me, err := parseIdentities(text)
+	if errors.Is(err, errLocked) {
+		return src.keyring.open(src, text)
+	}
 	if err != nil {
 		return nil, fail.Invalid.Errorf("%s %w", src.name(), err).Then(giveIdentity)
 	}
@@ -83,35 +104,50 @@ func (src identitySource) load() ([]identity, error) {
 // create makes the default identity. When two runs race, both end up with the winner's.
 func (src identitySource) create() ([]identity, error) {
 	if src.defaultPath == "" {
-		return nil, fail.Invalid.Errorf("cannot encrypt the state: %s", src.absence()).Then(giveIdentity)
+		return nil, fail.Invalid.Errorf("cannot make an identity: %s", src.absence()).
+			Then("run `slipway identity --out FILE`, and set %s to that path", identityVar)
 	}
-	key, err := age.GenerateX25519Identity()
-	if err != nil {
-		return nil, err
-	}
-	content := fmt.Sprintf("# This key decrypts slipway's state. Back it up.\n# public key: %s\n%s\n", key.Recipient(), key)
-	if err = os.MkdirAll(filepath.Dir(src.defaultPath), 0o700); err == nil {
-		err = atomicfile.Create(src.defaultPath, []byte(content))
+	_, err := writeIdentity(src.defaultPath)
+	if err == nil {
+		src.keyring.noteCreated(src.defaultPath)
 	}
 	me, loadErr := src.load()
 	if len(me) == 0 {
-		return nil, fail.Failed.Errorf("creating %s: %w", src.name(), errors.Join(err, loadErr)).Then(giveIdentity)
+		return nil, fail.Failed.Errorf("creating %s: %w", src.name(), errors.Join(err, loadErr)).
+			Then("run `slipway identity --out FILE`, and set %s to that path", identityVar)
 	}
 	return me, nil
 }
 
-func looksPrivate(text string) bool {
-	return strings.Contains(text, "AGE-SECRET-KEY-") || strings.Contains(text, "PRIVATE KEY-----")
+// writeIdentity makes a key in a new file, and returns its public half.
+func writeIdentity(path string) (string, error) {
+	key, err := age.GenerateX25519Identity()
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	content := fmt.Sprintf("# This key decrypts slipway's state. Back it up.\n# public key: %s\n%s\n", key.Recipient(), key)
+	return key.Recipient().String(), atomicfile.Create(path, []byte(content))
 }
+
+func looksPrivate(text string) bool {
+	return strings.Contains(text, "AGE-SECRET-KEY-") || strings.Contains(text, armor.Header) || isSSHKey(text)
+}
+
+func isSSHKey(text string) bool { return strings.Contains(text, "PRIVATE KEY-----") }
 
 // parseIdentities drops the parsers' own messages, which can quote parts of a key.
 func parseIdentities(text string) ([]identity, error) {
-	text = strings.TrimPrefix(text, "\ufeff")
-	if strings.Contains(text, "PRIVATE KEY-----") {
+	if isSSHKey(text) {
 		return parseSSHIdentity([]byte(text))
 	}
-	if strings.HasPrefix(text, "age-encryption.org/") || strings.HasPrefix(text, "-----BEGIN AGE ENCRYPTED") {
-		return nil, errors.New("is protected by a passphrase")
+	if strings.HasPrefix(text, "age-encryption.org/") || strings.HasPrefix(text, armor.Header) {
+		return nil, errLocked
+	}
+	if _, _, err := parseRecipient(text); err == nil {
+		return nil, errors.New("is a public key, and not the private one")
 	}
 	parsed, err := age.ParseIdentities(strings.NewReader(text))
 	if err != nil {
@@ -130,16 +166,12 @@ func parseIdentities(text string) ([]identity, error) {
 }
 
 func parseSSHIdentity(pem []byte) ([]identity, error) {
-	signer, err := ssh.ParsePrivateKey(pem)
+	key, err := ssh.ParseRawPrivateKey(pem)
 	if missing := new(*ssh.PassphraseMissingError); errors.As(err, missing) {
-		return nil, errors.New("is protected by a passphrase")
+		return nil, errLocked
 	}
 	if err != nil {
 		return nil, errors.New("is not a valid SSH private key")
 	}
-	key, err := agessh.ParseIdentity(pem)
-	if err != nil {
-		return nil, errors.New("is an SSH key that age cannot use: it takes Ed25519 and RSA")
-	}
-	return []identity{{key, sshRecipient(signer.PublicKey())}}, nil
+	return sshIdentity(key)
 }

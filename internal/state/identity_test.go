@@ -35,6 +35,7 @@ func TestABadIdentityIsReportedButNotPrinted(t *testing.T) {
 		key[:len(key)-1]:                   "is not an age secret key",
 		key[1:]:                            "reading the identity",
 		file(t, ""):                        "is not an age secret key",
+		file(t, sshPerson(t, "").public):   "is a public key",
 		file(t, "age-encryption.org/v1\n"): "protected by a passphrase",
 		sshPerson(t, "example").private:    "protected by a passphrase",
 	} {

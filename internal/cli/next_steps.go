@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"regexp"
+	"strings"
+
+	"slipway/internal/cluster"
+	"slipway/internal/host"
+	"slipway/internal/state"
+)
+
+const defaultFile = "slipway.yaml"
+
+// sayNextSteps ends an apply that changed something. wasNew is set if no apply had finished before it.
+func (a *app) sayNextSteps(c *cluster.Cluster, wasNew bool) {
+	if !wasNew || c.IsNew() {
+		if c.SharesStateFile() {
+			a.say("Share %s with your teammates now: their copies are out of date.", c.StateLocation())
+		}
+		return
+	}
+	a.say("\nNext:")
+	for _, step := range firstSteps(c) {
+		a.say("  %s  # %s", a.commandLine(step.command), step.purpose)
+	}
+	a.say("The state is %s. Keep it, and the identity in %s that decrypts it.", c.StateLocation(), state.IdentityPlace())
+}
+
+type nextStep struct{ command, purpose string }
+
+func firstSteps(c *cluster.Cluster) []nextStep {
+	if c.Attached() {
+		return []nextStep{{"status", "see the add-ons' health"}}
+	}
+	use := nextStep{"kubeconfig --merge", "point kubectl at the cluster"}
+	if c.NeedsTunnel() {
+		use = nextStep{"tunnel -- kubectl get nodes", "reach the API through the bastion"}
+	}
+	return []nextStep{use, {"check", "test pods, their network and DNS"}, {"backup --out first.backup", "then keep that file somewhere else"}}
+}
+
+// commandLine returns a slipway command that works on this run's cluster.
+func (a *app) commandLine(command string) string {
+	name, rest, _ := strings.Cut(command, " ")
+	words := []string{"slipway", name}
+	if a.file != defaultFile {
+		words = append(words, "-f", shellWord(a.file))
+	}
+	if a.workspace != "" {
+		words = append(words, "--workspace", a.workspace)
+	}
+	return strings.TrimSpace(strings.Join(words, " ") + " " + rest)
+}
+
+var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+
+// shellWord quotes text only where a shell needs that.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return host.Quote([]string{text})
+}
