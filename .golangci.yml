@@ -36,7 +36,7 @@ linters:
             - {pkg: slipway/internal/registry, desc: this must suit every provider}
         below-the-contracts:
           list-mode: lax
-          files: ["**/internal/node/**", "**/internal/firstboot/**", "**/internal/cloudchart/**", "**/internal/state/**", "**/internal/backupfile/**", "**/internal/kubeconfig/**", "!$test"]
+          files: ["**/internal/node/**", "**/internal/firstboot/**", "**/internal/cloudchart/**", "**/internal/state/**", "**/internal/backupfile/**", "**/internal/backupstore/**", "**/internal/kubeconfig/**", "!$test"]
           deny:
             - {pkg: slipway/internal/infra, desc: that is a layer above}
             - {pkg: slipway/internal/distro, desc: that is a layer above}

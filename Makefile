@@ -141,12 +141,12 @@ runner:
 
 # Downloads and compiling overlap. What takes apt's lock or asks for a password goes first.
 prepare:
-	@scripts/install sealing podman ssh openssl git compiler bootstrap seccomp
+	@scripts/install sealing podman ssh openssl git jq compiler bootstrap seccomp
 	@[ "$$(id -u)" = 0 ] || sudo true
 	$(MAKE) -j4 test-tools test-bundle test-hosts test-programs
 
 test-tools:
-	@scripts/install sealing podman ssh openssl git compiler
+	@scripts/install sealing podman ssh openssl git jq compiler
 	@scripts/linter >/dev/null
 	@scripts/tool shellcheck >/dev/null
 	@scripts/moto >/dev/null

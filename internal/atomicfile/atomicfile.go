@@ -97,7 +97,18 @@ func Stream(path string, replace bool, fill func(temp *os.File) error) error {
 	return syncDir(filepath.Dir(path))
 }
 
-func tempPrefix(path string) string { return "." + filepath.Base(path) + ".slipway-tmp-" }
+const tempMark = ".slipway-tmp-"
+
+func tempPrefix(path string) string { return "." + filepath.Base(path) + tempMark }
+
+// Destination returns the name that a temporary file was to get. It returns any other name as it is.
+func Destination(name string) (_ string, isTemp bool) {
+	hidden, _, isTemp := strings.Cut(name, tempMark)
+	if !isTemp || !strings.HasPrefix(hidden, ".") {
+		return name, false
+	}
+	return hidden[1:], true
+}
 
 // syncDir makes a rename survive a power cut. Windows cannot sync a folder.
 func syncDir(dir string) error {

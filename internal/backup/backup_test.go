@@ -1,10 +1,7 @@
 package backup
 
 import (
-	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +10,7 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/backupfile"
+	"slipway/internal/backupstore"
 	"slipway/internal/config"
 	"slipway/internal/distro/base"
 	"slipway/internal/pki"
@@ -20,29 +18,13 @@ import (
 	"slipway/internal/state"
 )
 
-func TestOnlyTheNewestAutomaticBackupsStay(t *testing.T) {
-	dir := t.TempDir()
-	// The clock has been put back, so the newest has the lowest name.
-	const (
-		ours    = "automatic-0-uid.backup automatic-3-uid.backup automatic-4-uid.backup automatic-5-uid.backup automatic-6-uid.backup "
-		others  = "automatic-1-earlier.backup before-restore-1.backup mine "
-		surplus = "automatic-1-uid.backup automatic-2-uid.backup .automatic-7.slipway-tmp-1"
-	)
-	for name := range strings.FieldsSeq(ours + others + surplus) {
-		assert.NilError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
-	}
-	assert.NilError(t, prune(dir, "uid", "automatic-0-uid.backup"))
-	left, err := fs.Glob(os.DirFS(dir), "*")
-	assert.NilError(t, err)
-	assert.DeepEqual(t, left, slices.Sorted(strings.FieldsSeq(ours+others)))
-}
-
 func TestBackupNeverReplacesTheState(t *testing.T) {
 	file := state.Open(config.State{Path: t.TempDir()}, "demo")
 	assert.NilError(t, os.Mkdir(file.Folder(), 0o700))
 	assert.NilError(t, os.WriteFile(file.Location(), nil, 0o600))
 	taker := &Taker{Store: record.NewStore(file, false)}
-	assert.ErrorContains(t, taker.CheckPath(file.Location(), true), "is the cluster's state")
+	_, err := taker.Prepare(t.Context(), backupstore.Destination{Location: file.Location(), Overwrite: true})
+	assert.ErrorContains(t, err, "is the cluster's state")
 }
 
 func TestKeysThatAreNotSlipwaysAreNotMissed(t *testing.T) {

@@ -1,23 +1,26 @@
-// Package backup takes a running cluster's backups, and checks that one can be restored. Package backupfile is their format.
+// Package backup takes a running cluster's backups, and checks that one can be restored.
+// Package backupfile is their format, and package backupstore keeps them.
 package backup
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"time"
 
-	"slipway/internal/atomicfile"
 	"slipway/internal/backupfile"
+	"slipway/internal/backupstore"
 	"slipway/internal/config"
 	"slipway/internal/fail"
 	"slipway/internal/record"
 	"slipway/internal/remote"
 )
+
+var errNoQuorum = errors.New("no etcd member answers with a quorum")
 
 // Taker takes the backups of one cluster. Each holds etcd's data and the state as they are at that moment.
 type Taker struct {
@@ -28,61 +31,90 @@ type Taker struct {
 	Now    func() time.Time
 }
 
-// CheckPath refuses a path that a backup must not be written to.
-func (t *Taker) CheckPath(path string, overwrite bool) error {
-	folder := filepath.Dir(path)
-	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
-		return fail.Invalid.Errorf("there is no folder %s", folder).Then("make it, or give --out another path")
-	}
-	existing, err := os.Stat(path)
-	if err != nil {
-		return nil
-	}
-	// A state in a bucket has no file.
-	stateFile, _ := os.Stat(t.Store.Location())
-	switch {
-	case !existing.Mode().IsRegular():
-		return fail.Invalid.Errorf("%s is not a regular file", path).Then("give --out the name of a file")
-	case os.SameFile(existing, stateFile):
-		return fail.Invalid.Errorf("%s is the cluster's state", path).Then("give --out another path")
-	case !overwrite:
-		return fail.Refused.Errorf("%s exists", path).Then("choose another name, or pass --overwrite")
-	}
-	return nil
+// Result says what became of a backup.
+type Result struct {
+	Location string `json:"location"`
+	// Survivor names the node whose data it holds, if etcd had no quorum.
+	Survivor string `json:"survivor,omitempty"`
+	// Deleted lists the older backups that were pruned.
+	Deleted []string `json:"deleted,omitempty"`
 }
 
-// Take writes a backup. It tries the members in turn.
-func (t *Taker) Take(ctx context.Context, path string, overwrite bool) error {
+// StoreOf returns the store of a cluster's backups.
+func StoreOf(cfg *config.Cluster, store *record.Store) *backupstore.Store {
+	return &backupstore.Store{Keys: store.File, StateBucket: cfg.State.S3}
+}
+
+// Prepare refuses a destination that a backup must not be written to.
+func (t *Taker) Prepare(ctx context.Context, to backupstore.Destination) (*backupstore.Target, error) {
+	existing, err := os.Stat(to.Location)
+	// A state in a bucket has no file.
+	stateFile, _ := os.Stat(t.Store.Location())
+	if err == nil && os.SameFile(existing, stateFile) {
+		return nil, fail.Invalid.Errorf("%s is the cluster's state", to.Location).Then("give --out another path")
+	}
+	return StoreOf(t.Config, t.Store).Prepare(ctx, to)
+}
+
+// Take writes a backup, and then prunes older ones.
+// If etcd has no quorum, it takes the newest data that any member has. dataFile is the path of a member's database.
+func (t *Taker) Take(ctx context.Context, target *backupstore.Target, dataFile string) (Result, error) {
+	result, err := t.takeWithQuorum(ctx, target)
+	if errors.Is(err, errNoQuorum) {
+		return t.takeFromSurvivor(ctx, target, dataFile)
+	}
+	return result, err
+}
+
+// takeWithQuorum tries the members in turn.
+func (t *Taker) takeWithQuorum(ctx context.Context, target *backupstore.Target) (Result, error) {
+	var failures []error
+	summary := errNoQuorum
+	for _, name := range t.Store.Read().With(config.Etcd) {
+		var result Result
+		memberErr, err := t.fromMember(ctx, name, remote.Etcd.Snapshot, func(snapshot io.Reader) (err error) {
+			summary = errors.New("no etcd member gave a whole snapshot")
+			result, err = t.save(ctx, target, snapshot, "")
+			return err
+		})
+		switch {
+		case err != nil:
+			return Result{}, err
+		case memberErr == nil:
+			return t.prune(ctx, target, result)
+		}
+		failures = append(failures, fail.About(name, memberErr))
+	}
+	return Result{}, errors.Join(summary, errors.Join(failures...))
+}
+
+// save stores the snapshot with the state, and notes that on the control planes.
+func (t *Taker) save(ctx context.Context, target *backupstore.Target, snapshot io.Reader, survivor string) (Result, error) {
 	st := t.Store.Read()
 	header, err := t.header(st)
 	if err != nil {
-		return err
+		return Result{}, err
 	}
-	if err := atomicfile.Sweep(path); err != nil {
-		return err
+	header.Manifest.Survivor = survivor
+	check := func(file *backupfile.File) error { return checkKeysBeforeWriting(file, st) }
+	location, err := target.Save(ctx, backupfile.Draft{Keys: t.Store.File, Header: header, Snapshot: snapshot, Check: check})
+	if err != nil {
+		return Result{}, err
 	}
-	write := func(snapshot io.Reader) error {
-		verify := func(file *backupfile.File) error { return checkKeysBeforeWriting(file, st) }
-		return backupfile.Write(path, overwrite, t.Store.File, header, snapshot, verify)
-	}
+	t.leaveNote(ctx, header.Manifest, location)
+	return Result{Location: location, Survivor: survivor}, nil
+}
 
-	failures := []error{errors.New("no etcd member gave a snapshot")}
-	for _, name := range st.With(config.Etcd) {
-		member, err := t.Access.Etcd(name)
-		if err == nil {
-			err = member.Snapshot(ctx, write)
-		}
-		if link, ok := errors.AsType[*os.LinkError](err); ok && !overwrite && !errors.Is(err, os.ErrExist) {
-			return fail.Failed.Errorf("naming the backup %s: %w", path, link.Err).
-				Then("on a file system without hard links, such as exFAT, pass --overwrite")
-		}
-		// Another member would do no better with this computer's disk, or with these keys.
-		if err == nil || isLocalFailure(err) || errors.Is(err, errMissingKey) || ctx.Err() != nil {
-			return err
-		}
-		failures = append(failures, fail.About(name, err))
+func (t *Taker) prune(ctx context.Context, target *backupstore.Target, result Result) (Result, error) {
+	pruned, err := target.Prune(ctx, backupstore.Owner{Cluster: t.Config.Name, UID: t.Store.Read().UID})
+	for _, doubt := range pruned.Doubtful {
+		t.Log.Warn("a file that is named as this cluster's backup was neither counted nor deleted: " + doubt)
 	}
-	return errors.Join(failures...)
+	result.Deleted = pruned.Deleted
+	if err != nil {
+		return result, fmt.Errorf("the backup %s is whole, but older ones are left: %w", result.Location, err)
+	}
+	return result, nil
 }
 
 // header holds the state, and the cluster file that the data is running.
@@ -100,11 +132,4 @@ func (t *Taker) header(st *record.State) (backupfile.Header, error) {
 	text, err = config.WithVersions(text, versions.Kubernetes, versions.Etcd)
 	manifest := backupfile.Manifest{Cluster: t.Config.Name, UID: st.UID, Taken: t.Now().UTC(), Versions: versions}
 	return backupfile.Header{Manifest: manifest, Record: encoded, ClusterFile: text}, err
-}
-
-// isLocalFailure reports whether a backup failed on this computer's disk.
-func isLocalFailure(err error) bool {
-	_, onPath := errors.AsType[*os.PathError](err)
-	_, onLink := errors.AsType[*os.LinkError](err)
-	return onPath || onLink
 }

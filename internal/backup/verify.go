@@ -2,7 +2,7 @@ package backup
 
 import (
 	"encoding/json"
-	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,11 +11,10 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro/base"
 	"slipway/internal/fail"
+	"slipway/internal/host"
 	"slipway/internal/pki"
 	"slipway/internal/record"
 )
-
-var errMissingKey = errors.New("the state lacks a key")
 
 // Verify returns an error unless the backup holds a key for each Secret in its snapshot.
 func Verify(file *backupfile.File) error {
@@ -47,7 +46,8 @@ func CheckKeys(file *backupfile.File, contents *backupfile.Contents, secrets *pk
 		return nil
 	}
 	return fail.Refused.Errorf("the key for %d of the Secrets in %s is missing, among them %s", len(unreadable), file.Path, unreadable[0]).
-		Then("restore it where the cluster's newest state is, which slipway recover reads from a control plane; or use another backup")
+		Then("restore it where the cluster's newest state is, which slipway recover reads from a control plane if it is lost; " +
+			"if that lacks the key too, use another backup")
 }
 
 // checkKeysBeforeWriting returns an error unless the state can read every Secret in a backup that is being written.
@@ -60,10 +60,11 @@ func checkKeysBeforeWriting(file *backupfile.File, st *record.State) error {
 	if len(unreadable) == 0 {
 		return nil
 	}
-	const text = "no backup was written: %w for %d of the cluster's Secrets, among them %s"
-	return fail.Failed.Errorf(text, errMissingKey, len(unreadable), unreadable[0]).
-		Then("use the cluster's newest state, which slipway recover reads from a control plane; " +
-			"if that lacks the key too, delete those Secrets with etcdctl del")
+	const text = "no backup was written: the state lacks a key for %d of the cluster's Secrets, among them %s"
+	deletion := fmt.Sprintf("slipway ssh %s -- etcdctl --cacert %s --cert %[3]s.crt --key %[3]s.key del %s",
+		st.With(config.Etcd)[0], base.CAPath(pki.EtcdCA), base.PKIDir+"/etcd/server", host.Quote(unreadable[:1]))
+	return fail.Failed.Errorf(text, len(unreadable), unreadable[0]).
+		Then("if a teammate has a newer state, use that; if not, nothing can read those Secrets, so delete each as with `%s`, and back up again", deletion)
 }
 
 // unreadableSecrets lists the keys in etcd whose values slipway encrypted with a key that the secrets lack.

@@ -46,6 +46,10 @@ func header() Header {
 	return Header{Manifest: Manifest{Cluster: "demo", UID: "uid"}, Record: []byte(`{"key":"CANARY"}`), ClusterFile: []byte("\ufeffname: demo\r\n\xff")}
 }
 
+func draft(keys Keys, snapshot io.Reader) Draft {
+	return Draft{Keys: keys, Header: header(), Snapshot: snapshot}
+}
+
 func TestWhatIsWrittenIsReadByEveryRecipient(t *testing.T) {
 	teammate, teammateKey := newKeys(t)
 	stranger, _ := newKeys(t)
@@ -53,7 +57,7 @@ func TestWhatIsWrittenIsReadByEveryRecipient(t *testing.T) {
 	// The sizes lie around the edges of a chunk.
 	for _, size := range []int{0, 5000, chunkSize - 21, chunkSize - 20, chunkSize - 19, 2*chunkSize + 7} {
 		path, snapshot := filepath.Join(t.TempDir(), "b"), snapshotOf(bytes.Repeat([]byte{'\n'}, size))
-		assert.NilError(t, Write(path, false, keys, header(), bytes.NewReader(snapshot), nil))
+		assert.NilError(t, draft(keys, bytes.NewReader(snapshot)).Write(path, false))
 		file, err := Open(path, teammate)
 		assert.NilError(t, err)
 		assert.DeepEqual(t, *file.Header, header())
@@ -79,11 +83,12 @@ func TestFailedWriteLeavesWhatWasThere(t *testing.T) {
 	dir, good := t.TempDir(), snapshotOf([]byte("data"))
 	path := filepath.Join(dir, "b")
 	assert.NilError(t, os.WriteFile(path, []byte("earlier"), 0o600))
-	assert.ErrorIs(t, Write(path, false, keys, header(), bytes.NewReader(good), nil), fs.ErrExist)
-	assert.ErrorContains(t, Write(path, true, keys, header(), bytes.NewReader(good[:len(good)-1]), nil), "does not end in its checksum")
-	assert.ErrorContains(t, Write(path, true, keys, header(), iotest.ErrReader(errors.New("link lost")), nil), "link lost")
-	reject := func(*File) error { return errors.New("no key") }
-	assert.ErrorContains(t, Write(path, true, keys, header(), bytes.NewReader(good), reject), "no key")
+	assert.ErrorIs(t, draft(keys, bytes.NewReader(good)).Write(path, false), fs.ErrExist)
+	assert.ErrorContains(t, draft(keys, bytes.NewReader(good[:len(good)-1])).Write(path, true), "does not end in its checksum")
+	assert.ErrorContains(t, draft(keys, iotest.ErrReader(errors.New("link lost"))).Write(path, true), "link lost")
+	rejected := draft(keys, bytes.NewReader(good))
+	rejected.Check = func(*File) error { return errors.New("no key") }
+	assert.ErrorContains(t, rejected.Write(path, true), "no key")
 	content, err := os.ReadFile(path)
 	assert.NilError(t, err)
 	assert.Equal(t, string(content), "earlier")
@@ -95,7 +100,7 @@ func TestFailedWriteLeavesWhatWasThere(t *testing.T) {
 func TestAnyDamageIsRefused(t *testing.T) {
 	keys, _ := newKeys(t)
 	path, snapshot := filepath.Join(t.TempDir(), "b"), snapshotOf(make([]byte, 150_000))
-	assert.NilError(t, Write(path, false, keys, header(), bytes.NewReader(snapshot), nil))
+	assert.NilError(t, draft(keys, bytes.NewReader(snapshot)).Write(path, false))
 	sealed, err := os.ReadFile(path)
 	assert.NilError(t, err)
 	rapid.Check(t, func(r *rapid.T) {

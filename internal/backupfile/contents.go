@@ -2,6 +2,7 @@ package backupfile
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -13,8 +14,6 @@ import (
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"google.golang.org/protobuf/proto"
-
-	"slipway/internal/fail"
 )
 
 // The keys in etcd that say whose data it is.
@@ -29,6 +28,8 @@ type Contents struct {
 	Mark string
 	// Members are the IDs of etcd's members, in hexadecimal.
 	Members []string
+	// Revision is that of the last write.
+	Revision int64
 	// RootCA is the ConfigMap in which Kubernetes publishes its CA, as stored.
 	RootCA string
 	// Encrypted gives the start of each encrypted value, which names its provider and its key, by its key in etcd.
@@ -37,28 +38,23 @@ type Contents struct {
 
 // Contents reads the snapshot's database. bbolt needs a file for that, so the snapshot is copied to a temporary one.
 func (f *File) Contents() (*Contents, error) {
-	const makeRoom = "set TMPDIR to a folder that has room for the snapshot"
-	temp, err := os.CreateTemp("", "slipway-snapshot-")
-	if err != nil {
-		return nil, fail.Failed.Errorf("reading the snapshot: %w", err).Then(makeRoom)
+	if f.contents != nil {
+		return f.contents, nil
 	}
-	// Without a name the copy does not outlast a kill. Windows removes only a closed file.
-	_ = os.Remove(temp.Name())
-	defer func() {
-		_ = temp.Close()
-		_ = os.Remove(temp.Name())
-	}()
-	err = f.WithSnapshot(func(snapshot io.Reader) error {
-		_, err := io.Copy(temp, snapshot)
+	var temp *os.File
+	err := f.WithSnapshot(func(snapshot io.Reader) (err error) {
+		temp, err = tempFile(copying(snapshot))
 		return err
 	})
 	if err != nil {
-		return nil, fail.Failed.Errorf("reading the snapshot: %w", err).Then(makeRoom)
+		return nil, err
 	}
+	defer func() { _ = temp.Close() }()
 	contents, err := readDatabase(temp)
 	if err != nil {
 		return nil, damaged(f.Path, err)
 	}
+	f.contents = contents
 	return contents, nil
 }
 
@@ -70,6 +66,10 @@ func readDatabase(file *os.File) (contents *Contents, err error) {
 			err = errors.New("its database has a damaged page")
 		}
 	}()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
 	opened := func(string, int, os.FileMode) (*os.File, error) { return file, nil }
 	db, err := bbolt.Open(file.Name(), 0, &bbolt.Options{ReadOnly: true, OpenFile: opened})
 	if err != nil {
@@ -77,7 +77,30 @@ func readDatabase(file *os.File) (contents *Contents, err error) {
 	}
 	defer func() { _ = db.Close() }()
 	contents = &Contents{Encrypted: map[string]string{}}
-	return contents, db.View(contents.read)
+	return contents, db.View(func(tx *bbolt.Tx) error {
+		if err := checkPages(tx, info.Size()); err != nil {
+			return err
+		}
+		return contents.read(tx)
+	})
+}
+
+// checkPages reads every bucket, and fails if a page is missing or holds keys that belong elsewhere.
+// bbolt's own check runs in a goroutine of its own, where a damaged page would end the program.
+func checkPages(tx *bbolt.Tx, fileSize int64) error {
+	if tx.Size() > fileSize {
+		return fmt.Errorf("its database needs %d bytes, and it has %d", tx.Size(), fileSize)
+	}
+	return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
+		var previous []byte
+		return bucket.ForEach(func(key, _ []byte) error {
+			if bytes.Compare(previous, key) >= 0 {
+				return errors.New("its database has keys out of order")
+			}
+			previous = key
+			return nil
+		})
+	})
 }
 
 func (c *Contents) read(tx *bbolt.Tx) error {
@@ -93,7 +116,8 @@ func (c *Contents) read(tx *bbolt.Tx) error {
 		return err
 	}
 	// Revisions come oldest first, and a deletion is one with no value. So the last to be noted for a key is its present state.
-	return revisions.ForEach(func(_, stored []byte) error {
+	return revisions.ForEach(func(revision, stored []byte) error {
+		c.Revision = int64(binary.BigEndian.Uint64(revision))
 		var entry mvccpb.KeyValue
 		if err := proto.Unmarshal(stored, &entry); err != nil {
 			return errors.New("its database has a damaged entry")

@@ -1,10 +1,15 @@
 package backupfile
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"testing/iotest"
 
 	"gotest.tools/v3/assert"
 	"pgregory.net/rapid"
@@ -41,7 +46,7 @@ func TestContentsAreThePresentValues(t *testing.T) {
 	contents, err := contentsOf(t, dir, snapshot)
 	assert.NilError(t, err)
 	assert.DeepEqual(t, *contents, Contents{
-		Mark: "mark", Members: []string{"a1"}, RootCA: "ours",
+		Mark: "mark", Members: []string{"a1"}, Revision: 10, RootCA: "ours",
 		Encrypted: map[string]string{"/registry/secrets/default/rewritten": "k8s:enc:secretbox:v1:new:"},
 	})
 	left, err := os.ReadDir(temp)
@@ -64,4 +69,42 @@ func TestADamagedDatabaseIsRefusedWithoutAPanic(t *testing.T) {
 		}
 	})
 	assert.Assert(t, refused > 0)
+}
+
+func TestADataFileIsReadAsASnapshot(t *testing.T) {
+	snapshot := backuptest.Snapshot(t, "a1", backuptest.Write{Key: "/slipway/cluster", Value: "mark"})
+	file, err := Receive(bytes.NewReader(snapshot[:len(snapshot)-sha256.Size]), "db", nil)
+	assert.NilError(t, err)
+	assert.Assert(t, file.IsDataFile)
+	assert.Equal(t, file.Size, int64(len(snapshot)))
+	assert.Equal(t, file.SHA256, fmt.Sprintf("%x", sha256.Sum256(snapshot)))
+	assert.NilError(t, file.WithSnapshot(func(r io.Reader) error { return iotest.TestReader(r, snapshot) }))
+}
+
+// A snapshot that is cut at the end of a page looks like a data file.
+func TestADataFileThatLacksAPageIsRefused(t *testing.T) {
+	var writes []backuptest.Write
+	for i := range 200 {
+		writes = append(writes, backuptest.Write{Key: fmt.Sprint("/key-", i), Value: "k8s:enc:a:b:c:" + strings.Repeat("x", 200)})
+	}
+	snapshot := backuptest.Snapshot(t, "a1", writes...)
+	whole, pageSize, refused := snapshot[:len(snapshot)-sha256.Size], os.Getpagesize(), 0
+	// The first two pages say where the others are, and bbolt falls back from one to the other.
+	for start := 2 * pageSize; start < len(whole); start += pageSize {
+		zeroed := bytes.Clone(whole)
+		clear(zeroed[start : start+pageSize])
+		for _, damaged := range [][]byte{whole[:start], zeroed} {
+			file, err := Receive(bytes.NewReader(damaged), "db", nil)
+			if err != nil {
+				assert.ErrorIs(t, err, ErrDamaged)
+				refused++
+				continue
+			}
+			// The page was not in use.
+			contents, err := file.Contents()
+			assert.NilError(t, err)
+			assert.Equal(t, len(contents.Encrypted), len(writes))
+		}
+	}
+	assert.Assert(t, refused > 20)
 }

@@ -2,73 +2,108 @@ package cli
 
 import (
 	"context"
-	"time"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"slipway/internal/backup"
-	"slipway/internal/backupfile"
+	"slipway/internal/backupstore"
 	"slipway/internal/cluster"
-	"slipway/internal/config"
 	"slipway/internal/fail"
 	"slipway/internal/plan"
-	"slipway/internal/state"
 )
 
+// backupResult is the JSON form of a finished backup.
+type backupResult struct {
+	runResult
+	Backup backup.Result `json:"backup"`
+}
+
 func (a *app) backupCommand() *cobra.Command {
-	var path string
-	var overwrite bool
+	to := backupstore.Destination{Stdout: a.stdout}
 	command := &cobra.Command{
-		Use:     "backup",
-		Short:   "Write etcd's data, the keys and the cluster file to one encrypted file",
-		Example: "  slipway backup --out monday.backup",
+		Use:   "backup",
+		Short: "Write etcd's data, the keys and the cluster file to one encrypted file",
+		Long: "Write etcd's data, the keys and the cluster file to one encrypted file, and verify it.\n" +
+			"In a folder, slipway chooses the file's name. An s3:// path is a folder unless it ends in .backup.",
+		Example: "  slipway backup --out monday.backup\n  slipway backup --out s3://example-backups/nightly/ --keep 14",
 		Args:    cobra.NoArgs,
+		PreRunE: func(command *cobra.Command, _ []string) error {
+			if to.Keep < 1 && command.Flags().Changed("keep") {
+				return fail.Invalid.Errorf("--keep %d would leave no backup", to.Keep).Then("give 1 or more, or leave --keep out to keep all")
+			}
+			return a.checkBackupOutput(to.Location)
+		},
 		// The lock keeps a rotation from parting the keys from the snapshot.
 		RunE: a.onCluster(cluster.Options{Write: true, LeavesCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
-			if path == "" || path == "-" {
-				return fail.Invalid.Errorf("--out names no file").
-					Then("give a path; a backup is read back before it counts, so it cannot go to a pipe")
-			}
-			compose := func(ctx context.Context) (*plan.Plan, error) { return c.PlanBackup(ctx, path, overwrite) }
-			return a.carryOut(ctx, compose, "backed up", func(*plan.Plan) error { return nil })
+			return a.backUp(ctx, c, to)
 		}),
 	}
-	command.Flags().StringVar(&path, "out", "", "the file to write")
-	command.Flags().BoolVar(&overwrite, "overwrite", false, "replace the file if it exists")
+	flags := command.Flags()
+	flags.StringVar(&to.Location, "out", "", "the file or folder to write to, s3://BUCKET/PATH, or - for standard output")
+	flags.BoolVar(&to.Overwrite, "overwrite", false, "replace the file if it exists")
+	flags.IntVar(&to.Keep, "keep", 0, "in a folder, delete this cluster's backups beyond the newest `N`")
 	_ = command.MarkFlagRequired("out")
 	command.AddCommand(a.backupShowCommand())
 	return command
 }
 
-func (a *app) backupShowCommand() *cobra.Command {
-	var clusterFile bool
-	command := &cobra.Command{
-		Use:     "show FILE",
-		Short:   "Verify a backup and say what it is of",
-		Example: "  slipway backup show monday.backup --cluster-file >slipway.yaml",
-		Args:    cobra.ExactArgs(1),
-		RunE: a.action(func(_ context.Context, args []string) error {
-			file, err := backupfile.Open(args[0], state.Open(config.State{}, ""))
-			switch {
-			case err != nil:
-				return err
-			case file.Header == nil:
-				return fail.Invalid.Errorf("%s is a whole etcd snapshot, but no backup: it has no keys and no cluster file", file.Path).
-					Then("slipway restore takes it while the cluster's state exists")
-			case clusterFile:
-				_, err := a.rawOut.Write(file.Header.ClusterFile)
-				return err
-			}
-			if err := backup.Verify(file); err != nil {
-				return err
-			}
-			m := file.Header.Manifest
-			return a.report(m, func() {
-				a.print("Cluster %s (UID %s), taken %s\nKubernetes %s, etcd %s, a snapshot of %d bytes",
-					m.Cluster, m.UID, m.Taken.Format(time.RFC3339), m.Versions.Kubernetes, m.Versions.Etcd, file.Size)
-			})
-		}),
+// checkBackupOutput refuses a standard output that cannot be given over to the backup.
+func (a *app) checkBackupOutput(location string) error {
+	file, isFile := a.stdout.(*os.File)
+	switch {
+	case location != backupstore.Standard:
+	case isFile && term.IsTerminal(int(file.Fd())):
+		return fail.Invalid.Errorf("standard output is a terminal, and a backup is not text").Then("redirect it, or give --out a path")
+	case strings.EqualFold(a.format, "json"):
+		return fail.Invalid.Errorf("standard output cannot take both the backup and JSON").Then("leave -o json out, or give --out a path")
 	}
-	command.Flags().BoolVar(&clusterFile, "cluster-file", false, "print the cluster file that it holds")
-	return command
+	return nil
+}
+
+func (a *app) backUp(ctx context.Context, c *cluster.Cluster, to backupstore.Destination) (err error) {
+	if to.Location == backupstore.Standard {
+		// The plan and the outcome go to standard error.
+		results := a.out
+		a.out = a.progress
+		defer func() { a.out = results }()
+	}
+	var result backupResult
+	compose := func(ctx context.Context) (*plan.Plan, error) { return c.PlanBackup(ctx, to, &result.Backup) }
+	result.runResult, err = a.run(ctx, compose, func(*plan.Plan) error { return nil })
+	if err != nil {
+		return err
+	}
+	if survivor := result.Backup.Survivor; survivor != "" {
+		a.say("warning: this backup %s. No older backup was deleted", backup.DescribeSurvivor(survivor))
+	}
+	return a.report(result, func() {
+		a.print("\nCluster %s is backed up in %.1f s, to %s", result.Cluster, result.Seconds, describeLocation(result.Backup.Location))
+		for _, deleted := range result.Backup.Deleted {
+			a.print("Deleted %s", deleted)
+		}
+	})
+}
+
+func describeLocation(location string) string {
+	if location == backupstore.Standard {
+		return "standard output"
+	}
+	return location
+}
+
+// backupSource refuses a standard input that cannot bring a backup.
+func (a *app) backupSource(location string) (backupstore.Source, error) {
+	from := backupstore.Source{Location: location, Stdin: a.stdin}
+	_, isKeyboard := a.keyboard()
+	switch {
+	case location != backupstore.Standard:
+	case a.file == "-":
+		return from, fail.Invalid.Errorf("standard input cannot bring both the backup and the cluster file").Then("give one of them a path")
+	case isKeyboard:
+		return from, fail.Invalid.Errorf("standard input is a terminal, and brings no backup").Then("pipe the backup in, or give its path")
+	}
+	return from, nil
 }

@@ -28,12 +28,15 @@ func (a *app) rehearseCommand() *cobra.Command {
 		Example: "  slipway rehearse\n  slipway rehearse --backup monday.backup --keep",
 		Args:    cobra.NoArgs,
 		PreRunE: func(command *cobra.Command, _ []string) error {
-			if request.Backup == "" && (request.StartWorkloads || command.Flags().Changed("backup")) {
+			if request.Backup.Location == "" && (request.StartWorkloads || command.Flags().Changed("backup")) {
 				return fail.Invalid.Errorf("no backup is named").Then("pass --backup FILE")
 			}
 			return nil
 		},
 		RunE: a.action(func(ctx context.Context, _ []string) (err error) {
+			if request.Backup, err = a.backupSource(request.Backup.Location); err != nil {
+				return err
+			}
 			if request.File, err = a.load(); err != nil {
 				return err
 			}
@@ -48,7 +51,7 @@ func (a *app) rehearseCommand() *cobra.Command {
 		}),
 	}
 	flags := command.Flags()
-	flags.StringVar(&request.Backup, "backup", "", "restore this backup or snapshot into the twin, and count what it holds")
+	flags.StringVar(&request.Backup.Location, "backup", "", "restore this backup, or a folder's newest, into the twin, and count what it holds")
 	flags.BoolVar(&request.StartWorkloads, "start-workloads", false, "let the backup's pods start, and check the twin")
 	flags.BoolVar(&request.Fresh, "fresh", false, "ignore the cluster's state, and build the twin from the file as it is")
 	flags.BoolVar(&request.Keep, "keep", false, "leave the twin up, until slipway destroy or the next rehearsal")
@@ -78,7 +81,7 @@ func (a *app) printRehearsal(report *rehearsal.Report) {
 	}
 	if b := report.Backup; b != nil {
 		if !b.Taken.IsZero() {
-			a.print("The backup was taken at %s.", b.Taken.Format(time.RFC3339))
+			a.print("The backup %s was taken at %s.", b.Location, b.Taken.Format(time.RFC3339))
 		}
 		for _, kind := range slices.Sorted(maps.Keys(b.Objects)) {
 			a.print("%7d  %s", b.Objects[kind], kind)

@@ -2,29 +2,43 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"slipway/internal/backupstore"
 	"slipway/internal/cluster"
+	"slipway/internal/fail"
+	"slipway/internal/host"
 	"slipway/internal/plan"
 )
 
 func (a *app) restoreCommand() *cobra.Command {
+	var from backupstore.Source
 	var name string
 	var givenUp []string
 	command := &cobra.Command{
-		Use:   "restore FILE",
+		Use:   "restore BACKUP",
 		Short: "Bring the cluster back from a backup or a snapshot",
 		Long: "Bring the cluster back from a backup: in place, after etcd has lost its quorum, or on new machines with no state.\n" +
-			"While the state exists, FILE may also be a snapshot from an etcd node. All that was written since is undone.",
-		Example: "  slipway restore monday.backup --confirm demo",
+			"BACKUP is a file, s3://BUCKET/PATH, or - for standard input. A folder means the cluster's newest backup in it.\n" +
+			"While the state exists, it may also be a snapshot or a data file from an etcd node. All that was written since is undone.",
+		Example: "  slipway restore monday.backup --confirm demo\n  slipway restore s3://example-backups/nightly/ --confirm demo",
 		Args:    cobra.ExactArgs(1),
-		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, Write: true}, func(ctx context.Context, c *cluster.Cluster, args []string) error {
+		PreRunE: func(_ *cobra.Command, args []string) (err error) {
+			if from, err = a.backupSource(args[0]); err != nil {
+				return err
+			}
+			return a.requireFileToRestore(from.Location)
+		},
+		RunE: a.onCluster(cluster.Options{UsesArtifacts: true, Write: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 			for i := range givenUp {
 				givenUp[i] = strings.ToLower(strings.TrimSpace(givenUp[i]))
 			}
-			compose := func(ctx context.Context) (*plan.Plan, error) { return c.PlanRestore(ctx, args[0], givenUp) }
+			compose := func(ctx context.Context) (*plan.Plan, error) { return c.PlanRestore(ctx, from, givenUp) }
 			return a.carryOut(ctx, compose, "restored", func(p *plan.Plan) error {
 				if err := refuseRemovals(p, givenUp); err != nil {
 					return err
@@ -37,4 +51,14 @@ func (a *app) restoreCommand() *cobra.Command {
 	command.Flags().StringSliceVar(&givenUp, "allow-remove", nil,
 		"a node that has left the file, has a new or reinstalled machine, or joined by itself and is gone (repeatable)")
 	return command
+}
+
+// requireFileToRestore says where a lost cluster file is to be had. The usual advice, to start a new one, would mislead.
+func (a *app) requireFileToRestore(location string) error {
+	if _, err := os.Stat(a.file); a.file == "-" || strings.Contains(a.file, "://") || !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return fail.Invalid.Errorf("%s does not exist", a.file).
+		Then("name the cluster file with -f PATH; if it is lost, run `slipway backup show %s --cluster-file >%s`, and restore again",
+			host.Quote([]string{location}), host.Quote([]string{a.file}))
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"slipway/internal/apply"
+	"slipway/internal/backup"
+	"slipway/internal/backupstore"
 	"slipway/internal/ops/destroy"
 	"slipway/internal/ops/reboot"
 	"slipway/internal/ops/recovery"
@@ -52,15 +54,15 @@ func (c *Cluster) PlanLoginRotation(ctx context.Context) (*plan.Plan, error) {
 	return rotate.PlanLoginKey(ctx, c.env)
 }
 
-// PlanBackup returns the step that writes a backup.
-func (c *Cluster) PlanBackup(ctx context.Context, path string, overwrite bool) (*plan.Plan, error) {
-	return c.env.PlanBackup(ctx, path, overwrite)
+// PlanBackup returns the step that writes a backup. Its run fills in the result.
+func (c *Cluster) PlanBackup(ctx context.Context, to backupstore.Destination, result *backup.Result) (*plan.Plan, error) {
+	return c.env.PlanBackup(ctx, to, result)
 }
 
 // PlanRestore returns the steps that bring the cluster up on a backup's data.
 // givenUp names recorded nodes whose machines the user no longer counts on.
-func (c *Cluster) PlanRestore(ctx context.Context, path string, givenUp []string) (*plan.Plan, error) {
-	return restore.Plan(ctx, c.env, path, givenUp)
+func (c *Cluster) PlanRestore(ctx context.Context, from backupstore.Source, givenUp []string) (*plan.Plan, error) {
+	return restore.Plan(ctx, c.env, from, givenUp)
 }
 
 // PlanRecovery returns the step that writes a lost state again.

@@ -11,6 +11,7 @@ import (
 
 	"slipway/internal/backup"
 	"slipway/internal/backupfile"
+	"slipway/internal/backupstore"
 	"slipway/internal/config"
 	"slipway/internal/pki"
 	"slipway/internal/record"
@@ -51,7 +52,7 @@ func TestEveryReleasesStateAndBackupOpenWhole(t *testing.T) {
 		assert.Equal(t, applied.Name, cfg.Name)
 
 		path := filepath.Join(folder, "cluster.backup")
-		_, err = c.OpenBackup(path)
+		_, err = c.OpenBackup(t.Context(), backupstore.Source{Location: path})
 		assert.NilError(t, err)
 		file, err := backupfile.Open(path, c.env.Store.File)
 		assert.NilError(t, err)

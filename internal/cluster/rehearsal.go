@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"slipway/internal/artifact"
+	"slipway/internal/backupstore"
 	"slipway/internal/config"
 	"slipway/internal/kube"
 	"slipway/internal/ops/restore"
@@ -30,8 +31,8 @@ func (c *Cluster) HasSecurityUpgrades(versions artifact.Versions) bool {
 }
 
 // OpenBackup opens a backup of this cluster, for a twin to restore.
-func (c *Cluster) OpenBackup(path string) (*restore.Source, error) {
-	return restore.OpenSource(c.env, path)
+func (c *Cluster) OpenBackup(ctx context.Context, from backupstore.Source) (*restore.Source, error) {
+	return restore.OpenSource(ctx, c.env, from)
 }
 
 // PlanTwinRestore makes this new cluster on another's data. With apiOnly, no workload starts.

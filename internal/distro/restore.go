@@ -22,6 +22,8 @@ type RestoreProcedures interface {
 	ReplaceData(c *Cluster, n *Node, snapshot Snapshot) *Procedure
 	// BeforeStart is for the first start of a service after ReplaceData.
 	BeforeStart(n *Node, s *node.Service) *Hook
+	// DataFile is the path of a member's database, which serves in place of a snapshot while the member does not answer.
+	DataFile() string
 }
 
 // DataLoss is how a plan words the cost of replacing etcd's data.

@@ -101,9 +101,9 @@ func (b *builder) replacedBackupSteps() []plan.Step {
 	if b.Stage.Restore.NewestMember == "" {
 		return nil
 	}
-	step := Backup("in the backups folder under state.path", b.run.BackUpReplaced)
+	step := Backup(b.backupsFolder(), b.run.BackUpReplaced)
 	step.Summary = "back up the data that the restore replaces"
-	step.Next = again("this run has stopped nothing; make room in the backups folder under state.path")
+	step.Next = again("this run has stopped nothing; make room " + b.backupsFolder())
 	return []plan.Step{step}
 }
 

@@ -75,7 +75,7 @@ func buildStage(t *model.Transition, run Runner, machines []plan.Step, addons Ad
 func (b *builder) openingSteps() []plan.Step {
 	var backup, extra []plan.Step
 	if b.Stage.BacksUp {
-		backup = append(backup, Backup("in the backups folder under state.path", b.run.BackUp))
+		backup = append(backup, Backup(b.backupsFolder(), b.run.BackUp))
 	}
 	if b.Stage.OpeningSteps != nil {
 		extra = b.Stage.OpeningSteps(b.Transition)
@@ -89,6 +89,14 @@ func (b *builder) closingSteps() []plan.Step {
 		return nil
 	}
 	return b.Stage.ClosingSteps(b.Transition)
+}
+
+// backupsFolder says where automatic backups go. A path is left out, since it differs from one checkout to the next.
+func (b *builder) backupsFolder() string {
+	if cfg := b.Spec.Config; cfg.State.S3 != nil {
+		return "in " + cfg.State.S3.BackupsURL(cfg.Name)
+	}
+	return "in the backups folder under state.path"
 }
 
 // Backup returns the step that saves etcd's data and the state as they are when it runs. where says where it goes.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"slipway/internal/backupstore"
 	"slipway/internal/cluster"
 	"slipway/internal/config"
 	"slipway/internal/kube"
@@ -17,8 +18,8 @@ import (
 // Request is one rehearsal.
 type Request struct {
 	File *config.Cluster
-	// Backup is the path of one to restore, or "".
-	Backup string
+	// Backup is one to restore, if it has a location.
+	Backup backupstore.Source
 	// Fresh ignores the real cluster's state.
 	Fresh, StartWorkloads, Keep bool
 	// Options gives the log, the clock, the user and any bundle.
@@ -62,7 +63,8 @@ type Stage struct {
 
 // Backup is what a restored twin holds.
 type Backup struct {
-	Taken time.Time `json:"taken,omitzero"`
+	Location string    `json:"location"`
+	Taken    time.Time `json:"taken,omitzero"`
 	kube.Census
 }
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"strings"
 	"time"
 
 	"slipway/internal/cluster"
@@ -62,7 +62,7 @@ func (r *rehearsal) restore(ctx context.Context, twin *cluster.Cluster) error {
 	if err != nil {
 		return fail.Unhealthy.Errorf("%w", err).Then("if the data is at fault, take a new backup and rehearse that")
 	}
-	r.report.Backup = &Backup{r.backup.Taken, census}
+	r.report.Backup = &Backup{r.backup.Location, r.backup.Taken, census}
 	return nil
 }
 
@@ -77,36 +77,38 @@ func (r *rehearsal) check(ctx context.Context, twin *cluster.Cluster) error {
 	if err != nil || passed {
 		return err
 	}
-	return fail.Unhealthy.Errorf("the twin failed its check").Then("pass --keep to look at it")
+	return fail.Unhealthy.Errorf("the twin failed its check").Then("rehearse with --keep, then run slipway status %s", r.workDir.flags())
 }
 
 func (r *rehearsal) perform(ctx context.Context) error {
 	if r.backup != nil {
-		r.Say("Restoring %s into a twin of %s.", r.Backup, r.File.Name)
+		r.Say("Restoring %s into a twin of %s.", r.backup.Location, r.File.Name)
 		if err := r.workDir.with(ctx, r.first, r.restore); err != nil || !r.StartWorkloads {
-			return explain("the backup could not be restored into the twin", err)
+			return r.explain("the backup could not be restored into the twin", err)
 		}
 		return r.workDir.with(ctx, r.first, r.check)
 	}
 	r.Say("Building a twin of %s.", r.File.Name)
 	build := func(ctx context.Context, twin *cluster.Cluster) error { return r.stage(ctx, Build, twin.Plan) }
 	if err := r.workDir.with(ctx, r.first, build); err != nil {
-		return explain("the twin could not be built", err)
+		return r.explain("the twin could not be built", err)
 	}
 	if r.next == nil {
 		return r.workDir.with(ctx, r.first, r.check)
 	}
 	r.Say("Applying the change to the twin.")
 	if err := r.workDir.with(ctx, r.next, r.change); err != nil {
-		return explain("the change failed on the twin", err)
+		return r.explain("the change failed on the twin", err)
 	}
 	return r.workDir.with(ctx, r.next, r.check)
 }
 
-// explain says that the advice in an error is about the twin.
-func explain(what string, err error) error {
+// explain gives a failure on the twin advice of its own. Followed as it stands, the twin's would act on the real cluster.
+func (r *rehearsal) explain(what string, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
-	return fmt.Errorf("%s, and the real cluster was not touched (--keep leaves a twin up to look at):\n%w", what, err)
+	cause := strings.ReplaceAll(err.Error(), fail.NextPrefix, "\nfor the twin: ")
+	return fail.KindOf(err).Errorf("%s, and the real cluster was not touched:\n%s", what, cause).
+		Then("correct the cause, and rehearse again; to look at the twin, rehearse with --keep, and give other commands %s", r.workDir.flags())
 }

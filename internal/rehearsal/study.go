@@ -33,8 +33,8 @@ func (r *rehearsal) study(ctx context.Context) error {
 		r.Options.Bundle = original.Bundle()
 	}
 	r.first = r.File.Twin(nil)
-	if r.Backup != "" {
-		err = r.studyBackup(original)
+	if r.Backup.Location != "" {
+		err = r.studyBackup(ctx, original)
 	} else {
 		err = r.studyChange(original)
 	}
@@ -47,8 +47,8 @@ func (r *rehearsal) study(ctx context.Context) error {
 	return err
 }
 
-func (r *rehearsal) studyBackup(original *cluster.Cluster) (err error) {
-	if r.backup, err = original.OpenBackup(r.Backup); err != nil {
+func (r *rehearsal) studyBackup(ctx context.Context, original *cluster.Cluster) (err error) {
+	if r.backup, err = original.OpenBackup(ctx, r.Backup); err != nil {
 		return err
 	}
 	r.first = r.File.BackupTwin(r.StartWorkloads)

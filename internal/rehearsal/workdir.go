@@ -13,6 +13,7 @@ import (
 	"slipway/internal/cluster"
 	"slipway/internal/config"
 	"slipway/internal/fail"
+	"slipway/internal/host"
 	"slipway/internal/plan"
 	"slipway/internal/state"
 )
@@ -23,6 +24,8 @@ const removalLimit = 5 * time.Minute
 // anything is made until all is removed, so the next rehearsal finds what a killed one left.
 type workDir struct {
 	file string
+	// twin is the twin's name.
+	twin string
 	// bundle is where downloads go, for every twin.
 	bundle  string
 	options cluster.Options
@@ -38,7 +41,7 @@ func lockWorkDir(ctx context.Context, request Request) (*workDir, error) {
 	folder := state.Open(config.State{Path: filepath.Join(cache, "slipway", "twins")}, request.File.Name)
 	w := &workDir{
 		file: filepath.Join(folder.Folder(), "slipway.yaml"), bundle: filepath.Join(cache, "slipway", "twin-bundle"),
-		options: request.Options, say: request.Say,
+		twin: request.File.Twin(nil).Name, options: request.Options, say: request.Say,
 	}
 	w.release, err = folder.Lock(ctx)
 	return w, err
@@ -51,6 +54,9 @@ func (w *workDir) twinFile() string {
 	}
 	return w.file
 }
+
+// flags turn a command from the real cluster to the twin.
+func (w *workDir) flags() string { return "--workspace= -f " + host.Quote([]string{w.file}) }
 
 func (w *workDir) read(twin *config.Twin) (*config.Cluster, error) {
 	text, err := twin.File()
@@ -133,7 +139,8 @@ func (w *workDir) clear(ctx context.Context) error {
 		return plan.Run(ctx, p, func(plan.Event) {})
 	})
 	if err != nil {
-		return fail.Failed.Errorf("removing the twin: %w", err).Then("run slipway destroy --workspace= -f %s", w.file)
+		return fail.Failed.Errorf("removing the twin: %w", err).
+			Then("correct the cause, then run `slipway destroy %s --confirm %s`", w.flags(), w.twin)
 	}
 	// An upgrade leaves a backup beside the state.
 	return errors.Join(os.RemoveAll(filepath.Join(filepath.Dir(w.file), config.TwinState)), os.Remove(w.file))

@@ -1,4 +1,5 @@
-// Package s3 reads small objects in one bucket, of AWS or a compatible store, and changes them only on a condition.
+// Package s3 works on one bucket, of AWS or a compatible store.
+// It changes small objects only on a condition, and streams large ones.
 package s3
 
 import (
@@ -36,8 +37,12 @@ func (o Object) Exists() bool { return o.Version != "" }
 
 // Bucket learns its store's habits as it goes, so it is not safe for concurrent use. Every call is bounded.
 type Bucket struct {
-	cfg    config.S3
-	client *sdk.Client
+	cfg config.S3
+	// fromURL is set for a bucket that only a URL names, so that all else comes from the AWS variables and files.
+	fromURL bool
+	// replyLimit bounds the time from the end of a request to the start of its reply.
+	replyLimit time.Duration
+	client     *sdk.Client
 	// secrets are kept out of errors, in case the store quotes a request.
 	secrets []string
 	// bareETags is set for a store that matches an ETag only without its quotes, as some versions of Ceph do.
@@ -45,7 +50,16 @@ type Bucket struct {
 }
 
 // New contacts nothing.
-func New(cfg config.S3) *Bucket { return &Bucket{cfg: cfg} }
+func New(cfg config.S3) *Bucket { return &Bucket{cfg: cfg, replyLimit: quickReply} }
+
+// ForLargeObjects returns the named bucket, which may be slow to reply. It contacts nothing.
+// The state's settings, which may be nil, are used if they are for that very bucket.
+func ForLargeObjects(name string, state *config.S3) *Bucket {
+	if state != nil && state.Bucket == name {
+		return &Bucket{cfg: *state, replyLimit: slowReply}
+	}
+	return &Bucket{cfg: config.S3{Bucket: name}, fromURL: true, replyLimit: slowReply}
+}
 
 // URL names an object for people.
 func (b *Bucket) URL(key string) string { return "s3://" + b.cfg.Bucket + "/" + key }
@@ -99,9 +113,7 @@ func (b *Bucket) Put(ctx context.Context, key string, data []byte, version strin
 }
 
 func (b *Bucket) put(ctx context.Context, key string, data []byte, version string) (Object, error) {
-	// Every store checks this digest, and one with Object Lock demands it.
-	digest := md5.Sum(data)
-	in := sdk.PutObjectInput{Bucket: &b.cfg.Bucket, Key: &key, ContentMD5: new(base64.StdEncoding.EncodeToString(digest[:]))}
+	in := sdk.PutObjectInput{Bucket: &b.cfg.Bucket, Key: &key, ContentMD5: contentMD5(data)}
 	if version == "" {
 		in.IfNoneMatch = new("*")
 	} else {
@@ -169,6 +181,12 @@ func (b *Bucket) Probe(ctx context.Context, key string, created Object) error {
 		return err
 	}
 	return mustLose(changed, created.Version, "If-Match")
+}
+
+// contentMD5 returns the digest that every store checks, and that one with Object Lock demands.
+func contentMD5(data []byte) *string {
+	digest := md5.Sum(data)
+	return new(base64.StdEncoding.EncodeToString(digest[:]))
 }
 
 func versionOf(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -15,21 +17,28 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
 )
 
 const (
 	callLimit  = time.Minute
-	replyLimit = 15 * time.Second
-	attempts   = 5
+	quickReply = 15 * time.Second
+	// slowReply gives a store the time to join the parts of a large object.
+	slowReply = 5 * time.Minute
+	attempts  = 5
 )
 
 var errCredentials = errors.New("no usable credentials")
 
 // call bounds one request and its retries, and follows a store that says the bucket is in another region.
 func (b *Bucket) call(ctx context.Context, request func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	return b.callWithin(ctx, callLimit, request)
+}
+
+func (b *Bucket) callWithin(ctx context.Context, limit time.Duration, request func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	if err := b.connect(ctx); err != nil {
 		return err
@@ -46,8 +55,8 @@ func (b *Bucket) connect(ctx context.Context) error {
 	if b.client == nil {
 		settings, err := awsconfig.LoadDefaultConfig(ctx,
 			awsconfig.WithRegion(b.cfg.Region), awsconfig.WithSharedConfigProfile(b.cfg.Profile),
-			awsconfig.WithLogger(logging.Nop{}),
-			awsconfig.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = replyLimit })))
+			awsconfig.WithLogger(logging.Nop{}), awsconfig.WithHTTPClient(b.httpClient()),
+			awsconfig.WithEC2IMDSClientEnableState(b.metadataService()))
 		if err != nil {
 			return fmt.Errorf("%w: %w", errCredentials, err)
 		}
@@ -57,6 +66,9 @@ func (b *Bucket) connect(ctx context.Context) error {
 	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok {
 		// The SDK's error quotes what the program printed.
 		return fmt.Errorf("%w: the profile's credential_process failed, or printed something other than credentials", errCredentials)
+	} else if err != nil && b.metadataService() == imds.ClientDisabled && strings.Contains(err.Error(), "EC2 IMDS") {
+		// The SDK's error blames the last place that it would have looked in.
+		return fmt.Errorf("%w: the environment and the AWS configuration files have none", errCredentials)
 	} else if err != nil {
 		return fmt.Errorf("%w: %w", errCredentials, err)
 	}
@@ -66,6 +78,19 @@ func (b *Bucket) connect(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (b *Bucket) httpClient() *awshttp.BuildableClient {
+	return awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = b.replyLimit })
+}
+
+// metadataService says whether the SDK may ask EC2's metadata service for credentials.
+// For a URL it must be told to, since that address may be anyone's on a computer outside EC2.
+func (b *Bucket) metadataService() imds.ClientEnableState {
+	if b.fromURL && !strings.EqualFold(os.Getenv("AWS_EC2_METADATA_DISABLED"), "false") {
+		return imds.ClientDisabled
+	}
+	return imds.ClientDefaultEnableState
 }
 
 func (b *Bucket) configure(o *sdk.Options) {

@@ -65,19 +65,30 @@ func (b *Bucket) failed(doing, key string, err error) error {
 	for _, secret := range b.secrets {
 		cause = strings.ReplaceAll(cause, secret, "[redacted]")
 	}
-	return fail.Failed.Errorf("%s %s: %s", doing, b.URL(key), cause).Then("%s", advice(err))
+	return fail.Failed.Errorf("%s %s: %s", doing, b.URL(key), cause).Then("%s", b.advice(err))
 }
 
-func advice(err error) string {
+func (b *Bucket) advice(err error) string {
+	bucket, endpoint, region, profile := "state.s3.bucket", "state.s3.endpoint", "state.s3.region", "AWS_PROFILE or state.s3.profile"
+	if b.fromURL {
+		bucket, endpoint, region, profile = "its name in the URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_PROFILE"
+	}
 	switch {
+	case errors.Is(err, errCredentials) && b.cfg.Profile != "":
+		return "give the profile " + b.cfg.Profile + " credentials in the AWS configuration files, " +
+			"or take state.s3.profile out and set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
 	case errors.Is(err, errCredentials):
-		return "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile in AWS_PROFILE or state.s3.profile"
+		return "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY and unset AWS_PROFILE, or name a profile that has credentials in " + profile
 	case codeOf(err) == "NoSuchBucket":
-		return "create the bucket, or correct state.s3.bucket"
+		return "create the bucket, or correct " + bucket + " or " + endpoint
 	case regionOf(err) != "":
-		return "set state.s3.region to " + regionOf(err)
+		return "set " + region + " to " + regionOf(err)
+	case codeOf(err) == "RequestTimeTooSkewed":
+		return "correct this computer's clock"
+	case codeOf(err) == "InvalidAccessKeyId":
+		return "correct AWS_ACCESS_KEY_ID or the profile; if the key is for another store than AWS, give that store's URL in " + endpoint
 	case statusOf(err) == http.StatusForbidden:
 		return "check the credentials, and that they allow s3:GetObject, s3:PutObject and s3:DeleteObject on the objects and s3:ListBucket on the bucket"
 	}
-	return "check state.s3.endpoint, state.s3.region and the network, then run the command again"
+	return "check " + endpoint + ", " + region + " and the network, then run the command again"
 }

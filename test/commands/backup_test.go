@@ -13,6 +13,7 @@ import (
 	"slipway/internal/backup"
 	"slipway/internal/backupfile"
 	"slipway/internal/backupfile/backuptest"
+	"slipway/internal/backupstore"
 	"slipway/internal/cluster"
 	"slipway/internal/distro/base"
 	"slipway/internal/fail"
@@ -55,7 +56,9 @@ func TestABareSnapshotMustBeThisClustersAndReadable(t *testing.T) {
 		w.SetFile(f.String() + test.extra)
 		path := filepath.Join(t.TempDir(), "bare.db")
 		assert.NilError(t, os.WriteFile(path, backuptest.Snapshot(t, cmp.Or(test.member, "ff"), test.writes...), 0o600))
-		err := w.Try(sim.Reading("rehearse", func(_ context.Context, c *cluster.Cluster) error { return errorOf(c.OpenBackup(path)) })).Err
+		err := w.Try(sim.Reading("rehearse", func(ctx context.Context, c *cluster.Cluster) error {
+			return errorOf(c.OpenBackup(ctx, backupstore.Source{Location: path}))
+		})).Err
 		if test.want == "" {
 			assert.NilError(t, err, name)
 			continue

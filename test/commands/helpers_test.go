@@ -72,7 +72,7 @@ func editedBackup(t *testing.T, path string, edit func(*record.State)) string {
 	assert.NilError(t, err)
 	edited := filepath.Join(t.TempDir(), "edited.backup")
 	assert.NilError(t, file.WithSnapshot(func(snapshot io.Reader) error {
-		return backupfile.Write(edited, false, sim.BackupKeys(), header, snapshot, nil)
+		return backupfile.Draft{Keys: sim.BackupKeys(), Header: header, Snapshot: snapshot}.Write(edited, false)
 	}))
 	return edited
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -114,9 +115,10 @@ func (c *backedUp) missingKey(t *testing.T) {
 	const orphan = "/registry/secrets/default/orphan"
 	c.SSH(t, "node-1", etcdctl+"put "+orphan+" k8s:enc:secretbox:v1:key-00000000:lost").OK(t)
 	refused = c.Slipway(t, "backup", "--out", "never.backup")
-	c.SSH(t, "node-1", etcdctl+"del "+orphan).OK(t)
 	refused.Expect(t, exitFailed, "no backup was written", orphan)
 	assert.Assert(t, c.Run(t, "test", "-e", "never.backup").Code != 0)
+	runQuotedAdvice(t, c.User, refused)
+	c.Slipway(t, "backup", "--out", "never.backup").OK(t)
 }
 
 func (c *backedUp) ageIdentity(t *testing.T) *age.X25519Identity {
@@ -190,4 +192,12 @@ func (c *backedUp) takeReplaced(t *testing.T) string {
 	assert.Assert(t, err == nil && len(replaced) > 0)
 	c.Run(t, "mv", replaced[0], "replaced.backup").OK(t)
 	return "replaced.backup"
+}
+
+// runQuotedAdvice runs the command that an error's next action has in backquotes.
+func runQuotedAdvice(t *testing.T, user *harness.User, failure harness.Result) {
+	t.Helper()
+	advised := regexp.MustCompile("next: .*?`slipway (.*?)`").FindStringSubmatch(failure.Stderr)
+	assert.Assert(t, advised != nil, failure.Stderr)
+	user.Run(t, "sh", "-c", `"$0" `+advised[1], user.Program).OK(t)
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"slipway/internal/backup"
+	"slipway/internal/backupstore"
 	"slipway/internal/cluster"
 	"slipway/internal/config"
 	"slipway/internal/pki"
@@ -105,8 +107,13 @@ func RotateLoginKey() Command {
 
 // Backup is slipway backup --overwrite.
 func Backup(path string) Command {
+	return BackupTo(backupstore.Destination{Location: path, Overwrite: true}, &backup.Result{})
+}
+
+// BackupTo is slipway backup with any flags. Its run fills in the result.
+func BackupTo(to backupstore.Destination, result *backup.Result) Command {
 	command := withOnePlan("backup", func(c *cluster.Cluster, ctx context.Context) (*plan.Plan, error) {
-		return c.PlanBackup(ctx, path, true)
+		return c.PlanBackup(ctx, to, result)
 	})
 	command.options = cluster.Options{Write: true, LeavesCluster: true}
 	return command
@@ -115,9 +122,16 @@ func Backup(path string) Command {
 // Restore is slipway restore.
 func Restore(path string, givenUp ...string) Command {
 	command := withOnePlan("restore", func(c *cluster.Cluster, ctx context.Context) (*plan.Plan, error) {
-		return c.PlanRestore(ctx, path, givenUp)
+		return c.PlanRestore(ctx, backupstore.Source{Location: path}, givenUp)
 	})
 	command.takesDown = true
+	return command
+}
+
+// Recover is slipway recover.
+func Recover() Command {
+	command := withOnePlan("recover", (*cluster.Cluster).PlanRecovery)
+	command.options = cluster.Options{Write: true, LeavesCluster: true, AnyCluster: true}
 	return command
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -125,6 +126,22 @@ func (smallProvider) AddToBundle(context.Context, string) error { return nil }
 func (smallProvider) Close()                                    {}
 func (smallProvider) CanMake(context.Context, string) error     { return nil }
 
-func (p smallProvider) Console(string) func(context.Context, host.Cmd) error {
-	return func(context.Context, host.Cmd) error { return p.run.unsupported("a machine's console") }
+// Console needs no login key. It runs the one script that recover does.
+func (p smallProvider) Console(machine string) func(context.Context, host.Cmd) error {
+	return func(ctx context.Context, cmd host.Cmd) error {
+		name, args := commandName(cmd.Argv)
+		if name != "remains" {
+			return p.run.unsupported("the command " + cmd.String() + " on a console")
+		}
+		c := call{args: args, out: &bytes.Buffer{}}
+		err := p.run.perform(ctx, read(machine, name), func() error {
+			m := p.run.world.machineNamed(machine)
+			if !m.answersSSH() {
+				return errNoAnswer
+			}
+			return m.readEvidence(c)
+		})
+		_, _ = cmd.Stdout.Write(c.out.Bytes())
+		return err
+	}
 }

@@ -44,6 +44,8 @@ func (etcdutlRestore) ReplaceData(c *distro.Cluster, n *distro.Node, snapshot di
 
 func (etcdutlRestore) BeforeStart(*distro.Node, *node.Service) *distro.Hook { return nil }
 
+func (etcdutlRestore) DataFile() string { return distro.EtcdDataDir + "/member/snap/db" }
+
 func seedOf(c *distro.Cluster, n *distro.Node, snapshot distro.Snapshot) node.Seed {
 	return node.Seed{
 		DataDir:  distro.EtcdDataDir,

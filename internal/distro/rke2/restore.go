@@ -66,3 +66,5 @@ func (clusterReset) BeforeStart(n *distro.Node, s *node.Service) *distro.Hook {
 		Command: host.Script("rke2 server --cluster-reset", afterReset+resetScript, binary(n), snapshotPath),
 	}
 }
+
+func (clusterReset) DataFile() string { return dataDir + "/server/db/etcd/member/snap/db" }

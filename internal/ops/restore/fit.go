@@ -7,11 +7,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
 
 	"slipway/internal/artifact"
 	"slipway/internal/backup"
 	"slipway/internal/backupfile"
+	"slipway/internal/backupstore"
 	"slipway/internal/fail"
+	"slipway/internal/host"
 	"slipway/internal/infra"
 	"slipway/internal/lifecycle"
 	"slipway/internal/model"
@@ -22,8 +27,13 @@ import (
 
 // open refuses a file that is not of this cluster, or whose Secrets could not be read after a restore.
 // It also returns the state in the file, which is nil for a bare snapshot.
-func open(env *ops.Env, path string) (*backupfile.File, *record.State, error) {
-	file, err := backupfile.Open(path, env.Store.File)
+// ifSameName is the advice for a backup of an earlier cluster of the same name.
+func open(ctx context.Context, env *ops.Env, from backupstore.Source, ifSameName string) (*backupfile.File, *record.State, error) {
+	owner := backupstore.Owner{Cluster: env.Config.Name}
+	if env.Store.Exists() {
+		owner.UID = env.Store.Read().UID
+	}
+	file, err := backup.StoreOf(env.Config, env.Store).Open(ctx, from, owner)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -34,27 +44,37 @@ func open(env *ops.Env, path string) (*backupfile.File, *record.State, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return file, saved, checkBackup(env, file, saved)
+	return file, saved, checkBackup(env, file, saved, ifSameName)
 }
 
-func checkBackup(env *ops.Env, file *backupfile.File, saved *record.State) error {
+func checkBackup(env *ops.Env, file *backupfile.File, saved *record.State, ifSameName string) error {
 	st, name, manifest := env.Store.Read(), env.Config.Name, file.Header.Manifest
 	switch {
-	case env.Store.Exists() && saved.UID != st.UID:
-		const text = "%s is a backup of another cluster: %s with UID %s, not %s with UID %s"
-		return fail.Refused.Errorf(text, file.Path, manifest.Cluster, saved.UID, name, st.UID).
-			Then("check -f and --workspace; " +
-				"to put the backup in this cluster's place, destroy it first, since restore makes the machines itself")
-	case !env.Store.Exists() && manifest.Cluster != name:
+	case manifest.Cluster != name:
 		// Under another name it could run beside the original, and destroying either would take both, by their UID.
-		return fail.Refused.Errorf("%s is a backup of cluster %q, not %q", file.Path, manifest.Cluster, name).
-			Then("check -f and --workspace; `slipway backup show %s --cluster-file` prints the cluster's own file", file.Path)
+		return fail.Refused.Errorf("%s is a backup of another cluster: %q, not %q", file.Path, manifest.Cluster, name).
+			Then("check -f and --workspace; if that cluster is meant, %s", howToNameItsCluster(file))
+	case env.Store.Exists() && saved.UID != st.UID:
+		const text = "%s is a backup of another cluster of the same name: its UID is %s, not %s"
+		return fail.Refused.Errorf(text, file.Path, saved.UID, st.UID).Then("check -f and --workspace; %s", ifSameName)
 	}
 	contents, err := file.Contents()
 	if err != nil {
 		return err
 	}
 	return backup.CheckKeys(file, contents, restoredSecrets(st, saved))
+}
+
+// howToNameItsCluster gives the commands with which a user gets to the cluster that a backup is of.
+func howToNameItsCluster(file *backupfile.File) string {
+	cluster := file.Header.Manifest.Cluster
+	// The file in the backup has the name without its workspace.
+	var held struct{ Name string }
+	_ = yaml.Unmarshal(file.Header.ClusterFile, &held)
+	workspace := strings.TrimPrefix(strings.TrimPrefix(cluster, held.Name), "-")
+	location, saveAs := host.Quote([]string{backupstore.LocationOf(file)}), host.Quote([]string{cluster + ".from-backup.yaml"})
+	return fmt.Sprintf("run `slipway backup show %s --cluster-file >%s`, and this command again with `-f %[2]s --workspace=%s`",
+		location, saveAs, workspace)
 }
 
 func checkSnapshot(env *ops.Env, file *backupfile.File) error {
@@ -72,6 +92,18 @@ func checkSnapshot(env *ops.Env, file *backupfile.File) error {
 			Then("check -f and --workspace; slipway restores a cluster's own data only")
 	}
 	return backup.CheckKeys(file, contents, restoredSecrets(st, nil))
+}
+
+// sourceWarnings says what the file may lack.
+func sourceWarnings(file *backupfile.File) []string {
+	switch {
+	case file.IsDataFile:
+		return []string{file.Path + " is a member's data file. Its database is whole, but it has no checksum to show damage within a value, " +
+			"and it may lack writes that other members had"}
+	case file.Header != nil && file.Header.Manifest.Survivor != "":
+		return []string{file.Path + " " + backup.DescribeSurvivor(file.Header.Manifest.Survivor)}
+	}
+	return nil
 }
 
 // restoredVersions returns the versions that wrote the data, or other patch releases of them that the file names.
@@ -118,7 +150,9 @@ func checkFit(spec *model.Spec, inv *model.Inventory, layout *infra.Layout, inPl
 		}
 	}
 	if len(problems) > 0 {
-		return fail.Refused.Errorf("%w", errors.Join(problems...)).Then("undo the edit, and restore again")
+		return fail.Refused.Errorf("%w", errors.Join(problems...)).
+			Then("put the file back as it was for the data, restore, and make any edit afterwards; " +
+				"`slipway backup show BACKUP --cluster-file` prints a backup's own file")
 	}
 	return pki.CheckOwnCAs(spec.Config.PKI, st.Secrets, inv.Now)
 }

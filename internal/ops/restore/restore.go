@@ -10,6 +10,7 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/backupfile"
+	"slipway/internal/backupstore"
 	"slipway/internal/distro"
 	"slipway/internal/infra"
 	"slipway/internal/model"
@@ -33,11 +34,12 @@ type restore struct {
 
 // Plan returns the steps of a restore, which make machines where there are none.
 // givenUp names recorded nodes whose machines the user no longer counts on.
-func Plan(ctx context.Context, env *ops.Env, path string, givenUp []string) (*plan.Plan, error) {
+func Plan(ctx context.Context, env *ops.Env, from backupstore.Source, givenUp []string) (*plan.Plan, error) {
 	if err := env.RequireValid(); err != nil {
 		return nil, err
 	}
-	file, saved, err := open(env, path)
+	const ifSameName = "to put the backup in this cluster's place, run slipway destroy first, since restore makes the machines itself"
+	file, saved, err := open(ctx, env, from, ifSameName)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +49,11 @@ func Plan(ctx context.Context, env *ops.Env, path string, givenUp []string) (*pl
 			return nil, err
 		}
 	}
-	return r.plan(ctx, givenUp)
+	p, err := r.plan(ctx, givenUp)
+	if err == nil && backupstore.IsChosen(from, file) {
+		p.Warnings = append(p.Warnings, "the newest backup of the cluster in "+from.Location+" is "+file.Path+", so that is restored")
+	}
+	return p, err
 }
 
 func (r *restore) plan(ctx context.Context, givenUp []string) (*plan.Plan, error) {
@@ -98,7 +104,7 @@ func (r *restore) plan(ctx context.Context, givenUp []string) (*plan.Plan, error
 		return nil, err
 	}
 	removed := model.Removals{Nodes: stage.Restore.Abandoned}
-	p.Warnings = slices.Concat(p.Warnings, r.newerCopyWarnings(snapshot), uncleanedWarnings(removed, dropped))
+	p.Warnings = slices.Concat(p.Warnings, sourceWarnings(r.file), r.newerCopyWarnings(snapshot), uncleanedWarnings(removed, dropped))
 	p.Removes = slices.Compact(slices.Sorted(slices.Values(append(removed.Names(), dropped...))))
 	return p, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/backupfile"
+	"slipway/internal/backupstore"
 	"slipway/internal/ops"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
@@ -15,6 +16,8 @@ import (
 
 // Source is a backup of one cluster, for a twin of it to restore.
 type Source struct {
+	// Location is that of the file, also where a folder was named.
+	Location string
 	Versions artifact.Versions
 	// Taken is zero for a bare snapshot.
 	Taken time.Time
@@ -26,13 +29,13 @@ type Source struct {
 }
 
 // OpenSource opens a backup for a twin. It accepts the same files as Plan does for the original cluster.
-func OpenSource(original *ops.Env, path string) (*Source, error) {
-	file, saved, err := open(original, path)
+func OpenSource(ctx context.Context, original *ops.Env, from backupstore.Source) (*Source, error) {
+	file, saved, err := open(ctx, original, from, "to rehearse that backup all the same, pass --fresh")
 	if err != nil {
 		return nil, err
 	}
 	current := original.Store.Read()
-	source := &Source{file: file, state: cmp.Or(saved, current), secrets: restoredSecrets(current, saved)}
+	source := &Source{Location: file.Path, file: file, state: cmp.Or(saved, current), secrets: restoredSecrets(current, saved)}
 	source.Versions = source.state.DataVersions()
 	if saved != nil {
 		source.Taken = file.Header.Manifest.Taken
