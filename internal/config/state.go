@@ -8,7 +8,7 @@ import (
 
 // State says where the record of the cluster is kept and who can read it.
 type State struct {
-	Path          string   `json:"path,omitempty" jsonschema:"default=.slipway" jsonschema_description:"The folder that holds the state, relative to this file. With s3 it holds only automatic backups and a note of where the state is."`
+	Path          string   `json:"path,omitempty" jsonschema:"default=.slipway" jsonschema_description:"The folder that holds the state, relative to this file. With s3 it holds only notes, such as where the state is."`
 	S3            *S3      `json:"s3,omitempty" jsonschema_description:"Keep the state in an S3 bucket, or in a compatible store. Credentials come from the AWS SDK's usual variables and files."`
 	Recipients    []string `json:"recipients,omitempty" jsonschema_description:"More public keys that can read the state: age1..., ssh-ed25519 or ssh-rsa."`
 	RemoveCreator bool     `json:"removeCreator,omitempty" jsonschema_description:"Take away the key of whoever created the cluster, unless it is in recipients. That key can otherwise read the state without being listed."`
