@@ -49,7 +49,7 @@ func TestTeam(t *testing.T) {
 			h.Sh(t, `echo "$1" >>~ops/.ssh/authorized_keys`, ben.Read(t, ".ssh/id_ed25519.pub"))
 		}
 		ana.follow(t, blocks[2]).Expect(t, 0, "Share ")
-		ben.follow(t, blocks[3]).Expect(t, exitUsage, "SLIPWAY_IDENTITY_PASSPHRASE")
+		ben.follow(t, blocks[3]).Expect(t, exitInvalid, "SLIPWAY_IDENTITY_PASSPHRASE")
 		ben.Env = append(ben.Env, "SLIPWAY_IDENTITY_PASSPHRASE=sesame")
 		ben.follow(t, blocks[3]+"slipway plan --detailed-exitcode").OK(t)
 		assert.Equal(t, ben.follow(t, whoAmI).OK(t), "slipway:admin:ben")
