@@ -64,6 +64,9 @@ func Compare(services []Service, seen *Observed, genuine Genuine) []Delta {
 				d.note(plan.Change{Action: plan.Delete, Subject: path})
 			}
 		}
+		for _, fault := range seen.Faults(s) {
+			d.note(plan.Change{Action: plan.Update, Subject: "live state", Detail: fault})
+		}
 		if s.Pod != "" {
 			d.comparePod(seen, stamped, made)
 		} else {

@@ -23,6 +23,7 @@ type Observed struct {
 	data     map[string]bool
 	dangling map[string]bool
 	restarts map[string]string
+	faults   map[string][]string
 	// images is nil when containerd could not be asked.
 	images map[string]bool
 }
@@ -59,6 +60,9 @@ func (o *Observed) UnitState(s *Service) string { return o.units[s.Unit].state }
 // HoldsData reports whether the service's Data is there.
 func (o *Observed) HoldsData(s *Service) bool { return o.data[s.Data] }
 
+// Faults returns what the service's FaultScript has printed.
+func (o *Observed) Faults(s *Service) []string { return o.faults[s.Name] }
+
 // Observe reads the machine with one command, and changes nothing on it.
 func Observe(ctx context.Context, conn host.Conn, services []Service) (*Observed, error) {
 	var questions strings.Builder
@@ -82,6 +86,9 @@ func Observe(ctx context.Context, conn host.Conn, services []Service) (*Observed
 		}
 		if s.Pod != "" {
 			ask("masked", "-", s.Pod)
+		}
+		if s.FaultScript != "" {
+			ask("faults", s.Name, s.FaultScript)
 		}
 		if s.Data != "" {
 			ask("data", "-", s.Data)
@@ -111,7 +118,7 @@ func Observe(ctx context.Context, conn host.Conn, services []Service) (*Observed
 func parseObserved(out string) (*Observed, error) {
 	o := &Observed{
 		files: map[string]fileState{}, units: map[string]unitState{}, records: map[string]record{},
-		data: map[string]bool{}, dangling: map[string]bool{},
+		data: map[string]bool{}, dangling: map[string]bool{}, faults: map[string][]string{},
 	}
 	for line := range strings.Lines(out) {
 		// Anything else is chatter from the login's start-up files.
@@ -160,6 +167,8 @@ func (o *Observed) learn(kind, value, name string) (err error) {
 		o.data[name] = true
 	case "dangling":
 		o.dangling[name] = true
+	case "fault":
+		o.faults[value] = append(o.faults[value], name)
 	case "images":
 		o.images = map[string]bool{}
 	case "image":

@@ -9,6 +9,11 @@ for record; do
 	fi
 done
 
+# print_faults takes a service's name and the path of its script, as one argument.
+print_faults() {
+	{ timeout 20 sh "${1#* }" 2>/dev/null || echo "the live state cannot be read, since ${1#* } fails"; } | sed "s/^/fault ${1%% *} /"
+}
+
 files='' texts='' programs='' units='' images='' IFS=$newline
 set -f
 for line in $(cat); do
@@ -21,6 +26,7 @@ for line in $(cat); do
 	data*) [ ! -e "$name" ] || printf 'data - %s\n' "$name" ;;
 	link*) [ ! -L "$name" ] || [ -e "$name" ] || printf 'dangling - %s\n' "$name" ;;
 	images*) images=asked ;;
+	faults*) [ ! -f "$name" ] || print_faults "${line#* }" ;;
 	esac
 done
 

@@ -44,6 +44,9 @@ type Service struct {
 	Parts map[string]Part
 	// Check is a command that succeeds while the service does its work, where no URL shows that.
 	Check []string
+	// FaultScript is one of Files. It prints a line for each fault in what the unit has set up in the kernel, and changes nothing.
+	// A restart of the unit repairs them.
+	FaultScript string
 	// Watches names further programs that must stay up if they run at all. None has a probe.
 	Watches []string
 	// Reads lists folders, every file in which counts among its settings.

@@ -41,7 +41,7 @@ func TestSafetyTunnelFilter(t *testing.T) {
 	assert.Assert(t, !tunnelTakesFrame(t, stranger, first))
 	assert.Assert(t, !tunnelTakesFrame(t, stranger, second))
 
-	second.Sh(t, "nft flush table ip slipway")
+	second.Sh(t, "systemctl stop slipway-network && nft flush table ip slipway")
 	assert.Assert(t, tunnelTakesFrame(t, stranger, second), "the test cannot see a frame that arrives")
 	second.Sh(t, "systemctl restart slipway-network")
 

@@ -192,6 +192,9 @@ func (m *Machine) startUnit(unit string) error {
 		}
 	}
 	m.units[unit] = m.world.now
+	if unit == base.NetworkUnit {
+		m.tunnelLost = false
+	}
 	d := &daemon{component: strings.TrimSuffix(unit, ".service"), unit: unit, settings: text}
 	switch {
 	case strings.HasPrefix(unit, "rke2-"):

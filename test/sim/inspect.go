@@ -55,6 +55,10 @@ func (m *Machine) observe(c call) error {
 			}
 		case "images":
 			m.listImages(say)
+		case "faults":
+			if f != nil && m.tunnelLost {
+				say("fault", digest, "the tunnel link slipway0 is missing")
+			}
 		case "link":
 			if m.dataLinkDangles() {
 				say("dangling", "-", name)

@@ -30,6 +30,9 @@ type Machine struct {
 	// rebootAt is set while it shuts down in order to start again.
 	rebootAt time.Time
 
+	// tunnelLost lasts until the pod network's unit is next started.
+	tunnelLost bool
+
 	sshDown bool
 	// sshDelay is added to each login.
 	sshDelay time.Duration

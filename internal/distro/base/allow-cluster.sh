@@ -3,13 +3,21 @@
 # An accept in slipway's own table would not help, since a packet must pass every chain on its hook.
 # The jump goes after the rules that the chain has, so those still win.
 # A table whose rules name the pod range or the tunnel gets nothing: its owner has decided what pods may do.
-# Arguments: the pod range, then the other nodes' addresses.
+# Arguments: "repair", or "look" to only print the chains that need it; the pod range; the other nodes' addresses.
 set -eu
-pods=$1
-shift
+mode=$1 pods=$2
+shift 2
 peers=$*
+# shellcheck source=internal/distro/base/proxy-tools.sh
+. "${0%/*}/proxy-tools.sh"
 
 names_pods() { grep -qF -e "$pods" -e slipway0; }
+
+# report_if_closed CHAIN prints a fault if the chain lacks the $jump, or that leads to rules other than the $wanted ones.
+report_if_closed() {
+	[ -n "$wanted" ] || return 0
+	if [ -z "$jump" ] || [ "$present" != "$wanted" ]; then echo "the host's $1 drops the cluster's packets: it has a policy or last rule of DROP"; fi
+}
 
 # iptables_rules CHAIN prints the rules of SLIPWAY-CHAIN, as iptables -S would.
 iptables_rules() {
@@ -20,13 +28,14 @@ iptables_rules() {
 		return
 	fi
 	echo "$own -d $pods -m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT"
+	for peer in $peers; do echo "$own -s $peer/32 -d $pods -m conntrack --ctstate DNAT -j ACCEPT"; done
 	# Docker closes this chain by itself, and opens it to the ports that it publishes. NodePorts and host ports are the same.
-	if iptables --wait -S FORWARD | grep -q -- '-j DOCKER-USER$'; then echo "$own -d $pods -m conntrack --ctstate DNAT -j ACCEPT"; fi
+	if "$iptables" --wait -S FORWARD | grep -q -- '-j DOCKER-USER$'; then echo "$own -d $pods -m conntrack --ctstate DNAT -j ACCEPT"; fi
 }
 
 allow_in_iptables() {
-	chain=$1
-	rules=$(iptables --wait -S "$chain" 2>/dev/null) || return 0
+	iptables=$1 chain=$2
+	rules=$("$iptables" --wait -S "$chain" 2>/dev/null) || return 0
 	comment='( -m comment --comment ("[^"]*"|[^ ]*))?'
 	if printf '%s\n' "$rules" | tail -n 1 | grep -Eq "^-A $chain$comment -j (DROP|REJECT)( |\$)"; then
 		# The first line is the policy, so the last rule's number is one less than the count.
@@ -38,13 +47,19 @@ allow_in_iptables() {
 	fi
 
 	wanted=$(iptables_rules "$chain")
-	if iptables --wait -S | grep -Ev '^-A (SLIPWAY|KUBE|CNI)-' | names_pods; then wanted=''; fi
-	if [ "$(iptables --wait -S "SLIPWAY-$chain" 2>/dev/null | sed 1d)" != "$wanted" ]; then
-		printf '*filter\n:SLIPWAY-%s - [0:0]\n%s\nCOMMIT\n' "$chain" "$wanted" | iptables-restore --wait --noflush
+	if "$iptables" --wait -S | grep -Ev '^-A (SLIPWAY|KUBE|CNI)-' | names_pods; then wanted=''; fi
+	present=$("$iptables" --wait -S "SLIPWAY-$chain" 2>/dev/null | sed 1d)
+	jump=$(printf '%s\n' "$rules" | grep -x -- "-A $chain -j SLIPWAY-$chain") || :
+	if [ "$mode" = look ]; then
+		report_if_closed "$chain chain in $iptables"
+		return
 	fi
-	if [ -n "$wanted" ] && ! printf '%s\n' "$rules" | grep -qx -- "-A $chain -j SLIPWAY-$chain"; then
+	if [ "$present" != "$wanted" ]; then
+		printf '*filter\n:SLIPWAY-%s - [0:0]\n%s\nCOMMIT\n' "$chain" "$wanted" | "$iptables-restore" --wait --noflush
+	fi
+	if [ -n "$wanted" ] && [ -z "$jump" ]; then
 		# shellcheck disable=SC2086 # the place is several words
-		iptables --wait $place -j "SLIPWAY-$chain"
+		"$iptables" --wait $place -j "SLIPWAY-$chain"
 	fi
 }
 
@@ -55,6 +70,7 @@ nft_rules() {
 		for peer in $peers; do echo "ip saddr $peer accept"; done
 	else
 		echo "ip daddr $pods ct state established,related accept"
+		for peer in $peers; do echo "ip saddr $peer ip daddr $pods ct status dnat accept"; done
 	fi
 }
 
@@ -91,18 +107,32 @@ allow_in_nft() {
 	wanted=$(nft_rules "$hook")
 	if nft --terse list table "$family" "$table" | sed '/chain slipway_/,/}/d' | names_pods; then wanted=''; fi
 	present=$(nft list chain "$family" "$table" "$own" 2>/dev/null | sed -n 's/^[[:space:]]*\(.* accept\)$/\1/p')
-	if [ "$present" != "$wanted" ]; then
-		{
-			echo "add chain $family $table $own"
-			echo "flush chain $family $table $own"
-			printf '%s\n' "$wanted" | sed -n "s/../add rule $family $table $own &/p"
-		} | nft -f -
+	jump=$(printf '%s\n' "$rules" | grep "jump $own") || :
+	if [ "$mode" = look ]; then
+		report_if_closed "$chain chain in the nftables table $family $table"
+		return
 	fi
-	if [ -n "$wanted" ] && ! printf '%s\n' "$rules" | grep -q "jump $own"; then nft "$place jump $own"; fi
+	if [ "$present" != "$wanted" ]; then
+		additions=$(printf '%s\n' "$wanted" | sed -n "s/..*/add rule $family $table $own &;/p")
+		any_nft "add chain $family $table $own; flush chain $family $table $own; $additions"
+	fi
+	if [ -n "$wanted" ] && [ -z "$jump" ]; then any_nft "$place jump $own"; fi
 }
 
-allow_in_iptables INPUT
-allow_in_iptables FORWARD
+# iptables_programs prints one for each of the kernel's two sets of iptables rules. A packet must pass both.
+iptables_programs() {
+	echo iptables
+	case $(iptables --version) in
+	# To ask iptables-legacy would make its tables.
+	*nf_tables*) if grep -qsx filter /proc/net/ip_tables_names; then echo iptables-legacy; fi ;;
+	*) echo iptables-nft ;;
+	esac
+}
+
+for program in $(iptables_programs); do
+	allow_in_iptables "$program" INPUT
+	allow_in_iptables "$program" FORWARD
+done
 filter_chains | while read -r family table chain hook; do
 	case "$family $table $chain" in
 	# slipway opens firewalld through its own files.

@@ -13,5 +13,5 @@ var emptyChainsScript string
 // endpoint goes and comes back at just such times.
 func SetAsideEmptyChains() (node.File, []string) {
 	const path = "/etc/slipway/empty-chains.sh"
-	return node.Text(path, Header+emptyChainsScript), []string{"/bin/sh", path}
+	return node.Text(path, Header+proxyToolsScript+"\n"+emptyChainsScript), []string{"/bin/sh", path}
 }

@@ -32,12 +32,11 @@ func Host(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 	}
 	lines = append(lines, Exec("ExecStart=", "sysctl", "-q", "-e", "-p", sysctls))
 	if !n.Facts.HasDefaultRoute() {
-		// A packet needs some route before kube-proxy's rules can redirect it.
 		link, err := privateLink(n)
 		if err != nil {
 			return node.Service{}, err
 		}
-		lines = append(lines, Exec("ExecStart=", "ip", "route", "replace", c.Config.Network.Services.String(), "dev", link.Name, "src", n.PrivateAddress))
+		lines = append(lines, Exec("ExecStart=", append([]string{"ip"}, servicesRoute(c, n, link)...)...))
 	}
 	if n.Facts.SELinux && !n.Facts.Container && !c.HasSELinuxPolicy {
 		lines = append(lines, Exec("ExecStart=", "setenforce", "0"))
@@ -54,6 +53,12 @@ func Host(c *distro.Cluster, n *distro.Node) (node.Service, error) {
 			Unit{Name: HostUnit, Description: "Kernel settings for Kubernetes", Settings: Once(append(lines, reloads...)...)}.File(),
 		),
 	}, nil
+}
+
+// servicesRoute is the arguments of ip for a host with no default route.
+// A packet needs some route before kube-proxy's rules can redirect it.
+func servicesRoute(c *distro.Cluster, n *distro.Node, private hostinfo.Link) []string {
+	return []string{"route", "replace", c.Config.Network.Services.String(), "dev", private.Name, "src", n.PrivateAddress}
 }
 
 // unmanagedLinks keeps the host's network manager away from the links and routes of the pod network.

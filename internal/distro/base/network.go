@@ -24,14 +24,22 @@ const (
 	podResolvConf = "/run/slipway/resolv.conf"
 )
 
-//go:embed network.sh
-var networkScript string
-
-//go:embed allow-cluster.sh
-var allowClusterScript string
-
-//go:embed resolvers.sh
-var resolversScript string
+var (
+	//go:embed network.sh
+	networkScript string
+	//go:embed faults.sh
+	faultsScript string
+	//go:embed allow-cluster.sh
+	allowClusterScript string
+	//go:embed proxy-tools.sh
+	proxyToolsScript string
+	//go:embed proxy-rules.sh
+	proxyRulesScript string
+	//go:embed host-ports.sh
+	hostPortsScript string
+	//go:embed resolvers.sh
+	resolversScript string
+)
 
 // Network is the builtin pod network: a point-to-point link per pod, and VXLAN between nodes.
 // Its unit tries until the private link is there, and then puts back whatever goes missing.
@@ -45,16 +53,19 @@ func Network(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 	}
 	mtu := link.MTU - vxlanOverhead
 	routes, peers := tunnelEntries(c, n, mtu)
-	rules := newPacketRules(c, n, link)
-	script := func(mode string) []string {
-		return []string{"/bin/sh", networkDir + "network.sh", mode, tunnelMAC(n), fmt.Sprint(TunnelPort), n.PrivateAddress, link.Name}
+	if !n.Facts.HasDefaultRoute() {
+		// Host makes this route at boot, and it goes whenever the link does.
+		routes += strings.Join(servicesRoute(c, n, link), " ") + "\n"
 	}
+	rules := newPacketRules(c, n, link)
+	script := func(mode string) []string { return []string{"/bin/sh", networkDir + "network.sh", mode} }
 	unit := Unit{
 		Name: NetworkUnit, Description: "Pod network", After: []string{HostUnit, "nftables.service"},
 		Settings: Daemon("exec", script("watch"), Exec("ExecStartPre=", script("up")...), Exec("ExecReload=", script("up")...)),
 	}
 	files := []node.File{
 		node.Text("/etc/cni/net.d/10-slipway.conflist", cniConfig(n, mtu)),
+		node.Text(networkDir+"tunnel", Header+fmt.Sprintln(tunnelMAC(n), TunnelPort, n.PrivateAddress, link.Name)),
 		node.Text(networkDir+"routes", Header+routes),
 		node.Text(networkDir+"peers", Header+peers),
 		node.Text(networkDir+"rules.nft", Header+rules.nft()),
@@ -63,13 +74,17 @@ func Network(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 		node.Text(networkDir+"allowed", Header+allowed(c, n)),
 		node.Text(networkDir+"allow-cluster.sh", Header+allowClusterScript),
 		node.Text(networkDir+"resolvers.sh", Header+resolversScript),
+		node.Text(networkDir+"proxy-tools.sh", Header+proxyToolsScript),
+		node.Text(networkDir+"proxy-rules.sh", Header+proxyRulesScript),
+		node.Text(networkDir+"host-ports.sh", Header+hostPortsScript),
+		node.Text(networkDir+"faults.sh", Header+faultsScript),
 		node.Text(networkDir+"network.sh", Header+networkScript),
 		afterNftables(),
 		unit.File(),
 	}
 	return []node.Service{{
 		Name: distro.NetworkService, Title: "pod network " + n.PodRange.String(), Unit: NetworkUnit,
-		After: []string{HostService},
+		After: []string{HostService}, FaultScript: networkDir + "faults.sh",
 		Files: append(files, checksumFix(n, link)...),
 	}}, nil
 }

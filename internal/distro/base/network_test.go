@@ -98,6 +98,7 @@ stranger: dropped
 stranger, through the node: dropped
 stranger, to a pod: dropped
 stranger, to a NodePort: dropped
+peer, to a NodePort: arrives
 stranger, answering a pod: arrives
 peer, to a port that the host drops by name: dropped
 a second run leaves the same rules

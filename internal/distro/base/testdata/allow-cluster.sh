@@ -46,6 +46,7 @@ send stranger public 203.0.113.11 9
 send 'stranger, through the node' public 192.0.2.12 9
 send 'stranger, to a pod' public 10.244.0.2 9
 send 'stranger, to a NodePort' public 203.0.113.11 30009
+send 'peer, to a NodePort' eth0 192.0.2.11 30009
 send 'stranger, answering a pod' public 203.0.113.11 40000
 send 'peer, to a port that the host drops by name' eth0 192.0.2.11 7
 
