@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +16,7 @@ import (
 func (a *app) checkCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "check",
-		Short:   "Test the live cluster: pods, logs, exec, pod traffic, a Service and DNS",
+		Short:   "Test the live cluster: pods, logs, exec, pod traffic, Services, DNS and the way out",
 		Example: "  slipway check",
 		Args:    cobra.NoArgs,
 		RunE: a.onCluster(cluster.Options{AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
@@ -22,12 +24,15 @@ func (a *app) checkCommand() *cobra.Command {
 				OK     bool          `json:"ok"`
 				Checks []kube.Result `json:"checks"`
 			}{OK: true}
+			// The first failure is the likeliest cause of the others.
+			var next string
 			line := a.print
 			if a.format == "json" {
 				line = a.say
 			}
 			err := c.Check(ctx, func(check kube.Result) {
 				check.Detail = c.Secrets().Hide(check.Detail)
+				next = cmp.Or(next, check.Next)
 				result.OK = result.OK && check.OK
 				result.Checks = append(result.Checks, check)
 				line("%s", checkLine(check))
@@ -38,7 +43,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if err := a.report(result, func() {}); err != nil || result.OK {
 				return err
 			}
-			return fail.Unhealthy.Errorf("cluster %s failed its check", c.Name()).Then("see slipway status")
+			return fail.Unhealthy.Errorf("cluster %s failed its check", c.Name()).Then("%s", next)
 		}),
 	}
 }
@@ -48,5 +53,6 @@ func checkLine(check kube.Result) string {
 	if check.Skipped {
 		verdict = "skipped"
 	}
-	return fmt.Sprintf("%-7s  %-11s  %s", verdict, check.Name, check.Detail)
+	head := fmt.Sprintf("%-7s  %-13s  ", verdict, check.Name)
+	return head + strings.ReplaceAll(check.Detail, "\n", "\n"+strings.Repeat(" ", len(head)))
 }

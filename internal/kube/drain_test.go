@@ -45,7 +45,7 @@ func TestAPodWithoutAControllerStopsADrainBeforeTheCordon(t *testing.T) {
 }
 
 func TestThePodsOfACheckDoNotStopADrain(t *testing.T) {
-	client := &Client{typed: fake.NewClientset(webPod("left", "a", "busybox", map[string]string{smokeLabel: "true"}))}
+	client := &Client{typed: fake.NewClientset(webPod("left", "a", "busybox"))}
 	pods, err := client.evictable(t.Context(), readyNode(false))
 	assert.NilError(t, err)
 	assert.Equal(t, len(pods), 1)

@@ -16,7 +16,7 @@ import (
 )
 
 // exec runs argv in a pod and returns its output.
-func (c *Client) exec(ctx context.Context, pod *corev1.Pod, argv ...string) (string, error) {
+func (c *Client) exec(ctx context.Context, namespace, pod string, argv ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	tlsConfig, err := rest.TLSConfigFor(c.config)
@@ -36,7 +36,7 @@ func (c *Client) exec(ctx context.Context, pod *corev1.Pod, argv ...string) (str
 	if err != nil {
 		return "", err
 	}
-	url := c.typed.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("exec").
+	url := c.typed.CoreV1().RESTClient().Post().Namespace(namespace).Resource("pods").Name(pod).SubResource("exec").
 		VersionedParams(&corev1.PodExecOptions{Command: argv, Stdout: true, Stderr: true}, scheme.ParameterCodec).URL()
 	executor, err := remotecommand.NewSPDYExecutorForTransports(authenticated, clientspdy.NewUpgraderForStreaming(transport),
 		http.MethodPost, url)
@@ -49,7 +49,7 @@ func (c *Client) exec(ctx context.Context, pod *corev1.Pod, argv ...string) (str
 			// The streams may still be written to.
 			return "", err
 		}
-		return "", fmt.Errorf("%s: %w: %s", strings.Join(argv, " "), err, strings.TrimSpace(stderr.String()+stdout.String()))
+		return "", fmt.Errorf("%s: %w: %s", argv[0], err, strings.TrimSpace(stderr.String()+stdout.String()))
 	}
 	return stdout.String(), nil
 }

@@ -4,109 +4,175 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"slipway/internal/wait"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
-// smokeLimit allows for kube-proxy and DNS to learn of a new Service.
-const smokeLimit = 30 * time.Second
+const (
+	smokePrefix = "slipway-check-"
+	smokeLabel  = "slipway/check"
+	// SmokePort is where a check's pods and its Service answer.
+	SmokePort = 8080
+	// smokeLifetime ends the pods of a check that was killed; a later check removes their namespace.
+	smokeLifetime = 15 * time.Minute
+)
 
-// Smoke describes a live test of a cluster.
-type Smoke struct {
-	Nodes         []string
-	Image, Domain string
-	// OutsideName, if set, is a name beyond the cluster that pods must resolve.
-	OutsideName string
-}
-
-// Result is the outcome of one part of a Smoke.
+// Result is the outcome of one part of a check.
 type Result struct {
 	Name    string `json:"name"`
 	OK      bool   `json:"ok"`
 	Skipped bool   `json:"skipped,omitempty"`
 	Detail  string `json:"detail"`
+	// Next is the one thing to do about a failure. A command in it stands between backquotes.
+	Next string `json:"next,omitempty"`
 }
 
-// Check runs a pod on every node and reports each result as it is known. It removes what it made.
-func (c *Client) Check(ctx context.Context, smoke Smoke, report func(Result)) {
-	outcome := func(name, success string, err error) {
-		if err != nil {
-			success = err.Error()
-		}
-		report(Result{Name: name, OK: err == nil, Detail: success})
-	}
-	test, err := c.setUpSmokeTest(ctx, smoke)
-	defer test.remove(ctx)
-	outcome("pods", fmt.Sprintf("a pod runs on each of %d nodes", len(smoke.Nodes)), err)
+// SmokeNamespace holds the pods and the Service of one check.
+type SmokeNamespace struct {
+	client *Client
+	name   string
+}
+
+// NewSmokeNamespace makes an empty one, which the caller must Remove.
+func (c *Client) NewSmokeNamespace(ctx context.Context) (*SmokeNamespace, error) {
+	wanted := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: smokePrefix, Labels: smokeLabels()}}
+	namespace, err := c.typed.CoreV1().Namespaces().Create(ctx, wanted, metav1.CreateOptions{})
 	if err != nil {
-		return
+		return nil, err
 	}
-	outcome("logs", "each pod's log can be read", test.fromEach(ctx, test.logs))
-	outcome("exec", "a command runs in each pod", test.fromEach(ctx, func(ctx context.Context, pod *corev1.Pod) error {
-		return test.expect(ctx, pod, pod.Name, "hostname")
-	}))
-	if len(test.pods) > 1 {
-		outcome("pod-to-pod", "each pod reaches pods on other nodes", test.fromEach(ctx, test.reachPeers))
-	} else {
-		report(Result{Name: "pod-to-pod", OK: true, Skipped: true, Detail: "there is only one node"})
-	}
-	address := test.service.Spec.ClusterIP
-	outcome("service", "each pod reaches a Service", test.fromEach(ctx, func(ctx context.Context, pod *corev1.Pod) error {
-		return test.expect(ctx, pod, smokePrefix, fetch(address)...)
-	}))
-	name := fmt.Sprintf("%s.%s.svc.%s.", test.service.Name, test.namespace, smoke.Domain)
-	outcome("dns", "each pod resolves the Service's name", test.fromEach(ctx, func(ctx context.Context, pod *corev1.Pod) error {
-		return test.expect(ctx, pod, address, "nslookup", "-type=a", name)
-	}))
-	if smoke.OutsideName != "" {
-		outcome("outside-dns", "each pod resolves "+smoke.OutsideName, test.fromEach(ctx, func(ctx context.Context, pod *corev1.Pod) error {
-			return test.expect(ctx, pod, "Name:", "nslookup", "-type=a", smoke.OutsideName+".")
-		}))
-	}
+	return &SmokeNamespace{c, namespace.Name}, nil
 }
 
-func fetch(address string) []string {
-	return []string{"wget", "-q", "-T", "3", "-O", "-", "http://" + net.JoinHostPort(address, fmt.Sprint(smokePort))}
-}
+func smokeLabels() map[string]string { return map[string]string{smokeLabel: "true"} }
 
-func (t *smokeTest) fromEach(ctx context.Context, try func(context.Context, *corev1.Pod) error) error {
-	failures := wait.EachOf(len(t.pods), t.pods, func(_ int, pod *corev1.Pod) error {
-		return wait.Until(ctx, "the pod on "+pod.Spec.NodeName, wait.Stretched(ctx, smokeLimit), func(ctx context.Context) error { return try(ctx, pod) })
-	})
-	return errors.Join(failures...)
-}
-
-func (t *smokeTest) expect(ctx context.Context, pod *corev1.Pod, want string, argv ...string) error {
-	out, err := t.client.exec(ctx, pod, argv...)
-	if err == nil && !strings.Contains(out, want) {
-		return fmt.Errorf("%s printed %q, not %q", strings.Join(argv, " "), out, want)
+// CreatePod puts a web server on the node, unless it is there. That is refused until the namespace has its service account.
+func (s *SmokeNamespace) CreatePod(ctx context.Context, name, node, image string) error {
+	_, err := s.client.typed.CoreV1().Pods(s.name).Create(ctx, webPod(name, node, image), metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
 	}
 	return err
 }
 
-func (t *smokeTest) logs(ctx context.Context, pod *corev1.Pod) error {
-	out, err := t.client.typed.CoreV1().Pods(t.namespace).GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(ctx)
-	if err == nil && !strings.Contains(string(out), pod.Name) {
-		return fmt.Errorf("the log is %q, without the pod's name", out)
+// ErrStarting marks a pod that its kubelet is at work on, with nothing gone wrong so far.
+var ErrStarting = errors.New("it is still starting")
+
+// PodAddress returns the address of a pod that is ready, or why it is not.
+func (s *SmokeNamespace) PodAddress(ctx context.Context, name string) (string, error) {
+	pod, err := s.client.typed.CoreV1().Pods(s.name).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return "", err
 	}
-	return err
+	if pod.Status.Phase == corev1.PodPending && pod.Status.StartTime == nil {
+		return "", errors.New("the kubelet has not taken the pod")
+	}
+	err = s.client.podReady(ctx, pod)
+	// podReady adds the latest warning to that state, if there is one.
+	if err != nil && strings.HasSuffix(err.Error(), " is ContainerCreating") {
+		return "", ErrStarting
+	}
+	return pod.Status.PodIP, err
 }
 
-// reachPeers tries the next few pods around the ring: every pair in a small cluster, linear work in a large one.
-func (t *smokeTest) reachPeers(ctx context.Context, pod *corev1.Pod) error {
-	const neighbours = 4
-	start := slices.Index(t.pods, pod)
-	for step := 1; step <= min(neighbours, len(t.pods)-1); step++ {
-		peer := t.pods[(start+step)%len(t.pods)]
-		if err := t.expect(ctx, pod, peer.Name, fetch(peer.Status.PodIP)...); err != nil {
-			return fmt.Errorf("to the pod on %s: %w", peer.Spec.NodeName, err)
+// Log returns what a pod has printed.
+func (s *SmokeNamespace) Log(ctx context.Context, pod string) (string, error) {
+	out, err := s.client.typed.CoreV1().Pods(s.name).GetLogs(pod, &corev1.PodLogOptions{}).DoRaw(ctx)
+	return string(out), err
+}
+
+// Exec runs a command in a pod, and returns its output.
+func (s *SmokeNamespace) Exec(ctx context.Context, pod string, argv ...string) (string, error) {
+	return s.client.exec(ctx, s.name, pod, argv...)
+}
+
+// CreateService puts a Service before the pods. It returns the address, and the name without the cluster's domain.
+func (s *SmokeNamespace) CreateService(ctx context.Context) (address, name string, _ error) {
+	service, err := s.client.typed.CoreV1().Services(s.name).Create(ctx, &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: "web"},
+		Spec:       corev1.ServiceSpec{Selector: smokeLabels(), Ports: []corev1.ServicePort{{Port: SmokePort}}},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return "", "", err
+	}
+	return service.Spec.ClusterIP, service.Name + "." + s.name + ".svc", nil
+}
+
+// DNSPod is a ready pod behind the cluster's DNS Service.
+type DNSPod struct{ Address, Node string }
+
+// DNSPods lists them, whatever the distribution calls that Service.
+func (s *SmokeNamespace) DNSPods(ctx context.Context) ([]DNSPod, error) {
+	options := metav1.ListOptions{LabelSelector: "k8s-app=kube-dns"}
+	list, err := s.client.typed.DiscoveryV1().EndpointSlices(metav1.NamespaceSystem).List(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	var pods []DNSPod
+	for _, slice := range list.Items {
+		for _, endpoint := range slice.Endpoints {
+			// An unknown condition counts as ready.
+			ready := ptr.Deref(endpoint.Conditions.Ready, true)
+			pod := DNSPod{endpoint.Addresses[0], ptr.Deref(endpoint.NodeName, "")}
+			if ready && slice.AddressType == discoveryv1.AddressTypeIPv4 && !slices.Contains(pods, pod) {
+				pods = append(pods, pod)
+			}
 		}
 	}
-	return nil
+	return pods, nil
+}
+
+// webScript logs the pod's name and serves it, with two more files. "packet" fills exactly one packet, after 52 bytes
+// of IP and TCP headers. Virtual links may pass on the several packets of "stream" as one, whatever their MTU.
+const webScript = `cd /www && hostname | tee index.html &&
+head -c $(($(cat /sys/class/net/eth0/mtu || echo 1280) - 52)) /dev/zero >packet && head -c 16384 /dev/zero >stream &&
+exec httpd -f -p %d -h /www`
+
+// webPod runs webScript. It meets the restricted Pod Security Standard.
+func webPod(name, node, image string) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: smokeLabels()},
+		Spec: corev1.PodSpec{
+			NodeName:                      node,
+			Tolerations:                   []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+			AutomountServiceAccountToken:  new(false),
+			TerminationGracePeriodSeconds: new(int64(1)),
+			ActiveDeadlineSeconds:         new(int64(smokeLifetime.Seconds())),
+			SecurityContext: &corev1.PodSecurityContext{
+				RunAsNonRoot: new(true), RunAsUser: new(int64(65534)),
+				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			},
+			Volumes: []corev1.Volume{{Name: "www", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},
+			Containers: []corev1.Container{{
+				Name:         "web",
+				Image:        image,
+				Command:      []string{"sh", "-c", fmt.Sprintf(webScript, SmokePort)},
+				VolumeMounts: []corev1.VolumeMount{{Name: "www", MountPath: "/www"}},
+				SecurityContext: &corev1.SecurityContext{
+					AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+				},
+			}},
+		},
+	}
+}
+
+// Remove deletes this check's namespace, even after Ctrl-C, and those that killed checks left behind.
+func (s *SmokeNamespace) Remove(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+	defer cancel()
+	namespaces := s.client.typed.CoreV1().Namespaces()
+	_ = namespaces.Delete(ctx, s.name, metav1.DeleteOptions{})
+	if all, err := namespaces.List(ctx, metav1.ListOptions{LabelSelector: smokeLabel}); err == nil {
+		for _, namespace := range all.Items {
+			if time.Since(namespace.CreationTimestamp.Time) > smokeLifetime {
+				_ = namespaces.Delete(ctx, namespace.Name, metav1.DeleteOptions{})
+			}
+		}
+	}
 }

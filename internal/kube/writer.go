@@ -16,6 +16,7 @@ const (
 	writerNamespace = "slipway-writes"
 	writeInterval   = 200 * time.Millisecond
 	writeTimeout    = 2 * time.Second
+	readBackLimit   = 30 * time.Second
 )
 
 // Writes is what a client saw of a change.
@@ -77,7 +78,7 @@ func (w *Writer) Finish(ctx context.Context) (Writes, error) {
 	w.stop()
 	<-w.stopped
 	result := Writes{Acknowledged: len(w.written), Lost: len(w.written), LongestGap: w.longestGap.Round(time.Millisecond).Seconds()}
-	err := wait.Until(ctx, "the API to list the writes", smokeLimit, func(ctx context.Context) error {
+	err := wait.Until(ctx, "the API to list the writes", readBackLimit, func(ctx context.Context) error {
 		client, err := w.connect()
 		if err != nil {
 			return err

@@ -32,7 +32,7 @@ const (
 )
 
 var (
-	allChecks     = []string{"api", "pods", "logs", "exec", "pod-to-pod", "service", "dns"}
+	allChecks     = []string{"api", "pods", "logs", "exec", "pod-to-pod", "large-packets", "service", "dns"}
 	oneNodeChecks = []string{"api", "pods", "logs", "exec", "service", "dns"}
 )
 

@@ -114,10 +114,11 @@ func (c *Cluster) Outputs(t testing.TB) report.Outputs {
 }
 
 // Check runs `slipway check`, which must succeed, and returns the names of the checks that ran and passed.
+// It leaves out the way out, which runs only where the nodes happen to reach something.
 func (c *Cluster) Check(t testing.TB) (passed []string) {
 	t.Helper()
 	for line := range strings.Lines(c.Slipway(t, "check").OK(t)) {
-		if words := strings.Fields(line); len(words) > 1 && words[0] == "ok" {
+		if words := strings.Fields(line); len(words) > 1 && words[0] == "ok" && words[1] != "outside" {
 			passed = append(passed, words[1])
 		}
 	}
