@@ -30,6 +30,14 @@ type connection struct {
 	probing *semaphore.Weighted
 	prefix  atomic.Pointer[string]
 	refusal error
+
+	// roundTrip is how long the last session took to open.
+	roundTrip atomic.Int64
+}
+
+// closingTime is how long a live peer may take to confirm that a session has closed. It allows for a few lost packets.
+func (c *connection) closingTime() time.Duration {
+	return min(time.Second+20*time.Duration(c.roundTrip.Load()), 10*time.Second)
 }
 
 // link is one SSH connection, made on first use and again whenever it has broken.

@@ -30,7 +30,8 @@ func (s *SSH) launch(ctx context.Context, c *connection, lines string, stdin io.
 		if err != nil {
 			return fmt.Errorf("%w (%w)", ErrBroken, err)
 		}
-		failure := feed(input, lines, stdin)
+		ping := func() { _, _ = session.SendRequest("keepalive@openssh.com", true, nil) }
+		failure := feed(input, ping, lines, stdin)
 		if err = session.Wait(); err == nil && len(failure) > 0 {
 			err = <-failure
 		}
@@ -50,12 +51,12 @@ func (s *SSH) launch(ctx context.Context, c *connection, lines string, stdin io.
 
 // feed writes straight to the channel, where Session.Stdin would pass every packet between two goroutines.
 // A failure to read is reported before the command sees its input end.
-func feed(input io.WriteCloser, lines string, stdin io.Reader) <-chan error {
+func feed(input io.WriteCloser, ping func(), lines string, stdin io.Reader) <-chan error {
 	failure := make(chan error, 1)
 	go func() {
 		_, err := io.WriteString(input, lines)
 		if err == nil && stdin != nil {
-			_, err = io.Copy(input, stdin)
+			_, err = io.Copy(newPacedWriter(input, ping), stdin)
 		}
 		// A bare EOF is a command that did not read all its input.
 		if err != nil && err != io.EOF { //nolint:errorlint // a wrapped one comes from the input itself
@@ -99,14 +100,16 @@ func (s *SSH) trySession(ctx context.Context, c *connection, last bool, use func
 	defer context.AfterFunc(ctx, func() {
 		select {
 		case <-finished:
-		case <-time.After(time.Second):
+		case <-time.After(c.closingTime()):
 			s.link.drop(c)
 		}
 	})()
 	var session *ssh.Session
 	tries := 0
 	_ = wait.Until(ctx, "a session", lastSessionTimeout, func(context.Context) error {
+		asked := time.Now()
 		session, err = c.NewSession()
+		c.roundTrip.Store(int64(time.Since(asked)))
 		tries++
 		// sshd frees a closed session a moment late, so one refusal does not show its limit.
 		if _, refused := errors.AsType[*ssh.OpenChannelError](err); refused && (tries == 1 || last) {
