@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -48,6 +46,14 @@ type app struct {
 	cluster *cluster.Cluster
 	// started is set once the command line has been accepted.
 	started bool
+	root    *cobra.Command
+
+	// failsInJSON is set if -o json is on the command line, even if that cannot be accepted.
+	failsInJSON bool
+	// result is the JSON that report holds until the command ends.
+	result []byte
+	// lentStdout is set once another program has been given standard output.
+	lentStdout bool
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -220,19 +226,11 @@ func (a *app) say(format string, args ...any) { _, _ = fmt.Fprintf(a.progress, f
 // print writes a line of the result.
 func (a *app) print(format string, args ...any) { _, _ = fmt.Fprintf(a.out, format+"\n", args...) }
 
-// report writes the result as JSON if that was asked for, and otherwise calls text.
+// report holds the result for the JSON document if that was asked for, and otherwise calls text.
 func (a *app) report(result any, text func()) error {
 	if a.format != "json" {
 		text()
 		return a.out.Err()
 	}
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(result); err != nil {
-		return err
-	}
-	_, err := redact.Writer(a.rawOut).Write(encoded.Bytes())
-	return err
+	return a.holdJSON(result)
 }

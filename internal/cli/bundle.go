@@ -11,6 +11,11 @@ import (
 	"slipway/internal/fail"
 )
 
+type bundleResult struct {
+	Path     string            `json:"path"`
+	Versions artifact.Versions `json:"versions"`
+}
+
 func (a *app) bundleCommand() *cobra.Command {
 	var dir string
 	var arches []string
@@ -34,10 +39,7 @@ func (a *app) bundleCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.report(struct {
-				Path     string            `json:"path"`
-				Versions artifact.Versions `json:"versions"`
-			}{dir, versions}, func() {
+			return a.report(bundleResult{dir, versions}, func() {
 				if c.Attached() {
 					a.print("The bundle of add-ons is in %s.", dir)
 				} else {

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,20 +49,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetOut(a.rawOut)
 	root.SetErr(a.progress)
 	addCompletion(root)
-	err := a.executeCommand(wait.WithWatcher(ctx, a.progress.Waits()), root, args)
-
-	lost := a.out.Err()
-	if lost == nil {
-		return a.finish(ctx, err)
-	}
-	// Any other code would tell a script that it has the command's result.
-	code := exitFailed
-	if !errors.Is(err, lost) && a.finish(ctx, err) == exitInterrupted {
-		code = exitInterrupted
-	}
-	a.say("error: %v", fail.Failed.Errorf("the output is incomplete: %w", lost).
-		Then("give standard output somewhere that takes all of it, then run the command again"))
-	return code
+	return a.finish(ctx, a.executeCommand(wait.WithWatcher(ctx, a.progress.Waits()), root, args))
 }
 
 // executeCommand runs the command that args name. A panic in it unwinds, which releases the state's lock, and becomes an error.
@@ -71,6 +59,8 @@ func (a *app) executeCommand(ctx context.Context, root *cobra.Command, args []st
 			err = fail.Recovered(value).Failure()
 		}
 	}()
+	a.root = root
+	a.failsInJSON = asksForJSON(root, args)
 	if err := refuseRepeatedFlags(root, args); err != nil {
 		return err
 	}
@@ -83,21 +73,25 @@ func (a *app) executeCommand(ctx context.Context, root *cobra.Command, args []st
 
 // finish reports how the command ended, and returns the exit code for that.
 func (a *app) finish(ctx context.Context, err error) int {
-	if err == nil {
-		return 0
+	end := a.endingOf(ctx, err)
+	failed := a.describe(end)
+	lost := cmp.Or(a.writeResult(failed), a.out.Err())
+	switch {
+	case end.err == nil || lost != nil && errors.Is(err, lost):
+	case end.code == exitInterrupted:
+		a.say("%v", end.err)
+	default:
+		a.say("error: %v", end.err)
 	}
-	if code, ok := errors.AsType[exitCode](err); ok {
-		return int(code)
+	if lost == nil {
+		a.writeFailure(failed)
+		return end.code
 	}
-	if ctx.Err() != nil {
-		if !errors.Is(err, context.Canceled) || !fail.HasNext(err) {
-			err = errors.New("interrupted")
-		}
-		a.say("%v", err)
+	a.say("error: %v", fail.Failed.Errorf("the output is incomplete: %w", lost).
+		Then("give standard output somewhere that takes all of it, then run the command again"))
+	if end.code == exitInterrupted {
 		return exitInterrupted
 	}
-	a.say("error: %v", err)
-	return map[fail.Kind]int{
-		fail.Failed: exitFailed, fail.Invalid: exitUsage, fail.Locked: exitLocked, fail.Refused: exitRefused, fail.Unhealthy: exitUnhealthy,
-	}[fail.KindOf(err)]
+	// Any other code would tell a script that it has the command's result.
+	return exitFailed
 }

@@ -12,6 +12,12 @@ import (
 	"slipway/internal/ui"
 )
 
+type validateResult struct {
+	Valid    bool            `json:"valid"`
+	Warnings []string        `json:"warnings"`
+	Cluster  *config.Cluster `json:"cluster"`
+}
+
 func (a *app) validateCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "validate",
@@ -34,11 +40,7 @@ func (a *app) validateCommand() *cobra.Command {
 			if err := c.CheckAddons(ctx); err != nil {
 				return err
 			}
-			result := struct {
-				Valid    bool            `json:"valid"`
-				Warnings []string        `json:"warnings"`
-				Cluster  *config.Cluster `json:"cluster"`
-			}{true, append([]string{}, cfg.Warnings()...), cfg}
+			result := validateResult{true, append([]string{}, cfg.Warnings()...), cfg}
 			return a.report(result, func() {
 				for _, warning := range result.Warnings {
 					a.say("warning: %s", warning)

@@ -2,12 +2,37 @@ package cli
 
 import (
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"slipway/internal/fail"
 )
+
+// flagsOf returns a set for looking at a command line before cobra does.
+func flagsOf(command *cobra.Command) *pflag.FlagSet {
+	flags := pflag.NewFlagSet(command.Name(), pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.AddFlagSet(command.LocalFlags())
+	flags.AddFlagSet(command.InheritedFlags())
+	return flags
+}
+
+// asksForJSON looks for -o json past any mistake in the command line, where cobra would stop.
+func asksForJSON(root *cobra.Command, args []string) (asks bool) {
+	// For an unknown command, Find returns the root.
+	command, rest, _ := root.Find(args)
+	isMalformed := func(arg string) bool { return strings.HasPrefix(arg, "---") || strings.HasPrefix(arg, "--=") }
+	flags := flagsOf(command)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	_ = flags.ParseAll(slices.DeleteFunc(slices.Clone(rest), isMalformed), func(flag *pflag.Flag, value string) error {
+		asks = asks || flag.Name == "output" && strings.EqualFold(value, "json")
+		return nil
+	})
+	return asks
+}
 
 // refuseRepeatedFlags refuses a flag that takes one value and is given two, since pflag would keep only the last.
 // It sets no flag, and leaves every other mistake in the command line for cobra to report.
@@ -16,14 +41,9 @@ func refuseRepeatedFlags(root *cobra.Command, args []string) error {
 	if err != nil {
 		return nil
 	}
-	flags := pflag.NewFlagSet(command.Name(), pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.AddFlagSet(command.LocalFlags())
-	flags.AddFlagSet(command.InheritedFlags())
-
 	var repeated *pflag.Flag
 	given := map[*pflag.Flag]string{}
-	_ = flags.ParseAll(rest, func(flag *pflag.Flag, value string) error {
+	_ = flagsOf(command).ParseAll(rest, func(flag *pflag.Flag, value string) error {
 		_, takesSeveral := flag.Value.(pflag.SliceValue)
 		earlier, seen := given[flag]
 		if seen && earlier != value && !takesSeveral {

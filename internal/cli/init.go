@@ -191,7 +191,7 @@ func (a *app) writeStarter(path string, starter config.Starter) error {
 	} else {
 		a.say("Wrote %s. Next: %s", a.file, a.commandLine("apply"))
 	}
-	return nil
+	return a.report(pathResult{a.file}, func() {})
 }
 
 func writeNew(path string, content []byte) error {

@@ -54,10 +54,11 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			}
 			if merge {
 				path := kubeconfig.DefaultPath()
-				if err = kubeconfig.Merge(ctx, path, access); err == nil {
-					a.say("Context %s is now current in %s.", access.Context(), path)
+				if err := kubeconfig.Merge(ctx, path, access); err != nil {
+					return err
 				}
-				return err
+				a.say("Context %s is now current in %s.", access.Context(), path)
+				return a.report(pathResult{path}, func() {})
 			}
 			text, err := access.YAML()
 			if err == nil && a.format == "json" {

@@ -17,6 +17,11 @@ import (
 	"slipway/internal/report"
 )
 
+// pathResult is the JSON form of a command that writes one file.
+type pathResult struct {
+	Path string `json:"path"`
+}
+
 func (a *app) logsCommand() *cobra.Command {
 	var path string
 	command := &cobra.Command{
@@ -49,9 +54,7 @@ func (a *app) logsCommand() *cobra.Command {
 			if err = errors.Join(err, archive.Close(), compressed.Close(), file.Close()); err != nil {
 				return errors.Join(err, os.Remove(path))
 			}
-			return a.report(struct {
-				Path string `json:"path"`
-			}{path}, func() { a.print("Wrote %s.", path) })
+			return a.report(pathResult{path}, func() { a.print("Wrote %s.", path) })
 		}),
 	}
 	command.Flags().StringVar(&path, "out", "", "the archive to write (default NAME-logs-TIME.tar.gz)")

@@ -1,11 +1,10 @@
 package cli
 
 import (
-	"regexp"
 	"strings"
 
 	"slipway/internal/cluster"
-	"slipway/internal/host"
+	"slipway/internal/fail"
 	"slipway/internal/state"
 )
 
@@ -44,20 +43,10 @@ func (a *app) commandLine(command string) string {
 	name, rest, _ := strings.Cut(command, " ")
 	words := []string{"slipway", name}
 	if a.file != defaultFile {
-		words = append(words, "-f", shellWord(a.file))
+		words = append(words, "-f", fail.Quote(a.file))
 	}
 	if a.workspace != "" {
 		words = append(words, "--workspace", a.workspace)
 	}
 	return strings.TrimSpace(strings.Join(words, " ") + " " + rest)
-}
-
-var plainWord = regexp.MustCompile(`^[\w./-]+$`)
-
-// shellWord quotes text only where a shell needs that.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return host.Quote([]string{text})
 }

@@ -50,7 +50,7 @@ func (a *app) confirm(ctx context.Context, question string) error {
 	}
 	answer, err := a.ask(ctx, question+" [y/N]", "--yes")
 	if err == nil && !isYes(answer) {
-		return fail.Refused.Errorf("not confirmed, so nothing was changed")
+		return fail.Refused.Errorf("not confirmed, so nothing was changed").Then("to go ahead, run the command again and answer y")
 	}
 	return err
 }

@@ -58,8 +58,10 @@ func (a *app) renderCommand() *cobra.Command {
 	return command
 }
 
+type filesResult struct {
+	Files []string `json:"files"`
+}
+
 func (a *app) reportFiles(dir string, written []string) error {
-	return a.report(struct {
-		Files []string `json:"files"`
-	}{written}, func() { a.print("Wrote %s to %s.", ui.Count(len(written), "file"), dir) })
+	return a.report(filesResult{written}, func() { a.print("Wrote %s to %s.", ui.Count(len(written), "file"), dir) })
 }

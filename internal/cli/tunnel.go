@@ -78,6 +78,10 @@ func (a *app) tunnelCommand() *cobra.Command {
 		if err := a.report(opened, func() { a.print("export KUBECONFIG=%s", opened.Kubeconfig) }); err != nil {
 			return err
 		}
+		// The command does not end by itself.
+		if err := a.writeResult(nil); err != nil {
+			return err
+		}
 		a.say("The API is at %s until you press Ctrl-C.", opened.Server)
 		return serve(ctx)
 	})
@@ -139,6 +143,7 @@ func (a *app) runBeside(ctx context.Context, serve func(context.Context) error, 
 	if err := child.Start(); err != nil {
 		return fail.Invalid.Errorf("%w", err).Then("give a program that is on PATH")
 	}
+	a.lentStdout = true
 	defer relaySignals(child.Process)()
 	var served wait.Group
 	served.Go(func() error {

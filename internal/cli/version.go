@@ -16,6 +16,12 @@ func version() string {
 	return "devel"
 }
 
+type versionResult struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
@@ -23,11 +29,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Example: "  slipway version -o json",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(context.Context, []string) error {
-			result := struct {
-				Version  string `json:"version"`
-				Go       string `json:"go"`
-				Platform string `json:"platform"`
-			}{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			result := versionResult{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			return a.report(result, func() { a.print("slipway %s (%s, %s)", result.Version, result.Go, result.Platform) })
 		}),
 	}

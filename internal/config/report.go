@@ -125,5 +125,9 @@ func (r *report) err() error {
 	if hidden := len(problems) - maxProblemsShown; hidden > 0 {
 		lines = append(lines, fmt.Sprintf("%s: and %d more", r.file, hidden))
 	}
-	return fail.Invalid.Errorf("%s", strings.Join(lines, "\n")).Then("%s", r.next)
+	list := fail.List{Text: strings.Join(lines, "\n")}
+	for _, p := range problems {
+		list.Items = append(list.Items, fail.Problem{File: r.file, Line: p.at.line, Column: p.at.column, Message: p.message})
+	}
+	return fail.Invalid.Errorf("%w", list).Then("%s", r.next)
 }

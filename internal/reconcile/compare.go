@@ -88,14 +88,15 @@ func checkHosts(s *model.Snapshot, stage model.Stage) (warnings []string, _ erro
 	}
 	report := preflight.Check(&s.Draft.Cluster, read)
 	report.Unmade(unmade)
-	problems := report.Problems()
-	if problems == "" {
+	problems := report.List()
+	if problems == nil {
 		return report.Warnings(), nil
 	}
+	var warned string
 	for _, warning := range report.Warnings() {
-		problems += "\nwarning: " + warning
+		warned += "\nwarning: " + warning
 	}
-	return nil, fail.Refused.Errorf("%w, and nothing was changed:%s", ErrPreflight, problems).
+	return nil, fail.Refused.Errorf("%w, and nothing was changed:%w%s", ErrPreflight, problems, warned).
 		Then("fix each of these, then run the command again%s", skipAdvice(s, stage))
 }
 

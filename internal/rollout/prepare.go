@@ -89,8 +89,8 @@ func (s *Stage) preflight(ctx context.Context, w *model.Work, services []node.Se
 	for _, warning := range report.Warnings() {
 		s.Log.Warn(warning)
 	}
-	if problems := report.Problems(); problems != "" {
-		return fail.Failed.Errorf("preflight failed:%s", problems).Then("fix each of these, then run the command again")
+	if problems := report.List(); problems != nil {
+		return fail.Failed.Errorf("preflight failed:%w", problems).Then("fix each of these, then run the command again")
 	}
 	return nil
 }

@@ -29,6 +29,7 @@ type Terminal struct {
 	view []string // the live lines now on screen, just above the cursor
 	// failure is that of the first write that failed.
 	failure error
+	used    bool
 	secrets *redact.Secrets
 }
 
@@ -60,8 +61,8 @@ func (t *Terminal) Hide(secrets *redact.Secrets) {
 	t.secrets = secrets
 }
 
-// hide redacts the known secrets.
-func (t *Terminal) hide(text string) string {
+// Redact returns the text without the known secrets.
+func (t *Terminal) Redact(text string) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.secrets.Hide(text)
@@ -94,6 +95,7 @@ func (t *Terminal) send(text string) error {
 	if text == "" {
 		return nil
 	}
+	t.used = true
 	_, err := io.WriteString(t.w, text)
 	if t.failure == nil {
 		t.failure = err
@@ -106,6 +108,13 @@ func (t *Terminal) Err() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.failure
+}
+
+// Used reports whether anything has been written.
+func (t *Terminal) Used() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.used
 }
 
 // Raw returns a writer to the same stream that changes nothing. Err covers it too.

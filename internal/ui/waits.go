@@ -34,7 +34,7 @@ func (t *Terminal) Waits() func(wait.Progress) {
 // describeWait puts a report on one line. Secrets are hidden first, since one that is cut or folded would not be found.
 func (t *Terminal) describeWait(p wait.Progress) string {
 	// Advice is for when the wait has failed.
-	cause, _, _ := strings.Cut(t.hide(p.Seen), fail.NextPrefix)
+	cause, _, _ := strings.Cut(t.Redact(p.Seen), fail.NextPrefix)
 	seen := cleanLine(strings.ReplaceAll(clean(cause), "\n", "; "))
 	return fmt.Sprintf("waiting for %s (%s): %s", cleanLine(p.What), p.Elapsed.Round(time.Second), ansi.Truncate(seen, seenWidth, "…"))
 }
