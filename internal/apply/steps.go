@@ -43,5 +43,6 @@ func steps(
 	case found.work != nil:
 		found.work.Describe(p)
 	}
+	adviseOnKubeconfigs(p, env, survey.Inventory)
 	return p, nil
 }

@@ -45,7 +45,8 @@ func (t *Taker) takeFromSurvivor(ctx context.Context, target *backupstore.Target
 	}
 	if newest == nil {
 		return Result{}, fail.Failed.Errorf("%w, and no member's data could be read:\n%w", errNoQuorum, errors.Join(failures...)).
-			Then("bring back one etcd node with its disk, and back up again; if all are lost, run slipway restore with an earlier backup")
+			Then("bring back one etcd node with its disk, or put its new address in the file if it has moved, and back up again; " +
+				"if all are lost, run slipway restore with an earlier backup")
 	}
 	for _, failure := range failures {
 		if failure != nil {

@@ -44,8 +44,7 @@ func checkServersCanMove(spec *model.Spec, inv *model.Inventory) error {
 	if slices.ContainsFunc(inv.State.With(config.ControlPlane), stays) && !inv.EtcdMovesApart() {
 		return refusal.Then("bring the old address back, or run slipway replace %s", strings.Join(servers, " "))
 	}
-	return refusal.Then("bring the old address back, or run slipway restore, which makes the servers anew at their new addresses; " +
-		"it takes a backup, or etcd's own data file from a server: see docs/runbooks/address.md")
+	return refusal.Then("bring the old address back, or run slipway backup --out moved.backup, and then slipway restore moved.backup")
 }
 
 // MovedServers lists the control planes and etcd members whose private addresses change.

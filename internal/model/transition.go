@@ -199,6 +199,7 @@ func (t *Transition) Record(st *record.State) {
 			recorded.Joined = t.Inventory.SelfJoined[n.Name]
 			recorded.InitialCluster = n.Etcd
 		})
+		t.recordMove(st, n)
 	}
 	for _, name := range t.Inventory.SkippedNames() {
 		st.EditNode(name, func(recorded *record.Node) { recorded.Missed = t.MissedBy(name) })

@@ -50,7 +50,12 @@ func Check(c *distro.Cluster, hosts []Host) Report {
 		e.clock()
 		e.inputs()
 		// The ports and routes of a host that is in another cluster would only repeat that.
-		if e.otherCluster() || h.Vitals == nil {
+		if e.otherCluster() {
+			continue
+		}
+		if h.Vitals == nil {
+			// A node has dials only if its address has changed.
+			e.dials()
 			continue
 		}
 		for _, check := range []func(){e.system, e.disks, e.ports, e.ranges, e.dials, e.displaced} {

@@ -31,9 +31,9 @@ func (b *builder) learnerStep(w *model.Work) plan.Step {
 	return step
 }
 
-// etcdRepairsID names the steps that start the voting members that are down.
+// etcdRepairsID names the steps that start the voting members that are down, and that give etcd their new addresses.
 func (b *builder) etcdRepairsID() []string {
-	var ids []string
+	ids := b.peerURLsID()
 	for _, w := range b.Work {
 		if !b.JoinsEtcd(w.Node) && !w.InUse(distro.Etcd) {
 			ids = append(ids, serviceID(w, distro.Etcd)...)

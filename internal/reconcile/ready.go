@@ -5,6 +5,7 @@ import (
 
 	"slipway/internal/model"
 	"slipway/internal/plan"
+	"slipway/internal/record"
 )
 
 // readySteps returns the step that waits until the cluster is fit for use, preceded by the add-ons that this may need.
@@ -20,7 +21,8 @@ func (b *builder) readySteps(work []plan.Step, addons Addons) (_ []plan.Step, le
 		first = slices.Concat(addons.Essential, addons.Others)
 		leftOver.Others = nil
 	}
-	done := slices.Concat(plan.IDs(work), b.balancerID())
+	daemons := b.hostDaemonSteps(work)
+	done := slices.Concat(plan.IDs(work), plan.IDs(daemons), b.balancerID())
 	step := plan.Step{
 		ID: ReadyStep, Summary: "wait for the nodes, DNS and the API endpoint", Phase: plan.Verifying,
 		After:   slices.Concat(done, plan.IDs(first)),
@@ -32,12 +34,13 @@ func (b *builder) readySteps(work []plan.Step, addons Addons) (_ []plan.Step, le
 		step.Changes = append(step.Changes, plan.Change{Action: plan.Verify, Subject: "workloads that an earlier drain evicted"})
 	}
 	step.Changes = append(step.Changes, b.catchUpChanges()...)
-	return append(plan.After(done, first...), step), leftOver
+	return slices.Concat(daemons, plan.After(done, first...), []plan.Step{step}, b.movedSteps()), leftOver
 }
 
 // needsReadyCheck reports whether the cluster must be seen ready even if no node is left to change.
 func (b *builder) needsReadyCheck() bool {
 	beginsUpgrade := b.Before.HoldsData() && b.Draft.Versions != b.Before.Versions
 	crashing := slices.ContainsFunc(b.Staying(), func(n *model.Node) bool { return len(n.Crashing) > 0 })
-	return b.Before.AwaitsReady() || beginsUpgrade || crashing || b.FinishesDrains() || b.Etcd.Full() || len(b.CatchingUp()) > 0
+	moves := len(b.MovingWhere(record.Move.Any)) > 0
+	return b.Before.AwaitsReady() || beginsUpgrade || crashing || moves || b.FinishesDrains() || b.Etcd.Full() || len(b.CatchingUp()) > 0
 }

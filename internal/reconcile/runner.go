@@ -18,6 +18,7 @@ type Runner interface {
 	APIRunner
 	DrainRunner
 	RestoreRunner
+	MoveRunner
 	UpkeepRunner
 }
 

@@ -45,7 +45,7 @@ func (b *builder) everywhereID(services ...string) []string {
 
 // nodeSteps returns all the work on the nodes that needs no drain.
 func (b *builder) nodeSteps() []plan.Step {
-	var steps []plan.Step
+	steps := b.moveSteps()
 	for _, w := range b.Work {
 		steps = append(steps, b.prepareSteps(w)...)
 		prepared := slices.Concat(b.preparedID(w), b.certificatesID())
@@ -141,7 +141,7 @@ func serviceSummary(w *model.Work, d node.Delta) string {
 // serviceNeeds names the steps that the change of a service waits for, apart from those of earlier phases and its node's drain.
 func (b *builder) serviceNeeds(w *model.Work, d node.Delta) []string {
 	s := d.Service
-	ids := slices.Concat(b.preparedID(w), sendID(w, d), b.restartOrder(w, s))
+	ids := slices.Concat(b.preparedID(w), sendID(w, d), b.restartOrder(w, s), b.moveNeeds(w, s))
 	if len(d.Images) > 0 {
 		ids = append(ids, b.artifactsID...)
 	}

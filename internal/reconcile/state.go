@@ -66,14 +66,14 @@ func (b *builder) stateChanges() []plan.Change {
 			note(plan.Create, "node "+n.Name, fmt.Sprintf("adopted into pool %s: %s, %s", joined.Pool, joined.Address, joined.HostKey))
 		case !known:
 			note(plan.Create, "node "+n.Name, fmt.Sprint(record.RolesOf(n.Node.Node)))
-		case !maps.Equal(recorded.InitialCluster.Members, n.Etcd.Members):
+		case !maps.Equal(recorded.InitialCluster.Members, n.Etcd.Members) && !b.Move(n).Private():
 			note(plan.Update, "node "+n.Name, "the etcd members that it joins")
 		}
 	}
 	for _, name := range b.Departed() {
 		note(plan.Delete, "node "+name, "it joined by itself; its Node is deleted and it no longer answers")
 	}
-	return slices.Concat(changes, b.missedChanges(), b.StoreChanges)
+	return slices.Concat(changes, b.moveChanges(), b.missedChanges(), b.StoreChanges)
 }
 
 // copiesUnread reports whether no copy of the state could be read, because the control planes are stopped.

@@ -63,6 +63,7 @@ type Etcd interface {
 	AddLearner(ctx context.Context, peerURL string) error
 	Promote(ctx context.Context, id etcd.ID) error
 	Remove(ctx context.Context, id etcd.ID) error
+	SetPeerURL(ctx context.Context, id etcd.ID, peerURL string) error
 	MoveLeader(ctx context.Context, to etcd.ID) error
 	Compact(ctx context.Context) error
 	Defragment(ctx context.Context) error

@@ -18,6 +18,7 @@ type API interface {
 	TokenAPI
 	LeaseAPI
 	RotationAPI
+	MoveAPI
 	// Kube returns the whole client, for add-ons and smoke tests, which work on any object.
 	Kube() *kube.Client
 }
@@ -64,6 +65,13 @@ type ObjectAPI interface {
 	NewPodsRun(ctx context.Context, r *kube.Rollout) error
 	AdvanceRollout(ctx context.Context, ref kubeobj.Ref) error
 	UndoRollout(ctx context.Context, r *kube.Rollout) error
+}
+
+// MoveAPI is what a change of addresses needs.
+type MoveAPI interface {
+	HostDaemons(ctx context.Context, node string) (uids []string, _ error)
+	DeletePods(ctx context.Context, node string, uids []string) error
+	APIServerAddresses(ctx context.Context) ([]string, error)
 }
 
 // TokenAPI manages bootstrap tokens.

@@ -152,7 +152,8 @@ func hostNames(t *testing.T, l *lab) {
 	assert.Equal(t, k.output("b.example.test", `echo "$(hostname) ${SUDO_USER-none}"`, ""), "b none\n")
 	k.apply()
 	assert.Equal(t, l.record.Machines["web-1.example.test"].Login.Address, "moved")
-	l.observe(usual, "{address: moved, privateAddress: "+labAddress(back, 99)+"}").refused(0, "cannot change")
+	k = l.observe(usual, "{address: moved, privateAddress: "+labAddress(back, 99)+"}").usable("web-1.example.test")
+	assert.Equal(t, k.apply()[0].Detail, a.addr+" -> "+labAddress(back, 99))
 
 	l.record = infra.Record{}
 	rename("localhost.localdomain")

@@ -21,6 +21,7 @@ func TestLogins(t *testing.T) {
 		{"shells", oddShells}, {"sudo password", sudoPassword}, {"sudo refusals", sudoRefusals}, {"hardening", hardening},
 		{"ssh_config", sshConfigRoutes}, {"busy bastion", busyBastion}, {"bastion as node", bastionAsNode}, {"restart", restartedHost},
 		{"pins", pins}, {"observed again", observedAgain}, {"known_hosts", knownHosts}, {"host certificate", hostCertificate},
+		{"moved hosts", movedHosts}, {"moved clones", movedClones},
 		{"names", hostNames}, {"duplicates", duplicates}, {"NAT", sharedNAT}, {"command line", loginsOnTheCommandLine},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, newLab(t)) })

@@ -1,34 +1,6 @@
 package static
 
-import (
-	"slices"
-	"strings"
-
-	"slipway/internal/config"
-	"slipway/internal/fail"
-)
-
-// mergeMoved recognises recorded hosts that the file lists at a new address. Each gets its record,
-// and the entry that only the record had is dropped.
-func (all machines) mergeMoved() machines {
-	for _, m := range slices.Clone(all) {
-		if m.onRecord() || m.report == nil {
-			continue
-		}
-		i := slices.IndexFunc(all, func(old *machine) bool { return !old.inFile() && m.matchesRecordOf(old) })
-		if i >= 0 {
-			m.name, m.recorded = all[i].name, all[i].recorded
-			all = slices.Delete(all, i, i+1)
-		}
-	}
-	return all
-}
-
-// matchesRecordOf reports whether the host has the other's recorded host key, machine ID and private address.
-func (m *machine) matchesRecordOf(other *machine) bool {
-	r := other.recorded
-	return r.HostKey == m.trustedKey() && r.ID == m.report.machineID && m.report.holds(r.PrivateAddress)
-}
+import "slipway/internal/fail"
 
 // identify checks a host against its record and the file, and names a new one after its host name.
 func (m *machine) identify() error {
@@ -42,21 +14,18 @@ func (m *machine) identify() error {
 			Errorf("%s has machine ID %s, not the recorded %s: it is another machine, or was reinstalled",
 				m, m.report.machineID, recorded.ID).
 			Then("give the address of the original machine, or run slipway replace %s", m.name)
-	case m.onRecord() && private != "" && private != recorded.PrivateAddress:
-		return fail.Refused.Errorf("its private address cannot change from %s to %s", recorded.PrivateAddress, private).
-			Then("undo the edit")
-	case m.onRecord() && !m.report.holds(recorded.PrivateAddress):
+	case !m.inFile() && !m.report.holds(recorded.PrivateAddress):
+		// Its peers cannot reach it, so it leaves as a dead node does.
 		return fail.Refused.Errorf("it no longer has its private address %s", recorded.PrivateAddress).
-			Then("give it that address again, for good: certificates and peers name it")
+			Then("put it back in the file and run slipway apply, which moves the node to its new address")
 	case private != "" && !m.report.holds(private):
 		return fail.Refused.Errorf("no interface has the privateAddress %s; it has %s", private, describe(m.report.addresses)).
 			Then("give one of those")
 	case m.name != "":
 		return nil
 	}
-	name := strings.TrimSuffix(strings.ToLower(m.report.hostName), ".")
-	firstLabel, _, _ := strings.Cut(name, ".")
-	if !config.IsNodeName(name) || firstLabel == "localhost" {
+	name := m.report.nodeName()
+	if name == "" {
 		return fail.Refused.Errorf("its host name %q will not do for a node", m.report.hostName).
 			Then("give the host a name in the file")
 	}

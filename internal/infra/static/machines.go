@@ -38,11 +38,18 @@ func (m *machine) onRecord() bool { return m.recorded.HostKey != "" }
 type machines []*machine
 
 // list pairs the file's hosts with their records: by name, and failing that by address and port.
-func (p *Provider) list(record infra.Record) (all machines) {
+// moved names the nodes that have been found at entries of the file, by the entry's index. That counts before the address.
+func (p *Provider) list(record infra.Record, moved map[int]string) (all machines) {
 	unmatched := maps.Clone(record.Machines)
 	for _, n := range p.Config.Nodes() {
 		all = append(all, &machine{name: n.Name, listed: n, recorded: unmatched[n.Name]})
 		delete(unmatched, n.Name)
+	}
+	for i, m := range all {
+		if identity, found := unmatched[moved[i]]; found {
+			m.name, m.recorded = moved[i], identity
+			delete(unmatched, m.name)
+		}
 	}
 	for _, m := range all {
 		h := m.listed.Host
@@ -146,7 +153,10 @@ func (m *machine) placeholderName(layout *infra.Layout) string {
 // likelyPrivate returns the machine's private address, or a guess. The last resort is one from the range for benchmarks,
 // which serves only for rendering.
 func (m *machine) likelyPrivate(index int) string {
-	if private := cmp.Or(m.recorded.PrivateAddress, m.private, m.filePrivate()); private != "" {
+	if m.private != "" && m.trouble == nil {
+		return m.private
+	}
+	if private := cmp.Or(m.recorded.PrivateAddress, m.filePrivate()); private != "" {
 		return private
 	}
 	address, err := netip.ParseAddr(m.login.Address)

@@ -34,10 +34,7 @@ type observed struct {
 
 // Observe implements infra.Provider. A host that cannot be used is no error here: the layout says what is wrong with each.
 func (p *Provider) Observe(ctx context.Context, query infra.Query) (infra.Observation, error) {
-	all := p.list(query.Record)
-	// A record that the file seems to have dropped may turn out to be one of its hosts at a new address.
-	all.readIf(ctx, (*machine).inFile)
-	all = all.mergeMoved()
+	all := p.readListed(ctx, query.Record)
 	all.readIf(ctx, func(m *machine) bool { return !m.inFile() })
 
 	for _, m := range all {
@@ -117,8 +114,11 @@ func (m *machine) read(ctx context.Context) (r *report, err error) {
 		err = probeForwarding(ctx, m.conn)
 	}
 	if err != nil && !fail.HasNext(err) {
-		err = fail.Refused.Errorf("%w", err).
-			Then("check the address and port, that the host runs sshd, and that no firewall is in the way")
+		next := "check the address and port, that the host runs sshd, and that no firewall is in the way"
+		if m.onRecord() {
+			next += "; if it has a new address, put that in the file and run slipway apply"
+		}
+		err = fail.Refused.Errorf("%w", err).Then("%s", next)
 	}
 	return r, err
 }

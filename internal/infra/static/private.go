@@ -23,7 +23,7 @@ func choosePrivateAddresses(machines []*machine) {
 	// holders lists the network stacks that have each address.
 	holders := map[netip.Addr]map[string]bool{}
 	for _, m := range machines {
-		m.private = cmp.Or(m.recorded.PrivateAddress, m.filePrivate())
+		m.private = m.settledPrivate()
 		if m.report == nil {
 			continue
 		}
@@ -39,7 +39,7 @@ func choosePrivateAddresses(machines []*machine) {
 	for i, m := range machines {
 		if ip, err := netip.ParseAddr(m.private); err == nil {
 			candidates[i] = []address{{Prefix: netip.PrefixFrom(ip, 32)}}
-			if len(holders[ip]) > 1 && m.trouble == nil && !m.onRecord() {
+			if len(holders[ip]) > 1 && m.trouble == nil && m.private != m.recorded.PrivateAddress {
 				m.trouble = fail.Refused.Errorf("another host also has its privateAddress %s", ip).
 					Then("give one that is this host's alone")
 			}
@@ -52,10 +52,53 @@ func choosePrivateAddresses(machines []*machine) {
 		}
 	}
 	for i, m := range machines {
-		if m.private == "" && m.trouble == nil {
+		switch {
+		case m.private != "" || m.trouble != nil:
+		case m.onRecord():
+			m.private, m.trouble = m.chooseAgain(candidates[i], candidates)
+		default:
 			m.private, m.trouble = m.report.choose(candidates[i], candidates)
 		}
 	}
+}
+
+// settledPrivate returns the file's private address, or else the recorded one while the host has it. Otherwise one must be chosen.
+func (m *machine) settledPrivate() string {
+	recorded := m.recorded.PrivateAddress
+	switch {
+	case m.report == nil || m.trouble != nil:
+		return cmp.Or(recorded, m.filePrivate())
+	case m.report.holds(recorded):
+		return cmp.Or(m.filePrivate(), recorded)
+	}
+	return m.filePrivate()
+}
+
+// chooseAgain chooses for a node whose host has lost its private address, among those that have clearly taken its place.
+// So a private link that is down never moves the node to another network, such as the public one.
+func (m *machine) chooseAgain(candidates []address, allCandidates [][]address) (string, error) {
+	was := m.recorded
+	old, _ := netip.ParseAddr(was.PrivateAddress)
+	successors := slices.DeleteFunc(slices.Clone(candidates), func(a address) bool {
+		sameLink := a.link == was.PrivateLink && a.Addr().IsPrivate() == old.IsPrivate()
+		servesSSHToo := was.Address == was.PrivateAddress && a.Addr() == m.report.arrival
+		return !sameLink && !servesSSHToo && !a.Contains(old)
+	})
+	if len(successors) == 0 {
+		return "", fail.Refused.Errorf("it no longer has its private address %s; it has %s", old, describe(m.report.addresses)).
+			Then("bring that address back, or give the host's new one as its privateAddress and run slipway apply")
+	}
+	return m.report.choose(successors, allCandidates)
+}
+
+// linkWith returns the name of the interface that has the address, or "".
+func (r *report) linkWith(ip string) string {
+	for _, a := range r.addresses {
+		if a.Addr().String() == ip {
+			return a.link
+		}
+	}
+	return ""
 }
 
 // choose narrows the candidates by each preference in turn, and does not guess between equals.

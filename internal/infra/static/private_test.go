@@ -8,6 +8,8 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 	"pgregory.net/rapid"
+
+	"slipway/internal/infra"
 )
 
 // seenWith takes links such as "eth0=10.0.0.1/24". SSH arrived at the one that ends with a star.
@@ -51,6 +53,34 @@ func TestPrivateAddressOfTheFirstHost(t *testing.T) {
 			assert.Check(t, cmp.ErrorContains(first.trouble, test.want))
 		} else {
 			assert.Check(t, cmp.Equal(first.private, test.want), test.hosts)
+		}
+	}
+}
+
+func TestAHostThatHasLostItsPrivateAddress(t *testing.T) {
+	const refused = "no longer has its private address"
+	onEth1 := infra.Identity{HostKey: "pinned", Address: "node.example", PrivateAddress: "10.0.0.2", PrivateLink: "eth1"}
+	onAnyLink := infra.Identity{HostKey: "pinned", Address: "node.example", PrivateAddress: "10.0.0.2"}
+	servesSSH := infra.Identity{HostKey: "pinned", Address: "10.0.0.2", PrivateAddress: "10.0.0.2"}
+	for _, test := range []struct {
+		recorded    infra.Identity
+		links, want string
+	}{
+		{onEth1, "eth0=192.168.1.2/24* eth1=10.9.0.2/24 eth1=10.0.0.2/24", "10.0.0.2"},
+		{onEth1, "eth0=192.168.1.2/24* eth1=10.9.0.2/24", "10.9.0.2"},
+		{onEth1, "eth0=192.168.1.2/24*", refused},
+		{onEth1, "eth1=203.0.113.2/24*", refused},
+		{onAnyLink, "eth0=192.168.1.2/24* eth1=10.0.0.7/24", "10.0.0.7"},
+		{onAnyLink, "eth0=192.168.1.2/24* eth1=10.9.0.2/24", refused},
+		{servesSSH, "eth0=192.168.1.2/24* eth1=10.9.0.2/24", "192.168.1.2"},
+	} {
+		m := seenWith(t, 0, test.links)
+		m.recorded = test.recorded
+		choosePrivateAddresses([]*machine{m})
+		if test.want == refused {
+			assert.Check(t, cmp.ErrorContains(m.trouble, refused), test.links)
+		} else {
+			assert.Check(t, cmp.Equal(m.private, test.want), test.links)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package static
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"slipway/internal/config"
@@ -39,11 +40,17 @@ func New(cluster infra.Cluster) *Provider {
 
 // Sketch implements infra.Provider. A host without a name goes by its address.
 // What ssh_config says of a host, such as a ProxyJump, shows only once the host has been dialled.
-func (p *Provider) Sketch(record infra.Record) *infra.Layout { return p.list(record).layout() }
+func (p *Provider) Sketch(record infra.Record) *infra.Layout { return p.list(record, nil).layout() }
 
-// Attach implements infra.Provider. It dials nothing, so one host that is down does not delay a shell on another.
-func (p *Provider) Attach(context.Context) (infra.Connector, error) {
-	return &observed{Provider: p, machines: p.list(p.Store.Read())}, nil
+// Attach implements infra.Provider. It dials no recorded address, so one host that is down does not delay a shell on another.
+// If the file seems to have dropped a node, it looks for that at the file's new addresses.
+func (p *Provider) Attach(ctx context.Context) (infra.Connector, error) {
+	record := p.Store.Read()
+	all := p.list(record, nil)
+	if slices.ContainsFunc(all, func(m *machine) bool { return !m.inFile() }) {
+		all = p.list(record, p.findMoved(ctx, all, record.Machines))
+	}
+	return &observed{Provider: p, machines: all}, nil
 }
 
 // Teardown implements infra.Provider. The provider made nothing, so it has nothing to remove.

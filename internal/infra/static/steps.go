@@ -27,7 +27,8 @@ func (o *observed) Plan(_ context.Context, inputs infra.Inputs) (*infra.Changes,
 // recordSteps returns at most one step, which saves the host's identity.
 func (o *observed) recordSteps(m *machine, after []string) []plan.Step {
 	identity := infra.Identity{
-		ID: m.report.machineID, HostKey: m.trustedKey(), Address: m.hostName(), PrivateAddress: m.private, Login: m.login,
+		ID: m.report.machineID, HostKey: m.trustedKey(), Address: m.hostName(), Login: m.login,
+		PrivateAddress: m.private, PrivateLink: m.report.linkWith(m.private),
 	}
 	changes := identityChanges(m.recorded, identity)
 	if len(changes) == 0 {
@@ -59,16 +60,28 @@ func identityChanges(old, now infra.Identity) (changes []plan.Change) {
 			plan.Change{Action: plan.Create, Subject: "private address", Detail: now.PrivateAddress})
 	}
 	if old.Address != now.Address || old.Login.Address != now.Login.Address || old.Login.Port != now.Login.Port {
-		detail := now.Address
-		if now.Login.Port != 0 {
-			detail = fmt.Sprintf("%s, port %d", detail, now.Login.Port)
-		}
-		changes = append(changes, plan.Change{Action: plan.Update, Subject: "address", Detail: detail})
+		changes = append(changes, plan.Change{Action: plan.Update, Subject: "address", Detail: sshAddress(old) + " -> " + sshAddress(now)})
+	}
+	if old.PrivateAddress != now.PrivateAddress {
+		detail := old.PrivateAddress + " -> " + now.PrivateAddress
+		changes = append(changes, plan.Change{Action: plan.Update, Subject: "private address", Detail: detail})
 	}
 	if old.Login.User != now.Login.User {
 		changes = append(changes, plan.Change{Action: plan.Update, Subject: "user", Detail: now.Login.User})
 	}
 	return changes
+}
+
+// sshAddress describes where slipway logs in to a host.
+func sshAddress(identity infra.Identity) string {
+	text := identity.Address
+	if alias := identity.Login.Address; alias != text {
+		text += " (" + alias + ")"
+	}
+	if port := identity.Login.Port; port != 0 {
+		text += fmt.Sprintf(", port %d", port)
+	}
+	return text
 }
 
 func pinChange(subject, old, now string) plan.Change {

@@ -78,6 +78,9 @@ func observeRecorded(ctx context.Context, env *ops.Env) (observe.Look, *model.Sn
 		return look, nil, err
 	}
 	observer.SkipIfAsked(ctx, look.Inventory)
+	if err := lifecycle.RequireMoved(look.Inventory, look.Moved()); err != nil {
+		return look, nil, err
+	}
 	st := look.State
 	layout := look.Layout(env.Spec)
 	layout.Nodes = slices.DeleteFunc(layout.Nodes, func(n config.Node) bool { return !st.HasNode(n.Name) })

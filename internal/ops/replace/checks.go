@@ -93,6 +93,15 @@ func whyNeedsReplacing(n config.Node, recorded record.Node, machine infra.Machin
 	return nil
 }
 
+// checkMoves refuses while the control planes and etcd members that a removal counts on are not at their recorded addresses.
+func (r *Replacement) checkMoves(listed *model.Inventory) error {
+	servers := lifecycle.MovedServers(listed)
+	if !listed.EtcdMovesApart() {
+		servers = slices.DeleteFunc(servers, func(name string) bool { return slices.Contains(r.names, name) })
+	}
+	return lifecycle.RequireMoved(listed, servers)
+}
+
 // checkNotSoleEtcd refuses to remove etcd's only member.
 func checkNotSoleEtcd(st *record.State, leaving []string) error {
 	members := st.With(config.Etcd)

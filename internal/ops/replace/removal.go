@@ -41,6 +41,9 @@ func (r *Replacement) PlanRemoval(ctx context.Context) (*plan.Plan, error) {
 	if env.SkipUnreachable {
 		observer.Skip(ctx, listed.Inventory, func(n config.Node) bool { return !slices.Contains(r.names, n.Name) })
 	}
+	if err := r.checkMoves(listed.Inventory); err != nil {
+		return nil, err
+	}
 	err = cmp.Or(r.checkOtherNodes(listed.Inventory), r.checkEtcdStays(listed.Inventory, due), checkCanMake(ctx, listed, due))
 	if err != nil {
 		return nil, err
