@@ -62,6 +62,7 @@ func (a *app) printStatus(status *report.Status) {
 		a.out.Table([]string{"NODE", "ROLES", "ADDRESS", "MACHINE", "STATUS", "VERSION", "ETCD"}, rows)
 		a.print("")
 	}
+	a.printEtcd(status.Nodes)
 	for _, addon := range status.Addons {
 		a.print("Add-on %s is %s.", addon.Name, strings.TrimSuffix(health[addon.Healthy]+", at "+addon.Detail, ", at "))
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"slipway/internal/config"
@@ -25,6 +26,8 @@ type diagnosis struct {
 	noQuorum bool
 	// noEtcd is set if no member is healthy.
 	noEtcd bool
+	// corrupt is set if an alarm makes every member refuse all requests.
+	corrupt bool
 	// noEndpoint is set if the load balancer does not lead to the API.
 	noEndpoint bool
 }
@@ -35,6 +38,7 @@ func newDiagnosis(in *inspection, reports []*nodeReport, endpointErr error) *dia
 		if r.Etcd != nil {
 			d.members = append(d.members, r)
 			d.noEtcd = d.noEtcd && r.member != nil
+			d.corrupt = d.corrupt || errors.Is(r.member, etcd.ErrCorrupt)
 		}
 	}
 	d.noQuorum = d.noEtcd && len(d.members) < etcd.Majority(len(in.snapshot.Before.With(config.Etcd)))
@@ -105,8 +109,8 @@ func (d *diagnosis) isCause(r *nodeReport, f fault) bool {
 	case len(r.machine) > 0 || d.snapshot.CertsExpired() || r.lacksWhatRuns(f):
 		return false
 	case s.Is(distro.Etcd):
-		// A member that answers is only waiting for its peers.
-		return r.Etcd == nil || !d.noQuorum
+		// A member that answers is only waiting for its peers, or for the end of an alarm.
+		return r.Etcd == nil || !d.noQuorum && !d.corrupt
 	case s.Is(distro.APIServer):
 		return !d.noEtcd && r.member == nil
 	case s.Is(distro.ControllerManager), s.Is(distro.Scheduler):
@@ -128,7 +132,7 @@ func (r *nodeReport) lacksWhatRuns(f fault) bool {
 
 // explainsEtcd reports whether another problem explains why the node's member is unhealthy.
 func (d *diagnosis) explainsEtcd(r *nodeReport) bool {
-	return r.lostData != nil || len(r.machine) > 0 || d.snapshot.CertsExpired() || r.Etcd != nil && d.noQuorum
+	return r.lostData != nil || len(r.machine) > 0 || d.snapshot.CertsExpired() || r.Etcd != nil && (d.noQuorum || d.corrupt)
 }
 
 func (d *diagnosis) explain(ctx context.Context, r *nodeReport, f fault) error {

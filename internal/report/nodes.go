@@ -39,6 +39,8 @@ type NodeStatus struct {
 	Cordoned  bool         `json:"cordoned,omitempty"`
 	Version   string       `json:"version,omitempty"`
 	Etcd      *etcd.Status `json:"etcd,omitempty"`
+	// Snapshot is nil unless it is an etcd node that has a scheduled snapshot.
+	Snapshot *SnapshotStatus `json:"snapshot,omitempty"`
 }
 
 // describeNode fills in what the Node says. It is nil if it is not registered.
@@ -120,8 +122,10 @@ func (in *inspection) inspect(ctx context.Context, n *model.Node) *nodeReport {
 			r.machine, r.warnings = checkDisks(ctx, in.env.Remote.Host(n.Name), &in.snapshot.Draft.Cluster, n)
 		},
 	}
+	var snapshotWarnings []string
 	if n.Has(config.Etcd) {
 		looks = append(looks, func() { r.Etcd, r.member = in.env.Remote.EtcdStatus(ctx, n.Name) })
+		looks = append(looks, func() { r.Snapshot, snapshotWarnings = in.checkSnapshots(ctx, n) })
 	}
 	if n.RunsPods() && in.api != nil {
 		looks = append(looks, func() { r.cutOff = in.checkReachesAPI(ctx, n) })
@@ -129,8 +133,8 @@ func (in *inspection) inspect(ctx context.Context, n *model.Node) *nodeReport {
 	atOnce(looks...)
 
 	skew, warnings := checkClock(n, in.rightTime, len(in.snapshot.Nodes) == 1)
-	r.problems = append(r.problems, skew, checkSpace(r.Etcd))
-	r.warnings = append(r.warnings, warnings...)
+	r.problems = append(r.problems, skew)
+	r.warnings = slices.Concat(r.warnings, warnings, snapshotWarnings)
 	if !n.RunsPods() {
 		r.setReady(r.member == nil)
 	}

@@ -106,8 +106,9 @@ func statusOf(ctx context.Context, env *ops.Env, s *model.Snapshot) (*Status, er
 	var reports []*nodeReport
 	var endpointErr error
 	atOnce(func() { reports = in.inspectNodes(ctx) }, func() { endpointErr = in.checkEndpoint(ctx) })
-	status.noteNodes(ctx, newDiagnosis(in, reports, endpointErr), reports)
-	status.warnOfQuota(env.Config)
+	found := newDiagnosis(in, reports, endpointErr)
+	status.noteNodes(ctx, found, reports)
+	status.noteEtcdSpace(env.Config, found)
 	if apiErr != nil {
 		status.noteAPIDown(apiErr, reports)
 	} else {

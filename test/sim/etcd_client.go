@@ -52,6 +52,9 @@ func (c etcdClient) Status(ctx context.Context) (status *etcd.Status, _ error) {
 		if !e.cluster.hasQuorum() {
 			return fmt.Errorf("etcd reports: %w", rpctypes.ErrNoLeader)
 		}
+		if e.cluster.raised(etcd.Corrupt) {
+			return etcd.ErrCorrupt
+		}
 		return nil
 	})
 	return status, err

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -22,6 +23,8 @@ type etcdSpace struct {
 	// objects and history are in bytes.
 	objects, history int64
 	alarms           map[etcd.ID]string
+	// raisedAt is when the last alarm was raised.
+	raisedAt time.Time
 }
 
 func (s *etcdSpace) raised(alarm string) bool {
@@ -33,11 +36,30 @@ func (s *etcdSpace) raised(alarm string) bool {
 	return false
 }
 
-func (s *etcdSpace) raise(by etcd.ID, alarm string) {
-	if s.alarms == nil {
-		s.alarms = map[etcd.ID]string{}
+func (e *etcdMember) raise(alarm string) {
+	c := e.cluster
+	if c.alarms == nil {
+		c.alarms = map[etcd.ID]string{}
 	}
-	s.alarms[by] = alarm
+	c.alarms[e.ID] = alarm
+	c.raisedAt = c.world.now
+}
+
+// CorruptEtcd has the machine's member found to differ from the others.
+func (m *Machine) CorruptEtcd() {
+	m.world.note("etcd's data is found corrupt on %s", m.name())
+	m.daemons[etcdServer].member.raise(etcd.Corrupt)
+}
+
+// describeSnapshots has a snapshot taken a moment ago, or else just before the alarm that stands.
+func (m *Machine) describeSnapshots(c call) error {
+	now := m.world.now
+	newest, since := now, cmp.Or(m.units[c.args[1]], now)
+	if cluster := m.world.latestEtcd(); cluster != nil && len(cluster.alarms) > 0 {
+		newest = cluster.raisedAt
+	}
+	c.println("slipway-snapshots", now.Unix(), newest.Unix(), since.Unix())
+	return nil
 }
 
 // WriteToEtcd adds that many bytes of objects and of history. A member that has no room for more raises its alarm.
@@ -63,7 +85,7 @@ func (c *etcdCluster) checkQuota() {
 	for _, e := range c.Members {
 		e.size = max(e.size, c.objects+c.history)
 		if e.size > 0 && e.runsFor(0) && e.size >= e.quota() && !c.raised(etcd.NoSpace) {
-			c.raise(e.ID, etcd.NoSpace)
+			e.raise(etcd.NoSpace)
 		}
 	}
 }
@@ -97,7 +119,10 @@ func (c *etcdCluster) refusal(op operation) error {
 	deletes := slices.ContainsFunc([]string{"delete ", "revoke ", "forget ", "note the replacement "}, func(verb string) bool {
 		return strings.HasPrefix(op.name, verb)
 	})
-	if op.writes && !deletes && c.raised(etcd.NoSpace) {
+	switch {
+	case c.raised(etcd.Corrupt):
+		return rpctypes.ErrCorrupt
+	case op.writes && !deletes && c.raised(etcd.NoSpace):
 		return rpctypes.ErrNoSpace
 	}
 	return nil

@@ -49,6 +49,7 @@ var scripts = map[string]script{
 	"hostname":        reads((*Machine).printHostname),
 	"boot":            reads((*Machine).printBoot),
 	"pod-tokens":      reads((*Machine).listPodsWithToken),
+	"snapshots":       reads((*Machine).describeSnapshots),
 	"saved":           reads((*Machine).hasSaved),
 	"read-copy":       reads((*Machine).readCopy),
 	"remains":         reads((*Machine).readEvidence),
