@@ -20,6 +20,11 @@ func WebhookDown(err error) bool {
 	return apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")
 }
 
+// EtcdFull reports whether a write failed because etcd has reached its quota.
+func EtcdFull(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "etcdserver: mvcc: database space exceeded")
+}
+
 // Denied reports whether RBAC or a policy forbids the request, or the credentials are not accepted.
 func Denied(err error) bool {
 	return apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, "NamespaceTerminating")

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"slipway/internal/artifact"
-	"slipway/internal/distro"
 	"slipway/internal/infra"
 	"slipway/internal/model"
 	"slipway/internal/quorum"
@@ -16,14 +15,14 @@ func (o *Observer) EtcdSpace(ctx context.Context, inv *model.Inventory) model.Et
 	return quorum.Space(ctx, o.Remote, inv.State, runs)
 }
 
-// etcdSpaceIn is EtcdSpace for the members that a snapshot has seen running, which spares it the wait for the others.
+// etcdSpaceIn is EtcdSpace for the members on the machines that a snapshot has read.
 func (o *Observer) etcdSpaceIn(ctx context.Context, s *model.Snapshot, stage model.Stage) model.EtcdMembers {
 	if stage.Restore != nil || s.CertsExpired() {
 		return nil
 	}
 	return quorum.Space(ctx, o.Remote, s.Before, func(name string) bool {
 		n := s.Node(name)
-		return n != nil && n.Seen != nil && n.Service(distro.Etcd) != nil && n.Seen.Running(n.Service(distro.Etcd))
+		return n != nil && n.Seen != nil
 	})
 }
 

@@ -43,7 +43,13 @@ func (o *Observer) Snapshot(ctx context.Context, inv *model.Inventory, stage mod
 		// Preflight refuses the plan, and says more than anything else could.
 		return s, context.Cause(ctx)
 	}
+	var asking wait.Group
+	asking.Go(func() error {
+		s.Etcd = o.etcdSpaceIn(ctx, s, stage)
+		return nil
+	})
 	o.readHealth(ctx, s, stage)
+	_ = asking.Wait()
 	return s, cmp.Or(context.Cause(ctx), apiErr)
 }
 

@@ -47,6 +47,9 @@ func Check(ctx context.Context, access remote.Access, st *record.State, except .
 			h.healthy[a.status.ID] = a
 		}
 	}
+	if errors.Is(errors.Join(failures...), etcd.ErrCorrupt) {
+		return nil, etcd.ErrCorrupt
+	}
 	if len(h.healthy) == 0 {
 		return nil, errors.Join(append([]error{errors.New("etcd has no quorum")}, failures...)...)
 	}

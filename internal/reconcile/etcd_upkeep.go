@@ -143,6 +143,7 @@ func defragmentSteps(run UpkeepRunner, due model.EtcdMembers, voters int) []plan
 			ID: NodeStep(m.Node, distro.Etcd+"/defragment"), Node: m.Node, Summary: "compact and defragment etcd",
 			Changes:    []plan.Change{{Action: plan.Update, Subject: "etcd's database", Detail: detail}},
 			Disruption: disruption,
+			Effect:     plan.Effect{Verb: "Defragments", Object: "etcd"},
 			Next:       seeStatus,
 			Run:        func(ctx context.Context) error { return run.Defragment(ctx, m.Node) },
 		})

@@ -65,7 +65,7 @@ func buildStage(t *model.Transition, run Runner, machines []plan.Step, addons Ad
 	// The phases order the sections, and the stage's opening and closing steps go around them all.
 	saving := slices.Concat(state, certificates)
 	own := b.inPhases(saving, slices.Concat(b.outageSteps(), work, ready))
-	steps := plan.Groups(b.openingSteps(), own, b.closingSteps())
+	steps := b.withUpkeep(plan.Groups(b.openingSteps(), own, b.closingSteps()))
 
 	final, err := b.finalCopySteps(steps)
 	return builtStage{steps: append(steps, final...), leftOver: leftOver, onlyCopies: len(steps) == 0 && len(final) > 0}, err

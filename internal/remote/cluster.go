@@ -110,6 +110,9 @@ func (c *Cluster) WithAPI(ctx context.Context, controlPlanes []string, what stri
 			return err
 		}
 		err = work(ctx, server)
+		if kube.EtcdFull(err) {
+			return wait.Permanent(fail.Failed.Errorf("etcd is full: %w", err).Then("run slipway apply, which makes room"))
+		}
 		if kube.Rejected(err) {
 			return wait.Permanent(err)
 		}

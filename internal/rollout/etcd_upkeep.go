@@ -77,6 +77,16 @@ func (r *Runner) awaitEtcd(ctx context.Context) (members *quorum.Health, _ error
 	return members, err
 }
 
+// checkEtcdNotFull fails if etcd has filled during the run, or was down when the plan was made and is full.
+// Its Nodes go on saying Ready, since nothing can change them.
+func (s *Stage) checkEtcdNotFull(ctx context.Context) error {
+	inStage := func(name string) bool { return s.t.Node(name) != nil }
+	if !s.t.Before.HoldsData() || !quorum.Space(ctx, s.Remote, s.Store.Read(), inStage).Full() {
+		return nil
+	}
+	return fail.Failed.Errorf("etcd is full and refuses writes, which the plan could not see").Then("run slipway apply, which makes room")
+}
+
 // etcdRefusesWrites reports whether the plan found etcd full, and its alarm is still to be cleared.
 // Until then no kubelet can report, and no leader can be elected.
 func (s *Stage) etcdRefusesWrites() bool { return s.t.Etcd.Full() && !s.alarmCleared.Load() }

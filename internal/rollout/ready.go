@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -40,6 +41,9 @@ func (s *Stage) AwaitReady(ctx context.Context) error {
 		return err
 	}
 	if err := s.awaitSteady(ctx); err != nil {
+		return err
+	}
+	if err := s.checkEtcdNotFull(ctx); err != nil {
 		return err
 	}
 	if s.t.FinishesDrains() {
@@ -97,7 +101,7 @@ func (s *Stage) kubeletsReport(ctx context.Context, api remote.API) error {
 	})
 }
 
-// unlessCrashing ends a wait early if a service keeps exiting.
+// unlessCrashing ends a wait early if a service keeps exiting, or etcd is full.
 func (s *Stage) unlessCrashing(ready func(context.Context, remote.Server) error) func(context.Context, remote.Server) error {
 	nextCheck := time.Now().Add(crashCheckPause)
 	return func(ctx context.Context, server remote.Server) error {
@@ -105,7 +109,7 @@ func (s *Stage) unlessCrashing(ready func(context.Context, remote.Server) error)
 		if unready == nil || time.Now().Before(nextCheck) {
 			return unready
 		}
-		if err := s.crashLoops(ctx); err != nil {
+		if err := cmp.Or(s.crashLoops(ctx), s.checkEtcdNotFull(ctx)); err != nil {
 			return wait.Permanent(err)
 		}
 		nextCheck = time.Now().Add(crashCheckPause)

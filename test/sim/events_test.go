@@ -35,6 +35,7 @@ var allEvents = []event{
 	{"Kubernetes is upgraded", always, (*scenario).upgrade},
 	{"Kubernetes is upgraded as a broken worker is removed", hasSpareWorker, (*scenario).upgradeWithoutWorker},
 	{"etcd is upgraded", hasOldEtcd, (*scenario).upgradeEtcd},
+	{"etcd fills", always, (*scenario).fillEtcd},
 	{"a pool's type changes", onCloud, (*scenario).changeType},
 	{"a sound node is replaced", canReplace, (*scenario).replaceSoundNode},
 	{"a dead node is replaced", canReplaceDead, (*scenario).replaceDeadNode},
@@ -213,6 +214,37 @@ func (s *scenario) upgradeEtcd() {
 			nextMinor(f)
 		}
 	})
+}
+
+// fillEtcd takes etcd to its quota. Where half of that is history, any other change must make room for itself.
+func (s *scenario) fillEtcd() {
+	c := s.latestEtcd()
+	quota := c.leader.quota()
+	room := quota - c.objects - c.history
+	if s.oneIn(3) {
+		s.WriteToEtcd(room, 0)
+		s.waitForNotice()
+		s.applyEdit(func(f *File) { f.SetFlag("etcd", "quota-backend-bytes", strconv.FormatInt(2*quota, 10)) })
+	} else {
+		s.WriteToEtcd(0, room)
+		s.waitForNotice()
+		s.requireStatus()
+		changes := []func(){s.apply, s.changeSetting, s.scaleBoth, s.upgrade, func() { s.finish(Renew()) }}
+		if canReplace(s) {
+			changes = append(changes, s.replaceSoundNode)
+		}
+		if canReplaceDead(s) {
+			changes = append(changes, s.replaceDeadNode)
+		}
+		if canShrink(s) {
+			changes = append(changes, s.removeBrokenNode)
+		}
+		pick(s, changes...)()
+	}
+	// A later event may put the quota back.
+	s.DeleteFromEtcd(s.latestEtcd().objects)
+	s.CompactEtcd()
+	s.apply()
 }
 
 func (s *scenario) changeType() {
