@@ -56,7 +56,7 @@ func (a *app) openBackup(ctx context.Context, location string) (*backupfile.File
 	if err != nil {
 		return nil, err
 	}
-	store := &backupstore.Store{Keys: state.Open(config.State{}, "")}
+	store := &backupstore.Store{Keys: state.Open(config.State{}, "").WithKeyring(a.keyring)}
 	var owner backupstore.Owner
 	if cfg, err := a.load(); err == nil {
 		store.StateBucket, owner.Cluster = cfg.State.S3, cfg.Name

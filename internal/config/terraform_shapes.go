@@ -69,7 +69,10 @@ func hostsInEntry(place string, value any) ([]outputHost, error) {
 	case !hasAddressKey(withLogin(o)):
 		return nil, noAddressKey(place, o)
 	}
-	return hostsInKeys(place, withLogin(o))
+	if single, columns := addressKeys(withLogin(o)); len(single) == 0 && len(columns) > 0 {
+		return hostsInColumns(place, o, columns[0])
+	}
+	return hostFromKeys(place, withLogin(o))
 }
 
 func hostsInObject(place string, o object) ([]outputHost, error) {
@@ -176,8 +179,8 @@ func hostsInColumns(place string, o object, addressKey string) ([]outputHost, er
 			return nil, fmt.Errorf("%s: the %d entries of %s do not pair up with the %d of %s; give both one for each host",
 				place, len(column), safe(key), len(rows), safe(addressKey))
 		case len(rows) > 1 && nameKeys.has(key) && scalarText(o[key]) != "":
-			return nil, fmt.Errorf("%s has one %s for %d addresses; if they are separate hosts, set output to %s",
-				place, safe(key), len(rows), field(place, addressKey))
+			return nil, fmt.Errorf("%s has one %s for %d addresses; give one host one address, or several hosts a list of names",
+				place, safe(key), len(rows))
 		}
 		for i, row := range rows {
 			each[i][key] = row.in(o[key])

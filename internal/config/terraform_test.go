@@ -65,6 +65,7 @@ func TestTerraformShapes(t *testing.T) {
 		{`[{"publicIp": "a", "Private-IP": "10.2.0.1", "id": 7, "tags": {"ip": "x"}, "ssh_key": "CANARY"}]`, "a/10.2.0.1"},
 		{`[{"public_ip": "", "public_dns": "", "private_ip": "10.2.0.1"}]`, "10.2.0.1/10.2.0.1"},
 		{`[{"ip_address": "192.0.2.1", "ipv4": ["192.0.2.1", "10.2.0.1"], "private_ip": true, "private_ip_address": "10.2.0.1"}]`, "192.0.2.1/10.2.0.1"},
+		{`[{"public_ip": "a", "private_ips": ["10.2.0.1", "10.2.0.2"]}]`, "a"},
 		{`[{"ansible_host": "a", "ip": "10.2.0.1", "ansible_user": "ops", "role": "worker"}]`, "ops@a"},
 		{`{"public_ips": ["a", ""], "private_ips": ["10.2.0.1", "10.2.0.2"], "names": ["x", "y"], "zones": ["z"]}`, "x=a/10.2.0.1 y=10.2.0.2/10.2.0.2"},
 		{`{"public_address": [], "private_address": ["10.2.0.1"], "ssh_user": "ops"}`, "ops@10.2.0.1/10.2.0.1"},

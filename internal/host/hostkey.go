@@ -17,6 +17,8 @@ import (
 // ErrOtherKey is in the refusal of a host that shows another key than its pin.
 var ErrOtherKey = errors.New("not the pinned")
 
+const makeAnew = "run slipway replace for that node; if it joined by itself, make its machine anew from new user data"
+
 // trust decides on a host's key.
 type trust struct {
 	// types are the types of key to ask for first, since a host has several and shows one.
@@ -35,7 +37,7 @@ func (t Target) pinned() (trust, error) {
 		}
 		shown, expected := ssh.FingerprintSHA256(served), ssh.FingerprintSHA256(pinned)
 		return fail.Refused.Errorf("the host key is %s, %w %s", shown, ErrOtherKey, expected).
-			Then("find out why the key changed; put the old one back, or %s", cmp.Or(t.IfKeyChanged, "make the machine anew"))
+			Then("find out why the key changed; put the old one back, or %s", cmp.Or(t.IfKeyChanged, makeAnew))
 	}}, nil
 }
 

@@ -100,16 +100,16 @@ func (e *notStartedError) explain(user string) error {
 	switch {
 	case e.says("must have a tty"):
 		return fail.Refused.Errorf("sudo demands a terminal (requiretty)").
-			Then("add `Defaults:%s !requiretty` to sudoers, or log in as root", user)
+			Then("add `Defaults:%s !requiretty` at the end of /etc/sudoers, or log in as root", user)
 	case e.says("sudo: not found", "sudo: command not found", "sudo: permission denied"):
 		return fail.Refused.Errorf("%s is not root, and the host has no sudo", user).
-			Then("install sudo and allow that user every command, or log in as root")
+			Then("install sudo and add `%s ALL=(root) NOPASSWD: ALL` at the end of /etc/sudoers, or log in as root", user)
 	case e.says("not in the sudoers", "not allowed to", "may not run sudo", "can't do that"):
 		return fail.Refused.Errorf("sudo does not let %s run a shell as root", user).
-			Then("add `%s ALL=(root) ALL` to sudoers, or log in as root", user)
+			Then("add `%s ALL=(root) NOPASSWD: ALL` at the end of /etc/sudoers, or log in as root", user)
 	case e.says("incorrect password", "try again", "authentication failed"):
 		return fail.Refused.Errorf("sudo rejected the password of %s", user).
-			Then("give the right one, at the prompt or as provider.ssh.sudoPassword")
+			Then("give the right one, at the prompt or in the variable or file that provider.ssh.sudoPassword names")
 	}
 	return fail.Refused.Errorf("%s can log in but cannot run a command as root; the host said %q", user, e.Error()).
 		Then("log in as a user with a working shell and sudo, no forced command and no expired password")
