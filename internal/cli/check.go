@@ -13,6 +13,11 @@ import (
 	"slipway/internal/kube"
 )
 
+type checkResult struct {
+	OK     bool          `json:"ok"`
+	Checks []kube.Result `json:"checks"`
+}
+
 func (a *app) checkCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "check",
@@ -20,10 +25,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Example: "  slipway check",
 		Args:    cobra.NoArgs,
 		RunE: a.onCluster(cluster.Options{AnyCluster: true}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
-			result := struct {
-				OK     bool          `json:"ok"`
-				Checks []kube.Result `json:"checks"`
-			}{OK: true}
+			result := checkResult{OK: true}
 			// The first failure is the likeliest cause of the others.
 			var next string
 			line := a.print
