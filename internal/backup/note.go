@@ -3,7 +3,6 @@ package backup
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -57,20 +56,16 @@ func (t *Taker) leaveNote(ctx context.Context, manifest backupfile.Manifest, loc
 	}
 }
 
-// NewestNote returns the newest note that those control planes hold, or nil if they hold none. It fails only if none answers.
-func NewestNote(ctx context.Context, access remote.Access, controlPlanes []string) (*Note, error) {
+// NewestNote returns the newest note that those control planes hold, or nil if they hold none. It also reports whether any answered.
+func NewestNote(ctx context.Context, access remote.Access, controlPlanes []string) (newest *Note, answered bool) {
 	ctx, cancel := context.WithTimeout(ctx, noteLimit)
 	defer cancel()
 	lines, failures := wait.Map(controlPlanes, func(name string) (string, error) { return node.ReadBackupNote(ctx, access.Host(name)) })
-	if !slices.Contains(failures, nil) {
-		return nil, errors.New("no control plane answers")
-	}
-	var newest *Note
 	for _, line := range lines {
 		var note Note
 		if json.Unmarshal([]byte(line), &note) == nil && (newest == nil || note.Taken.After(newest.Taken)) {
 			newest = &note
 		}
 	}
-	return newest, nil
+	return newest, slices.Contains(failures, nil)
 }

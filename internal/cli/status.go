@@ -69,6 +69,7 @@ func (a *app) printStatus(status *report.Status) {
 	if first := status.FirstExpiry; first.Certificate != "" {
 		a.print("The first certificate to expire is %s, on %s.", first.Certificate, first.NotAfter.Format(time.DateOnly))
 	}
+	a.printLastBackup(status)
 	for _, warning := range status.Warnings {
 		a.print("warning: %s", warning)
 	}

@@ -31,6 +31,9 @@ type Status struct {
 	Addons   []AddonStatus     `json:"addons"`
 	// FirstExpiry is the certificate that ends soonest.
 	FirstExpiry Expiry `json:"firstExpiry,omitzero"`
+	// LastBackup is nil if none is known. NoBackup is set if that is the answer of a control plane.
+	LastBackup *LastBackup `json:"lastBackup,omitempty"`
+	NoBackup   bool        `json:"-"`
 	// Problems has the text of each of Causes.
 	Problems []string  `json:"problems"`
 	Causes   []Problem `json:"causes"`
@@ -105,7 +108,11 @@ func statusOf(ctx context.Context, env *ops.Env, s *model.Snapshot) (*Status, er
 	in := &inspection{env: env, snapshot: s, api: api, rightTime: rightTime(s.Nodes)}
 	var reports []*nodeReport
 	var endpointErr error
-	atOnce(func() { reports = in.inspectNodes(ctx) }, func() { endpointErr = in.checkEndpoint(ctx) })
+	atOnce(
+		func() { reports = in.inspectNodes(ctx) },
+		func() { endpointErr = in.checkEndpoint(ctx) },
+		func() { status.noteLastBackup(ctx, env, s) },
+	)
 	found := newDiagnosis(in, reports, endpointErr)
 	status.noteNodes(ctx, found, reports)
 	status.noteEtcdSpace(env.Config, found)

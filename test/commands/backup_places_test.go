@@ -92,7 +92,7 @@ func TestABackupWithoutAQuorumTakesASurvivorsData(t *testing.T) {
 			assert.Check(t, answering.Survivor == "cp-2" && answering.Deleted == nil, "%+v", answering)
 
 			w.Machine("cp-2").Stop()
-			assert.ErrorContains(t, w.Try(sim.Backup(folder)).Err, "next: bring back one etcd node")
+			assert.ErrorContains(t, w.Try(sim.Backup(folder)).Err, "bring back one etcd node")
 			w.Machine("cp-2").Start()
 			w.Machine("cp-2").Crash("etcd")
 			stopped := backUpTo(w, folder, 1)
@@ -136,4 +136,22 @@ func startBucket(t *testing.T, refuse func(http.ResponseWriter, *http.Request) b
 		}
 	})
 	return bucket
+}
+
+func TestStatusKnowsTheLastBackupWithoutTheStateOrEtcd(t *testing.T) {
+	w := created(t, sim.HighlyAvailable(sim.Hosts, sim.Plain))
+	assert.Check(t, w.Status().NoBackup)
+	w.Backup()
+	// cp-1 misses the newer one.
+	w.Machine("cp-1").BreakSSH()
+	newest := w.Backup()
+	w.Machine("cp-1").MendSSH()
+	w.Machine("cp-2").Crash("etcd")
+	w.Machine("cp-3").Crash("etcd")
+	w.Wait(3 * time.Hour)
+
+	status := w.Status()
+	assert.Check(t, !status.NoBackup)
+	assert.Equal(t, status.LastBackup.Location, newest)
+	assert.Equal(t, status.LastBackup.AgeSeconds/3600, int64(3))
 }

@@ -9,12 +9,6 @@ import (
 
 // These are the scripts that a backup runs.
 
-func init() {
-	scripts["read-data-file"] = reads((*Machine).printDataFile)
-	scripts["read-backup-note"] = reads((*Machine).printBackupNote)
-	scripts["note-backup"] = writes((*Machine).noteBackup)
-}
-
 func (m *Machine) noteBackup(c call) error {
 	m.disk.Files[node.BackupNotePath] = &file{Content: c.args[1], Mode: 0o600}
 	return nil

@@ -85,6 +85,10 @@ var scripts = map[string]script{
 	"cgroup-driver.sh":        writes(doNothing),
 	"empty-chains.sh":         writes(doNothing),
 
+	"read-data-file":   reads((*Machine).printDataFile),
+	"read-backup-note": reads((*Machine).printBackupNote),
+	"note-backup":      writes((*Machine).noteBackup),
+
 	"end-controllers":             writes((*Machine).endRKE2Controllers),
 	"end.sh":                      writes((*Machine).endRKE2APIServer),
 	"clear-server":                writes((*Machine).clearRKE2Server),
