@@ -70,11 +70,12 @@ func (a *app) clusterFlags() string {
 	return strings.Join(words, " ")
 }
 
-// namesClusterCommand reports whether the advice names a command that reads the cluster file.
+// namesClusterCommand reports whether the advice names a command that reads the cluster file, and gives it none.
 func (a *app) namesClusterCommand(advice string) bool {
 	for _, command := range a.root.Commands() {
-		readsFile := !slices.Contains([]string{"schema", "version", "completion", "help"}, command.Name())
-		if a.started && readsFile && strings.Contains(advice, command.CommandPath()) {
+		readsFile := !slices.Contains([]string{"identity", "schema", "version", "completion", "help"}, command.Name())
+		hasOwnFile := strings.Contains(advice, command.CommandPath()+" -f ")
+		if a.started && readsFile && !hasOwnFile && strings.Contains(advice, command.CommandPath()) {
 			return true
 		}
 	}

@@ -15,7 +15,7 @@ func adviceScenarios() []scenario {
 	follows := func(key, wrong string) scenario {
 		return scenario{"the first " + key + " that a refusal offers works", func(w *World) {
 			w.Pools[1].Keys = key + ": " + wrong
-			w.Pools[1].Keys = key + ": " + w.firstOffered(w.AssertRefused(wrong))
+			w.Pools[1].Keys = key + ": " + w.FirstOffered()
 			w.Apply()
 		}}
 	}
@@ -24,14 +24,6 @@ func adviceScenarios() []scenario {
 		follows("type", "z9.vast"),
 		follows("image", "plan-9"),
 	}
-}
-
-var offerPattern = regexp.MustCompile(`(?:one of:?|such as) ([\w./-]*\w)`)
-
-func (w *World) firstOffered(refusal string) string {
-	offer := offerPattern.FindStringSubmatch(refusal)
-	assert.Assert(w.T, offer != nil, "nothing is offered: %s", refusal)
-	return offer[1]
 }
 
 // starterFile takes the place from init's file, which leaves all else to the defaults, and the longest name that init gives a cloud's cluster.
