@@ -15,6 +15,15 @@ import (
 
 const skipUnreachable = "--skip-unreachable"
 
+// expectPrinted checks the exit code, and that the plan or the report on standard output has the texts.
+func expectPrinted(t *testing.T, result harness.Result, code int, texts ...string) {
+	t.Helper()
+	t.Log(result.Expect(t, code).Output())
+	for _, text := range texts {
+		assert.Check(t, strings.Contains(result.Stdout, text), "%q did not print %q", result.Argv, text)
+	}
+}
+
 // TestSkipUnreachable changes a flag, upgrades and rotates the CAs while a worker is off, and then brings that worker back.
 func TestSkipUnreachable(t *testing.T) {
 	eachDistribution(t, tiers{"plain": full, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
@@ -31,7 +40,7 @@ pools:
 		step := inOrder(t)
 		step("the refusal names the flag", func(t *testing.T) {
 			c.Slipway(t, "plan").Expect(t, exitRefused, skipUnreachable+" to go on without away")
-			c.Slipway(t, "plan", skipUnreachable, "--detailed-exitcode").Expect(t, 0, "away is left out")
+			expectPrinted(t, c.Slipway(t, "plan", skipUnreachable, "--detailed-exitcode"), 0, "away is left out")
 		})
 		step("a flag", func(t *testing.T) {
 			c.Edit(t, harness.File, "maxPods: 100", "maxPods: 90")
@@ -42,14 +51,14 @@ pools:
 			t.Log(c.Apply(t, skipUnreachable).Stderr)
 		})
 		step("the CAs", func(t *testing.T) {
-			t.Log(c.Slipway(t, "rotate", "ca", "--yes", skipUnreachable).Expect(t, 0, "away is left out").Stderr)
+			expectPrinted(t, c.Slipway(t, "rotate", "ca", "--yes", skipUnreachable), 0, "away is left out")
 			c.Slipway(t, "plan", skipUnreachable, "--detailed-exitcode").OK(t)
 			owed := "the upgrade from Kubernetes " + previousPackagedKubernetes + " to " + packagedKubernetes
-			t.Log(c.Slipway(t, "status").Expect(t, exitUnhealthy, owed, "the new CAs").Output())
+			expectPrinted(t, c.Slipway(t, "status"), exitUnhealthy, owed, "the new CAs")
 		})
 		step("one apply brings it back", func(t *testing.T) {
 			away.Start(t)
-			t.Log(c.Slipway(t, "status").Expect(t, exitUnhealthy, "the new CAs", "slipway apply").Output())
+			expectPrinted(t, c.Slipway(t, "status"), exitUnhealthy, "the new CAs", "slipway apply")
 			t.Log(c.Apply(t).Output())
 			c.ExpectSettled(t)
 			k := c.Kubectl(t)
@@ -76,8 +85,8 @@ pools: [{name: cp, roles: [control-plane, etcd, worker]}, {name: work, roles: [w
 	c.Console("work-1").Stop(t)
 
 	c.Slipway(t, "rotate", "login-key", "--yes").Expect(t, exitRefused, skipUnreachable)
-	c.Slipway(t, "rotate", "login-key", "--yes", skipUnreachable).Expect(t, 0, "work-1 is left out")
-	c.Slipway(t, "status").Expect(t, exitUnhealthy, "the new SSH login key")
+	expectPrinted(t, c.Slipway(t, "rotate", "login-key", "--yes", skipUnreachable), 0, "work-1 is left out")
+	expectPrinted(t, c.Slipway(t, "status"), exitUnhealthy, "the new SSH login key")
 
 	c.Apply(t)
 	c.ExpectSettled(t)
