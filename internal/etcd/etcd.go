@@ -10,6 +10,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
+
+	"slipway/internal/wait"
 )
 
 const (
@@ -26,7 +28,7 @@ type Client struct {
 
 // ask runs one short request on a connection of its own.
 func ask[T any](ctx context.Context, c Client, request func(context.Context, *clientv3.Client) (T, error)) (reply T, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, wait.Stretched(ctx, requestTimeout))
 	defer cancel()
 	client, err := c.connect(ctx)
 	if err != nil {

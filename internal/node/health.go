@@ -49,7 +49,7 @@ func (in Installer) Probe(ctx context.Context, s *Service) error {
 var neverSynced = regexp.MustCompile(`"lastUpdated": ?"0001-`)
 
 func (in Installer) probe(ctx context.Context, address string) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, wait.Stretched(ctx, probeTimeout))
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {

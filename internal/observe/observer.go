@@ -19,6 +19,7 @@ import (
 	"slipway/internal/remote"
 	"slipway/internal/replica"
 	"slipway/internal/supply"
+	"slipway/internal/wait"
 )
 
 // apiLimit keeps a broken API from holding up the plan that repairs it.
@@ -115,7 +116,7 @@ func Routes(provider infra.Connector, selfJoined map[string]record.SelfJoined, g
 
 // askAPI finds an API server that answers, and lists the Nodes.
 func (o *Observer) askAPI(ctx context.Context, inv *model.Inventory) error {
-	ctx, cancel := context.WithTimeout(ctx, apiLimit)
+	ctx, cancel := context.WithTimeout(ctx, wait.Stretched(ctx, apiLimit))
 	defer cancel()
 	server, err := o.Remote.ReadyAPI(ctx, inv.RunningControlPlanes())
 	if err != nil {

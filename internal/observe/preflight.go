@@ -56,7 +56,7 @@ func Vitals(
 // Dial tries each of the dials between machines, and returns them with their outcomes.
 func (o *Observer) Dial(ctx context.Context, dials []preflight.Dial) []preflight.Dial {
 	tried, _ := wait.Map(dials, func(d preflight.Dial) (preflight.Dial, error) {
-		ctx, cancel := context.WithTimeout(ctx, dialLimit)
+		ctx, cancel := context.WithTimeout(ctx, wait.Stretched(ctx, dialLimit))
 		defer cancel()
 		conn, err := o.Remote.Host(d.From).Dial(ctx, d.Address)
 		if err == nil {

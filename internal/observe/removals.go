@@ -136,7 +136,7 @@ func (o *Observer) claims(ctx context.Context, inv *model.Inventory, names []str
 	if len(names) == 0 || !st.HoldsData() {
 		return model.Claims{}
 	}
-	ctx, cancel := context.WithTimeout(ctx, apiLimit)
+	ctx, cancel := context.WithTimeout(ctx, wait.Stretched(ctx, apiLimit))
 	defer cancel()
 	var found map[string][]kubeobj.LocalClaim
 	api, err := o.API(inv)

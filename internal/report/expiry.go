@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"slipway/internal/fail"
 )
 
 // Expiry is when a certificate ends.
@@ -19,18 +21,14 @@ func (s *Status) noteExpiry(certificates []Certificate, now time.Time) {
 	s.FirstExpiry = Expiry{certificates[0].Path(), certificates[0].NotAfter}
 
 	if i := slices.IndexFunc(certificates, func(c Certificate) bool { return c.isCA() && now.After(c.due) }); i >= 0 {
-		s.noteDue(certificates[i], now, "slipway rotate ca replaces it")
+		s.noteDue(certificates[i], now, "run `slipway rotate ca`, which replaces it")
 	}
 	// Renewing a leaf that ends with its CA would gain nothing.
 	renewable := func(leaf Certificate) bool {
 		return !slices.ContainsFunc(certificates, func(c Certificate) bool { return c.isCA() && c.NotAfter.Equal(leaf.NotAfter) })
 	}
 	if i := slices.IndexFunc(certificates, func(c Certificate) bool { return now.After(c.due) && renewable(c) }); i >= 0 {
-		remedy := "slipway certs renew replaces it"
-		if certificates[i].Pair.Cert != "" {
-			remedy = "slipway apply or " + remedy
-		}
-		s.noteDue(certificates[i], now, remedy)
+		s.noteDue(certificates[i], now, "run `slipway certs renew`, which replaces it")
 	}
 }
 
@@ -38,19 +36,19 @@ func (s *Status) noteDue(c Certificate, now time.Time, remedy string) {
 	if left := c.NotAfter.Sub(now); left > 0 {
 		s.warn(fmt.Sprintf("certificate %s expires in %s; %s", c.Path(), roughly(left), remedy))
 	} else {
-		s.note("certificate "+c.Path(), fmt.Errorf("expired; %s", remedy))
+		s.note("certificate "+c.Path(), fail.Unhealthy.Errorf("expired").Then("%s", remedy))
 	}
 }
 
 // noteUnfinishedRenewal covers certificates that nodes may hold, and the state no longer does.
 func (s *Status) noteUnfinishedRenewal(oldCertsExpireAt, now time.Time) {
-	const unfinished = "a renewal has not reached every node; slipway apply finishes it"
+	const unfinished = "a renewal has not reached every node"
 	switch {
 	case oldCertsExpireAt.IsZero():
 	case now.Before(oldCertsExpireAt):
-		s.warn(fmt.Sprintf("old certificates expire in %s, and %s", roughly(oldCertsExpireAt.Sub(now)), unfinished))
+		s.warn(fmt.Sprintf("old certificates expire in %s, and %s; slipway apply finishes it", roughly(oldCertsExpireAt.Sub(now)), unfinished))
 	default:
-		s.note("certificates", fmt.Errorf("the old ones have expired, and %s", unfinished))
+		s.note("certificates", fail.Unhealthy.Errorf("the old ones have expired, and %s", unfinished).Then("%s, which finishes it", runApply))
 	}
 }
 

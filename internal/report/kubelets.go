@@ -130,15 +130,15 @@ func (s *Status) noteUnmanaged(nodes map[string]*kubeobj.Node, cni string) {
 
 // checkStray returns an error for a Node outside the state that cannot work, as when a removed node's kubelet has registered again.
 func checkStray(live *kubeobj.Node, cni string) error {
-	var cause string
+	repels := func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
+	takesPods := !live.Spec.Unschedulable && !slices.ContainsFunc(live.Spec.Taints, repels)
 	switch {
 	case kubeobj.Tainted(live, kubeobj.UnregisteredTaint):
-		cause = "it was removed from the cluster, and its kubelet has registered again; a taint keeps pods off it"
-	case cni == config.CNIBuiltin && live.Spec.PodCIDR == "" && !live.Spec.Unschedulable && kubeobj.NodeReady(live) == nil:
-		cause = "it is not in the cluster's state, so pods that are scheduled there have no routes; it may be a removed node that has come back"
-	default:
-		return nil
+		return fail.Unhealthy.Errorf("it was removed from the cluster, and its kubelet has registered again; a taint keeps pods off it").
+			Then("power off or reinstall the machine at %s, then run `kubectl delete node %s`", kubeobj.InternalAddress(live), live.Name)
+	case cni == config.CNIBuiltin && takesPods:
+		return fail.Unhealthy.Errorf("slipway does not manage it, so the builtin network does not reach the pods that are scheduled there").
+			Then("move them off it with `kubectl drain %s --ignore-daemonsets`", live.Name)
 	}
-	return fail.Unhealthy.Errorf("%s", cause).
-		Then("power off or reinstall the machine at %s, then run `kubectl delete node %s`", kubeobj.InternalAddress(live), live.Name)
+	return nil
 }

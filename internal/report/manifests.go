@@ -37,10 +37,14 @@ func (s *Status) noteManifests(ctx context.Context, api remote.API, manifests []
 func (s *Status) noteAddon(addon AddonStatus, problem error) {
 	addon.Healthy = problem == nil
 	s.Addons = append(s.Addons, addon)
-	if problem != nil && s.nodesDown {
+	switch {
+	case problem == nil:
+	case s.nodesDown:
 		s.warn(addon.Name + ": " + fail.Headline(problem))
-	} else {
+	case fail.HasNext(problem):
 		s.note(addon.Name, problem)
+	default:
+		s.note(addon.Name, fail.Unhealthy.Errorf("%w", problem).Then("correct what it reports, if the file causes that, and %s", runApply))
 	}
 }
 

@@ -76,7 +76,12 @@ func examine(ctx context.Context, installer node.Installer, seen *node.Observed,
 	case s.Unit != "" && !seen.Running(s):
 		return crashing, fmt.Errorf("%s has not started: it is %s", s.Unit, state)
 	}
-	if err := installer.Probe(ctx, s); err != nil {
+	err := installer.Probe(ctx, s)
+	if errors.Is(err, context.DeadlineExceeded) {
+		// One answer may be late on a busy machine or a lossy link.
+		err = installer.Probe(ctx, s)
+	}
+	if err != nil {
 		return unresponsive, fmt.Errorf("%s fails its health check: %w", s.Name, err)
 	}
 	return unresponsive, nil
@@ -112,9 +117,10 @@ func withAltered(symptom error, altered []string) error {
 // explain gives the fault its log line, its likely cause and the way out.
 func (f fault) explain(ctx context.Context, installer node.Installer, n *model.Node) error {
 	// The log of a process that still runs, or that was told to stop, is full of errors that ended nothing.
-	hasEnded := f.condition == crashing || n.Seen.UnitState(f.service) == "failed" || f.isPodWithNoProcess(n)
+	hasEnded := f.condition == crashing || n.Seen.UnitState(f.service) == "failed"
+	cannotStart := f.isPodWithNoProcess(n) && len(f.altered) == 0
 	line := ""
-	if hasEnded {
+	if hasEnded || cannotStart {
 		line = node.WhyEnded(ctx, installer.Conn, f.daemon)
 	}
 	return withLogLine(f.advise(n, line), line)

@@ -190,7 +190,7 @@ func TestExpiredCertificates(t *testing.T) {
 			}
 		}
 		time.Sleep(time.Until(last.Add(time.Second)))
-		assert.Check(t, cmp.Contains(c.Slipway(t, "status").Expect(t, exitUnhealthy).Output(), "expired; slipway apply or slipway certs renew"))
+		assert.Check(t, cmp.Contains(c.Slipway(t, "status").Expect(t, exitUnhealthy).Output(), "expired\n  next: run `slipway certs renew`"))
 
 		// The members still look healthy on their old connections, and must restart together all the same.
 		c.Edit(t, harness.File, "validity: 2m", "validity: 24h")

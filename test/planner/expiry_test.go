@@ -101,10 +101,10 @@ func TestStatusWarnsInProportionToALifetime(t *testing.T) {
 		"3h": {
 			{time.Hour, "", ""},
 			{130 * time.Minute, "certs renew", ""},
-			{4 * time.Hour, "", "expired; slipway apply or slipway certs renew"},
+			{4 * time.Hour, "", "expired\nnext: run `slipway certs renew`"},
 		},
 		"8760h":  {{240 * day, "", ""}, {250 * day, "expires in 114 days", ""}},
-		"99999h": {{3000 * day, "", ""}, {3400 * day, "rotate ca", ""}, {3700 * day, "", "expired; slipway rotate ca"}},
+		"99999h": {{3000 * day, "", ""}, {3400 * day, "rotate ca", ""}, {3700 * day, "", "expired\nnext: run `slipway rotate ca`"}},
 	} {
 		f := sim.Small(sim.Local, sim.Plain)
 		f.Extra = "pki: {validity: " + validity + "}\n"
