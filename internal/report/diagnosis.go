@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
@@ -26,6 +27,8 @@ type diagnosis struct {
 	noQuorum bool
 	// noEtcd is set if no member is healthy.
 	noEtcd bool
+	// sickMember is set if any is unhealthy.
+	sickMember bool
 	// corrupt is set if an alarm makes every member refuse all requests.
 	corrupt bool
 	// noEndpoint is set if the load balancer does not lead to the API.
@@ -35,6 +38,7 @@ type diagnosis struct {
 func newDiagnosis(in *inspection, reports []*nodeReport, endpointErr error) *diagnosis {
 	d := &diagnosis{inspection: in, noEtcd: true, noEndpoint: endpointErr != nil}
 	for _, r := range reports {
+		d.sickMember = d.sickMember || r.member != nil
 		if r.Etcd != nil {
 			d.members = append(d.members, r)
 			d.noEtcd = d.noEtcd && r.member != nil
@@ -112,7 +116,9 @@ func (d *diagnosis) isCause(r *nodeReport, f fault) bool {
 		// A member that answers is only waiting for its peers, or for the end of an alarm.
 		return r.Etcd == nil || !d.noQuorum && !d.corrupt
 	case s.Is(distro.APIServer):
-		return !d.noEtcd && r.member == nil
+		// One whose own member is well may still wait for a leader that is not.
+		blamesEtcd := strings.Contains(f.symptom.Error(), "[-]etcd")
+		return !d.noEtcd && r.member == nil && (!blamesEtcd || !d.sickMember)
 	case s.Is(distro.ControllerManager), s.Is(distro.Scheduler):
 		return d.api != nil && r.faultOf(distro.APIServer) == nil
 	case s.Name == distro.Proxy:

@@ -16,7 +16,9 @@ import (
 )
 
 // The removal comes last, since it leaves one worker.
-var breakages = slices.Concat(serviceBreakages, controlPlaneBreakages, objectBreakages, hostBreakages, []breakage{removedWorkerReturns})
+var breakages = slices.Concat(
+	serviceBreakages, controlPlaneBreakages, objectBreakages, networkBreakages, hostBreakages, []breakage{removedWorkerReturns},
+)
 
 // onHost is damage that a script does at one node's console.
 func onHost(node, script string) func(*testing.T, *patient) {
@@ -143,6 +145,12 @@ var controlPlaneBreakages = []breakage{
 		then:     unblock("cp-3", "2380"),
 	},
 	{
+		name:     "etcd full",
+		damage:   func(t *testing.T, p *patient) { fullEtcd{p.Cluster, p.kubectl}.fill(t) },
+		problems: []string{`cp-\d: etcd is full and refuses writes.*delete`},
+		first:    withKubectl("delete -n filler configmaps --all"),
+	},
+	{
 		name:     "every API server stopped",
 		damage:   func(t *testing.T, p *patient) { p.stop(t, "kube-apiserver", "cp-1", "cp-2", "cp-3") },
 		problems: []string{isStopped("cp-1", "kube-apiserver"), isStopped("cp-2", "kube-apiserver"), isStopped("cp-3", "kube-apiserver")},
@@ -200,13 +208,28 @@ var objectBreakages = []breakage{
 	},
 }
 
-var hostBreakages = []breakage{
+var networkBreakages = []breakage{
 	{
 		name:     "API port blocked",
 		damage:   block("work-2", "tcp sport 6443"),
 		problems: []string{"work-2: its kubelet cannot reach the API.*TCP port 6443"},
 		then:     unblock("work-2", "6443"),
 	},
+	{
+		name:     "tunnel port blocked",
+		damage:   block("work-1", "udp dport 8472"),
+		command:  "check",
+		problems: []string{"pod-to-pod .*between work-1 and .*UDP 8472"},
+		first:    onHost("work-1", "nft delete table inet mistake"),
+	},
+	{
+		name:     "tunnel link deleted, with the repair stopped",
+		damage:   onHost("work-2", "systemctl stop slipway-network && ip link delete slipway0"),
+		problems: []string{"work-2: slipway-network.service is inactive", "work-2: the tunnel link slipway0 is missing"},
+	},
+}
+
+var hostBreakages = []breakage{
 	{
 		name: "disk full",
 		damage: func(t *testing.T, p *patient) {

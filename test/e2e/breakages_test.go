@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -72,7 +73,7 @@ func newPatient(t *testing.T, distribution string) *patient {
 	for _, h := range f.Hosts {
 		p.hosts[h.Name] = h
 	}
-	p.Cluster = f.Cluster(t, f.Provider()+`kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`}
+	p.Cluster = f.Cluster(t, f.Provider()+`kubernetes: {distribution: `+distribution+`, version: `+kubernetes+`, extraArgs: {etcd: {quota-backend-bytes: "`+smallQuota+`"}}}
 pools:
   - {name: cp, roles: [control-plane, etcd], hosts: `+harness.List(f.Hosts[:3]...)+`}
   - {name: work, roles: [worker], hosts: `+harness.List(f.Hosts[3:]...)+`}
@@ -89,10 +90,7 @@ pools:
 }
 
 func (p *patient) suffer(t *testing.T, b breakage) {
-	command := b.command
-	if command == "" {
-		command = "status"
-	}
+	command := cmp.Or(b.command, "status")
 	b.damage(t, p)
 	broken := time.Now()
 	problem := p.awaitReport(t, command, b.problems)
@@ -112,7 +110,7 @@ func (p *patient) awaitReport(t *testing.T, command string, patterns []string) (
 	// It goes on past noticeLimit, so that a late report is told from none.
 	assert.NilError(t, wait.Paced(harness.Context(t), "the report", 2*noticeLimit, time.Second, func(context.Context) error {
 		result := p.Slipway(t, command)
-		problems := strings.Split(result.Stdout, "\nproblem: ")[1:]
+		problems := problemsIn(command, result)
 		matches := result.Code == exitUnhealthy && len(problems) == len(patterns)
 		for i := 0; matches && i < len(patterns); i++ {
 			matches = regexp.MustCompile("(?s)^" + patterns[i]).MatchString(problems[i])
@@ -127,6 +125,17 @@ func (p *patient) awaitReport(t *testing.T, command string, patterns []string) (
 		return fmt.Errorf("%s exits %d:\n%s", command, result.Code, result.Output())
 	}))
 	return first
+}
+
+// problemsIn returns the text of each problem, with its advice. check goes on after its first failure, and advises on that.
+func problemsIn(command string, result harness.Result) []string {
+	if command == "status" {
+		return strings.Split(result.Stdout, "\nproblem: ")[1:]
+	}
+	if _, failures, failed := strings.Cut(result.Stdout, "\nFAILED "); failed {
+		return []string{strings.TrimSpace(failures) + "\n" + result.Stderr}
+	}
+	return nil
 }
 
 var (
