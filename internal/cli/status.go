@@ -26,7 +26,7 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			status.Hide(c.Secrets().Hide)
+			status.Rewrite(func(text string) string { return a.forThisCluster(c.Secrets().Hide(text)) })
 			if err := a.report(status, func() { a.printStatus(status) }); err != nil || status.Healthy {
 				return err
 			}

@@ -6,7 +6,10 @@ import (
 	"slipway/internal/host"
 )
 
-const runApply = "run `slipway apply`"
+const (
+	runApply       = "run `slipway apply`"
+	correctLogLine = "correct what the log line names, on the host or in the cluster file, and " + runApply
+)
 
 var (
 	plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

@@ -94,14 +94,14 @@ func (s *Status) conclude() {
 	}
 }
 
-// Hide passes the problems and warnings through hide, since they quote logs, probes, events and controllers.
-func (s *Status) Hide(hide func(string) string) {
+// Rewrite edits the text of the problems and warnings. They quote logs, probes and events, so secrets must be hidden in them.
+func (s *Status) Rewrite(edit func(string) string) {
 	for i := range s.Causes {
 		p := &s.Causes[i]
-		p.Cause, p.Log, p.Next = hide(p.Cause), hide(p.Log), hide(p.Next)
+		p.Cause, p.Log, p.Next = edit(p.Cause), edit(p.Log), edit(p.Next)
 	}
 	for i, warning := range s.Warnings {
-		s.Warnings[i] = hide(warning)
+		s.Warnings[i] = edit(warning)
 	}
 	s.conclude()
 }

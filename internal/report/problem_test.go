@@ -18,7 +18,7 @@ func TestAProblemHasItsNodeCauseLogLineAndAdvice(t *testing.T) {
 	s.note("work-1", nil, fail.About("kubelet", withLogLine(crash, "bad token hunter2")))
 	s.note("API", errors.New("no answer"))
 
-	s.Hide(func(text string) string { return strings.ReplaceAll(text, "hunter2", "***") })
+	s.Rewrite(func(text string) string { return strings.ReplaceAll(text, "hunter2", "***") })
 
 	assert.Check(t, !s.Healthy)
 	assert.DeepEqual(t, s.Causes, []Problem{

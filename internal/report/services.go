@@ -151,7 +151,7 @@ func (f fault) advise(n *model.Node, logLine string) error {
 		return fail.Unhealthy.Errorf("%w; %s, which is not slipway's, overrides it", f.symptom, path).
 			Then("unless the log line names another cause, set that file aside with %s", onNode(n.Name, setAside))
 	case f.condition == crashing || f.isPodWithNoProcess(n):
-		return problem.Then("correct what the log line names, on the host or in the cluster file, and %s", runApply)
+		return problem.Then(correctLogLine)
 	case unit != "":
 		return problem.Then("restart it with %s", restartUnit(n.Name, unit))
 	}

@@ -13,7 +13,6 @@ import (
 	"slipway/internal/health"
 	"slipway/internal/lifecycle"
 	"slipway/internal/model"
-	"slipway/internal/node"
 	"slipway/internal/observe"
 	"slipway/internal/ops"
 	"slipway/internal/remote"
@@ -120,7 +119,7 @@ func statusOf(ctx context.Context, env *ops.Env, s *model.Snapshot) (*Status, er
 		status.noteAPIDown(apiErr, reports)
 	} else {
 		status.note("endpoint", endpointErr)
-		status.noteLeaders(ctx, api, s)
+		status.noteLeaders(ctx, in)
 		status.noteCordons(reports)
 		status.noteUnmanaged(inv.APINodes, env.Config.Network.CNI)
 		status.noteManifests(ctx, api, s.Manifests)
@@ -154,20 +153,6 @@ func (s *Status) noteUnfinishedWork(spec *model.Spec, inv *model.Inventory) {
 	if len(st.With(config.ControlPlane)) == 0 {
 		s.note("control plane", fail.Unhealthy.Errorf("the only one has been removed and is not back yet").Then("%s, which makes it", runApply))
 	}
-}
-
-// noteLeaders may have to watch for a while, so it does nothing where the cause of trouble is likely to be known.
-func (s *Status) noteLeaders(ctx context.Context, api remote.API, snapshot *model.Snapshot) {
-	if len(s.Causes) > 0 {
-		return
-	}
-	processes := make([]node.Processes, len(snapshot.Nodes))
-	for i, n := range snapshot.Nodes {
-		if n.Seen != nil {
-			processes[i] = n.Seen.Processes
-		}
-	}
-	s.note("leader", health.LeadersStayUp(ctx, snapshot.Spec.Config, api, snapshot.Nodes, processes))
 }
 
 // checkEndpoint asks the API through its load balancer.
