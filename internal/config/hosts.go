@@ -11,7 +11,7 @@ import (
 type Host struct {
 	Name           string     `json:"name,omitempty" jsonschema_description:"The node's name: up to 63 characters, dots allowed. It cannot change. By default, the host's host name in lower case."`
 	Address        string     `json:"address" jsonschema:"required" jsonschema_description:"Where to log in: an IP address, a DNS name or an ssh_config alias."`
-	PrivateAddress netip.Addr `json:"privateAddress,omitzero" jsonschema_description:"The IPv4 address at which other nodes reach it. It cannot change. Detected when left out."`
+	PrivateAddress netip.Addr `json:"privateAddress,omitzero" jsonschema_description:"The IPv4 address at which other nodes reach it. A change moves the node. Detected when left out."`
 	User           string     `json:"user,omitempty" jsonschema_description:"The user to log in as, in place of the provider's."`
 	Port           int        `json:"port,omitempty" jsonschema:"minimum=1,maximum=65535" jsonschema_description:"The port of its sshd, in place of the provider's."`
 	Key            string     `json:"key,omitempty" jsonschema_description:"The path of the private key, in place of the provider's."`

@@ -57,6 +57,8 @@ fi
 if recorded etcd; then
 	for data in /var/lib/etcd/member /var/lib/etcd/member.[0-9]*T*Z /var/lib/etcd/slipway-restore; do erase "$data"; done
 	was_found path /var/lib/etcd || rmdir /var/lib/etcd 2>/dev/null || :
+	# A move to new addresses that was cut short has left what redirect.sh makes.
+	if has nft && nft delete table ip slipway_redirect 2>/dev/null; then ip route flush proto 213; fi
 fi
 close_ufw "$paths"
 if grep -qs '^ExecStartPre=swapoff' $(printf '/etc/systemd/system/%s ' none $units); then swapon -a || :; fi

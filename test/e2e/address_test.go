@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -174,17 +175,13 @@ func (c *movingCluster) expectMoved(t *testing.T) {
 		assert.Check(t, cmp.Contains(members, fmt.Sprintf("%s, https://%s:2380, https://%[2]s:2379", h.Name, h.Address)))
 	}
 
-	objects := k.Run(t, "get", "nodes,pods,daemonsets,configmaps,endpointslices", "--all-namespaces", "-o", "yaml").OK(t)
-	for _, address := range unused {
-		for line := range strings.Lines(objects) {
-			assert.Check(t, !namesAddress(line, address), "the API still has %s", line)
-		}
-		for _, h := range c.fleet.Hosts {
-			for line := range strings.Lines(h.Sh(t, settingsScript)) {
-				assert.Check(t, !namesAddress(line, address), "%s still has %s", h.Name, line)
-			}
-		}
+	for _, h := range c.fleet.Hosts {
+		assert.Check(t, lacksAddresses(h.Sh(t, settingsScript), unused), h.Name)
 	}
+	// A kubelet updates a pod's status within about a minute.
+	harness.Eventually(t, "the API to drop the old addresses", func() error {
+		return lacksAddresses(k.Run(t, "get", "nodes,pods,daemonsets,configmaps,endpointslices", "-A", "-o", "yaml").OK(t), unused)
+	})
 }
 
 // settingsScript prints a host's files, certificates and network, as far as they are slipway's.
@@ -192,10 +189,17 @@ const settingsScript = `grep -rsI '' /etc/kubernetes /etc/slipway /etc/systemd/s
 for certificate in $(find /etc/kubernetes/pki -name '*.crt'); do openssl x509 -in "$certificate" -noout -ext subjectAltName 2>&1; done
 ip -details link show slipway0; bridge fdb show dev slipway0; nft list ruleset`
 
-// namesAddress overlooks --initial-cluster, which a member that stays keeps as it was, since etcd no longer reads it.
-func namesAddress(line, address string) bool {
-	words := strings.FieldsFunc(line, func(r rune) bool { return r != '.' && (r < '0' || r > '9') })
-	return slices.Contains(words, address) && !strings.Contains(line, "cp-1=https://")
+// lacksAddresses overlooks --initial-cluster, which a member that stays keeps as it was, since etcd no longer reads it.
+func lacksAddresses(text string, addresses []string) error {
+	var found []error
+	for line := range strings.Lines(text) {
+		words := strings.FieldsFunc(line, func(r rune) bool { return r != '.' && (r < '0' || r > '9') })
+		hasAddress := slices.ContainsFunc(addresses, func(address string) bool { return slices.Contains(words, address) })
+		if hasAddress && !strings.Contains(line, "cp-1=https://") {
+			found = append(found, errors.New(strings.TrimSpace(line)))
+		}
+	}
+	return errors.Join(found...)
 }
 
 // movedHosts has the provider find hosts at other addresses.

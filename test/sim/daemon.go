@@ -77,6 +77,10 @@ type daemon struct {
 	// backends are the addresses of an API server's etcd members, or of a kubelet's or a balancer's API servers.
 	// Nil stands for all that there are.
 	backends []string
+	// address is the one that its settings give the machine. It cannot bind one that the machine lacks.
+	address string
+	// staticPods holds the manifest of each static pod that a kubelet has taken up.
+	staticPods map[string]string
 	// member is set for an etcd that has been let into its cluster.
 	member *etcdMember
 	// secretKeys are the ciphertext prefixes of an API server's keys. It writes with the first.
@@ -103,6 +107,7 @@ func (m *Machine) start(d *daemon) {
 	}
 	m.daemons[d.component] = d
 	m.readSettings(d)
+	m.bind(d)
 	m.pullForPod(d)
 	w.checkSkew()
 }
@@ -286,6 +291,7 @@ func (m *Machine) syncStaticPods() {
 	for _, pod := range staticPods {
 		manifest := m.disk.Files[pod.manifest].text()
 		switch d := m.daemons[pod.component]; {
+		case m.isStuckOn(pod.component, manifest):
 		case d == nil && manifest != "":
 			m.startStaticPod(pod.component, manifest)
 		case d == nil || !d.pod:
@@ -342,7 +348,7 @@ func (m *Machine) healthy(component string) bool {
 	healthy := true
 	switch component {
 	case etcdServer:
-		healthy = d.member != nil && d.member.cluster.hasQuorum()
+		healthy = d.member != nil && d.member.hasLeader()
 	case apiServer:
 		healthy = m.etcdBehindAPI() != nil
 	case kubelet:

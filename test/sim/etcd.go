@@ -85,7 +85,7 @@ func (c *etcdCluster) countVoters(duration time.Duration) (all, running int) {
 
 func (c *etcdCluster) hasQuorum() bool {
 	all, running := c.countVoters(0)
-	return running > all/2
+	return running > all/2 && (!c.world.hostsMoved || slices.ContainsFunc(c.Members, (*etcdMember).canLead))
 }
 
 // keepsQuorum is hasQuorum without the members whose kubelets are about to stop them.
@@ -213,7 +213,7 @@ func (m *Machine) memberOnDisk() *etcdMember {
 // tendEtcd lets a process that has just started into its cluster. One that is refused exits, and tries again.
 func (m *Machine) tendEtcd() {
 	d := m.daemons[etcdServer]
-	if d == nil || d.member != nil || errors.Is(d.failure, errBadFlag) {
+	if d == nil || d.member != nil || errors.Is(d.failure, errBadFlag) || errors.Is(d.failure, errCannotBind) {
 		return
 	}
 	member, err := m.openEtcd(d)

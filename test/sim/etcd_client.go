@@ -37,7 +37,7 @@ func (c etcdClient) askQuorum(ctx context.Context, op operation, request func(*e
 		switch {
 		case e.Learner:
 			return rpctypes.ErrGRPCNotSupportedForLearner
-		case !e.cluster.hasQuorum():
+		case !e.hasLeader():
 			return rpctypes.ErrNoLeader
 		}
 		return request(e.cluster)
@@ -49,7 +49,7 @@ func (c etcdClient) Status(ctx context.Context) (status *etcd.Status, _ error) {
 		version := e.machine.daemons[etcdServer].version
 		status = &etcd.Status{ID: e.ID, Version: version, Leader: e.cluster.leader == e, Learner: e.Learner}
 		e.describeSpace(status)
-		if !e.cluster.hasQuorum() {
+		if !e.hasLeader() {
 			return fmt.Errorf("etcd reports: %w", rpctypes.ErrNoLeader)
 		}
 		if e.cluster.raised(etcd.Corrupt) {

@@ -179,6 +179,7 @@ func (m *Machine) reportStatus(db *database, server *Machine) {
 		node.Status.DaemonEndpoints.KubeletEndpoint.Port = kubeletPort
 		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.hardware.Address}}
 	}
+	m.reportAddress(node)
 	if m.hasPodNetwork(db) {
 		setReady(node, corev1.ConditionTrue, "")
 	} else {

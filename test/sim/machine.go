@@ -41,6 +41,8 @@ type Machine struct {
 	units map[string]time.Time
 	// daemons holds the processes that should be running, by component.
 	daemons map[string]*daemon
+	// redirects holds the host:port to which the machine sends its own connections, by the one that they were meant for.
+	redirects map[string]string
 	// joinFailure is why a first boot could not join the cluster.
 	joinFailure error
 }
@@ -232,6 +234,7 @@ func (m *Machine) powerOff() {
 	m.rebootAt = time.Time{}
 	m.sshDown = false
 	m.sshDelay = 0
+	m.redirects = nil
 }
 
 func (m *Machine) stopEverything() {

@@ -57,6 +57,8 @@ type World struct {
 	// hostAddresses holds those at which the user has had a host.
 	hostAddresses map[string]bool
 	registryDown  bool
+	// hostsMoved is set once any machine has had another address.
+	hostsMoved bool
 
 	// run is nil between commands.
 	run        *run
