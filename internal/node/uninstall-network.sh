@@ -49,6 +49,15 @@ close_own_tables() {
 		done
 }
 
+# remove_unreadable_tables deletes kube-proxy's, if the host's nft crashes on their sets, as one before 1.1.2 does on a newer one's.
+# nft reads no set in a batch that flushes a family, so this flushes one that has no table.
+remove_unreadable_tables() {
+	has nft && ! nft list tables >/dev/null 2>&1 && [ -z "$(nft list chains arp)" ] || return 0
+	for family in ip ip6; do
+		was_found table $family kube-proxy || nft "flush ruleset arp; delete table $family kube-proxy" 2>/dev/null || :
+	done
+}
+
 remove_tables() {
 	has nft || return 0
 	nft list tables | while read -r _ family name; do
@@ -65,6 +74,7 @@ remove_tables() {
 
 remove_network() {
 	remove_links
+	remove_unreadable_tables
 	for firewall in $firewalls; do remove_chains "$firewall"; done
 	close_own_tables
 	remove_tables
