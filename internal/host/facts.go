@@ -1,10 +1,12 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +17,22 @@ import (
 
 //go:embed facts.sh
 var factsScript string
+
+//go:embed facts_containerd.sh
+var containerdFactsScript string
+
+// tomlString matches one that ends its line, but for a comment. The groups are its two forms.
+var tomlString = regexp.MustCompile(`^(?:("(?:[^"\\]|\\.)*")|'([^']*)')\s*(?:#.*)?$`)
+
+// parseTOMLString returns "" for any other text.
+func parseTOMLString(text string) string {
+	forms := tomlString.FindStringSubmatch(text)
+	if forms == nil {
+		return ""
+	}
+	escaped, _ := strconv.Unquote(forms[1])
+	return escaped + forms[2]
+}
 
 func parseOS(value string) hostinfo.OS {
 	id, like, _ := strings.Cut(value, ":")
@@ -39,7 +57,7 @@ func Gather(ctx context.Context, conn Conn, now func() time.Time) (hostinfo.Fact
 // GatherWith runs a script of the caller's in the same command, and also returns all that was printed.
 func GatherWith(ctx context.Context, conn Conn, now func() time.Time, script string) (hostinfo.Facts, string, error) {
 	asked := now()
-	out, err := Output(ctx, conn, Script("facts", factsScript+script))
+	out, err := Output(ctx, conn, Script("facts", factsScript+containerdFactsScript+script))
 	if err != nil {
 		return hostinfo.Facts{}, "", err
 	}
@@ -57,6 +75,7 @@ func parseFacts(out string, asked time.Time, took time.Duration) (hostinfo.Facts
 	}
 	lists := map[string]*[]string{
 		"lacks": &f.Lacks, "zoned": &f.Zoned, "unit": &f.Units, "drop-in": &f.DropIns, "vmware-link": &f.VMwareLinks,
+		"containerd-runtime": &f.ContainerdRuntimes,
 	}
 	for line := range strings.Lines(out) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -79,6 +98,9 @@ func parseFacts(out string, asked time.Time, took time.Duration) (hostinfo.Facts
 			f.MachineID = value
 		case "cluster":
 			f.Cluster = value
+		case "containerd-root":
+			// A broken line is no error, since apply must be able to replace its file.
+			f.ContainerdRoot = cmp.Or(parseTOMLString(value), f.ContainerdRoot)
 		case "raw-link", "raw-route", "raw-address":
 			err = learnRaw(&f, key, value)
 		case "links":

@@ -27,7 +27,7 @@ func parseVitals(out string) (hostinfo.Vitals, error) {
 	var v hostinfo.Vitals
 	lists := map[string]*[]string{
 		"controller": &v.Controllers, "swap": &v.Swaps, "resolver": &v.Resolvers,
-		"no-module": &v.MissingModules, "active": &v.Active, "trace": &v.Traces,
+		"no-module": &v.MissingModules, "active": &v.Active, "trace": &v.Traces, "cni-config": &v.CNIConfigs,
 	}
 	for line := range strings.Lines(out) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")

@@ -38,6 +38,9 @@ for trace in /etc/kubernetes/kubelet.conf /etc/kubernetes/admin.conf /etc/kubern
 	/var/lib/k0s/pki /var/lib/k0s/kubelet /var/snap/microk8s/current; do
 	[ ! -e "$trace" ] || echo "trace $trace"
 done
+for file in /etc/cni/net.d/*.conf /etc/cni/net.d/*.conflist /etc/cni/net.d/*.json; do
+	[ ! -f "$file" ] || echo "cni-config $file"
+done
 for ca in /etc/kubernetes/pki/ca.crt /etc/kubernetes/pki/etcd/ca.crt; do
 	[ ! -f "$ca" ] || echo "ca $(head -c 65536 "$ca" | base64 -w0)"
 done

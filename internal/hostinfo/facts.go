@@ -41,6 +41,8 @@ type Facts struct {
 	Lacks []string
 	// HasKubelet is set where one has been configured, and KubeletReserves where that was with systemReserved.
 	HasKubelet, KubeletReserves bool
+	// ContainerdRuntimes are those that containerd's main file names.
+	ContainerdRuntimes []string
 
 	// Nothing that slipway does changes the rest, so what is rendered from them stays the same.
 
@@ -50,6 +52,8 @@ type Facts struct {
 	NetworkManager, Networkd bool
 	// OwnRules is set where nftables.service, iptables.service or netfilter-persistent.service is active.
 	OwnRules bool
+	// ContainerdRoot is where containerd keeps its data, if the host has chosen that.
+	ContainerdRoot string
 	// Zoned are the ranges that the user has put in firewalld's zones.
 	Zoned []string
 	// Units are those that the machine's packages bring under a name that slipway uses too.

@@ -21,6 +21,8 @@ type Vitals struct {
 	Active    []string
 	Listening []Port
 	Disks     []Disk
+	// CNIConfigs are the files from which containerd would choose the pod network.
+	CNIConfigs []string
 	// Traces are files that some cluster has left, and CAs the certificates among them, as PEM.
 	Traces, CAs []string
 }

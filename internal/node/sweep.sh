@@ -6,7 +6,7 @@ network_folders='/etc/cni/net.d /opt/cni/bin'
 logind_folder=/etc/systemd/logind.conf.d
 # People keep files of their own in these, so they go only if they are empty.
 shared_folders="/etc/kubernetes/manifests /etc/kubernetes/pki/etcd /etc/kubernetes/pki /etc/kubernetes /etc/cni/net.d /etc/cni
-/opt/cni/bin /opt/cni /etc/containerd /opt/libexec $logind_folder"
+/opt/cni/bin /opt/cni /etc/containerd/conf.d /etc/containerd /opt/libexec $logind_folder"
 runtime_folders='/var/lib/containerd /run/containerd /opt/containerd /etc/containerd'
 firewalls='iptables-nft ip6tables-nft iptables-legacy ip6tables-legacy'
 

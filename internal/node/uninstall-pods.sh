@@ -4,7 +4,15 @@ shares_runtime() {
 	had_runtime_data
 }
 
-had_runtime_data() { grep -qs '^path /var/lib/containerd/io\.containerd' "$found"; }
+# had_runtime_data takes a root of the host's choosing to hold the host's data, so that it is never swept.
+had_runtime_data() { grep -qs '^path /var/lib/containerd/io\.containerd' "$found" || [ "$(runtime_root)" != /var/lib/containerd ]; }
+
+runtime_root() {
+	root=$(for file in /etc/containerd/config.toml /etc/containerd/conf.d/*.toml; do
+		[ ! -f "$file" ] || sed -n "/^ *\[/q; s/^root *= *[\"']\(\/[^\"']*\).*/\1/p" "$file"
+	done | tail -n 1)
+	printf '%s\n' "${root:-/var/lib/containerd}"
+}
 
 # runtime_is_unused succeeds where the host's own containerd had never run, and nothing but Kubernetes has used slipway's.
 runtime_is_unused() {
@@ -66,7 +74,7 @@ remove_pods() {
 		kill_shims
 		for state in io.containerd.runtime.v2.task/k8s.io runc/k8s.io io.containerd.grpc.v1.cri/sandboxes io.containerd.grpc.v1.cri/containers; do
 			erase "/run/containerd/$state"
-			erase "/var/lib/containerd/$state"
+			erase "$(runtime_root)/$state"
 		done
 		# slipway's containerd makes these, and the host's own may keep them elsewhere.
 		for folder in /opt/containerd/bin /opt/containerd/lib /opt/containerd; do was_found path $folder || rmdir $folder 2>/dev/null || :; done

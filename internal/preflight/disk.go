@@ -23,7 +23,9 @@ type space struct {
 }
 
 // images is where the node's runtime unpacks them.
-func images(c *distro.Cluster) string { return cmp.Or(c.DataDir, "/var/lib/containerd") }
+func images(c *distro.Cluster, n *distro.Node) string {
+	return cmp.Or(c.DataDir, n.Facts.ContainerdRoot, "/var/lib/containerd")
+}
 
 func spaces(c *distro.Cluster, n *distro.Node) []space {
 	bin := space{path.Dir(base.Bin(n, "kubelet")), 0, true}
@@ -40,7 +42,7 @@ func spaces(c *distro.Cluster, n *distro.Node) []space {
 	}
 	if n.RunsPods() {
 		bin.mib += 300
-		rest = append(rest, space{base.CNIBinDir, 100, true}, space{images(c), 500, false})
+		rest = append(rest, space{base.CNIBinDir, 100, true}, space{images(c, n), 500, false})
 	}
 	return append([]space{bin}, rest...)
 }
@@ -83,7 +85,7 @@ func (e *examiner) disks() {
 }
 
 func (e *examiner) mount(s space, disk hostinfo.Disk) {
-	switch imagesDir := images(e.cluster); {
+	switch imagesDir := images(e.cluster, e.Node); {
 	case disk.ReadOnly:
 		e.refuse(s.folder+" is on a read-only file system", "mount a writable one there")
 	case disk.NoExec && s.programs:

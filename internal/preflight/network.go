@@ -60,6 +60,10 @@ func (e *examiner) ports() {
 		if port.Number == e.cluster.Config.Kubernetes.API.Port && !e.cluster.FixedAPIPort && e.isNewCluster() {
 			remedy += ", or change kubernetes.api.port"
 		}
+		if port.Number == base.TunnelPort && len(e.earlierLinks()) > 0 {
+			// No process holds a tunnel's socket.
+			remedy = "reboot the host, which removes the tunnel of an earlier pod network"
+		}
 		e.refuse(fmt.Sprintf("port %s is in use", port), remedy)
 	}
 }

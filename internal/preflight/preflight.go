@@ -49,6 +49,7 @@ func Check(c *distro.Cluster, hosts []Host) Report {
 		}
 		e.clock()
 		e.inputs()
+		e.addedRuntimes()
 		// The ports and routes of a host that is in another cluster would only repeat that.
 		if e.otherCluster() {
 			continue
@@ -62,7 +63,7 @@ func Check(c *distro.Cluster, hosts []Host) Report {
 			check()
 		}
 		if h.RunsPods() {
-			for _, check := range []func(){e.kernel, e.swap, e.packages, e.resolver, e.managers} {
+			for _, check := range []func(){e.kernel, e.swap, e.packages, e.resolver, e.managers, e.earlierNetwork} {
 				check()
 			}
 		}

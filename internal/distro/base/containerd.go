@@ -20,6 +20,15 @@ const RuntimeEndpoint = node.RuntimeEndpoint
 // CNIBinDir holds the CNI plugins.
 const CNIBinDir = "/opt/cni/bin"
 
+const (
+	// ContainerdConfigPath is slipway's to write, all but its root.
+	ContainerdConfigPath = "/etc/containerd/config.toml"
+	// ContainerdDropIns is a folder of the user's settings.
+	ContainerdDropIns = "/etc/containerd/conf.d"
+
+	dropInsNote = "containerd reads each .toml file here when it starts, after its config.toml. slipway leaves those files alone.\n"
+)
+
 const cgroupCheckPath = "/etc/slipway/cgroup-driver.sh"
 
 //go:embed cgroup-driver.sh
@@ -47,7 +56,6 @@ func BeforePods(c *distro.Cluster) []string {
 
 // Containerd is the container runtime, with runc and the CNI plugins that the network needs.
 func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
-	const configPath = "/etc/containerd/config.toml"
 	plugins := artifact.CNIPlugins()
 	if c.Config.Network.CNI == config.CNIBuiltin {
 		plugins = []string{"host-local", "loopback", "portmap", "ptp"}
@@ -56,9 +64,10 @@ func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
 	for _, plugin := range plugins {
 		programs = append(programs, node.Program{Path: CNIBinDir + "/" + plugin, Ref: c.Versions.Ref("cni/"+plugin, n.Facts.Arch)})
 	}
-	settings := Daemon("notify", []string{Bin(n, "containerd"), "--config=" + configPath},
+	settings := Daemon("notify", []string{Bin(n, "containerd"), "--config=" + ContainerdConfigPath},
 		"Delegate=yes", "KillMode=process", "OOMScoreAdjust=-999", "TasksMax=infinity", "LimitNOFILE=1048576")
-	files := append(registryFiles(c), containerdConfig(c, n, configPath), node.Text(cgroupCheckPath, Header+cgroupCheckScript))
+	files := append(registryFiles(c), containerdConfig(c, n),
+		node.Text(ContainerdDropIns+"/README", dropInsNote), node.Text(cgroupCheckPath, Header+cgroupCheckScript))
 	if readOnlyUsr(n) {
 		// The system's own shim must not be found first.
 		settings = append(settings, "Environment=PATH=/opt/bin:/usr/sbin:/usr/bin:/sbin:/bin")
@@ -76,6 +85,7 @@ func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
 		After:      []string{HostService},
 		Disruption: disruption,
 		Programs:   programs,
+		Reads:      []string{ContainerdDropIns},
 		Pulls:      Pulls(c, n, artifact.PauseImage),
 		Check:      []string{"/bin/sh", "-euc", criCheckScript, "check", Bin(n, "ctr")},
 		Commands:   [][]string{{"/bin/sh", cgroupCheckPath, strconv.FormatBool(Choices(c.Config).systemdCgroups())}},
@@ -84,7 +94,7 @@ func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
 }
 
 // containerdConfig covers both layouts: containerd 2 split the CRI plugin in two.
-func containerdConfig(c *distro.Cluster, n *distro.Node, path string) node.File {
+func containerdConfig(c *distro.Cluster, n *distro.Node) node.File {
 	pause := c.Versions.Ref("image/pause", n.Facts.Arch).Image()
 	version, runtime, images := 3, "io.containerd.cri.v1.runtime", "io.containerd.cri.v1.images"
 	head := fmt.Sprintf("[plugins.%q.pinned_images]\nsandbox = %q\n\n[plugins.%q]\n", images, pause, runtime)
@@ -95,12 +105,21 @@ func containerdConfig(c *distro.Cluster, n *distro.Node, path string) node.File 
 	// A container may not lower the OOM score of its children, so asking to must not be fatal there.
 	oomScore := fmt.Sprintf("restrict_oom_score_adj = %t\n\n", n.Facts.Container)
 	registry := fmt.Sprintf("[plugins.%q.registry]\nconfig_path = %q\n", images, registriesDir)
-	content := Header + fmt.Sprintf("version = %d\n\n", version) + head + oomScore
+	content := Header + topSection(n, version) + head + oomScore
 	content += cniSection(c, runtime) + runcSection(c, n, runtime) + registry
 	if logins := registryLogins(c, images); logins != "" {
-		return node.Secret(path, content+logins, "containerd's settings, with registry passwords")
+		return node.Secret(ContainerdConfigPath, content+logins, "containerd's settings, with registry passwords")
 	}
-	return node.Text(path, content)
+	return node.Text(ContainerdConfigPath, content)
+}
+
+// topSection keeps the root that the host has, since its images and containers are there.
+func topSection(n *distro.Node, version int) string {
+	section := fmt.Sprintf("version = %d\nimports = [%q]\n", version, ContainerdDropIns+"/*.toml")
+	if root := n.Facts.ContainerdRoot; root != "" {
+		section += fmt.Sprintf("root = %q\n", root)
+	}
+	return section + "\n"
 }
 
 // runcSection names the runc to use, and its cgroup driver.

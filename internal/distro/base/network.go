@@ -19,6 +19,9 @@ const (
 	TunnelPort    = 8472
 	vxlanOverhead = 50
 
+	// CNIConfigPath is the file that gives pods the builtin network.
+	CNIConfigPath = "/etc/cni/net.d/10-slipway.conflist"
+
 	networkDir = "/etc/slipway/network/"
 	// podResolvConf is the host's resolv.conf as it suits pods. resolvers.sh writes it.
 	podResolvConf = "/run/slipway/resolv.conf"
@@ -43,9 +46,10 @@ var (
 
 // Network is the builtin pod network: a point-to-point link per pod, and VXLAN between nodes.
 // Its unit tries until the private link is there, and then puts back whatever goes missing.
+// Under another pod network, only kube-proxy's rules are slipway's to look after.
 func Network(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 	if c.Config.Network.CNI != config.CNIBuiltin {
-		return nil, nil
+		return []node.Service{proxyRulesRepair()}, nil
 	}
 	link, err := privateLink(n)
 	if err != nil {
@@ -64,7 +68,7 @@ func Network(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 		Settings: Daemon("exec", script("watch"), Exec("ExecStartPre=", script("up")...), Exec("ExecReload=", script("up")...)),
 	}
 	files := []node.File{
-		node.Text("/etc/cni/net.d/10-slipway.conflist", cniConfig(n, mtu)),
+		node.Text(CNIConfigPath, cniConfig(n, mtu)),
 		node.Text(networkDir+"tunnel", Header+fmt.Sprintln(tunnelMAC(n), TunnelPort, n.PrivateAddress, link.Name)),
 		node.Text(networkDir+"routes", Header+routes),
 		node.Text(networkDir+"peers", Header+peers),
@@ -87,6 +91,20 @@ func Network(c *distro.Cluster, n *distro.Node) ([]node.Service, error) {
 		After: []string{HostService}, FaultScript: networkDir + "faults.sh",
 		Files: append(files, checksumFix(n, link)...),
 	}}, nil
+}
+
+// proxyRulesRepair restarts kube-proxy whenever its rules have gone.
+func proxyRulesRepair() node.Service {
+	const script = networkDir + "proxy-rules.sh"
+	watch := []string{"/bin/sh", "-c", "while sleep 10; do sh " + script + " repair; done"}
+	unit := Unit{
+		Name: "slipway-proxy-rules.service", Description: "Repair of kube-proxy's rules",
+		Settings: Daemon("exec", watch, Exec("ExecStartPre=", "/bin/sh", script, "repair")),
+	}
+	return node.Service{
+		Name: "proxy-rules", Title: "repair of kube-proxy's rules", Unit: unit.Name, FaultScript: script,
+		Files: []node.File{node.Text(networkDir+"proxy-tools.sh", Header+proxyToolsScript), node.Text(script, Header+proxyRulesScript), unit.File()},
+	}
 }
 
 // afterNftables has the rules put back at once when nftables.service empties every table, as it does to start, reload or stop.

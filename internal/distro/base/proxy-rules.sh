@@ -1,8 +1,8 @@
 # shellcheck shell=sh
-# With "look", prints a line if kube-proxy's rules have gone. With "repair", has kube-proxy write them again.
+# With "look" or no argument, prints a line if kube-proxy's rules have gone. With "repair", has kube-proxy write them again.
 # By itself it notices only when a Service changes, or after an hour.
 set -eu
-mode=$1
+mode=${1:-look}
 # shellcheck source=internal/distro/base/proxy-tools.sh
 . "${0%/*}/proxy-tools.sh"
 proxy_process=$(proxy_pid) || exit 0
@@ -56,5 +56,6 @@ lacks_rules || exit 0
 if [ "$mode" = look ]; then
 	echo "kube-proxy's rules are gone, so Services and DNS do not work there"
 else
+	echo "restarting kube-proxy, to have it write its rules again"
 	restart_proxy
 fi
