@@ -41,6 +41,8 @@ type NodeStatus struct {
 	Etcd      *etcd.Status `json:"etcd,omitempty"`
 	// Snapshot is nil unless it is an etcd node that has a scheduled snapshot.
 	Snapshot *SnapshotStatus `json:"snapshot,omitempty"`
+	// Owed lists what runs have done without it, and the next apply gives it.
+	Owed []string `json:"owed,omitempty"`
 }
 
 // describeNode fills in what the Node says. It is nil if it is not registered.

@@ -114,6 +114,7 @@ func statusOf(ctx context.Context, env *ops.Env, s *model.Snapshot) (*Status, er
 	)
 	found := newDiagnosis(in, reports, endpointErr)
 	status.noteNodes(ctx, found, reports)
+	status.noteOwed(s)
 	status.noteEtcdSpace(env.Config, found)
 	if apiErr != nil {
 		status.noteAPIDown(apiErr, reports)

@@ -9,8 +9,8 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"slipway/internal/lifecycle"
 	"slipway/internal/pki"
+	"slipway/internal/report"
 	"slipway/test/sim"
 )
 
@@ -30,8 +30,9 @@ func comeBack(t *testing.T, w *sim.World, name string) *sim.Plan {
 
 // owedTo returns what status says that the node is owed.
 func owedTo(w *sim.World, name string) string {
-	st := w.SavedState()
-	return strings.Join(lifecycle.Owed(st.Nodes[name], st.Versions), "; ")
+	nodes := w.Status().Nodes
+	i := slices.IndexFunc(nodes, func(n report.NodeStatus) bool { return n.Name == name })
+	return strings.Join(nodes[i].Owed, "; ")
 }
 
 func TestEachRefusalOverADeadWorkerNamesTheFlag(t *testing.T) {
