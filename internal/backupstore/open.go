@@ -83,7 +83,7 @@ func (s *Store) openNewest(ctx context.Context, in folder, entries []entry, owne
 	case len(wanted) == 0:
 		const text = "%s holds no backup of this cluster. The newest of each other cluster is:%s"
 		return nil, fail.Refused.Errorf(text, in.locate(""), describe(in, newestOfEach(all))).
-			Then("check -f and --workspace, or name another folder")
+			Then("check -f and --workspace, and the folder; if one of those files is meant, name it")
 	case len(newestOfEach(wanted)) > 1:
 		const text = "%s holds backups of several clusters. The newest of each is:%s"
 		return nil, fail.Refused.Errorf(text, in.locate(""), describe(in, newestOfEach(wanted))).Then("name one of those files")

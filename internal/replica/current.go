@@ -14,6 +14,7 @@ import (
 	"slipway/internal/etcd"
 	"slipway/internal/fail"
 	"slipway/internal/node"
+	"slipway/internal/pki"
 	"slipway/internal/wait"
 )
 
@@ -131,9 +132,14 @@ func (c *Copies) checkLoginKey(recorded []*replica) error {
 	if i < 0 || c.UserOwned() {
 		return nil
 	}
+	key, err := pki.SSHPublicKey(c.Store.Read().LoginKey)
+	if err != nil {
+		return err
+	}
 	const text = "%s %w: its login key is rejected by %s, or by the bastion"
 	return fail.Refused.Errorf(text, c.Store.Location(), ErrOutOfDate, recorded[i].name).
-		Then("fetch the state and the cluster file of the last run; if this is that state, stop each machine that rejects the key")
+		Then("fetch the state and the cluster file of the last run; if this is that state, "+
+			"log in another way to each machine that rejects the key, and add this line to the authorized_keys that has lost it: %s", key)
 }
 
 // checkLastRuns refuses the state if any of its machines was last changed by a run that it does not know.

@@ -137,4 +137,11 @@ func TestTheWayPastALoginKeyThatIsRejected(t *testing.T) {
 	expectNext(t, w, sim.Apply(), "fetch the state and the cluster file of the last run")
 	w.ReplaceState(newest)
 	w.AssertSettled()
+
+	w.Machine("cp-1").SetLoginKeys()
+	_, err := w.TryPlan()
+	assert.ErrorContains(t, err, "add this line to the authorized_keys")
+	_, line, _ := strings.Cut(err.Error(), "that has lost it: ")
+	w.Machine("cp-1").SetLoginKeys(line)
+	w.AssertSettled()
 }

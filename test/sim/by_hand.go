@@ -41,3 +41,9 @@ func (m *Machine) MakeFilesReadable() {
 		}
 	}
 }
+
+// SetLoginKeys replaces the lines of the machine's authorized_keys.
+func (m *Machine) SetLoginKeys(keys ...string) {
+	m.world.note("authorized_keys is edited on %s", m.name())
+	m.disk.LoginKeys = keys
+}
