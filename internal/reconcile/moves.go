@@ -114,7 +114,7 @@ func (b *builder) clearSteps(w *model.Work) []plan.Step {
 }
 
 func (b *builder) redirectID(w *model.Work) []string {
-	redirects := b.peerURLsID() != nil && b.Inventory.RedirectsEtcdPeers() && b.Before.Nodes[w.Name].HoldsData
+	redirects := b.Before.Nodes[w.Name].HoldsData && b.Inventory.RedirectsEtcdPeers() && b.peerURLsID() != nil
 	return idIf(redirects, NodeStep(w.Name, distro.Etcd+"/redirect"))
 }
 

@@ -89,6 +89,9 @@ func (d *diagnosis) diagnose(ctx context.Context, r *nodeReport) []error {
 	if r.node.Seen == nil || d.snapshot.Before.Restoring {
 		return causes
 	}
+	if explainsRest, problem := d.moveProblem(r); explainsRest {
+		return append(causes, problem)
+	}
 	for _, f := range r.faults {
 		if d.isCause(r, f) {
 			causes = append(causes, d.explain(ctx, r, f))

@@ -77,6 +77,8 @@ var scripts = map[string]script{
 	"set-aside":       writes((*Machine).setDataAside),
 	"reseed":          writes((*Machine).restoreSnapshot),
 	"place-seed":      writes((*Machine).useRestoredData),
+	"redirect":        writes((*Machine).setRedirects),
+	"clear-pods":      writes((*Machine).clearPods),
 	"kubeadm":         writes((*Machine).kubeadmPhase),
 	etcdGuardScript:   writes(func(m *Machine, _ call) error { return m.checkEtcdData() }),
 
