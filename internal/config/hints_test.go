@@ -21,7 +21,7 @@ func TestHintsFitTheFile(t *testing.T) {
 		{ssh + pool + "hosts: [{address: a, labels: {a: b}}]}]", "it belongs under pools[0]"},
 		{ssh + pool + "hosts: [{address: a, bastion: {address: b}}]}]", "it belongs under provider.ssh"},
 		{ssh + pool + "hosts: [{address: a, private_address: 10.0.0.1}]}]", `did you mean "privateAddress"?`},
-		{ssh + pool + "hosts: [{address: a, nmae: b}]}]", `did you mean "name"?`},
+		{ssh + pool + "hosts: [{address: a, naem: b}]}]", `did you mean "name"?`},
 		{ssh + pool + "hosts: [{address: a, host: b}]}]", "use name, address, privateAddress, user, port, key or hostKey"},
 		{ssh + pool + "hosts: [{address: a, image: debian}]}]", "use name, address, privateAddress, user, port, key or hostKey"},
 		{ssh + pool + "hosts: [{address: a}], user: ops}]", "it belongs under pools[0].hosts[]"},

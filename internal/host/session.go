@@ -87,7 +87,7 @@ func (s *SSH) withSession(ctx context.Context, c *connection, use func(*ssh.Sess
 		case refused && !last:
 			continue
 		case refused:
-			return fail.Refused.Errorf("sshd allows no session").Then("set MaxSessions to 1 or more in its sshd_config")
+			return fail.Refused.Errorf("sshd allows no session").Then("set MaxSessions to 1 or more in its sshd_config, and reload sshd")
 		}
 		return errStale
 	}

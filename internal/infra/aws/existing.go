@@ -29,7 +29,7 @@ func vpcFilter(nameOrID string) []types.Filter {
 
 // checkNetwork refuses a network that is not the one the cluster is in, or that does not suit it.
 func (d *driver) checkNetwork(ctx context.Context, subnets []subnet) error {
-	const putBack = "put it back, or destroy the cluster and make it anew"
+	const putBack = "put it back; to change it, then run slipway destroy, make the edit again and apply"
 	name, vpc := d.file.ExistingNetwork, d.seen.vpc
 	switch {
 	case name != "" && len(d.seen.existing) == 0:

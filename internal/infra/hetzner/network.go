@@ -12,7 +12,7 @@ import (
 
 const (
 	networkStep = "infra/network"
-	keepNetwork = "put provider.hetzner.%s back as it was, or destroy the cluster and create it again"
+	keepNetwork = "put provider.hetzner.%s back as it was; to change it, then run slipway destroy, make the edit again and apply"
 )
 
 // clusterNetwork stands for the cluster's network in a request, once that exists.

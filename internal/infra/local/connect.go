@@ -37,7 +37,7 @@ func (o *observed) locate(ctx context.Context, machine string) (host.Target, err
 	attached, err := attachedRanges()
 	if err != nil || !slices.Contains(attached, record.Network) {
 		return host.Target{}, fail.Failed.Errorf("this computer has no interface on the machines' network %s", record.Network).
-			Then("run slipway where the containers run, or make the cluster with provider.local.publishPorts: true")
+			Then("run slipway where the containers run, or run slipway destroy, set provider.local.publishPorts: true and apply")
 	}
 	target.Address = net.JoinHostPort(identity.Address, strconv.Itoa(sshPort))
 	return target, nil
