@@ -8,7 +8,6 @@ import (
 
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/etcd"
 	"slipway/internal/infra"
 	"slipway/internal/kubeobj"
 	"slipway/internal/node"
@@ -65,7 +64,7 @@ func (inv *Inventory) EtcdMovesApart() bool {
 		}
 		voters++
 	}
-	return moved > 0 && settled < etcd.Majority(voters)
+	return moved > 0 && 2*settled <= voters
 }
 
 // RedirectsEtcdPeers reports whether the members' machines must pass connections to old peer addresses on to the new ones.
