@@ -24,7 +24,8 @@ func (d diskFolder) locate(name string) string {
 	if d == "" {
 		return cmp.Or(name, "."+separator)
 	}
-	return strings.TrimRight(string(d), "/"+separator) + separator + name
+	isSeparator := func(r rune) bool { return r == '/' || r == filepath.Separator }
+	return strings.TrimRightFunc(string(d), isSeparator) + separator + name
 }
 
 func (d diskFolder) list(context.Context) ([]entry, error) {

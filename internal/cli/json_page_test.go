@@ -27,7 +27,7 @@ import (
 	"slipway/internal/state"
 )
 
-const jsonPage = repository + "/docs/json.md"
+const jsonPage = "../../docs/json.md"
 
 // shape is the type that a section of the page describes. files are those in which a command reports it.
 type shape struct {

@@ -40,6 +40,7 @@ state: {s3: {bucket: `+s3store.Bucket+`}}
 
 		step := inOrder(t)
 		step("the nightly job", c.nightly)
+		step("a Secret without a key", c.secretWithoutKey)
 		step("through a pipe", c.throughPipe)
 		step("destroyed, and restored by a new user", c.restoredByNewUser)
 	})

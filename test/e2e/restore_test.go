@@ -54,6 +54,7 @@ pki: {ca: {cert: {file: ca.crt}, key: {file: ca.key}}}
 		t.Run("snapshots are on", c.defaultSnapshots)
 		t.Run("the file that runs", c.holdsAppliedFile)
 		t.Run("a missing key", c.missingKey)
+		t.Run("a Secret without a key", c.secretWithoutKey)
 		t.Run("a dead webhook", c.deadWebhook)
 		t.Run("another cluster's snapshot", func(t *testing.T) {
 			before := c.identity(t)
@@ -111,10 +112,12 @@ func (c *backedUp) missingKey(t *testing.T) {
 	c.Slipway(t, "backup", "show", replaced).OK(t)
 	assert.Check(t, c.keysIn(t, replaced) == c.keysIn(t, "later.backup"), "it lacks the state that went with its data")
 	assert.Equal(t, c.identity(t), newest)
+}
 
+func (c *backedUp) secretWithoutKey(t *testing.T) {
 	const orphan = "/registry/secrets/default/orphan"
 	c.SSH(t, "node-1", etcdctl+"put "+orphan+" k8s:enc:secretbox:v1:key-00000000:lost").OK(t)
-	refused = c.Slipway(t, "backup", "--out", "never.backup")
+	refused := c.Slipway(t, "backup", "--out", "never.backup")
 	refused.Expect(t, exitFailed, "no backup was written", orphan)
 	assert.Assert(t, c.Run(t, "test", "-e", "never.backup").Code != 0)
 	runQuotedAdvice(t, c.User, refused)
