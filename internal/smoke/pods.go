@@ -13,9 +13,11 @@ import (
 )
 
 const (
-	// patience is how long something that fails is tried again. It allows for kube-proxy and DNS to learn of a change.
-	patience = 12 * time.Second
-	// startPatience is the same for a pod's start. One that is starting with no trouble, as in a slow pull, gets pullLimit.
+	// patience is how long something that fails is tried again.
+	patience = 8 * time.Second
+	// servicePatience allows for kube-proxy and DNS to learn of a new Service.
+	servicePatience = 15 * time.Second
+	// startPatience is for a pod's start. One that is starting with no trouble, as in a slow pull, gets pullLimit.
 	startPatience = 20 * time.Second
 	pullLimit     = 2 * time.Minute
 	retryPause    = 250 * time.Millisecond

@@ -57,11 +57,11 @@ done
 wait`
 
 // probeFromEach has each pod run its probes, and again those that fail. It returns an error only if a pod could not run them.
-func (t *test) probeFromEach(ctx context.Context, probesOf func(*pod) []*probe) error {
+func (t *test) probeFromEach(ctx context.Context, limit time.Duration, probesOf func(*pod) []*probe) error {
 	errSomeFail := errors.New("some probes fail")
 	return t.eachPod(func(p *pod) error {
 		pending := slices.DeleteFunc(probesOf(p), func(probe *probe) bool { return probe == nil })
-		err := retry(ctx, patience, func() error {
+		err := retry(ctx, limit, func() error {
 			if err := t.probeOnce(ctx, p, pending); err != nil {
 				return fmt.Errorf("the pod on %s stopped answering: %w", p.node.Name, err)
 			}

@@ -14,7 +14,7 @@ func (t *test) judgeServicesAndDNS(ctx context.Context, trafficErr error) (servi
 	t.forgetDepartedDNSPods(ctx)
 	withoutDNS := t.nodesWhere(func(p *pod) bool { return p.dns.failed() || len(p.silentDNSPods()) > 0 })
 	if trafficErr != nil {
-		serviceErr = followsFrom(trafficErr, "a Service fails whenever it picks a pod on the other side %s", between(t.pairsWhere(isCutOff)))
+		serviceErr = followsFrom(trafficErr, "a Service fails whenever its traffic must pass %s", between(t.pairsWhere(isCutOff)))
 		if len(withoutDNS) > 0 {
 			dnsErr = followsFrom(trafficErr, "pods on %s do not reach every DNS pod", list(withoutDNS))
 		}
@@ -90,7 +90,7 @@ func (t *test) tryNewService(ctx context.Context, earlierDNSErr error) (serviceE
 	if err != nil {
 		return refused("Service", err), earlierDNSErr
 	}
-	err = t.probeFromEach(ctx, func(p *pod) []*probe {
+	err = t.probeFromEach(ctx, servicePatience, func(p *pod) []*probe {
 		for range requests {
 			p.newService = append(p.newService, fetch(address, succeeds))
 		}

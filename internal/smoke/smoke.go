@@ -82,7 +82,7 @@ func (t *test) run(ctx context.Context) {
 	// A new Service makes kube-proxy write its rules again, which would hide their loss. So what exists is tried first.
 	dnsPods, err := t.namespace.DNSPods(ctx)
 	if err == nil {
-		err = t.probeFromEach(ctx, func(p *pod) []*probe { return p.firstProbes(t, dnsPods) })
+		err = t.probeFromEach(ctx, patience, func(p *pod) []*probe { return p.firstProbes(t, dnsPods) })
 	}
 	if err != nil {
 		t.outcome("probes", "", fail.Unhealthy.Errorf("%w", err).Then("run `slipway check` again"))
