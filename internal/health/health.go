@@ -19,7 +19,16 @@ import (
 func Answers(ctx context.Context, cluster *remote.Cluster, cfg *config.Cluster, n *model.Node, s *node.Service) bool {
 	paused := func(e Election) bool { return node.Paused(ctx, cluster.Host(n.Name), e.Daemon(n)) }
 	// A pause may end during the probe, so it is looked for first.
-	return slices.ContainsFunc(Elections(cfg, s), paused) || cluster.Installer(n.Name).Probe(ctx, s) == nil
+	if slices.ContainsFunc(Elections(cfg, s), paused) {
+		return true
+	}
+	installer := cluster.Installer(n.Name)
+	err := installer.Probe(ctx, s)
+	if errors.Is(err, context.DeadlineExceeded) {
+		// A few lost packets must not make a service count as down, which would restart it with no drain and out of turn.
+		err = installer.Probe(ctx, s)
+	}
+	return err == nil
 }
 
 // KubeletReports returns nil once the node's kubelet has reached the API since it started, and its Node is Ready.
