@@ -11,7 +11,7 @@ done
 
 # print_faults takes a service's name and the path of its script, as one argument.
 print_faults() {
-	{ timeout 20 sh "${1#* }" 2>/dev/null || echo "the live state cannot be read, since ${1#* } fails"; } | sed "s/^/fault ${1%% *} /"
+	{ sh "${1#* }" 2>/dev/null || echo "the live state cannot be read, since ${1#* } fails"; } | sed "s/^/fault ${1%% *} /"
 }
 
 files='' texts='' programs='' units='' images='' IFS=$newline
