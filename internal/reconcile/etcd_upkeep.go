@@ -154,7 +154,7 @@ func defragmentSteps(run UpkeepRunner, due model.EtcdMembers, voters int) []plan
 func clearAlarmStep(run UpkeepRunner) plan.Step {
 	return plan.Step{
 		ID: alarmStep, Summary: "let etcd take writes again",
-		Changes: []plan.Change{{Action: plan.Delete, Subject: "etcd's alarm NOSPACE", Detail: "once every member has room"}},
+		Changes: []plan.Change{{Action: plan.Update, Subject: "etcd's alarm NOSPACE", Detail: "cleared once every member has room"}},
 		Next:    seeStatus,
 		Run:     run.ClearAlarm,
 	}
