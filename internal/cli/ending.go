@@ -52,7 +52,8 @@ func (a *app) completeAdvice(err error) error {
 		return fmt.Errorf("%w%scheck that the folder of %s exists, has room, and is yours to use", err, fail.NextPrefix, unusable.Path)
 	}
 	// Without these flags, a command in the advice would work on another cluster.
-	if flags := a.clusterFlags(); flags != "" && a.namesClusterCommand(next) {
+	flags := a.clusterFlags()
+	if flags != "" && a.namesClusterCommand(next) && !strings.Contains(next, flags) {
 		return fmt.Errorf("%w%sadd %s to each slipway command above", err, fail.NextPrefix, flags)
 	}
 	return err
@@ -61,11 +62,11 @@ func (a *app) completeAdvice(err error) error {
 // clusterFlags returns those of the command line's flags that chose the cluster.
 func (a *app) clusterFlags() string {
 	var words []string
-	if a.root.PersistentFlags().Changed("file") {
+	if a.file != defaultFile {
 		words = append(words, "-f "+fail.Quote(a.file))
 	}
 	if a.root.PersistentFlags().Changed("workspace") {
-		words = append(words, "--workspace="+fail.Quote(a.workspace))
+		words = append(words, "--workspace "+fail.Quote(a.workspace))
 	}
 	return strings.Join(words, " ")
 }

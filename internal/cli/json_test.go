@@ -118,5 +118,5 @@ func TestAdviceKeepsToTheChosenCluster(t *testing.T) {
 	inWorkDir(t)
 	const line = "apply --plan absent.json -o json"
 	assert.Check(t, !strings.Contains(failing(t, line).Next, "--workspace"))
-	assert.Check(t, cmp.Contains(failing(t, line+" --workspace blue -f slipway.yaml").Next, "\nadd -f slipway.yaml --workspace=blue to each"))
+	assert.Check(t, cmp.Contains(failing(t, line+" --workspace blue -f ./slipway.yaml").Next, "\nadd -f ./slipway.yaml --workspace blue to each"))
 }
