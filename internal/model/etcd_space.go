@@ -2,7 +2,6 @@ package model
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 
@@ -14,7 +13,7 @@ const (
 	QuotaFlag    = "quota-backend-bytes"
 	defaultQuota = 2 << 30
 	// NoQuota stands for the quota of a member that has none.
-	NoQuota = math.MaxInt64
+	NoQuota = 1<<63 - 1
 )
 
 // These are percentages of the quota.
@@ -89,7 +88,13 @@ func (m EtcdMember) Usage() string {
 }
 
 // Mebibytes writes a size as etcd's are shown.
-func Mebibytes(bytes int64) string { return fmt.Sprintf("%.0f MiB", float64(bytes)/(1<<20)) }
+func Mebibytes(bytes int64) string {
+	size := float64(bytes) / (1 << 20)
+	if size < 10 {
+		return fmt.Sprintf("%.1f MiB", size)
+	}
+	return fmt.Sprintf("%.0f MiB", size)
+}
 
 // RaiseQuota is the advice that gives the member more room.
 func (m EtcdMember) RaiseQuota() string {

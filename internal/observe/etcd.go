@@ -11,7 +11,9 @@ import (
 
 // EtcdSpace asks the etcd members on the machines that run about their databases.
 func (o *Observer) EtcdSpace(ctx context.Context, inv *model.Inventory) model.EtcdMembers {
-	runs := func(name string) bool { return inv.Provided.Machines[name].Status == infra.Running && !inv.IsSkipped(name) }
+	runs := func(name string) bool {
+		return inv.Provided.Machines[name].Status == infra.Running && !inv.IsSkipped(name)
+	}
 	return quorum.Space(ctx, o.Remote, inv.State, runs)
 }
 

@@ -60,7 +60,7 @@ func (b *builder) withUpkeep(steps []plan.Step) []plan.Step {
 		needs := slices.Concat(allHealthy, plan.IDs(defragment), b.largerQuotaID(members))
 		upkeep = slices.Concat(defragment, plan.After(needs, clearAlarmStep(b.run)))
 	}
-	return holdBackFor(upkeep, holdBackFor(defragment, slices.Concat(upkeep, steps)))
+	return holdBackFor(upkeep, holdBackFor(defragment, slices.Concat(steps, upkeep)))
 }
 
 // RemovalStepsOnFullEtcd is RemovalSteps while etcd refuses the writes that a drain needs.
@@ -92,13 +92,15 @@ func holdBackFor(first, steps []plan.Step) []plan.Step {
 	}
 	needed := plan.Ancestors(steps, plan.IDs(first)...)
 	last := first[len(first)-1].ID
-	steps = slices.Clone(steps)
-	for i, step := range steps {
-		if !needed[step.ID] {
-			steps[i].After = slices.Concat(step.After, []string{last})
+	var before, after []plan.Step
+	for _, step := range steps {
+		if needed[step.ID] {
+			before = append(before, step)
+		} else {
+			after = append(after, step)
 		}
 	}
-	return steps
+	return append(before, plan.After([]string{last}, after...)...)
 }
 
 // leavesMemberDown reports whether a member does not answer, and the stage has no step that might change that.

@@ -34,8 +34,11 @@ type fullEtcd struct {
 // TestEtcdFull fills three members with objects, and takes each way out that slipway prints.
 func TestEtcdFull(t *testing.T) {
 	eachDistribution(t, tiers{"plain": full, "kubeadm": exhaustive}, func(t *testing.T, distribution string) {
+		// The older release has etcd 3.5, whose status does not give its quota.
+		version := map[string]string{"plain": kubernetes, "kubeadm": previousPackagedKubernetes}[distribution]
 		cluster := harness.NewCluster(t, `provider: {local: {}}
-kubernetes: {distribution: `+distribution+`, extraArgs: {etcd: {quota-backend-bytes: "`+smallQuota+`"}}}
+kubernetes: {distribution: `+distribution+`, version: `+version+`, components: `+harness.Components(t, version)+`,
+  extraArgs: {etcd: {quota-backend-bytes: "`+smallQuota+`"}}}
 snapshots: {every: 10s, keep: 1}
 pools: [{name: cp, count: 3, roles: [control-plane, etcd, worker]}]
 `)

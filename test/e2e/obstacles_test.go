@@ -16,7 +16,7 @@ import (
 func TestObstacles(t *testing.T) {
 	runsIn(t, full)
 	cluster := harness.NewCluster(t, `provider: {local: {}}
-kubernetes: {version: `+previousKubernetes+`}
+kubernetes: {version: `+previousPackagedKubernetes+`, components: `+harness.Components(t, previousPackagedKubernetes)+`}
 pools:
   - {name: cp, roles: [control-plane, etcd, worker]}
   - {name: work, count: 1, roles: [worker]}
@@ -48,10 +48,10 @@ func (c tenants) blockedDrains(t *testing.T) {
 	}
 	c.Slipway(t, "reboot", "work-1", "--yes").Expect(t, exitRefused, obstacles...)
 	c.Slipway(t, "replace", "work-1", "--yes").Expect(t, exitRefused, obstacles...)
-	c.Edit(t, harness.File, previousKubernetes, kubernetes)
+	c.Edit(t, harness.File, previousPackagedKubernetes, packagedKubernetes)
 	refusal := c.Slipway(t, "apply", "--yes").Expect(t, exitRefused, obstacles...).Stderr
 	t.Log(refusal)
-	assert.Check(t, cmp.Contains(c.k.Run(t, "get", "--raw", "/version").OK(t), "v"+previousKubernetes))
+	assert.Check(t, cmp.Contains(c.k.Run(t, "get", "--raw", "/version").OK(t), "v"+previousPackagedKubernetes))
 
 	fixes := regexp.MustCompile(`fix: .*kubectl (.*)`).FindAllStringSubmatch(refusal, -1)
 	assert.Assert(t, cmp.Len(fixes, len(obstacles)))
@@ -59,7 +59,7 @@ func (c tenants) blockedDrains(t *testing.T) {
 		c.Run(t, "sh", "-c", c.k.Program+" --kubeconfig "+c.k.Config+" "+fix[1]).OK(t)
 	}
 	c.Pending(t)
-	c.Edit(t, harness.File, kubernetes, previousKubernetes)
+	c.Edit(t, harness.File, packagedKubernetes, previousPackagedKubernetes)
 	t.Log(c.Slipway(t, "reboot", "work-1", "--yes").Expect(t, 0, "node/work-1/drain").Stderr)
 }
 
