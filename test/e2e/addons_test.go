@@ -58,6 +58,7 @@ addons:
 	t.Run("edit", c.edit)
 	t.Run("drift", c.drift)
 	t.Run("mistakes", c.mistakes)
+	t.Run("advice", c.advice)
 	t.Run("prune", c.prune)
 	t.Run("chart", c.chart)
 	t.Run("attach by kubeconfig", c.attach)
