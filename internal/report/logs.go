@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"slipway/internal/fail"
 	"slipway/internal/host"
 	"slipway/internal/model"
 	"slipway/internal/node"
@@ -49,6 +50,11 @@ func Logs(ctx context.Context, env *ops.Env, add func(LogFile) error) error {
 	snapshot, err := observeRecorded(ctx, env)
 	if err != nil {
 		return err
+	}
+	for _, n := range snapshot.Nodes {
+		if n.Seen == nil {
+			env.Log.Warn("the archive has no logs of " + n.Name + ": " + fail.Headline(whyUnread(n)))
+		}
 	}
 	files := &archive{secrets: env.Spec.Secrecy.Hider, add: add}
 	status, problem := statusOf(ctx, env, snapshot)

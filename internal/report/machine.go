@@ -105,17 +105,17 @@ func rightTime(nodes []*model.Node) time.Duration {
 
 // checkClock compares the machine's clock with rightTime's result. Only what the round trip cannot explain counts.
 // Of a cluster's only node and this computer, either may be wrong.
-func checkClock(n *model.Node, right time.Duration, isOnlyNode bool) (problem error, warnings []string) {
+func checkClock(n *model.Node, right time.Duration, isOnlyNode bool) (warnings []string, problem error) {
 	skew := n.Facts.ClockAhead - right
 	wrong := "its clock is " + describeSkew(skew)
 	next := "turn on time synchronization with " + onNode(n.Name, "timedatectl set-ntp true")
 	switch certain := skew.Abs() - n.Facts.ClockDoubt; {
 	case certain >= noticeableSkew && isOnlyNode:
-		return nil, []string{wrong + ", by this computer's; unless that one is wrong, " + next}
+		return []string{wrong + ", by this computer's; unless that one is wrong, " + next}, nil
 	case certain >= harmfulSkew:
-		return fail.Unhealthy.Errorf("%s", wrong).Then("%s", next), nil
+		return nil, fail.Unhealthy.Errorf("%s", wrong).Then("%s", next)
 	case certain >= noticeableSkew:
-		return nil, []string{wrong + "; " + next}
+		return []string{wrong + "; " + next}, nil
 	}
 	return nil, nil
 }

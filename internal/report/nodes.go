@@ -134,7 +134,7 @@ func (in *inspection) inspect(ctx context.Context, n *model.Node) *nodeReport {
 	}
 	atOnce(looks...)
 
-	skew, warnings := checkClock(n, in.rightTime, len(in.snapshot.Nodes) == 1)
+	warnings, skew := checkClock(n, in.rightTime, len(in.snapshot.Nodes) == 1)
 	r.problems = append(r.problems, liveFaults(n)...)
 	r.problems = append(r.problems, skew)
 	r.warnings = slices.Concat(r.warnings, warnings, snapshotWarnings)
