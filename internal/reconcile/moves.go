@@ -30,7 +30,7 @@ type MoveRunner interface {
 	RedirectPeers(ctx context.Context, w *model.Work) error
 	// UpdatePeerURLs puts the new addresses in etcd's member list, and ends the redirects.
 	UpdatePeerURLs(ctx context.Context) error
-	// RestartHostDaemons waits for the Node's new address, and then replaces its DaemonSet pods that use the host's network.
+	// RestartHostDaemons waits for the Node's new address, and then restarts its kubelet and its DaemonSet pods on the host's network.
 	RestartHostDaemons(ctx context.Context, w *model.Work) error
 	// FinishMoves waits until the Service kubernetes has no old address, and drops the old addresses from the state.
 	FinishMoves(ctx context.Context) error
@@ -170,10 +170,13 @@ func (b *builder) hostDaemonSteps(work []plan.Step) []plan.Step {
 		}
 		steps = append(steps, plan.Step{
 			ID: NodeStep(w.Name, "move/daemons"), Node: w.Name, Summary: "wait for the Node's new address, and restart its network's daemons",
-			After:   plan.IDs(work),
-			Changes: []plan.Change{{Action: plan.Restart, Subject: "DaemonSet pods on the host's network"}},
-			Next:    seeStatus,
-			Run:     func(ctx context.Context) error { return b.run.RestartHostDaemons(ctx, w) },
+			After: plan.IDs(work),
+			Changes: []plan.Change{
+				{Action: plan.Restart, Subject: w.ServiceName(distro.Kubelet)},
+				{Action: plan.Restart, Subject: "DaemonSet pods on the host's network"},
+			},
+			Next: seeStatus,
+			Run:  func(ctx context.Context) error { return b.run.RestartHostDaemons(ctx, w) },
 		})
 	}
 	return steps

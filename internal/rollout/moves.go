@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"slipway/internal/config"
+	"slipway/internal/distro"
 	"slipway/internal/distro/base"
 	"slipway/internal/kubeobj"
 	"slipway/internal/model"
@@ -49,8 +50,26 @@ func (s *Stage) RestartHostDaemons(ctx context.Context, w *model.Work) error {
 	if err != nil {
 		return err
 	}
+	if err := s.restartKubelet(ctx, w); err != nil {
+		return err
+	}
 	return s.writeToAPI(ctx, "new DaemonSet pods on "+w.Name, func(ctx context.Context, api remote.API) error {
 		return api.DeletePods(ctx, w.Name, old)
+	})
+}
+
+// restartKubelet corrects the addresses of the pods on the host's network. A kubelet gives each the address that its Node has
+// when it first looks at the pod, which may still have been the old one, and keeps to that.
+func (s *Stage) restartKubelet(ctx context.Context, w *model.Work) error {
+	installer, kubelet := s.installer(w.Name), w.Service(distro.Kubelet)
+	return s.despiteBrokenLinks(w.Name, kubelet.Name, func() error {
+		if err := installer.Suspend(ctx, kubelet); err != nil {
+			return err
+		}
+		if err := installer.Resume(ctx, kubelet); err != nil {
+			return err
+		}
+		return installer.AwaitHealth(ctx, kubelet)
 	})
 }
 

@@ -38,7 +38,7 @@ func TestAddressOfTheOnlyControlPlane(t *testing.T) {
 		c.Slipway(t, "backup", "--out", "early.backup").Expect(t, 1, "put its new address in the file")
 		c.writeFile(t)
 		c.Slipway(t, "backup", "--out", "early.backup").OK(t)
-		c.Slipway(t, "status").Expect(t, exitUnhealthy, old+" -> "+cp.Address, "slipway apply")
+		assert.Check(t, cmp.Contains(c.Slipway(t, "status").Expect(t, exitUnhealthy, "slipway apply").Stdout, old+" -> "+cp.Address))
 		c.Slipway(t, "replace", cp.Name, "--yes").Expect(t, exitRefused, "run slipway apply first")
 
 		applied := c.apply(t)
