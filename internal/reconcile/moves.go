@@ -104,7 +104,7 @@ func (b *builder) clearSteps(w *model.Work) []plan.Step {
 	step := plan.Step{
 		ID: NodeStep(w.Name, "move/stop"), Node: w.Name, Summary: "stop the static pods that use old addresses", After: b.preparedID(w),
 		Changes: []plan.Change{{Action: plan.Restart, Subject: distro.Kubelet}},
-		Next:    again("see slipway logs " + w.Name),
+		Next:    seeStatus,
 		Run:     func(ctx context.Context) error { return b.run.ClearStrandedPods(ctx, w) },
 	}
 	for _, pod := range b.StrandedPods(w) {
