@@ -38,11 +38,10 @@ state: {s3: {bucket: `+s3store.Bucket+`}}
 		c.kubectl(t).Run(t, "create", "secret", "generic", "kept", "--from-literal=word=before").OK(t)
 		c.objects = c.identity(t)
 
-		step := inOrder(t)
-		step("the nightly job", c.nightly)
-		step("a Secret without a key", c.secretWithoutKey)
-		step("through a pipe", c.throughPipe)
-		step("destroyed, and restored by a new user", c.restoredByNewUser)
+		t.Run("the nightly job", c.nightly)
+		t.Run("a Secret without a key", c.secretWithoutKey)
+		t.Run("through a pipe", c.throughPipe)
+		t.Run("destroyed, and restored by a new user", c.restoredByNewUser)
 	})
 }
 
