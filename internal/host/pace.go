@@ -9,8 +9,8 @@ const (
 	// wantedDelay is how long a transfer may keep other traffic waiting.
 	wantedDelay = time.Second
 
-	firstBurst    = 128 << 10
-	smallestBurst = 16 << 10
+	firstBurst    = 64 << 10
+	smallestBurst = 4 << 10
 	largestBurst  = 8 << 20
 )
 
