@@ -8,7 +8,6 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
-	"slipway/internal/etcd"
 	"slipway/internal/fail"
 	"slipway/internal/kubeobj"
 	"slipway/internal/model"
@@ -122,7 +121,8 @@ func spareMembers(st *record.State, without []string) int {
 		return 0
 	}
 	left := slices.DeleteFunc(slices.Clone(voters), func(name string) bool { return slices.Contains(without, name) })
-	return len(left) - etcd.Majority(len(voters))
+	majority := len(voters)/2 + 1
+	return len(left) - majority
 }
 
 func changesMembers(t *model.Transition) bool {

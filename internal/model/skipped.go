@@ -1,7 +1,6 @@
 package model
 
 import (
-	"bytes"
 	"cmp"
 	"maps"
 	"slices"
@@ -33,7 +32,7 @@ func (t *Transition) MissedBy(name string) record.Missed {
 	if !t.Before.HoldsData() {
 		return missed
 	}
-	if !bytes.Equal(t.Before.Applied, t.Spec.Config.Text) || t.changesNodes() || len(t.moved) > 0 {
+	if !slices.Equal(t.Before.Applied, t.Spec.Config.Text) || t.changesNodes() || len(t.moved) > 0 {
 		missed.Settings = true
 	}
 	if settled := t.Before.Progress().Settled; settled != t.Draft.Versions {
