@@ -13,7 +13,7 @@ linters:
         foundations:
           list-mode: lax
           files: ["**/internal/plan/**", "**/internal/config/**", "**/internal/wait/**", "**/internal/fail/**", "**/internal/redact/**", "**/internal/atomicfile/**", "**/internal/failpoint/**", "!$test"]
-          allow: [slipway/internal/fail, slipway/internal/redact]
+          allow: [slipway/internal/fail, slipway/internal/redact, slipway/internal/wait]
           deny:
             - {pkg: slipway/internal/, desc: import only other foundations}
         outside-systems:

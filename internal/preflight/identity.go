@@ -38,8 +38,7 @@ func (e *examiner) otherCluster() bool {
 	}
 	for _, other := range []struct{ folder, what, remedy string }{
 		{"/var/lib/rancher/k3s/", "k3s", "run k3s-uninstall.sh or k3s-agent-uninstall.sh there"},
-		{"/var/lib/rancher/rke2/", "a Rancher distribution", "run rke2-uninstall.sh there"},
-		{"/var/lib/rancher/", "a Rancher distribution", "run its uninstall script there"},
+		{"/var/lib/rancher/", "a Rancher distribution", "run the uninstall script that it put in /usr/local/bin or /usr/bin there"},
 		{"/var/lib/k0s/", "k0s", "run k0s stop and k0s reset there"},
 		{"/var/snap/microk8s/", "MicroK8s", "run snap remove microk8s there"},
 		{"/etc/kubernetes/", "another Kubernetes cluster", "run kubeadm reset there, or its installer's equivalent"},

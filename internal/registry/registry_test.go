@@ -30,6 +30,9 @@ func fileSchema(t *testing.T) schema {
 func starter(t *testing.T, provider string) *config.Cluster {
 	choices := config.NewStarter("demo")
 	choices.Provider = provider
+	if provider == "ssh" {
+		choices.ControlPlaneHosts = []config.Host{{Address: "192.0.2.1"}}
+	}
 	text, err := choices.File()
 	assert.NilError(t, err)
 	cfg, err := config.Parse(text, config.Source{Name: "test", Dir: t.TempDir()})

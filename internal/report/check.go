@@ -10,6 +10,7 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/config"
+	"slipway/internal/distro"
 	"slipway/internal/distro/base"
 	"slipway/internal/fail"
 	"slipway/internal/health"
@@ -105,6 +106,7 @@ func smokeNode(env *ops.Env, s *model.Snapshot, n *model.Node) smoke.Node {
 	return smoke.Node{
 		Name: n.Name, Machine: env.Remote.Host(n.Name), NotReady: kubeobj.NodeReady(s.Inventory.APINodes[n.Name]) != nil,
 		Address: n.PrivateAddress, Link: link.Name, MTU: link.MTU, TunnelAddress: n.PodRange.Addr().String(),
+		KubeletUnit: n.Service(distro.Kubelet).Unit,
 	}
 }
 

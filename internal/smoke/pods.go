@@ -113,7 +113,7 @@ func (t *test) awaitPod(ctx context.Context, p *pod) error {
 	case p.node.Machine == nil:
 		return failure.Then("see the node's conditions with `kubectl describe node %s`", p.node.Name)
 	}
-	return failure.Then("read the kubelet's log with `slipway ssh %s -- journalctl -n 50 -u kubelet -u 'rke2-*'`", p.node.Name)
+	return failure.Then("read the kubelet's log with `slipway ssh %s -- journalctl -n 50 -u %s`", p.node.Name, p.node.KubeletUnit)
 }
 
 // reachKubelets reads each pod's log and runs a command in it. Both go from the API server to the kubelet.

@@ -31,6 +31,8 @@ type Cluster struct {
 type Node struct {
 	Name    string
 	Machine host.Conn
+	// KubeletUnit is the unit on it that runs the kubelet.
+	KubeletUnit string
 	// NotReady is set where the API says so.
 	NotReady bool
 	// Address is the private one. Link is the one that has it, and MTU is that link's.
