@@ -168,6 +168,8 @@ func (s *SmokeNamespace) Remove(ctx context.Context) {
 	defer cancel()
 	namespaces := s.client.typed.CoreV1().Namespaces()
 	_ = namespaces.Delete(ctx, s.name, metav1.DeleteOptions{})
+	// The namespace's controller gets to the pods only after some seconds, and until then kubectl drain refuses their nodes.
+	_ = s.client.typed.CoreV1().Pods(s.name).DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}, metav1.ListOptions{})
 	if all, err := namespaces.List(ctx, metav1.ListOptions{LabelSelector: smokeLabel}); err == nil {
 		for _, namespace := range all.Items {
 			if time.Since(namespace.CreationTimestamp.Time) > smokeLifetime {

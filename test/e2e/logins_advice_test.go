@@ -25,9 +25,8 @@ func TestLoginAdvice(t *testing.T) {
 		line := regexp.MustCompile("add `(.+)` at the end of /etc/sudoers").FindStringSubmatch(trouble)
 		assert.Assert(t, line != nil, trouble)
 		a.sh(`printf '%s\n' "$1" >>/etc/sudoers`, line[1])
-		asked := len(l.asked)
 		l.observe(usual, a.entry()).usable("a")
-		assert.Equal(t, len(l.asked), asked, "a user who logs in with a key may have no password")
+		assert.Equal(t, len(l.asked), 0, "a user who logs in with a key may have no password")
 	}
 
 	a.sh("echo 'ops ALL=(ALL) ALL' >/etc/sudoers.d/ops; cp /root/sudoers /etc/sudoers")
