@@ -104,6 +104,13 @@ func (c *movingCluster) remember(t *testing.T) {
 	for _, h := range c.fleet.Hosts {
 		c.left = append(c.left, h.Address)
 	}
+	harness.Eventually(t, "the namespace of an earlier check to go", func() error {
+		phases := c.kubectl(t).Run(t, "get", "namespaces", "-o", "jsonpath={.items[*].status.phase}").OK(t)
+		if strings.Contains(phases, "Terminating") {
+			return errors.New("it is still terminating")
+		}
+		return nil
+	})
 	c.members = c.listMembers(t, "1,3")
 	c.kubectl(t).Run(t, "create", "secret", "generic", "kept-"+harness.Unique(), "--from-literal=word=before").OK(t)
 	c.objects = c.nodesAndObjects(t)
