@@ -145,10 +145,13 @@ var controlPlaneBreakages = []breakage{
 		then:     unblock("cp-3", "2380"),
 	},
 	{
-		name:     "etcd full",
-		damage:   func(t *testing.T, p *patient) { fullEtcd{p.Cluster, p.kubectl}.fill(t) },
-		problems: []string{`cp-\d: etcd is full and refuses writes.*delete`},
-		first:    withKubectl("delete -n filler configmaps --all"),
+		name: "etcd full",
+		damage: func(t *testing.T, p *patient) {
+			fullEtcd{p.Cluster, p.kubectl}.fill(t)
+			// Their history stays, and so does the alarm.
+			withKubectl("delete -n filler configmaps --all")(t, p)
+		},
+		problems: []string{`cp-\d: etcd is full and refuses writes`},
 	},
 	{
 		name:     "every API server stopped",
