@@ -125,7 +125,8 @@ func (d *diagnosis) isCause(r *nodeReport, f fault) bool {
 	case s.Is(distro.ControllerManager), s.Is(distro.Scheduler):
 		return d.api != nil && r.faultOf(distro.APIServer) == nil
 	case s.Name == distro.Proxy:
-		return d.api != nil && r.cutOff == nil
+		// It exits when its Node is deleted, and does not serve until there is one again.
+		return d.api != nil && r.cutOff == nil && r.live != nil
 	}
 	return true
 }
