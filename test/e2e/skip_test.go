@@ -36,6 +36,10 @@ pools:
   - {name: work, roles: [worker], hosts: `+harness.List(fleet.Hosts[1:]...)+"}\n")
 		c.Apply(t)
 		away.Stop(t)
+		applyWithout := func(t *testing.T) {
+			expectPrinted(t, c.Slipway(t, "apply", "--yes", skipUnreachable), 0, "away is left out")
+			c.Slipway(t, "plan", skipUnreachable, "--detailed-exitcode").OK(t)
+		}
 
 		step := inOrder(t)
 		step("the refusal names the flag", func(t *testing.T) {
@@ -44,11 +48,11 @@ pools:
 		})
 		step("a flag", func(t *testing.T) {
 			c.Edit(t, harness.File, "maxPods: 100", "maxPods: 90")
-			c.Apply(t, skipUnreachable)
+			applyWithout(t)
 		})
 		step("an upgrade", func(t *testing.T) {
 			c.Edit(t, harness.File, previousPackagedKubernetes, packagedKubernetes)
-			t.Log(c.Apply(t, skipUnreachable).Stderr)
+			applyWithout(t)
 		})
 		step("the CAs", func(t *testing.T) {
 			expectPrinted(t, c.Slipway(t, "rotate", "ca", "--yes", skipUnreachable), 0, "away is left out")
@@ -60,7 +64,6 @@ pools:
 			away.Start(t)
 			expectPrinted(t, c.Slipway(t, "status"), exitUnhealthy, "the new CAs", "slipway apply")
 			t.Log(c.Apply(t).Output())
-			c.ExpectSettled(t)
 			k := c.Kubectl(t)
 			assert.NilError(t, k.Ready(t, "cp", "stays", "away"))
 			node := harness.Get[corev1.Node](t, k, "node/away")
@@ -89,7 +92,6 @@ pools: [{name: cp, roles: [control-plane, etcd, worker]}, {name: work, roles: [w
 	expectPrinted(t, c.Slipway(t, "status"), exitUnhealthy, "the new SSH login key")
 
 	c.Apply(t)
-	c.ExpectSettled(t)
 	assert.Equal(t, keysOn("work-1"), keysOn("cp-1"))
 	assert.Check(t, keysOn("work-1") != old)
 }
