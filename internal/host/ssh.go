@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -41,6 +42,10 @@ type SSH struct {
 	// retired counts the sessions that the machine's sshd turned out not to allow.
 	retired atomic.Int32
 	log     *slog.Logger
+
+	// extra holds the connections of OverConnection, by number.
+	extraMu sync.Mutex
+	extra   map[int]*SSH
 }
 
 // NewSSH returns a connection that dials on first use.
@@ -48,12 +53,13 @@ type SSH struct {
 func NewSSH(locate func(context.Context) (Target, error), log *slog.Logger) *SSH {
 	return &SSH{
 		link:     link{locate: locate, keepalive: keepaliveInterval, dialling: semaphore.NewWeighted(1)},
-		sessions: semaphore.NewWeighted(maxSessions), log: log,
+		sessions: semaphore.NewWeighted(maxSessions), log: log, extra: map[int]*SSH{},
 	}
 }
 
 // Run implements Conn.
 func (s *SSH) Run(ctx context.Context, cmd Cmd) error {
+	s = s.chosen(ctx)
 	started := time.Now()
 	var stderr tail
 	err := s.runAsRoot(ctx, cmd, &stderr)
@@ -105,7 +111,7 @@ func (s *SSH) Dial(ctx context.Context, address string) (conn net.Conn, err erro
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, err
 	}
-	err = s.onLiveConnection(ctx, func(c *connection) error {
+	err = s.chosen(ctx).onLiveConnection(ctx, func(c *connection) error {
 		conn, err = c.DialContext(ctx, "tcp", address)
 		if refusal, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
 			return dialError(address, refusal)
@@ -139,12 +145,15 @@ func dialError(address string, refusal *ssh.OpenChannelError) error {
 	return fmt.Errorf("dial %s: %w (%s)", address, ErrNoRoute, message)
 }
 
-// Close ends the connection, if there is one.
-func (s *SSH) Close() { s.link.close() }
+// Close ends the connections, if there are any.
+func (s *SSH) Close() {
+	s.link.close()
+	s.closeExtra()
+}
 
 // LogIn connects and authenticates, without becoming root.
 func (s *SSH) LogIn(ctx context.Context) error {
-	_, err := s.link.get(ctx)
+	_, err := s.chosen(ctx).link.get(ctx)
 	return err
 }
 

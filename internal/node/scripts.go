@@ -13,6 +13,8 @@ var (
 	observeScript string
 	//go:embed stage.sh
 	stageScript string
+	//go:embed pieces.sh
+	piecesScript string
 	//go:embed import.sh
 	importScript string
 	//go:embed install.sh

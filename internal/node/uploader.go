@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"slipway/internal/failpoint"
@@ -28,11 +29,15 @@ const (
 // sshd copies a new channel's whole buffer for every packet while that grows, which costs more than most files.
 //
 // A receiver reads a line of the file's length and its label, then the content, and answers with a line.
+// Once a stream has been too slow, that file and all later ones go in pieces.
 type Uploader struct {
 	// turn is held for a whole file, so the wait for it ends with the context.
 	mu   wait.Mutex
 	init sync.Once
 	open *delivery
+	// tooSlow is set by the goroutine that reads the stream.
+	tooSlow atomic.Bool
+	pieces  pieceSender
 }
 
 // delivery is one run of a receiver.
@@ -60,23 +65,38 @@ func (u *Uploader) send(ctx context.Context, conn host.Conn, receiver host.Cmd, 
 		return err
 	}
 	defer u.mu.Unlock()
+	header := fmt.Sprintln(info.Size(), strings.Join(label, " "))
+	if !u.tooSlow.Load() {
+		err = u.stream(ctx, conn, receiver, header, content, info.Size())
+	}
+	if u.tooSlow.Load() {
+		err = u.pieces.send(ctx, conn, receiver, header, io.NewSectionReader(content, 0, info.Size()))
+	}
+	if err != nil {
+		return fmt.Errorf("sending %s: %w", path, err)
+	}
+	failpoint.Reach(ctx, failpoint.During)
+	return nil
+}
+
+func (u *Uploader) stream(ctx context.Context, conn host.Conn, receiver host.Cmd, header string, content io.Reader, size int64) error {
 	if u.open == nil || !u.open.idle.Stop() {
 		u.open = deliver(ctx, conn, receiver)
 	}
 	d := u.open
 	defer context.AfterFunc(ctx, d.cancel)()
-	header := fmt.Sprintln(info.Size(), strings.Join(label, " "))
-	d.files <- io.MultiReader(strings.NewReader(header), &whole{io.LimitedReader{R: content, N: info.Size()}})
+	content = &whole{io.LimitedReader{R: content, N: size}}
+	content = &speedCheck{content: content, size: size, onTooSlow: func() { u.tooSlow.Store(true) }}
+	d.files <- io.MultiReader(strings.NewReader(header), content)
 	if _, err := d.receipts.ReadString('\n'); err != nil {
 		u.hangUp()
-		return fmt.Errorf("sending %s: %w", path, err)
+		return err
 	}
 	if time.Since(d.began) < shift {
 		d.idle = time.AfterFunc(linger, func() { close(d.files) })
 	} else {
 		u.hangUp()
 	}
-	failpoint.Reach(ctx, failpoint.During)
 	return nil
 }
 

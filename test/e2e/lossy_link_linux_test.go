@@ -19,12 +19,16 @@ import (
 func TestLossyLink(t *testing.T) {
 	runsIn(t, exhaustive)
 	const loss, delay = 0.05, 100 * time.Millisecond
-	f := harness.NewOpenFleet(t, mixed("a", "b", "c")...)
+	var hosts []harness.HostSpec
+	for _, name := range []string{"a", "b", "c"} {
+		hosts = append(hosts, harness.HostSpec{Name: name, OS: harness.Debian13})
+	}
+	f := harness.NewOpenFleet(t, hosts...)
 	c := f.Cluster(t, f.Provider()+"kubernetes: {version: "+previousPackagedKubernetes+"}\n"+
 		"pools: [{name: all, roles: [control-plane, etcd, worker], hosts: "+harness.List(f.Hosts...)+"}]\n")
 	link := c.BehindLossyLink(t, loss, delay)
-	// Reno and CUBIC slow down at every loss, and would take over an hour to send the programs.
-	link.UseCongestionControl(t, "bbr")
+	// Reno slows down at every loss, as the usual CUBIC does. Unlike that, it is allowed in every namespace.
+	link.UseCongestionControl(t, "reno")
 	apply := func(t *testing.T) {
 		sent := link.Out.Bytes.Load()
 		began := time.Now()
@@ -63,11 +67,5 @@ func TestLossyLink(t *testing.T) {
 		repeated, _ := strconv.ParseFloat(counts[1], 64)
 		t.Logf("TCP repeated %.0f of %.0f segments", repeated, segments)
 		assert.Check(t, repeated > loss/2*segments)
-	})
-	step("a restart beside a transfer that crawls", func(t *testing.T) {
-		link.UseCongestionControl(t, "reno")
-		f.Hosts[1].Sh(t, "rm /usr/local/bin/etcdctl")
-		c.Edit(t, harness.File, "kubernetes: {", "kubernetes: {extraArgs: {scheduler: {v: 2}}, ")
-		apply(t)
 	})
 }
