@@ -35,7 +35,8 @@ func (c *Client) unboundClaim(ctx context.Context, pod *corev1.Pod) string {
 	return ""
 }
 
-// latestEvent prefers a warning, since a provisioner's failures come between its announcements. It may return nil.
+// latestEvent returns the claim's latest warning, or else its latest event, or nil.
+// A warning counts first, since a provisioner announces a new attempt after each failure.
 func (c *Client) latestEvent(ctx context.Context, claim *corev1.PersistentVolumeClaim) *corev1.Event {
 	about := fields.OneTermEqualSelector("involvedObject.uid", string(claim.UID)).String()
 	list, err := c.typed.CoreV1().Events(claim.Namespace).List(ctx, metav1.ListOptions{FieldSelector: about})

@@ -4,9 +4,6 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"slipway/internal/kubeobj"
 )
@@ -14,23 +11,18 @@ import (
 // CrashLog returns the end of the log of a container that has exited, in a pod of the workload that is not Ready.
 // It returns "" if there is none, or if it cannot be read.
 func (c *Client) CrashLog(ctx context.Context, workload kubeobj.Object) string {
-	selector, found, _ := unstructured.NestedStringMap(workload.Object, "spec", "selector", "matchLabels")
-	if !found {
-		return ""
-	}
-	pods := c.typed.CoreV1().Pods(workload.GetNamespace())
-	list, err := pods.List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(selector)})
+	pods, err := c.podsOfWorkload(ctx, workload)
 	if err != nil {
 		return ""
 	}
-	for _, pod := range list.Items {
+	for _, pod := range pods {
 		for _, container := range pod.Status.ContainerStatuses {
 			hasExited := container.State.Terminated != nil || container.LastTerminationState.Terminated != nil
 			if container.Ready || !hasExited {
 				continue
 			}
 			options := &corev1.PodLogOptions{Container: container.Name, Previous: container.State.Running != nil, TailLines: new(int64(100))}
-			log, err := pods.GetLogs(pod.Name, options).DoRaw(ctx)
+			log, err := c.typed.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)
 			if err != nil {
 				return ""
 			}

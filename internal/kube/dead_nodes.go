@@ -31,14 +31,6 @@ func (c *Client) deadNodes(ctx context.Context) ([]string, error) {
 	return dead, err
 }
 
-func (c *Client) podsOf(ctx context.Context, namespace string, selector *metav1.LabelSelector) ([]corev1.Pod, error) {
-	pods, err := c.typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
-	if err != nil {
-		return nil, err
-	}
-	return pods.Items, nil
-}
-
 // servesDespiteDeadNodes reports whether a Deployment has rolled out and serves, but for replicas that are on dead nodes
 // or that find no room without those.
 func (c *Client) servesDespiteDeadNodes(ctx context.Context, d *appsv1.Deployment) (bool, error) {
@@ -73,17 +65,17 @@ func isUnschedulable(pod *corev1.Pod) bool {
 	})
 }
 
-// daemonRollout is how far a DaemonSet has got, where some of its pods are on dead nodes.
+// daemonRollout is how far a DaemonSet has got, apart from some pods that are excused, such as those on dead nodes.
 type daemonRollout struct {
 	set *appsv1.DaemonSet
-	// dead counts the dead nodes that have one of its pods.
-	dead int
+	// excused counts the pods that are not judged.
+	excused int
 	// live are its other pods, and outdated those among them that have an earlier template.
 	live, outdated []corev1.Pod
 }
 
-// aroundDeadNodes returns nil if the DaemonSet has no pod on a dead node.
-func (c *Client) aroundDeadNodes(ctx context.Context, namespace, name string) (*daemonRollout, error) {
+// rolloutWithoutDeadNodes excuses the DaemonSet's pods on dead nodes. It returns nil if there are none.
+func (c *Client) rolloutWithoutDeadNodes(ctx context.Context, namespace, name string) (*daemonRollout, error) {
 	dead, err := c.deadNodes(ctx)
 	if len(dead) == 0 {
 		return nil, err
@@ -92,7 +84,12 @@ func (c *Client) aroundDeadNodes(ctx context.Context, namespace, name string) (*
 	if err != nil {
 		return nil, unlessGone(err)
 	}
-	pods, err := c.podsOf(ctx, namespace, set.Spec.Selector)
+	return c.rolloutWithout(ctx, set, func(pod *corev1.Pod) bool { return slices.Contains(dead, pod.Spec.NodeName) })
+}
+
+// rolloutWithout reads the DaemonSet's pods, and leaves out those that are excused. It returns nil if none is.
+func (c *Client) rolloutWithout(ctx context.Context, set *appsv1.DaemonSet, isExcused func(*corev1.Pod) bool) (*daemonRollout, error) {
+	pods, err := c.podsOf(ctx, set.Namespace, set.Spec.Selector)
 	if err != nil {
 		return nil, err
 	}
@@ -104,8 +101,8 @@ func (c *Client) aroundDeadNodes(ctx context.Context, namespace, name string) (*
 	for _, pod := range pods {
 		switch {
 		case !metav1.IsControlledBy(&pod, set):
-		case slices.Contains(dead, pod.Spec.NodeName):
-			r.dead++
+		case isExcused(&pod):
+			r.excused++
 		case pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey] != revision:
 			r.outdated = append(r.outdated, pod)
 			r.live = append(r.live, pod)
@@ -113,7 +110,7 @@ func (c *Client) aroundDeadNodes(ctx context.Context, namespace, name string) (*
 			r.live = append(r.live, pod)
 		}
 	}
-	if r.dead == 0 {
+	if r.excused == 0 {
 		return nil, nil
 	}
 	return r, nil
@@ -138,7 +135,7 @@ func (c *Client) newestRevision(ctx context.Context, set *appsv1.DaemonSet) (str
 // wanted is how many pods the other nodes should have. A dead node is among the desired ones only if the pods
 // tolerate its taint. Otherwise its pod counts as misscheduled.
 func (r *daemonRollout) wanted() int {
-	return int(r.set.Status.DesiredNumberScheduled) - max(0, r.dead-int(r.set.Status.NumberMisscheduled))
+	return int(r.set.Status.DesiredNumberScheduled) - max(0, r.excused-int(r.set.Status.NumberMisscheduled))
 }
 
 // steady reports whether the controller has seen the template, and each of the other nodes has a Ready pod.
@@ -148,7 +145,10 @@ func (r *daemonRollout) steady() bool {
 	return observed && len(r.live) >= r.wanted() && !slices.ContainsFunc(r.live, isDown)
 }
 
-// stalled reports whether the dead nodes' pods use up maxUnavailable, so that the controller will replace no other.
+// done reports whether each of the other nodes has a Ready pod of the newest template. It is false for nil.
+func (r *daemonRollout) done() bool { return r != nil && r.steady() && len(r.outdated) == 0 }
+
+// stalled reports whether the excused pods use up maxUnavailable, so that the controller will replace no other.
 func (r *daemonRollout) stalled() bool {
 	strategy := r.set.Spec.UpdateStrategy.RollingUpdate
 	if strategy == nil || len(r.outdated) == 0 {
@@ -156,13 +156,13 @@ func (r *daemonRollout) stalled() bool {
 	}
 	// A DaemonSet that surges allows none, and must not lose a pod before its successor runs.
 	allowed, err := intstr.GetScaledValueFromIntOrPercent(strategy.MaxUnavailable, int(r.set.Status.DesiredNumberScheduled), true)
-	return err == nil && allowed > 0 && r.dead >= allowed
+	return err == nil && allowed > 0 && r.excused >= allowed
 }
 
 // runsDespiteDeadNodes reports whether a DaemonSet has pods on dead nodes, and has rolled out on all the others.
 func (c *Client) runsDespiteDeadNodes(ctx context.Context, namespace, name string) (bool, error) {
-	r, err := c.aroundDeadNodes(ctx, namespace, name)
-	return r != nil && r.steady() && len(r.outdated) == 0, err
+	r, err := c.rolloutWithoutDeadNodes(ctx, namespace, name)
+	return r.done(), err
 }
 
 // AdvanceRollout does the controller's work for a DaemonSet whose rolling update is stalled by dead nodes:
@@ -171,7 +171,7 @@ func (c *Client) AdvanceRollout(ctx context.Context, ref kubeobj.Ref) error {
 	if !ref.Is("DaemonSet.apps") {
 		return nil
 	}
-	r, err := c.aroundDeadNodes(ctx, ref.Namespace, ref.Name)
+	r, err := c.rolloutWithoutDeadNodes(ctx, ref.Namespace, ref.Name)
 	if r == nil || !r.stalled() || !r.steady() || int(r.set.Status.NumberAvailable) < r.wanted() {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/kubernetes/fake"
@@ -45,6 +46,10 @@ func withDaemonSet(maxUnavailable int, pods ...daemonPod) *Client {
 		if p.ready {
 			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 			set.Status.NumberAvailable++
+			set.Status.NumberReady++
+		}
+		if p.revision == "new" {
+			set.Status.UpdatedNumberScheduled++
 		}
 		objects = append(objects, pod)
 	}
@@ -77,6 +82,34 @@ func TestADaemonSetIsJudgedAndAdvancedWithoutDeadNodes(t *testing.T) {
 			left, err := c.typed.CoreV1().Pods("x").List(t.Context(), metav1.ListOptions{})
 			assert.NilError(t, err)
 			assert.Equal(t, len(test.pods)-len(left.Items), test.deleted)
+		})
+	}
+}
+
+func TestADaemonSetIsJudgedOnlyOnLiveNodesThatSlipwayManages(t *testing.T) {
+	agent := &unstructured.Unstructured{}
+	agent.SetKind("DaemonSet")
+	agent.SetNamespace("x")
+	agent.SetName("agent")
+	onDead, onStranger := daemonPod{"dead", "old", false}, daemonPod{"stranger", "new", false}
+	for name, test := range map[string]struct {
+		pods    []daemonPod
+		problem string
+	}{
+		"a dead node":             {[]daemonPod{onDead, {"a", "new", true}, {"b", "new", true}}, ""},
+		"an unmanaged node":       {[]daemonPod{onStranger, {"a", "new", true}, {"b", "new", true}}, ""},
+		"one of each":             {[]daemonPod{onDead, onStranger, {"a", "new", true}}, ""},
+		"a managed pod is down":   {[]daemonPod{onDead, onStranger, {"a", "new", false}}, "pod a is"},
+		"a managed pod is old":    {[]daemonPod{onStranger, {"a", "old", true}, {"b", "new", true}}, "has 2 of"},
+		"a managed pod is absent": {[]daemonPod{onStranger, {"b", "new", true}}, "has 1 of"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			err := withDaemonSet(1, test.pods...).Healthy(t.Context(), agent, []string{"a", "b", "dead"})
+			if test.problem == "" {
+				assert.NilError(t, err)
+			} else {
+				assert.ErrorContains(t, err, test.problem)
+			}
 		})
 	}
 }

@@ -109,7 +109,7 @@ func (c *Client) podTrouble(ctx context.Context, live kubeobj.Object) string {
 		return ""
 	}
 	if unready, _ := c.unreadyPods(ctx, live.GetNamespace(), workload.Spec.Selector); len(unready) > 0 {
-		return "; " + unready[0].reason
+		return "; " + unready[0]
 	}
 	return ""
 }

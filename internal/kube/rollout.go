@@ -35,20 +35,11 @@ func (c *Client) BeginRollout(ctx context.Context, object kubeobj.Object) (*Roll
 		return nil, unlessGone(err)
 	}
 	r := &Rollout{before: live}
-	pods, err := r.pods(ctx, c)
+	pods, err := c.podsOf(ctx, live.Namespace, live.Spec.Selector)
 	for _, pod := range pods {
 		r.oldPods = append(r.oldPods, pod.UID)
 	}
 	return r, err
-}
-
-func (r *Rollout) pods(ctx context.Context, c *Client) ([]corev1.Pod, error) {
-	selector := metav1.FormatLabelSelector(r.before.Spec.Selector)
-	list, err := c.typed.CoreV1().Pods(r.before.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
-	if err != nil {
-		return nil, err
-	}
-	return list.Items, nil
 }
 
 // ReplacesPods reports whether the change has reached the pods' template.
@@ -62,7 +53,7 @@ func (c *Client) ReplacesPods(ctx context.Context, r *Rollout) (bool, error) {
 
 // NewPodsRun returns ErrPodExited, with the end of its log, if a pod that the change made has exited.
 func (c *Client) NewPodsRun(ctx context.Context, r *Rollout) error {
-	pods, err := r.pods(ctx, c)
+	pods, err := c.podsOf(ctx, r.before.Namespace, r.before.Spec.Selector)
 	for _, pod := range pods {
 		if slices.Contains(r.oldPods, pod.UID) || pod.DeletionTimestamp != nil {
 			continue

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,7 +39,7 @@ type SmokeNamespace struct {
 	name   string
 }
 
-// NewSmokeNamespace makes an empty one, which the caller must Remove.
+// NewSmokeNamespace creates an empty namespace for a check, which the caller must Remove.
 func (c *Client) NewSmokeNamespace(ctx context.Context) (*SmokeNamespace, error) {
 	wanted := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: smokePrefix, Labels: smokeLabels()}}
 	namespace, err := c.typed.CoreV1().Namespaces().Create(ctx, wanted, metav1.CreateOptions{})
@@ -74,8 +73,7 @@ func (s *SmokeNamespace) PodAddress(ctx context.Context, name string) (string, e
 		return "", errors.New("the kubelet has not taken the pod")
 	}
 	err = s.client.podReady(ctx, pod)
-	// podReady adds the latest warning to that state, if there is one.
-	if err != nil && strings.HasSuffix(err.Error(), " is ContainerCreating") {
+	if unready, ok := errors.AsType[*unreadyPodError](err); ok && unready.state == "ContainerCreating" && unready.trouble == "" {
 		return "", ErrStarting
 	}
 	return pod.Status.PodIP, err
@@ -107,7 +105,7 @@ func (s *SmokeNamespace) CreateService(ctx context.Context) (address, name strin
 // DNSPod is a ready pod behind the cluster's DNS Service.
 type DNSPod struct{ Address, Node string }
 
-// DNSPods lists them, whatever the distribution calls that Service.
+// DNSPods lists the ready pods behind the DNS Service. It finds that by its label, since distributions name it differently.
 func (s *SmokeNamespace) DNSPods(ctx context.Context) ([]DNSPod, error) {
 	options := metav1.ListOptions{LabelSelector: "k8s-app=kube-dns"}
 	list, err := s.client.typed.DiscoveryV1().EndpointSlices(metav1.NamespaceSystem).List(ctx, options)
@@ -134,7 +132,7 @@ const webScript = `cd /www && hostname | tee index.html &&
 head -c $(($(cat /sys/class/net/eth0/mtu || echo 1280) - 52)) /dev/zero >packet && head -c 16384 /dev/zero >stream &&
 exec httpd -f -p %d -h /www`
 
-// webPod runs webScript. It meets the restricted Pod Security Standard.
+// webPod returns a pod that runs webScript. It meets the restricted Pod Security Standard.
 func webPod(name, node, image string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: smokeLabels()},
