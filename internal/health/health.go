@@ -19,16 +19,17 @@ import (
 func Answers(ctx context.Context, cluster *remote.Cluster, cfg *config.Cluster, n *model.Node, s *node.Service) bool {
 	paused := func(e Election) bool { return node.Paused(ctx, cluster.Host(n.Name), e.Daemon(n)) }
 	// A pause may end during the probe, so it is looked for first.
-	if slices.ContainsFunc(Elections(cfg, s), paused) {
-		return true
-	}
-	installer := cluster.Installer(n.Name)
+	return slices.ContainsFunc(Elections(cfg, s), paused) || Probe(ctx, cluster.Installer(n.Name), s) == nil
+}
+
+// Probe probes the service, and tries once more after a timeout.
+// A few lost packets must not make it count as down, for which apply would restart it with no drain and out of turn.
+func Probe(ctx context.Context, installer node.Installer, s *node.Service) error {
 	err := installer.Probe(ctx, s)
 	if errors.Is(err, context.DeadlineExceeded) {
-		// A few lost packets must not make a service count as down, which would restart it with no drain and out of turn.
-		err = installer.Probe(ctx, s)
+		return installer.Probe(ctx, s)
 	}
-	return err == nil
+	return err
 }
 
 // KubeletReports returns nil once the node's kubelet has reached the API since it started, and its Node is Ready.

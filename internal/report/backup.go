@@ -15,7 +15,7 @@ type LastBackup struct {
 	AgeSeconds int64 `json:"ageSeconds"`
 }
 
-// noteLastBackup asks the control planes that have answered already.
+// noteLastBackup finds the newest backup. It asks only the control planes that have answered already.
 func (s *Status) noteLastBackup(ctx context.Context, env *ops.Env, snapshot *model.Snapshot) {
 	var controlPlanes []string
 	for _, n := range snapshot.Nodes {

@@ -79,7 +79,7 @@ func networkFaults(nodes []*model.Node) error {
 	return wait.Few(failures)
 }
 
-// smokeCluster has no nodes yet.
+// smokeCluster describes the cluster to package smoke. The caller adds the nodes.
 func smokeCluster(env *ops.Env, s *model.Snapshot, api remote.API) smoke.Cluster {
 	cluster := smoke.Cluster{
 		Image: s.Draft.Versions.Ref(artifact.BusyboxImage, "").Image(), Domain: env.Config.Network.Domain,

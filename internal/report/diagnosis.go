@@ -27,8 +27,8 @@ type diagnosis struct {
 	noQuorum bool
 	// noEtcd is set if no member is healthy.
 	noEtcd bool
-	// sickMember is set if any is unhealthy.
-	sickMember bool
+	// unhealthyMember is set if any is unhealthy.
+	unhealthyMember bool
 	// corrupt is set if an alarm makes every member refuse all requests.
 	corrupt bool
 	// noEndpoint is set if the load balancer does not lead to the API.
@@ -38,11 +38,11 @@ type diagnosis struct {
 func newDiagnosis(in *inspection, reports []*nodeReport, endpointErr error) *diagnosis {
 	d := &diagnosis{inspection: in, noEtcd: true, noEndpoint: endpointErr != nil}
 	for _, r := range reports {
-		d.sickMember = d.sickMember || r.member != nil
+		d.unhealthyMember = d.unhealthyMember || r.memberErr != nil
 		if r.Etcd != nil {
 			d.members = append(d.members, r)
-			d.noEtcd = d.noEtcd && r.member != nil
-			d.corrupt = d.corrupt || errors.Is(r.member, etcd.ErrCorrupt)
+			d.noEtcd = d.noEtcd && r.memberErr != nil
+			d.corrupt = d.corrupt || errors.Is(r.memberErr, etcd.ErrCorrupt)
 		}
 	}
 	d.noQuorum = d.noEtcd && len(d.members) < etcd.Majority(len(in.snapshot.Before.With(config.Etcd)))
@@ -58,7 +58,7 @@ func (s *Status) noteNodes(ctx context.Context, d *diagnosis, reports []*nodeRep
 			s.warn(r.Name + ": " + warning)
 		}
 	}
-	reports = slices.SortedStableFunc(slices.Values(reports), func(a, b *nodeReport) int { return cmp.Compare(tier(a), tier(b)) })
+	reports = slices.SortedStableFunc(slices.Values(reports), func(a, b *nodeReport) int { return cmp.Compare(reportOrder(a), reportOrder(b)) })
 	causes, _ := wait.Map(reports, func(r *nodeReport) ([]error, error) { return d.diagnose(ctx, r), nil })
 	for i, r := range reports {
 		s.note(r.Name, causes[i]...)
@@ -66,13 +66,13 @@ func (s *Status) noteNodes(ctx context.Context, d *diagnosis, reports []*nodeRep
 	if d.noQuorum {
 		s.warn("etcd has no quorum, because too few of its members run")
 	}
-	if d.rightTime.Abs() >= harmfulSkew {
-		s.warn("this computer's clock is " + describeSkew(-d.rightTime) + ", by the clocks of most nodes")
+	if d.localClockLag.Abs() >= harmfulSkew {
+		s.warn("this computer's clock is " + describeSkew(-d.localClockLag) + ", by the clocks of most nodes")
 	}
 }
 
-// tier is lower for a node that more depends on.
-func tier(r *nodeReport) int {
+// reportOrder ranks a node by how much depends on it, the most first.
+func reportOrder(r *nodeReport) int {
 	switch {
 	case r.node.Has(config.Etcd):
 		return 0
@@ -84,7 +84,7 @@ func tier(r *nodeReport) int {
 
 // diagnose returns the causes of a node's trouble. Some may be nil.
 func (d *diagnosis) diagnose(ctx context.Context, r *nodeReport) []error {
-	causes := slices.Concat([]error{r.lostData}, r.machine)
+	causes := slices.Concat([]error{r.lostData}, r.machineProblems)
 	// A restore stops services on purpose, and is reported by itself.
 	if r.node.Seen == nil || d.snapshot.Before.Restoring {
 		return causes
@@ -97,8 +97,8 @@ func (d *diagnosis) diagnose(ctx context.Context, r *nodeReport) []error {
 			causes = append(causes, d.explain(ctx, r, f))
 		}
 	}
-	if r.member != nil && r.faultOf(distro.Etcd) == nil && !d.explainsEtcd(r) {
-		causes = append(causes, d.explainMember(ctx, r, r.member))
+	if r.memberErr != nil && r.faultOf(distro.Etcd) == nil && !d.isMemberExplained(r) {
+		causes = append(causes, d.explainMember(ctx, r, r.memberErr))
 	}
 	causes = append(causes, r.problems...)
 	return append(causes, d.nodeProblems(r)...)
@@ -113,7 +113,7 @@ func (d *diagnosis) isCause(r *nodeReport, f fault) bool {
 		return false
 	case f.hasOwnCause():
 		return true
-	case len(r.machine) > 0 || d.snapshot.CertsExpired() || r.lacksWhatRuns(f):
+	case len(r.machineProblems) > 0 || d.snapshot.CertsExpired() || r.runsOnFailedService(f):
 		return false
 	case s.Is(distro.Etcd):
 		// A member that answers is only waiting for its peers, or for the end of an alarm.
@@ -121,7 +121,7 @@ func (d *diagnosis) isCause(r *nodeReport, f fault) bool {
 	case s.Is(distro.APIServer):
 		// One whose own member is well may still wait for a leader that is not.
 		blamesEtcd := strings.Contains(f.symptom.Error(), "[-]etcd")
-		return !d.noEtcd && r.member == nil && (!blamesEtcd || !d.sickMember)
+		return !d.noEtcd && r.memberErr == nil && (!blamesEtcd || !d.unhealthyMember)
 	case s.Is(distro.ControllerManager), s.Is(distro.Scheduler):
 		return d.api != nil && r.faultOf(distro.APIServer) == nil
 	case s.Name == distro.Proxy:
@@ -131,8 +131,9 @@ func (d *diagnosis) isCause(r *nodeReport, f fault) bool {
 	return true
 }
 
-// lacksWhatRuns reports whether the runtime has failed under a kubelet, or either under a static pod that is not running.
-func (r *nodeReport) lacksWhatRuns(f fault) bool {
+// runsOnFailedService reports whether the fault is that of a kubelet whose runtime has failed,
+// or of a static pod whose runtime or kubelet has.
+func (r *nodeReport) runsOnFailedService(f fault) bool {
 	noRuntime := r.faultOf(distro.RuntimeService) != nil
 	if f.service.Unit != "" {
 		return f.service.Name == distro.Kubelet && noRuntime
@@ -140,14 +141,15 @@ func (r *nodeReport) lacksWhatRuns(f fault) bool {
 	return noRuntime || r.faultOf(distro.Kubelet) != nil
 }
 
-// explainsEtcd reports whether another problem explains why the node's member is unhealthy.
-func (d *diagnosis) explainsEtcd(r *nodeReport) bool {
-	return r.lostData != nil || len(r.machine) > 0 || d.snapshot.CertsExpired() || r.Etcd != nil && (d.noQuorum || d.corrupt)
+// isMemberExplained reports whether another problem explains why the node's member is unhealthy.
+func (d *diagnosis) isMemberExplained(r *nodeReport) bool {
+	waitsForCluster := r.Etcd != nil && (d.noQuorum || d.corrupt)
+	return waitsForCluster || r.lostData != nil || len(r.machineProblems) > 0 || d.snapshot.CertsExpired()
 }
 
 func (d *diagnosis) explain(ctx context.Context, r *nodeReport, f fault) error {
 	problem := f.explain(ctx, d.env.Remote.Installer(r.Name), r.node)
-	if f.service.Is(distro.Etcd) && r.member != nil && !f.hasOwnCause() {
+	if f.service.Is(distro.Etcd) && r.memberErr != nil && !f.hasOwnCause() {
 		return d.explainMember(ctx, r, problem)
 	}
 	return problem
@@ -161,8 +163,8 @@ func (d *diagnosis) explainMember(ctx context.Context, r *nodeReport, symptom er
 	if blocked := d.checkPeers(ctx, r, d.members); blocked != nil {
 		return blocked
 	}
-	if fail.HasNext(r.member) {
-		return r.member
+	if fail.HasNext(r.memberErr) {
+		return r.memberErr
 	}
 	return symptom
 }
@@ -172,7 +174,7 @@ func (d *diagnosis) nodeProblems(r *nodeReport) []error {
 	hasFailed := func(component string) bool { return r.faultOf(component) != nil }
 	components := []string{distro.RuntimeService, distro.Kubelet, distro.BalancerService}
 	switch {
-	case !r.node.RunsPods() || d.api == nil || len(r.machine) > 0 || slices.ContainsFunc(components, hasFailed):
+	case !r.node.RunsPods() || d.api == nil || len(r.machineProblems) > 0 || slices.ContainsFunc(components, hasFailed):
 		return nil
 	case r.cutOff != nil && (d.noEndpoint || hasFailed(distro.APIServer)):
 		return nil
@@ -186,10 +188,10 @@ func (d *diagnosis) nodeProblems(r *nodeReport) []error {
 	return append(pressures(r.live), r.whyNotReady(d.env.Config.Network.CNI))
 }
 
-// noteAPIDown makes a problem of it only if no control plane or etcd host has one that explains it.
+// noteAPIDown reports that the API does not answer. That is only a warning if a control plane or an etcd host has a problem that explains it.
 func (s *Status) noteAPIDown(err error, reports []*nodeReport) {
 	isExplained := slices.ContainsFunc(reports, func(r *nodeReport) bool {
-		hasFailed := r.node.Seen == nil || r.member != nil || r.faultOf(distro.APIServer) != nil
+		hasFailed := r.node.Seen == nil || r.memberErr != nil || r.faultOf(distro.APIServer) != nil
 		return hasFailed && !r.node.IsWorkerOnly()
 	})
 	if isExplained && len(s.Causes) > 0 {

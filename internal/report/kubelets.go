@@ -21,7 +21,7 @@ import (
 const (
 	// leaseRenewal is a little longer than a kubelet's default pause between two renewals of its lease.
 	leaseRenewal = 12 * time.Second
-	// reachLimit is how long a node gets to reach the API, or an etcd peer.
+	// reachLimit is how long a node gets to reach the API.
 	reachLimit = 5 * time.Second
 )
 
@@ -66,7 +66,7 @@ func (r *nodeReport) whyNotReady(cni string) error {
 	}
 	problem := fail.Unhealthy.Errorf("%w", unready)
 	if lacksPodNetwork := kubeobj.Reporting(r.live) == nil; lacksPodNetwork && cni != config.CNIBuiltin {
-		return problem.Then("repair the pod network's own pod there, which `kubectl get pods -A --field-selector spec.nodeName=%s` shows", r.Name)
+		return problem.Then("%s", repairNetworkPod(r.Name))
 	}
 	return problem.Then("restart its kubelet with %s", restartUnit(r.Name, r.node.Service(distro.Kubelet).Unit))
 }
@@ -79,8 +79,7 @@ func pressures(live *kubeobj.Node) (problems []error) {
 			onNode(live.Name, "ps -eo rss,pid,comm --sort=-rss | head") + " lists their processes",
 		corev1.NodePIDPressure: "move or limit the pods that have the most threads; " +
 			onNode(live.Name, "ps -eo nlwp,pid,comm --sort=-nlwp | head") + " lists their processes",
-		corev1.NodeNetworkUnavailable: "repair the pod network's own pod there, which " +
-			"`kubectl get pods -A --field-selector spec.nodeName=" + live.Name + "` shows",
+		corev1.NodeNetworkUnavailable: repairNetworkPod(live.Name),
 	}
 	for _, c := range live.Status.Conditions {
 		if remedy, known := remedies[c.Type]; known && c.Status == corev1.ConditionTrue {
@@ -88,57 +87,4 @@ func pressures(live *kubeobj.Node) (problems []error) {
 		}
 	}
 	return problems
-}
-
-// noteCordons only warns of a user's own cordon, which is likely to be meant, unless it leaves pods nowhere to go.
-func (s *Status) noteCordons(reports []*nodeReport) {
-	isOpen := func(r *nodeReport) bool { return r.node.Has(config.Worker) && !r.Cordoned }
-	for _, r := range reports {
-		uncordon := "run `kubectl uncordon " + r.Name + "`"
-		switch {
-		case !r.Cordoned:
-		case kubeobj.Cordoned(r.live):
-			s.note(r.Name, fail.Unhealthy.Errorf("a run of slipway has cordoned its Node, and not finished").Then(runApply))
-		case r.node.Has(config.Worker) && !slices.ContainsFunc(reports, isOpen):
-			s.note(r.Name, fail.Unhealthy.Errorf("its Node is cordoned, and no other worker takes new pods").Then("%s", uncordon))
-		default:
-			s.warn(r.Name + " is cordoned, so it takes no new pods; once its maintenance is over, " + uncordon)
-		}
-	}
-}
-
-// noteUnmanaged adds the Nodes that are not in the state.
-func (s *Status) noteUnmanaged(nodes map[string]*kubeobj.Node, cni string) {
-	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		if slices.ContainsFunc(s.Nodes, func(n NodeStatus) bool { return n.Name == name }) {
-			continue
-		}
-		live := nodes[name]
-		status := NodeStatus{Name: name, Roles: []config.Role{config.Worker}, Address: kubeobj.InternalAddress(live), Machine: "unmanaged"}
-		status.describeNode(live)
-		if model.Published(live).Pool != "" {
-			status.Machine = "joined"
-			s.warn(name + " has joined by itself; apply adopts it")
-		} else if err := checkStray(live, cni); err != nil {
-			s.note(name, err)
-		} else {
-			s.warn(name + " is a Node that slipway does not manage")
-		}
-		s.Nodes = append(s.Nodes, status)
-	}
-}
-
-// checkStray returns an error for a Node outside the state that cannot work, as when a removed node's kubelet has registered again.
-func checkStray(live *kubeobj.Node, cni string) error {
-	repels := func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
-	takesPods := !live.Spec.Unschedulable && !slices.ContainsFunc(live.Spec.Taints, repels)
-	switch {
-	case kubeobj.Tainted(live, kubeobj.UnregisteredTaint):
-		return fail.Unhealthy.Errorf("it was removed from the cluster, and its kubelet has registered again; a taint keeps pods off it").
-			Then("power off or reinstall the machine at %s, then run `kubectl delete node %s`", kubeobj.InternalAddress(live), live.Name)
-	case cni == config.CNIBuiltin && takesPods:
-		return fail.Unhealthy.Errorf("slipway does not manage it, so the builtin network does not reach the pods that are scheduled there").
-			Then("move them off it with `kubectl drain %s --ignore-daemonsets`", live.Name)
-	}
-	return nil
 }

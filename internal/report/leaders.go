@@ -9,7 +9,8 @@ import (
 	"slipway/internal/node"
 )
 
-// noteLeaders may have to watch for a while, so it does nothing where the cause of trouble is likely to be known.
+// noteLeaders reports a controller manager or scheduler whose every leader exits.
+// It may have to watch for a while, so it does nothing where the cause of trouble is likely to be known.
 func (s *Status) noteLeaders(ctx context.Context, in *inspection) {
 	if len(s.Causes) > 0 {
 		return

@@ -35,7 +35,7 @@ func TestOnlyTheClockThatDiffersFromMostIsBlamed(t *testing.T) {
 			}
 			var blamed []string
 			for i, n := range nodes {
-				if _, problem := checkClock(n, rightTime(nodes), len(nodes) == 1); problem != nil {
+				if _, problem := checkClock(n, localClockLag(nodes), len(nodes) == 1); problem != nil {
 					blamed = append(blamed, fmt.Sprint(i, ": ", newProblem("", problem).Cause))
 				}
 			}

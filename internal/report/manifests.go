@@ -33,7 +33,7 @@ func (s *Status) noteManifests(ctx context.Context, api remote.API, manifests []
 	}
 }
 
-// noteAddon only warns of pods that are not ready while a node is down, since that is the likely cause.
+// noteAddon adds an add-on with its problem, which may be nil. While a node is down that is only a warning, since the node is the likely cause.
 func (s *Status) noteAddon(addon AddonStatus, problem error) {
 	addon.Healthy = problem == nil
 	s.Addons = append(s.Addons, addon)

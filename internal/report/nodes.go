@@ -9,6 +9,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/etcd"
+	"slipway/internal/fail"
 	"slipway/internal/infra"
 	"slipway/internal/kubeobj"
 	"slipway/internal/model"
@@ -67,8 +68,9 @@ type inspection struct {
 	env      *ops.Env
 	snapshot *model.Snapshot
 	// api is nil if none answers.
-	api       remote.API
-	rightTime time.Duration
+	api remote.API
+	// localClockLag is how far this computer's clock is behind the right one.
+	localClockLag time.Duration
 }
 
 // nodeReport is a node's status, and all that was seen to be wrong with it. diagnose tells the causes from the consequences.
@@ -77,21 +79,21 @@ type nodeReport struct {
 	node *model.Node
 	live *kubeobj.Node
 
-	// machine holds the problems that would explain the failure of any service, such as a full disk.
-	machine []error
+	// machineProblems are those that would explain the failure of any service, such as a full disk.
+	machineProblems []error
 	// problems holds those that neither explain another nor follow from one. They are always reported.
 	problems []error
 	warnings []string
 	faults   []fault
 	// altered is the result of alteredFiles.
 	altered map[string][]string
-	// lostData is set if its etcd member's data is gone, and member if that is unhealthy.
-	lostData, member error
+	// lostData is set if its etcd member's data is gone, and memberErr if that member is unhealthy.
+	lostData, memberErr error
 	// cutOff is set if it cannot reach the API.
 	cutOff error
 }
 
-// inspectNodes looks at all the nodes at once.
+// inspectNodes returns a report on each node. It inspects them in parallel.
 func (in *inspection) inspectNodes(ctx context.Context) []*nodeReport {
 	reports, _ := wait.Map(in.snapshot.Nodes, func(n *model.Node) (*nodeReport, error) { return in.inspect(ctx, n), nil })
 	return reports
@@ -111,7 +113,7 @@ func (in *inspection) inspect(ctx context.Context, n *model.Node) *nodeReport {
 			// A Node goes on saying Ready for most of a minute after its machine has died.
 			r.Ready, r.Readiness = false, Unknown
 		}
-		r.machine = []error{whyUnread(n)}
+		r.machineProblems = []error{whyUnread(n)}
 		return r
 	}
 
@@ -121,31 +123,44 @@ func (in *inspection) inspect(ctx context.Context, n *model.Node) *nodeReport {
 	looks := []func(){
 		func() { r.faults = findFaults(ctx, in.env.Remote.Installer(n.Name), n, r.altered) },
 		func() {
-			r.machine, r.warnings = checkDisks(ctx, in.env.Remote.Host(n.Name), &in.snapshot.Draft.Cluster, n)
+			r.machineProblems, r.warnings = checkDisks(ctx, in.env.Remote.Host(n.Name), &in.snapshot.Draft.Cluster, n)
 		},
 	}
 	var snapshotWarnings []string
 	if n.Has(config.Etcd) {
-		looks = append(looks, func() { r.Etcd, r.member = in.env.Remote.EtcdStatus(ctx, n.Name) })
+		looks = append(looks, func() { r.Etcd, r.memberErr = in.env.Remote.EtcdStatus(ctx, n.Name) })
 		looks = append(looks, func() { r.Snapshot, snapshotWarnings = in.checkSnapshots(ctx, n) })
 	}
 	if n.RunsPods() && in.api != nil {
 		looks = append(looks, func() { r.cutOff = in.checkReachesAPI(ctx, n) })
 	}
-	atOnce(looks...)
+	inParallel(looks...)
 
-	warnings, skew := checkClock(n, in.rightTime, len(in.snapshot.Nodes) == 1)
+	warnings, skew := checkClock(n, in.localClockLag, len(in.snapshot.Nodes) == 1)
 	r.problems = append(r.problems, liveFaults(n)...)
 	r.problems = append(r.problems, skew)
 	r.warnings = slices.Concat(r.warnings, warnings, snapshotWarnings)
 	if !n.RunsPods() {
-		r.setReady(r.member == nil)
+		r.setReady(r.memberErr == nil)
 	}
 	return r
 }
 
-// atOnce returns once all the functions have.
-func atOnce(work ...func()) {
+// whyUnread describes a machine that could not be read.
+func whyUnread(n *model.Node) error {
+	switch {
+	case fail.HasNext(n.Trouble):
+		return n.Trouble
+	case n.Trouble != nil:
+		return fail.Unhealthy.Errorf("%w", n.Trouble).Then("restart the machine from its console, or repair its sshd there")
+	case n.Status == infra.Stopped:
+		return fail.Unhealthy.Errorf("the machine is stopped").Then("%s, which starts it", runApply)
+	}
+	return fail.Unhealthy.Errorf("the machine is %s", n.Status).Then(runApply)
+}
+
+// inParallel runs the functions at the same time, and waits for them all.
+func inParallel(work ...func()) {
 	_ = wait.All(work, func(do func()) error {
 		do()
 		return nil

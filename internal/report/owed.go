@@ -9,7 +9,7 @@ import (
 	"slipway/internal/model"
 )
 
-// noteOwed says what each node is owed that runs have gone on without. It is called once the nodes' problems are noted.
+// noteOwed reports what each node has missed while it was skipped. It is called once the nodes' problems are noted.
 // For a node that is back and does not work, this is the likely cause, so it goes before the others.
 func (s *Status) noteOwed(snapshot *model.Snapshot) {
 	st := snapshot.Before
@@ -26,7 +26,7 @@ func (s *Status) noteOwed(snapshot *model.Snapshot) {
 			s.warn(n.Name + " " + owed + ". The next `slipway apply` that reaches it brings it up to date")
 			continue
 		}
-		cause := newProblem(n.Name, fail.Unhealthy.Errorf("it %s", owed).Then("run `slipway apply`"))
+		cause := newProblem(n.Name, fail.Unhealthy.Errorf("it %s", owed).Then(runApply))
 		s.Causes = slices.Insert(s.Causes, firstProblem, cause)
 	}
 }

@@ -27,17 +27,9 @@ type Problem struct {
 
 // newProblem takes an error apart. The advice comes from fail's Then, and the log line from withLogLine.
 func newProblem(subject string, err error) Problem {
-	p := Problem{Subject: subject}
-	var cause []string
-	for line := range strings.SplitSeq(err.Error(), "\n") {
-		if next, isAdvice := strings.CutPrefix("\n"+line, fail.NextPrefix); isAdvice {
-			p.Next = cmp.Or(p.Next, next)
-		} else {
-			cause = append(cause, line)
-		}
-	}
-	p.Cause = strings.Join(cause, "\n")
-	p.Next = cmp.Or(p.Next, defaultNext)
+	cause, actions := fail.Split(err.Error())
+	first, _, _ := strings.Cut(actions, "\n")
+	p := Problem{Subject: subject, Cause: cause, Next: cmp.Or(first, defaultNext)}
 	if logged, ok := errors.AsType[*loggedError](err); ok {
 		p.Log = logged.line
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"slipway/internal/fail"
+	"slipway/internal/health"
 	"slipway/internal/model"
 	"slipway/internal/node"
 	"slipway/internal/plan"
@@ -58,7 +59,7 @@ func findFaults(ctx context.Context, installer node.Installer, n *model.Node, al
 	return slices.DeleteFunc(faults, func(f fault) bool { return f.symptom == nil })
 }
 
-// examine returns a nil error for a service that works.
+// examine returns how the service fails, and the symptom. That is nil if it works, and the condition then means nothing.
 func examine(ctx context.Context, installer node.Installer, seen *node.Observed, s *node.Service) (condition, error) {
 	state := seen.UnitState(s)
 	switch {
@@ -76,12 +77,7 @@ func examine(ctx context.Context, installer node.Installer, seen *node.Observed,
 	case s.Unit != "" && !seen.Running(s):
 		return crashing, fmt.Errorf("%s has not started: it is %s", s.Unit, state)
 	}
-	err := installer.Probe(ctx, s)
-	if errors.Is(err, context.DeadlineExceeded) {
-		// One answer may be late on a busy machine or a lossy link.
-		err = installer.Probe(ctx, s)
-	}
-	if err != nil {
+	if err := health.Probe(ctx, installer, s); err != nil {
 		return unresponsive, fmt.Errorf("%s fails its health check: %w", s.Name, err)
 	}
 	return unresponsive, nil
@@ -147,7 +143,7 @@ func (f fault) advise(n *model.Node, logLine string) error {
 			Then("stop that program, which %s names", onNode(n.Name, "ss -lntup sport = :"+port[1]))
 	case f.condition == crashing && override >= 0:
 		path := n.Seen.Overrides[override]
-		setAside := fmt.Sprintf("mv %s %s && systemctl daemon-reload && systemctl restart %s", shellWord(path), shellWord(path+".off"), unit)
+		setAside := fmt.Sprintf("mv %s %s && systemctl daemon-reload && systemctl restart %s", fail.Quote(path), fail.Quote(path+".off"), unit)
 		return fail.Unhealthy.Errorf("%w; %s, which is not slipway's, overrides it", f.symptom, path).
 			Then("unless the log line names another cause, set that file aside with %s", onNode(n.Name, setAside))
 	case f.condition == crashing || f.isPodWithNoProcess(n):

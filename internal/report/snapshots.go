@@ -16,7 +16,7 @@ type SnapshotStatus struct {
 	AgeSeconds int64 `json:"ageSeconds"`
 }
 
-// Age is short, as in kubectl's tables.
+// Age returns the age in a short form, as in kubectl's tables.
 func (s SnapshotStatus) Age() string {
 	return duration.HumanDuration(time.Duration(s.AgeSeconds) * time.Second)
 }

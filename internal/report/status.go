@@ -104,10 +104,10 @@ func statusOf(ctx context.Context, env *ops.Env, s *model.Snapshot) (*Status, er
 	status.noteUnfinishedRenewal(st.OldCertsExpireAt, env.Now())
 
 	api, apiErr := env.Observer().API(inv)
-	in := &inspection{env: env, snapshot: s, api: api, rightTime: rightTime(s.Nodes)}
+	in := &inspection{env: env, snapshot: s, api: api, localClockLag: localClockLag(s.Nodes)}
 	var reports []*nodeReport
 	var endpointErr error
-	atOnce(
+	inParallel(
 		func() { reports = in.inspectNodes(ctx) },
 		func() { endpointErr = in.checkEndpoint(ctx) },
 		func() { status.noteLastBackup(ctx, env, s) },

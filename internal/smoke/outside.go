@@ -32,7 +32,8 @@ done
 wait
 cat /run/systemd/resolve/resolv.conf /etc/resolv.conf 2>/dev/null | awk '$1 == "nameserver" { print $2 ":53" }'`
 
-// explore tries only what the node uses anyway: the cluster's OutsideServers, and its own DNS servers.
+// explore finds what the node itself reaches outside the cluster.
+// It tries only what the node uses anyway: the cluster's OutsideServers, and its own DNS servers.
 func (t *test) explore(ctx context.Context, n Node) (found outside) {
 	if n.Machine == nil {
 		return found
@@ -73,7 +74,7 @@ func (t *test) beyondCluster(out string) []string {
 	return servers
 }
 
-// probe expects the same answer as the node got. It is nil if the node got none.
+// probe returns a probe that expects the same answer as the node got. It is nil if the node got none.
 func (o outside) probe() *probe {
 	address, port, err := net.SplitHostPort(o.server)
 	switch {
@@ -87,37 +88,37 @@ func (o outside) probe() *probe {
 }
 
 func (t *test) reportOutside(dnsErr error) {
-	wayOutErr := t.judgeWayOut()
+	egressErr := t.judgeEgress()
 	if len(t.nodesWhere(func(p *pod) bool { return p.outsideDNS != nil })) > 0 {
-		t.outcome("outside-dns", "pods resolve "+t.OutsideName+", as their nodes do", t.judgeOutsideDNS(dnsErr, wayOutErr))
+		t.outcome("outside-dns", "pods resolve "+t.OutsideName+", as their nodes do", t.judgeOutsideDNS(dnsErr, egressErr))
 	}
-	if len(t.nodesWhere(func(p *pod) bool { return p.wayOut != nil })) > 0 {
-		t.outcome("outside", "pods reach what their nodes reach outside the cluster", wayOutErr)
+	if len(t.nodesWhere(func(p *pod) bool { return p.egress != nil })) > 0 {
+		t.outcome("outside", "pods reach what their nodes reach outside the cluster", egressErr)
 	} else {
 		t.skip("outside", "nothing outside the cluster is known to answer the nodes themselves")
 	}
 }
 
-func (t *test) judgeWayOut() error {
-	first := slices.IndexFunc(t.pods, func(p *pod) bool { return p.wayOut.failed() })
+func (t *test) judgeEgress() error {
+	first := slices.IndexFunc(t.pods, func(p *pod) bool { return p.egress.failed() })
 	if first < 0 {
 		return nil
 	}
 	p := t.pods[first]
-	nodes := t.nodesWhere(func(p *pod) bool { return p.wayOut.failed() })
+	nodes := t.nodesWhere(func(p *pod) bool { return p.egress.failed() })
 	return fail.Unhealthy.Errorf("pods on %s have no way out: %s reaches %s, but its pod's packets are dropped or not masqueraded",
 		list(nodes), p.node.Name, p.outside.server).
 		Then("let pods' packets out, in the network policies and the rules that `slipway ssh %s -- nft list ruleset` shows", p.node.Name)
 }
 
-func (t *test) judgeOutsideDNS(dnsErr, wayOutErr error) error {
+func (t *test) judgeOutsideDNS(dnsErr, egressErr error) error {
 	nodes := t.nodesWhere(func(p *pod) bool { return p.outsideDNS.failed() })
 	const symptom = "pods on %s cannot resolve %s, though their nodes can"
 	switch {
 	case len(nodes) == 0:
 		return nil
-	case dnsErr != nil || wayOutErr != nil:
-		return followsFrom(cmp.Or(dnsErr, wayOutErr), symptom, list(nodes), t.OutsideName)
+	case dnsErr != nil || egressErr != nil:
+		return followsFrom(cmp.Or(dnsErr, egressErr), symptom, list(nodes), t.OutsideName)
 	}
 	return fail.Unhealthy.Errorf(symptom+": CoreDNS gets no answer from its own DNS servers", list(nodes), t.OutsideName).
 		Then("run `kubectl -n kube-system delete pods -l k8s-app=kube-dns`, since a pod keeps the servers that it started with")

@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	// patience is how long something that fails is tried again.
-	patience = 8 * time.Second
-	// servicePatience allows for kube-proxy and DNS to learn of a new Service.
-	servicePatience = 15 * time.Second
-	// startPatience is for a pod's start. One that is starting with no trouble, as in a slow pull, gets pullLimit.
-	startPatience = 20 * time.Second
-	pullLimit     = 2 * time.Minute
-	retryPause    = 250 * time.Millisecond
+	// retryLimit is how long something that fails is tried again.
+	retryLimit = 8 * time.Second
+	// newServiceLimit allows for kube-proxy and DNS to learn of a new Service.
+	newServiceLimit = 15 * time.Second
+	// startLimit is for a pod's start. One that is starting with no trouble, as in a slow pull, gets pullLimit.
+	startLimit = 20 * time.Second
+	pullLimit  = 2 * time.Minute
+	retryPause = 250 * time.Millisecond
 )
 
 // pod is the test's pod on one node, and what it has tried.
@@ -34,8 +34,8 @@ type pod struct {
 	// dns asks the Service that pods are given, and dnsPods each pod behind it.
 	dns     *probe
 	dnsPods map[kube.DNSPod]*probe
-	// outsideDNS and wayOut are nil where the node itself cannot do the same.
-	outsideDNS, wayOut *probe
+	// outsideDNS and egress are nil where the node itself cannot do the same.
+	outsideDNS, egress *probe
 	// newService and newName are of the test's own Service.
 	newService []*probe
 	newName    *probe
@@ -53,7 +53,7 @@ func retry(ctx context.Context, limit time.Duration, try func() error) error {
 	}
 }
 
-// startPods meanwhile learns what each node reaches outside.
+// startPods starts a pod on each node. Meanwhile it learns what each node reaches outside the cluster.
 func (t *test) startPods(ctx context.Context) error {
 	for i, node := range t.Nodes {
 		t.pods = append(t.pods, &pod{name: fmt.Sprintf("slipway-check-%d", i+1), node: node})
@@ -74,7 +74,7 @@ func (t *test) startPods(ctx context.Context) error {
 
 func (t *test) createPods(ctx context.Context) error {
 	for _, p := range t.pods {
-		err := retry(ctx, startPatience, func() error { return t.namespace.CreatePod(ctx, p.name, p.node.Name, t.Image) })
+		err := retry(ctx, startLimit, func() error { return t.namespace.CreatePod(ctx, p.name, p.node.Name, t.Image) })
 		switch {
 		case err == nil:
 		case strings.Contains(err.Error(), `serviceaccount "default" not found`):
@@ -97,7 +97,7 @@ func (t *test) awaitPod(ctx context.Context, p *pod) error {
 		p.address, err = t.namespace.PodAddress(ctx, p.name)
 		return err
 	}
-	err := retry(ctx, startPatience, look)
+	err := retry(ctx, startLimit, look)
 	if errors.Is(err, kube.ErrStarting) {
 		err = retry(ctx, pullLimit, look)
 	}
@@ -120,7 +120,7 @@ func (t *test) awaitPod(ctx context.Context, p *pod) error {
 func (t *test) reachKubelets(ctx context.Context) (logsErr, execErr error) {
 	printsName := func(ask func(pod string) (string, error)) error {
 		return t.eachPod(func(p *pod) error {
-			err := retry(ctx, patience, func() error {
+			err := retry(ctx, retryLimit, func() error {
 				out, err := ask(p.name)
 				if err == nil && !strings.Contains(out, p.name) {
 					return fmt.Errorf("the pod printed %q, and not its name", out)

@@ -43,7 +43,8 @@ func fetchLarge(address string) *probe {
 	return &probe{command: fmt.Sprintf("wget -q -O /dev/null %s/packet %[1]s/stream", webURL(address)), want: succeeds}
 }
 
-// lookUp asks the server, or the pod's own if that is "". Only an answer has the word Name.
+// lookUp returns a probe that resolves the name at the server, or at the pod's own if that is "".
+// Only an answer has the word Name.
 func lookUp(name, server string) *probe {
 	return &probe{command: "nslookup -type=a " + name + ". " + server, want: "Name:"}
 }
@@ -96,7 +97,7 @@ func (t *test) probeOnce(ctx context.Context, p *pod, probes []*probe) error {
 	return err
 }
 
-// firstProbes returns all that needs no new Service.
+// firstProbes makes and returns all the pod's probes that need no new Service.
 func (p *pod) firstProbes(t *test, dnsPods []kube.DNSPod) []*probe {
 	p.small, p.large, p.dnsPods = map[*pod]*probe{}, map[*pod]*probe{}, map[kube.DNSPod]*probe{}
 	var probes []*probe
@@ -114,14 +115,14 @@ func (p *pod) firstProbes(t *test, dnsPods []kube.DNSPod) []*probe {
 	if p.outside.resolves {
 		p.outsideDNS = lookUp(t.OutsideName, "")
 	}
-	p.wayOut = p.outside.probe()
-	return append(probes, p.dns, p.outsideDNS, p.wayOut)
+	p.egress = p.outside.probe()
+	return append(probes, p.dns, p.outsideDNS, p.egress)
 }
 
 // maxPeers bounds one pod's work. Traffic goes both ways, so every pair is tried among up to twice as many nodes.
 const maxPeers = 64
 
-// peersOf returns the pods that follow it around the ring.
+// peersOf returns the pods that it probes: those that follow it in the list, going on from the start.
 func (t *test) peersOf(p *pod) []*pod {
 	place := slices.Index(t.pods, p)
 	peers := slices.Concat(t.pods[place+1:], t.pods[:place])

@@ -9,7 +9,8 @@ import (
 	"slipway/internal/kube"
 )
 
-// judgeServicesAndDNS goes by the first probes. Only if those show nothing wrong with Services does it make a new one.
+// judgeServicesAndDNS returns why pods do not reach Services, and why they do not resolve names. Either may be nil.
+// It goes by the first probes, and makes a new Service only if those show nothing wrong with Services.
 func (t *test) judgeServicesAndDNS(ctx context.Context, trafficErr error) (serviceErr, dnsErr error) {
 	t.forgetDepartedDNSPods(ctx)
 	withoutDNS := t.nodesWhere(func(p *pod) bool { return p.dns.failed() || len(p.silentDNSPods()) > 0 })
@@ -90,7 +91,7 @@ func (t *test) tryNewService(ctx context.Context, earlierDNSErr error) (serviceE
 	if err != nil {
 		return refused("Service", err), earlierDNSErr
 	}
-	err = t.probeFromEach(ctx, servicePatience, func(p *pod) []*probe {
+	err = t.probeFromEach(ctx, newServiceLimit, func(p *pod) []*probe {
 		for range requests {
 			p.newService = append(p.newService, fetch(address, succeeds))
 		}

@@ -52,7 +52,7 @@ type namespace interface {
 	DNSPods(ctx context.Context) ([]kube.DNSPod, error)
 }
 
-// test is one run.
+// test is one run of the checks.
 type test struct {
 	Cluster
 	namespace namespace
@@ -84,7 +84,7 @@ func (t *test) run(ctx context.Context) {
 	// A new Service makes kube-proxy write its rules again, which would hide their loss. So what exists is tried first.
 	dnsPods, err := t.namespace.DNSPods(ctx)
 	if err == nil {
-		err = t.probeFromEach(ctx, patience, func(p *pod) []*probe { return p.firstProbes(t, dnsPods) })
+		err = t.probeFromEach(ctx, retryLimit, func(p *pod) []*probe { return p.firstProbes(t, dnsPods) })
 	}
 	if err != nil {
 		t.outcome("probes", "", fail.Unhealthy.Errorf("%w", err).Then("run `slipway check` again"))
@@ -119,13 +119,8 @@ func Outcome(name, success string, err error) kube.Result {
 	if err == nil {
 		return kube.Result{Name: name, OK: true, Detail: success}
 	}
-	var causes []string
-	for line := range strings.SplitSeq(err.Error(), "\n") {
-		if !strings.HasPrefix("\n"+line, fail.NextPrefix) {
-			causes = append(causes, line)
-		}
-	}
-	return kube.Result{Name: name, Detail: strings.Join(causes, "\n"), Next: adviceOf(err)}
+	causes, _ := fail.Split(err.Error())
+	return kube.Result{Name: name, Detail: causes, Next: adviceOf(err)}
 }
 
 func adviceOf(err error) string {
@@ -158,7 +153,7 @@ func (t *test) nodesWhere(matches func(*pod) bool) []string {
 	return nodes
 }
 
-// list names the first few.
+// list joins the first few names, and counts the rest.
 func list(names []string) string {
 	const few = 8
 	if len(names) > few {

@@ -32,8 +32,8 @@ func (t *test) pairsWhere(matches func(from, to *pod) bool) []pair {
 
 func isCutOff(from, to *pod) bool { return from.small[to].failed() }
 
-// loner returns the one pod that is in all the pairs, or nil. A single pair does not show which side is at fault.
-func loner(pairs []pair) *pod {
+// commonPod returns the one pod that is in all the pairs, or nil. A single pair does not show which side is at fault.
+func commonPod(pairs []pair) *pod {
 	if len(pairs) < 2 {
 		return nil
 	}
@@ -48,7 +48,7 @@ func loner(pairs []pair) *pod {
 // between describes the pairs, as in "between a and b" or "between a and each of b, c".
 func between(pairs []pair) string {
 	var names []string
-	one := loner(pairs)
+	one := commonPod(pairs)
 	for _, p := range pairs {
 		switch one {
 		case p.a:
