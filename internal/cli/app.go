@@ -21,7 +21,10 @@ import (
 	"slipway/internal/wait"
 )
 
-const defaultTimeout = time.Hour
+const (
+	defaultFile    = "slipway.yaml"
+	defaultTimeout = time.Hour
+)
 
 // app holds the streams and the global flags of one run.
 type app struct {

@@ -1,14 +1,9 @@
 package cli
 
 import (
-	"strings"
-
 	"slipway/internal/cluster"
-	"slipway/internal/fail"
 	"slipway/internal/state"
 )
-
-const defaultFile = "slipway.yaml"
 
 // sayNextSteps ends an apply that changed something. wasNew is set if no apply had finished before it.
 func (a *app) sayNextSteps(c *cluster.Cluster, wasNew bool) {
@@ -36,17 +31,4 @@ func firstSteps(c *cluster.Cluster) []nextStep {
 		use = nextStep{"tunnel -- kubectl get nodes", "reach the API through the bastion"}
 	}
 	return []nextStep{use, {"check", "test pods, their network and DNS"}, {"backup --out first.backup", "then keep that file somewhere else"}}
-}
-
-// commandLine returns a slipway command that works on this run's cluster.
-func (a *app) commandLine(command string) string {
-	name, rest, _ := strings.Cut(command, " ")
-	words := []string{"slipway", name}
-	if a.file != defaultFile {
-		words = append(words, "-f", fail.Quote(a.file))
-	}
-	if a.workspace != "" {
-		words = append(words, "--workspace", a.workspace)
-	}
-	return strings.TrimSpace(strings.Join(words, " ") + " " + rest)
 }
