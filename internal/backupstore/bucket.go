@@ -86,7 +86,7 @@ func (b *bucketFolder) add(ctx context.Context, name string, draft backupfile.Dr
 	return b.client.Remove(ctx, marker)
 }
 
-// replace uploads twice, so that the bucket holds a verified backup at every moment.
+// replace overwrites a backup. It uploads a spare copy first, so that the bucket holds a verified backup at every moment.
 func (b *bucketFolder) replace(ctx context.Context, name string, draft backupfile.Draft) error {
 	file, err := draft.WriteTemp()
 	if err != nil {

@@ -72,7 +72,8 @@ type candidate struct {
 	unreadable error
 }
 
-// openNewest never settles for an older backup, or chooses between clusters, without being told to.
+// openNewest opens the owner's newest backup among the entries.
+// It refuses, and names the choices, where it would have to take an older one or choose between clusters.
 func (s *Store) openNewest(ctx context.Context, in folder, entries []entry, owner Owner) (*backupfile.File, error) {
 	all := s.candidates(ctx, in, entries)
 	wanted := slices.DeleteFunc(slices.Clone(all), func(c candidate) bool { return !c.owner.mayBe(owner) })

@@ -50,7 +50,8 @@ func (a *app) backupShowCommand() *cobra.Command {
 	return command
 }
 
-// openBackup opens one that has a header. The cluster file, if there is a usable one, says whose newest is meant and how its bucket is reached.
+// openBackup opens a backup, and refuses a bare snapshot or a data file.
+// The cluster file, if there is a usable one, says whose newest is meant and how its bucket is reached.
 func (a *app) openBackup(ctx context.Context, location string) (*backupfile.File, error) {
 	from, err := a.backupSource(location)
 	if err != nil {

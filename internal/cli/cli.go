@@ -77,7 +77,9 @@ func (a *app) finish(ctx context.Context, err error) int {
 	failed := a.describe(end)
 	lost := cmp.Or(a.writeResult(failed), a.out.Err())
 	switch {
-	case end.err == nil || lost != nil && errors.Is(err, lost):
+	case end.err == nil:
+	case lost != nil && errors.Is(err, lost):
+		// The lost output is the only failure, and is reported below.
 	case end.code == exitInterrupted:
 		a.say("%v", end.err)
 	default:

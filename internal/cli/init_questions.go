@@ -65,7 +65,7 @@ func (i *interviewer) askForHosts(c *initChoices) {
 	}
 }
 
-// ask returns the fallback for an empty answer.
+// ask returns the first answer that passes the check. An empty one stands for the fallback.
 func (i *interviewer) ask(question, fallback string, check func(string) error) string {
 	if fallback != "" {
 		question += " [" + fallback + "]"

@@ -39,7 +39,7 @@ func (a *app) describe(end ending) *failure {
 		problems[i].Message = hide(problems[i].Message)
 		problems[i].Next = hide(problems[i].Next)
 	}
-	return &failure{Kind: end.kind, ExitCode: end.code, Message: message, Next: cmp.Or(next, end.usualNext), Problems: problems}
+	return &failure{Kind: end.kind, ExitCode: end.code, Message: message, Next: cmp.Or(next, end.defaultNext), Problems: problems}
 }
 
 // holdJSON keeps the result for writeResult.
@@ -48,8 +48,8 @@ func (a *app) holdJSON(result any) (err error) {
 	return err
 }
 
-// writeResult writes the result that is held, if any. Only an object can take the failure, which may be nil.
-// Any other result gives way to it.
+// writeResult writes the result that is held, if any. A failure becomes its field "error".
+// A result that is not an object has no place for that, so it is dropped, and writeFailure writes the failure alone.
 func (a *app) writeResult(failed *failure) error {
 	result := a.result
 	a.result = nil

@@ -10,8 +10,8 @@ import (
 	"slipway/internal/distro/base"
 )
 
-// earlierLinks are made by other pod networks and by kube-proxy's IPVS mode. kubeadm reset leaves them, with their rules.
-var earlierLinks = []string{"flannel.1", "cni0", "cilium_host", "cilium_vxlan", "vxlan.calico", "weave", "kube-ipvs0"}
+// leftoverLinkNames are those of the links that are made by other pod networks and by kube-proxy's IPVS mode. kubeadm reset leaves them, with their rules.
+var leftoverLinkNames = []string{"flannel.1", "cni0", "cilium_host", "cilium_vxlan", "vxlan.calico", "weave", "kube-ipvs0"}
 
 // earlierNetwork reports what another cluster's pod network has left in the way of the builtin one.
 func (e *examiner) earlierNetwork() {
@@ -33,14 +33,14 @@ func (e *examiner) earlierNetwork() {
 func (e *examiner) earlierLinks() []string {
 	var found []string
 	for _, link := range e.Facts.Links {
-		if slices.Contains(earlierLinks, link.Name) {
+		if slices.Contains(leftoverLinkNames, link.Name) {
 			found = append(found, link.Name)
 		}
 	}
 	return found
 }
 
-// addedRuntimes reports those in containerd's main file, which slipway replaces.
+// addedRuntimes warns of the runtimes in containerd's main file, which slipway replaces.
 func (e *examiner) addedRuntimes() {
 	if !e.RunsPods() || e.cluster.EmbedsRuntime {
 		return

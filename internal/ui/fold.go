@@ -13,8 +13,8 @@ import (
 const anyNode = "NODE"
 
 var (
-	word   = regexp.MustCompile(`[[:alnum:]]+`)
-	number = regexp.MustCompile(`\d[\da-f]*`)
+	alphanumeric = regexp.MustCompile(`[[:alnum:]]+`)
+	number       = regexp.MustCompile(`\d[\da-f]*`)
 )
 
 // likeNodes are nodes that take the same steps, in the same order and with the same disruptions.
@@ -37,7 +37,7 @@ func foldNodes(groups []*group) []likeNodes {
 	return folded
 }
 
-// outline is the same for like nodes.
+// outline returns a key that is the same for like nodes: their steps, without the node's name or the details of the changes.
 func outline(g *group) string {
 	if g.node == "" {
 		return ""
@@ -150,7 +150,8 @@ func (steps likeSteps) changes() []*foldedChange {
 	return all
 }
 
-// likeness is the same for changes that may be shown as one. The lines that their diffs add and remove must be identical.
+// likeness returns a key that is the same for changes that may be shown as one.
+// The lines that their diffs add and remove must be identical.
 // The lines around those say where in the file that is, so they may differ only in the node's name and in numbers, such as addresses.
 func likeness(c plan.Change, node string) plan.Change {
 	var diff strings.Builder
@@ -168,7 +169,7 @@ func withoutName(text, node string) string {
 	if node == "" || !strings.Contains(text, node) {
 		return text
 	}
-	isWordAt := func(i int) bool { return i >= 0 && i < len(text) && word.MatchString(text[i:i+1]) }
+	isWordAt := func(i int) bool { return i >= 0 && i < len(text) && alphanumeric.MatchString(text[i:i+1]) }
 	var replaced strings.Builder
 	for i := 0; i < len(text); {
 		if strings.HasPrefix(text[i:], node) && !isWordAt(i-1) && !isWordAt(i+len(node)) {

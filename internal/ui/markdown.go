@@ -22,7 +22,7 @@ var (
 // All foreign text is inside code fences, where it can be neither markup nor a mention.
 func (t *Terminal) MarkdownPlan(p *plan.Plan, verbose bool) {
 	out := fmt.Sprintf("### slipway: `%s`\n\n", p.Cluster)
-	if lines := summary(p); lines != nil {
+	if lines := summaryLines(p); lines != nil {
 		out += fenced("text", strings.Join(lines, "\n")) + "\n"
 	}
 	out += "**" + totals(p) + "**\n"

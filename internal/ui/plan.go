@@ -17,7 +17,7 @@ const (
 // Unless verbose is set, like nodes are shown once, plumbing is left out, and what only adds or checks is summarised.
 func (t *Terminal) Plan(p *plan.Plan, verbose bool) {
 	page := planPage{t: t, verbose: verbose}
-	if lines := summary(p); lines != nil {
+	if lines := summaryLines(p); lines != nil {
 		page.line(t.paint(bold, "What changes in "+cleanLine(p.Cluster)))
 		page.line("  " + strings.Join(lines, "\n  ") + "\n")
 	}
@@ -49,8 +49,8 @@ type planPage struct {
 
 func (p *planPage) line(text string) { p.out.WriteString(strings.TrimRight(text, " ") + "\n") }
 
-// summary ends with all that --allow-remove must name.
-func summary(p *plan.Plan) []string {
+// summaryLines returns the lines with which a plan opens. The last ones give all that --allow-remove must name.
+func summaryLines(p *plan.Plan) []string {
 	lines := p.Summary()
 	deleted, taken := p.SplitRemoves(p.Removes)
 	if len(deleted) > 0 {
@@ -95,7 +95,7 @@ func withoutPlumbing(p *plan.Plan) *plan.Plan {
 	return &plan.Plan{Cluster: p.Cluster, Steps: steps}
 }
 
-// isPlumbing does not take the word of a step that disrupts or deletes.
+// isPlumbing reports whether the step may be left out. One that disrupts or deletes never is, even if it is marked as plumbing.
 func isPlumbing(s plan.Step) bool {
 	return s.Plumbing && s.Disruption == "" && only(s.Changes, plan.Create, plan.Update, plan.Verify)
 }
@@ -249,7 +249,7 @@ func idWidth(p *plan.Plan) (width int) {
 	return width
 }
 
-// totals counts every step, as the run will, but not the changes that plumbing makes.
+// totals returns the plan's last line. It counts every step, as the run will, but not the changes that plumbing makes.
 func totals(p *plan.Plan) string {
 	if p.Empty() {
 		return "No changes."
