@@ -92,20 +92,20 @@ func (d *diagnosis) diagnose(ctx context.Context, r *nodeReport) []error {
 	if explainsRest, problem := d.moveProblem(r); explainsRest {
 		return append(causes, problem)
 	}
-	for _, f := range r.faults {
+	for _, f := range r.failures {
 		if d.isCause(r, f) {
 			causes = append(causes, d.explain(ctx, r, f))
 		}
 	}
-	if r.memberErr != nil && r.faultOf(distro.Etcd) == nil && !d.isMemberExplained(r) {
+	if r.memberErr != nil && r.failureOf(distro.Etcd) == nil && !d.isMemberExplained(r) {
 		causes = append(causes, d.explainMember(ctx, r, r.memberErr))
 	}
 	causes = append(causes, r.problems...)
 	return append(causes, d.nodeProblems(r)...)
 }
 
-// isCause reports whether the fault is more than the consequence of another.
-func (d *diagnosis) isCause(r *nodeReport, f fault) bool {
+// isCause reports whether the failure is more than the consequence of another.
+func (d *diagnosis) isCause(r *nodeReport, f failure) bool {
 	s := f.service
 	isEtcdWithoutData := s.Is(distro.Etcd) && r.lostData != nil
 	switch {
@@ -123,7 +123,7 @@ func (d *diagnosis) isCause(r *nodeReport, f fault) bool {
 		blamesEtcd := strings.Contains(f.symptom.Error(), "[-]etcd")
 		return !d.noEtcd && r.memberErr == nil && (!blamesEtcd || !d.unhealthyMember)
 	case s.Is(distro.ControllerManager), s.Is(distro.Scheduler):
-		return d.api != nil && r.faultOf(distro.APIServer) == nil
+		return d.api != nil && r.failureOf(distro.APIServer) == nil
 	case s.Name == distro.Proxy:
 		// It exits when its Node is deleted, and does not serve until there is one again.
 		return d.api != nil && r.cutOff == nil && r.live != nil
@@ -131,14 +131,14 @@ func (d *diagnosis) isCause(r *nodeReport, f fault) bool {
 	return true
 }
 
-// runsOnFailedService reports whether the fault is that of a kubelet whose runtime has failed,
+// runsOnFailedService reports whether the failure is that of a kubelet whose runtime has failed,
 // or of a static pod whose runtime or kubelet has.
-func (r *nodeReport) runsOnFailedService(f fault) bool {
-	noRuntime := r.faultOf(distro.RuntimeService) != nil
+func (r *nodeReport) runsOnFailedService(f failure) bool {
+	noRuntime := r.failureOf(distro.RuntimeService) != nil
 	if f.service.Unit != "" {
 		return f.service.Name == distro.Kubelet && noRuntime
 	}
-	return noRuntime || r.faultOf(distro.Kubelet) != nil
+	return noRuntime || r.failureOf(distro.Kubelet) != nil
 }
 
 // isMemberExplained reports whether another problem explains why the node's member is unhealthy.
@@ -147,7 +147,7 @@ func (d *diagnosis) isMemberExplained(r *nodeReport) bool {
 	return waitsForCluster || r.lostData != nil || len(r.machineProblems) > 0 || d.snapshot.CertsExpired()
 }
 
-func (d *diagnosis) explain(ctx context.Context, r *nodeReport, f fault) error {
+func (d *diagnosis) explain(ctx context.Context, r *nodeReport, f failure) error {
 	problem := f.explain(ctx, d.env.Remote.Installer(r.Name), r.node)
 	if f.service.Is(distro.Etcd) && r.memberErr != nil && !f.hasOwnCause() {
 		return d.explainMember(ctx, r, problem)
@@ -171,7 +171,7 @@ func (d *diagnosis) explainMember(ctx context.Context, r *nodeReport, symptom er
 
 // nodeProblems returns what is wrong with the Node, as far as its machine does not explain that.
 func (d *diagnosis) nodeProblems(r *nodeReport) []error {
-	hasFailed := func(component string) bool { return r.faultOf(component) != nil }
+	hasFailed := func(component string) bool { return r.failureOf(component) != nil }
 	components := []string{distro.RuntimeService, distro.Kubelet, distro.BalancerService}
 	switch {
 	case !r.node.RunsPods() || d.api == nil || len(r.machineProblems) > 0 || slices.ContainsFunc(components, hasFailed):
@@ -191,7 +191,7 @@ func (d *diagnosis) nodeProblems(r *nodeReport) []error {
 // noteAPIDown reports that the API does not answer. That is only a warning if a control plane or an etcd host has a problem that explains it.
 func (s *Status) noteAPIDown(err error, reports []*nodeReport) {
 	isExplained := slices.ContainsFunc(reports, func(r *nodeReport) bool {
-		hasFailed := r.node.Seen == nil || r.memberErr != nil || r.faultOf(distro.APIServer) != nil
+		hasFailed := r.node.Seen == nil || r.memberErr != nil || r.failureOf(distro.APIServer) != nil
 		return hasFailed && !r.node.IsWorkerOnly()
 	})
 	if isExplained && len(s.Causes) > 0 {

@@ -84,7 +84,7 @@ type nodeReport struct {
 	// problems holds those that neither explain another nor follow from one. They are always reported.
 	problems []error
 	warnings []string
-	faults   []fault
+	failures []failure
 	// altered is the result of alteredFiles.
 	altered map[string][]string
 	// lostData is set if its etcd member's data is gone, and memberErr if that member is unhealthy.
@@ -121,7 +121,7 @@ func (in *inspection) inspect(ctx context.Context, n *model.Node) *nodeReport {
 	r.altered = alteredFiles(n, inv.State)
 	// Each of these may wait seconds for what does not answer, so they run side by side.
 	looks := []func(){
-		func() { r.faults = findFaults(ctx, in.env.Remote.Installer(n.Name), n, r.altered) },
+		func() { r.failures = findFailures(ctx, in.env.Remote.Installer(n.Name), n, r.altered) },
 		func() {
 			r.machineProblems, r.warnings = checkDisks(ctx, in.env.Remote.Host(n.Name), &in.snapshot.Draft.Cluster, n)
 		},
@@ -167,16 +167,16 @@ func inParallel(work ...func()) {
 	})
 }
 
-// faultOf returns the fault of the service that is, or has as a part, the named component. It is nil if that works.
-func (r *nodeReport) faultOf(component string) *fault {
-	i := slices.IndexFunc(r.faults, func(f fault) bool { return f.service.Is(component) })
+// failureOf returns the failure of the service that is, or has as a part, the named component. It is nil if that works.
+func (r *nodeReport) failureOf(component string) *failure {
+	i := slices.IndexFunc(r.failures, func(f failure) bool { return f.service.Is(component) })
 	if i < 0 {
 		return nil
 	}
-	return &r.faults[i]
+	return &r.failures[i]
 }
 
 // isDown reports whether the node is unable to run pods.
 func (r *nodeReport) isDown() bool {
-	return r.node.Seen == nil || r.cutOff != nil || r.faultOf(distro.Kubelet) != nil || r.faultOf(distro.RuntimeService) != nil
+	return r.node.Seen == nil || r.cutOff != nil || r.failureOf(distro.Kubelet) != nil || r.failureOf(distro.RuntimeService) != nil
 }

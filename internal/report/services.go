@@ -30,8 +30,8 @@ const (
 	unresponsive
 )
 
-// fault is a service that does not work.
-type fault struct {
+// failure is a service that does not work.
+type failure struct {
 	service   *node.Service
 	condition condition
 	symptom   error
@@ -42,13 +42,13 @@ type fault struct {
 }
 
 // hasOwnCause reports whether the service would fail even if all that it depends on worked.
-func (f fault) hasOwnCause() bool { return f.condition == stopped || len(f.altered) > 0 }
+func (f failure) hasOwnCause() bool { return f.condition == stopped || len(f.altered) > 0 }
 
-// findFaults looks at each of the node's services. altered is the result of alteredFiles.
-func findFaults(ctx context.Context, installer node.Installer, n *model.Node, altered map[string][]string) []fault {
+// findFailures looks at each of the node's services. altered is the result of alteredFiles.
+func findFailures(ctx context.Context, installer node.Installer, n *model.Node, altered map[string][]string) []failure {
 	all := n.ServicesWhere(func(*node.Service) bool { return true })
-	faults, _ := wait.Map(all, func(s *node.Service) (fault, error) {
-		f := fault{service: s, daemon: cmp.Or(s.Unit, s.Name), altered: altered[s.Name]}
+	failures, _ := wait.Map(all, func(s *node.Service) (failure, error) {
+		f := failure{service: s, daemon: cmp.Or(s.Unit, s.Name), altered: altered[s.Name]}
 		f.condition, f.symptom = examine(ctx, installer, n.Seen, s)
 		if death, ok := errors.AsType[*node.DeathError](f.symptom); ok {
 			f.daemon = death.Daemon
@@ -56,7 +56,7 @@ func findFaults(ctx context.Context, installer node.Installer, n *model.Node, al
 		}
 		return f, nil
 	})
-	return slices.DeleteFunc(faults, func(f fault) bool { return f.symptom == nil })
+	return slices.DeleteFunc(failures, func(f failure) bool { return f.symptom == nil })
 }
 
 // examine returns how the service fails, and the symptom. That is nil if it works, and the condition then means nothing.
@@ -110,8 +110,8 @@ func withAltered(symptom error, altered []string) error {
 	return fail.Unhealthy.Errorf("%w; %s", symptom, strings.Join(altered, "; ")).Then(runApply)
 }
 
-// explain gives the fault its log line, its likely cause and the way out.
-func (f fault) explain(ctx context.Context, installer node.Installer, n *model.Node) error {
+// explain gives the failure its log line, its likely cause and the way out.
+func (f failure) explain(ctx context.Context, installer node.Installer, n *model.Node) error {
 	// The log of a process that still runs, or that was told to stop, is full of errors that ended nothing.
 	hasEnded := f.condition == crashing || n.Seen.UnitState(f.service) == "failed"
 	cannotStart := f.isPodWithNoProcess(n) && len(f.altered) == 0
@@ -122,13 +122,13 @@ func (f fault) explain(ctx context.Context, installer node.Installer, n *model.N
 	return withLogLine(f.advise(n, line), line)
 }
 
-func (f fault) isPodWithNoProcess(n *model.Node) bool {
+func (f failure) isPodWithNoProcess(n *model.Node) bool {
 	return f.condition == unresponsive && f.service.Unit == "" && !n.Seen.Processes[f.daemon].Running()
 }
 
 var portInUse = regexp.MustCompile(`:(\d+): bind: address already in use`)
 
-func (f fault) advise(n *model.Node, logLine string) error {
+func (f failure) advise(n *model.Node, logLine string) error {
 	problem := fail.Unhealthy.Errorf("%w", f.symptom)
 	unit := f.service.Unit
 	port := portInUse.FindStringSubmatch(logLine)
