@@ -131,13 +131,14 @@ func (r *restore) stage(layout *infra.Layout, versions artifact.Versions, revisi
 }
 
 // begin marks the state as being restored, and drops all that went with the old data.
+// What a skipped node is owed goes with its machine, so that stays.
 func (r *restore) begin(st *record.State, layout *infra.Layout, revision int64) {
 	st.Restoring = true
 	st.Upgrade = record.Upgrade{}
 	st.RestoredRevision = max(st.RestoredRevision, revision)
 	st.Secrets = restoredSecrets(st, r.saved)
 	for name, n := range st.Nodes {
-		st.Nodes[name] = record.Node{Roles: n.Roles, PodRange: n.PodRange, Joined: n.Joined}
+		st.Nodes[name] = record.Node{Roles: n.Roles, PodRange: n.PodRange, Joined: n.Joined, Missed: n.Missed, OldLogin: n.OldLogin}
 		_, hasMachine := st.Infra.Machines[name]
 		if !hasMachine && !n.IsSelfJoined() && !layout.Has(name) {
 			st.Forget(name)
