@@ -39,10 +39,11 @@ func (inv *Inventory) Move(name string) record.Move {
 }
 
 // Moved lists the file's nodes whose private addresses change, in the file's order.
+// A skipped node is not among them, since its move goes on only once it is back.
 func (inv *Inventory) Moved() []string {
 	var names []string
 	for _, n := range inv.Provided.Nodes {
-		if inv.Move(n.Name).Private() && !slices.Contains(inv.Waiting, n.Name) {
+		if inv.Move(n.Name).Private() && !slices.Contains(inv.Waiting, n.Name) && !inv.IsSkipped(n.Name) {
 			names = append(names, n.Name)
 		}
 	}

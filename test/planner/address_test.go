@@ -297,6 +297,24 @@ func TestANodeThatMissesAMoveCatchesUp(t *testing.T) {
 	}
 }
 
+func TestANodeThatDiesDuringItsMoveCanBeSkipped(t *testing.T) {
+	for _, name := range []string{"work-2", "cp-3"} {
+		s := newSite(t, sim.HighlyAvailable(sim.Hosts, sim.Plain))
+		s.move(s.toNewNetwork(name))
+		killIn(t, s.World, sim.Apply(), "node/"+name+"/kubelet")
+		stop(s.World, name)
+		s.Do(sim.Apply().Skipping())
+		s.Do(sim.Reboot("work-1").Skipping())
+		if name == "cp-3" {
+			assertRefused(t, s.World, sim.Renew().Skipping(), "etcd would lose its quorum")
+		} else {
+			s.Do(sim.Renew().Skipping())
+		}
+		comeBack(t, s.World, name)
+		s.assertMoved()
+	}
+}
+
 func TestOtherCommandsLeadToApply(t *testing.T) {
 	s := newSite(t, sim.HighlyAvailable(sim.Hosts, sim.Plain))
 	s.move(s.toNewNetwork())
