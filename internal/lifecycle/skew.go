@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -46,7 +47,21 @@ func checkSkew(spec *model.Spec, inv *model.Inventory, layout *infra.Layout, wan
 			"since a kubelet would be newer than an API server"
 		return fail.Refused.Errorf(text, wanted).Then(separately)
 	}
-	return checkUnmanagedKubelets(inv, wanted)
+	return cmp.Or(checkReturningKubelets(inv, layout, wanted), checkUnmanagedKubelets(inv, wanted))
+}
+
+// checkReturningKubelets covers the nodes that have missed upgrades and are back. They catch up only after the API servers have moved.
+func checkReturningKubelets(inv *model.Inventory, layout *infra.Layout, wanted string) error {
+	for _, n := range layout.Nodes {
+		runs := inv.State.Nodes[n.Name].Missed.Versions.Kubernetes
+		isBack := !inv.IsSkipped(n.Name) && layout.Machines[n.Name].Status != infra.Absent
+		if isBack && runs != "" && len(artifact.MinorsAfter(runs, wanted)) > kubeletSkew {
+			const text = "a kubelet may be at most %d minor versions behind Kubernetes %s, and %s last ran %s"
+			return fail.Refused.Errorf(text, kubeletSkew, wanted, n.Name, runs).
+				Then("put this upgrade off, and run slipway apply, which brings %s up to date", n.Name)
+		}
+	}
+	return nil
 }
 
 func checkUnmanagedKubelets(inv *model.Inventory, wanted string) error {

@@ -33,7 +33,7 @@ func CheckSkipped(t *model.Transition) error {
 	}
 	settled := t.Before.Progress().Settled
 	if settled.Kubernetes != t.Draft.Versions.Kubernetes || settled.Etcd != t.Draft.Versions.Etcd {
-		return RefuseWithoutServers(inv, "Kubernetes and etcd cannot be upgraded")
+		return refuseUpgradeWithoutServers(inv)
 	}
 	if len(inv.SkippedWith(config.Etcd)) > 0 && changesMembers(t) {
 		return RefuseWithoutServers(inv, "etcd's members cannot change")
@@ -83,6 +83,17 @@ func RefuseWithoutServers(inv *model.Inventory, what string) error {
 	names := strings.Join(servers, ", ")
 	return fail.Refused.Errorf("%s without %s", what, names).
 		Then("bring %s back first; or put this edit off, and %s", names, IfGoneForGood(inv, servers))
+}
+
+// refuseUpgradeWithoutServers offers to put the upgrade off only while that can be done.
+func refuseUpgradeWithoutServers(inv *model.Inventory) error {
+	if progress := inv.State.Progress(); progress.Reached.Kubernetes == progress.Settled.Kubernetes {
+		return RefuseWithoutServers(inv, "Kubernetes and etcd cannot be upgraded")
+	}
+	servers := inv.SkippedWith(config.ControlPlane, config.Etcd)
+	names := strings.Join(servers, ", ")
+	return fail.Refused.Errorf("the upgrade has begun, and cannot be finished without %s", names).
+		Then("bring %s back; %s", names, IfGoneForGood(inv, servers))
 }
 
 // IfGoneForGood says how to be rid of recorded nodes that will not be back.

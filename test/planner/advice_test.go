@@ -135,6 +135,7 @@ func TestAdviceLeadsOut(t *testing.T) {
 			o.killedIn("slipway apply", "node/cp-2/kube-apiserver")
 			o.Machine("cp-3").BreakSSH()
 			o.fails("slipway apply --skip-unreachable")
+			o.told("bring cp-3 back; if it is gone for good")
 			o.follows("slipway replace cp-3")
 		}},
 		"a control plane dies before an upgrade has reached any": {onCloud, func(o *operator) {

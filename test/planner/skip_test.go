@@ -131,6 +131,9 @@ func TestASkippedKubeletStaysWithinTheSkew(t *testing.T) {
 	}
 	w.Edit("1.36", "1.37")
 	assertRefused(t, w, sim.Apply().Skipping(), "work-2 last ran 1.33", "put this upgrade off, bring work-2 back")
+	w.Machine("work-2").Start()
+	assertRefused(t, w, sim.Apply(), "work-2 last ran 1.33", "put this upgrade off, and run slipway apply")
+	w.Machine("work-2").Stop()
 	w.Edit("1.37", "1.36")
 	comeBack(t, w, "work-2")
 }
@@ -192,4 +195,22 @@ func TestADeadControlPlaneDoesNotHoldUpRenewalAfterExpiry(t *testing.T) {
 	w.Wait(400 * day)
 	assertRefused(t, w, sim.Renew(), "--skip-unreachable to go on without cp-3")
 	assert.Check(t, preview(t, w, sim.Renew().Skipping()).Has("node/cp-1/etcd"))
+}
+
+func TestARestoreGivesANodeTheKeysThatItMissed(t *testing.T) {
+	w := created(t, sim.HighlyAvailable(sim.Cloud, sim.Plain))
+	backup := w.Backup()
+	old := w.SavedState().Certificates["work-2/kubelet"]
+	stop(w, "work-2")
+	w.Do(sim.RotateLoginKey().Skipping())
+	w.Do(sim.Renew().Skipping())
+	w.Machine("work-2").Start()
+
+	w.Do(sim.Restore(backup))
+	w.AssertSettled()
+	present, err := pki.SSHPublicKey(w.SavedState().LoginKey)
+	assert.NilError(t, err)
+	assert.DeepEqual(t, w.Machine("work-2").LoginKeys(), []string{present})
+	assert.Check(t, w.SavedState().Certificates["work-2/kubelet"].Cert != old.Cert)
+	assert.Check(t, !w.SavedState().Nodes["work-2"].IsBehind())
 }
