@@ -15,9 +15,11 @@ import (
 	"slipway/internal/backupfile"
 	"slipway/internal/backupstore"
 	"slipway/internal/config"
+	"slipway/internal/etcd"
 	"slipway/internal/fail"
 	"slipway/internal/record"
 	"slipway/internal/remote"
+	"slipway/internal/wait"
 )
 
 var errNoQuorum = errors.New("no etcd member answers with a quorum")
@@ -60,10 +62,27 @@ func (t *Taker) Prepare(ctx context.Context, to backupstore.Destination) (*backu
 // If etcd has no quorum, it takes the newest data that any member has. dataFile is the path of a member's database.
 func (t *Taker) Take(ctx context.Context, target *backupstore.Target, dataFile string) (Result, error) {
 	result, err := t.takeWithQuorum(ctx, target)
-	if errors.Is(err, errNoQuorum) {
-		return t.takeFromSurvivor(ctx, target, dataFile)
+	if !errors.Is(err, errNoQuorum) {
+		return result, err
 	}
-	return result, err
+	if t.isCorrupt(ctx) {
+		// This backup would be the newest, and so the one that is restored to get rid of the damage.
+		return Result{}, fail.Failed.Errorf("%w, so a backup might hold the damage", etcd.ErrCorrupt).
+			Then("run slipway restore with an earlier backup, or with a scheduled snapshot as docs/runbooks/etcd.md says")
+	}
+	return t.takeFromSurvivor(ctx, target, dataFile)
+}
+
+// isCorrupt reports whether any member says that the alarm CORRUPT stands.
+func (t *Taker) isCorrupt(ctx context.Context) bool {
+	failures := wait.Errors(t.Store.Read().With(config.Etcd), func(name string) error {
+		member, err := t.Access.Etcd(name)
+		if err == nil {
+			_, err = member.Status(ctx)
+		}
+		return err
+	})
+	return errors.Is(errors.Join(failures...), etcd.ErrCorrupt)
 }
 
 // takeWithQuorum tries the members in turn.

@@ -94,6 +94,8 @@ func TestABackupWithoutAQuorumTakesASurvivorsData(t *testing.T) {
 			w.Machine("cp-2").Stop()
 			assert.ErrorContains(t, w.Try(sim.Backup(folder)).Err, "bring back one etcd node")
 			w.Machine("cp-2").Start()
+			// Its static pods start a moment after the machine.
+			w.Wait(time.Minute)
 			w.Machine("cp-2").Crash("etcd")
 			stopped := backUpTo(w, folder, 1)
 

@@ -137,7 +137,8 @@ func (c etcdClient) KeysWithout(ctx context.Context, folder, prefix string) (key
 }
 
 func (c etcdClient) Snapshot(ctx context.Context, use func(io.Reader) error) error {
-	if _, err := c.Members(ctx); err != nil {
+	get := read(c.host.name, "etcd key")
+	if err := c.askQuorum(ctx, get, func(cluster *etcdCluster) error { return cluster.refusal(get) }); err != nil {
 		return fmt.Errorf("etcd does not answer with a quorum: %w", err)
 	}
 	return c.LocalSnapshot(ctx, use)
