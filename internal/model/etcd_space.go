@@ -63,6 +63,11 @@ func (m EtcdMember) Fragmented() bool { return m.Crowded() && m.percentOfQuota(m
 // HasRoom reports whether the member can take writes for a while.
 func (m EtcdMember) HasRoom() bool { return m.Answers && m.percentOfQuota(m.Size) < roomBelow }
 
+// TooLargeFor reports whether that quota is smaller than the member's, and would leave its database no room as it is.
+func (m EtcdMember) TooLargeFor(quota int64) bool {
+	return quota < m.Quota && !m.Under(quota).HasRoom()
+}
+
 // Minimal reports whether a full member has nothing left to give back. A database always has a few free pages.
 func (m EtcdMember) Minimal() bool { return m.Compacted && m.percentOfQuota(m.Free) < 1 }
 
@@ -129,7 +134,8 @@ func (all EtcdMembers) Below(quota int64) bool {
 // All hold the same data, so one that does not answer goes with the others.
 func (all EtcdMembers) ToDefragment(fileQuota int64) EtcdMembers {
 	needsIt := func(m EtcdMember) bool {
-		return m.Fragmented() || m.Under(fileQuota).Fragmented() || all.Full() && !m.Minimal()
+		needsRoom := all.Full() && !m.Minimal() || m.TooLargeFor(fileQuota)
+		return needsRoom || m.Fragmented() || m.Under(fileQuota).Fragmented()
 	}
 	if !slices.ContainsFunc(all, needsIt) {
 		return nil

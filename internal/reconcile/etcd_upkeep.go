@@ -32,12 +32,17 @@ func checkEtcdSpace(t *model.Transition) error {
 			Then("bring %s back, or run slipway replace %[1]s", strings.Join(skipped, " "))
 	}
 	quota := model.EtcdQuota(t.Spec.Config)
-	for _, m := range t.Etcd.Without(t.Stage.RemoveDead.Names()) {
+	members := t.Etcd.Without(t.Stage.RemoveDead.Names())
+	for _, m := range members {
 		afterwards := m.Defragmented().Under(quota)
 		switch {
 		case quota < m.Quota && !afterwards.HasRoom():
 			return fail.Refused.Errorf("with the file's %s, etcd on %s would take %s", model.QuotaFlag, m.Node, afterwards.Usage()).
 				Then("%s, then run the command again", afterwards.RaiseQuota())
+		case m.TooLargeFor(quota) && leavesMemberDown(t, members):
+			const text = "etcd on %s must be defragmented to fit the file's %s, and that is done only while all members are healthy"
+			return fail.Refused.Errorf(text, m.Node, model.QuotaFlag).
+				Then("put this edit off until slipway status shows every member healthy")
 		case m.Under(quota).FilledByObjects():
 			return fail.Refused.Errorf("etcd is full and refuses writes: on %s, live objects take %s", m.Node, m.Usage()).
 				Then("%s; then run the command again", m.MakeRoom())
@@ -50,7 +55,7 @@ func checkEtcdSpace(t *model.Transition) error {
 func (b *builder) withUpkeep(steps []plan.Step) []plan.Step {
 	members := b.Etcd.Without(b.Stage.RemoveDead.Names())
 	due := members.ToDefragment(model.EtcdQuota(b.Spec.Config))
-	if !members.Full() && (len(due) == 0 || b.leavesMemberDown(members)) {
+	if !members.Full() && (len(due) == 0 || leavesMemberDown(b.Transition, members)) {
 		return steps
 	}
 	allHealthy := slices.Concat(b.etcdRepairsID(), deadLeaveID(b.Stage.RemoveDead))
@@ -104,9 +109,9 @@ func holdBackFor(first, steps []plan.Step) []plan.Step {
 }
 
 // leavesMemberDown reports whether a member does not answer, and the stage has no step that might change that.
-func (b *builder) leavesMemberDown(members model.EtcdMembers) bool {
+func leavesMemberDown(t *model.Transition, members model.EtcdMembers) bool {
 	return slices.ContainsFunc(members, func(m model.EtcdMember) bool {
-		w := b.WorkOn(m.Node)
+		w := t.WorkOn(m.Node)
 		return !m.Answers && (w == nil || !w.Changes(distro.Etcd) || w.InUse(distro.Etcd))
 	})
 }

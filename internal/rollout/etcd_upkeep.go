@@ -3,17 +3,25 @@ package rollout
 import (
 	"context"
 	"errors"
+	"fmt"
+	"path"
+	"slices"
 	"time"
 
 	"slipway/internal/etcd"
 	"slipway/internal/fail"
 	"slipway/internal/model"
+	"slipway/internal/node"
 	"slipway/internal/quorum"
 	"slipway/internal/wait"
 )
 
-// defragmentLimit allows for a database of 8 GiB on a slow disk.
-const defragmentLimit = 15 * time.Minute
+const (
+	// defragmentLimit allows for a database of 8 GiB on a slow disk.
+	defragmentLimit = 15 * time.Minute
+	// logFileSize is what etcd sets aside for each file of its write-ahead log. It exits if it cannot.
+	logFileSize = 64 << 20
+)
 
 // Defragment implements reconcile.Runner. It ends once the member is healthy again.
 func (r *Runner) Defragment(ctx context.Context, name string) error {
@@ -29,6 +37,9 @@ func (r *Runner) Defragment(ctx context.Context, name string) error {
 	if err := member.Compact(limited); err != nil {
 		return fail.About("compacting", err)
 	}
+	if fits, err := r.checkRoomForCopy(ctx, name); !fits {
+		return err
+	}
 	r.MoveEtcdLeader(ctx, name)
 	if err := member.Defragment(limited); err != nil {
 		return fail.Failed.Errorf("defragmenting: %w", err).
@@ -36,6 +47,37 @@ func (r *Runner) Defragment(ctx context.Context, name string) error {
 	}
 	_, err = r.awaitEtcd(ctx)
 	return err
+}
+
+// checkRoomForCopy reports whether the member's disk can take the copy of its live data that defragmenting writes.
+// A copy that filled the disk would stop the member, and whatever else writes there.
+// Too little room is an error only if etcd needs the space to take writes, so that the rest of a plan can go on otherwise.
+func (r *Runner) checkRoomForCopy(ctx context.Context, name string) (fits bool, _ error) {
+	members, err := r.awaitEtcd(ctx)
+	if err != nil {
+		return false, err
+	}
+	disks, err := node.ReadDisks(ctx, r.Remote.Host(name), path.Dir(r.Spec.Distro.Restore().DataFile()))
+	if err != nil {
+		return false, err
+	}
+	space := members.Space()
+	i := slices.IndexFunc(space, func(m model.EtcdMember) bool { return m.Node == name })
+	if i < 0 || len(disks) == 0 {
+		return true, nil
+	}
+	m, disk := space[i], disks[0]
+	needed := m.Defragmented().Size + logFileSize
+	if disk.Free >= needed {
+		return true, nil
+	}
+	const text = "defragmenting etcd needs %s, and the disk at %s has %s free"
+	lack := fmt.Sprintf(text, model.Mebibytes(needed), disk.MountPoint, model.Mebibytes(disk.Free))
+	if m.Full || m.TooLargeFor(model.EtcdQuota(r.Spec.Config)) {
+		return false, fail.Failed.Errorf("%s", lack).Then("make room there on %s, or grow the disk; then run the command again", name)
+	}
+	r.Log.Warn(name + ": " + lack + ", so it is left out; make room there, and apply again")
+	return false, nil
 }
 
 // ClearAlarm implements reconcile.Runner.

@@ -63,6 +63,7 @@ func TestCorruptEtcdIsRestored(t *testing.T) {
 	assert.Check(t, cmp.Equal(causes[0].Node, "cp-2"))
 	assert.Check(t, cmp.Contains(causes[0].Next, "slipway restore"))
 	assertRefused(t, w, sim.Replace("cp-2"), "members' data differ", "slipway restore")
+	assert.ErrorContains(t, w.Try(sim.Backup(backup+".later")).Err, "a backup might hold the damage")
 	w.Do(sim.Restore(backup))
 	w.AssertSettled()
 }
@@ -162,6 +163,35 @@ func TestQuotaBelowTheDataIsRefused(t *testing.T) {
 	setQuota(w, f, quota/2)
 	w.Apply().AssertOrder(defragment("cp-1"), "node/cp-1/etcd")
 	w.AssertSettled()
+}
+
+func TestALowerQuotaNeverFillsEtcd(t *testing.T) {
+	f := sim.HighlyAvailable(sim.Hosts, sim.Plain)
+	f.Pool("cp").Count = 5
+	w := created(t, f)
+	// The file is larger than the new quota, by less than is otherwise worth freeing.
+	const lower = quota / 2
+	w.WriteToEtcd(lower/100*93, lower/100*9)
+	w.CompactEtcd()
+	setQuota(w, f, lower)
+
+	stop(w, "cp-2")
+	assertRefused(t, w, sim.Apply().Skipping(), "must be defragmented to fit", "put this edit off")
+	comeBack(t, w, "cp-2").AssertOrder(defragment("cp-1"), "node/cp-1/etcd")
+}
+
+func TestAMemberIsNotDefragmentedOntoAFullDisk(t *testing.T) {
+	f := sim.HighlyAvailable(sim.Hosts, sim.Plain)
+	w := created(t, f)
+	w.WriteToEtcd(quota/2, quota/100*35)
+	w.CompactEtcd()
+	w.Machine("cp-2").FillDisk()
+	w.Apply()
+	p := w.Plan()
+	assert.Check(t, p.Has(defragment("cp-2")) && !p.Has(defragment("cp-1")) && !p.Has(defragment("cp-3")), p.Outline())
+
+	w.WriteToEtcd(0, quota/2)
+	assert.ErrorContains(t, w.Try(sim.Apply()).Err, "defragmenting etcd needs 1088 MiB, and the disk at / has 0.0 MiB free")
 }
 
 func TestUpkeepWaitsForAMemberThatIsDown(t *testing.T) {
