@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"path"
 	"strings"
 	"testing"
@@ -20,7 +21,7 @@ func TestFolders(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *Store, testFolder){
 		"keep":             keepDeletesOnlyTheOwnersBackups,
 		"series":           eachSeriesIsPrunedApart,
-		"clock":            theNewBackupStaysWhateverTheClockSays,
+		"clock":            aBackupFromTheFutureTakesNoPlace,
 		"race":             twoRunsAtOnceKeepEachOthers,
 		"newest":           aFolderMeansTheOwnersNewest,
 		"several_clusters": noClusterIsChosenSilently,
@@ -68,11 +69,18 @@ func eachSeriesIsPrunedApart(t *testing.T, s *Store, f testFolder) {
 	f.expect(t, append(last, "before-restore-20270101T000000Z.backup")...)
 }
 
-func theNewBackupStaysWhateverTheClockSays(t *testing.T, s *Store, f testFolder) {
+func aBackupFromTheFutureTakesNoPlace(t *testing.T, s *Store, f testFolder) {
 	to := Destination{Location: f.location, Keep: 2}
 	first, sameSecond := save(t, s, to, demo, 9), save(t, s, to, demo, 9)
 	f.expect(t, first, sameSecond)
-	f.expect(t, sameSecond, save(t, s, to, demo, 1))
+
+	save(t, s, to, demo, 1)
+	yesterday := save(t, s, to, demo, 2)
+	today, pruned, err := backUp(t.Context(), s, to, draftOf(s, demo, 3, 512))
+	assert.NilError(t, err)
+	f.expect(t, first, sameSecond, yesterday, today)
+	assert.Equal(t, len(pruned.Doubtful), 2)
+	assert.Assert(t, strings.Contains(pruned.Doubtful[0], "is dated after this backup"))
 }
 
 func twoRunsAtOnceKeepEachOthers(t *testing.T, s *Store, f testFolder) {
@@ -144,6 +152,24 @@ func aNameIsReplacedOnlyWhenAsked(t *testing.T, s *Store, f testFolder) {
 	save(t, s, to, demo, 3)
 	assert.Equal(t, dayOf(t, s, to.Location, demo), 3)
 	f.expect(t, to.Location)
+}
+
+func TestABackupThatAnotherRunFinishesMeanwhileStays(t *testing.T) {
+	bucket := startBucket(t)
+	s, f := newStore(t), inBucket(t, bucket)
+	to := Destination{Location: f.location}
+	others := save(t, s, to, demo, 1)
+	marker := path.Base(others) + unverifiedSuffix
+	f.write(marker, "not read back yet")
+	target, err := s.Prepare(t.Context(), to)
+	assert.NilError(t, err)
+	bucket.Do(t, http.MethodDelete, t.Name()+"/"+marker, "")
+
+	own, err := target.Save(t.Context(), draftOf(s, demo, 2, 512))
+	assert.NilError(t, err)
+	_, err = target.Prune(t.Context(), demo)
+	assert.NilError(t, err)
+	f.expect(t, others, own)
 }
 
 func TestWhatAKilledRunLeftOnADiskIsRemoved(t *testing.T) {

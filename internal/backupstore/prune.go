@@ -29,7 +29,7 @@ func (t *Target) Prune(ctx context.Context, owner Owner) (Pruned, error) {
 	for _, e := range t.namedAs(owner) {
 		switch {
 		case e.unfinished:
-			if err := t.folder.remove(ctx, e); err != nil {
+			if err := t.removeIfUnfinished(ctx, e.name); err != nil {
 				return pruned, err
 			}
 		case t.Keep > 0:
@@ -53,6 +53,16 @@ func (t *Target) Prune(ctx context.Context, owner Owner) (Pruned, error) {
 	return pruned, context.Cause(ctx)
 }
 
+// removeIfUnfinished looks again, since another run may have finished that backup while this one took its own.
+func (t *Target) removeIfUnfinished(ctx context.Context, name string) error {
+	entries, err := t.folder.list(ctx)
+	i := slices.IndexFunc(entries, func(e entry) bool { return e.name == name && e.unfinished })
+	if err != nil || i < 0 {
+		return err
+	}
+	return t.folder.remove(ctx, entries[i])
+}
+
 // namedAs returns the entries whose names are of the owner and the series, newest first.
 func (t *Target) namedAs(owner Owner) []entry {
 	named := slices.DeleteFunc(slices.Clone(t.before), func(e entry) bool {
@@ -64,8 +74,12 @@ func (t *Target) namedAs(owner Owner) []entry {
 	return named
 }
 
-// doubt returns "" for a backup that is provably the owner's, and otherwise why it is not.
+// doubt returns "" for a backup that is provably an older one of the owner's, and otherwise why it is not.
 func (t *Target) doubt(ctx context.Context, name string, owner Owner) string {
+	if name > t.chosen {
+		// If it counted, it would hold its place for good, and push out those that really are the newest.
+		return t.folder.locate(name) + " is dated after this backup, so one of the two clocks was wrong, and restore would take it for the newest"
+	}
 	manifest, err := t.store.readManifest(ctx, t.folder, name)
 	switch {
 	case err != nil:

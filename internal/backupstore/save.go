@@ -34,6 +34,8 @@ type Target struct {
 	name   string
 	// before is what the folder held before the backup began.
 	before []entry
+	// chosen is the name that slipway has given the new backup.
+	chosen string
 }
 
 // Prepare refuses a destination that a backup must not be written to. It changes nothing.
@@ -105,8 +107,8 @@ func (t *Target) Save(ctx context.Context, draft backupfile.Draft) (location str
 	case t.folder == nil:
 		return Standard, send(ctx, t.Stdout, draft)
 	case t.name == "":
-		name := t.freeName(draft.Header.Manifest)
-		return t.folder.locate(name), t.folder.add(ctx, name, draft)
+		t.chosen = t.freeName(draft.Header.Manifest)
+		return t.folder.locate(t.chosen), t.folder.add(ctx, t.chosen, draft)
 	case t.Overwrite && (onDisk || t.holds(t.name)):
 		return t.folder.locate(t.name), t.folder.replace(ctx, t.name, draft)
 	}
