@@ -30,7 +30,8 @@ func (d *driver) installFlatcar(ctx context.Context, m *cloud.Machine, instance 
 	}
 	if image.Family != hostinfo.Flatcar {
 		return fail.Failed.Errorf("%s has no configuration profile, so it cannot boot", instance.Label).
-			Then("run `slipway replace %s`", m.Node)
+			Then("in Cloud Manager, give it one that boots its disk, with the network interfaces that it had; " +
+				"or, if that disk holds nothing that you need, delete the Linode; then run `slipway apply`")
 	}
 	disk, err := d.flatcarDisk(ctx, instance, image.ID)
 	if err != nil {

@@ -106,6 +106,29 @@ func TestFlatcarIsTheNewestUploadInTheRegion(t *testing.T) {
 	})
 }
 
+func TestAdviceForALinodeWithoutAProfile(t *testing.T) {
+	inDefaultAccount(t, func(w *cloudtest.World) {
+		ctx, api := w.T.Context(), console(w)
+		loseProfile := func() (id int) {
+			fakeOf(w).StopServer("prod-cp-1")
+			id = must(api.ListInstances(ctx, &linodego.ListOptions{Filter: `{"label":"prod-cp-1"}`}))[0].ID
+			assert.NilError(w.T, api.DeleteInstanceConfig(ctx, id, must(api.ListInstanceConfigs(ctx, id, nil))[0].ID))
+			_, err := w.TryApply()
+			assert.ErrorContains(w.T, err, "give it one that boots its disk")
+			assert.ErrorContains(w.T, err, "delete the Linode")
+			return id
+		}
+		w.Apply()
+		id := loseProfile()
+		disk := &linodego.InstanceConfigDevice{DiskID: must(api.ListInstanceDisks(ctx, id, nil))[0].ID}
+		must(api.CreateInstanceConfig(ctx, id, linodego.InstanceConfigCreateOptions{Label: "mine", Devices: linodego.InstanceConfigDeviceMap{SDA: disk}}))
+		w.Apply()
+
+		assert.NilError(w.T, api.DeleteInstance(ctx, loseProfile()))
+		w.Apply()
+	})
+}
+
 func TestRootGetsTheKeys(t *testing.T) {
 	inDefaultAccount(t, func(w *cloudtest.World) {
 		users := host.KeyLine(w.Another("user").Login.PublicKey())

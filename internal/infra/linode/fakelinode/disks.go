@@ -15,6 +15,10 @@ func (f *Fake) routeDisks() {
 	listWithin(f, "/linode/instances/{id}/configs", f.instance, func(i *instance) []*linodego.InstanceConfig { return i.profiles })
 	within(f, "POST /linode/instances/{id}/disks", f.instance, f.createDisk)
 	within(f, "POST /linode/instances/{id}/configs", f.instance, f.createProfile)
+	within(f, "DELETE /linode/instances/{id}/configs/{config}", f.instance, func(r *http.Request, i *instance, _ none) (none, *refusal) {
+		i.profiles = slices.DeleteFunc(i.profiles, func(p *linodego.InstanceConfig) bool { return p.ID == number(r, "config") })
+		return none{}, nil
+	})
 	within(f, "GET /linode/instances/{id}/disks/{disk}", f.instance, func(r *http.Request, i *instance, _ none) (*linodego.InstanceDisk, *refusal) {
 		return found(find(i.disks, func(d *linodego.InstanceDisk) bool { return d.ID == number(r, "disk") }))
 	})
