@@ -85,7 +85,8 @@ func (t *Taker) isCorrupt(ctx context.Context) bool {
 	return errors.Is(errors.Join(failures...), etcd.ErrCorrupt)
 }
 
-// takeWithQuorum tries the members in turn.
+// takeWithQuorum backs up the snapshot of the first member that gives a whole one, and then prunes.
+// It fails with errNoQuorum if none begins to.
 func (t *Taker) takeWithQuorum(ctx context.Context, target *backupstore.Target) (Result, error) {
 	var failures []error
 	summary := errNoQuorum

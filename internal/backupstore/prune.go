@@ -33,7 +33,7 @@ func (t *Target) Prune(ctx context.Context, owner Owner) (Pruned, error) {
 				return pruned, err
 			}
 		case t.Keep > 0:
-			if doubt := t.doubt(ctx, e.name, owner); doubt != "" {
+			if doubt := t.whyNotPrunable(ctx, e.name, owner); doubt != "" {
 				pruned.Doubtful = append(pruned.Doubtful, doubt)
 			} else {
 				older = append(older, e)
@@ -74,8 +74,8 @@ func (t *Target) namedAs(owner Owner) []entry {
 	return named
 }
 
-// doubt returns "" for a backup that is provably an older one of the owner's, and otherwise why it is not.
-func (t *Target) doubt(ctx context.Context, name string, owner Owner) string {
+// whyNotPrunable returns "" for a backup that is provably an older one of the owner's, and otherwise why it is not.
+func (t *Target) whyNotPrunable(ctx context.Context, name string, owner Owner) string {
 	if name > t.chosen {
 		// If it counted, it would hold its place for good, and push out those that really are the newest.
 		return t.folder.locate(name) + " is dated after this backup, so one of the two clocks was wrong, and restore would take it for the newest"

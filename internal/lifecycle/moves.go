@@ -41,7 +41,7 @@ func checkServersCanMove(spec *model.Spec, inv *model.Inventory) error {
 	refusal := fail.Refused.Errorf("under %s a server cannot change its private address: %s",
 		spec.Config.Kubernetes.Distribution, describeMoves(inv, servers))
 	stays := func(name string) bool { return !slices.Contains(servers, name) }
-	if slices.ContainsFunc(inv.State.With(config.ControlPlane), stays) && !inv.EtcdMovesApart() {
+	if slices.ContainsFunc(inv.State.With(config.ControlPlane), stays) && !inv.MovesBreakQuorum() {
 		return refusal.Then("bring the old address back, or run slipway replace %s", strings.Join(servers, " "))
 	}
 	return refusal.Then("bring the old address back, or run slipway backup --out moved.backup, and then slipway restore moved.backup")

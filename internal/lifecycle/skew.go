@@ -55,13 +55,21 @@ func checkReturningKubelets(inv *model.Inventory, layout *infra.Layout, wanted s
 	for _, n := range layout.Nodes {
 		runs := inv.State.Nodes[n.Name].Missed.Versions.Kubernetes
 		isBack := !inv.IsSkipped(n.Name) && layout.Machines[n.Name].Status != infra.Absent
-		if isBack && runs != "" && len(artifact.MinorsAfter(runs, wanted)) > kubeletSkew {
-			const text = "a kubelet may be at most %d minor versions behind Kubernetes %s, and %s last ran %s"
-			return fail.Refused.Errorf(text, kubeletSkew, wanted, n.Name, runs).
-				Then("put this upgrade off, and run slipway apply, which brings %s up to date", n.Name)
+		if refusal := refuseOldKubelet(n.Name, runs, wanted); isBack && refusal != nil {
+			return refusal.Then("put this upgrade off, and run slipway apply, which brings %s up to date", n.Name)
 		}
 	}
 	return nil
+}
+
+// refuseOldKubelet returns a refusal if the version that a node last ran is too far behind the wanted one, and otherwise nil.
+// runs is "" for a node that has missed no upgrade.
+func refuseOldKubelet(name, runs, wanted string) *fail.Error {
+	if runs == "" || len(artifact.MinorsAfter(runs, wanted)) <= kubeletSkew {
+		return nil
+	}
+	const text = "a kubelet may be at most %d minor versions behind Kubernetes %s, and %s last ran %s"
+	return fail.Refused.Errorf(text, kubeletSkew, wanted, name, runs)
 }
 
 func checkUnmanagedKubelets(inv *model.Inventory, wanted string) error {

@@ -5,14 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"slipway/internal/artifact"
 	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/fail"
-	"slipway/internal/kubeobj"
 	"slipway/internal/model"
 	"slipway/internal/node"
-	"slipway/internal/pki"
 	"slipway/internal/record"
 )
 
@@ -96,29 +93,6 @@ func refuseUpgradeWithoutServers(inv *model.Inventory) error {
 		Then("bring %s back; %s", names, IfGoneForGood(inv, servers))
 }
 
-// IfGoneForGood says how to be rid of recorded nodes that will not be back.
-func IfGoneForGood(inv *model.Inventory, names []string) string {
-	joined := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !inv.IsSelfJoined(name) })
-	provided := slices.DeleteFunc(slices.Clone(names), inv.IsSelfJoined)
-	var actions []string
-	if len(joined) > 0 {
-		actions = append(actions, "run kubectl delete node "+strings.Join(joined, " "))
-	}
-	switch {
-	case len(provided) == 0:
-	case inv.Provided.UserOwned:
-		actions = append(actions, "take it out of the file and run slipway apply --allow-remove "+strings.Join(provided, ","))
-	default:
-		actions = append(actions, "run slipway replace "+strings.Join(provided, " "))
-	}
-	return "if it is gone for good, " + strings.Join(actions, ", and ")
-}
-
-// CanSkip reports whether the cluster stays up without the nodes.
-func CanSkip(st *record.State, names []string) bool {
-	return hasControlPlaneWithout(st, names) && spareMembers(st, names) >= 0
-}
-
 func hasControlPlaneWithout(st *record.State, names []string) bool {
 	controlPlanes := st.With(config.ControlPlane)
 	return len(controlPlanes) == 0 || slices.ContainsFunc(controlPlanes, func(name string) bool { return !slices.Contains(names, name) })
@@ -126,8 +100,11 @@ func hasControlPlaneWithout(st *record.State, names []string) bool {
 
 // spareMembers returns how many more members etcd could lose without the nodes. It is negative if there is no quorum.
 func spareMembers(st *record.State, without []string) int {
-	// Before etcd has first started, all its members count.
-	voters := slices.DeleteFunc(st.With(config.Etcd), func(name string) bool { return st.HoldsData() && !st.Nodes[name].HoldsData })
+	voters := st.EtcdVoters()
+	if !st.HoldsData() {
+		// Before etcd has first started, all its members count.
+		voters = st.With(config.Etcd)
+	}
 	if len(voters) == 0 {
 		return 0
 	}
@@ -154,63 +131,9 @@ func checkSkippedKubelets(t *model.Transition) error {
 	wanted := t.Draft.Versions.Kubernetes
 	for _, name := range t.Inventory.SkippedNames() {
 		runs := t.MissedBy(name).Versions.Kubernetes
-		if runs != "" && len(artifact.MinorsAfter(runs, wanted)) > kubeletSkew {
-			const text = "a kubelet may be at most %d minor versions behind Kubernetes %s, and %s last ran %s"
-			return fail.Refused.Errorf(text, kubeletSkew, wanted, name, runs).
-				Then("put this upgrade off, bring %s back and run slipway apply; %s", name, IfGoneForGood(t.Inventory, []string{name}))
+		if refusal := refuseOldKubelet(name, runs, wanted); refusal != nil {
+			return refusal.Then("put this upgrade off, bring %s back and run slipway apply; %s", name, IfGoneForGood(t.Inventory, []string{name}))
 		}
 	}
 	return nil
-}
-
-// SkipWarnings names each skipped node, and why it is skipped.
-func SkipWarnings(inv *model.Inventory, afterwards string) (warnings []string) {
-	for _, name := range inv.SkippedNames() {
-		warnings = append(warnings, fmt.Sprintf("%s is left out (%s); once it is back, %s", name, fail.Headline(inv.Skipped[name]), afterwards))
-	}
-	controlPlanes := len(inv.State.With(config.ControlPlane))
-	if skipped := len(inv.SkippedWith(config.ControlPlane)); skipped > 0 && controlPlanes-skipped == 1 {
-		warnings = append(warnings, "only one control plane answers, so the API is away whenever its API server restarts")
-	}
-	return warnings
-}
-
-// CutOffWarnings names the skipped nodes that still run pods, and that a rotation of that kind is about to harm.
-func CutOffWarnings(inv *model.Inventory, kind pki.Kind) (warnings []string) {
-	effects := map[pki.Kind]string{pki.CAs: "it loses the cluster", pki.ServiceAccount: "its pods may lose the API"}
-	for _, name := range inv.SkippedNames() {
-		if effects[kind] != "" && kubeobj.NodeReady(inv.APINodes[name]) == nil {
-			const text = "the Node of %s is still Ready, and %s until it is brought up to date; run kubectl drain %s first"
-			warnings = append(warnings, fmt.Sprintf(text, name, effects[kind], name))
-		}
-	}
-	return warnings
-}
-
-// Owed describes what a node has missed. now is the cluster's versions.
-func Owed(n record.Node, now artifact.Versions) (owed []string) {
-	missed := n.Missed
-	if missed.Settings {
-		owed = append(owed, "changes to the cluster file or the other nodes")
-	}
-	switch {
-	case missed.Versions == artifact.Versions{}:
-	case missed.Versions.Kubernetes != now.Kubernetes:
-		owed = append(owed, fmt.Sprintf("the upgrade from Kubernetes %s to %s", missed.Versions.Kubernetes, now.Kubernetes))
-	default:
-		owed = append(owed, "an upgrade of components")
-	}
-	if missed.Renewal {
-		owed = append(owed, "new certificates")
-	}
-	if missed.CAs {
-		owed = append(owed, "the new CAs")
-	}
-	if missed.ServiceAccountKey {
-		owed = append(owed, "tokens from the new service account key")
-	}
-	if !n.OldLogin.IsZero() {
-		owed = append(owed, "the new SSH login key in place of the old")
-	}
-	return owed
 }

@@ -85,16 +85,15 @@ func Removed(st *record.State, layout *infra.Layout) []string {
 // CheckQuorum refuses to remove dead etcd members if the others are no majority, since etcd could not agree to that.
 // It takes each member that stays to be alive or reparable, since the plan refuses any that is not.
 func CheckQuorum(st *record.State, removals model.Removals) error {
-	voters := slices.DeleteFunc(st.With(config.Etcd), func(name string) bool { return !st.Nodes[name].HoldsData })
+	voters := st.EtcdVoters()
 	dead := removals.Where(func(r *model.Removal) bool {
 		return r.Unreachable != nil && slices.Contains(voters, r.Name) && !st.Nodes[r.Name].HalfRemoved
 	}).Names()
-	alive := len(voters) - len(dead)
-	if len(dead) == 0 || 2*alive > len(voters) {
+	if len(dead) == 0 || spareMembers(st, dead) >= 0 {
 		return nil
 	}
 	const text = "without %s, etcd has %d of its %d members, which is no quorum, so it cannot change them"
-	return fail.Refused.Errorf(text, strings.Join(dead, " and "), alive, len(voters)).
+	return fail.Refused.Errorf(text, strings.Join(dead, " and "), len(voters)-len(dead), len(voters)).
 		Then("put a member back in the file and bring it up; if they are lost, run slipway restore BACKUP --allow-remove %s",
 			strings.Join(dead, ","))
 }

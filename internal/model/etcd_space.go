@@ -18,8 +18,8 @@ const (
 
 // These are percentages of the quota.
 const (
-	// crowdedFrom is the size from which status warns.
-	crowdedFrom = 80
+	// nearQuotaFrom is the size from which status warns.
+	nearQuotaFrom = 80
 	// worthFreeing is the least free space for which a member is defragmented before it is full.
 	worthFreeing = 10
 	// roomBelow is the size under which the alarm is cleared. Any nearer to the quota, it would be back in moments.
@@ -54,11 +54,13 @@ func (m EtcdMember) percentOfQuota(bytes int64) float64 {
 	return 100 * float64(bytes) / float64(m.Quota)
 }
 
-// Crowded reports whether the database is nearing its quota.
-func (m EtcdMember) Crowded() bool { return m.Answers && m.percentOfQuota(m.Size) >= crowdedFrom }
+// NearsQuota reports whether the database is nearing its quota.
+func (m EtcdMember) NearsQuota() bool { return m.Answers && m.percentOfQuota(m.Size) >= nearQuotaFrom }
 
-// Fragmented reports whether the database is crowded, and defragmenting would make a difference.
-func (m EtcdMember) Fragmented() bool { return m.Crowded() && m.percentOfQuota(m.Free) >= worthFreeing }
+// Fragmented reports whether the database nears its quota, and defragmenting would make a difference.
+func (m EtcdMember) Fragmented() bool {
+	return m.NearsQuota() && m.percentOfQuota(m.Free) >= worthFreeing
+}
 
 // HasRoom reports whether the member can take writes for a while.
 func (m EtcdMember) HasRoom() bool { return m.Answers && m.percentOfQuota(m.Size) < roomBelow }
@@ -68,11 +70,11 @@ func (m EtcdMember) TooLargeFor(quota int64) bool {
 	return quota < m.Quota && !m.Under(quota).HasRoom()
 }
 
-// Minimal reports whether a full member has nothing left to give back. A database always has a few free pages.
-func (m EtcdMember) Minimal() bool { return m.Compacted && m.percentOfQuota(m.Free) < 1 }
+// CannotShrink reports whether a full member has nothing left to give back. A database always has a few free pages.
+func (m EtcdMember) CannotShrink() bool { return m.Compacted && m.percentOfQuota(m.Free) < 1 }
 
 // FilledByObjects reports whether the member keeps etcd full, and no compaction or defragmentation can change that.
-func (m EtcdMember) FilledByObjects() bool { return m.Minimal() && !m.HasRoom() }
+func (m EtcdMember) FilledByObjects() bool { return m.CannotShrink() && !m.HasRoom() }
 
 // Under returns the member as it would be with that quota.
 func (m EtcdMember) Under(quota int64) EtcdMember {
@@ -134,7 +136,7 @@ func (all EtcdMembers) Below(quota int64) bool {
 // All hold the same data, so one that does not answer goes with the others.
 func (all EtcdMembers) ToDefragment(fileQuota int64) EtcdMembers {
 	needsIt := func(m EtcdMember) bool {
-		needsRoom := all.Full() && !m.Minimal() || m.TooLargeFor(fileQuota)
+		needsRoom := all.Full() && !m.CannotShrink() || m.TooLargeFor(fileQuota)
 		return needsRoom || m.Fragmented() || m.Under(fileQuota).Fragmented()
 	}
 	if !slices.ContainsFunc(all, needsIt) {

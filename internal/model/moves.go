@@ -50,28 +50,26 @@ func (inv *Inventory) Moved() []string {
 	return names
 }
 
-// EtcdMovesApart reports whether so many members have moved that the others are no quorum.
+// MovesBreakQuorum reports whether so many etcd members have moved that the others are no quorum.
 // etcd then cannot agree to the new addresses until its members are helped to find each other.
-func (inv *Inventory) EtcdMovesApart() bool {
-	var voters, moved, settled int
-	for _, name := range inv.State.With(config.Etcd) {
+func (inv *Inventory) MovesBreakQuorum() bool {
+	voters := inv.State.EtcdVoters()
+	var moved, inPlace int
+	for _, name := range voters {
 		switch {
-		case !inv.State.Nodes[name].HoldsData:
-			continue
-		case inv.Move(name).EtcdPeer != "":
+		case inv.Move(name).ChangesEtcdPeer():
 			moved++
 		case inv.Provided.Machines[name].Status == infra.Running:
-			settled++
+			inPlace++
 		}
-		voters++
 	}
-	return moved > 0 && 2*settled <= voters
+	return moved > 0 && 2*inPlace <= len(voters)
 }
 
 // RedirectsEtcdPeers reports whether the members' machines must pass connections to old peer addresses on to the new ones.
 // A member that is alone makes no such connection.
 func (inv *Inventory) RedirectsEtcdPeers() bool {
-	return inv.EtcdMovesApart() && len(inv.State.With(config.Etcd)) > 1
+	return inv.MovesBreakQuorum() && len(inv.State.With(config.Etcd)) > 1
 }
 
 // describeMovedMembers tells the etcd members that have moved of the present addresses, and of those that their peers still dial.
@@ -128,7 +126,7 @@ func (t *Transition) recordMove(st *record.State, n *Node) {
 // It may still pass its probe, but it serves nobody there, and its old files are nothing to go back to.
 func (t *Transition) leavesOldAddress(n *Node, s *node.Service) bool {
 	if s.Is(distro.Etcd) {
-		return t.Move(n).EtcdPeer != ""
+		return t.Move(n).ChangesEtcdPeer()
 	}
 	return t.Move(n).Private()
 }

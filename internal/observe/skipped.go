@@ -42,7 +42,7 @@ func (o *Observer) Skip(ctx context.Context, inv *model.Inventory, chosen func(c
 	}
 }
 
-// skip also describes the machine as it last was, so that its absence changes nothing on the other nodes.
+// skip notes the node as skipped. It describes the machine as it last was, so that its absence changes nothing on the other nodes.
 func skip(inv *model.Inventory, name string, trouble error) {
 	if inv.Skipped == nil {
 		inv.Skipped = map[string]error{}

@@ -52,8 +52,9 @@ func (e *Env) drainObstacles(ctx context.Context, inv *model.Inventory, nodes []
 	return api.DrainObstacles(ctx, nodes...)
 }
 
-// refuseDrains returns the refusal for obstacles that are certain. None can be removed while etcd is full, so it then
-// lets a plan go ahead that makes room, and whose drains can stop with no harm done. One that begins an upgrade cannot.
+// refuseDrains returns the refusal for obstacles that are certain.
+// While etcd is full it returns nil, since no obstacle can be removed until the plan has made room, and a drain that stops does no harm.
+// A plan that begins an upgrade is refused even then, since it would leave that half done.
 func (e *Env) refuseDrains(ctx context.Context, inv *model.Inventory, p *plan.Plan, obstacles []kubeobj.DrainObstacle) error {
 	var list strings.Builder
 	for _, o := range obstacles {

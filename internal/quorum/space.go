@@ -3,9 +3,7 @@ package quorum
 import (
 	"cmp"
 	"context"
-	"slices"
 
-	"slipway/internal/config"
 	"slipway/internal/etcd"
 	"slipway/internal/model"
 	"slipway/internal/record"
@@ -15,8 +13,7 @@ import (
 
 // Space asks each voting member about its database. It dials only the nodes for which runs is true.
 func Space(ctx context.Context, access remote.Access, st *record.State, runs func(node string) bool) model.EtcdMembers {
-	voters := slices.DeleteFunc(st.With(config.Etcd), func(name string) bool { return !st.Nodes[name].HoldsData })
-	members, _ := wait.Map(voters, func(name string) (model.EtcdMember, error) {
+	members, _ := wait.Map(st.EtcdVoters(), func(name string) (model.EtcdMember, error) {
 		if !runs(name) {
 			return model.EtcdMember{Node: name}, nil
 		}

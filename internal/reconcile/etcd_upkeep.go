@@ -65,7 +65,9 @@ func (b *builder) withUpkeep(steps []plan.Step) []plan.Step {
 		needs := slices.Concat(allHealthy, plan.IDs(defragment), b.largerQuotaID(members))
 		upkeep = slices.Concat(defragment, plan.After(needs, clearAlarmStep(b.run)))
 	}
-	return holdBackFor(upkeep, holdBackFor(defragment, slices.Concat(steps, upkeep)))
+	// Even a restart for a larger quota, which the alarm's step needs, waits until the members are defragmented.
+	steps = putFirst(defragment, slices.Concat(steps, upkeep))
+	return putFirst(upkeep, steps)
 }
 
 // RemovalStepsOnFullEtcd is RemovalSteps while etcd refuses the writes that a drain needs.
@@ -90,8 +92,8 @@ func RemovalStepsOnFullEtcd(
 	return slices.Concat(leave, defragment, []plan.Step{clearAlarmStep(run)}, rest)
 }
 
-// holdBackFor makes all the steps wait for those in first, apart from the ones that these need.
-func holdBackFor(first, steps []plan.Step) []plan.Step {
+// putFirst makes all the steps wait for those in first, apart from the ones that these need.
+func putFirst(first, steps []plan.Step) []plan.Step {
 	if len(first) == 0 {
 		return steps
 	}
@@ -134,7 +136,7 @@ func (b *builder) largerQuotaID(members model.EtcdMembers) []string {
 	return ids
 }
 
-// defragmentSteps go one member at a time. voters is how many members etcd has.
+// defragmentSteps compact and defragment the members that are due, one at a time. voters is how many members etcd has.
 func defragmentSteps(run UpkeepRunner, due model.EtcdMembers, voters int) []plan.Step {
 	disruption := "this etcd member pauses for some seconds a gigabyte; the others keep quorum"
 	if voters < 3 {

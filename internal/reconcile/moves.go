@@ -36,8 +36,6 @@ type MoveRunner interface {
 	FinishMoves(ctx context.Context) error
 }
 
-func changesPeerURL(move record.Move) bool { return move.EtcdPeer != "" }
-
 // moveChanges describes the old addresses that the state is to keep until the move is finished.
 func (b *builder) moveChanges() []plan.Change {
 	var changes []plan.Change
@@ -59,11 +57,11 @@ func (b *builder) describeMove(w *model.Work) string {
 	return move.Address + " -> " + w.Address
 }
 
-// moveSteps returns those that services wait for. moveNeeds says which.
+// moveSteps returns the steps of a move that come before or among the changes of services. moveNeeds orders the two.
 func (b *builder) moveSteps() []plan.Step {
 	var steps []plan.Step
 	for _, w := range b.Work {
-		steps = slices.Concat(steps, b.clearSteps(w), b.redirectSteps(w))
+		steps = slices.Concat(steps, b.stopPodsSteps(w), b.redirectSteps(w))
 	}
 	return append(steps, b.peerURLSteps()...)
 }
@@ -72,7 +70,7 @@ func (b *builder) moveSteps() []plan.Step {
 func (b *builder) moveNeeds(w *model.Work, s *node.Service) []string {
 	var ids []string
 	if s.Is(distro.Kubelet) || slices.Contains(b.StrandedPods(w), w.Service(s.Name)) {
-		ids = b.clearID(w)
+		ids = b.stopPodsID(w)
 	}
 	if !s.Is(distro.Etcd) {
 		return ids
@@ -90,15 +88,15 @@ func (b *builder) moveNeeds(w *model.Work, s *node.Service) []string {
 // A member that has moved waits for that list if it can, since the leader could not otherwise send it a snapshot.
 func (b *builder) precedesPeerURLs(w *model.Work) bool {
 	isRepair := !b.JoinsEtcd(w.Node) && !w.InUse(distro.Etcd)
-	return isRepair && (b.Inventory.EtcdMovesApart() || !changesPeerURL(b.Move(w.Node)))
+	return isRepair && (b.Inventory.MovesBreakQuorum() || !b.Move(w.Node).ChangesEtcdPeer())
 }
 
-func (b *builder) clearID(w *model.Work) []string {
+func (b *builder) stopPodsID(w *model.Work) []string {
 	return idIf(len(b.StrandedPods(w)) > 0, NodeStep(w.Name, "move/stop"))
 }
 
-func (b *builder) clearSteps(w *model.Work) []plan.Step {
-	if b.clearID(w) == nil {
+func (b *builder) stopPodsSteps(w *model.Work) []plan.Step {
+	if b.stopPodsID(w) == nil {
 		return nil
 	}
 	step := plan.Step{
@@ -133,7 +131,7 @@ func (b *builder) redirectSteps(w *model.Work) []plan.Step {
 }
 
 func (b *builder) peerURLsID() []string {
-	return idIf(slices.ContainsFunc(b.Nodes, func(n *model.Node) bool { return changesPeerURL(b.Move(n)) }), peerURLsStep)
+	return idIf(slices.ContainsFunc(b.Nodes, func(n *model.Node) bool { return b.Move(n).ChangesEtcdPeer() }), peerURLsStep)
 }
 
 func (b *builder) peerURLSteps() []plan.Step {
@@ -145,11 +143,11 @@ func (b *builder) peerURLSteps() []plan.Step {
 		Next: again(fmt.Sprintf("check that %d/tcp is open between the etcd hosts", distro.EtcdPeerPort)),
 		Run:  b.run.UpdatePeerURLs,
 	}
-	if b.Inventory.EtcdMovesApart() {
+	if b.Inventory.MovesBreakQuorum() {
 		step.Disruption = "the API is away until etcd and an API server run at their new addresses; pods keep running"
 	}
 	for _, w := range b.Work {
-		if move := b.Move(w.Node); changesPeerURL(move) {
+		if move := b.Move(w.Node); move.ChangesEtcdPeer() {
 			detail := move.EtcdPeer + " -> " + distro.EtcdPeer(w.PrivateAddress)
 			step.Changes = append(step.Changes, plan.Change{Action: plan.Update, Subject: "etcd member " + w.Name, Detail: detail})
 		}
@@ -161,7 +159,8 @@ func (b *builder) peerURLSteps() []plan.Step {
 	return []plan.Step{step}
 }
 
-// hostDaemonSteps follow all other work. A CNI's agent and kube-proxy read their node's address only when they start.
+// hostDaemonSteps restart each moved node's DaemonSet pods on the host's network, after all the work.
+// A CNI's agent and kube-proxy read their node's address only when they start.
 func (b *builder) hostDaemonSteps(work []plan.Step) []plan.Step {
 	var steps []plan.Step
 	for _, w := range b.MovingWhere(record.Move.Private) {

@@ -42,5 +42,6 @@ func (b *builder) needsReadyCheck() bool {
 	beginsUpgrade := b.Before.HoldsData() && b.Draft.Versions != b.Before.Versions
 	crashing := slices.ContainsFunc(b.Staying(), func(n *model.Node) bool { return len(n.Crashing) > 0 })
 	moves := len(b.MovingWhere(record.Move.Any)) > 0
-	return b.Before.AwaitsReady() || beginsUpgrade || crashing || moves || b.FinishesDrains() || b.Etcd.Full() || len(b.CatchingUp()) > 0
+	leftUnfinished := b.Before.AwaitsReady() || b.FinishesDrains() || len(b.CatchingUp()) > 0
+	return leftUnfinished || beginsUpgrade || crashing || moves || b.Etcd.Full()
 }

@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"slipway/internal/lifecycle"
@@ -36,7 +35,8 @@ func (b *builder) loginID(w *model.Work) []string {
 	return idIf(!b.Predicted && !b.Before.Nodes[w.Name].OldLogin.IsZero(), NodeStep(w.Name, "login"))
 }
 
-// loginStep comes before any new key is written to the machine, since whoever holds the old login key could read it there.
+// loginStep replaces the old login key on a machine that missed its rotation.
+// It comes before any new key is written to the machine, since whoever holds the old one could read that there.
 func (b *builder) loginStep(w *model.Work) plan.Step {
 	step := UpdateLogin(w.Name, b.run.UpdateLogin)
 	step.After = append(b.machineID(w.Name), b.inspectID(w)...)
@@ -61,9 +61,9 @@ func skipAdvice(s *model.Snapshot, stage model.Stage) string {
 			unread = append(unread, n.Name)
 		}
 	}
-	if len(unread) == 0 || stage.Restore != nil || !lifecycle.CanSkip(s.Before, append(s.Inventory.SkippedNames(), unread...)) {
+	offer := lifecycle.OfferSkip(s.Inventory, unread)
+	if len(unread) == 0 || stage.Restore != nil || offer == "" {
 		return ""
 	}
-	const text = "; or pass --skip-unreachable to go on without %s; %s"
-	return fmt.Sprintf(text, strings.Join(unread, ", "), lifecycle.IfGoneForGood(s.Inventory, unread))
+	return offer + "; " + lifecycle.IfGoneForGood(s.Inventory, unread)
 }

@@ -103,7 +103,7 @@ func (b *builder) providerEffect(step plan.Step) plan.Effect {
 	return effect
 }
 
-// unlessNewCluster returns the effect, unless the cluster is still to be made, which says it all.
+// unlessNewCluster returns the effect, or none for a cluster that is still to be made. The plan's headline covers that.
 func (b *builder) unlessNewCluster(verb, object string) plan.Effect {
 	if !b.Before.HoldsData() {
 		return plan.Effect{}

@@ -14,3 +14,6 @@ func (m Move) Any() bool { return m != Move{} }
 
 // Private reports whether the address at which other nodes reach this one changes.
 func (m Move) Private() bool { return m.PrivateAddress != "" }
+
+// ChangesEtcdPeer reports whether etcd's member list has yet to be given the node's new address.
+func (m Move) ChangesEtcdPeer() bool { return m.EtcdPeer != "" }

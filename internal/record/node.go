@@ -63,6 +63,11 @@ func (s *State) With(role config.Role) []string {
 	return slices.DeleteFunc(s.NodeNames(), func(name string) bool { return !s.Nodes[name].Has(role) })
 }
 
+// EtcdVoters lists the recorded etcd members that have a vote, sorted. A member gets that once it holds the data.
+func (s *State) EtcdVoters() []string {
+	return slices.DeleteFunc(s.With(config.Etcd), func(name string) bool { return !s.Nodes[name].HoldsData })
+}
+
 // HoldsData reports whether etcd has ever been healthy. Until then the cluster counts as new.
 func (s *State) HoldsData() bool {
 	for _, n := range s.Nodes {

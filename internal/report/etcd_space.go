@@ -28,8 +28,8 @@ func (s *Status) noteEtcdSpace(cfg *config.Cluster, d *diagnosis) {
 		return
 	}
 	for _, m := range members {
-		if m.Crowded() {
-			s.warn(fmt.Sprintf("%s: etcd takes %s; %s", m.Node, m.Usage(), adviseOnCrowded(m, model.EtcdQuota(cfg))))
+		if m.NearsQuota() {
+			s.warn(fmt.Sprintf("%s: etcd takes %s; %s", m.Node, m.Usage(), adviseNearQuota(m, model.EtcdQuota(cfg))))
 		}
 	}
 }
@@ -59,7 +59,7 @@ func explainFull(members model.EtcdMembers, fileQuota int64) error {
 	return fail.Unhealthy.Errorf("etcd is full and refuses writes: on %s it takes %s", largest.Node, largest.Usage()).Then("%s", next)
 }
 
-func adviseOnCrowded(m model.EtcdMember, fileQuota int64) string {
+func adviseNearQuota(m model.EtcdMember, fileQuota int64) string {
 	switch {
 	case m.Fragmented():
 		return runApply + ", which gives back the " + model.Mebibytes(m.Free) + " that are free"

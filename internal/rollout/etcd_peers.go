@@ -20,9 +20,9 @@ import (
 // So when most have moved, each member's machine redirects the old addresses to the new ones for as long as the list has them.
 // etcd then elects a leader as after any restart, and no member, log entry or write is dropped.
 
-// parkingPort is in the peer URL of a member that has had to give up its old one before it could have its new one.
+// temporaryPeerPort is in the peer URL of a member that has had to give up its old one before it could have its new one.
 // etcd lets no two members have one URL, so members that swap addresses need a third. Nothing listens on it.
-const parkingPort = "2382"
+const temporaryPeerPort = "2382"
 
 // RedirectPeers implements reconcile.Runner. It goes by what the state says of the member list at that moment.
 func (s *Stage) RedirectPeers(ctx context.Context, w *model.Work) error {
@@ -43,11 +43,11 @@ func (s *Stage) redirectPeers(ctx context.Context, w *model.Work, st *record.Sta
 
 // UpdatePeerURLs implements reconcile.Runner. It changes one member at a time.
 func (s *Stage) UpdatePeerURLs(ctx context.Context) error {
-	for _, w := range s.t.MovingWhere(func(move record.Move) bool { return move.EtcdPeer != "" }) {
+	for _, w := range s.t.MovingWhere(record.Move.ChangesEtcdPeer) {
 		wanted := distro.EtcdPeer(w.PrivateAddress)
 		if holder := s.otherMemberAt(wanted, w.Name); holder != "" {
-			parked := net.JoinHostPort(s.Store.Read().Infra.Machines[holder].PrivateAddress, parkingPort)
-			if err := s.movePeer(ctx, holder, parked); err != nil {
+			temporary := net.JoinHostPort(s.Store.Read().Infra.Machines[holder].PrivateAddress, temporaryPeerPort)
+			if err := s.movePeer(ctx, holder, temporary); err != nil {
 				return err
 			}
 		}
@@ -118,10 +118,11 @@ func (s *Stage) setPeerURL(ctx context.Context, name, peerURL string) error {
 	return errors.Join(fmt.Errorf("it has %v", member.PeerURLs), health.Client().SetPeerURL(ctx, member.ID, peerURL))
 }
 
-// membersOutOfService lists those that it would only cost time to ask: the dead, and those that restart once they are listed anew.
+// membersOutOfService lists the etcd members that cannot answer yet: the dead, and those that restart once the member list
+// has their new addresses. To ask them would only cost time.
 func (s *Stage) membersOutOfService() []string {
 	return slices.DeleteFunc(s.Store.Read().With(config.Etcd), func(name string) bool {
 		w := s.t.WorkOn(name)
-		return w != nil && (s.t.Inventory.EtcdMovesApart() || s.t.Move(w.Node).EtcdPeer == "")
+		return w != nil && (s.t.Inventory.MovesBreakQuorum() || !s.t.Move(w.Node).ChangesEtcdPeer())
 	})
 }

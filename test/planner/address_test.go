@@ -165,7 +165,8 @@ func TestOneApplyMovesNodes(t *testing.T) {
 					s.Wait(2 * time.Minute)
 					p := s.Do(c.apply())[0]
 					assert.Equal(t, len(p.Removes), 0)
-					assert.Equal(t, p.Has("node/cp-1/etcd/redirect") && c.keepsServing, false)
+					redirects := slices.ContainsFunc(plan.IDs(p.Steps), func(id string) bool { return strings.HasSuffix(id, "/etcd/redirect") })
+					assert.Equal(t, redirects, !c.keepsServing && len(s.members) > 1)
 					s.assertMoved()
 				})
 			}

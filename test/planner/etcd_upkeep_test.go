@@ -10,7 +10,6 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"slipway/internal/cluster"
 	"slipway/internal/pki"
 	"slipway/test/sim"
 )
@@ -72,8 +71,7 @@ func TestUpkeepIsRefusedWithoutAMember(t *testing.T) {
 	w := created(t, sim.HighlyAvailable(sim.Hosts, sim.Plain))
 	fill(t, w, quota/2)
 	stop(w, "cp-2")
-	skipping := sim.Apply().WithOptions(func(o *cluster.Options) { o.SkipUnreachable = true })
-	assertRefused(t, w, skipping, "only while all its members are healthy", "bring cp-2 back")
+	assertRefused(t, w, sim.Apply().Skipping(), "only while all its members are healthy", "bring cp-2 back")
 }
 
 func TestFullEtcdIsDefragmentedLeaderLast(t *testing.T) {

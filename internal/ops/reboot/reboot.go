@@ -110,11 +110,7 @@ func checkAllAnswer(s *model.Snapshot) error {
 	if len(unread) == 0 {
 		return nil
 	}
-	next := stillBooting
-	if lifecycle.CanSkip(s.Before, append(s.Inventory.SkippedNames(), unread...)) {
-		next += ", or pass --skip-unreachable to go on without " + strings.Join(unread, ", ")
-	}
-	return fail.Refused.Errorf("%w", errors.Join(failures...)).Then("%s", next)
+	return fail.Refused.Errorf("%w", errors.Join(failures...)).Then("%s%s", stillBooting, lifecycle.OfferSkip(s.Inventory, unread))
 }
 
 // checkSkipped refuses a reboot that the skipped control planes and etcd members leave no room for.

@@ -72,8 +72,8 @@ func (r *Replacement) checkOtherNodes(listed *model.Inventory) error {
 	next := fmt.Sprintf("put %s back as before, or replace them all with %s",
 		strings.Join(others, ", "), command(slices.Concat(r.names, others)...))
 	answers := func(name string) bool { return listed.Provided.Machines[name].Trouble == nil }
-	if !slices.ContainsFunc(others, answers) && lifecycle.CanSkip(listed.State, others) {
-		next += "; or pass --skip-unreachable to go on without " + strings.Join(others, ", ")
+	if !slices.ContainsFunc(others, answers) {
+		next += lifecycle.OfferSkip(listed, others)
 	}
 	return fail.Refused.Errorf(text, strings.Join(r.names, ", "), errors.Join(problems...)).Then("%s", next)
 }
@@ -96,7 +96,7 @@ func whyNeedsReplacing(n config.Node, recorded record.Node, machine infra.Machin
 // checkMoves refuses while the control planes and etcd members that a removal counts on are not at their recorded addresses.
 func (r *Replacement) checkMoves(listed *model.Inventory) error {
 	servers := lifecycle.MovedServers(listed)
-	if !listed.EtcdMovesApart() {
+	if !listed.MovesBreakQuorum() {
 		servers = slices.DeleteFunc(servers, func(name string) bool { return slices.Contains(r.names, name) })
 	}
 	return lifecycle.RequireMoved(listed, servers)

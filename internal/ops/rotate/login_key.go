@@ -93,8 +93,8 @@ func machinesWithLoginKey(ctx context.Context, env *ops.Env, inv *model.Inventor
 		return names, skipped, nil
 	}
 	next := "run slipway apply, which starts a machine that is stopped and makes one that is gone"
-	if !slices.Contains(unreachable, infra.Bastion) && lifecycle.CanSkip(st, unreachable) {
-		next += "; or pass --skip-unreachable to go on without " + strings.Join(unreachable, ", ")
+	if !slices.Contains(unreachable, infra.Bastion) {
+		next += lifecycle.OfferSkip(inv, unreachable)
 	}
 	const text = "slipway cannot log in to %s, where the old key would stay"
 	return nil, nil, fail.Refused.Errorf(text, strings.Join(unreachable, ", ")).Then("%s", next)
