@@ -11,7 +11,6 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/distro/base"
 	"slipway/internal/fail"
-	"slipway/internal/host"
 	"slipway/internal/pki"
 	"slipway/internal/record"
 )
@@ -62,7 +61,7 @@ func checkKeysBeforeWriting(file *backupfile.File, st *record.State) error {
 	}
 	const text = "no backup was written: the state lacks a key for %d of the cluster's Secrets, among them %s"
 	deletion := fmt.Sprintf("slipway ssh %s -- etcdctl --cacert %s --cert %[3]s.crt --key %[3]s.key del %s",
-		st.With(config.Etcd)[0], base.CAPath(pki.EtcdCA), base.PKIDir+"/etcd/server", host.Quote(unreadable[:1]))
+		st.With(config.Etcd)[0], base.CAPath(pki.EtcdCA), base.PKIDir+"/etcd/server", fail.Quote(unreadable[0]))
 	return fail.Failed.Errorf(text, len(unreadable), unreadable[0]).
 		Then("if a teammate has a newer state, use that; if not, nothing can read those Secrets, so delete each as with `%s`, and back up again", deletion)
 }

@@ -12,7 +12,6 @@ import (
 	"slipway/internal/backupstore"
 	"slipway/internal/cluster"
 	"slipway/internal/fail"
-	"slipway/internal/host"
 	"slipway/internal/plan"
 )
 
@@ -60,5 +59,5 @@ func (a *app) requireFileToRestore(location string) error {
 	}
 	return fail.Invalid.Errorf("%s does not exist", a.file).
 		Then("name the cluster file with -f PATH; if it is lost, run `slipway backup show %s --cluster-file >%s`, and restore again",
-			host.Quote([]string{location}), host.Quote([]string{a.file}))
+			fail.Quote(location), fail.Quote(a.file))
 }

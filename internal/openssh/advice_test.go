@@ -27,7 +27,8 @@ func commandIn(err error) string {
 
 func TestTheAdviceForALockedKeyLeadsOut(t *testing.T) {
 	for _, format := range []string{"-t ed25519 -a 1", "-t ecdsa -m PEM"} {
-		dir := t.TempDir()
+		dir := filepath.Join(t.TempDir(), "ann's keys")
+		assert.NilError(t, os.Mkdir(dir, 0o700))
 		key, settings := filepath.Join(dir, "key"), &Settings{Agent: startAgent(t)}
 		shell(t, dir, "ssh-keygen -q -N secret -f key "+format+"; rm key.pub; printf '#!/bin/sh\\necho secret\\n' >ask; chmod +x ask")
 		t.Setenv("SSH_ASKPASS", filepath.Join(dir, "ask"))
@@ -53,7 +54,7 @@ func TestTheAdviceForAChangedHostKeyLeadsOut(t *testing.T) {
 	old, err := os.ReadFile(filepath.Join(dir, "old.pub"))
 	assert.NilError(t, err)
 	for _, pattern := range []string{"[web.test]:2222", "[*.test]:2222"} {
-		settings := &Settings{HostName: "web.test", Port: 2222, KnownHosts: []string{write(t, dir, "known hosts", pattern+" "+string(old))}}
+		settings := &Settings{HostName: "web.test", Port: 2222, KnownHosts: []string{write(t, dir, "ann's known hosts", pattern+" "+string(old))}}
 		verify := func() error {
 			known, err := settings.Known()
 			assert.NilError(t, err)

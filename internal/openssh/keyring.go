@@ -160,7 +160,7 @@ func (k *Keyring) unlock(ctx context.Context, file string, data []byte, hasPubli
 	if err != nil {
 		load := "load it with ssh-add"
 		if !hasPublicHalf {
-			load = fmt.Sprintf("run `ssh-keygen -y -f '%s' >'%[1]s.pub'` and %s", file, load)
+			load = fmt.Sprintf("run `ssh-keygen -y -f %s >%s` and %s", fail.Quote(file), fail.Quote(file+".pub"), load)
 		}
 		err = fail.Refused.Errorf("the key %s is locked: %w", file, err).
 			Then("%s; or, for hosts of your own, put its passphrase in a variable and set provider.ssh.passphrase to {env: NAME}", load)

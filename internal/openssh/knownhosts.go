@@ -176,5 +176,5 @@ func (k *Known) Verify(served ssh.PublicKey) (bool, error) {
 	last := k.keys[len(k.keys)-1]
 	place := fmt.Sprintf("%s:%d", last.file, last.line)
 	return false, fail.Refused.Errorf("the host key of %s is %s, but %s has %s", k.name, ssh.FingerprintSHA256(Plain(served)), place, ssh.FingerprintSHA256(last.key)).
-		Then("find out why the key changed; if it should have, run ssh-keygen -f '%s' -R '%s'", last.file, k.name)
+		Then("find out why the key changed; if it should have, run ssh-keygen -f %s -R %s", fail.Quote(last.file), fail.Quote(k.name))
 }

@@ -13,7 +13,6 @@ import (
 	"slipway/internal/cluster"
 	"slipway/internal/config"
 	"slipway/internal/fail"
-	"slipway/internal/host"
 	"slipway/internal/plan"
 	"slipway/internal/state"
 )
@@ -56,7 +55,7 @@ func (w *workDir) twinFile() string {
 }
 
 // flags turn a command from the real cluster to the twin.
-func (w *workDir) flags() string { return "--workspace= -f " + host.Quote([]string{w.file}) }
+func (w *workDir) flags() string { return "--workspace= -f " + fail.Quote(w.file) }
 
 func (w *workDir) read(twin *config.Twin) (*config.Cluster, error) {
 	text, err := twin.File()

@@ -16,7 +16,6 @@ import (
 	"slipway/internal/backupfile"
 	"slipway/internal/backupstore"
 	"slipway/internal/fail"
-	"slipway/internal/host"
 	"slipway/internal/infra"
 	"slipway/internal/lifecycle"
 	"slipway/internal/model"
@@ -72,7 +71,7 @@ func howToNameItsCluster(file *backupfile.File) string {
 	var held struct{ Name string }
 	_ = yaml.Unmarshal(file.Header.ClusterFile, &held)
 	workspace := strings.TrimPrefix(strings.TrimPrefix(cluster, held.Name), "-")
-	location, saveAs := host.Quote([]string{backupstore.LocationOf(file)}), host.Quote([]string{cluster + ".from-backup.yaml"})
+	location, saveAs := fail.Quote(backupstore.LocationOf(file)), fail.Quote(cluster+".from-backup.yaml")
 	return fmt.Sprintf("run `slipway backup show %s --cluster-file >%s`, and this command again with `-f %[2]s --workspace=%s`",
 		location, saveAs, workspace)
 }

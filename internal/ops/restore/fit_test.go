@@ -15,5 +15,5 @@ func TestTheAdviceForAnotherClustersBackupNamesItsWorkspace(t *testing.T) {
 		ClusterFile: []byte("\ufeffapiVersion: slipway/v1\r\nname: demo-eu\r\n"),
 	}
 	advice := howToNameItsCluster(&backupfile.File{Path: "my.backup", Header: header})
-	assert.Check(t, cmp.Contains(advice, "-f 'demo-eu-staging.from-backup.yaml' --workspace=staging`"))
+	assert.Check(t, cmp.Contains(advice, "-f demo-eu-staging.from-backup.yaml --workspace=staging`"))
 }
