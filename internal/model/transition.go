@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"slipway/internal/config"
 	"slipway/internal/distro"
 	"slipway/internal/distro/base"
 	"slipway/internal/infra"
@@ -123,12 +124,23 @@ func (t *Transition) Deltas(n *Node, services []node.Service, seen *node.Observe
 
 func (t *Transition) leavesOut(n *Node, d node.Delta) bool {
 	if n.Leaving {
-		// It needs only routes to the nodes that take its pods.
-		return d.Service.Name != distro.NetworkService || d.Fresh
+		return d.Fresh || !t.drainNeeds(d.Service)
 	}
 	// A service that only writes to the API would wait for the webhooks that pods serve.
 	writesToAPI := d.Service.Unit == "" && d.Service.Pod == "" && slices.Contains(d.Service.Needs, distro.APIServer)
 	return writesToAPI && t.APIOnly()
+}
+
+// drainNeeds reports whether a leaving node must have the service up to date before its drain.
+// It needs routes to the nodes that take its pods, and its kubelet must find control planes that have moved.
+func (t *Transition) drainNeeds(s *node.Service) bool {
+	switch s.Name {
+	case distro.NetworkService:
+		return true
+	case distro.BalancerService, distro.Kubelet:
+		return slices.ContainsFunc(t.moved, func(name string) bool { return t.Before.Nodes[name].Has(config.ControlPlane) })
+	}
+	return false
 }
 
 // restartReasons says, by service, why it restarts even if nothing of it changes.

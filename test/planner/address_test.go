@@ -267,6 +267,15 @@ func TestAMoveComesBeforeOtherEdits(t *testing.T) {
 		s.assertMoved()
 		assert.Assert(t, strings.HasPrefix(s.Machine("work-2").Version("kubelet"), "1.36."))
 	})
+	t.Run("a worker's removal", func(t *testing.T) {
+		s := newSite(t, sim.HighlyAvailable(sim.Hosts, sim.Plain))
+		s.move(s.toNewNetwork("cp-1", "cp-2", "cp-3"))
+		s.edit(fmt.Sprintf(", {name: work-2, address: %s}", s.Machine("work-2").Address()), "")
+		// Its pods stop in order only if its kubelet finds the API again.
+		s.Do(sim.Apply().WithOutage())[0].AssertOrder("node/work-2/api-balancer", "shrink:node/work-2/drain")
+		assert.Assert(t, s.Node("work-2") == nil)
+		s.AssertSettled()
+	})
 	t.Run("a lost member, whose address another has, and a new one", func(t *testing.T) {
 		s := newSite(t, sim.HighlyAvailable(sim.Hosts, sim.Plain))
 		s.Machine("cp-3").Delete()
