@@ -24,6 +24,7 @@ func TestFolders(t *testing.T) {
 		"clock":            aBackupFromTheFutureTakesNoPlace,
 		"race":             twoRunsAtOnceKeepEachOthers,
 		"newest":           aFolderMeansTheOwnersNewest,
+		"future":           aBackupFromTheFutureIsNotTheNewest,
 		"several_clusters": noClusterIsChosenSilently,
 		"damage":           noOlderBackupIsChosenSilently,
 		"overwrite":        aNameIsReplacedOnlyWhenAsked,
@@ -111,6 +112,20 @@ func aFolderMeansTheOwnersNewest(t *testing.T, s *Store, f testFolder) {
 	save(t, s, Destination{Location: f.location + "/tuesday.backup"}, other, 5)
 	save(t, newStore(t), to, other, 6)
 	assert.Equal(t, dayOf(t, s, f.location, demo), 4)
+}
+
+func aBackupFromTheFutureIsNotTheNewest(t *testing.T, s *Store, f testFolder) {
+	const inMarch = 70
+	to := Destination{Location: f.location}
+	future := save(t, s, to, demo, inMarch)
+	oldest, newest := save(t, s, to, demo, 1), save(t, s, to, demo, 2)
+
+	err := refusal(t, s, f.location, demo)
+
+	assert.ErrorContains(t, err, future)
+	assert.ErrorContains(t, err, newest)
+	assert.Check(t, !strings.Contains(err.Error(), oldest))
+	assert.Equal(t, dayOf(t, s, newest, demo), 2)
 }
 
 func noClusterIsChosenSilently(t *testing.T, s *Store, f testFolder) {

@@ -35,7 +35,8 @@ type keys struct{ *age.X25519Identity }
 func newStore(t *testing.T) *Store {
 	identity, err := age.GenerateX25519Identity()
 	assert.NilError(t, err)
-	return &Store{Keys: keys{identity}}
+	endOfJanuary := func() time.Time { return time.Date(2027, 1, 31, 0, 0, 0, 0, time.UTC) }
+	return &Store{Keys: keys{identity}, Now: endOfJanuary}
 }
 
 func (k keys) Encrypt(w io.Writer) (io.WriteCloser, error) { return age.Encrypt(w, k.Recipient()) }

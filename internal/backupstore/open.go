@@ -88,6 +88,9 @@ func (s *Store) openNewest(ctx context.Context, in folder, entries []entry, owne
 	case len(newestOfEach(wanted)) > 1:
 		const text = "%s holds backups of several clusters. The newest of each is:%s"
 		return nil, fail.Refused.Errorf(text, in.locate(""), describe(in, newestOfEach(wanted))).Then("name one of those files")
+	case len(wanted) > 1 && s.isFromFuture(wanted[0]):
+		const text = "a backup in %s is dated in the future, so a clock is wrong and the newest is not known:%s"
+		return nil, fail.Refused.Errorf(text, in.locate(""), describe(in, s.upToFirstPast(wanted))).Then("name one of those files")
 	}
 
 	newest := wanted[0]
@@ -101,6 +104,27 @@ func (s *Store) openNewest(ctx context.Context, in folder, entries []entry, owne
 		return nil, offerOlder(cmp.Or(newest.unreadable, problem), in, wanted[1:])
 	}
 	return file, nil
+}
+
+// clockSlack is how far the clocks of two computers may differ without one of them being wrong.
+const clockSlack = time.Hour
+
+func (s *Store) isFromFuture(c candidate) bool {
+	now := time.Now
+	if s.Now != nil {
+		now = s.Now
+	}
+	return c.taken.After(now().Add(clockSlack))
+}
+
+// upToFirstPast returns the candidates that are dated in the future, and the newest of the others.
+func (s *Store) upToFirstPast(candidates []candidate) []candidate {
+	for i, c := range candidates {
+		if !s.isFromFuture(c) {
+			return candidates[:i+1]
+		}
+	}
+	return candidates
 }
 
 // candidates returns the folder's backups, newest first. It reads only those whose names slipway did not choose.

@@ -78,7 +78,7 @@ func (t *Target) namedAs(owner Owner) []entry {
 func (t *Target) whyNotPrunable(ctx context.Context, name string, owner Owner) string {
 	if name > t.chosen {
 		// If it counted, it would hold its place for good, and push out those that really are the newest.
-		return t.folder.locate(name) + " is dated after this backup, so one of the two clocks was wrong, and restore would take it for the newest"
+		return t.folder.locate(name) + " is dated after this backup, so one of the two clocks was wrong"
 	}
 	manifest, err := t.store.readManifest(ctx, t.folder, name)
 	switch {

@@ -28,6 +28,8 @@ type Store struct {
 	Keys backupfile.Keys
 	// StateBucket is the cluster file's state.s3, or nil. Its settings serve for locations in the same bucket.
 	StateBucket *config.S3
+	// Now, if set, stands in for this computer's clock.
+	Now func() time.Time
 }
 
 // folder holds backups, on a disk or in a bucket.

@@ -32,7 +32,9 @@ func open(ctx context.Context, env *ops.Env, from backupstore.Source, ifSameName
 	if env.Store.Exists() {
 		owner.UID = env.Store.Read().UID
 	}
-	file, err := backup.StoreOf(env.Config, env.Store).Open(ctx, from, owner)
+	backups := backup.StoreOf(env.Config, env.Store)
+	backups.Now = env.Now
+	file, err := backups.Open(ctx, from, owner)
 	if err != nil {
 		return nil, nil, err
 	}
