@@ -145,6 +145,7 @@ linters:
           deny:
             - {pkg: slipway/internal/quorum, desc: that is a layer above}
             - {pkg: slipway/internal/health, desc: that is a layer above}
+            - {pkg: slipway/internal/smoke, desc: that is a layer above}
             - {pkg: slipway/internal/supply, desc: that is a layer above}
             - {pkg: slipway/internal/replica, desc: that is a layer above}
             - {pkg: "slipway/internal/backup$", desc: that is a layer above}

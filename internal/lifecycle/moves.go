@@ -24,7 +24,7 @@ func CheckMoves(spec *model.Spec, inv *model.Inventory) error {
 		for _, other := range layout.Nodes {
 			if other.Name != name && layout.Machines[other.Name].PrivateAddress == address {
 				return fail.Refused.Errorf("%s cannot move to %s, which is the private address of %s", name, address, other.Name).
-					Then("give each host an address of its own; if %s has moved too, put its new address in the file", other.Name)
+					Then("give each host an address of its own; if %s has moved too, start it and put its new address in the file; if it is gone, take it out", other.Name)
 			}
 		}
 	}

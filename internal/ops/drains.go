@@ -12,6 +12,7 @@ import (
 	"slipway/internal/model"
 	"slipway/internal/plan"
 	"slipway/internal/reconcile"
+	"slipway/internal/wait"
 )
 
 // obstacleLimit allows for listing the pods of a large cluster.
@@ -47,7 +48,7 @@ func (e *Env) drainObstacles(ctx context.Context, inv *model.Inventory, nodes []
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, obstacleLimit)
+	ctx, cancel := context.WithTimeout(ctx, wait.Stretched(ctx, obstacleLimit))
 	defer cancel()
 	return api.DrainObstacles(ctx, nodes...)
 }
