@@ -48,6 +48,14 @@ restart_proxy() {
 	kill "$proxy_process" 2>/dev/null || :
 }
 
+# await_successor gives the next kube-proxy 20 seconds to write its rules, so that the repair is not reported before it is done.
+await_successor() {
+	for _ in $(seq 40); do
+		if successor=$(proxy_pid) && [ "$successor" != "$proxy_process" ] && has_written_rules; then return; fi
+		sleep 0.5
+	done
+}
+
 lacks_rules || exit 0
 has_written_rules || exit 0
 # It may have written its first rules just now, or so far only those for IPv6.
@@ -58,4 +66,5 @@ if [ "$mode" = look ]; then
 else
 	echo "restarting kube-proxy, to have it write its rules again"
 	restart_proxy
+	await_successor
 fi

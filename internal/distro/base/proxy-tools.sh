@@ -23,6 +23,7 @@ as_proxy() {
 # any_nft runs the host's nft, and kube-proxy's if that crashes. Before 1.1.2, nft crashes on the sets of a newer one.
 any_nft() {
 	status=0
-	nft "$@" || status=$?
+	# This passes on what nft prints, but not the shell's own line about the crash.
+	{ (exec nft "$@" 2>&3) || status=$?; } 3>&2 2>/dev/null
 	if [ $status -gt 128 ]; then as_proxy nft "$@"; else return $status; fi
 }
