@@ -109,7 +109,8 @@ func (e *notStartedError) explain(user string) error {
 			Then("add `%s ALL=(root) NOPASSWD: ALL` at the end of /etc/sudoers, or log in as root", user)
 	case e.says("incorrect password", "try again", "authentication failed"):
 		return fail.Refused.Errorf("sudo rejected the password of %s", user).
-			Then("give the right one, at the prompt or in the variable or file that provider.ssh.sudoPassword names")
+			Then("give the right one, at the prompt or in the variable or file that provider.ssh.sudoPassword names; "+
+				"if there is none, add `%s ALL=(root) NOPASSWD: ALL` at the end of /etc/sudoers", user)
 	}
 	return fail.Refused.Errorf("%s can log in but cannot run a command as root; the host said %q", user, e.Error()).
 		Then("log in as a user with a working shell and sudo, no forced command and no expired password")

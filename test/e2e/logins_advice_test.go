@@ -14,6 +14,7 @@ func TestLoginAdvice(t *testing.T) {
 	runsIn(t, full)
 	l := newLab(t)
 	a := l.box("a", "cp /etc/sudoers /root/sudoers")
+	l.observe(usual, a.entry()).apply()
 	l.password = "unknown"
 	for _, fault := range []string{
 		"echo 'Defaults requiretty' >>/etc/sudoers.d/ops",
@@ -21,12 +22,14 @@ func TestLoginAdvice(t *testing.T) {
 		"rm /etc/sudoers.d/ops",
 	} {
 		a.sh("cp /root/sudoers /etc/sudoers; " + fault)
-		trouble := l.observe(usual, a.entry()).refused(0).Machines[a.addr].Trouble.Error()
+		k := l.observe(usual, a.entry()).refused(0)
+		trouble := k.Machines[k.Nodes[0].Name].Trouble.Error()
 		line := regexp.MustCompile("add `(.+)` at the end of /etc/sudoers").FindStringSubmatch(trouble)
 		assert.Assert(t, line != nil, trouble)
 		a.sh(`printf '%s\n' "$1" >>/etc/sudoers`, line[1])
 		l.observe(usual, a.entry()).usable("a")
-		assert.Equal(t, len(l.asked), 0, "a user who logs in with a key may have no password")
+		// A user who logs in with a key may have no password.
+		assert.DeepEqual(t, l.asked, []string(nil))
 	}
 
 	a.sh("echo 'ops ALL=(ALL) ALL' >/etc/sudoers.d/ops; cp /root/sudoers /etc/sudoers")

@@ -63,7 +63,7 @@ func TestTeam(t *testing.T) {
 			}
 			return nil
 		})
-		ben.follow(t, "slipway status").Expect(t, exitUnhealthy, "work-1")
+		expectPrinted(t, ben.follow(t, "slipway status"), exitUnhealthy, "problem: work-1")
 		ben.Edit(t, file, "#   kubelet: {maxPods: 110}", "  kubelet: {maxPods: 90}")
 		ben.follow(t, "slipway apply").Expect(t, exitRefused, skipUnreachable)
 		ben.follow(t, "slipway apply "+skipUnreachable).OK(t)
