@@ -71,7 +71,7 @@ func parseFacts(out string, asked time.Time, took time.Duration) (hostinfo.Facts
 		"container": &f.Container, "cgroup-v1": &f.CgroupV1, "resolved": &f.Resolved, "zstd": &f.Zstd, "no-systemd": &f.NoSystemd,
 		"selinux": &f.SELinux, "firewalld": &f.Firewalld, "ufw": &f.UFW, "network-manager": &f.NetworkManager, "networkd": &f.Networkd,
 		"read-only-local": &f.ReadOnlyLocal, "partial-nftables": &f.PartialNftables, "own-rules": &f.OwnRules,
-		"kubelet": &f.HasKubelet, "kubelet-reserves": &f.KubeletReserves,
+		"kubelet": &f.HasKubelet, "kubelet-reserves": &f.KubeletReserves, "containerd-drop-ins": &f.ContainerdDropIns,
 	}
 	lists := map[string]*[]string{
 		"lacks": &f.Lacks, "zoned": &f.Zoned, "unit": &f.Units, "drop-in": &f.DropIns, "vmware-link": &f.VMwareLinks,

@@ -32,7 +32,18 @@ func TestContainerdsRootAndRuntimesAreRead(t *testing.T) {
 			facts, err := parseFacts(string(out), time.Time{}, 0)
 			assert.NilError(t, err)
 			assert.Equal(t, facts.ContainerdRoot, test.want)
+			assert.Check(t, facts.ContainerdDropIns)
 			assert.DeepEqual(t, facts.ContainerdRuntimes, []string{"runc", "nvidia"})
 		})
+	}
+}
+
+func TestContainerdKeepsImportingDropInsOnceTheyAreGone(t *testing.T) {
+	for config, want := range map[string]string{"": "", `imports = ["/etc/containerd/conf.d/*.toml"]`: "containerd-drop-ins\n"} {
+		dir := fs.NewDir(t, "containerd", fs.WithFile("config.toml", "# Written by slipway\n"+config))
+		script := strings.ReplaceAll(containerdFactsScript, "/etc/containerd", `"$0"`)
+		out, err := exec.CommandContext(t.Context(), "sh", "-euc", script, dir.Path()).Output()
+		assert.NilError(t, err)
+		assert.Equal(t, string(out), want)
 	}
 }

@@ -54,6 +54,8 @@ type Facts struct {
 	OwnRules bool
 	// ContainerdRoot is where containerd keeps its data, if the host has chosen that.
 	ContainerdRoot string
+	// ContainerdDropIns is set where containerd has drop-ins, or is already set to import them.
+	ContainerdDropIns bool
 	// Zoned are the ranges that the user has put in firewalld's zones.
 	Zoned []string
 	// Units are those that the machine's packages bring under a name that slipway uses too.

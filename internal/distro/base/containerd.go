@@ -25,8 +25,6 @@ const (
 	ContainerdConfigPath = "/etc/containerd/config.toml"
 	// ContainerdDropIns is a folder of the user's settings.
 	ContainerdDropIns = "/etc/containerd/conf.d"
-
-	dropInsNote = "containerd reads each .toml file here when it starts, after its config.toml. slipway leaves those files alone.\n"
 )
 
 const cgroupCheckPath = "/etc/slipway/cgroup-driver.sh"
@@ -66,8 +64,7 @@ func Containerd(c *distro.Cluster, n *distro.Node) node.Service {
 	}
 	settings := Daemon("notify", []string{Bin(n, "containerd"), "--config=" + ContainerdConfigPath},
 		"Delegate=yes", "KillMode=process", "OOMScoreAdjust=-999", "TasksMax=infinity", "LimitNOFILE=1048576")
-	files := append(registryFiles(c), containerdConfig(c, n),
-		node.Text(ContainerdDropIns+"/README", dropInsNote), node.Text(cgroupCheckPath, Header+cgroupCheckScript))
+	files := append(registryFiles(c), containerdConfig(c, n), node.Text(cgroupCheckPath, Header+cgroupCheckScript))
 	if readOnlyUsr(n) {
 		// The system's own shim must not be found first.
 		settings = append(settings, "Environment=PATH=/opt/bin:/usr/sbin:/usr/bin:/sbin:/bin")
@@ -115,11 +112,21 @@ func containerdConfig(c *distro.Cluster, n *distro.Node) node.File {
 
 // topSection keeps the root that the host has, since its images and containers are there.
 func topSection(n *distro.Node, version int) string {
-	section := fmt.Sprintf("version = %d\nimports = [%q]\n", version, ContainerdDropIns+"/*.toml")
+	section := fmt.Sprintf("version = %d\n", version)
+	if usesDropIns(n) {
+		section += fmt.Sprintf("imports = [%q]\n", ContainerdDropIns+"/*.toml")
+	}
 	if root := n.Facts.ContainerdRoot; root != "" {
 		section += fmt.Sprintf("root = %q\n", root)
 	}
 	return section + "\n"
+}
+
+// usesDropIns reports whether the host or its pool has files for containerd to import.
+// Other nodes are spared the setting, since with cgroup v1 the restart for it would restart their pods.
+func usesDropIns(n *distro.Node) bool {
+	isDropIn := func(f config.File) bool { return covers(ContainerdDropIns, f.Path) }
+	return n.Facts.ContainerdDropIns || slices.ContainsFunc(n.Pool.Files, isDropIn)
 }
 
 // runcSection names the runc to use, and its cgroup driver.
