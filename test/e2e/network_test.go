@@ -225,7 +225,7 @@ func TestProxyRulesUnderAnotherNetwork(t *testing.T) {
 
 	h.Sh(t, "systemctl stop slipway-proxy-rules && nft flush ruleset")
 	assert.Assert(t, dial() != nil)
-	c.Slipway(t, "status").Expect(t, exitUnhealthy, "kube-proxy's rules are gone")
+	expectPrinted(t, c.Slipway(t, "status"), exitUnhealthy, "kube-proxy's rules are gone")
 	c.Apply(t)
 	harness.Eventually(t, "the Service, after apply", dial)
 
