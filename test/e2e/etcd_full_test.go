@@ -80,12 +80,20 @@ func (c fullEtcd) deleteObjects(t *testing.T) {
 
 func (c fullEtcd) raiseQuota(t *testing.T) {
 	c.fillWithLiveObjects(t)
-	// Nothing is tried again.
-	refusal := c.Slipway(t, "plan").Expect(t, exitRefused, "live objects take").Stderr
-	next := c.status(t).Causes[0].Next
-	t.Log(refusal, next)
-	advice := regexp.MustCompile(`set quota-backend-bytes to "(\d+)"`).FindStringSubmatch(next)
-	assert.Assert(t, advice != nil, next)
+	// The API servers' leases run out one by one. Each leaves a little history and free space, which an apply must give back first.
+	var advice []string
+	harness.Eventually(t, "apply to refuse, and status to advise a larger quota", func() error {
+		applied := c.Slipway(t, "apply", "--yes")
+		if applied.Code != exitRefused || !strings.Contains(applied.Stderr, "live objects take") {
+			return errors.New(applied.Output())
+		}
+		next := c.status(t).Causes[0].Next
+		t.Log(applied.Stderr, next)
+		if advice = regexp.MustCompile(`set quota-backend-bytes to "(\d+)"`).FindStringSubmatch(next); advice == nil {
+			return errors.New(next)
+		}
+		return nil
+	})
 
 	before := c.fillers(t)
 	c.Edit(t, harness.File, smallQuota, advice[1])
@@ -145,13 +153,6 @@ func (c fullEtcd) fillWithLiveObjects(t *testing.T) {
 		c.fill(t)
 		if applied := c.Slipway(t, "apply", "--yes"); applied.Code != 0 {
 			applied.Expect(t, exitFailed, "etcd is still full")
-			// An API server's lease runs out within seconds, which leaves a little history.
-			harness.Eventually(t, "a refusal", func() error {
-				if again := c.Slipway(t, "apply", "--yes"); again.Code != exitRefused {
-					return errors.New(again.Output())
-				}
-				return nil
-			})
 			return
 		}
 	}
